@@ -1,0 +1,1 @@
+"""Decides and records. Starts workers, but never imports them."""

@@ -1,0 +1,1 @@
+"""Consistency checks, run as SQL in the server."""

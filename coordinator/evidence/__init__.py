@@ -1,0 +1,1 @@
+"""Receipts, and the tools that read them."""

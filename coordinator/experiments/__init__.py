@@ -1,0 +1,1 @@
+"""The pressure modes, each a loop over one kind of window."""

@@ -1,0 +1,1 @@
+"""Leases, and the sockets and processes that carry them."""

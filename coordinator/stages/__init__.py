@@ -1,0 +1,1 @@
+"""The four stages, each a short list of steps."""

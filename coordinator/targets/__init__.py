@@ -1,0 +1,1 @@
+"""The databases under test: opening, loading, checking and restoring them."""

@@ -1,0 +1,1 @@
+"""What the coordinator and the workers agree on. Imports neither."""

@@ -1,0 +1,93 @@
+"""Where a SQL front end is, and how to open a connection to it."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any, Literal
+
+import MySQLdb
+from attrs import field, frozen
+from MySQLdb.connections import Connection
+from MySQLdb.cursors import DictCursor
+
+CONNECT_TIMEOUT_S = 10
+_SSL_MODES = {"off": "DISABLED", "required": "REQUIRED", "verify": "VERIFY_IDENTITY"}
+
+
+class ServerKind(StrEnum):
+    MARIADB = "mariadb"
+    MYSQL = "mysql"
+    TIDB = "tidb"
+
+    @classmethod
+    def of(cls, version: str) -> "ServerKind":
+        if "TiDB" in version:
+            return cls.TIDB
+        return cls.MARIADB if "MariaDB" in version else cls.MYSQL
+
+
+@frozen
+class Endpoint:
+    user: str
+    database: str
+    host: str = "127.0.0.1"
+    port: int = 3306
+    password: str = field(default="", repr=False)
+    unix_socket: str | None = None
+    tls: Literal["off", "required", "verify"] = "off"
+    tls_ca: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None
+
+    @property
+    def address(self) -> str:
+        """Safe to show: it holds no credentials."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return self.unix_socket or f"{host}:{self.port}"
+
+
+def connect(endpoint: Endpoint, *, select_database: bool = True, **options: Any) -> Connection:
+    """An autocommit connection. `options` go to mysqlclient, and win over the defaults."""
+    settings: dict[str, Any] = {
+        "user": endpoint.user,
+        "password": endpoint.password,
+        "charset": "utf8mb4",
+        "autocommit": True,
+        "connect_timeout": CONNECT_TIMEOUT_S,
+        "ssl_mode": _SSL_MODES[endpoint.tls],
+    }
+    if endpoint.unix_socket:
+        settings["unix_socket"] = endpoint.unix_socket
+    else:
+        # The client library reads "localhost" as its default socket, and ignores the port.
+        host = "127.0.0.1" if endpoint.host == "localhost" else endpoint.host
+        settings |= {"host": host, "port": endpoint.port}
+    files = {"ca": endpoint.tls_ca, "cert": endpoint.tls_cert, "key": endpoint.tls_key}
+    if endpoint.tls != "off" and any(files.values()):
+        settings["ssl"] = {name: path for name, path in files.items() if path}
+    if select_database:
+        settings["database"] = endpoint.database
+    return Connection(**settings | options)
+
+
+def query(connection: Connection, sql: str, args: Sequence[Any] | None = None) -> list[Any]:
+    """Run one statement, and return its rows as tuples."""
+    with connection.cursor() as cursor:
+        cursor.execute(sql, args)
+        return list(cursor.fetchall())
+
+
+def query_named(
+    connection: Connection, sql: str, args: Sequence[Any] | None = None
+) -> list[dict[str, Any]]:
+    """Run one statement, and return its rows by column name."""
+    with connection.cursor(DictCursor) as cursor:
+        cursor.execute(sql, args)
+        return list(cursor.fetchall())
+
+
+def quote_name(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def error_number(error: MySQLdb.Error) -> int:
+    return error.args[0] if error.args and isinstance(error.args[0], int) else 0

@@ -1,0 +1,1 @@
+"""The scenario file: its keys, their meaning and how they are read."""

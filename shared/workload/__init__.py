@@ -1,0 +1,1 @@
+"""What a run asks of the world: families, deck, statement ids and profiles."""

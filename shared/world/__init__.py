@@ -1,0 +1,1 @@
+"""The securities world: its tables, its scale and the identities in it."""

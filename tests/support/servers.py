@@ -1,0 +1,109 @@
+"""Real database servers for tests, on loopback."""
+
+import getpass
+import os
+import shutil
+import socket
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import MySQLdb
+from attrs import evolve
+
+from shared.database import Endpoint, connect, query, quote_name
+
+ROOT = Path(__file__).parents[2]
+TOOLS = ROOT / ".tools" / "servers" / "bin"
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, timeout_s=60, what="the condition"):
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.05)
+    return value
+
+
+def url_of(endpoint):
+    return f"mysql://{endpoint.user}@{endpoint.address}/{endpoint.database}"
+
+
+class SqlServer:
+    """A MariaDB or MySQL in `folder`, whose root has no password."""
+
+    def __init__(self, folder, kind="mariadb", options=()):
+        self.folder, self.kind, self.options = Path(folder), kind, list(options)
+        self.endpoint = Endpoint(user="root", database="mysql", port=free_port())
+        self.process = None
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / "tmp").mkdir()
+        self._common = [
+            "--no-defaults",
+            f"--datadir={self.folder / 'data'}",
+            f"--tmpdir={self.folder / 'tmp'}",
+            f"--user={getpass.getuser()}",
+        ]
+        if kind == "mariadb":
+            self._program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
+            install = ["mariadb-install-db", *self._common, "--skip-test-db"]
+            install.append("--auth-root-authentication-method=normal")
+        else:
+            self._program = TOOLS / "mysqld"
+            self.options += ["--mysqlx=off", "--skip-log-bin", "--performance-schema=off"]
+            install = [self._program, *self._common, "--initialize-insecure"]
+        subprocess.run(install, check=True, capture_output=True)
+
+    def start(self):
+        command = [
+            self._program,
+            *self._common,
+            f"--port={self.endpoint.port}",
+            "--bind-address=127.0.0.1",
+            "--socket=sql.sock",
+            "--local-infile=1",
+            "--max-connections=1000",
+            "--innodb-buffer-pool-size=512M",
+            "--innodb-flush-log-at-trx-commit=2",
+            *self.options,
+        ]
+        with (self.folder / "server.log").open("ab") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder)
+        wait_until(self._answers, 120, f"{self.kind} to start")
+        return self
+
+    def _answers(self):
+        assert self.process.poll() is None, (self.folder / "server.log").read_text()
+        try:
+            connect(self.endpoint).close()
+        except MySQLdb.Error:
+            return False
+        return True
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self.folder)
+
+    def unused_database(self):
+        """The endpoint of a database that does not exist yet."""
+        return evolve(self.endpoint, database=f"t{uuid.uuid4().hex[:12]}")
+
+    def new_database(self):
+        endpoint = self.unused_database()
+        with connect(self.endpoint) as connection:
+            query(connection, f"CREATE DATABASE {quote_name(endpoint.database)}")
+        return endpoint

@@ -1,0 +1,1 @@
+"""Does the work under leases. Decides nothing global."""

@@ -1,0 +1,1 @@
+"""The twelve transactions, as generators that do no I/O."""

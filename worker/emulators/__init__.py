@@ -1,0 +1,1 @@
+"""The customers, the market and data maintenance: where requests come from."""

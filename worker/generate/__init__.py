@@ -1,0 +1,1 @@
+"""Turns a generation unit into rows, CSV and stored objects."""

@@ -1,0 +1,1 @@
+"""Carries a transaction's statements to the server: transports, retry and timing."""
