@@ -1,0 +1,162 @@
+"""An attempt's folder: what stands where, and who may work in it."""
+
+import fcntl
+import os
+import re
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cattrs
+from attrs import define, field
+
+from coordinator.evidence.files import read_json
+from shared.errors import Refusal
+from shared.scenario.model import Scenario
+from shared.world.scale import World, plan_world
+
+MANIFEST = "manifest.json"
+_RUNTIME_POINTER = "data/runtime"
+_RUNTIME_PREFIX = "tipoc-"
+# A socket's whole path has 103 bytes on macOS, and MariaDB's installer splits paths at spaces.
+_FIT_FOR_SOCKETS = re.compile(r"[\w/.-]{1,50}", re.ASCII)
+
+
+@define
+class Attempt:
+    root: Path
+    id: str
+    name: str
+    world: World
+    layout: int
+    manifest: dict[str, Any] = field(factory=dict)  # Empty until init has written it.
+
+    @classmethod
+    def new(cls, root: Path, scenario: Scenario) -> "Attempt":
+        """Nothing is written yet."""
+        world = plan_world(scenario.size, scenario.seed)
+        identity = uuid.uuid4().hex[:16]
+        return cls(root.absolute(), identity, scenario.name, world, scenario.prepare.layout_version)
+
+    @classmethod
+    def open(cls, root: Path) -> "Attempt":
+        path = root / MANIFEST
+        if not path.is_file():
+            raise Refusal(f"{root} holds no attempt: it has no {MANIFEST}. Run `tipoc init` first.")
+        manifest = read_json(path)
+        try:
+            world = cattrs.structure(manifest["world"], World)
+            identity, name = manifest["attempt_id"], manifest["name"]
+            return cls(root.absolute(), identity, name, world, manifest["layout_version"], manifest)
+        except (KeyError, cattrs.BaseValidationError) as error:
+            raise Refusal(
+                f"{path} is not an attempt's manifest. Name the folder that `tipoc init` made."
+            ) from error
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def runtime(self) -> Path:
+        """A short, private folder for sockets. It lasts as long as the stage."""
+        folder = runtime_folder(self.root)
+        assert folder, "no stage is at work on this attempt"
+        return folder
+
+    def receipt(self, stage: str) -> dict[str, Any] | None:
+        """The receipt of "prepare" or "cleanup", if there is one."""
+        path = self.root / f"{stage}.json"
+        return read_json(path) if path.exists() else None
+
+    def run_folders(self) -> list[Path]:
+        """Oldest first."""
+        return numbered_folders(self.root / "runs")
+
+    def dropped(self) -> list[str]:
+        """All that cleanups have set out to drop."""
+        return list((self.receipt("cleanup") or {}).get("dropped", []))
+
+
+def numbered_folders(parent: Path, prefix: str = "") -> list[Path]:
+    found = {path: path.name.removeprefix(prefix) for path in parent.glob(f"{prefix}*/")}
+    numbers = {path: int(number) for path, number in found.items() if number.isdecimal()}
+    return sorted(numbers, key=numbers.__getitem__)
+
+
+def next_folder(parent: Path, prefix: str = "") -> Path:
+    taken = numbered_folders(parent, prefix)
+    last = int(taken[-1].name.removeprefix(prefix)) if taken else 0
+    return parent / f"{prefix}{last + 1:04}"
+
+
+def runtime_folder(root: Path) -> Path | None:
+    """Where the stage at work on `root` keeps its sockets. A killed stage leaves a stale one."""
+    try:
+        folder = Path((root / _RUNTIME_POINTER).read_text())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return folder if folder.name.startswith(_RUNTIME_PREFIX) and folder.is_dir() else None
+
+
+def try_lock(descriptor: int) -> bool:
+    """The lock ends with the last process that holds the descriptor, however that one ends."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def opened_folder(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def locked(root: Path) -> Iterator[None]:
+    with opened_folder(root) as descriptor:
+        if not try_lock(descriptor):
+            raise Refusal(
+                f"Another tipoc stage is at work on {root}. Wait for it to end, or stop it."
+            )
+        yield
+
+
+@contextmanager
+def runtime_for(attempt: Attempt) -> Iterator[None]:
+    """Make `attempt.runtime`, and say in the attempt root where it is."""
+    _remove_stale_runtime(attempt.root)
+    base = tempfile.gettempdir()
+    base = base if _FIT_FOR_SOCKETS.fullmatch(base) else "/tmp"
+    pointer = attempt.root / _RUNTIME_POINTER
+    with (
+        tempfile.TemporaryDirectory("", _RUNTIME_PREFIX, base, True) as folder,
+        locked(Path(folder)),
+    ):
+        try:
+            pointer.write_text(folder)
+            yield
+        finally:
+            pointer.unlink(missing_ok=True)
+
+
+def _remove_stale_runtime(root: Path) -> None:
+    folder = runtime_folder(root)
+    if folder and folder.stat().st_uid == os.getuid():
+        with opened_folder(folder) as descriptor:
+            # A copy of an attempt root may point at the folder of a stage that is still at work.
+            if try_lock(descriptor):
+                shutil.rmtree(folder, ignore_errors=True)

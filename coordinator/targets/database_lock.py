@@ -1,0 +1,76 @@
+"""One stage at a time on a database, from whichever machine."""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+import MySQLdb
+from MySQLdb.connections import Connection
+
+from shared.database import Endpoint, connect, query
+from shared.errors import Refusal
+
+_CHECK_EVERY_S = 1.0
+_PATIENCE_S = 2  # The server needs a moment to notice that a killed stage is gone.
+_log = logging.getLogger(__name__)
+
+
+def lock_name(database: str) -> str:
+    return "tipoc.stage." + hashlib.sha256(database.encode()).hexdigest()[:32]
+
+
+class DatabaseLock:
+    """A named lock in the server. It ends with its session, so it is taken again after an outage."""
+
+    def __init__(self, endpoint: Endpoint, on_lost: Callable[[str], None]) -> None:
+        self._endpoint, self._on_lost = endpoint, on_lost
+        self._name = lock_name(endpoint.database)
+        self._session = 0
+        self._closing = threading.Event()
+
+    def __enter__(self) -> None:
+        connection, holder = self._take()
+        if connection is None:
+            raise Refusal(
+                f"Another tipoc stage is at work on database {self._endpoint.database} "
+                f"(server session {holder}). Wait for it to end, or use another database."
+            )
+        self._keeper = threading.Thread(target=self._keep, args=(connection,), daemon=True)
+        self._keeper.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._keeper.join(_PATIENCE_S)
+
+    def _take(self) -> tuple[Connection | None, int | None]:
+        """The connection that now holds the lock, or else the session that does."""
+        connection = connect(self._endpoint, select_database=False, read_timeout=30)
+        if query(connection, "SELECT GET_LOCK(%s, %s)", (self._name, _PATIENCE_S))[0][0] == 1:
+            self._session = connection.thread_id()
+            return connection, None
+        with connection:
+            return None, query(connection, "SELECT IS_USED_LOCK(%s)", (self._name,))[0][0]
+
+    def _keep(self, connection: Connection | None) -> None:
+        while not self._closing.wait(_CHECK_EVERY_S):
+            try:
+                if connection is not None:
+                    connection.ping()
+                    continue
+                connection, holder = self._take()
+            except MySQLdb.Error as error:
+                _log.info("The database lock waits for the server: %s", error)
+                connection = None
+                continue
+            # After a cut in the network, our own old session may hold it for a while yet.
+            if holder not in (None, self._session):
+                self._on_lost(
+                    f"Another tipoc stage took database {self._endpoint.database} during an "
+                    "outage, so this one did not have it to itself. Run it again, alone."
+                )
+                return
+        if connection is not None:
+            with suppress(MySQLdb.Error):
+                connection.close()

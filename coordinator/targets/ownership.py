@@ -1,0 +1,112 @@
+"""Which tables are this attempt's. Each carries the attempt's id in its comment."""
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from coordinator.attempt import Attempt
+from coordinator.stages.stage import Context
+from shared.database import query, quote_name
+from shared.errors import Refusal
+from shared.scenario.derived import restores_first
+from shared.world.catalog import TABLES, create_table_sql
+
+if TYPE_CHECKING:
+    from coordinator.targets.target import Target
+
+_MARK = re.compile(r"tipoc format (\d+) attempt (\w+)")
+
+
+def mark_of(attempt: Attempt) -> str:
+    return f"tipoc format 1 attempt {attempt.id}"
+
+
+def _owners(target: "Target") -> dict[str, str | None]:
+    """For each table and view in the database, the attempt that made it."""
+    with target.connect(select_database=False) as connection:
+        rows = query(
+            connection,
+            "SELECT table_name, table_comment FROM information_schema.tables"
+            " WHERE table_schema = %s ORDER BY 1",
+            (target.database,),
+        )
+    return {name: mark[2] if (mark := _MARK.match(note or "")) else None for name, note in rows}
+
+
+def owned_tables(target: "Target", attempt: Attempt) -> list[str]:
+    owners = _owners(target)
+    return [name for name in TABLES if owners.get(name) == attempt.id]
+
+
+def foreign_table_problems(target: "Target", attempt: Attempt) -> list[str]:
+    foreign = {name: owner for name, owner in _owners(target).items() if owner != attempt.id}
+    if not foreign:
+        return []
+    names = ", ".join(list(foreign)[:5]) + (", ..." if len(foreign) > 5 else "")
+    cure = "Point target.url at an empty database"
+    if other := next(filter(None, foreign.values()), None):
+        cure += f", or run `tipoc cleanup` on attempt {other}, which made them"
+    return [
+        f"Database {target.database} holds tables that are not this attempt's "
+        f"({len(foreign)}: {names}). {cure}."
+    ]
+
+
+def admit(context: Context, target: "Target") -> None:
+    """Refuse a database in which this stage has no business."""
+    if context.stage in ("init", "cleanup"):
+        return  # One reports strangers among its other problems, and the other steps around them.
+    if problems := foreign_table_problems(target, context.attempt):
+        raise Refusal(*problems)
+    found = len(owned_tables(target, context.attempt))
+    if context.stage == "run" and found < len(TABLES) and not restores_first(context.scenario):
+        raise Refusal(
+            f"Database {target.database} holds {found} of this attempt's {len(TABLES)} tables. "
+            "Check target.url, or bring the world back with --set pressure.restore=true."
+        )
+    create_database(target)
+
+
+def database_exists(target: "Target") -> bool:
+    with target.connect(select_database=False) as connection:
+        sql = "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s"
+        return bool(query(connection, sql, (target.database,)))
+
+
+def create_database(target: "Target") -> None:
+    if not database_exists(target):
+        with target.connect(select_database=False) as connection:
+            query(connection, f"CREATE DATABASE {quote_name(target.database)}")
+
+
+def create_tables(target: "Target", attempt: Attempt, names: Iterable[str] = TABLES) -> None:
+    """Create those that are missing, empty and without the late indexes."""
+    create_database(target)
+    present = owned_tables(target, attempt)
+    with target.connect() as connection:
+        for name in names:
+            if name not in present:
+                sql = create_table_sql(TABLES[name], target.kind, attempt.layout)
+                query(connection, f"{sql} COMMENT='{mark_of(attempt)}'")
+
+
+def drop_tables(target: "Target", attempt: Attempt, names: Iterable[str] = TABLES) -> list[str]:
+    """Drop those that carry this attempt's mark, and return their names."""
+    present = owned_tables(target, attempt)
+    doomed = [name for name in names if name in present]
+    with target.connect(select_database=False) as connection:
+        for name in doomed:
+            query(connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}")
+    return doomed
+
+
+def drop_database_if_empty(target: "Target") -> bool:
+    with target.connect(select_database=False) as connection:
+        if _owners(target) or not database_exists(target):
+            return False
+        for view, column in (("routines", "routine_schema"), ("events", "event_schema")):
+            sql = f"SELECT 1 FROM information_schema.{view} WHERE {column} = %s"
+            if query(connection, sql, (target.database,)):
+                return False
+        query(connection, f"DROP DATABASE {quote_name(target.database)}")
+    return True

@@ -1,0 +1,199 @@
+"""The default target: a MariaDB that lives in the attempt root, and runs only during a stage."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import MySQLdb
+import psutil
+
+from coordinator.attempt import Attempt, opened_folder, try_lock
+from coordinator.stages.stage import Context
+from coordinator.targets import server_keeper
+from coordinator.targets.demand import Demand
+from shared.database import Endpoint, connect
+from shared.errors import Failure, Refusal
+from shared.host import raise_open_file_limit, usable_memory_bytes
+from shared.scenario.model import Scenario
+
+DATABASE = "tipoc"
+_MIB = 2**20
+_START_TIMEOUT_S = 1800  # Recovery after a crash replays the whole redo log.
+_ALSO_SEARCHED = (
+    "/usr/sbin",
+    "/usr/libexec",
+    "/opt/homebrew/opt/mariadb/bin",
+    "/usr/local/opt/mariadb/bin",
+)
+
+
+def find_programs() -> tuple[str, str]:
+    """The server and its installer."""
+    path = os.pathsep.join([*os.get_exec_path(), *_ALSO_SEARCHED])
+    server, installer = (shutil.which(x, path=path) for x in ("mariadbd", "mariadb-install-db"))
+    if not server or not installer:
+        raise Refusal(
+            "The scenario has no target.url, and MariaDB is not installed to stand in. Install it "
+            "(`apt install mariadb-server` or `brew install mariadb`), or set target.url."
+        )
+    return server, installer
+
+
+def folder_of(attempt: Attempt) -> Path:
+    return attempt.data / "mariadb"
+
+
+def redo_log_bytes(size: int) -> int:
+    return min(max(size // _MIB, 32), 4096) * _MIB
+
+
+def _tuning(scenario: Scenario) -> dict[str, object]:
+    """Sized to the world and the machine. Durability stays as the server ships it."""
+    demand = Demand.of(scenario)
+    pool = min(max(3 * scenario.size, 256 * _MIB), usable_memory_bytes() * 2 // 5)
+    return {
+        "innodb-buffer-pool-size": f"{pool // _MIB}M",
+        "innodb-buffer-pool-dump-pct": 100,  # The next stage starts as warm as this one ends.
+        "innodb-log-file-size": redo_log_bytes(scenario.size),
+        "innodb-log-buffer-size": "32M",
+        "innodb-sort-buffer-size": "16M",
+        "innodb-flush-log-at-trx-commit": 1,
+        "innodb-io-capacity": 2000,
+        "max-connections": max(2 * demand.connections, 200),
+        "max-prepared-stmt-count": max(2 * demand.prepared_statements, 16382),
+        "table-open-cache": max(16 * demand.connections, 2000),
+        "open-files-limit": raise_open_file_limit(),
+        "character-set-server": "utf8mb4",
+        "local-infile": 1,
+    }
+
+
+def _as_this_user() -> list[str]:
+    return ["--user=root"] if os.geteuid() == 0 else []
+
+
+@contextmanager
+def _kept(command: list[str], log: Path, lock: int) -> Iterator[subprocess.Popen[bytes]]:
+    """Run `command` until the block or this process ends. It holds `lock` while it lives."""
+    with (
+        log.open("ab") as output,
+        subprocess.Popen(
+            [sys.executable, "-I", "-S", server_keeper.__file__, *command],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            pass_fds=[lock],
+            start_new_session=True,  # Ctrl-C is for the stage, which still needs the server.
+        ) as keeper,
+    ):
+        try:
+            yield keeper
+        finally:
+            assert keeper.stdin
+            keeper.stdin.close()
+            keeper.wait()
+
+
+@contextmanager
+def _sole_use(context: Context) -> Iterator[int]:
+    """Lock the server's folder, once the server of a killed stage has left it."""
+    folder = folder_of(context.attempt)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with opened_folder(folder) as lock:
+        if not try_lock(lock):
+            context.console.say("Waiting for an earlier stage's MariaDB to shut down.")
+            _stop_stray_server(folder)
+            deadline_s = time.monotonic() + server_keeper.GRACE_S
+            while not try_lock(lock):
+                if time.monotonic() > deadline_s:
+                    raise Refusal(f"A MariaDB still runs in {folder}. Stop it, and try again.")
+                time.sleep(0.1)
+        yield lock
+
+
+def _stop_stray_server(folder: Path) -> None:
+    """For when the keeper was killed along with its stage."""
+    with suppress(OSError, ValueError, psutil.Error):
+        process = psutil.Process(int((folder / "server.pid").read_text()))
+        if (folder / "data").samefile(process.cwd()):
+            process.terminate()
+
+
+def _failure(what: str, log: Path) -> Failure:
+    lines = log.read_text(errors="replace").splitlines()[-60:]
+    errors = [line for line in lines if "ERROR" in line][:3] or lines[-3:]
+    return Failure(f"The private MariaDB {what}: {' '.join(errors)} Its log is {log}.")
+
+
+def _install(attempt: Attempt, installer: str, log: Path, lock: int) -> None:
+    folder = folder_of(attempt)
+    shutil.rmtree(folder / "new", ignore_errors=True)
+    link = attempt.runtime / "install"  # The installer is a script that trips over odd paths.
+    link.symlink_to(folder)
+    command = [
+        installer,
+        "--no-defaults",
+        f"--datadir={link}/new",
+        f"--tmpdir={link}/tmp",
+        "--auth-root-authentication-method=normal",
+        "--skip-test-db",
+        "--skip-name-resolve",
+        "--innodb-log-file-size=8M",
+        *_as_this_user(),
+    ]
+    with _kept(command, log, lock) as keeper:
+        if keeper.wait():
+            raise _failure("could not be set up", log)
+    link.unlink()
+    (folder / "new").rename(folder / "data")
+
+
+def _wait_until_up(endpoint: Endpoint, keeper: subprocess.Popen[bytes], log: Path) -> None:
+    deadline_s = time.monotonic() + _START_TIMEOUT_S
+    while keeper.poll() is None and time.monotonic() < deadline_s:
+        with suppress(MySQLdb.Error):
+            connect(endpoint, select_database=False, connect_timeout=1).close()
+            return
+        time.sleep(0.03)
+    raise _failure("did not start", log)
+
+
+@contextmanager
+def private_server(context: Context) -> Iterator[Endpoint]:
+    attempt = context.attempt
+    server, installer = find_programs()
+    folder, log = folder_of(attempt), attempt.logs / "mariadb.log"
+    # Root needs no password: the only way in is a socket in a folder closed to other users.
+    endpoint = Endpoint("root", DATABASE, unix_socket=str(attempt.runtime / "mariadb.sock"))
+    with _sole_use(context) as lock:
+        (folder / "tmp").mkdir(exist_ok=True)
+        if not (folder / "data").exists():
+            _install(attempt, installer, log, lock)
+        command = [
+            server,
+            "--no-defaults",
+            f"--datadir={folder / 'data'}",
+            "--tmpdir=../tmp",  # Relative, since the server splits this option at colons.
+            f"--pid-file={folder / 'server.pid'}",
+            f"--socket={endpoint.unix_socket}",
+            "--skip-networking",
+            *_as_this_user(),
+            *(f"--{name}={value}" for name, value in _tuning(context.scenario).items()),
+        ]
+        with _kept(command, log, lock) as keeper:
+            _wait_until_up(endpoint, keeper, log)
+            try:
+                yield endpoint
+            finally:
+                if keeper.poll() is not None:
+                    context.failures += _failure("stopped by itself", log).problems
+
+
+def remove(context: Context) -> None:
+    with _sole_use(context):
+        shutil.rmtree(folder_of(context.attempt))

@@ -1,0 +1,158 @@
+"""The database under test, as a stage sees it."""
+
+import socket
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import MySQLdb
+from MySQLdb.connections import Connection
+
+from coordinator.stages.stage import Context
+from coordinator.targets import ownership
+from coordinator.targets.database_lock import DatabaseLock
+from coordinator.targets.private_server import private_server
+from coordinator.targets.reach import server_version
+from shared.database import Endpoint, ServerKind, connect, query
+from shared.errors import Failure
+from shared.scenario.urls import endpoints_of
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Those that bear on a result. A server reports the ones that it has.
+_VARIABLES = """
+    binlog_format character_set_server collation_server innodb_adaptive_hash_index
+    innodb_buffer_pool_size innodb_doublewrite innodb_flush_log_at_trx_commit innodb_flush_method
+    innodb_io_capacity innodb_lock_wait_timeout innodb_log_file_size innodb_redo_log_capacity
+    innodb_snapshot_isolation local_infile log_bin max_connections max_prepared_stmt_count
+    performance_schema query_cache_type sql_mode sync_binlog table_open_cache thread_handling
+    tidb_analyze_version tidb_enable_1pc tidb_enable_async_commit tidb_enable_auto_analyze
+    tidb_enable_dist_task tidb_enable_non_prepared_plan_cache tidb_enable_prepared_plan_cache
+    tidb_mem_quota_query tidb_session_plan_cache_size tidb_txn_mode transaction_isolation
+    tx_isolation version_comment version_compile_machine version_compile_os
+"""
+
+
+class Target:
+    def __init__(
+        self,
+        endpoints: tuple[Endpoint, ...],
+        version: str,
+        private: bool = False,
+        interrupted: threading.Event | None = None,
+    ) -> None:
+        self.endpoints, self.version, self.private = endpoints, version, private
+        self.kind = ServerKind.of(version)
+        self.database = endpoints[0].database
+        self._interrupted = interrupted or threading.Event()
+        self._opened: WeakKeyDictionary[Connection, Endpoint] = WeakKeyDictionary()
+        self._lock = threading.Lock()
+
+    @property
+    def description(self) -> str:
+        if self.private:
+            return f"{self.version}, private, on this machine"
+        return f"{self.version} at {', '.join(endpoint.address for endpoint in self.endpoints)}"
+
+    def connect(self, front_end: int = 0, **options: Any) -> Connection:
+        """An autocommit connection, whose statement Ctrl-C will end. `front_end` wraps around."""
+        endpoint = self.endpoints[front_end % len(self.endpoints)]
+        connection = connect(endpoint, **options)
+        with self._lock:
+            if not self._interrupted.is_set():
+                self._opened[connection] = endpoint
+            elif threading.current_thread() is not threading.main_thread():
+                connection.close()  # Only the main thread may go on, to tidy up.
+                raise Failure("The stage was interrupted.")
+        return connection
+
+    def variables(self) -> dict[str, str]:
+        wanted = set(_VARIABLES.split())
+        with self.connect(select_database=False) as connection:
+            rows = query(connection, "SHOW GLOBAL VARIABLES")
+        return {name: str(value) for name, value in rows if name in wanted}
+
+    def parallel(
+        self,
+        work: Callable[[Connection, Item], Result],
+        items: Iterable[Item],
+        threads: int,
+        on_done: Callable[[Item, Result], None] | None = None,
+        **options: Any,
+    ) -> list[Result]:
+        """Do `work` for each item on a connection of its own, and return the results in order.
+
+        `on_done` runs in the caller's thread. The first error ends the statements still running.
+        """
+        running: set[Connection] = set()
+        stopping = threading.Event()
+
+        def do(number: int, item: Item) -> Result:
+            with self.connect(number, **options) as connection:
+                running.add(connection)
+                try:
+                    if stopping.is_set():
+                        raise Failure("Other work of this step failed.")
+                    return work(connection, item)
+                finally:
+                    running.discard(connection)
+
+        with ThreadPoolExecutor(threads, "sql") as pool:
+            try:
+                futures = {pool.submit(do, n, item): item for n, item in enumerate(items)}
+                for future in as_completed(futures):
+                    result = future.result()
+                    if on_done:
+                        on_done(futures[future], result)
+            except BaseException:
+                stopping.set()
+                pool.shutdown(wait=False, cancel_futures=True)
+                self.end_statements(running.copy())
+                raise
+        return [future.result() for future in futures]
+
+    def end_statements(self, only: set[Connection] | None = None) -> None:
+        """Cut open connections, and have the server stop what it was doing for them."""
+        with self._lock:
+            doomed: dict[Endpoint, list[int]] = {}
+            for connection, endpoint in list(self._opened.items()):
+                if only is None or connection in only:
+                    del self._opened[connection]
+                    with suppress(MySQLdb.Error, OSError):  # It is closed already.
+                        session = connection.thread_id()
+                        with socket.socket(fileno=socket.dup(connection.fileno())) as line:
+                            line.shutdown(socket.SHUT_RDWR)
+                        doomed.setdefault(endpoint, []).append(session)
+            for endpoint, sessions in doomed.items():
+                _kill(endpoint, sessions)
+
+
+def _kill(endpoint: Endpoint, sessions: list[int]) -> None:
+    with (
+        suppress(MySQLdb.Error),
+        connect(endpoint, select_database=False, connect_timeout=2, read_timeout=2) as connection,
+    ):
+        for session in sessions:
+            with suppress(MySQLdb.Error):  # It ended by itself.
+                query(connection, f"KILL {session:d}")
+
+
+@contextmanager
+def open_target(context: Context) -> Iterator[Target]:
+    """Start or reach the server, lock the database, and see that it holds no one else's tables."""
+    with ExitStack() as stack:
+        endpoints = endpoints_of(context.scenario.target)
+        private = not endpoints
+        if private:
+            endpoints = (stack.enter_context(private_server(context)),)
+        version = server_version(endpoints)
+        target = Target(endpoints, version, private, context.interrupts.seen)
+        stack.enter_context(DatabaseLock(endpoints[0], context.failures.append))
+        stack.callback(target.end_statements)
+        stack.enter_context(context.interrupts.waking(target.end_statements))
+        ownership.admit(context, target)
+        yield target

@@ -1,0 +1,57 @@
+"""What this machine offers, on Linux and on macOS."""
+
+import math
+import os
+import resource
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_CGROUP = Path("/sys/fs/cgroup")
+# macOS calls its hard limit unlimited, yet turns down a soft limit above kern.maxfilesperproc.
+_OPEN_FILE_GOALS = (2**20, 2**16, 24576, 10240)
+
+
+def _container_limit(name: str) -> list[int]:
+    """The numbers in a cgroup's limit file; none if there is no such limit."""
+    try:
+        return [int(word) for word in (_CGROUP / name).read_text().split()]
+    except (OSError, ValueError):
+        return []
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if quota := _container_limit("cpu.max"):
+        return min(cores or 1, math.ceil(quota[0] / quota[1]))
+    return cores or 1
+
+
+def usable_memory_bytes() -> int:
+    return min([psutil.virtual_memory().total, *_container_limit("memory.max")])
+
+
+def raise_open_file_limit() -> int:
+    """Raise the soft limit as far as this user may, and return it. Children inherit it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY:
+        return _OPEN_FILE_GOALS[0]
+    for goal in _OPEN_FILE_GOALS:
+        wanted = goal if hard == resource.RLIM_INFINITY else min(goal, hard)
+        if wanted <= soft:
+            break
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+            return wanted
+    return soft
+
+
+def prefer_batch_scheduling() -> bool:
+    """Ask that a reply's arrival not preempt the server that sent it. True if granted."""
+    if sys.platform == "linux" and hasattr(os, "sched_setscheduler"):
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            return True
+    return False

@@ -1,0 +1,73 @@
+"""Database URLs, read so that a password may hold any punctuation."""
+
+import os
+import re
+from urllib.parse import unquote
+
+from attrs import evolve
+
+from shared.database import Endpoint
+from shared.redaction import remember
+from shared.scenario.model import TargetSettings
+from shared.scenario.values import Mistake, host_and_port
+
+_FORM = "mysql://user[:password]@host:port/database"
+_SYSTEM_DATABASES = {"information_schema", "metrics_schema", "mysql", "performance_schema", "sys"}
+# Greedy, so the password runs to the last "@".
+_URL = re.compile(
+    r"(?:mysql|mariadb|tidb)://(?P<user>[^:/]+)(?::(?P<password>.*))?"
+    r"@(?P<address>[^@/]+)(?:/(?P<database>[^@/]*)/*)?",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def without_password(url: str) -> str:
+    """Safe to show, even if `url` is malformed."""
+    return re.sub(r"^((?:[\w:+]+://)?+[^:]*):.*@", r"\1@", url, flags=re.DOTALL)
+
+
+def _decoded(text: str) -> str:
+    """Text with a "%" that starts no escape was not percent-encoded, and stands as typed."""
+    if re.search(r"%(?![0-9a-fA-F]{2})", text):
+        return text
+    try:
+        return unquote(text, errors="strict")
+    except UnicodeDecodeError:
+        return text
+
+
+def parse_url(url: str) -> Endpoint:
+    parts = _URL.fullmatch(url.strip())
+    if not parts:
+        raise Mistake(f"Write it as {_FORM}.")
+    password = _decoded(parts["password"] or "")
+    remember(password)
+    remember(parts["password"])
+    host, port = host_and_port(parts["address"], default_port=3306)
+    if "?" in (parts["database"] or ""):
+        raise Mistake("A URL takes no options. Use target.tls and target.session for them.")
+    database = _decoded(parts["database"] or "")
+    if not database:
+        raise Mistake("Name a database at its end, such as /tipoc. init creates it if need be.")
+    if not re.fullmatch(r"[\w$-]([\w$ -]{0,62}[\w$-])?", database):
+        raise Mistake("A database's name has up to 64 letters, digits, dashes and underscores.")
+    if database.lower() in _SYSTEM_DATABASES:
+        raise Mistake(f"{database} is the server's own database. Name another, such as /tipoc.")
+    return Endpoint(_decoded(parts["user"]), database, host, port, password)
+
+
+def endpoints_of(target: TargetSettings) -> tuple[Endpoint, ...]:
+    """One for each SQL front end; none for the private MariaDB."""
+    from_environment = os.environ.get("TIPOC_DB_PASSWORD", "")
+    remember(from_environment)
+    return tuple(
+        evolve(
+            endpoint,
+            password=endpoint.password or from_environment,
+            tls=target.tls,
+            tls_ca=target.tls_ca,
+            tls_cert=target.tls_cert,
+            tls_key=target.tls_key,
+        )
+        for endpoint in map(parse_url, target.url)
+    )

@@ -1,0 +1,67 @@
+"""Runs `tipoc` as its users do."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from coordinator.attempt import Attempt, runtime_for
+from coordinator.stages.stage import Context
+from tests.support.servers import ROOT
+
+TIPOC = [sys.executable, "-m", "coordinator.cli"]
+
+
+class Tipoc:
+    """One scenario file in `folder`, which is also the working directory."""
+
+    def __init__(self, folder, scenario='size = "10M"', env=None, name="trial"):
+        self.folder, self.name = Path(folder), name
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.scenario = self.folder / f"{name}.toml"
+        self.scenario.write_text(scenario)
+        self.env = {"PYTHONPATH": str(ROOT), **(env or {})}
+
+    @property
+    def root(self):
+        """The newest attempt root."""
+        return max((self.folder / "runs" / self.name).iterdir())
+
+    def start(self, stage, *arguments, **options):
+        command = [*TIPOC, stage, self.scenario.name, *map(str, arguments)]
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        env = os.environ | self.env
+        return subprocess.Popen(command, cwd=self.folder, env=env, **defaults | options)
+
+    def run(self, stage, *arguments, **options):
+        with self.start(stage, *arguments, **options) as process:
+            try:
+                stdout, stderr = process.communicate()
+            finally:
+                process.kill()
+        assert "Traceback" not in stderr, stderr
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def passes(self, stage, *arguments, **options):
+        """The receipt."""
+        result = self.run(stage, "--json", *arguments, **options)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def refuses(self, stage, *arguments, **options):
+        """The message."""
+        result = self.run(stage, *arguments, **options)
+        assert result.returncode == 2, result.stderr
+        return result.stderr
+
+
+@contextmanager
+def stage_context(root, scenario, stage="prepare"):
+    """A Context on a new attempt, for calling a stage's parts in this process."""
+    attempt = Attempt.new(Path(root), scenario)
+    attempt.logs.mkdir(parents=True, exist_ok=True)
+    attempt.data.mkdir(exist_ok=True)
+    with runtime_for(attempt):
+        yield Context(stage, scenario, attempt, attempt.root)
