@@ -1,0 +1,1 @@
+"""The steps that take a world from its plan to a verified, restorable database."""

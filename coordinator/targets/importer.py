@@ -1,0 +1,56 @@
+"""What it takes to bring published CSV into a server's tables."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from attrs import Factory, frozen
+
+from shared.object_store import StoreSpec
+from shared.tasks import Advance
+from shared.verification import SourceObject
+
+LOAD_DATA = "mysql_load_data"
+IMPORT_INTO = "tidb_import_into_file"
+
+
+@frozen
+class TableSource:
+    table: str
+    columns: tuple[str, ...]  # In the CSV's order.
+    store: StoreSpec  # Holds `objects`, and nothing else under <table>/. It has no keys.
+    objects: tuple[SourceObject, ...]
+    sort_workspace: StoreSpec | None  # This table's own, when Global Sort is to be used.
+
+    @property
+    def rows(self) -> int:
+        return sum(each.rows for each in self.objects)
+
+    @property
+    def bytes(self) -> int:
+        return sum(each.bytes for each in self.objects)
+
+
+@frozen
+class ImportReceipt:
+    """The server's word that a table's import has ended well."""
+
+    executor: str
+    rows: int  # As the server counted them.
+    adopted: bool = False  # An earlier prepare began this import, and it was not begun again.
+    global_sort_uri: str | None = None  # As given to the server, without its query.
+    detail: dict[str, Any] = Factory(dict)  # The executor's own evidence, free of secrets.
+
+
+Imported = Callable[[TableSource, ImportReceipt], None]
+
+
+class Importer(Protocol):
+    def import_tables(
+        self, sources: Sequence[TableSource], advance: Advance, imported: Imported
+    ) -> None:
+        """Fill each table, none of which is meant to be empty, or raise Failure.
+
+        A dead coordinator may have left any of them in any state, so ask the server first: adopt
+        an import that is running or whole, and empty a half-loaded table once nothing writes to
+        it. Call `imported` as each table ends, and `advance` with source bytes, from any thread.
+        """

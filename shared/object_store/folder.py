@@ -1,0 +1,103 @@
+"""A store in a local folder. An object is written aside, flushed, and renamed into place."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from shared.object_store.model import (
+    READ_CHUNK_BYTES,
+    Buffer,
+    ObjectReceipt,
+    StoreError,
+    StoreSpec,
+)
+
+UPLOADS = ".uploads"
+
+
+@contextmanager
+def _explained(action: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(
+            f"tipoc could not {action} {path}: {error.strerror}. "
+            "Check the folder's free space and permissions, then run the stage again."
+        ) from error
+
+
+class FolderWriter:
+    def __init__(self, spec: StoreSpec, key: str) -> None:
+        self._spec, self._key = spec, key
+        self._path = Path(spec.uri) / key
+        self._draft = Path(spec.uri) / UPLOADS / uuid.uuid4().hex
+        self._sha256 = hashlib.sha256()
+        with _explained("write", self._path):
+            self._draft.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self._draft.open("xb")
+
+    def write(self, data: Buffer) -> None:
+        self._sha256.update(data)
+        with _explained("write", self._path):
+            self._file.write(data)
+
+    def finish(self) -> ObjectReceipt:
+        with _explained("write", self._path):
+            with self._file:
+                self._file.flush()
+                os.fsync(self._file.fileno())
+                size = self._file.tell()
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            # If a power cut undoes the rename, resume misses the object and makes it again.
+            self._draft.replace(self._path)
+        uri = self._spec.uri_of(self._key)
+        return ObjectReceipt(self._key, uri, size, self._sha256.hexdigest())
+
+    def abort(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+        with suppress(OSError):
+            self._draft.unlink()
+
+
+class FolderStore:
+    def __init__(self, spec: StoreSpec) -> None:
+        self.spec = spec
+        self._root = Path(spec.uri)
+
+    def create(self, key: str, expected_bytes: int) -> FolderWriter:
+        return FolderWriter(self.spec, key)
+
+    def read(self, key: str) -> Generator[bytes, None, None]:
+        path = self._root / key
+        with _explained("read", path), path.open("rb", buffering=0) as file:
+            while chunk := file.read(READ_CHUNK_BYTES):
+                yield chunk
+
+    def list(self) -> Iterator[tuple[str, int]]:
+        with _explained("list", self._root):
+            for path in self._root.rglob("*"):
+                key = path.relative_to(self._root)
+                if key.parts[0] != UPLOADS and path.is_file():
+                    yield key.as_posix(), path.stat().st_size
+
+    def unfinished_uploads(self) -> int:
+        return sum(1 for _ in self._root.glob(f"{UPLOADS}/*"))
+
+    def sweep(self) -> int:
+        drafts = tuple(self._root.glob(f"{UPLOADS}/*"))
+        with _explained("clear", self._root / UPLOADS):
+            for draft in drafts:
+                draft.unlink(missing_ok=True)
+        return len(drafts)
+
+    def delete_all(self) -> int:
+        count = sum(1 for _ in self.list())
+        if self._root.exists():
+            with _explained("delete", self._root):
+                shutil.rmtree(self._root)
+        return count

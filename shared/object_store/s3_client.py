@@ -1,0 +1,116 @@
+"""boto3 clients, their keys, and their errors in plain words."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+import boto3
+from attrs import evolve
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from shared.object_store.model import StoreError, StoreSpec
+from shared.redaction import redact, remember
+
+if TYPE_CHECKING:
+    from mypy_boto3_s3 import S3Client
+
+PATIENT_ATTEMPTS = 10
+_POOLED_CONNECTIONS = 64
+_SESSION_LOCK = threading.Lock()  # Clients are thread-safe; the session that makes them is not.
+
+_KEYS_CURE = "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and what those keys may do."
+_CURES = {
+    "AccessDenied": _KEYS_CURE,
+    "ExpiredToken": "Renew the AWS session, then run the stage again.",
+    "InvalidAccessKeyId": _KEYS_CURE,
+    "NoSuchBucket": "Create the bucket, or correct object_store.uri.",
+    "SignatureDoesNotMatch": _KEYS_CURE,
+}
+_GENERAL_CURE = "Check that the store is up, and object_store.endpoint and .region."
+
+
+@cache
+def _session() -> boto3.Session:
+    return boto3.Session()
+
+
+def add_keys(spec: StoreSpec) -> StoreSpec:
+    """Asked afresh each time, since the keys of an assumed role expire during a long load."""
+    with explained(spec, "find keys for"), _SESSION_LOCK:
+        credentials = _session().get_credentials()
+        if credentials is None:
+            raise StoreError(
+                f"There are no keys for {spec.uri}. Set AWS_ACCESS_KEY_ID and "
+                "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
+            )
+        keys = credentials.get_frozen_credentials()
+        spec = evolve(
+            spec,
+            region=spec.region or _session().region_name,
+            access_key=keys.access_key,
+            secret_key=keys.secret_key,
+            session_token=keys.token,
+        )
+    _remember_keys(spec)
+    return spec
+
+
+def _remember_keys(spec: StoreSpec) -> None:
+    for secret in (spec.secret_key, spec.session_token):
+        if secret:
+            remember(secret)
+
+
+def client_for(spec: StoreSpec, *, patient: bool) -> "S3Client":
+    _remember_keys(spec if spec.secret_key else add_keys(spec))
+    with explained(spec, "open"), _SESSION_LOCK:
+        return _client(evolve(spec, uri=""), patient)
+
+
+@lru_cache(maxsize=4)
+def _client(spec: StoreSpec, patient: bool) -> "S3Client":
+    config = Config(
+        retries={"mode": "standard", "total_max_attempts": PATIENT_ATTEMPTS if patient else 3},
+        connect_timeout=10 if patient else 3,
+        read_timeout=60 if patient else 10,
+        max_pool_connections=_POOLED_CONNECTIONS,
+        # Some compatible stores refuse the CRC headers. Every part carries Content-MD5 instead.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+        s3={"addressing_style": "path" if spec.endpoint else "auto"},
+    )
+    return _session().client(
+        "s3",
+        endpoint_url=spec.endpoint,
+        region_name=spec.region,
+        aws_access_key_id=spec.access_key,
+        aws_secret_access_key=spec.secret_key,
+        aws_session_token=spec.session_token,
+        config=config,
+    )
+
+
+def error_code(error: ClientError) -> str:
+    return error.response.get("Error", {}).get("Code", "")
+
+
+def store_error(spec: StoreSpec, action: str, key: str, error: Exception) -> StoreError:
+    code = error_code(error) if isinstance(error, ClientError) else ""
+    place = spec.uri_of(key) + (f" at {spec.endpoint}" if spec.endpoint else "")
+    return StoreError(
+        redact(
+            f"tipoc itself, not the database server, could not {action} {place}: "
+            f"{str(error).rstrip('.')}. {_CURES.get(code, _GENERAL_CURE)}"
+        )
+    )
+
+
+@contextmanager
+def explained(spec: StoreSpec, action: str, key: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (BotoCoreError, ClientError, ValueError) as error:  # ValueError: a malformed endpoint.
+        raise store_error(spec, action, key, error) from None  # The cause is not redacted.
