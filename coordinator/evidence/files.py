@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,14 +32,14 @@ def _flush_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def _write_whole(path: Path, content: bytes) -> None:
+def _write_whole(path: Path, pieces: Iterable[bytes]) -> None:
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
         _flush_folder(path.parent.parent)
     draft = path.with_name(f".{path.name}.draft")
     try:
         with draft.open("wb") as file:
-            file.write(content)
+            file.writelines(pieces)
             file.flush()
             flush_to_disk(file.fileno())
         draft.replace(path)
@@ -49,7 +49,12 @@ def _write_whole(path: Path, content: bytes) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    _write_whole(path, redact(text).encode())
+    _write_whole(path, [redact(text).encode()])
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """For a file too long to hold in memory."""
+    _write_whole(path, (f"{redact(line)}\n".encode() for line in lines))
 
 
 def to_json(document: Mapping[str, Any]) -> bytes:
@@ -58,7 +63,7 @@ def to_json(document: Mapping[str, Any]) -> bytes:
 
 
 def write_json(path: Path, document: Mapping[str, Any]) -> None:
-    _write_whole(path, to_json(document))
+    _write_whole(path, [to_json(document)])
 
 
 def read_json(path: Path) -> dict[str, Any]:

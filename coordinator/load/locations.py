@@ -3,20 +3,16 @@
 Each is a folder of its own that is derived from the attempt's id, never from what a store lists.
 """
 
-from __future__ import annotations
-
 import uuid
-from typing import TYPE_CHECKING
 
 from attrs import frozen
 
+from coordinator.stages.stage import Context
 from coordinator.targets.importer import IMPORT_INTO, LOAD_DATA
 from shared.database import ServerKind
 from shared.object_store import StoreError, StoreSpec, open_store
+from shared.scenario.derived import baseline_kind
 from shared.scenario.model import Droppable, Scenario
-
-if TYPE_CHECKING:
-    from coordinator.stages.stage import Context
 
 _PROBE = b"tipoc checks that it can write, read and delete here.\n"
 
@@ -37,10 +33,6 @@ class Location:
 def import_executor(scenario: Scenario, kind: ServerKind) -> str:
     default = IMPORT_INTO if kind is ServerKind.TIDB else LOAD_DATA
     return scenario.prepare.import_executor or default
-
-
-def baseline_kind(scenario: Scenario) -> str:
-    return scenario.baseline.kind or ("br" if scenario.baseline.pd else "reload")
 
 
 def source_store(context: Context) -> StoreSpec:
@@ -78,7 +70,7 @@ def locations(context: Context) -> list[Location]:
 
 
 def preflight_stores(context: Context) -> list[str]:
-    """Write, read, list and delete in each S3 location. Returns the problems, and leaves nothing."""
+    """Write, read, list and delete in each S3 location, and return the problems."""
     for location in locations(context):
         if location.store.is_s3:
             try:

@@ -59,9 +59,8 @@ def add_keys(spec: StoreSpec) -> StoreSpec:
 
 
 def _remember_keys(spec: StoreSpec) -> None:
-    for secret in (spec.secret_key, spec.session_token):
-        if secret:
-            remember(secret)
+    remember(spec.secret_key)
+    remember(spec.session_token)
 
 
 def client_for(spec: StoreSpec, *, patient: bool) -> "S3Client":
