@@ -1,0 +1,227 @@
+"""A stage's fleet. One thread serves it, so renewals go on while the stage waits for SQL."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from queue import Empty
+from time import monotonic
+from typing import Any, TypeVar
+
+from coordinator.fleet.doors import Doors
+from coordinator.fleet.hub import Activity, Hub, Member
+from coordinator.fleet.journal import Journal
+from coordinator.fleet.snapshot import take_snapshot
+from coordinator.fleet.sockets import monitor_socket, worker_socket
+from coordinator.fleet.tasks import Completed, GaveUp, Progressed, Tasks
+from coordinator.stages.stage import Context
+from coordinator.targets.target import Target
+from shared.build import build_id
+from shared.errors import Failure, Refusal
+from shared.host import usable_cores
+from shared.keys import Door, read_secret
+from shared.leases import LeaseKind
+from shared.protocol import Request, View, Watch
+from shared.scenario.derived import expected_workers, local_workers
+from shared.session_tags import end_sessions
+from shared.wire import structure
+from shared.worker_processes import WorkerProcesses
+
+TICK_S = 0.1
+SNAPSHOT_EVERY_S = 0.2  # However many monitors ask.
+FAREWELL_S = 1.0
+
+Result = TypeVar("Result")
+log = logging.getLogger(__name__)
+
+
+class Fleet:
+    def __init__(self, context: Context, target: Target, journal: Journal, doors: Doors) -> None:
+        self.settings = context.scenario.fleet
+        self.lock = threading.RLock()  # Held by whoever touches the hub or its activity.
+        self.hub = Hub(context.stage, build_id(), self.settings.lease_ttl, journal, self._fence)
+        self.doors = doors
+        self._context, self._target = context, target
+        self._local: WorkerProcesses | None = None
+        self._stopping = threading.Event()
+        self._crash: Exception | None = None
+        self._snapshot: tuple[float, dict[str, Any]] = (0.0, {})
+        self._manned_s = monotonic()
+
+    def workers(self) -> list[dict[str, Any]]:
+        with self.lock:
+            members = self.hub.members.values()
+            return [{"id": member.id, "host": member.host, "pid": member.pid} for member in members]
+
+    def snapshot(self) -> dict[str, Any]:
+        with self.lock:
+            if monotonic() - self._snapshot[0] >= SNAPSHOT_EVERY_S:
+                taken = take_snapshot(self.hub, self._context.attempt.name, self.doors.dropped)
+                self._snapshot = monotonic(), taken
+            return self._snapshot[1]
+
+    @contextmanager
+    def doing(self, activity: Activity) -> Iterator[None]:
+        with self.lock:
+            self.hub.activity = activity
+        self._manned_s = monotonic()
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.hub.activity = Activity()
+
+    def run_tasks(
+        self,
+        kind: LeaseKind,
+        numbers: Iterable[int],
+        task_of: Callable[[int], object],
+        result_type: type[Result],
+        *,
+        on_done: Callable[[int, Result], None],
+        on_progress: Callable[[int, int], None] = lambda number, bytes_so_far: None,
+        local_only: bool = False,
+    ) -> None:
+        """Have each numbered task done by some worker. The callbacks run in this thread."""
+        with self.lock:
+            tasks = Tasks(self.hub, kind, numbers, task_of, local_only)
+        left = tasks.total
+        with self.doing(tasks):
+            while left:
+                self.check(tasks.may_use)
+                with suppress(Empty):
+                    match tasks.news.get(timeout=TICK_S):
+                        case Progressed(number, bytes_so_far):
+                            on_progress(number, bytes_so_far)
+                        case Completed(number, result):
+                            on_done(number, structure(result, result_type))
+                            left -= 1
+                        case GaveUp(problem):
+                            raise Failure(problem)
+
+    def check(self, may_use: Callable[[Member], bool] = lambda member: True) -> None:
+        """Raise if waiting longer for this fleet is pointless."""
+        if self._crash:
+            raise self._crash
+        with self.lock:
+            if any(map(may_use, self.hub.live())):
+                self._manned_s = monotonic()
+            elif not self._local and not self.settings.listen:
+                raise Failure(
+                    "Every local worker has ended, and its restarts are used up. "
+                    f"See the workers' logs in {self._context.attempt.logs}."
+                )
+            elif monotonic() - self._manned_s > self.settings.join_timeout:
+                raise Failure(
+                    f"No worker was left for {self.settings.join_timeout:g} s. "
+                    "Start tipoc-worker again, then this stage."
+                )
+
+    @contextmanager
+    def serving(self, local_count: int) -> Iterator[None]:
+        self._listen()
+        attempt = self._context.attempt
+        local = WorkerProcesses(worker_socket(attempt.runtime), local_count, attempt.logs)
+        self._local = local
+        thread = threading.Thread(target=self._serve, name="fleet", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.hub.closing, self._local = True, None
+            local.stop(within_s=3)
+            # Remote workers that hear of the end at once are ready for the next stage at once.
+            deadline_s = monotonic() + FAREWELL_S
+            members = self.hub.members.values()
+            while monotonic() < deadline_s and any(m.state == "live" for m in members):
+                time.sleep(0.02)
+            self._stopping.set()
+            thread.join()
+
+    def await_workers(self, count: int) -> None:
+        deadline_s = monotonic() + self.settings.join_timeout
+        if self.settings.listen:
+            self._context.console.say(f"Waiting for {count} workers at {self.settings.listen}.")
+        while (joined := len(self.hub.ledger.deadlines)) < count:
+            if monotonic() > deadline_s:
+                refused = "".join(f" A worker on {h} is of another build." for h in self.hub.refused)
+                raise Refusal(
+                    f"Only {joined} of {count} workers joined within "
+                    f"{self.settings.join_timeout:g} s.{refused} Check each worker's address, "
+                    f"build and {Door.FLEET.value}, or change fleet.expect_workers."
+                )
+            self._manned_s = monotonic()
+            self.check()
+            time.sleep(0.02)
+
+    def _listen(self) -> None:
+        runtime, settings = self._context.attempt.runtime, self.settings
+        both = settings.listen and settings.monitor_listen
+        if both and read_secret(Door.FLEET) == read_secret(Door.MONITOR):
+            raise Refusal(
+                f"{Door.MONITOR.value} equals {Door.FLEET.value}, so anyone who may watch could "
+                "join as a worker and learn the database's password. Give them different values."
+            )
+        for address, local in ((worker_socket(runtime), True), (settings.listen, False)):
+            if address:
+                answer = partial(self.hub.answer, local=local)
+                self.doors.listen(address, Door.FLEET, Request, answer)
+        for address in filter(None, (monitor_socket(runtime), settings.monitor_listen)):
+            self.doors.listen(address, Door.MONITOR, Watch, lambda _: View(self.snapshot()))
+
+    def _serve(self) -> None:
+        ticked_s = 0.0
+        try:
+            while not self._stopping.is_set():
+                looked_s = monotonic()
+                ready = self.doors.wait(TICK_S)
+                with self.lock:
+                    for socket in ready:
+                        self.doors.answer(socket, self.hub.journal.flush)
+                    if looked_s - ticked_s >= TICK_S and not self.hub.closing:
+                        ticked_s = looked_s
+                        for pid, status in self._local.reap() if self._local else ():
+                            self.hub.local_process_ended(pid, status)
+                        self.hub.tick(looked_s)
+                        self.hub.journal.flush()
+        except Exception as error:
+            self._crash = error
+
+    def _fence(self, member: Member) -> None:
+        def end_its_sessions() -> None:
+            target = self._target
+            while not self._stopping.is_set():
+                if end_sessions(target.endpoints, target.kind, member.key, member.slots, 5):
+                    with self.lock:
+                        self.hub.fenced(member)
+                    return
+                log.info("The sessions of %s are not yet proved gone.", member.id)
+                self._stopping.wait(0.2)
+
+        if member.slots:
+            threading.Thread(target=end_its_sessions, name="fence", daemon=True).start()
+        else:
+            self.hub.fenced(member)
+
+
+@contextmanager
+def open_fleet(context: Context, target: Target, need_local: bool = False) -> Iterator[Fleet]:
+    """Listen, start the local workers, and wait for all that are expected."""
+    local_count, expected = local_workers(context.scenario), expected_workers(context.scenario)
+    if need_local and not local_count:
+        # Only this machine can reach a local folder, so nobody else is worth waiting for.
+        local_count = expected = usable_cores()
+    if context.stage == "run":
+        path = context.folder / "events.jsonl"
+        context.seal(path)
+    else:
+        path = context.attempt.logs / f"{context.stage}-events.jsonl"
+    with ExitStack() as stack:
+        journal = stack.enter_context(closing(Journal(path, context.attempt.id)))
+        fleet = Fleet(context, target, journal, stack.enter_context(closing(Doors())))
+        stack.enter_context(fleet.serving(local_count))
+        fleet.await_workers(expected)
+        yield fleet

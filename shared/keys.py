@@ -1,0 +1,58 @@
+"""CURVE keys for a TCP listener and its clients, derived from the one secret that they share."""
+
+import hashlib
+import os
+from enum import Enum
+
+import zmq
+from attrs import field, frozen
+from zmq.utils import z85
+
+from shared.errors import Refusal
+from shared.redaction import remember
+
+STRETCH_ROUNDS = 100_000  # A recorded handshake lets anyone test guesses, so make each one slow.
+
+
+class Door(Enum):
+    """A kind of listener, and the variable that holds its secret."""
+
+    FLEET = "TIPOC_FLEET_KEY"
+    MONITOR = "TIPOC_MONITOR_KEY"
+
+
+@frozen
+class Keys:
+    server_secret: bytes = field(repr=False)
+    client_secret: bytes = field(repr=False)
+
+    @classmethod
+    def for_door(cls, door: Door) -> "Keys":
+        secret = os.fsencode(read_secret(door))
+        stretched = hashlib.pbkdf2_hmac("sha512", secret, door.value.encode(), STRETCH_ROUNDS)
+        return cls(z85.encode(stretched[:32]), z85.encode(stretched[32:]))
+
+    @property
+    def client_public(self) -> bytes:
+        return zmq.curve_public(self.client_secret)
+
+    def secure_server(self, socket: zmq.Socket[bytes]) -> None:
+        socket.curve_secretkey = self.server_secret
+        socket.curve_server = True
+
+    def secure_client(self, socket: zmq.Socket[bytes]) -> None:
+        socket.curve_secretkey = self.client_secret
+        socket.curve_publickey = self.client_public
+        socket.curve_serverkey = zmq.curve_public(self.server_secret)
+
+
+def read_secret(door: Door) -> str:
+    # A key that came from a file often ends in a newline on one side only.
+    secret = os.environ.get(door.value, "").strip()
+    if not secret:
+        raise Refusal(
+            f"{door.value} is not set, and a tcp:// address needs it. Set it to the same secret "
+            "on both sides, such as the output of `openssl rand -hex 32`."
+        )
+    remember(secret)
+    return secret

@@ -1,0 +1,69 @@
+"""Messages as bytes: `[version, type, serial, fields]` in JSON. A reply repeats the serial."""
+
+from functools import cache
+from typing import Any, TypeVar, get_args
+
+import attrs
+import orjson
+from cattrs import BaseValidationError, Converter
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 16 * 2**20
+
+T = TypeVar("T")
+_converter = Converter(detailed_validation=False)
+
+
+class Junk(Exception):
+    """Not a message of the expected types."""
+
+
+class WrongVersion(Junk):
+    pass
+
+
+def encode(serial: int, message: object) -> bytes:
+    return _dumps((VERSION, type(message).__name__, serial, message))
+
+
+def decode(frame: bytes, expected: Any) -> tuple[int, Any]:
+    """The serial and the message. `expected` is a message class, or a union of them."""
+    try:
+        version, name, serial, fields = orjson.loads(frame)
+        if isinstance(version, int) and version != VERSION:
+            raise WrongVersion(f"protocol version {version}, not {VERSION}")
+        if version != VERSION or not 0 <= serial < 2**63:
+            raise Junk("no envelope")
+        return int(serial), structure(fields, _by_name(expected)[name])
+    except (ValueError, TypeError, LookupError, AttributeError, BaseValidationError) as error:
+        raise Junk(type(error).__name__) from error
+
+
+def structure(raw: Any, kind: type[T]) -> T:
+    return _converter.structure(raw, kind)
+
+
+def unstructure(value: object) -> Any:
+    """Plain lists and dicts, as the other side would receive them."""
+    return orjson.loads(_dumps(value))
+
+
+def _dumps(value: object) -> bytes:
+    return orjson.dumps(value, default=_plain, option=orjson.OPT_NON_STR_KEYS)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(value)
+    kind: type = type(value)
+    return {name: getattr(value, name) for name in _field_names(kind)}
+
+
+@cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in attrs.fields(kind) if field.init)
+
+
+@cache
+def _by_name(expected: Any) -> dict[str, type]:
+    return {kind.__name__: kind for kind in get_args(expected) or (expected,)}

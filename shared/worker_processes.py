@@ -1,0 +1,70 @@
+"""Starts this machine's worker processes, restarts dead ones a few times, and stops them."""
+
+import os
+import subprocess
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from time import monotonic
+
+MAX_RESTARTS = 3  # For each process.
+STOP_WITHIN_S = 15.0
+REFUSED = 2  # The exit status of a worker that would only be refused again.
+
+
+class WorkerProcesses:
+    """Each holds a pipe from us, and leaves when it closes: even our SIGKILL leaves none behind."""
+
+    def __init__(self, address: str, count: int, logs: Path | None = None) -> None:
+        self._address = address
+        self._logs = logs
+        self._restarts = [0] * count
+        self._processes = {slot: self._start(slot) for slot in range(count)}
+
+    def __len__(self) -> int:
+        return len(self._processes)
+
+    def reap(self) -> list[tuple[int, int]]:
+        """The pid and status of each process that has ended since the last call."""
+        ended = []
+        for slot, process in list(self._processes.items()):
+            if (status := process.poll()) is None:
+                continue
+            ended.append((process.pid, status))
+            _close_pipe(self._processes.pop(slot))
+            if status not in (0, REFUSED) and self._restarts[slot] < MAX_RESTARTS:
+                self._restarts[slot] += 1
+                self._processes[slot] = self._start(slot)
+        return ended
+
+    def stop(self, within_s: float = STOP_WITHIN_S) -> None:
+        processes = list(self._processes.values())
+        self._processes.clear()
+        for process in processes:
+            _close_pipe(process)
+        deadline_s = monotonic() + within_s
+        for process in processes:
+            try:
+                process.wait(max(0, deadline_s - monotonic()))
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+
+    def _start(self, slot: int) -> subprocess.Popen[bytes]:
+        # -P keeps a "worker" or "shared" in the current folder from standing in for ours.
+        command = [sys.executable, "-P", "-m", "worker.process", self._address]
+        log = (self._logs / f"worker-{slot + 1}.log").open("ab") if self._logs else nullcontext()
+        with log as output:
+            return subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # numpy's threads would only idle.
+                start_new_session=True,  # Ctrl-C goes to the parent, which stops them in order.
+            )
+
+
+def _close_pipe(process: subprocess.Popen[bytes]) -> None:
+    assert process.stdin
+    process.stdin.close()

@@ -1,0 +1,63 @@
+"""tipoc-worker: lends this machine to a coordinator."""
+
+import sys
+
+import click
+
+from shared.errors import Refusal, TipocError
+
+MAX_PROCESSES = 1024
+
+
+@click.command(
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="\b\nExample:\n  TIPOC_FLEET_KEY=... tipoc-worker --coordinator tcp://10.0.0.5:7100",
+)
+@click.option(
+    "--coordinator", required=True, metavar="tcp://HOST:PORT", help="The scenario's fleet.listen."
+)
+@click.option(
+    "--processes",
+    type=click.IntRange(1, MAX_PROCESSES),
+    metavar="N",
+    help="Worker processes to run. Default: one for each usable core.",
+)
+@click.version_option(package_name="tipoc")
+def main(coordinator: str, processes: int | None) -> None:
+    """Lend this machine: wait for a coordinator, and serve it stage after stage.
+
+    TIPOC_FLEET_KEY must be the coordinator's. SIGTERM or Ctrl-C hands the leases back.
+    """
+    try:
+        sys.exit(_supervise(coordinator, processes))
+    except TipocError as error:
+        click.echo(error, err=True)
+        sys.exit(error.exit_status)
+
+
+def _supervise(coordinator: str, count: int | None) -> int:
+    from shared.caller import tcp_address
+    from shared.host import usable_cores
+    from shared.keys import Door, read_secret
+    from shared.worker_processes import WorkerProcesses
+    from worker.stop_request import StopRequest
+
+    address = tcp_address(coordinator, "--coordinator")
+    read_secret(Door.FLEET)
+    stop = StopRequest()
+    stop.on_signals()
+    processes = WorkerProcesses(address, count or usable_cores())
+    click.echo(f"Waiting for a coordinator at {address}. Processes: {len(processes)}.", err=True)
+    statuses: list[int] = []
+    try:
+        while processes and not stop.wait(0.2):
+            statuses += [status for _, status in processes.reap()]
+    finally:
+        processes.stop()
+    if stop.is_set() or not any(statuses):
+        return 0
+    return Refusal.exit_status if Refusal.exit_status in statuses else 1
+
+
+if __name__ == "__main__":
+    main()

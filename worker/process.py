@@ -1,0 +1,77 @@
+"""One worker process: it joins a coordinator, does what is leased to it, and joins the next."""
+
+import logging
+import sys
+from contextlib import closing
+
+from shared.caller import Caller
+from shared.errors import TipocError
+from shared.host import raise_open_file_limit
+from shared.keys import Door, Keys
+from shared.protocol import Reply
+from shared.redaction import redact
+from shared.worker_processes import STOP_WITHIN_S
+from worker.lease_client import LeaseClient
+from worker.membership import join
+from worker.stop_request import StopRequest
+from worker.task_runner import run_task
+
+log = logging.getLogger(__name__)
+
+
+def serve(address: str, stop: StopRequest) -> None:
+    keys = Keys.for_door(Door.FLEET) if address.startswith("tcp://") else None
+    # Renewals have a connection of their own, so they never queue behind work.
+    renewals, work = Caller(address, keys, Reply), Caller(address, keys, Reply)
+    former_key = None
+    with closing(renewals), closing(work):
+        while membership := join(renewals, former_key, stop):
+            log.info("Joined %s as %s.", membership.welcome.stage, membership.welcome.worker)
+            with closing(membership):
+                _work(LeaseClient(work, membership), stop)
+            log.info("No longer %s.", membership.welcome.worker)
+            former_key = membership.key
+
+
+def _work(client: LeaseClient, stop: StopRequest) -> None:
+    while client.membership.is_valid:
+        if stop.is_set():
+            client.leave()
+        elif directive := client.exchange():
+            for lease in list(directive.leases):
+                if lease.epoch in directive.tasks:
+                    run_task(client, lease, directive.tasks[lease.epoch], stop)
+            if directive.window and directive.window.plan:
+                from worker.pressure.window import serve_window
+
+                serve_window(client, directive.window.plan, stop)
+
+
+class _Redacting(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
+
+
+def main(address: str) -> int:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Redacting("%(asctime)s worker %(process)d: %(message)s"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    for name in ("worker", __name__):
+        logging.getLogger(name).setLevel(logging.INFO)
+    stop = StopRequest()
+    stop.on_signals()
+    stop.on_end_of_input(STOP_WITHIN_S)
+    raise_open_file_limit()
+    try:
+        serve(address, stop)
+    except TipocError as error:
+        log.error("%s", error)
+        return error.exit_status
+    except Exception:
+        log.exception("The worker failed.")
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))
