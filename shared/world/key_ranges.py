@@ -1,0 +1,62 @@
+"""Cuts a table by its leading key column, from the world alone."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+from attrs import frozen
+
+from shared.database import quote_name
+from shared.world.calendar import date_of, market_day
+from shared.world.customers import ACCOUNT_SLOTS, FIRST_ACCOUNT_ID, FIRST_ID
+from shared.world.scale import World
+from shared.world.schema import Table
+from shared.world.securities import NEWS_PER_COMPANY, symbol
+from shared.world.trades import loaded_trade_id
+
+
+@frozen
+class KeyRange:
+    """From `first` up to but not including `stop`. None leaves that end open."""
+
+    first: int | str | None = None
+    stop: int | str | None = None
+
+    def condition_sql(self, table: Table) -> str:
+        column = quote_name(table.key[0])
+        bounds = ((">=", self.first), ("<", self.stop))
+        # Bounds are numbers, dates or symbols, so their repr is their SQL literal.
+        terms = [f"{column} {sign} {bound!r}" for sign, bound in bounds if bound is not None]
+        return " AND ".join(terms) or "TRUE"
+
+
+def _key_space(table: Table, world: World) -> tuple[int, Callable[[int], int | str]]:
+    """How many leading keys the table can have, and the key at each position."""
+    match table.columns[table.key[0]].references or table.name:
+        case "trade":
+            return world.loaded_trades, loaded_trade_id
+        case "customer_account":
+            return world.customers, lambda n: FIRST_ACCOUNT_ID + n * ACCOUNT_SLOTS
+        case "customer" | "watch_list":
+            return world.customers, lambda n: FIRST_ID + n
+        case "company":
+            return world.companies, lambda n: FIRST_ID + n
+        case "broker":
+            return world.brokers, lambda n: FIRST_ID + n
+        case "address":
+            return world.companies + world.customers, lambda n: FIRST_ID + n
+        case "news_item":
+            return world.companies * NEWS_PER_COMPANY, lambda n: 1 + n
+        case "security":
+            return world.securities, lambda n: symbol(n, world.securities)
+        case "daily_market":
+            return world.market_days, lambda n: date_of(market_day(n)).isoformat()
+        case _:
+            return 1, int
+
+
+def key_ranges(table: Table, world: World, count: int) -> list[KeyRange]:
+    """At most `count` ranges of like size. The ends are open, so a stray row is in one too."""
+    keys, key_at = _key_space(table, world)
+    count = max(1, min(count, keys))
+    cuts = [key_at(keys * n // count) for n in range(1, count)]
+    return [KeyRange(first, stop) for first, stop in pairwise([None, *cuts, None])]

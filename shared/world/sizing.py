@@ -1,0 +1,143 @@
+"""How many rows and bytes of CSV each table of a world has, without generating it.
+
+The averages are measured from the generator, and its tests keep them true.
+"""
+
+from bisect import bisect_right
+from math import log
+from typing import TYPE_CHECKING
+
+from shared.world import reference
+from shared.world.securities import (
+    EXCHANGE_COUNT,
+    NEWS_PER_COMPANY,
+    QUARTERS,
+    RIVALS_PER_COMPANY,
+    symbol_width,
+)
+from shared.world.trades import TRADE_TYPES
+
+if TYPE_CHECKING:
+    from shared.world.scale import World
+
+TRADES_PER_DAY = 57_600  # In one load unit.
+RESERVE_BELOW_DAYS = 30  # A shorter history keeps shares back, so that a run has some to sell.
+
+# With four-letter symbols, and without the body of the news.
+_ROW_BYTES = {
+    "account_permission": 55.0,
+    "address": 60.0,
+    "broker": 50.0,
+    "cash_transaction": 110.0,
+    "charge": 13.0,
+    "commission_rate": 30.0,
+    "company": 200.0,
+    "company_competitor": 27.0,
+    "customer": 200.0,
+    "customer_account": 70.0,
+    "customer_taxrate": 17.0,
+    "daily_market": 41.0,
+    "exchange": 100.0,
+    "financial": 140.0,
+    "holding": 69.0,
+    "holding_history": 39.0,
+    "holding_summary": 23.0,
+    "industry": 32.0,
+    "last_trade": 45.0,
+    "news_item": 390.0,
+    "news_xref": 15.0,
+    "sector": 21.0,
+    "security": 150.0,
+    "settlement": 50.0,
+    "status_type": 18.0,
+    "taxrate": 42.0,
+    "trade": 125.0,
+    "trade_history": 47.0,
+    "trade_request": 0.0,
+    "trade_type": 23.0,
+    "watch_item": 18.0,
+    "watch_list": 22.0,
+    "zip_code": 23.0,
+}
+_WITH_A_SYMBOL = {
+    "daily_market",
+    "holding",
+    "holding_summary",
+    "last_trade",
+    "security",
+    "trade",
+    "watch_item",
+}
+_SIMULATED = ("cash_transaction", "holding", "holding_history", "holding_summary")
+# Trade days, and then the rows for each trade of the tables in _SIMULATED.
+_ROWS_PER_TRADE = (
+    (0.08, (0.84, 1.0, 1.0, 0.95)),
+    (400.0, (0.92, 0.05, 1.3, 0.002)),
+)
+
+
+def exact_rows(world: "World") -> dict[str, int]:
+    """The tables whose row counts do not depend on any draw."""
+    tiers_and_types = len(reference.TIERS) * len(TRADE_TYPES)
+    return {
+        "address": EXCHANGE_COUNT + world.companies + world.customers,
+        "broker": world.brokers,
+        "charge": tiers_and_types,
+        "commission_rate": tiers_and_types * EXCHANGE_COUNT * len(reference.COMMISSION_BANDS),
+        "company": world.companies,
+        "company_competitor": world.companies * RIVALS_PER_COMPANY,
+        "customer": world.customers,
+        "customer_account": world.accounts,
+        "customer_taxrate": world.customers * 2,
+        "daily_market": world.securities * world.market_days,
+        "exchange": EXCHANGE_COUNT,
+        "financial": world.companies * QUARTERS,
+        "industry": len(reference.INDUSTRIES),
+        "last_trade": world.securities,
+        "news_item": world.companies * NEWS_PER_COMPANY,
+        "news_xref": world.companies * NEWS_PER_COMPANY,
+        "sector": len(reference.SECTORS),
+        "security": world.securities,
+        "settlement": world.loaded_trades,
+        "status_type": len(reference.STATUSES),
+        "taxrate": len(reference.TAX_RATES),
+        "trade": world.loaded_trades,
+        "trade_request": 0,
+        "trade_type": len(TRADE_TYPES),
+        "watch_list": world.customers,
+        "zip_code": reference.ZIP_CODE_COUNT,
+    }
+
+
+def _rows_per_trade(trade_days: float) -> list[float]:
+    after = bisect_right(
+        _ROWS_PER_TRADE, trade_days, 1, len(_ROWS_PER_TRADE) - 1, key=lambda p: p[0]
+    )
+    (early_days, early), (late_days, late) = _ROWS_PER_TRADE[after - 1 : after + 1]
+    along = log(trade_days / early_days) / log(late_days / early_days)
+    return [start * (end / start) ** along for start, end in zip(early, late, strict=True)]
+
+
+def estimated_rows(world: "World") -> dict[str, int]:
+    simulated = zip(_SIMULATED, _rows_per_trade(world.trade_days), strict=True)
+    return {
+        **exact_rows(world),
+        **{table: round(share * world.loaded_trades) for table, share in simulated},
+        "account_permission": round(world.accounts * 1.42),
+        "trade_history": round(world.loaded_trades * 2.4),
+        "watch_item": world.customers * 100,
+    }
+
+
+def estimated_bytes(world: "World") -> dict[str, int]:
+    """Of the business columns, which are what a world's size counts."""
+    extra = dict.fromkeys(_WITH_A_SYMBOL, symbol_width(world.securities) - 4)
+    extra["news_item"] = world.news_bytes
+    return {
+        table: round(rows * (_ROW_BYTES[table] + extra.get(table, 0)))
+        for table, rows in estimated_rows(world).items()
+    }
+
+
+def csv_bytes(world: "World") -> int:
+    return sum(estimated_bytes(world).values())

@@ -1,0 +1,99 @@
+"""The one place that wraps numba: kernels release the GIL, and are compiled once for all workers."""
+
+import ast
+import fcntl
+import os
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from tempfile import gettempdir
+from typing import Any, cast
+
+import numba
+import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import overload, register_jitable
+
+from shared.world import lcg
+from shared.world.lcg import Function
+
+_SOURCE_ROOT = Path(__file__).parents[1]
+_USER_CACHE = numba.config.CACHE_DIR  # NUMBA_CACHE_DIR, or empty.
+# Division by zero gives 0 instead of raising, which spares every division a branch.
+_OPTIONS = {"error_model": "numpy"}
+
+
+@overload(lcg.multiply_add)
+def _multiply_add(factor: Any, value: Any, addend: Any) -> Callable[..., Any]:
+    def wrapping(factor: Any, value: Any, addend: Any) -> Any:
+        # Only unsigned arithmetic is allowed to overflow.
+        return np.int64(np.uint64(factor) * np.uint64(value) + np.uint64(addend))
+
+    return wrapping
+
+
+def helper(function: Function) -> Function:
+    """Leaves a function plain Python, and lets kernels call it too."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def compiled(function: Function) -> Function:
+    """Compiles a kernel at its first call, or loads it from the cache."""
+    while lcg.JITABLE:
+        helper(lcg.JITABLE.pop())
+    root = _cache_root()
+    if root is None:
+        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+    # numba itself would notice a change only in the kernel's own file.
+    folder = root / _fingerprint(Path(function.__code__.co_filename))
+    numba.config.CACHE_DIR = str(folder)
+    kernel = numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
+    compile_or_load = kernel.compile
+
+    def compile_alone(signature: Any) -> Any:
+        folder.mkdir(parents=True, exist_ok=True)
+        with global_compiler_lock, (folder / f"{function.__name__}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return compile_or_load(signature)
+
+    kernel.compile = compile_alone
+    return cast(Function, kernel)
+
+
+@cache
+def _cache_root() -> Path | None:
+    """The first folder that is this user's own to write: the cache holds code that will run."""
+    home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    for folder in (
+        Path(_USER_CACHE or home_cache) / "tipoc",
+        Path(gettempdir()) / f"tipoc-cache-{os.getuid()}",
+    ):
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError:
+            continue
+        if folder.lstat().st_uid == os.getuid() and os.access(folder, os.W_OK):
+            return folder
+    return None
+
+
+@cache
+def _imported_sources(source: Path) -> list[Path]:
+    modules = []
+    for node in ast.parse(source.read_bytes()).body:
+        if isinstance(node, ast.ImportFrom) and node.module:
+            modules += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+    paths = (_SOURCE_ROOT / f"{module.replace('.', '/')}.py" for module in modules)
+    return [path for path in paths if path.is_file()]
+
+
+@cache
+def _fingerprint(source: Path) -> str:
+    """A hash of a module and of all of the project that it imports, however indirectly."""
+    sources = [source]
+    for path in sources:
+        sources += [new for new in dict.fromkeys(_imported_sources(path)) if new not in sources]
+    return sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest()[:16]
