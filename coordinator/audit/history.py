@@ -1,0 +1,68 @@
+"""What the run's own history rows show of the order of events."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from coordinator.audit.checks import Findings
+from coordinator.audit.jobs import run_jobs
+from coordinator.audit.scope import spans_within
+from coordinator.audit.trades import HISTORIES, TIME_FALLS
+from coordinator.audit.walk import Row, Walk, total
+from coordinator.targets.target import Target
+
+
+def _ms(time: str) -> str:
+    """Milliseconds since 1970, whatever the session's time zone."""
+    return f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {time}) DIV 1000"
+
+
+_CANCELLED_BUY = "IF(tt_is_sell, NULL, cancelled_at)"
+_PATHS = Walk(
+    key="th_t_id",
+    source=f"""(
+        SELECT histories.*, tt_is_sell,
+            CONCAT_WS('>',
+                IF(pending_at IS NULL, NULL, 'PNDG'), IF(submitted_at IS NULL, NULL, 'SBMT'),
+                IF(completed_at IS NULL, NULL, 'CMPT'), IF(cancelled_at IS NULL, NULL, 'CNCL')
+            ) AS statuses
+        FROM {HISTORIES}
+        LEFT JOIN trade ON t_id = th_t_id AND {{scope[t_id]}}
+        LEFT JOIN trade_type ON tt_id = t_tt_id) paths WHERE TRUE""",
+    checks=(),
+    totals={
+        "out_of_order": f"SUM({TIME_FALLS})",
+        "first_ms": _ms("MIN(COALESCE(pending_at, submitted_at))"),
+        "last_ms": _ms("MAX(COALESCE(completed_at, cancelled_at, submitted_at, pending_at))"),
+        "cancelled_buys": f"COUNT({_CANCELLED_BUY})",
+        "first_cancelled_buy_ms": _ms(f"MIN({_CANCELLED_BUY})"),
+    },
+    totals_by="statuses",
+)
+
+
+def history_evidence(target: Target, trade_ranges: Iterable[tuple[int, int]]) -> dict[str, Any]:
+    """Only Trade-Cleanup cancels a buy, so the first such time shows when it was under way."""
+    groups: list[Row] = []
+    spans = spans_within(trade_ranges)
+    jobs = (partial(_PATHS.inspect, scope=ids, findings=Findings()) for ids in spans)
+    run_jobs(target, jobs, groups.extend)
+    paths: Counter[str] = Counter()
+    for group in groups:
+        paths[group["statuses"]] += group["walked"]
+
+    def times(name: str) -> list[int]:
+        return [int(group[name]) for group in groups if group[name] is not None]
+
+    return {
+        "trades": paths.total(),
+        "paths": dict(sorted(paths.items())),
+        "out_of_order": total(groups, "out_of_order"),
+        "first_ms": min(times("first_ms"), default=None),
+        "last_ms": max(times("last_ms"), default=None),
+        "cancelled_buys": {
+            "count": total(groups, "cancelled_buys"),
+            "first_ms": min(times("first_cancelled_buy_ms"), default=None),
+        },
+    }

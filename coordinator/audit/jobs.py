@@ -1,0 +1,33 @@
+"""Runs an audit's pieces on a few connections."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import TypeVar
+
+from MySQLdb.connections import Connection
+
+from coordinator.targets.target import Target
+from shared.host import usable_cores
+
+Result = TypeVar("Result")
+Job = Callable[[Connection], Result]
+
+_MOST_CONNECTIONS = 8  # To each front end.
+_JOBS_QUEUED = 2_000  # The largest worlds have millions.
+
+
+def run_jobs(
+    target: Target,
+    jobs: Iterable[Job[Result]],
+    collect: Callable[[Result], None] = lambda _: None,
+) -> None:
+    """`collect` gets each result, in the caller's thread."""
+    each = min(usable_cores(), _MOST_CONNECTIONS) if target.private else _MOST_CONNECTIONS
+    waiting = iter(jobs)
+    while queued := list(islice(waiting, _JOBS_QUEUED)):
+        target.parallel(
+            lambda connection, job: job(connection),
+            queued,
+            each * len(target.endpoints),
+            on_done=lambda _, result: collect(result),
+        )

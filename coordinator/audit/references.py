@@ -1,0 +1,37 @@
+"""The catalog's references, which no server enforces."""
+
+from collections.abc import Sequence
+
+from coordinator.audit.scope import through_index
+from coordinator.audit.walk import RowCheck, Walk
+from shared.database import quote_name
+from shared.world.catalog import TABLES
+
+
+def reference_check(column: str, parent: str, joined_as: str = "") -> RowCheck:
+    """For a walk that has `parent` as an outer join on `column`."""
+    return RowCheck(
+        f"{column}_resolves",
+        f"Every {column} names a row of {parent}.",
+        broken=f"{quote_name(joined_as or parent)}.{TABLES[parent].key[0]} IS NULL",
+        shows=column,
+    )
+
+
+def reference_walk(name: str, only: Sequence[str] = ()) -> Walk:
+    """All references of a table, scoped by its key; or `only` some, scoped by the first."""
+    table = TABLES[name]
+    parents = {
+        column: parent
+        for column in only or table.columns
+        if (parent := table.columns[column].references)
+    }
+    scoped = (only or table.key)[0]
+    rows = quote_name(name) if scoped == table.key[0] else through_index(name, scoped)
+    joins = "".join(
+        f" LEFT JOIN {quote_name(parent)} of_{column} ON of_{column}.{TABLES[parent].key[0]}"
+        f" = {column}"
+        for column, parent in parents.items()
+    )
+    checks = (reference_check(column, parent, f"of_{column}") for column, parent in parents.items())
+    return Walk(", ".join(table.key), f"{rows}{joins} WHERE {{scope[{scoped}]}}", tuple(checks))

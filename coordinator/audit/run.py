@@ -1,0 +1,176 @@
+"""The audit of a run: its own trades, what they touched, and the workers' tallies."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import partial
+
+from MySQLdb.connections import Connection
+
+from coordinator.audit.balances import ACCOUNT_BALANCES, BROKER_BALANCES, BROKER_TRADES, Ledger
+from coordinator.audit.checks import Check, CheckResult, Findings
+from coordinator.audit.holdings import LOT_HISTORIES, OPEN_LOTS, POSITIONS
+from coordinator.audit.jobs import run_jobs
+from coordinator.audit.quotes import QUOTES
+from coordinator.audit.references import reference_walk
+from coordinator.audit.scope import (
+    EVERYTHING,
+    Span,
+    key_lists,
+    merged,
+    spans_of,
+    spans_within,
+    through_index,
+)
+from coordinator.audit.snapshot import Snapshot, take_snapshot
+from coordinator.audit.tallies import TALLY_CHECKS, judge_tallies
+from coordinator.audit.trades import (
+    COMPLETED,
+    ORPHANS,
+    RUN_TRADES,
+    SIGNED_QUANTITY,
+    inspect_trades,
+)
+from coordinator.audit.walk import Row, RowCheck, Walk, total
+from coordinator.targets.target import Target
+from shared.facts import Bound, Fact
+from shared.world.key_ranges import KeyRange
+from shared.world.scale import World
+
+_ROW_COUNTS = Check("row_counts_unchanged", "Only trades and holdings gain or lose rows.")
+_UNGRANTED = Walk(
+    key="t_id",
+    source="trade WHERE {scope[t_id]}",
+    checks=(
+        RowCheck("trades_within_grants", "Every new trade has a granted id.", "TRUE", "t_ca_id"),
+    ),
+)
+_REQUESTS = Walk(
+    key="tr_t_id",
+    source="trade_request WHERE {scope[tr_t_id]}",
+    checks=(RowCheck("no_request_left", "trade_request is empty.", "TRUE", "tr_s_symb"),),
+)
+# Data-Maintenance rewrites a reference in each of these.
+_MAINTAINED = {table: reference_walk(table) for table in ("customer_taxrate", "watch_item")}
+_WALKS = (
+    RUN_TRADES,
+    LOT_HISTORIES,
+    OPEN_LOTS,
+    POSITIONS,
+    QUOTES,
+    _UNGRANTED,
+    _REQUESTS,
+    *ORPHANS.values(),
+    *_MAINTAINED.values(),
+)
+_CHECKS = (
+    _ROW_COUNTS,
+    *BROKER_BALANCES,
+    *ACCOUNT_BALANCES,
+    *(check for walk in _WALKS for check in walk.checks),
+)
+RUN_CHECK_NAMES = tuple(check.name for check in (*_CHECKS, *TALLY_CHECKS))
+
+_TOUCHED_POSITIONS = "SELECT DISTINCT t_ca_id, t_s_symb FROM trade WHERE {scope[t_id]}"
+_TOUCHED_LOTS = f"""
+    SELECT hh_h_t_id FROM {through_index("holding_history", "hh_t_id")} WHERE {{scope[hh_t_id]}}
+    UNION SELECT hh_h_t_id FROM holding_history WHERE {{scope[hh_h_t_id]}}
+    UNION SELECT h_t_id FROM holding WHERE {{scope[h_t_id]}}"""
+
+
+def audit_run(
+    target: Target,
+    world: World,
+    snapshot: Snapshot,
+    trade_ranges: Iterable[tuple[int, int]],
+    facts: Mapping[Fact, Bound],
+    first_trade_id: int,
+    tickers: int,
+) -> list[CheckResult]:
+    """Call it after Trade-Cleanup. `trade_ranges` holds the (first, stop) ids granted."""
+    findings = Findings()
+    first_new = snapshot.last_trade_id + 1
+    granted = merged((max(first, first_new), stop) for first, stop in trade_ranges)
+    ungranted = _gaps(first_new, granted)
+    orders = _orders(first_trade_id)
+    ledgers = {
+        balance: Ledger(balance, amounts, snapshot.widths[balance])
+        for balance, amounts in snapshot.amounts.items()
+    }
+    measures: Counter[str] = Counter()
+
+    def collect(totals: tuple[list[Row], list[Row]]) -> None:
+        brokers, accounts = totals
+        for balance in BROKER_BALANCES:
+            ledgers[balance].post(brokers, "ca_b_id")
+        for balance in ACCOUNT_BALANCES:
+            ledgers[balance].post(accounts, "t_ca_id")
+        measures.update({name: total(accounts, name) for name in ("walked", *orders.totals)})
+
+    spans = [*spans_within(granted), *ungranted]
+    run_jobs(target, (partial(_inspect, orders, ids, findings) for ids in spans), collect)
+    others = [(QUOTES, EVERYTHING), (_REQUESTS, EVERYTHING)]
+    others += [(_UNGRANTED, ids) for ids in ungranted]
+    for table, walk in _MAINTAINED.items():
+        others += [(walk, span) for span in spans_of(table, world, snapshot.rows[table])]
+    run_jobs(
+        target, (partial(walk.inspect, scope=span, findings=findings) for walk, span in others)
+    )
+
+    after = take_snapshot(target, world)
+    for balance, ledger in ledgers.items():
+        ledger.compare(after.amounts[balance], findings)
+    for table, rows in snapshot.rows.items():
+        if after.rows[table] != rows:
+            findings.add(_ROW_COUNTS, {"table": table, "before": rows, "after": after.rows[table]})
+    credited = [sum(each.amounts[BROKER_TRADES].values()) for each in (snapshot, after)]
+    measures["broker_trades"] = int(credited[1] - credited[0])
+    measures["volume"] = after.volume - snapshot.volume
+    return [*findings.results(_CHECKS), *judge_tallies(measures, facts, tickers)]
+
+
+def _gaps(first: int, ranges: list[tuple[int, int]]) -> list[Span]:
+    """All ids from `first` on that the ascending `ranges` leave out."""
+    starts = [first, *(stop for _, stop in ranges)]
+    stops = [*(start for start, _ in ranges), None]
+    return [
+        Span(KeyRange(low, high)) for low, high in zip(starts, stops, strict=True) if low != high
+    ]
+
+
+def _orders(first_trade_id: int) -> Walk:
+    """What the run's trades add up to, for each account."""
+    return Walk(
+        key="t_id",
+        source="""trade
+            LEFT JOIN trade_type ON tt_id = t_tt_id
+            LEFT JOIN cash_transaction ON ct_t_id = t_id AND {scope[ct_t_id]}
+            WHERE {scope[t_id]}""",
+        checks=(),
+        totals={
+            "cash": "SUM(ct_amt)",
+            "shares": f"SUM(IF({COMPLETED}, {SIGNED_QUANTITY}, 0))",
+            "id_total": f"SUM(t_id - {first_trade_id:d})",
+            "sells": "SUM(tt_is_sell)",
+            "buy_quantity": "SUM(IF(tt_is_sell, 0, t_qty))",
+            "sell_quantity": "SUM(IF(tt_is_sell, t_qty, 0))",
+            "completed": f"SUM({COMPLETED})",
+            "completed_sells": f"SUM({COMPLETED} AND tt_is_sell)",
+            "cancelled": "SUM(t_st_id = 'CNCL')",
+            "cancelled_buys": "SUM(t_st_id = 'CNCL' AND tt_is_sell = 0)",
+        },
+        totals_by="t_ca_id",
+    )
+
+
+def _inspect(
+    orders: Walk, ids: Span, findings: Findings, connection: Connection
+) -> tuple[list[Row], list[Row]]:
+    """Check these trades and what they touched. Returns their totals by broker and by account."""
+    # Keys come back to be listed in the SQL, so that no plan can turn into a scan.
+    for lots in key_lists(connection, _TOUCHED_LOTS.format(scope=ids)):
+        LOT_HISTORIES.inspect(connection, lots, findings)
+        OPEN_LOTS.inspect(connection, lots, findings)
+    for positions in key_lists(connection, _TOUCHED_POSITIONS.format(scope=ids)):
+        POSITIONS.inspect(connection, positions, findings)
+    brokers = inspect_trades(RUN_TRADES, ids, findings, connection).brokers
+    return brokers, orders.inspect(connection, ids, findings)

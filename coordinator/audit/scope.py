@@ -1,0 +1,78 @@
+"""Which rows a walk covers. In its SQL, `{scope[columns]}` stands for "these are in scope"."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+from attrs import frozen
+from MySQLdb.connections import Connection
+
+from shared.database import query
+from shared.world.catalog import TABLES
+from shared.world.key_ranges import KeyRange, key_ranges
+from shared.world.scale import World
+
+# A range's grouped rows then fit the server's in-memory temporary tables.
+ROWS_IN_A_RANGE = 50_000
+# From 1,000 values on, MariaDB turns an IN list into a join, and may then scan the table.
+_KEYS_IN_A_LIST = 500
+
+
+@frozen
+class Span:
+    keys: KeyRange
+
+    def __getitem__(self, columns: str) -> str:
+        column = columns.partition(",")[0]
+        ends = ((">=", self.keys.first), ("<", self.keys.stop))
+        limits = [f"{column} {sign} {end!r}" for sign, end in ends if end is not None]
+        return " AND ".join(limits) or "TRUE"
+
+
+@frozen
+class KeyList:
+    literals: list[str]
+
+    def __getitem__(self, columns: str) -> str:
+        return f"({columns}) IN ({', '.join(self.literals)})"
+
+
+Scope = Span | KeyList
+EVERYTHING = Span(KeyRange())
+
+
+def spans_of(table: str, world: World, rows: int, rows_each: int = ROWS_IN_A_RANGE) -> list[Span]:
+    """All of a table's leading key, strays included."""
+    return [Span(keys) for keys in key_ranges(TABLES[table], world, -(-rows // rows_each))]
+
+
+def merged(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The same ids in as few (first, stop) ranges as can be, ascending."""
+    whole: list[tuple[int, int]] = []
+    for first, stop in sorted((first, stop) for first, stop in ranges if first < stop):
+        if whole and first <= whole[-1][1]:
+            whole[-1] = (whole[-1][0], max(whole[-1][1], stop))
+        else:
+            whole.append((first, stop))
+    return whole
+
+
+def spans_within(ranges: Iterable[tuple[int, int]]) -> list[Span]:
+    return [
+        Span(KeyRange(*ends))
+        for first, stop in merged(ranges)
+        for ends in pairwise([*range(first, stop, ROWS_IN_A_RANGE), stop])
+    ]
+
+
+def key_lists(connection: Connection, sql: str) -> Iterator[KeyList]:
+    """The keys that `sql` selects, a few hundred at a time."""
+    literals = [connection.literal(row).decode() for row in query(connection, sql)]
+    for start in range(0, len(literals), _KEYS_IN_A_LIST):
+        yield KeyList(literals[start : start + _KEYS_IN_A_LIST])
+
+
+def through_index(table: str, column: str) -> str:
+    """The table, read by its index on `column`. Left alone, a server may scan it for each range."""
+    indexes = (*TABLES[table].indexes, *TABLES[table].late_indexes)
+    [name] = (index.name for index in indexes if index.columns[0] == column)
+    return f"{table} FORCE INDEX ({name})"

@@ -1,0 +1,57 @@
+"""The totals that a run will move, and the row counts that it must not. No trade is scanned."""
+
+from attrs import frozen
+from MySQLdb.connections import Connection
+
+from coordinator.audit.balances import (
+    ACCOUNT_BALANCES,
+    BROKER_BALANCES,
+    Amounts,
+    Balance,
+    read_amounts,
+)
+from coordinator.audit.jobs import Job, run_jobs
+from coordinator.audit.trades import ORPHANS
+from coordinator.targets.target import Target
+from shared.database import query, quote_name
+from shared.world.catalog import TABLES
+from shared.world.customers import ACCOUNT_SLOTS
+from shared.world.scale import World
+
+MOST_ACCOUNT_TOTALS = 100_000
+_GROWING = ("trade", "holding", "holding_summary", *ORPHANS)
+FIXED_TABLES = tuple(table for table in TABLES if table not in _GROWING)
+
+
+@frozen
+class Snapshot:
+    last_trade_id: int  # Every trade above it is the run's.
+    volume: int
+    rows: dict[str, int]
+    amounts: dict[Balance, Amounts]
+    widths: dict[Balance, int]  # How many neighbouring keys share one amount.
+
+
+def take_snapshot(target: Target, world: World) -> Snapshot:
+    """Take it while nothing writes and no trade is open."""
+    account_width = -(-world.customers * ACCOUNT_SLOTS // MOST_ACCOUNT_TOTALS)
+    widths = dict.fromkeys(BROKER_BALANCES, 1) | dict.fromkeys(ACCOUNT_BALANCES, account_width)
+    rows: dict[str, int] = {}
+
+    def count(table: str) -> Job[dict[str, int]]:
+        sql = f"SELECT COUNT(*) FROM {quote_name(table)}"
+        return lambda connection: {table: _number(connection, sql)}
+
+    run_jobs(target, map(count, FIXED_TABLES), rows.update)
+    with target.connect() as connection:
+        return Snapshot(
+            last_trade_id=_number(connection, "SELECT MAX(t_id) FROM trade"),
+            volume=_number(connection, "SELECT SUM(lt_vol) FROM last_trade"),
+            rows=rows,
+            amounts={each: read_amounts(connection, each, widths[each]) for each in widths},
+            widths=widths,
+        )
+
+
+def _number(connection: Connection, sql: str) -> int:
+    return int(query(connection, sql)[0][0] or 0)
