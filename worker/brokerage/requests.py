@@ -8,7 +8,7 @@ from enum import Enum
 from math import sqrt
 from typing import Final, NamedTuple
 
-from attrs import define
+from attrs import define, field
 
 MOST_BROKER_NAMES: Final = 40
 _TRADES_A_DAY_OF_THE_QUIETEST_ACCOUNT: Final = 4
@@ -31,7 +31,7 @@ class CustomerPositionRequest:
     customer_id: int
     tax_id: str | None = None  # If given, the customer is found by it.
     history_index: int | None = None  # If given, below the customer's number of accounts.
-    fewest_trades: int = 0  # See `fewest_account_trades`.
+    fewest_trades: int = 0  # The world's `account_trade_floor`.
 
 
 @define
@@ -91,13 +91,23 @@ class TradeOrderRequest:
 @define
 class TradeStatusRequest:
     account_id: int
-    fewest_trades: int = 0  # See `fewest_account_trades`.
+    fewest_trades: int = 0  # The world's `account_trade_floor`.
+
+
+class Stamp(NamedTuple):
+    """A status that a transaction wrote. Its witness looks for it after a doubtful commit."""
+
+    trade_id: int
+    status: str
+    at_ms: int
+    previous_ms: int  # When the trade reached the status before.
 
 
 @define
 class TradeResultRequest:
     trade_id: int
     price_cents: int
+    stamp: Stamp | None = field(default=None, init=False, eq=False)
 
 
 class Settled(Enum):
@@ -118,6 +128,7 @@ class TickerEntry(NamedTuple):
 @define
 class MarketFeedRequest:
     entries: Sequence[TickerEntry]
+    stamp: Stamp | None = field(default=None, init=False, eq=False)
 
 
 @define
@@ -139,6 +150,7 @@ class MaintenanceRequest:
 class TradeCleanupRequest:
     first_id: int
     stop_id: int  # The first id past the range.
+    stamp: Stamp | None = field(default=None, init=False, eq=False)
 
 
 @define
