@@ -1,0 +1,93 @@
+"""What follows an import: the late indexes, then statistics."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import MySQLdb
+from attrs import asdict
+from MySQLdb.connections import Connection
+
+from coordinator.load.choices import sql_threads, statistics_for
+from coordinator.load.source import Source
+from coordinator.stages.stage import Context
+from coordinator.targets.load_sessions import enlist
+from coordinator.targets.target import Target
+from shared.database import ServerKind, error_number, query, query_named, quote_name
+from shared.errors import Failure
+from shared.world.catalog import TABLES, Index, add_index_sql
+
+LATE_INDEXES = {name: table.late_indexes for name, table in TABLES.items() if table.late_indexes}
+_INDEX_EXISTS = 1061
+_MYSQL_SORT_BUFFER_BYTES = 64 * 2**20  # It has 1 MB unless asked.
+
+
+def add_late_indexes(context: Context, target: Target, source: Source) -> list[dict[str, Any]]:
+    evidence = []
+
+    def add(connection: Connection, table: str) -> None:
+        enlist(connection, target)
+        if target.kind is ServerKind.MYSQL:
+            with suppress(MySQLdb.Error):  # The variable came with 8.0.27.
+                query(connection, f"SET innodb_ddl_buffer_size = {_MYSQL_SORT_BUFFER_BYTES}")
+        for index in LATE_INDEXES[table]:
+            resumed = _columns_of(connection, table, index) == index.columns
+            if not resumed:
+                _add_index(connection, table, index)
+            evidence.append({**asdict(index), "table": table, "resumed": resumed})
+
+    _for_each_table(context, target, source, LATE_INDEXES, "index", add)
+    return sorted(evidence, key=lambda entry: entry["table"])
+
+
+def _add_index(connection: Connection, table: str, index: Index) -> None:
+    try:
+        query(connection, add_index_sql(TABLES[table], index))
+    except MySQLdb.Error as error:
+        # On TiDB, a dead coordinator's job may outlive its session and finish first.
+        if error_number(error) != _INDEX_EXISTS:
+            raise
+    if _columns_of(connection, table, index) != index.columns:
+        raise Failure(
+            f"Index {index.name} of table {table} is not on ({', '.join(index.columns)}). "
+            "Drop it, then run the stage again."
+        )
+
+
+def _columns_of(connection: Connection, table: str, index: Index) -> tuple[str, ...]:
+    rows = query_named(connection, f"SHOW INDEX FROM {quote_name(table)}")
+    rows.sort(key=lambda row: int(row["Seq_in_index"]))
+    return tuple(row["Column_name"] for row in rows if row["Key_name"] == index.name)
+
+
+def gather_statistics(context: Context, target: Target, source: Source) -> dict[str, Any]:
+    statistics = statistics_for(target)
+    _for_each_table(context, target, source, source, "analyze", statistics.analyze)
+    return validate_statistics(target, source)
+
+
+def validate_statistics(target: Target, source: Source) -> dict[str, Any]:
+    rows = {table: content.rows for table, content in source.items()}
+    with target.connect() as connection:
+        judged = statistics_for(target).validate(connection, rows)
+    if problems := [str(judged[table].problem) for table in rows if not judged[table].valid]:
+        raise Failure(*problems, "Look for a failed ANALYZE in the server, then run this again.")
+    return {"validated": True, "tables": {table: asdict(judged[table]) for table in rows}}
+
+
+def _for_each_table(
+    context: Context,
+    target: Target,
+    source: Source,
+    tables: Iterable[str],
+    label: str,
+    work: Callable[[Connection, str], None],
+) -> None:
+    sizes = {table: source[table].bytes for table in tables}
+    with context.console.progress(label, sum(sizes.values())) as bar:
+        target.parallel(
+            work,
+            sorted(sizes, key=lambda table: -sizes[table]),
+            sql_threads(context, target),
+            lambda table, _: bar.advance(sizes[table]),
+        )

@@ -1,0 +1,147 @@
+"""Generation under leases, with a checkpoint for each unit."""
+
+from collections.abc import Iterator
+from time import monotonic
+from typing import Any
+
+from attrs import asdict
+
+from coordinator.fleet.fleet import Fleet
+from coordinator.load.checkpoints import (
+    Identity,
+    UnitCheckpoint,
+    UnitJournal,
+    checkpoint_folder,
+    digest_of_plan,
+)
+from coordinator.load.locations import source_store
+from coordinator.load.source import (
+    OBJECTS_FILE,
+    add_unit,
+    empty_source,
+    objects_of,
+    write_objects_file,
+)
+from coordinator.load.task_progress import TaskProgress
+from coordinator.planner import GenerationPlan, plan_generation
+from coordinator.stages.stage import Context
+from shared.build import build_id
+from shared.generation import GenerationTask, UnitResult
+from shared.leases import LeaseKind
+from shared.object_store import ObjectReceipt, open_store, with_keys
+
+
+def plan_of(context: Context) -> GenerationPlan:
+    target_bytes = context.scenario.prepare.csv_object_target_bytes
+    return plan_generation(context.attempt.world, target_bytes, context.attempt.layout)
+
+
+class Generation:
+    def __init__(self, context: Context) -> None:
+        self._context, self._plan = context, plan_of(context)
+        self.store = source_store(context)
+        self.plan_digest = digest_of_plan(
+            {
+                "world": asdict(self._plan.world),
+                "object_target_bytes": self._plan.object_target_bytes,
+                "layout_version": self._plan.layout,
+                "units": self._plan.unit_count,
+            }
+        )
+        self._journal = UnitJournal(
+            checkpoint_folder(context.attempt) / "units.jsonl",
+            Identity.of(context.attempt, self.plan_digest),
+        )
+        self.source = empty_source()
+        self.fresh_keys: set[str] = set()  # Of the objects that this prepare wrote.
+        self._done: set[int] = set()
+        self._builds: set[str] = set()
+        self._resumed_units = 0
+        self._elapsed_s = self._cpu_s = 0.0
+
+    def resume(self) -> None:
+        """Take over each unit that has a checkpoint and whose objects are all still there."""
+        if self._journal.is_foreign():
+            self._context.console.warn(
+                "The generation checkpoints belong to another run, attempt, size or plan, "
+                "so they are not honoured."
+            )
+        self._journal.begin()
+        store = open_store(self.store)
+        store.sweep()
+        stored = {key for key, _ in store.list()}
+        for checkpoint in self._journal.latest():
+            if all(each.key in stored for each in _receipts(checkpoint.result)):
+                self._count(checkpoint)
+        self._resumed_units = len(self._done)
+        if self._done:
+            self._context.console.say(
+                f"Resuming: {len(self._done):,} of {self._plan.unit_count:,} units are generated."
+            )
+
+    def run(self, fleet: Fleet) -> None:
+        plan, zero_s = self._plan, monotonic() - self._elapsed_s
+        numbers = [number for number in range(plan.unit_count) if number not in self._done]
+
+        def task_of(number: int) -> GenerationTask:
+            unit, store = plan.unit(number), with_keys(self.store)
+            return GenerationTask(plan.world, unit, plan.object_target_bytes, plan.layout, store)
+
+        def on_done(number: int, unit: UnitResult) -> None:
+            checkpoint = UnitCheckpoint(unit, build_id(), monotonic() - zero_s)
+            self._journal.add(checkpoint)
+            self._count(checkpoint)
+            self.fresh_keys.update(each.key for each in _receipts(unit))
+            progress.finish(number, unit.bytes)
+
+        total = sum(plan.unit(number).estimated_bytes for number in numbers)
+        with self._context.console.progress("generate", total) as bar:
+            progress = TaskProgress(bar)
+            fleet.run_tasks(
+                LeaseKind.GENERATION,
+                numbers,
+                task_of,
+                UnitResult,
+                on_done=on_done,
+                on_progress=progress.report,
+                local_only=not self.store.is_s3,
+            )
+
+    def seal(self) -> dict[str, Any]:
+        """Write every object's receipt to the side file, and return the receipt's `source`."""
+        for content in self.source.values():
+            content.objects.sort(key=lambda each: each.key)
+        write_objects_file(self._context, self._object_receipts())
+        objects = objects_of(self.source)
+        return {
+            "kind": self._context.scenario.prepare.source_kind,
+            "format": self._context.scenario.prepare.source_format,
+            "uri": self.store.uri_of(""),
+            "publication": "s3_multipart" if self.store.is_s3 else "local_rename",
+            "bytes": sum(each.bytes for each in objects),
+            "object_count": len(objects),
+            "object_target_bytes": self._plan.object_target_bytes,
+            "objects_file": OBJECTS_FILE,
+            "plan_digest": self.plan_digest,
+            "units": self._plan.unit_count,
+            "resumed_units": self._resumed_units,
+            "builds": sorted(self._builds),
+            "generation_seconds": self._elapsed_s,
+            "generation_cpu_seconds": self._cpu_s,
+        }
+
+    def _count(self, checkpoint: UnitCheckpoint) -> None:
+        add_unit(self.source, checkpoint.result)
+        self._done.add(checkpoint.result.number)
+        self._builds.add(checkpoint.build)
+        self._cpu_s += checkpoint.result.cpu_seconds
+        self._elapsed_s = max(self._elapsed_s, checkpoint.elapsed_seconds)
+
+    def _object_receipts(self) -> Iterator[ObjectReceipt]:
+        """Read back from the journal: the part receipts of a large world outgrow memory."""
+        for checkpoint in self._journal.latest():
+            yield from _receipts(checkpoint.result)
+
+
+def _receipts(unit: UnitResult) -> Iterator[ObjectReceipt]:
+    return (each for table in unit.tables.values() for each in table.objects)

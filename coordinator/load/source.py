@@ -1,0 +1,102 @@
+"""The generated source, table by table, and its place in the evidence."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import cattrs
+import orjson
+from attrs import Factory, asdict, define
+
+from coordinator.attempt import Attempt
+from coordinator.evidence.files import FORMAT_VERSION, sha256_of, write_lines
+from coordinator.stages.stage import Context
+from shared.digest import Digest
+from shared.errors import Refusal
+from shared.generation import UnitResult
+from shared.object_store import ObjectReceipt, StoreSpec
+from shared.verification import SourceObject
+from shared.world.catalog import TABLES
+
+OBJECTS_FILE = "prepare/objects.jsonl"
+MOST_OBJECTS_LISTED = 1000  # For one table, in the receipt itself.
+
+
+@define
+class Content:
+    """What the generator made for one table."""
+
+    digest: Digest = Factory(Digest)
+    objects: list[SourceObject] = Factory(list)
+
+    @property
+    def rows(self) -> int:
+        return self.digest.count
+
+    @property
+    def bytes(self) -> int:
+        return sum(each.bytes for each in self.objects)
+
+
+Source = dict[str, Content]
+
+
+def empty_source() -> Source:
+    return {table: Content() for table in TABLES}
+
+
+def add_unit(source: Source, unit: UnitResult) -> None:
+    for table, made in unit.tables.items():
+        source[table].digest += made.digest
+        source[table].objects += [
+            SourceObject(each.key, each.bytes, each.sha256, each.rows) for each in made.objects
+        ]
+
+
+def objects_of(source: Source) -> list[SourceObject]:
+    return [each for content in source.values() for each in content.objects]
+
+
+def table_evidence(content: Content, store: StoreSpec) -> dict[str, Any]:
+    listed = [
+        {"uri": store.uri_of(each.key), "bytes": each.bytes, "sha256": each.sha256}
+        for each in content.objects[:MOST_OBJECTS_LISTED]
+    ]
+    return {
+        "rows": content.rows,
+        "bytes": content.bytes,
+        "digest": content.digest.hex,
+        "digest_total": content.digest.total_hex,
+        "object_count": len(content.objects),
+        "objects": listed if len(content.objects) <= MOST_OBJECTS_LISTED else None,
+    }
+
+
+def write_objects_file(context: Context, receipts: Iterable[ObjectReceipt]) -> None:
+    def lines() -> Iterator[str]:
+        header = {"format_version": FORMAT_VERSION, "attempt_id": context.attempt.id}
+        yield orjson.dumps(header).decode()
+        for receipt in receipts:
+            yield orjson.dumps(asdict(receipt)).decode()
+
+    path = context.attempt.root / OBJECTS_FILE
+    write_lines(path, lines())
+    context.seal(path)
+
+
+def read_source(attempt: Attempt, prepared: dict[str, Any]) -> Source:
+    """The source that a passed prepare's receipt stands for."""
+    path = attempt.root / OBJECTS_FILE
+    if not path.is_file() or sha256_of(path) != prepared["files"].get(OBJECTS_FILE):
+        raise Refusal(f"{path} is not the file that prepare wrote. Put back a good copy.")
+    source = {
+        table: Content(Digest(entry["rows"], entry["digest_total"]))
+        for table, entry in prepared["tables"].items()
+    }
+    with path.open("rb") as file:
+        file.readline()
+        for line in file:
+            stored = cattrs.structure(orjson.loads(line), SourceObject)
+            source[stored.table].objects.append(stored)
+    for content in source.values():
+        content.objects.sort(key=lambda each: each.key)
+    return source

@@ -1,0 +1,23 @@
+"""Names and times the steps of a load."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+
+from coordinator.console import Console
+
+
+class Steps:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        self._console.log(f"Step {name} begins.")
+        started_s = monotonic()
+        try:
+            yield
+        finally:
+            self.seconds[name] = round(monotonic() - started_s, 3)
+        self._console.say(f"{name.replace('_', ' ')}: done in {self.seconds[name]:,.1f} s")

@@ -1,0 +1,32 @@
+"""Sessions that write during a load carry a name, so that a later stage can end a dead one's."""
+
+from MySQLdb.connections import Connection
+
+from coordinator.targets.target import Target
+from shared.errors import Failure
+from shared.session_tags import end_sessions, session_name, take_name
+
+MOST_SESSIONS = 256
+# The server's own sql_mode could turn '' into NULL, pad CHAR values or round in silence.
+LOAD_SQL_MODE = "STRICT_ALL_TABLES"
+_ROLLBACK_PATIENCE_S = 1800
+
+
+def _tag(target: Target) -> str:
+    return f"load of {target.database}"
+
+
+def enlist(connection: Connection, target: Target) -> None:
+    names = (session_name(_tag(target), slot) for slot in range(MOST_SESSIONS))
+    if not any(take_name(connection, target.kind, name) for name in names):
+        raise Failure(f"Over {MOST_SESSIONS} sessions are loading. Lower prepare.import_threads.")
+
+
+def end_leftover_sessions(target: Target) -> None:
+    """Call this holding the database's lock: any such session is then a dead coordinator's."""
+    tag = _tag(target)
+    if not end_sessions(target.endpoints, target.kind, tag, MOST_SESSIONS, _ROLLBACK_PATIENCE_S):
+        raise Failure(
+            "A LOAD DATA or ALTER TABLE of an earlier stage has not ended. "
+            "Wait until SHOW PROCESSLIST no longer has it, then run this stage again."
+        )

@@ -1,0 +1,112 @@
+"""What tables hold, computed by the server in parallel key ranges. No row comes back."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+
+from attrs import define, frozen
+from MySQLdb.connections import Connection
+
+from coordinator.targets.load_sessions import LOAD_SQL_MODE
+from coordinator.targets.target import Target
+from shared.database import query
+from shared.digest import Digest, digest_from_sql, digest_sql, stored_digest_sql
+from shared.tasks import Advance
+from shared.world.catalog import TABLES
+from shared.world.key_ranges import KeyRange, key_ranges
+from shared.world.scale import World
+
+# The hashes of a range this long fit in the server's in-memory temporary table.
+RANGE_ROWS = 40_000
+RANGE_BYTES = 16 * 2**20
+MOST_RANGES = 8192
+
+
+class Method(StrEnum):
+    COLUMNS = "business_columns"
+    STORED = "stored_hashes"  # Layout 2 only.
+
+
+@frozen
+class Expected:
+    table: str
+    digest: Digest
+    bytes: int
+    methods: tuple[Method, ...]
+
+
+@define
+class Finding:
+    expected: Expected
+    digests: dict[Method, Digest]
+    changed_rows: int = 0  # Those whose watermark has moved.
+    ranges: int = 0
+
+    def difference(self) -> str | None:
+        wanted = self.expected.digest
+        for method, found in self.digests.items():
+            if found.count != wanted.count:
+                return f"it has {found.count:,} rows, and the generator made {wanted.count:,}"
+            if found != wanted:
+                return (
+                    f"its {method.replace('_', ' ')} give the digest {found.hex}, "
+                    f"and the generator's is {wanted.hex}"
+                )
+        if self.changed_rows:
+            return f"the watermark shows an update to {self.changed_rows:,} of its rows"
+        return None
+
+
+@frozen
+class _Slice:
+    finding: Finding
+    key_range: KeyRange
+    bytes: int
+
+
+def digest_tables(
+    target: Target,
+    world: World,
+    tables: Sequence[Expected],
+    threads: int,
+    advance: Advance,
+    on_table: Callable[[Finding], None],
+) -> None:
+    """`advance` gets each table's CSV bytes, a range at a time."""
+    slices = [
+        each
+        for table in sorted(tables, key=lambda table: -table.bytes)
+        for each in _slices(table, world)
+    ]
+    ranges = Counter(each.finding.expected.table for each in slices)
+
+    def add_up(done: _Slice, measured: tuple[dict[Method, Digest], int]) -> None:
+        finding, (digests, changed_rows) = done.finding, measured
+        for method, digest in digests.items():
+            finding.digests[method] += digest
+        finding.changed_rows += changed_rows
+        finding.ranges += 1
+        advance(done.bytes)
+        if finding.ranges == ranges[finding.expected.table]:
+            on_table(finding)
+
+    target.parallel(_measure, slices, threads, add_up, sql_mode=LOAD_SQL_MODE)
+
+
+def _slices(expected: Expected, world: World) -> list[_Slice]:
+    count = 1 + max(expected.digest.count // RANGE_ROWS, expected.bytes // RANGE_BYTES)
+    ranges = key_ranges(TABLES[expected.table], world, min(count, MOST_RANGES))
+    finding = Finding(expected, dict.fromkeys(expected.methods, Digest()))
+    return [_Slice(finding, each, expected.bytes // len(ranges)) for each in ranges]
+
+
+def _measure(connection: Connection, work: _Slice) -> tuple[dict[Method, Digest], int]:
+    expected = work.finding.expected
+    table, digests, changed_rows = TABLES[expected.table], {}, 0
+    if Method.COLUMNS in expected.methods:
+        [row] = query(connection, digest_sql(table, work.key_range))
+        digests[Method.COLUMNS] = digest_from_sql(row)
+    if Method.STORED in expected.methods:
+        [row] = query(connection, stored_digest_sql(table, work.key_range))
+        digests[Method.STORED], changed_rows = digest_from_sql(row), int(row[-1])
+    return digests, changed_rows

@@ -1,0 +1,25 @@
+import time
+
+import botocore.endpoint
+import pytest
+
+from shared.object_store import StoreSpec
+from tests.support.s3 import minio, moto_s3, s3_server  # noqa: F401
+
+
+@pytest.fixture(params=["folder", "moto_s3", pytest.param("minio", marks=pytest.mark.full)])
+def place(request, tmp_path):
+    """An empty place in each kind of store."""
+    if request.param == "folder":
+        return StoreSpec(str(tmp_path))
+    server = request.getfixturevalue(request.param)
+    return server.spec(f"s3://{server.new_bucket()}/some prefix")
+
+
+@pytest.fixture
+def no_backoff(monkeypatch):
+    class Impatient:
+        def __getattr__(self, name):
+            return (lambda _: None) if name == "sleep" else getattr(time, name)
+
+    monkeypatch.setattr(botocore.endpoint, "time", Impatient())
