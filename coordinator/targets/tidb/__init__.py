@@ -1,0 +1,1 @@
+"""What only TiDB has: IMPORT INTO, its statistics, and BR."""

@@ -1,0 +1,127 @@
+"""BR's command lines, and whether BR can work on this cluster."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Literal
+
+from attrs import frozen
+
+from coordinator.console import Console
+from coordinator.targets.target import Target
+from coordinator.targets.tidb.pd import pd_problems
+from coordinator.targets.tidb.release import release_in
+from coordinator.targets.tidb.store_uri import keyless_uri
+from coordinator.targets.tidb.tiup import run_tiup
+from shared.object_store import StoreSpec, with_keys
+from shared.scenario.model import Scenario
+
+Action = Literal["backup", "restore"]
+ACTIONS: tuple[Action, ...] = ("backup", "restore")
+_OURS = (
+    "--db",
+    "--pd",
+    "-u",
+    "--storage",
+    "-s",
+    "--ignore-stats",
+    "--load-stats",
+    "--use-checkpoint",
+)
+_SECRET_FLAG = re.compile(r"(access|account)[-_]key|crypter\.key(=|$)|session[-_]token")
+
+
+@frozen
+class Br:
+    scenario: Scenario
+    pd: str
+    storage: StoreSpec
+
+    @property
+    def component(self) -> str:
+        return self.scenario.baseline.tiup_component
+
+    def arguments(self, action: Action, database: str) -> list[str]:
+        """What follows `tiup`. It holds no keys."""
+        store = self.scenario.object_store
+        return [
+            self.component,
+            action,
+            "db",
+            f"--db={database}",
+            f"--pd={self.pd}",
+            f"--storage={keyless_uri(self.storage, store)}",
+            # We start afresh after a break. Resuming onto dropped tables can lose rows.
+            "--use-checkpoint=false",
+            *(["--ignore-stats=false"] if action == "backup" else []),
+            *(["--send-credentials-to-tikv=false"] if store.server_credentials == "own" else []),
+            *self.scenario.baseline.extra_args,
+        ]
+
+    def environment(self) -> dict[str, str]:
+        keys = with_keys(self.storage)
+        environment = os.environ | {
+            "AWS_ACCESS_KEY_ID": keys.access_key,
+            "AWS_SECRET_ACCESS_KEY": keys.secret_key,
+            "AWS_SESSION_TOKEN": keys.session_token,
+            "BR_LOG_TO_TERM": "1",  # So its log is redacted on the way into ours.
+        }
+        return {name: value for name, value in environment.items() if value is not None}
+
+    def problems(self, target: Target, console: Console) -> list[str]:
+        extra_args = self.scenario.baseline.extra_args
+        return [
+            *(_argument_problems(extra_args) or self._program_problems(target, console)),
+            *pd_problems(target, self.pd, _flags(extra_args)),
+        ]
+
+    def _program_problems(self, target: Target, console: Console) -> list[str]:
+        if not shutil.which("tiup"):
+            return [
+                "A BR baseline needs TiUP, and no `tiup` is on PATH. "
+                'Install it, or set baseline.kind to "reload".'
+            ]
+        server = release_in(target.version)
+        cure = f'Set baseline.tiup_component to "br:{server or "vX.Y.Z"}".'
+        console.say(f"Asking TiUP for {self.component}, which it downloads if need be.")
+        ending = run_tiup([self.component, "--version"], console.log)
+        release = release_in("\n".join(ending.lines))
+        if ending.status or not release:
+            return [f"`tiup {self.component} --version` failed: {ending.reason}. {cure}"]
+        if server and release.series != server.series:
+            return [f"`tiup {self.component}` is BR {release}, but TiDB is {server}. {cure}"]
+        # Else a flag that only backup knows would fail a restore once the tables are dropped.
+        for action in ACTIONS if self.scenario.baseline.extra_args else ():
+            ending = run_tiup([*self.arguments(action, target.database), "--help"], console.log)
+            if ending.status:
+                return [
+                    f"BR's {action} does not take baseline.extra_args: {ending.reason}. "
+                    "Give only flags that both backup and restore know."
+                ]
+        return []
+
+
+def _flags(arguments: Sequence[str]) -> dict[str, str]:
+    """From both spellings: --ca=FILE and --ca FILE."""
+    flags = {}
+    for argument, following in zip_longest(arguments, arguments[1:], fillvalue=""):
+        if argument.startswith("-"):
+            name, joined, value = argument.partition("=")
+            flags[name] = value if joined else following
+    return flags
+
+
+def _argument_problems(arguments: Sequence[str]) -> list[str]:
+    problems = [
+        f"baseline.extra_args holds {flag}, which tipoc must decide itself. Remove it."
+        for flag in _flags(arguments)
+        if flag in _OURS
+    ]
+    if any(map(_SECRET_FLAG.search, arguments)):
+        problems.append(
+            "baseline.extra_args holds a key, which the process list would show. "
+            "Use the usual AWS settings, or --crypter.key-file."
+        )
+    return problems

@@ -1,0 +1,196 @@
+"""One detached IMPORT INTO for each table.
+
+The server is the only record of jobs. Each round reads them all and takes every table one step
+on, so a first run, a resumed one and one whose connection broke are the same loop.
+"""
+
+import time
+from collections.abc import Sequence
+
+import MySQLdb
+from attrs import define
+from MySQLdb.connections import Connection
+
+from coordinator.stages.stage import Context
+from coordinator.targets.importer import IMPORT_INTO, Imported, ImportReceipt, TableSource
+from coordinator.targets.target import Target
+from coordinator.targets.tidb import jobs
+from coordinator.targets.tidb.jobs import Job, Precheck
+from coordinator.targets.tidb.store_uri import safe_to_show
+from shared.database import error_number, query, quote_name
+from shared.errors import Failure
+from shared.tasks import Advance
+from shared.world.catalog import TABLES, csv_columns_sql
+
+OUTAGE_PATIENCE_S = 120.0
+_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 5.0
+_READ_TIMEOUT_S = 600  # A submission lists every object of its table.
+_OUTAGE_ERRORS = {1053, 2002, 2003, 2006, 2013, 9001, 9002, 9003, 9005}
+_LONG_JOB_BYTES = 2**30
+_MOST_SUBMISSIONS = 5  # All but one were turned down or never arrived.
+
+
+@define
+class _Table:
+    source: TableSource
+    seen: bool = False
+    adopted: bool = False
+    holds_stray_rows: bool = False
+    submissions: int = 0
+    reported_bytes: int = 0
+    phase: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.source.table
+
+    @property
+    def sort_uri(self) -> str:
+        return self.source.sort_workspace.uri if self.source.sort_workspace else ""
+
+    def is_source_of(self, job: Job) -> bool:
+        return job.source == self.source.store.child(self.name).uri_of(jobs.FILES)
+
+    def is_filled_by(self, job: Job) -> bool:
+        return job.status == "finished" and job.rows == self.source.rows
+
+
+class TidbImporter:
+    def __init__(self, context: Context, target: Target) -> None:
+        self._context, self._target = context, target
+
+    def import_tables(
+        self, sources: Sequence[TableSource], advance: Advance, imported: Imported
+    ) -> None:
+        # TiDB queues what it has no cores for, so the longest job should start first.
+        tables = {x.table: _Table(x) for x in sorted(sources, key=lambda x: -x.bytes)}
+        problems: list[str] = []
+        pause_s, silent_since_s = _SHORTEST_PAUSE_S, None
+        while tables:
+            try:
+                ended = self._round(list(tables.values()), advance)
+                silent_since_s = None
+            except MySQLdb.Error as error:
+                ended, silent_since_s = [], silent_since_s or time.monotonic()
+                self._bear_outage(error, time.monotonic() - silent_since_s)
+            for name, result in ended:
+                source = tables.pop(name).source
+                if isinstance(result, ImportReceipt):
+                    imported(source, result)
+                else:
+                    problems.append(result)
+                    self._context.console.say(f"The import of {name} failed; the others go on.")
+            pause_s = _SHORTEST_PAUSE_S if ended else min(pause_s * 1.5, _LONGEST_PAUSE_S)
+            time.sleep(pause_s)
+        if problems:
+            raise Failure(*problems)
+
+    def _round(
+        self, tables: list[_Table], advance: Advance
+    ) -> list[tuple[str, ImportReceipt | str]]:
+        """The tables whose job has ended, each with its receipt or its problem."""
+        ended = []
+        with self._target.connect(read_timeout=_READ_TIMEOUT_S) as connection:
+            latest = jobs.latest_jobs(connection, self._target.database)
+            for table in tables:
+                job = latest.get(table.name)
+                if not table.seen:
+                    job = job and self._inherit(connection, table, job)
+                    table.seen = True
+                if job is None:
+                    self._submit(connection, table)
+                    continue
+                self._show_progress(table, job, advance)
+                if job.ended or job.status == "awaiting-resolution":
+                    ended.append((table.name, self._result(connection, table, job)))
+        return ended
+
+    def _show_progress(self, table: _Table, job: Job, advance: Advance) -> None:
+        source = table.source
+        done = max(source.bytes * min(job.rows, source.rows) // source.rows, table.reported_bytes)
+        advance(done - table.reported_bytes)
+        # No row counts as imported while TiDB sorts, so a long job also shows its phase.
+        if job.phase not in ("", table.phase) and source.bytes >= _LONG_JOB_BYTES:
+            self._context.console.say(f"Import job {job.id} of {table.name}: {job.phase}.")
+        table.reported_bytes, table.phase = done, job.phase
+
+    def _inherit(self, connection: Connection, table: _Table, job: Job) -> Job | None:
+        """Adopt an earlier prepare's job, or clear away what it left."""
+        say = self._context.console.say
+        if not job.ended or (
+            table.is_filled_by(job)
+            and _as_planned(table, job, jobs.recorded_sort_uri(connection, job))
+        ):
+            say(f"Adopting import job {job.id} of {table.name}, which is {job.status}.")
+            table.adopted = True
+            return job
+        say(f"Emptying {table.name}: import job {job.id} did not fill it as planned.")
+        _empty(connection, table)
+        return None
+
+    def _submit(self, connection: Connection, table: _Table) -> None:
+        if table.holds_stray_rows:
+            self._context.console.say(f"Emptying {table.name}: no import job explains its rows.")
+            _empty(connection, table)
+        scenario, source = self._context.scenario, table.source
+        columns = csv_columns_sql(TABLES[table.name], self._context.attempt.layout)
+        folder = source.store.child(table.name)
+        table.submissions += 1
+        try:
+            job = jobs.submit(
+                connection, scenario, table.name, columns, folder, source.sort_workspace
+            )
+        except MySQLdb.Error as error:
+            precheck = jobs.precheck_of(error)
+            may_try_again = table.submissions < _MOST_SUBMISSIONS
+            if may_try_again and error_number(error) in _OUTAGE_ERRORS:
+                raise  # The next round shows whether the job was made.
+            if not (may_try_again and precheck in (Precheck.ACTIVE_JOB, Precheck.NOT_EMPTY)):
+                raise Failure(jobs.explain(error, scenario, table.name)) from None
+            # A statement from before a crash may have made a job since we looked.
+            table.holds_stray_rows = precheck is Precheck.NOT_EMPTY
+        else:
+            self._context.console.log(f"Import job {job.id} fills {table.name}.")
+
+    def _result(self, connection: Connection, table: _Table, job: Job) -> ImportReceipt | str:
+        subject = f"Import job {job.id} of {table.name}"
+        again = f"run prepare again, which empties and imports only {table.name}."
+        if not job.ended:
+            return f"{subject} is {job.status}. Run CANCEL IMPORT JOB {job.id}, then {again}"
+        if job.status != "finished":
+            return f"{subject} {job.status} in TiDB: {job.message}. Put that right, and {again}"
+        if not table.is_filled_by(job):
+            return (
+                f"{subject} imported {job.rows:,} rows, but {table.source.rows:,} were "
+                f"generated. The table is kept for inspection; then {again}"
+            )
+        recorded = jobs.recorded_sort_uri(connection, job)
+        if not _as_planned(table, job, recorded):
+            return f"{subject} had another source or sort workspace than planned, so {again}"
+        detail = {
+            "job_id": job.id,
+            "status": job.status,
+            "data_source": job.source,
+            "sort_confirmed_by_server": recorded is not None,
+            **job.times,
+        }
+        return ImportReceipt(IMPORT_INTO, job.rows, table.adopted, table.sort_uri or None, detail)
+
+    def _bear_outage(self, error: MySQLdb.Error, silent_s: float) -> None:
+        reason = safe_to_show(error.args[-1])
+        if error_number(error) not in _OUTAGE_ERRORS or silent_s > OUTAGE_PATIENCE_S:
+            raise Failure(
+                f"tipoc could not follow the import in TiDB: {reason}. Jobs that were submitted "
+                "go on without it: run prepare again to adopt them."
+            ) from None
+        self._context.console.log(f"Waiting for TiDB: {reason}.")
+
+
+def _as_planned(table: _Table, job: Job, recorded_sort_uri: str | None) -> bool:
+    return table.is_source_of(job) and recorded_sort_uri in (None, table.sort_uri)
+
+
+def _empty(connection: Connection, table: _Table) -> None:
+    """TiDB rolls no import back, and may leave index entries where there are no rows."""
+    query(connection, f"TRUNCATE TABLE {quote_name(table.name)}")
+    table.holds_stray_rows = False

@@ -1,0 +1,70 @@
+"""Whether a PD address belongs to the cluster that the SQL front end serves.
+
+Addresses prove nothing: 127.0.0.1:2379 may be a playground while port 4000 is a tunnel. So both
+sides are asked which TiKV stores they have, and when each of them started.
+"""
+
+import ssl
+from collections.abc import Mapping
+from http.client import HTTPException
+from urllib.request import HTTPSHandler, ProxyHandler, build_opener
+
+import MySQLdb
+import orjson
+
+from coordinator.targets.target import Target
+from shared.database import query
+
+_TIMEOUT_S = 10
+_STORES_SQL = "SELECT STORE_ID, ADDRESS, START_TS FROM information_schema.TIKV_STORE_STATUS"
+
+Store = tuple[int, str, str]
+
+
+def pd_problems(target: Target, pd: str, br_flags: Mapping[str, str]) -> list[str]:
+    """`pd` is as BR takes it: one address, or several with commas. One of them must answer."""
+    try:
+        ours = _stores_in_sql(target)
+    except MySQLdb.Error as error:
+        return [
+            f"TiDB would not list its stores ({error.args[-1]}), so baseline.pd cannot be "
+            "checked. Connect as a user who may read information_schema.TIKV_STORE_STATUS."
+        ]
+    addresses, silent = [address.strip() for address in pd.split(",")], []
+    for address in addresses:
+        try:
+            theirs = _stores_in_pd(address, br_flags)
+        except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
+            silent.append(
+                f"PD does not answer at {address}: {error}. Correct baseline.pd, and if the "
+                "cluster uses TLS, give --ca, --cert and --key in baseline.extra_args."
+            )
+            continue
+        if not ours & theirs:
+            return [
+                f"The PD at {address} belongs to another cluster than {target.description}: "
+                "they have no TiKV store in common. Correct baseline.pd or target.url."
+            ]
+    return silent if len(silent) == len(addresses) else []
+
+
+def _stores_in_sql(target: Target) -> set[Store]:
+    with target.connect(select_database=False) as connection:
+        rows = query(connection, _STORES_SQL)
+    return {(int(number), address, str(started)) for number, address, started in rows}
+
+
+def _stores_in_pd(address: str, br_flags: Mapping[str, str]) -> set[Store]:
+    tls = ssl.create_default_context(cafile=br_flags["--ca"]) if "--ca" in br_flags else None
+    if tls and "--cert" in br_flags:
+        tls.load_cert_chain(br_flags["--cert"], br_flags.get("--key"))
+    url = f"{'https' if tls else 'http'}://{address.rpartition('://')[2]}/pd/api/v1/stores"
+    opener = build_opener(ProxyHandler({}), HTTPSHandler(context=tls))
+    with opener.open(url, timeout=_TIMEOUT_S) as reply:
+        stores = orjson.loads(reply.read())["stores"]
+    # TiDB shows PD's wall time, without its zone.
+    return {
+        (x["store"]["id"], x["store"]["address"], x["status"]["start_ts"][:19].replace("T", " "))
+        for x in stores
+        if "start_ts" in x["status"]
+    }

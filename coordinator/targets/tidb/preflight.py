@@ -1,0 +1,105 @@
+"""Everything that would stop IMPORT INTO or BR, found at init."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import MySQLdb
+from MySQLdb.connections import Connection
+
+from coordinator.load.locations import import_executor, source_store
+from coordinator.stages.stage import Context
+from coordinator.targets.importer import IMPORT_INTO, LOAD_DATA
+from coordinator.targets.target import Target
+from coordinator.targets.tidb.baseline import br_problems
+from coordinator.targets.tidb.jobs import GLOBAL_SORT_THREADS
+from coordinator.targets.tidb.probe import rehearsal_problems
+from coordinator.targets.tidb.release import Release, release_in
+from shared.database import ServerKind, query
+from shared.scenario.derived import baseline_kind
+from shared.scenario.model import Scenario
+from shared.units import format_size
+
+OLDEST = Release(7, 5, 0)  # Fencing needs the session alias, and a baseline needs BR's statistics.
+OLDEST_FOR_IMPORT = Release(8, 1, 0)  # Before it, a cluster takes one job at a time.
+JOB_LIMIT_BYTES = {True: 40 * 2**40, False: 10 * 2**40}  # With Global Sort, and without.
+_CORES = """
+    SELECT VALUE FROM information_schema.CLUSTER_HARDWARE
+    WHERE TYPE = 'tidb' AND DEVICE_TYPE = 'cpu' AND NAME = 'cpu-logical-cores'"""
+_OR_LOAD_DATA = f'set prepare.import_executor to "{LOAD_DATA}"'
+_OR_LOCAL_SORT = "or set prepare.global_sort to false."
+
+
+def preflight(context: Context, target: Target) -> list[str]:
+    """For any kind of server. It leaves nothing behind."""
+    scenario, problems = context.scenario, []
+    imports = import_executor(scenario, target.kind) == IMPORT_INTO
+    release, oldest = release_in(target.version), OLDEST_FOR_IMPORT if imports else OLDEST
+    if release and release < oldest:
+        cure = f", or {_OR_LOAD_DATA}" if release >= OLDEST else ""
+        problems.append(f"TiDB {release} is too old. Use {oldest} or later{cure}.")
+    if imports:
+        problems += _import_problems(context, target)
+    if baseline_kind(scenario) == "br":
+        problems += br_problems(context, target)
+    return problems
+
+
+def job_limit_problems(scenario: Scenario, table_bytes: Mapping[str, int]) -> list[str]:
+    """It needs no server."""
+    global_sort = scenario.prepare.global_sort
+    limit = JOB_LIMIT_BYTES[global_sort]
+    cure = "Choose a smaller size" + ("" if global_sort else ", or turn prepare.global_sort on")
+    return [
+        f"Table {table} comes to {format_size(size)}, over the {format_size(limit)} that TiDB "
+        f"supports in one IMPORT INTO. {cure}."
+        for table, size in table_bytes.items()
+        if size > limit
+    ]
+
+
+def _import_problems(context: Context, target: Target) -> list[str]:
+    if target.kind is not ServerKind.TIDB:
+        return [f"Only TiDB has IMPORT INTO, and the server is {target.version}: {_OR_LOAD_DATA}."]
+    scenario, store = context.scenario, source_store(context)
+    problems = []
+    if scenario.prepare.global_sort:
+        with target.connect(select_database=False) as connection:
+            problems = _global_sort_problems(scenario, connection)
+    if not store.is_s3:
+        problems.append(
+            f"TiDB's IMPORT INTO reads from S3. Set object_store.uri, or {_OR_LOAD_DATA}."
+        )
+    elif set("*[\\") & set(store.prefix):
+        problems.append(
+            "object_store.uri holds *, [ or \\, which TiDB reads as a pattern. "
+            "Choose a prefix without them."
+        )
+    else:
+        problems += rehearsal_problems(
+            context, target, global_sort=scenario.prepare.global_sort and not problems
+        )
+    return problems
+
+
+def _global_sort_problems(scenario: Scenario, connection: Connection) -> list[str]:
+    problems = []
+    [(distributed,)] = query(connection, "SELECT @@global.tidb_enable_dist_task")
+    if str(distributed).upper() not in ("1", "ON"):
+        problems.append(
+            "Global Sort needs distributed tasks. "
+            f"Run SET GLOBAL tidb_enable_dist_task = ON, {_OR_LOCAL_SORT}"
+        )
+    if scenario.prepare.import_threads < GLOBAL_SORT_THREADS:
+        problems.append(
+            f"Global Sort needs {GLOBAL_SORT_THREADS} threads, and prepare.import_threads is "
+            f"{scenario.prepare.import_threads}. Raise it, {_OR_LOCAL_SORT}"
+        )
+    cores = []
+    with suppress(MySQLdb.Error):  # It takes the CONFIG privilege. The rehearsal asks too.
+        cores = [int(value) for (value,) in query(connection, _CORES)]
+    if cores and max(cores) < GLOBAL_SORT_THREADS:
+        problems.append(
+            f"Global Sort needs a TiDB node with {GLOBAL_SORT_THREADS} cores, and the largest "
+            f"has {max(cores)}. Use a larger one, {_OR_LOCAL_SORT}"
+        )
+    return problems

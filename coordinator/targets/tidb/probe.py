@@ -1,0 +1,68 @@
+"""A rehearsal of IMPORT INTO, which asks TiDB itself about privileges, the store and its threads.
+
+The scratch table holds a row. So TiDB goes through those checks, refuses, and makes no job.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import MySQLdb
+
+from coordinator.load.locations import sort_workspace, source_store
+from coordinator.stages.stage import Context
+from coordinator.targets import ownership
+from coordinator.targets.target import Target
+from coordinator.targets.tidb import jobs
+from shared.database import query, quote_name
+from shared.object_store import StoreError, StoreSpec, open_store
+
+_READ_TIMEOUT_S = 120  # TiDB is slow to give up on a store that drops its packets.
+
+
+def rehearsal_problems(context: Context, target: Target, global_sort: bool) -> list[str]:
+    if ownership.foreign_table_problems(target, context.attempt):
+        return []  # init refuses such a database, and we write nothing in it.
+    name = f"tipoc_probe_{context.attempt.id}"
+    folder = source_store(context).child(name)
+    workspace = sort_workspace(context) if global_sort else None
+    try:
+        with (
+            _scratch_table(target, name),
+            _scratch_object(folder),
+            target.connect(read_timeout=_READ_TIMEOUT_S) as connection,
+        ):
+            query(connection, f"INSERT INTO {quote_name(name)} VALUES (1)")
+            jobs.submit(connection, context.scenario, name, "(id)", folder, workspace)
+    except StoreError:
+        return []  # The store's own preflight says that tipoc can't use it.
+    except MySQLdb.Error as error:
+        if jobs.precheck_of(error) is not jobs.Precheck.NOT_EMPTY:
+            return [jobs.explain(error, context.scenario, "a trial file")]
+    return []
+
+
+@contextmanager
+def _scratch_table(target: Target, name: str) -> Iterator[None]:
+    had_database = ownership.database_exists(target)
+    ownership.create_database(target)
+    try:
+        with target.connect() as connection:
+            query(connection, f"CREATE TABLE {quote_name(name)} (id INT PRIMARY KEY)")
+        yield
+    finally:
+        with target.connect() as connection:
+            query(connection, f"DROP TABLE IF EXISTS {quote_name(name)}")
+        if not had_database:
+            ownership.drop_database_if_empty(target)
+
+
+@contextmanager
+def _scratch_object(folder: StoreSpec) -> Iterator[None]:
+    store = open_store(folder, patient=False)
+    writer = store.create("row.csv", 2)
+    try:
+        writer.write(b"2\n")
+        writer.finish()
+        yield
+    finally:
+        store.delete_all()

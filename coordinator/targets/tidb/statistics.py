@@ -1,0 +1,93 @@
+"""TiDB's optimizer statistics. Health alone proves nothing: it counts only changed rows."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import MySQLdb
+from MySQLdb.connections import Connection
+
+from coordinator.targets.statistics import TableStatistics
+from shared.database import query, query_named, quote_name
+from shared.errors import Failure
+from shared.world.catalog import TABLES, Table
+
+_PAUSE_S = 1.0
+
+Row = dict[str, Any]
+
+
+class TidbStatistics:
+    def __init__(self, patience_s: float = 60.0) -> None:
+        self._patience_s = patience_s  # A node shows its cache, which lags by some seconds.
+
+    def analyze(self, connection: Connection, table: str) -> None:
+        try:
+            # Without ALL COLUMNS, TiDB takes only the columns that queries have used so far.
+            query(connection, f"ANALYZE TABLE {quote_name(table)} ALL COLUMNS")
+        except MySQLdb.Error as error:
+            raise Failure(
+                f"TiDB could not analyze {table}: {error.args[-1]}. "
+                "See SHOW ANALYZE STATUS, then run prepare again."
+            ) from error
+
+    def validate(
+        self, connection: Connection, rows: Mapping[str, int]
+    ) -> dict[str, TableStatistics]:
+        deadline_s = time.monotonic() + self._patience_s
+        verdicts: dict[str, TableStatistics] = {}
+        waiting = list(rows)
+        while True:
+            for name in waiting:
+                _load_histograms(connection, TABLES[name])
+            shown = [_show(connection, what) for what in ("META", "HEALTHY", "HISTOGRAMS")]
+            for name in waiting:
+                verdicts[name] = _judge(TABLES[name], rows[name], *(x.get(name, []) for x in shown))
+            waiting = [name for name in waiting if not verdicts[name].valid]
+            if not waiting or time.monotonic() >= deadline_s:
+                return verdicts
+            time.sleep(_PAUSE_S)
+
+
+def _leading_columns(table: Table) -> dict[str, str]:
+    indexes = (*table.indexes, *table.late_indexes)
+    return {"PRIMARY": table.key[0]} | {index.name: index.columns[0] for index in indexes}
+
+
+def _load_histograms(connection: Connection, table: Table) -> None:
+    """TiDB loads a histogram, and so shows it, only once a plan has needed it."""
+    columns = sorted(set(_leading_columns(table).values()))
+    condition = " AND ".join(f"{quote_name(column)} > 0" for column in columns)
+    query(connection, f"EXPLAIN SELECT 1 FROM {quote_name(table.name)} WHERE {condition}")
+
+
+def _show(connection: Connection, what: str) -> dict[str, list[Row]]:
+    [(database,)] = query(connection, "SELECT DATABASE()")
+    sql = f"SHOW STATS_{what} WHERE LOWER(Db_name) = %s"
+    by_table: dict[str, list[Row]] = {}
+    for row in query_named(connection, sql, [database.lower()]):
+        by_table.setdefault(row["Table_name"], []).append(row)
+    return by_table
+
+
+def _judge(
+    table: Table, rows: int, meta: list[Row], health: list[Row], histograms: list[Row]
+) -> TableStatistics:
+    believed = int(meta[0]["Row_count"]) if meta else None
+    healthy = int(health[0]["Healthy"]) if health else None
+    found = {row["Column_name"] for row in histograms if row["Distinct_count"]}
+    # An integer key has no index of its own, so its column stands for it.
+    wanted = {table.key[0], *_leading_columns(table)} - {"PRIMARY"}
+    fault = None
+    if (believed or 0) != rows:
+        fault = f"count {believed or 0:,} rows, but it holds {rows:,}"
+    elif rows and (missing := wanted - found):
+        fault = f"have no histogram for {', '.join(sorted(missing))}"
+    elif rows and healthy != 100:
+        fault = f"have a health of {healthy}, not 100"
+    problem = fault and (
+        f"TiDB's statistics of {table.name} {fault}. "
+        "See SHOW ANALYZE STATUS and SHOW STATS_LOCKED, then run the stage again."
+    )
+    detail = {"healthy": healthy, "histograms": sorted(found)}
+    return TableStatistics(not problem, believed, problem, detail)

@@ -1,0 +1,238 @@
+"""A strict stand-in for a TiDB cluster, in front of a real MariaDB.
+
+It plays TiDB's statements and refusals as documented. Its locks, plans and speed are InnoDB's.
+"""
+
+import itertools
+import os
+import re
+import threading
+import uuid
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from attrs import Factory, define, evolve
+
+from shared.database import connect, query, quote_name
+from tests.standins import tidb_dialect, tiup
+from tests.standins.import_grammar import parse_import
+from tests.standins.import_jobs import ImportJobs
+from tests.standins.mysql_proxy import MysqlProxy
+from tests.standins.pd import Pd
+from tests.standins.sql_text import (
+    FLAGS,
+    TABLE,
+    SqlError,
+    literal,
+    name_of,
+    select,
+    split,
+    syntax_error,
+    table_of,
+)
+from tests.standins.tidb_statistics import Statistics
+
+_CLUSTERS = itertools.count()
+_INSTANCE = "127.0.0.1:10080"
+_PRIVILEGES = """
+    SELECT PRIVILEGE_TYPE FROM information_schema.USER_PRIVILEGES WHERE GRANTEE LIKE %s
+    UNION SELECT PRIVILEGE_TYPE FROM information_schema.SCHEMA_PRIVILEGES
+    WHERE GRANTEE LIKE %s AND TABLE_SCHEMA = %s"""
+
+
+@define
+class Play:
+    """What the cluster is like, and the faults that it acts out."""
+
+    release: str = "v8.5.1"
+    cores: int = 16
+    variables: dict = Factory(lambda: dict(tidb_dialect.TIDB_VARIABLES))
+    new_collations: str = "True"
+    newer_job_columns: bool = False
+    own_keys: tuple = (None, None, None)
+    log_backup: bool = False
+    no_histograms: bool = False
+    failing_tables: set = Factory(set)
+    lost_rows: set = Factory(set)  # These tables' jobs finish one row short.
+    lost_replies: set = Factory(set)  # The job is made, then the connection breaks.
+    held_tables: set = Factory(set)  # These jobs keep running until `released` is set.
+    released: threading.Event = Factory(threading.Event)
+    br_fault: str | None = None  # "fail", "hang", or "silent": exit 0 with nothing done.
+
+
+class Cluster:
+    """What a test may ask of the stand-in and of a real cluster alike."""
+
+    def unused_database(self):
+        return evolve(self.endpoint, database=f"t{uuid.uuid4().hex[:12]}")
+
+    def new_database(self):
+        endpoint = self.unused_database()
+        with connect(self.endpoint) as connection:
+            query(connection, f"CREATE DATABASE {quote_name(endpoint.database)}")
+        return endpoint
+
+
+class Tidb(Cluster):
+    def __init__(self, mariadb, folder):
+        self.backend, self.folder, self.play = mariadb.endpoint, Path(folder), Play()
+        self.started = datetime(2025, 1, 1) + timedelta(seconds=next(_CLUSTERS))
+        self.jobs, self.statistics = ImportJobs(self), Statistics(self)
+        self.refused = []  # Each statement turned down, with its error number.
+        backend = (self.backend.host, self.backend.port)
+        self._proxy, self._pd = MysqlProxy(backend, self.version, self._rewrite), Pd(self)
+        self.endpoint = evolve(self.backend, port=self._proxy.server_address[1])
+        self.pd = f"127.0.0.1:{self._pd.server_address[1]}"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        tiup.install(self.folder)
+
+    def __enter__(self):
+        for server in (self._proxy, self._pd):
+            threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.play.released.set()
+        self.jobs.close()
+        for server in (self._proxy, self._pd):
+            server.shutdown()
+            server.server_close()
+
+    def version(self):
+        return f"8.0.11-TiDB-{self.play.release}"
+
+    def environment(self):
+        return {"PATH": f"{self.folder}{os.pathsep}{os.environ['PATH']}"}
+
+    def tiup_calls(self):
+        calls = self.folder / "calls"
+        return calls.read_text().splitlines() if calls.exists() else []
+
+    def connect(self, database="mysql"):
+        """Straight to MariaDB."""
+        return connect(evolve(self.backend, database=database))
+
+    def ask(self, sql, args=None):
+        with self.connect() as connection:
+            return query(connection, sql, args)
+
+    def table_ids(self):
+        """InnoDB's ids change on TRUNCATE and on a new CREATE, as TiDB's do."""
+        rows = self.ask("SELECT NAME, TABLE_ID FROM information_schema.INNODB_SYS_TABLES")
+        ids = {tuple(name.split("/")): number for name, number in rows}
+        return {name: number for name, number in ids.items() if name[1:] and name[0] != "mysql"}
+
+    def table_id(self, database, table):
+        if not (number := self.table_ids().get((database, table))):
+            raise SqlError(1146, f"Table '{database}.{table}' doesn't exist")
+        return number
+
+    def privileges(self, user, database=""):
+        return {name for (name,) in self.ask(_PRIVILEGES, [f"'{user}'@%"] * 2 + [database])}
+
+    def _rewrite(self, session, text, prepared):
+        statements = split(text, ";")
+        if len(statements) > 1 and (prepared or not session.multi_statements):
+            raise SqlError(8130, "client has multi-statement capability disabled")
+        rewritten = []
+        for sql in statements:
+            try:
+                tidb_dialect.refuse_what_tidb_refuses(sql)
+                rewritten.append(self._statement(session, sql))
+            except SqlError as error:
+                self.refused.append((error.number, sql))
+                if not rewritten:
+                    raise
+                return ";".join([*rewritten, error.signal()])
+        return ";".join(rewritten)
+
+    def _statement(self, session, sql):
+        def matches(pattern):
+            return re.fullmatch(pattern.replace(" ", r"\s+"), sql, FLAGS)
+
+        variables = self.play.variables
+        if matches(r"BEGIN( PESSIMISTIC)?|START TRANSACTION"):
+            session.begun = True
+            return "START TRANSACTION WITH CONSISTENT SNAPSHOT"  # TiDB's snapshot is at BEGIN.
+        if matches(r"COMMIT|ROLLBACK"):
+            session.begun = False
+        elif match := matches(r"USE (.+)"):
+            session.database = name_of(match[1])
+        elif match := matches(r"SET (.+)"):
+            return tidb_dialect.set_variables(match[1], session, variables)
+        elif match := matches(r"KILL(?: TIDB)? (.+)"):
+            return f"KILL {match[1]}"
+        elif matches(r"IMPORT .*"):
+            return self.jobs.submit(parse_import(sql, session), session)
+        elif match := matches(rf"ANALYZE TABLE {TABLE}( ALL COLUMNS)?"):
+            self.statistics.analyze(*table_of(match, session))
+            return "DO 0"  # Unlike MySQL, TiDB returns no rows.
+        elif matches(r"ANALYZE .*"):
+            raise syntax_error(sql)
+        elif match := matches(rf"EXPLAIN SELECT .+ FROM {TABLE} WHERE (?P<where>.+)"):
+            self.statistics.load_for(*table_of(match, session), match["where"])
+        elif matches(r"SHOW .*"):
+            return self._show(session, sql, matches)
+        elif matches(r"CREATE TABLE .*"):
+            return re.sub(r"\)\s+(NON)?CLUSTERED\b", ")", sql, flags=FLAGS)
+        return self._with_system_tables(session, sql)
+
+    def _show(self, session, sql, matches):
+        if matches(r"SHOW IMPORT JOBS"):
+            everyone = "SUPER" in self.privileges(session.user)
+            return self.jobs.show([x for x in self.jobs.all if everyone or x.user == session.user])
+        if match := matches(r"SHOW IMPORT JOB (\d+)"):
+            return self.jobs.show([self.jobs.find(int(match[1]))])
+        if match := matches(r"SHOW STATS_(META|HEALTHY|HISTOGRAMS)( WHERE .+)?"):
+            return getattr(self.statistics, f"show_{match[1].lower()}")(match[2])
+        if match := matches(r"SHOW(?: (GLOBAL|SESSION))? VARIABLES(?: (.+))?"):
+            variables = self.play.variables | {"version": self.version()}
+            return tidb_dialect.show_variables(match[1], match[2], variables)
+        if matches(r"SHOW( GLOBAL| SESSION)? STATUS.*"):  # No Questions, and no Com_ counters.
+            return select(("Variable_name", "Value"), [])
+        return sql
+
+    def _with_system_tables(self, session, sql):
+        def derived(match):
+            table = self._system_table(session, match[1].lower(), match[2].lower(), sql)
+            return f"({table}) AS {match[2]}" if table else match[0]
+
+        sql = tidb_dialect.read_variables(sql, self.play.variables | {"version": self.version()})
+        sql = re.sub(r"\b(TIDB_)?VERSION\(\)", literal(self.version()), sql, flags=FLAGS)
+        # TiDB can't tell which connection holds a lock.
+        sql = re.sub(r"\bIS_USED_LOCK(\([^()]*\))", r"SIGN(IS_USED_LOCK\1)", sql, flags=FLAGS)
+        return re.sub(r"\b(information_schema|mysql)\.(\w+)", derived, sql, flags=FLAGS)
+
+    def _system_table(self, session, schema, table, sql):
+        restricted = schema == "mysql" or table == "cluster_hardware"
+        if restricted and "SUPER" not in self.privileges(session.user):
+            raise SqlError(1142 if schema == "mysql" else 1227, f"Access denied to {table}")
+        match table:
+            case "tables" if "tidb_table_id" in sql.lower():
+                rows = [(*name, number) for name, number in self.table_ids().items()]
+                return select(("TABLE_SCHEMA", "TABLE_NAME", "TIDB_TABLE_ID"), rows)
+            case "cluster_hardware":
+                columns = ("TYPE", "INSTANCE", "DEVICE_TYPE", "DEVICE_NAME", "NAME", "VALUE")
+                cores = ("cpu", "cpu", "cpu-logical-cores", str(self.play.cores))
+                return select(columns, [("tidb", _INSTANCE, *cores)])
+            case "tikv_store_status":
+                store = (1, "127.0.0.1:20160", self.started)
+                return select(("STORE_ID", "ADDRESS", "START_TS"), [store])
+            case "cluster_processlist":
+                sessions = list(self._proxy.sessions.values())
+                aliases = "".join(f" WHEN {x.id} THEN {literal(x.alias)}" for x in sessions)
+                return f"""SELECT '{_INSTANCE}' AS INSTANCE, ID, USER, HOST, DB, COMMAND, TIME,
+                    STATE, INFO, CASE ID{aliases} ELSE '' END AS SESSION_ALIAS
+                    FROM information_schema.PROCESSLIST"""
+            case "cluster_statements_summary" | "cluster_statements_summary_history":
+                # MariaDB counts for the whole server, so each database is shown the whole count.
+                return """SELECT SCHEMA_NAME, SUBSTRING(VARIABLE_NAME, 5, 6) AS STMT_TYPE,
+                    CAST(VARIABLE_VALUE AS UNSIGNED) AS EXEC_COUNT
+                    FROM information_schema.SCHEMATA, information_schema.GLOBAL_STATUS
+                    WHERE VARIABLE_NAME RLIKE '^COM_(SELECT|INSERT|UPDATE|DELETE|BEGIN|COMMIT)'"""
+            case "tidb_import_jobs":
+                return select(("id", "parameters"), [(x.id, x.parameters()) for x in self.jobs.all])
+            case "tidb":
+                collations = ("new_collation_enabled", self.play.new_collations)
+                return select(("VARIABLE_NAME", "VARIABLE_VALUE"), [collations])
+        return None

@@ -1,0 +1,68 @@
+"""ANALYZE and the SHOW STATS statements, with histograms that load only when a plan needs them."""
+
+import re
+from datetime import datetime
+
+from shared.database import quote_name
+from tests.standins.sql_text import show
+
+_KEY = ("Db_name", "Table_name", "Partition_name")
+_INDEXES = """
+    SELECT INDEX_NAME, COLUMN_NAME FROM information_schema.STATISTICS
+    WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s AND SEQ_IN_INDEX = 1"""
+
+
+class Statistics:
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.analyzed = {}  # By table id, so a dropped or truncated table loses its own.
+        self._loaded = {}
+
+    def analyze(self, database, table):
+        table_id = self.cluster.table_id(database, table)
+        name = f"{quote_name(database)}.{quote_name(table)}"
+        self.cluster.ask(f"ANALYZE TABLE {name}")
+        indexes = dict(self.cluster.ask(_INDEXES, [database, table]))
+        columns = sorted(set(indexes.values()))
+        counts = "".join(f", COUNT(DISTINCT {quote_name(column)})" for column in columns)
+        [(rows, *distinct)] = self.cluster.ask(f"SELECT COUNT(*){counts} FROM {name}")
+        if not rows or self.cluster.play.no_histograms:
+            columns = distinct = []
+        self.analyzed[table_id] = {
+            "rows": rows,
+            "distinct": dict(zip(columns, distinct, strict=True)),
+            "indexes": indexes,
+        }
+
+    def load_for(self, database, table, condition):
+        loaded = self._loaded.setdefault(self.cluster.table_id(database, table), set())
+        loaded.update(re.findall(r"\w+", condition))
+
+    def show_meta(self, where):
+        imported = {job.table_id: job.rows for job in self.cluster.jobs.all}
+        rows, now = [], datetime.now()
+        for key, table_id in self._tables():
+            if known := self.analyzed.get(table_id):
+                rows.append((*key, now, 0, known["rows"], now))
+            elif imported.get(table_id):
+                rows.append((*key, now, 0, imported[table_id], None))
+        columns = ("Update_time", "Modify_count", "Row_count", "Last_analyze_time")
+        return show((*_KEY, *columns), rows, where)
+
+    def show_healthy(self, where):
+        """Health says nothing about histograms: here even a table never analyzed has 100."""
+        return show((*_KEY, "Healthy"), [(*key, 100) for key, _ in self._tables()], where)
+
+    def show_histograms(self, where):
+        rows = []
+        for key, table_id in self._tables():
+            known = self.analyzed.get(table_id, {"distinct": {}})
+            for column in self._loaded.get(table_id, set()) & known["distinct"].keys():
+                distinct = known["distinct"][column]
+                indexes = [name for name, first in known["indexes"].items() if first == column]
+                rows.append((*key, column, 0, distinct))
+                rows += [(*key, name, 1, distinct) for name in indexes if name != "PRIMARY"]
+        return show((*_KEY, "Column_name", "Is_index", "Distinct_count"), rows, where)
+
+    def _tables(self):
+        return [((*name, ""), table_id) for name, table_id in self.cluster.table_ids().items()]
