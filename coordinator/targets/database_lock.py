@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -13,7 +14,10 @@ from shared.database import Endpoint, connect, query
 from shared.errors import Refusal
 
 _CHECK_EVERY_S = 1.0
+_RENEW_EVERY_S = 300  # In TiDB the lock is a transaction, which expires and holds back GC.
+_RENEWAL = "SELECT RELEASE_LOCK(%s), GET_LOCK(%s, 0)"
 _PATIENCE_S = 2  # The server needs a moment to notice that a killed stage is gone.
+_UNNAMED_HOLDER = 1  # TiDB says only that there is one.
 _log = logging.getLogger(__name__)
 
 
@@ -22,20 +26,21 @@ def lock_name(database: str) -> str:
 
 
 class DatabaseLock:
-    """A named lock in the server. It ends with its session, so it is taken again after an outage."""
+    """A named lock in the server. It ends with its session, and is retaken after an outage."""
 
     def __init__(self, endpoint: Endpoint, on_lost: Callable[[str], None]) -> None:
         self._endpoint, self._on_lost = endpoint, on_lost
         self._name = lock_name(endpoint.database)
         self._session = 0
+        self._taken_s = 0.0
         self._closing = threading.Event()
 
     def __enter__(self) -> None:
-        connection, holder = self._take()
+        connection, _ = self._take()
         if connection is None:
             raise Refusal(
-                f"Another tipoc stage is at work on database {self._endpoint.database} "
-                f"(server session {holder}). Wait for it to end, or use another database."
+                f"Another tipoc stage is at work on database {self._endpoint.database}. "
+                "Wait for it to end, or use another database."
             )
         self._keeper = threading.Thread(target=self._keep, args=(connection,), daemon=True)
         self._keeper.start()
@@ -48,16 +53,22 @@ class DatabaseLock:
         """The connection that now holds the lock, or else the session that does."""
         connection = connect(self._endpoint, select_database=False, read_timeout=30)
         if query(connection, "SELECT GET_LOCK(%s, %s)", (self._name, _PATIENCE_S))[0][0] == 1:
-            self._session = connection.thread_id()
+            self._session, self._taken_s = connection.thread_id(), time.monotonic()
             return connection, None
         with connection:
             return None, query(connection, "SELECT IS_USED_LOCK(%s)", (self._name,))[0][0]
 
+    def _still_held(self, connection: Connection) -> bool:
+        if time.monotonic() < self._taken_s + _RENEW_EVERY_S:
+            connection.ping()
+            return True
+        self._taken_s = time.monotonic()
+        return bool(query(connection, _RENEWAL, (self._name, self._name))[0][1] == 1)
+
     def _keep(self, connection: Connection | None) -> None:
         while not self._closing.wait(_CHECK_EVERY_S):
             try:
-                if connection is not None:
-                    connection.ping()
+                if connection is not None and self._still_held(connection):
                     continue
                 connection, holder = self._take()
             except MySQLdb.Error as error:
@@ -65,7 +76,7 @@ class DatabaseLock:
                 connection = None
                 continue
             # After a cut in the network, our own old session may hold it for a while yet.
-            if holder not in (None, self._session):
+            if holder not in (None, _UNNAMED_HOLDER, self._session):
                 self._on_lost(
                     f"Another tipoc stage took database {self._endpoint.database} during an "
                     "outage, so this one did not have it to itself. Run it again, alone."

@@ -1,0 +1,111 @@
+"""The `tipoc` command. It imports no stage until one is called, so that help comes at once."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from coordinator.invocation import Invocation
+
+_STAGES = {
+    "init": (
+        "Check the scenario, plan the world and create the 33 tables.",
+        "Opens a new attempt. Nothing is changed unless every check passes.",
+        ("tipoc init trial.toml", "tipoc init trial.toml --set size=100T --dry-run"),
+    ),
+    "prepare": (
+        "Generate, import and verify the world, and take its baseline.",
+        "Run again after a failure, it resumes.",
+        ("tipoc prepare trial.toml", "tipoc prepare trial.toml --set fleet.local_workers=4"),
+    ),
+    "run": (
+        "Apply pressure, audit the result and write the report.",
+        "An attempt may have any number of runs.",
+        ("tipoc run trial.toml", "tipoc run trial.toml --set pressure.concurrency=32 --json"),
+    ),
+    "cleanup": (
+        "Drop what cleanup.drop names. Evidence is always kept.",
+        "It touches only what this attempt owns, and is safe to repeat.",
+        ("tipoc cleanup trial.toml", "tipoc cleanup trial.toml --set cleanup.drop=database"),
+    ),
+}
+_EPILOG = """\b
+Example:
+  echo 'size = "100M"' > trial.toml
+  tipoc init trial.toml && tipoc prepare trial.toml
+  tipoc run trial.toml && tipoc cleanup trial.toml
+
+\b
+Exit status: 0 passed; 1 failed; 2 refused, with nothing changed; 130 interrupted.
+
+\b
+Shell completion (for zsh, write zsh_source):
+  eval "$(_TIPOC_COMPLETE=bash_source tipoc)"
+"""
+
+
+class _InStageOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=_InStageOrder,
+    epilog=_EPILOG,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="tipoc", message="tipoc %(version)s")
+def tipoc() -> None:
+    """A TPC-E-derived securities benchmark for TiDB, MySQL and MariaDB, in four stages."""
+
+
+def _add_stage(stage: str, summary: str, detail: str, examples: tuple[str, ...]) -> None:
+    @tipoc.command(
+        stage,
+        short_help=summary,
+        help=f"{summary}\n\n{detail} SCENARIO is a TOML file.",
+        epilog="\n  ".join(["\b\nExamples:", *examples]),
+    )
+    @click.argument("scenario", type=click.Path(path_type=Path, readable=False))
+    @click.option(
+        "--attempt-root",
+        type=click.Path(path_type=Path, file_okay=False),
+        metavar="DIR",
+        help="The attempt's folder. By default init makes runs/NAME/attempt-NNNN, and later "
+        "stages take the newest.",
+    )
+    @click.option(
+        "--set",
+        "options",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Override a dotted scenario key. What is set at init holds for later stages.",
+    )
+    @click.option("--json", "as_json", is_flag=True, help="Print the receipt, alone, on stdout.")
+    @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
+    def command(
+        scenario: Path,
+        attempt_root: Path | None,
+        options: tuple[str, ...],
+        as_json: bool,
+        dry_run: bool,
+    ) -> None:
+        try:
+            from coordinator.stages.runner import run_stage
+
+            status = run_stage(Invocation(stage, scenario, attempt_root, options, as_json, dry_run))
+        except KeyboardInterrupt:
+            status = 130
+        sys.exit(status)
+
+
+for _stage, _help in _STAGES.items():
+    _add_stage(_stage, *_help)
+
+
+def main() -> None:
+    tipoc(prog_name="tipoc")
+
+
+if __name__ == "__main__":
+    main()

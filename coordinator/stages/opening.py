@@ -1,0 +1,113 @@
+"""Before a stage starts: its scenario, its attempt, and whether it is this stage's turn."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from coordinator.attempt import MANIFEST, Attempt, next_folder, numbered_folders
+from coordinator.evidence.files import read_json
+from coordinator.invocation import Invocation
+from shared.errors import Refusal
+from shared.scenario.derived import baseline_kind, restores_first
+from shared.scenario.entries import Entry, read_file, read_options
+from shared.scenario.model import Scenario
+from shared.scenario.reader import Reading, name_of, read_scenario
+from shared.scenario.record import held_overrides, overrides_to_keep, require_bound
+
+_RUNS = Path("runs")
+_PREFIX = "attempt-"
+
+
+def new_attempt(call: Invocation) -> tuple[Reading, Attempt]:
+    options = read_options(call.options)
+    reading = read_scenario(call.scenario, read_file(call.scenario), options)
+    root = call.attempt_root or next_folder(_RUNS / reading.scenario.name, _PREFIX)
+    require_empty(root)
+    attempt = Attempt.new(root, reading.scenario)
+    attempt.manifest["scenario_file"] = str(call.scenario.resolve())
+    attempt.manifest["overrides"] = overrides_to_keep(options)
+    return reading, attempt
+
+
+def require_empty(root: Path) -> None:
+    if root.exists() and any(root.iterdir()):
+        raise Refusal(f"{root} is not empty. Give init a new folder, or leave --attempt-root out.")
+
+
+def existing_attempt(call: Invocation) -> tuple[Reading, Attempt]:
+    written, options = read_file(call.scenario), read_options(call.options)
+    try:
+        attempt = Attempt.open(call.attempt_root or _newest_root(call.scenario, written, options))
+    except Refusal:
+        if any(entry.key == "size" for entry in (*written, *options)):
+            read_scenario(call.scenario, written, options)  # A bad name is the likelier cause.
+        raise
+    held = held_overrides(attempt.manifest.get("overrides", {}), options)
+    reading = read_scenario(call.scenario, written, held, options)
+    require_bound(reading.scenario, attempt.manifest.get("bound", {}))
+    return reading, attempt
+
+
+def _newest_root(path: Path, written: list[Entry], options: list[Entry]) -> Path:
+    name = name_of(path, [*written, *options])
+    roots = numbered_folders(_RUNS / name, _PREFIX)[-1:]
+    if all(entry.key != "name" for entry in options):
+        roots += _renamed_at_init(path)
+    if not roots:
+        raise Refusal(
+            f"There is no attempt in {_RUNS / name}. Run `tipoc init {path}` first, "
+            "or name one with --attempt-root."
+        )
+    return max(roots, key=_opened_at)
+
+
+def _renamed_at_init(path: Path) -> list[Path]:
+    """This file's attempts that stand under a name given with --set."""
+    roots = []
+    for manifest_path in _RUNS.glob(f"*/{_PREFIX}*/{MANIFEST}"):
+        with suppress(Refusal, KeyError):
+            manifest = read_json(manifest_path)
+            if "name" in manifest["overrides"] and manifest["scenario_file"] == str(path.resolve()):
+                roots.append(manifest_path.parent)
+    return roots
+
+
+def _opened_at(root: Path) -> str:
+    return str(Attempt.open(root).manifest.get("started_at"))
+
+
+def require_turn(stage: str, scenario: Scenario, attempt: Attempt) -> None:
+    if stage in ("init", "cleanup"):
+        return
+    start_anew = "Open a new attempt with `tipoc init`."
+    if attempt.manifest.get("status") != "pass":
+        raise Refusal(f"init did not pass in {attempt.root}. Run `tipoc cleanup`. {start_anew}")
+    dropped = set(attempt.dropped())
+    if stage == "prepare":
+        if dropped:
+            raise Refusal(f"The attempt in {attempt.root} has been cleaned up. {start_anew}")
+        if attempt.run_folders():
+            raise Refusal(
+                f"The attempt in {attempt.root} is prepared, and runs have changed its world. "
+                "To get the prepared world back, use `tipoc run` with --set pressure.restore=true."
+            )
+        return
+
+    needed = {"baseline", "source"} if baseline_kind(scenario) == "reload" else {"baseline"}
+    if needed & dropped and (restores_first(scenario) or _database_is_gone(attempt)):
+        raise Refusal(
+            f"cleanup has dropped the {' and the '.join(sorted(needed & dropped))} of "
+            f"{attempt.root}, so its world cannot be restored. {start_anew}"
+        )
+    if (attempt.receipt("prepare") or {}).get("status") != "pass":
+        raise Refusal(f"The attempt in {attempt.root} is not prepared. Run `tipoc prepare` first.")
+    if _database_is_gone(attempt) and not restores_first(scenario):
+        raise Refusal(
+            f"cleanup has dropped the database of {attempt.root}, and kept the baseline. "
+            "Add --set pressure.restore=true to bring it back."
+        )
+
+
+def _database_is_gone(attempt: Attempt) -> bool:
+    """As far as the files tell: a run since the cleanup began with a restore."""
+    runs_before = (attempt.receipt("cleanup") or {}).get("database_dropped_after_runs")
+    return bool(runs_before == len(attempt.run_folders()))

@@ -1,0 +1,205 @@
+"""Runs one stage from start to receipt, however it ends."""
+
+import errno
+import logging
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+import click
+import MySQLdb
+
+from coordinator.attempt import locked, next_folder, runtime_for
+from coordinator.console import Console, printable
+from coordinator.evidence.files import to_json
+from coordinator.interrupts import Interrupts
+from coordinator.invocation import Invocation
+from coordinator.stages import opening
+from coordinator.stages.stage import Context, Status
+from shared.build import build_id
+from shared.errors import Refusal, TipocError
+from shared.host import raise_open_file_limit
+from shared.redaction import remember
+
+_EXIT_STATUS = {"pass": 0, "fail": 1, "interrupted": 130}
+_NEXT_STAGE = {"init": "prepare", "prepare": "run", "run": "cleanup"}
+_SECRET_VARIABLES = (
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "TIPOC_DB_PASSWORD",
+    "TIPOC_FLEET_KEY",
+    "TIPOC_MONITOR_KEY",
+)
+_log = logging.getLogger(__name__)
+
+
+def run_stage(call: Invocation) -> int:
+    """Returns the exit status."""
+    console, interrupts = Console(), Interrupts()
+    logging.raiseExceptions = False  # A full disk is reported once, and in words.
+    logging.getLogger().addHandler(logging.NullHandler())
+    for name in _SECRET_VARIABLES:
+        remember(os.environ.get(name))
+    raise_open_file_limit()
+    build_id()  # Now, while the files are still those that this process loaded.
+    with interrupts.caught():
+        try:
+            return _open_and_run(call, console, interrupts)
+        except KeyboardInterrupt:
+            console.error(f"{call.stage} was interrupted.")
+            return _EXIT_STATUS["interrupted"]
+        except Exception as error:
+            for problem in _sentences(error):
+                console.error(problem)
+            return error.exit_status if isinstance(error, TipocError) else _EXIT_STATUS["fail"]
+
+
+def _open_and_run(call: Invocation, console: Console, interrupts: Interrupts) -> int:
+    with ExitStack() as stack:
+        try:
+            opener = opening.new_attempt if call.stage == "init" else opening.existing_attempt
+            reading, attempt = opener(call)
+            if not call.dry_run:
+                stack.enter_context(_claimed(attempt.root, is_new=call.stage == "init"))
+            opening.require_turn(call.stage, reading.scenario, attempt)
+        except OSError as error:
+            raise Refusal(*_sentences(error)) from error
+        folder = next_folder(attempt.root / "runs") if call.stage == "run" else attempt.root
+        context = Context(call.stage, reading.scenario, attempt, folder, console, interrupts)
+        stage = import_module(f"coordinator.stages.{call.stage}")
+        if not call.dry_run:
+            stack.enter_context(console.logging_to(attempt.logs / f"{call.stage}.log"))
+        for warning in reading.warnings if call.stage in ("init", "run") else ():
+            console.warn(warning)
+        return (_describe if call.dry_run else _execute)(call, stage, context)
+
+
+@contextmanager
+def _claimed(root: Path, is_new: bool) -> Iterator[None]:
+    """Lock the attempt root. A new one is made, and taken away again if it gets no manifest."""
+    made = [folder for folder in (root, *root.parents) if not folder.exists()]
+    root.mkdir(parents=True, exist_ok=True)
+    with locked(root):
+        if is_new:
+            opening.require_empty(root)  # Again, now that no other init can slip in.
+        try:
+            (root / "logs").mkdir(exist_ok=True)
+            (root / "data").mkdir(mode=0o700, exist_ok=True)
+            yield
+        finally:
+            if is_new and not (root / "manifest.json").exists():
+                shutil.rmtree(root / "logs", ignore_errors=True)
+                shutil.rmtree(root / "data", ignore_errors=True)
+                for folder in made:
+                    with suppress(OSError):  # Another attempt has come to share it.
+                        folder.rmdir()
+
+
+def _describe(call: Invocation, stage: ModuleType, context: Context) -> int:
+    actions = stage.describe(context)
+    context.receipt |= {"dry_run": True, "actions": actions}
+    context.stamp("pass")
+    if call.as_json:
+        click.echo(to_json(context.receipt), nl=False)
+    else:
+        click.echo(printable("\n".join(actions)))
+    context.console.say("This was a dry run: nothing was changed.")
+    return 0
+
+
+def _execute(call: Invocation, stage: ModuleType, context: Context) -> int:
+    status: Status = "pass"
+    try:
+        try:
+            context.folder.mkdir(parents=True, exist_ok=True)
+            with runtime_for(context.attempt):
+                stage.execute(context)
+        finally:
+            context.interrupts.ignore_from_now()
+    except (Exception, KeyboardInterrupt) as error:
+        _log.info("%s ended early", call.stage, exc_info=True)
+        if isinstance(error, KeyboardInterrupt) or context.interrupts.seen.is_set():
+            status = "interrupted"
+            context.failures.append(f"tipoc {call.stage} was interrupted.")
+        elif isinstance(error, Refusal):
+            _remove_run_folder(context)
+            raise
+        else:
+            context.failures += _sentences(error)
+    if status == "pass" and context.failures:
+        status = "fail"
+    try:
+        context.write_receipt(status)
+    except OSError:
+        for failure in context.failures:
+            context.console.error(failure)
+        raise
+    _finish(stage, context)
+    _report(call, context, status)
+    return _EXIT_STATUS[status]
+
+
+def _remove_run_folder(context: Context) -> None:
+    if context.stage == "run":
+        shutil.rmtree(context.folder)
+        with suppress(OSError):  # It holds earlier runs.
+            context.folder.parent.rmdir()
+
+
+def _finish(stage: ModuleType, context: Context) -> None:
+    try:
+        if hasattr(stage, "finish"):
+            stage.finish(context)
+    except Exception as error:
+        _log.info("finish failed", exc_info=True)
+        context.console.warn(f"The receipt stands, but not its report. {_sentences(error)[0]}")
+
+
+def _sentences(error: Exception) -> list[str]:
+    match error:
+        case TipocError():
+            return error.problems
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            where = f" at {error.filename}" if error.filename else ""
+            return [f"The disk is full{where}. Free some space, and run the stage again."]
+        case OSError(filename=path) if path:
+            return [f"Cannot use {path}: {error.strerror}. Check the path and its permissions."]
+        case MySQLdb.Error():
+            reason = ": ".join(map(str, error.args))
+            return [f"The database gave error {reason}. Mend that, and run the stage again."]
+        case _:
+            return [f"tipoc met a fault of its own: {type(error).__name__}: {error}"]
+
+
+def _shown(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _report(call: Invocation, context: Context, status: Status) -> None:
+    console = context.console
+    for failure in context.failures:
+        console.error(failure)
+    verdict = {"pass": "passed", "fail": "failed", "interrupted": "stopped"}[status]
+    console.say(f"{call.stage} {verdict}.", "bold green" if status == "pass" else "bold red")
+    console.say(f"Evidence: {_shown(context.receipt_path)}")
+    if status != "pass":
+        console.say(f"Logs:     {_shown(context.attempt.logs)}")
+    console.say(f"Next:     {shlex.join(_next_command(call, context, status))}")
+    if call.as_json:
+        click.echo(to_json(context.receipt), nl=False)
+
+
+def _next_command(call: Invocation, context: Context, status: Status) -> list[str]:
+    where = ["--attempt-root", _shown(context.attempt.root)]
+    if status == "pass" and call.stage == "cleanup":
+        return ["tipoc-guard", *where]
+    if status == "pass":
+        stage = _NEXT_STAGE[call.stage]
+    else:
+        stage = "cleanup" if call.stage == "init" else call.stage
+    return ["tipoc", stage, str(call.scenario), *(where if call.attempt_root else [])]
