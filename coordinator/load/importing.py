@@ -1,7 +1,6 @@
 """Tables go from the source into the server, and earn their checkpoints."""
 
 from collections.abc import Sequence
-from threading import Lock
 from typing import Any
 
 from attrs import asdict
@@ -22,31 +21,19 @@ from coordinator.targets import ownership
 from coordinator.targets.importer import Imported, ImportReceipt, TableSource
 from coordinator.targets.load_sessions import end_leftover_sessions
 from coordinator.targets.target import Target
-from shared.errors import Failure
 
 
 def import_tables(
     context: Context, target: Target, sources: Sequence[TableSource], imported: Imported
 ) -> None:
     """An empty table is passed over, since TiDB refuses to import nothing."""
-    one_at_a_time = Lock()
-
-    def checked(source: TableSource, receipt: ImportReceipt) -> None:
-        if receipt.rows != source.rows:
-            raise Failure(
-                f"The server imported {receipt.rows:,} rows into table {source.table}, and the "
-                f"generator made {source.rows:,}. The table is kept for inspection."
-            )
-        with one_at_a_time:
-            imported(source, receipt)
-
     executor = import_executor(context.scenario, target.kind)
     for source in sources:
         if not source.rows:
-            checked(source, ImportReceipt(executor, 0, detail={"skipped": "the table is empty"}))
+            imported(source, ImportReceipt(executor, 0, detail={"skipped": "the table is empty"}))
     with context.console.progress("import", sum(source.bytes for source in sources)) as bar:
-        filled = sorted((each for each in sources if each.rows), key=lambda each: -each.bytes)
-        importer_for(context, target).import_tables(filled, bar.advance, checked)
+        filled = [source for source in sources if source.rows]
+        importer_for(context, target).import_tables(filled, bar.advance, imported)
 
 
 class Importing:
@@ -114,7 +101,7 @@ class Importing:
         import_tables(self._context, target, [self._tables[t] for t in self.pending()], loaded)
 
     def verify(self) -> dict[str, dict[str, Any]]:
-        """Return each table's evidence. One with a checkpoint is checked too: it may have changed."""
+        """Return each table's evidence. A resumed table is checked too: it may have changed."""
         checkpoints = self._checkpoints
         boundaries = {
             table: Boundary.RESUME

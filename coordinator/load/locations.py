@@ -4,9 +4,12 @@ Each is a folder of its own that is derived from the attempt's id, never from wh
 """
 
 import uuid
+from pathlib import Path
 
 from attrs import frozen
 
+from coordinator.evidence.files import read_json, write_json
+from coordinator.load.checkpoints import checkpoint_folder
 from coordinator.stages.stage import Context
 from coordinator.targets.importer import IMPORT_INTO, LOAD_DATA
 from shared.database import ServerKind
@@ -57,7 +60,11 @@ def backup_store(context: Context) -> StoreSpec | None:
 def _under(context: Context, base: str, folder: str) -> StoreSpec:
     settings = context.scenario.object_store
     spec = StoreSpec(base, settings.endpoint, settings.region)
-    return spec.child(f"tipoc-{context.attempt.id}", folder)
+    return spec.child(_own_folder(context), folder)
+
+
+def _own_folder(context: Context) -> str:
+    return f"tipoc-{context.attempt.id}"
 
 
 def locations(context: Context) -> list[Location]:
@@ -99,6 +106,30 @@ def _probe(spec: StoreSpec) -> None:
         )
 
 
+def record_locations(context: Context) -> None:
+    """Call this before writing to any: by cleanup, the scenario may name other places."""
+    used = [
+        {"kind": each.kind, "uri": each.store.uri}
+        for each in _ever_used(context)
+        if each.store.is_s3  # A local folder moves with its attempt root.
+    ]
+    write_json(_record(context), {"attempt_id": context.attempt.id, "locations": used})
+
+
+def _record(context: Context) -> Path:
+    return checkpoint_folder(context.attempt) / "locations.json"
+
+
+def _ever_used(context: Context) -> list[Location]:
+    path, settings = _record(context), context.scenario.object_store
+    earlier = [
+        Location(each["kind"], StoreSpec(each["uri"], settings.endpoint, settings.region))
+        for each in (read_json(path)["locations"] if path.exists() else [])
+        if f"/{_own_folder(context)}/" in each["uri"]
+    ]
+    return list(dict.fromkeys([*locations(context), *earlier]))
+
+
 @frozen
 class Removals:
     remove: list[Location]
@@ -108,8 +139,10 @@ class Removals:
 def plan_removals(context: Context) -> Removals:
     """What `cleanup.drop` comes to in the stores."""
     drop = context.scenario.cleanup.drop
-    named = [location for location in locations(context) if location.kind in drop]
-    if "baseline" in drop or baseline_kind(context.scenario) != "reload":
+    named = [location for location in _ever_used(context) if location.kind in drop]
+    taken = (context.attempt.receipt("prepare") or {}).get("baseline", {})
+    reloads = "reload" in (baseline_kind(context.scenario), taken.get("kind"))
+    if "baseline" in [*drop, *context.attempt.dropped()] or not reloads:
         return Removals(named, [])
     return Removals(
         [location for location in named if location.kind != "source"],

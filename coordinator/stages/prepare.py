@@ -11,7 +11,7 @@ from coordinator.load.choices import uses_global_sort
 from coordinator.load.finishing import LATE_INDEXES, add_late_indexes, gather_statistics
 from coordinator.load.generation import Generation, plan_of
 from coordinator.load.importing import Importing
-from coordinator.load.locations import import_executor, source_store
+from coordinator.load.locations import import_executor, record_locations, source_store
 from coordinator.load.restore import baseline_for
 from coordinator.load.source import Source, objects_of, table_evidence
 from coordinator.load.source_check import check_under_leases, listing_problems, shortened
@@ -44,6 +44,7 @@ def execute(context: Context) -> None:
     receipt, step = context.receipt, Steps(context.console)
     with open_target(context) as target, ExitStack() as later:
         _describe_load(context, target, step)
+        record_locations(context)
         generation = Generation(context)
         source = generation.source
         later.enter_context(_swept(context, generation.store))

@@ -52,5 +52,6 @@ class Importer(Protocol):
 
         A dead coordinator may have left any of them in any state, so ask the server first: adopt
         an import that is running or whole, and empty a half-loaded table once nothing writes to
-        it. Call `imported` as each table ends, and `advance` with source bytes, from any thread.
+        it. Call `imported`, in this thread, as each table ends with all its rows. `advance` takes
+        source bytes, from any thread.
         """
