@@ -1,0 +1,100 @@
+"""A loopback proxy in front of a test's database server, which can spoil the connection."""
+
+import socket
+import threading
+import time
+from contextlib import suppress
+
+from attrs import evolve
+
+from tests.support.servers import free_port
+
+
+class Proxy:
+    def __init__(self, upstream):
+        self.upstream = upstream
+        self.endpoint = evolve(upstream, port=free_port())
+        self.piece_size = None  # A function that says how many bytes of a reply to pass at once.
+        self.requests = []  # All that clients have sent.
+        self.flowing = threading.Event()  # Cleared, every connection hangs.
+        self.flowing.set()
+        self._trap = None
+        self._sockets = []
+        self._listener = None
+
+    def cut_at(self, marker, how):
+        """Drop the client that next sends `marker`.
+
+        "before": the server never gets it. "after": it does, and answers in vain.
+        "late": the server's connection stays open, and gets it a second later.
+        """
+        self._trap = marker, how
+
+    def start(self):
+        self._listener = socket.create_server(("127.0.0.1", self.endpoint.port))
+        threading.Thread(target=self._accept, args=[self._listener], daemon=True).start()
+        return self
+
+    def stop(self):
+        """Refuse new connections, and drop those that there are."""
+        if listener := self._listener:
+            self._listener = None
+            with suppress(OSError):  # Closing alone would not end the wait in accept.
+                socket.create_connection(("127.0.0.1", self.endpoint.port)).close()
+            listener.close()
+        self.flowing.set()
+        while self._sockets:
+            _drop(self._sockets.pop())
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def _accept(self, listener):
+        with suppress(OSError):
+            while True:
+                client, _ = listener.accept()
+                if listener is not self._listener:
+                    client.close()
+                    return
+                server = socket.create_connection((self.upstream.host, self.upstream.port))
+                for end in client, server:
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    self._sockets.append(end)
+                for pump in self._pass_requests, self._pass_replies:
+                    threading.Thread(target=pump, args=[client, server], daemon=True).start()
+
+    def _pass_requests(self, client, server):
+        with suppress(OSError):
+            while (data := client.recv(65536)) and self.flowing.wait():
+                self.requests.append(data)
+                if self._trap and self._trap[0] in data:
+                    how, self._trap = self._trap[1], None
+                    _drop(client)
+                    if how != "before":
+                        time.sleep(1 if how == "late" else 0)
+                        server.sendall(data)
+                        return
+                    break
+                server.sendall(data)
+        self.flowing.wait()
+        _drop(server)
+
+    def _pass_replies(self, client, server):
+        with suppress(OSError):
+            while (data := server.recv(65536)) and self.flowing.wait():
+                while data:
+                    size = self.piece_size() if self.piece_size else len(data)
+                    client.sendall(data[:size])
+                    data = data[size:]
+                    if data:
+                        time.sleep(0.0001)
+        _drop(client)
+        _drop(server)
+
+
+def _drop(end):
+    with suppress(OSError):
+        end.shutdown(socket.SHUT_RDWR)
+    end.close()

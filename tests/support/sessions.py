@@ -1,0 +1,66 @@
+"""Run jobs through the real session engine."""
+
+import time
+import uuid
+from collections import deque
+
+from shared.clock import RunClock
+from shared.database import ServerKind, connect
+from shared.session_settings import SessionSettings
+from worker.sessions.engine import open_engine
+
+
+def kind_of(endpoint):
+    with connect(endpoint) as connection:
+        return ServerKind.of(connection.get_server_info())
+
+
+class Rig:
+    """An engine with one lane, which is fed from a queue."""
+
+    def __init__(self, endpoints, kind, sessions=1, clock=None, **options):
+        self.settings = SessionSettings(tuple(endpoints), kind, **options)
+        self.tag = uuid.uuid4().hex
+        self.engine = open_engine(
+            self.settings, clock or RunClock(0, time.monotonic()), self.tag, 0
+        )
+        self.waiting, self.ended, self.events = deque(), [], []
+        self.engine.resize(self, sessions)
+
+    def next_job(self):
+        return self.waiting.popleft() if self.waiting else None
+
+    def finished(self, job):
+        self.ended.append(job)
+
+    def until(self, condition, timeout_s=90):
+        deadline = time.monotonic() + timeout_s
+        while not condition():
+            assert time.monotonic() < deadline, self.events
+            self.engine.poll(0.02)
+            self.events += self.engine.take_events()
+
+    def until_connected(self, sessions=1):
+        self.until(lambda: self.engine.connected(self) == sessions)
+
+    def idle_for(self, seconds):
+        end = time.monotonic() + seconds
+        self.until(lambda: time.monotonic() > end)
+
+    def run_all(self, jobs):
+        jobs = list(jobs)
+        self.waiting += jobs
+        self.drain()
+        return jobs
+
+    def run(self, job):
+        return self.run_all([job])[0]
+
+    def drain(self):
+        self.until(lambda: not self.waiting and not self.engine.busy(self))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.engine.close()

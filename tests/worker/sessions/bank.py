@@ -1,0 +1,103 @@
+"""A tiny schema and its transactions. They borrow ids of the catalog, so as to be counted."""
+
+from shared.database import connect, query
+from shared.workload.families import Family
+from shared.workload.statements import STATEMENT_IDS
+from tests.support.sessions import kind_of
+from worker.brokerage.statement import (
+    ANY_NUMBER,
+    INT,
+    MONEY,
+    Isolation,
+    Procedure,
+    Statement,
+    between,
+    exactly,
+)
+from worker.sessions.engine import Job
+
+FORMS = {
+    "tuned-binary": {"prepared_statements": True},
+    "tuned-text": {"prepared_statements": False},
+    "plain-prepared": {"transport": "plain", "prepared_statements": True},
+    "plain-text": {"transport": "plain", "prepared_statements": False},
+}
+ADD = Statement(
+    STATEMENT_IDS[0],
+    expect=exactly(1),
+    sql="UPDATE account SET balance = balance + {amount:money} WHERE id = {id:int}",
+)
+NOTE = Statement(STATEMENT_IDS[1], expect=exactly(1), sql="INSERT INTO note VALUES ({id:int})")
+BALANCE = Statement(
+    STATEMENT_IDS[2],
+    expect=exactly(1),
+    reads=[MONEY],
+    sql="SELECT balance FROM account WHERE id = {id:int}",
+)
+NOTED = Statement(
+    "witness",
+    expect=between(0, 1),
+    reads=[INT],
+    sql="SELECT id FROM note WHERE id = {id:int} FOR UPDATE",
+)
+
+
+def statement(sql, *reads, expect=ANY_NUMBER):
+    return Statement(STATEMENT_IDS[3], sql=sql, reads=reads, expect=expect)
+
+
+def job_of(*trips, writes=False, outcome=None, witness=None, isolation=Isolation.READ_COMMITTED):
+    """A job that makes these trips, and returns its last results unless told otherwise."""
+
+    def run(_request, _clock):
+        results = None
+        for trip in trips:
+            results = yield trip
+        return outcome or results
+
+    return Job(Procedure(Family.TRADE_ORDER, run, writes, isolation, witness), None)
+
+
+def deposit(note, account=1, witnessed=True):
+    def witness(_request, _outcome):
+        (found,) = yield [NOTED(note)]
+        return bool(found)
+
+    trip = [ADD(100, account), NOTE(note)]
+    return job_of(trip, writes=True, outcome="paid", witness=witness if witnessed else None)
+
+
+class Bank:
+    def __init__(self, server):
+        self.endpoint = server.new_database()
+        self.kind = kind_of(self.endpoint)
+        self.connection = connect(self.endpoint)
+        self.query("CREATE TABLE account (id INT PRIMARY KEY, balance DECIMAL(12, 2) NOT NULL)")
+        self.query("CREATE TABLE note (id INT PRIMARY KEY)")
+        self.query("INSERT INTO account VALUES (1, 0), (2, 0), (3, 0)")
+
+    def query(self, sql):
+        return query(self.connection, sql)
+
+    def state(self):
+        """Whole balances, and the notes."""
+        balances = self.query("SELECT balance FROM account ORDER BY id")
+        notes = self.query("SELECT id FROM note ORDER BY id")
+        return [int(balance) for (balance,) in balances], [note for (note,) in notes]
+
+    def lock(self, account):
+        """A connection that holds the account's row until it ends."""
+        holder = connect(self.endpoint, autocommit=False)
+        query(holder, "UPDATE account SET balance = balance WHERE id = %s", [account])
+        return holder
+
+    def running(self, start):
+        """How many statements of this database, that start like this, are under way."""
+        sql = "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE"
+        return len(query(self.connection, f"{sql} %s", [f"{start}%"]))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.connection.close()

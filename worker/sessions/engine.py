@@ -1,0 +1,148 @@
+"""Runs jobs on lanes of sessions, over either transport. Its caller sees one thread."""
+
+from contextlib import suppress
+from functools import partial
+from itertools import count, islice
+from threading import Thread
+from time import monotonic
+
+import MySQLdb
+
+from shared.clock import RunClock
+from shared.database import connect
+from shared.session_settings import SessionSettings
+from shared.workload.statements import STATEMENT_IDS
+from worker.sessions.front_ends import FrontEnd, FrontEnds
+from worker.sessions.job import Ending, EventKind, Feeder, Job, SessionEvent
+from worker.sessions.plain import PlainChannel
+from worker.sessions.session import Lane, Session, Surroundings
+from worker.sessions.tuned import TunedChannel, warm_up
+
+__all__ = ["Ending", "Engine", "EventKind", "Feeder", "Job", "SessionEvent", "open_engine"]
+
+INSPECT_EVERY_S = 0.25
+
+
+def open_engine(
+    settings: SessionSettings, clock: RunClock, tag: str, first_endpoint: int = 0
+) -> "Engine":
+    if settings.tuned:
+        warm_up()
+    front_ends = FrontEnds(settings.endpoints, first_endpoint, clock)
+    channel_over = TunedChannel if settings.tuned else PlainChannel
+    return Engine(Surroundings(settings, clock, tag, front_ends, channel_over))
+
+
+class Engine:
+    def __init__(self, around: Surroundings) -> None:
+        self.slots_used = 0  # No session has ever had a slot this high.
+        self._around = around
+        self._lanes: list[Lane] = []
+        around.loop.later(INSPECT_EVERY_S, self._inspect)
+
+    @property
+    def permitted_until(self) -> float:
+        """The monotonic time from which no SQL is sent. Any thread may set it."""
+        return self._around.permitted_until
+
+    @permitted_until.setter
+    def permitted_until(self, monotonic_s: float) -> None:
+        self._around.permitted_until = monotonic_s
+
+    def resize(self, feeder: Feeder, sessions: int) -> None:
+        """Sessions connect in the background. One that must go first ends its job."""
+        self._forget_retired()
+        lane = self._lane(feeder)
+        serving = [session for session in lane.sessions if not session.retired]
+        for session in serving[sessions:]:
+            session.retire()
+        taken = {session.slot for session in self._sessions()}
+        free = (slot for slot in count() if slot not in taken)
+        for slot in islice(free, max(0, sessions - len(serving))):
+            self.slots_used = max(self.slots_used, slot + 1)
+            lane.sessions.append(Session(self._around, lane, slot))
+            lane.sessions[-1].connect()
+
+    def poll(self, timeout_s: float) -> None:
+        """One round: offer jobs to idle sessions, wait for something to happen, and advance."""
+        around = self._around
+        for lane in self._lanes:
+            idle = lane.idle
+            if idle and monotonic() < around.permitted_until:
+                for _ in range(len(idle)):
+                    if not idle or (job := lane.feeder.next_job()) is None:
+                        break
+                    idle.popleft().start(job)
+        around.loop.run_once(timeout_s)
+
+    def wake(self) -> None:
+        """From any thread: end the wait in `poll`."""
+        self._around.loop.post(lambda: None)
+
+    def connected(self, feeder: Feeder) -> int:
+        return sum(session.channel is not None for session in self._lane(feeder).sessions)
+
+    def busy(self, feeder: Feeder) -> int:
+        """Jobs under way, with those that wait out an outage."""
+        return sum(session.job is not None for session in self._lane(feeder).sessions)
+
+    def in_flight(self) -> list[Job]:
+        return [session.job for session in self._sessions() if session.job]
+
+    def statement_counts(self) -> dict[str, tuple[int, int]]:
+        """Executions and rows of every identity, in transactions that ended as intended."""
+        totals = dict.fromkeys(STATEMENT_IDS, (0, 0))
+        for (statement_id, rows), times in self._around.executions.items():
+            executions, all_rows = totals[statement_id]
+            totals[statement_id] = executions + times, all_rows + rows * times
+        return totals
+
+    def take_events(self) -> list[SessionEvent]:
+        front_ends = self._around.front_ends
+        events, front_ends.events = front_ends.events, []
+        return events
+
+    def close(self) -> None:
+        """At once. Each running job is finished, as abandoned or as unknown."""
+        for session in self._sessions():
+            session.retire()
+            session.abandon("The sessions were closed.")
+        self._around.loop.close()
+
+    def _lane(self, feeder: Feeder) -> Lane:
+        for lane in self._lanes:
+            if lane.feeder is feeder:
+                return lane
+        self._lanes.append(Lane(feeder))
+        return self._lanes[-1]
+
+    def _sessions(self) -> list[Session]:
+        return [session for lane in self._lanes for session in lane.sessions]
+
+    def _forget_retired(self) -> None:
+        for lane in self._lanes:
+            lane.sessions = [s for s in lane.sessions if not s.retired or s.job or s.connecting]
+
+    def _inspect(self) -> None:
+        around, now_s = self._around, monotonic()
+        around.loop.later(INSPECT_EVERY_S, self._inspect)
+        for session in self._sessions():
+            session.inspect(now_s)
+        # Sessions that have failed over no longer try their home, so it must be watched for them.
+        front_ends = around.front_ends.all
+        if now_s < around.permitted_until and not all(each.down for each in front_ends):
+            for front_end in front_ends:
+                if front_end.down and not front_end.connecting:
+                    front_end.connecting += 1
+                    Thread(target=self._probe, args=[front_end], name="probe", daemon=True).start()
+
+    def _probe(self, front_end: FrontEnd) -> None:
+        answered = False
+        with suppress(MySQLdb.Error), connect(front_end.endpoint, read_timeout=5):
+            answered = True
+        self._around.loop.post(partial(self._probed, front_end, answered))
+
+    def _probed(self, front_end: FrontEnd, answered: bool) -> None:
+        front_end.connecting -= 1
+        if answered:
+            self._around.front_ends.reached(front_end)

@@ -1,0 +1,68 @@
+"""What can go wrong on a connection, sorted by what must be done about it."""
+
+from worker.brokerage.statement import Statement
+
+# The transaction lost to another, or to a schema change. Even at COMMIT, it did not land.
+CONFLICTS = frozenset(
+    {
+        1020,  # MariaDB: the row changed since the snapshot
+        1205,  # lock wait timeout
+        1213,  # deadlock
+        1412,  # the table's definition changed
+        1615,  # the statement must be prepared again, which the server does
+        3101,  # Group Replication: certification failed
+        8002,  # TiDB: SELECT FOR UPDATE met a write conflict
+        8022,  # TiDB: the commit failed, and is safe to retry
+        8028,  # TiDB: the schema changed
+        9007,  # TiDB: write conflict
+    }
+)
+# KILL QUERY, or a statement time limit.
+INTERRUPTIONS = frozenset({1317, 1969, 3024})
+# The server answers, but what stands behind it does not: Galera's quorum, TiDB's PD or TiKV.
+UNAVAILABLE = frozenset({1047, 8027, *range(9001, 9006), *range(9010, 9016)})
+# At COMMIT these say nothing about whether it landed.
+INCONCLUSIVE = INTERRUPTIONS | UNAVAILABLE | {1105, 1180}
+# Shutdown, KILL, idle timeouts and network errors, as the server or the client library says them.
+DISCONNECTIONS = frozenset(
+    {1053, 1152, *range(1154, 1162), 1927, 4031, 2002, 2003, 2006, 2013, 2026, 2027, 2055}
+)
+TOO_MANY_PREPARED = 1461
+
+
+class Outage(Exception):
+    """The connection is lost, or the server is unavailable."""
+
+
+class SetupRejected(Exception):
+    """A session can't be set up as the scenario asks. Trying again won't help."""
+
+
+class Unusable(Exception):
+    """A statement could not be built from its values, or its result could not be read."""
+
+
+class ServerError(Exception):
+    """A live server rejected a statement."""
+
+    def __init__(self, number: int, message: str, statement_id: str) -> None:
+        cure = " Raise the limit, or set pressure.prepared_statements to false."
+        super().__init__(
+            f"{statement_id}: error {number}: {message}"
+            + (cure if number == TOO_MANY_PREPARED else "")
+        )
+        self.number = number
+
+
+def fault_of(number: int, message: str, statement_id: str) -> Outage | ServerError:
+    if number in DISCONNECTIONS:
+        return Outage(f"error {number}: {message}")
+    return ServerError(number, message, statement_id)
+
+
+def unbuildable(statement: Statement, error: Exception) -> Unusable:
+    return Unusable(f"{statement.id} could not be built from its values: {error}")
+
+
+def unreadable(statement: Statement) -> Unusable:
+    return Unusable(f"{statement.id}: its result is not of the kinds that it reads.")

@@ -1,0 +1,84 @@
+"""Values as SQL text, and statements as functions from values to SQL."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import cache, lru_cache
+from operator import itemgetter
+from typing import Any
+
+from worker.brokerage.statement import PLACEHOLDER, Kind, Statement
+
+EPOCH = datetime(1970, 1, 1)
+Values = tuple[Any, ...]
+Spell = Callable[[Any], bytes]
+
+
+def quote(text: str) -> bytes:
+    """A literal that means the same under every sql_mode, which a backslash would not."""
+    if "\\" in text or "\0" in text:
+        return b"_utf8mb4 X'%s'" % text.encode().hex().encode()
+    return b"'%s'" % text.replace("'", "''").encode()
+
+
+def _fixed_point(places: int) -> Spell:
+    scale, form = 10**places, b"%%d.%%0%dd" % places
+
+    def spell(value: int) -> bytes:
+        return form % divmod(value, scale) if value >= 0 else b"-" + form % divmod(-value, scale)
+
+    return spell
+
+
+@lru_cache(maxsize=256)  # A transaction stamps all its rows with one time.
+def _time(milliseconds: int) -> bytes:
+    return (EPOCH + timedelta(0, 0, 0, milliseconds)).isoformat(" ", "milliseconds").encode()
+
+
+@lru_cache(maxsize=4096)
+def _date(days: int) -> bytes:
+    return (EPOCH + timedelta(days)).date().isoformat().encode()
+
+
+BARE: dict[Kind, Spell] = {
+    Kind.INT: b"%d".__mod__,
+    Kind.TEXT: str.encode,
+    Kind.MONEY: _fixed_point(2),
+    Kind.RATE: _fixed_point(5),
+    Kind.TIME: _time,
+    Kind.DATE: _date,
+}
+LITERAL: dict[Kind, Spell] = BARE | {
+    Kind.TEXT: quote,
+    Kind.TIME: lambda milliseconds: b"'%s'" % _time(milliseconds),
+    Kind.DATE: lambda days: b"'%s'" % _date(days),
+}
+
+
+@cache
+def placeholders(statement: Statement) -> tuple[list[Kind], Callable[[Values], Values] | None]:
+    """The kind at each placeholder, and, where a name recurs, how to spread a call's values."""
+    names = list(statement.parameters)
+    used = [name for name, _ in PLACEHOLDER.findall(statement.sql)]
+    spread = itemgetter(*map(names.index, used)) if used != names else None
+    return [statement.parameters[name] for name in used], spread
+
+
+def with_markers(statement: Statement) -> str:
+    return PLACEHOLDER.sub("?", statement.sql)
+
+
+@cache
+def text_form(statement: Statement) -> Callable[..., bytes]:
+    kinds, spread = placeholders(statement)
+    sql = statement.sql.replace("%", "%%")
+    if not spread and all(kind is Kind.INT for kind in kinds):
+        numbers = PLACEHOLDER.sub("%d", sql).encode()
+        return lambda *values: numbers % values
+    template = PLACEHOLDER.sub("%s", sql).encode()
+    spells = [LITERAL[kind] for kind in statement.parameters.values()]
+
+    def fill(*values: int | str) -> bytes:
+        literals = tuple([spell(value) for spell, value in zip(spells, values, strict=True)])
+        return template % (spread(literals) if spread else literals)
+
+    return fill

@@ -1,0 +1,85 @@
+"""The few commands of the MySQL protocol that the tuned transport sends."""
+
+import struct
+from collections.abc import Callable
+from functools import cache, partial
+
+from worker.brokerage.statement import Kind, Statement
+from worker.sessions.literals import BARE, Spell, placeholders, with_markers
+from worker.sessions.replies import LONGEST_PACKET
+
+QUERY_ATTRIBUTES = 1 << 27  # MySQL's own client library agrees on these, which adds fields.
+_QUERY, _PING, _PREPARE, _EXECUTE = b"\x03", b"\x0e", b"\x16", b"\x17"
+_BIGINT, _DECIMAL, _STRING = b"\x08\0", b"\xf6\0", b"\xfd\0"
+_TYPES = {Kind.INT: _BIGINT, Kind.MONEY: _DECIMAL, Kind.RATE: _DECIMAL}
+_HEADER = struct.Struct("<I").pack  # Three bytes of length, and sequence number 0.
+_ONE_BYTE = [bytes([size]) for size in range(251)]
+
+Packer = Callable[..., bytes]  # From a call's values to its packet.
+
+
+def packet(payload: bytes) -> bytes:
+    if len(payload) >= LONGEST_PACKET:
+        raise ValueError("it is longer than 16 MB")
+    return _HEADER(len(payload)) + payload
+
+
+PING = packet(_PING)
+
+
+def query_start(attributes: bool) -> bytes:
+    """What goes ahead of the SQL in a query's payload."""
+    return _QUERY + b"\0\1" if attributes else _QUERY
+
+
+def prepare(statement: Statement) -> bytes:
+    return packet(_PREPARE + with_markers(statement).encode())
+
+
+def executor(statement: Statement, handle: int, attributes: bool) -> Packer:
+    kinds, spread = placeholders(statement)
+    start = _EXECUTE + struct.pack("<IBI", handle, 0, 1)  # No cursor, one iteration.
+    if kinds:
+        types = [_TYPES.get(kind, _STRING) + b"\0" * attributes for kind in kinds]
+        no_nulls = bytes((len(kinds) + 7) // 8)
+        start += _length(len(kinds)) * attributes + no_nulls + b"\1" + b"".join(types)
+    if not spread and all(kind is Kind.INT for kind in kinds):
+        start = _HEADER(len(start) + 8 * len(kinds)) + start
+        return partial(_integers(len(start), len(kinds)), start)
+    return partial(_mixed(statement), start)
+
+
+@cache
+def _integers(start_size: int, count: int) -> Packer:
+    return struct.Struct(f"<{start_size}s{count}q").pack
+
+
+@cache
+def _mixed(statement: Statement) -> Packer:
+    _, spread = placeholders(statement)
+    encoders = [_ENCODERS[kind] for kind in statement.parameters.values()]
+
+    def pack(start: bytes, *values: int | str) -> bytes:
+        cells = [encode(value) for encode, value in zip(encoders, values, strict=True)]
+        return packet(start + b"".join(spread(tuple(cells)) if spread else cells))
+
+    return pack
+
+
+def _length(size: int) -> bytes:
+    if size < 251:
+        return _ONE_BYTE[size]
+    return b"\xfc" + size.to_bytes(2, "little") if size < 2**16 else b"\xfd" + _HEADER(size)[:3]
+
+
+def _with_length(spell: Spell) -> Spell:
+    def encode(value: int | str) -> bytes:
+        text = spell(value)
+        return _length(len(text)) + text
+
+    return encode
+
+
+# Times travel as strings, so that a statement means what it does as text.
+_ENCODERS = {kind: _with_length(spell) for kind, spell in BARE.items()}
+_ENCODERS[Kind.INT] = struct.Struct("<q").pack

@@ -1,0 +1,179 @@
+"""The tuned transport: mysqlclient has logged in, and the event loop takes over its socket.
+
+As text, a trip is one query of several statements. Prepared, it is a pipeline of binary commands.
+"""
+
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from selectors import EVENT_READ, EVENT_WRITE
+from typing import Any
+
+import orjson
+from MySQLdb.connections import Connection
+
+from worker.brokerage.statement import Call, Statement
+from worker.sessions import packets
+from worker.sessions.cells import UNREADABLE
+from worker.sessions.channel import Reply
+from worker.sessions.conversation import CATALOG
+from worker.sessions.faults import Outage, Unusable, fault_of, unbuildable, unreadable
+from worker.sessions.literals import text_form
+from worker.sessions.loop import Loop
+from worker.sessions.replies import (
+    BINARY_REPLY,
+    INCOMPLETE,
+    NEEDS_ROOM,
+    PREPARE_REPLY,
+    TEXT_REPLY,
+    error_at,
+    expectation,
+    walk,
+)
+
+_RECEIVE_BYTES = 65536
+_FIRST_OUTPUT_BYTES = 8192
+_PONG = expectation(TEXT_REPLY, ())
+
+
+def warm_up() -> None:
+    """Load the compiled walk now, not in the first transaction's time."""
+    walk(b"", _PONG, False, bytearray(1), bytearray(64))
+
+
+class TunedChannel:
+    def __init__(self, connection: Connection, prepared: bool) -> None:
+        self._connection: Any = connection
+        agreed = self._connection.client_flag & self._connection.server_capabilities
+        self._attributes = bool(agreed & packets.QUERY_ATTRIBUTES)
+        self._query_start = packets.query_start(self._attributes)
+        self._socket = socket.socket(fileno=connection.fileno())
+        self._socket.setblocking(False)
+        self._pipelined = prepared
+        self._forms: dict[Statement, tuple[packets.Packer, bytes]] = {}  # And what it expects.
+        self._layouts = bytearray(1)  # Of the columns read: MariaDB describes them only once.
+        self._output = bytearray(_FIRST_OUTPUT_BYTES)
+        self._loop: Loop | None = None
+        self._calls: Sequence[Call] = ()
+        self._preparing: Statement | None = None
+        self._plan = self._received = self._unsent = b""
+
+    def attach(self, loop: Loop, deliver: Callable[[Reply], None]) -> None:
+        self._loop, self._deliver = loop, deliver
+        loop.selector.register(self._socket, EVENT_READ, self._ready)
+
+    def send(self, calls: Sequence[Call]) -> None:
+        self._calls = calls
+        forms, pieces, plan = self._forms, [], []
+        for statement, values in calls:
+            if statement not in forms and not self._learn(statement):
+                return self._prepare(statement)
+            pack, expected = forms[statement]
+            try:
+                pieces.append(pack(*values))
+            except Exception as error:
+                raise unbuildable(statement, error) from error
+            plan.append(expected)
+        if self._pipelined:
+            return self._transmit(b"".join(pieces), b"".join(plan))
+        try:
+            query = packets.packet(self._query_start + b";".join(pieces))
+        except ValueError as error:
+            raise unbuildable(calls[0][0], error) from error
+        return self._transmit(query, b"".join(plan))
+
+    def close(self) -> None:
+        if self._loop:
+            self._loop.selector.unregister(self._socket)
+            self._loop = None
+        if self._plan:  # In mid-trip, the library's goodbye could wait, or complete a cut packet.
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+        self._socket.detach()
+        self._connection.close()
+
+    def _learn(self, statement: Statement) -> bool:
+        """Make the form of a statement that goes as text. False if it must be prepared."""
+        if self._pipelined and statement.id in CATALOG:
+            return False
+        text, start = text_form(statement), self._query_start
+
+        def alone(*values: int | str) -> bytes:
+            return packets.packet(start + text(*values))
+
+        expected = expectation(TEXT_REPLY, statement.reads)
+        self._forms[statement] = alone if self._pipelined else text, expected
+        return True
+
+    def _prepare(self, statement: Statement) -> None:
+        """One at a time, so that a rejection leaves no handle behind. The trip follows."""
+        self._preparing = statement
+        plan = expectation(PREPARE_REPLY, statement.reads, len(self._layouts))
+        self._layouts += bytes(len(statement.reads))
+        self._transmit(packets.prepare(statement) + packets.PING, plan + _PONG)
+
+    def _prepared(self, statement: Statement, handle: int) -> None:
+        layouts_at = len(self._layouts) - len(statement.reads)
+        pack = packets.executor(statement, handle, self._attributes)
+        self._forms[statement] = pack, expectation(BINARY_REPLY, statement.reads, layouts_at)
+        try:
+            self.send(self._calls)
+        except (Outage, Unusable) as fault:
+            self._deliver(fault)
+
+    def _transmit(self, data: bytes, plan: bytes) -> None:
+        self._plan = plan
+        try:
+            sent = self._socket.send(data)
+        except BlockingIOError:
+            sent = 0
+        except OSError as error:
+            raise Outage(str(error)) from error
+        if sent < len(data) or self._unsent:
+            self._unsent = data[sent:]
+            assert self._loop
+            events = EVENT_READ | EVENT_WRITE if self._unsent else EVENT_READ
+            self._loop.selector.modify(self._socket, events, self._ready)
+
+    def _ready(self, events: int) -> None:
+        if not self._loop:
+            return None  # It was closed earlier in this round.
+        try:
+            if events & EVENT_WRITE:
+                self._transmit(self._unsent, self._plan)
+            data = self._socket.recv(_RECEIVE_BYTES)
+        except BlockingIOError:
+            return None
+        except (OSError, Outage) as error:
+            return self._deliver(Outage(str(error)))
+        if not data or not self._plan:
+            return self._deliver(Outage("The server closed the connection."))
+        data = self._received + data
+        while (
+            size := walk(data, self._plan, self._pipelined, self._layouts, self._output)
+        ) == NEEDS_ROOM:
+            self._output = bytearray(2 * len(self._output))
+        if size == INCOMPLETE:
+            self._received = data
+            return None
+        self._plan = self._received = b""
+        return self._complete(data, size)
+
+    def _complete(self, data: bytes, size: int) -> None:
+        try:
+            results = orjson.loads(self._output[: abs(size)])
+        except orjson.JSONDecodeError:  # A column that is read as text is not UTF-8.
+            return self._deliver(unreadable(next(s for s, _ in self._calls if s.reads)))
+        preparing, self._preparing = self._preparing, None
+        if size < 0:
+            position, at = results
+            statement = preparing or self._calls[position][0]
+            if at == UNREADABLE:
+                return self._deliver(unreadable(statement))
+            return self._deliver(fault_of(*error_at(data, at), statement.id))
+        if preparing:
+            return self._prepared(preparing, results[0])
+        for position, result in enumerate(results):
+            if type(result) is list:
+                results[position] = list(map(tuple, result))
+        return self._deliver(results)
