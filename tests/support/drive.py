@@ -1,0 +1,117 @@
+"""The least that can run a transaction: one statement at a time, on a plain connection."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from MySQLdb.constants import CLIENT
+
+from shared.database import connect, query
+from shared.world.calendar import day_number
+from worker.brokerage.statement import ROLLBACK, Kind, require
+from worker.sessions.literals import text_form
+
+
+def ms_of(moment):
+    return round(moment.replace(tzinfo=UTC).timestamp() * 1000)
+
+
+_READERS = {
+    Kind.INT: int,
+    Kind.TEXT: str,
+    Kind.MONEY: lambda value: int(value * 100),
+    Kind.RATE: lambda value: int(value * 100_000),
+    Kind.TIME: ms_of,
+    Kind.DATE: lambda day: day_number(day.year, day.month, day.day),
+}
+
+
+class SetClock:
+    def __init__(self, now=datetime(2030, 5, 31, 23, 30, 0, 125_000)):
+        self.now = now
+
+    def now_ms(self):
+        return ms_of(self.now)
+
+
+class Sent(NamedTuple):
+    trip: int
+    id: str
+    sql: str
+    rows: list  # Every column, as the server gave it.
+
+
+class Driver:
+    def __init__(self, endpoint):
+        self.connection = connect(endpoint, client_flag=CLIENT.FOUND_ROWS, autocommit=False)
+        self.clock = SetClock()
+        self.sent = []  # By the latest transaction.
+        self.before_sending = lambda statement, sql: None
+        self.sql("SET SESSION sql_mode = CONCAT(@@sql_mode, ',ONLY_FULL_GROUP_BY')")
+        self.sql("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.connection.rollback()
+        self.connection.close()
+
+    def sql(self, sql, *args):
+        return query(self.connection, sql, args or None)
+
+    def value(self, sql, *args):
+        [(value,)] = self.sql(sql, *args)
+        return value
+
+    def perform(self, procedure, request):
+        """Run it inside the open transaction, which stays open."""
+        return self.step_through(procedure.run(request, self.clock))
+
+    def commit(self, procedure, request):
+        """Run it as a transaction of its own."""
+        self.sql(f"SET TRANSACTION ISOLATION LEVEL {procedure.isolation}")
+        outcome = self.perform(procedure, request)
+        self.sql("ROLLBACK" if outcome is ROLLBACK else "COMMIT")
+        return outcome
+
+    def step_through(self, transaction):
+        self.sent, results, trip = [], None, 0
+        while True:
+            try:
+                calls = transaction.send(results)
+            except StopIteration as stop:
+                return stop.value
+            assert calls, "a trip must not be empty"
+            trip += 1
+            results = [self._send(trip, *call) for call in calls]
+
+    def _send(self, trip, statement, values):
+        sql = text_form(statement)(*values).decode()
+        self.before_sending(statement, sql)
+        with self.connection.cursor() as cursor:
+            count = cursor.execute(sql)
+            rows = list(cursor.fetchall())
+        assert not self.connection.warning_count(), (sql, self.sql("SHOW WARNINGS"))
+        self.sent.append(Sent(trip, statement.id, sql, rows))
+        require(count in statement.expect, f"{statement.id}: {count} rows")
+        if not statement.reads:
+            return count
+        readers = [_READERS[kind] for kind in statement.reads]
+        return [
+            tuple(v if v is None else read(v) for read, v in zip(readers, row, strict=False))
+            for row in rows
+        ]
+
+    def rows_of(self, name):
+        """All that the latest transaction got from statements whose id ends in `name`."""
+        return [row for sent in self.sent if sent.id.endswith(f".{name}") for row in sent.rows]
+
+    def trips(self):
+        """The latest transaction's statement names, a set for each round trip."""
+        trips = {}
+        for sent in self.sent:
+            trips.setdefault(sent.trip, set()).add(sent.id.rpartition(".")[2])
+        return list(trips.values())
+
+    def names(self):
+        return set().union(*self.trips())

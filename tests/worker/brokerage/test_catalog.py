@@ -1,0 +1,60 @@
+from hashlib import sha256
+
+import pytest
+
+from shared.workload.families import Family
+from shared.workload.statements import CANCELLATION_IDS, STATEMENT_IDS
+from tests.support.worlds import load_world, small_world
+from tests.worker.brokerage.desk import Desk
+from tests.worker.brokerage.tour import take_tour
+from worker.brokerage.catalog import PROCEDURES, STATEMENTS
+from worker.brokerage.statement import PLACEHOLDER
+
+UNCOUNTED = ["sweep.open_trades", "witness.status", "witness.trade"]
+
+
+def test_the_ids_are_frozen():
+    assert len(set(STATEMENT_IDS)) == len(STATEMENT_IDS) == 126
+    assert STATEMENT_IDS[-2:] == CANCELLATION_IDS
+    assert sha256(" ".join(STATEMENT_IDS).encode()).hexdigest()[:16] == "06d8cb1b89d32a66"
+
+
+def test_each_id_has_one_statement_and_each_family_a_procedure():
+    assert sorted(statement.id for statement in STATEMENTS) == sorted([*STATEMENT_IDS, *UNCOUNTED])
+    assert set(PROCEDURES) == set(Family)
+
+
+def test_a_family_is_marked_as_writing_exactly_if_it_writes():
+    writers = {s.id.partition(".")[0] for s in STATEMENTS if not s.sql.startswith("SELECT")}
+    assert {family for family, procedure in PROCEDURES.items() if procedure.writes} == writers
+
+
+def test_every_cleanup_statement_is_bounded():
+    for statement in STATEMENTS:
+        if statement.id.startswith("trade_cleanup."):
+            assert {"first", "stop"} <= set(statement.parameters) or "trade" in statement.parameters
+
+
+def ids_on_tour(desk):
+    executed = set()
+    desk.before_sending = lambda statement, _: executed.add(statement.id)
+    take_tour(desk)
+    return executed
+
+
+def test_all_126_statements_execute(desk):
+    assert ids_on_tour(desk) == {*STATEMENT_IDS, *UNCOUNTED}
+
+
+@pytest.mark.full
+def test_all_126_statements_execute_in_layout_2(sql_server):
+    endpoint = sql_server.new_database()
+    load_world(endpoint, layout=2)
+    with Desk(endpoint, small_world()) as desk:
+        assert ids_on_tour(desk) >= set(STATEMENT_IDS)
+
+
+def test_every_statement_can_be_prepared(desk):
+    for statement in STATEMENTS:
+        desk.sql("PREPARE candidate FROM %s", PLACEHOLDER.sub("?", statement.sql))
+        assert not desk.connection.warning_count(), statement
