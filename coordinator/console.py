@@ -13,17 +13,12 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-from shared.redaction import redact
+from shared.redaction import RedactingFormatter, redact
 from shared.units import format_size
 
 PIPE_PROGRESS_EVERY_S = 10
 _CONTROL_CODES = {code: "?" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
 _log = logging.getLogger("tipoc")
-
-
-class _RedactingFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record))
 
 
 class _Screen(rich.console.Console):
@@ -92,7 +87,7 @@ class Console:
     def logging_to(self, path: Path) -> Iterator[None]:
         """Send this console's lines, and every logger's, to the end of `path`."""
         handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
-        handler.setFormatter(_RedactingFormatter("%(asctime)s %(levelname)s %(name)s %(message)s"))
+        handler.setFormatter(RedactingFormatter("%(asctime)s %(levelname)s %(name)s %(message)s"))
         root = logging.getLogger()
         root.setLevel(logging.INFO)
         root.addHandler(handler)

@@ -1,6 +1,7 @@
 """Keeps secrets out of everything that is shown or stored."""
 
 import json
+import logging
 import re
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -48,3 +49,8 @@ def redact_values(document: Any) -> Any:
             return [redact_values(value) for value in document]
         case _:
             return document
+
+
+class RedactingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))

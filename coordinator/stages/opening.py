@@ -7,7 +7,7 @@ from coordinator.attempt import MANIFEST, Attempt, next_folder, numbered_folders
 from coordinator.evidence.files import read_json
 from coordinator.invocation import Invocation
 from shared.errors import Refusal
-from shared.scenario.derived import baseline_kind, restores_first
+from shared.scenario.derived import restores_first
 from shared.scenario.entries import Entry, read_file, read_options
 from shared.scenario.model import Scenario
 from shared.scenario.reader import Reading, name_of, read_scenario
@@ -92,11 +92,10 @@ def require_turn(stage: str, scenario: Scenario, attempt: Attempt) -> None:
             )
         return
 
-    needed = {"baseline", "source"} if baseline_kind(scenario) == "reload" else {"baseline"}
-    if needed & dropped and (restores_first(scenario) or _database_is_gone(attempt)):
+    if "baseline" in dropped and (restores_first(scenario) or _database_is_gone(attempt)):
         raise Refusal(
-            f"cleanup has dropped the {' and the '.join(sorted(needed & dropped))} of "
-            f"{attempt.root}, so its world cannot be restored. {start_anew}"
+            f"cleanup has dropped the baseline of {attempt.root}, "
+            f"so its world cannot be restored. {start_anew}"
         )
     if (attempt.receipt("prepare") or {}).get("status") != "pass":
         raise Refusal(f"The attempt in {attempt.root} is not prepared. Run `tipoc prepare` first.")

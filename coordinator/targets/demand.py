@@ -4,9 +4,9 @@ import math
 
 from attrs import frozen
 
-from shared.scenario.derived import expected_workers, most_sessions, pressures
+from shared.scenario.derived import expected_workers, most_sessions
 from shared.scenario.model import Scenario
-from shared.workload.statements import STATEMENT_IDS
+from shared.window import CHORE_SESSIONS, market_sessions
 
 _COORDINATOR_CONNECTIONS = 4  # The lock, fencing, counters and one to spare.
 _OTHER_OPEN_FILES = 64
@@ -14,10 +14,10 @@ _OTHER_OPEN_FILES = 64
 
 @frozen
 class Demand:
-    ce_sessions: int
-    connections: int  # To the server, from the whole fleet.
-    prepared_statements: int
-    open_files: int  # In the busiest process on this machine.
+    sessions: int  # Of the whole fleet: CE, MEE and chores.
+    connections: int
+    worker_files: int
+    coordinator_files: int
 
     @classmethod
     def of(
@@ -27,14 +27,11 @@ class Demand:
         ce_sessions = ce_sessions or most_sessions(scenario)
         workers = workers or expected_workers(scenario)
         each = math.ceil(ce_sessions / workers)
-        beside_ce = 1 + max(2, math.ceil(each / 4))  # Chores, and the MEE.
+        beside_ce = market_sessions(each) + CHORE_SESSIONS
         sessions = ce_sessions + workers * beside_ce
-        prepares = any(
-            pressure.prepared_statements is not False for pressure in pressures(scenario)
-        )
         return cls(
-            ce_sessions,
+            sessions,
             connections=max(sessions, scenario.prepare.import_threads) + _COORDINATOR_CONNECTIONS,
-            prepared_statements=sessions * len(STATEMENT_IDS) if prepares else 0,
-            open_files=max(each + beside_ce, 4 * workers) + _OTHER_OPEN_FILES,
+            worker_files=each + beside_ce + _OTHER_OPEN_FILES,
+            coordinator_files=2 * workers + _OTHER_OPEN_FILES,
         )

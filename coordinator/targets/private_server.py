@@ -20,6 +20,7 @@ from shared.database import Endpoint, connect
 from shared.errors import Failure, Refusal
 from shared.host import raise_open_file_limit, usable_memory_bytes
 from shared.scenario.model import Scenario
+from shared.session_settings import PREPARED_PER_SESSION
 
 DATABASE = "tipoc"
 _MIB = 2**20
@@ -54,7 +55,7 @@ def redo_log_bytes(size: int) -> int:
 
 def _tuning(scenario: Scenario) -> dict[str, object]:
     """Sized to the world and the machine. Durability stays as the server ships it."""
-    demand = Demand.of(scenario)
+    connections = min(max(2 * Demand.of(scenario).connections, 200), 100_000)
     pool = min(max(3 * scenario.size, 256 * _MIB), usable_memory_bytes() * 2 // 5)
     return {
         "innodb-buffer-pool-size": f"{pool // _MIB}M",
@@ -64,9 +65,9 @@ def _tuning(scenario: Scenario) -> dict[str, object]:
         "innodb-sort-buffer-size": "16M",
         "innodb-flush-log-at-trx-commit": 1,
         "innodb-io-capacity": 2000,
-        "max-connections": max(2 * demand.connections, 200),
-        "max-prepared-stmt-count": max(2 * demand.prepared_statements, 16382),
-        "table-open-cache": max(16 * demand.connections, 2000),
+        "max-connections": connections,
+        "max-prepared-stmt-count": min(connections * PREPARED_PER_SESSION, 2**32 - 1),
+        "table-open-cache": min(10 * connections, 2**15),
         "open-files-limit": raise_open_file_limit(),
         "character-set-server": "utf8mb4",
         "local-infile": 1,

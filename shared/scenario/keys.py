@@ -9,6 +9,7 @@ from shared.scenario import values as read
 from shared.scenario.model import Droppable, ProfileName, SessionValue
 from shared.scenario.urls import parse_url
 from shared.scenario.values import Mistake, Reader
+from shared.session_settings import variable_problems
 
 MOST_SESSIONS = 65536
 MOST_WORKERS = 4096
@@ -20,7 +21,6 @@ SESSION = "target.session."
 SIDES = ("compare.a.", "compare.b.")
 PATH_KEYS = ("target.tls_ca", "target.tls_cert", "target.tls_key")
 _SAME_ON_BOTH_SIDES = ("mode", "restore", "steps", "max_p99", "max_concurrency")
-_DRIVERS_VARIABLES = re.compile(r"autocommit|sql_select_limit|character_set_(client|results)")
 
 
 def _urls(value: Any) -> tuple[str, ...]:
@@ -61,7 +61,7 @@ def _session_value(value: Any) -> SessionValue:
 
 
 def _drivers_own(_value: Any) -> None:
-    raise Mistake("The driver depends on this variable as it is. Leave it out.")
+    raise Mistake("tipoc must set this variable itself. Leave it out.")
 
 
 _seed = read.integer(0, 2**63 - 1)
@@ -148,7 +148,7 @@ TABLES = {
 def reader_of(key: str) -> Reader | None:
     table, _, name = key.rpartition(".")
     if f"{table}." in _SESSION_TABLES and re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
-        return _drivers_own if _DRIVERS_VARIABLES.fullmatch(name) else _session_value
+        return _drivers_own if variable_problems({name: 0}) else _session_value
     return _ALL_KEYS.get(key)
 
 
