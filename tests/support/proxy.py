@@ -20,13 +20,14 @@ class Proxy:
         self.flowing.set()
         self._trap = None
         self._sockets = []
+        self._lost_replies = set()
         self._listener = None
 
     def cut_at(self, marker, how):
         """Drop the client that next sends `marker`.
 
-        "before": the server never gets it. "after": it does, and answers in vain.
-        "late": the server's connection stays open, and gets it a second later.
+        "before": the server never gets it. "after": it does, and its answer is lost.
+        "never": the server never gets it, and its side of the connection stays open.
         """
         self._trap = marker, how
 
@@ -71,10 +72,12 @@ class Proxy:
                 self.requests.append(data)
                 if self._trap and self._trap[0] in data:
                     how, self._trap = self._trap[1], None
-                    _drop(client)
-                    if how != "before":
-                        time.sleep(1 if how == "late" else 0)
+                    if how == "after":
+                        self._lost_replies.add(server)
                         server.sendall(data)
+                        return
+                    _drop(client)
+                    if how == "never":
                         return
                     break
                 server.sendall(data)
@@ -84,6 +87,8 @@ class Proxy:
     def _pass_replies(self, client, server):
         with suppress(OSError):
             while (data := server.recv(65536)) and self.flowing.wait():
+                if server in self._lost_replies:
+                    break
                 while data:
                     size = self.piece_size() if self.piece_size else len(data)
                     client.sendall(data[:size])

@@ -17,7 +17,7 @@ from shared.session_settings import SessionSettings
 from shared.session_tags import session_name
 from worker.sessions.channel import Channel, Reply
 from worker.sessions.conversation import COMMIT_TRIP, Conversation, Step, backoff_s
-from worker.sessions.faults import Outage, SetupRejected, Unusable
+from worker.sessions.faults import Outage, SetupRejected
 from worker.sessions.front_ends import FrontEnds
 from worker.sessions.job import Ending, Feeder, Job
 from worker.sessions.loop import Loop
@@ -124,7 +124,7 @@ class Session:
         assert self.channel
         try:
             return self.channel.send(step)
-        except (Outage, Unusable) as fault:
+        except Exception as fault:
             return self._advance(fault)
 
     def _end_pause(self, steps: Generator[Step, Any, None]) -> None:

@@ -17,7 +17,7 @@ from worker.sessions import packets
 from worker.sessions.cells import UNREADABLE
 from worker.sessions.channel import Reply
 from worker.sessions.conversation import CATALOG
-from worker.sessions.faults import Outage, Unusable, fault_of, unbuildable, unreadable
+from worker.sessions.faults import Outage, fault_of, unbuildable, unreadable
 from worker.sessions.literals import text_form
 from worker.sessions.loop import Loop
 from worker.sessions.replies import (
@@ -118,7 +118,7 @@ class TunedChannel:
         self._forms[statement] = pack, expectation(BINARY_REPLY, statement.reads, layouts_at)
         try:
             self.send(self._calls)
-        except (Outage, Unusable) as fault:
+        except Exception as fault:
             self._deliver(fault)
 
     def _transmit(self, data: bytes, plan: bytes) -> None:

@@ -91,10 +91,8 @@ class Bank:
         query(holder, "UPDATE account SET balance = balance WHERE id = %s", [account])
         return holder
 
-    def running(self, start):
-        """How many statements of this database, that start like this, are under way."""
-        sql = "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE"
-        return len(query(self.connection, f"{sql} %s", [f"{start}%"]))
+    def locked(self, account):
+        return not self.query(f"SELECT 1 FROM account WHERE id = {account} FOR UPDATE SKIP LOCKED")
 
     def __enter__(self):
         return self

@@ -1,0 +1,162 @@
+"""Logins, session variables, TLS, and the size of a lane."""
+
+import subprocess
+import threading
+
+import pytest
+from attrs import evolve
+
+from shared.database import ServerKind
+from tests.support.servers import SqlServer, free_port
+from tests.support.sessions import Rig, kind_of
+from tests.worker.sessions.bank import ADD, BALANCE, FORMS, deposit, job_of, statement
+from worker.brokerage.statement import INT, TEXT
+from worker.sessions.engine import Ending, EventKind
+
+
+@pytest.fixture(params=["tuned-binary", "plain-text"])
+def form(request):
+    return FORMS[request.param]
+
+
+def fatal_problem(rig):
+    with rig:
+        rig.until(lambda: rig.events)
+        rig.idle_for(0.05)
+        assert [event.kind for event in rig.events] == [EventKind.FATAL]
+        assert rig.engine.connected(rig) == 0
+        return rig.events[0].problem
+
+
+def test_session_variables_of_each_type_are_applied(open_rig):
+    variables = {"unique_checks": False, "long_query_time": 2.5, "time_zone": "+03:00"}
+    sql = "SELECT @@unique_checks, CAST(@@long_query_time * 10 AS SIGNED), @@time_zone"
+    job = open_rig(variables=variables).run(job_of([statement(sql, INT, INT, TEXT)()]))
+    assert job.outcome == [[(0, 25, "+03:00")]]
+
+
+@pytest.mark.parametrize(
+    ("variables", "problem"),
+    [
+        ({"no_such_thing": 1}, "rejects the session variable no_such_thing"),
+        ({"time_zone": "x\\'; DROP TABLE note; -- "}, "rejects the session variable time_zone"),
+        ({"a=1; DROP TABLE note; SET @b": 1}, "is not the name of a variable"),
+        ({"AutoCommit": True}, "tipoc must set AutoCommit itself"),
+    ],
+)
+def test_a_bad_variable_is_fatal_once_and_stays_text(bank, open_rig, variables, problem):
+    assert problem in fatal_problem(open_rig(variables=variables, sessions=3))
+    assert bank.state() == ([0, 0, 0], [])
+
+
+def test_a_wrong_password_is_fatal_and_not_shown(bank, open_rig):
+    problem = fatal_problem(open_rig(evolve(bank.endpoint, password="hunter2")))
+    assert "target.url" in problem
+    assert "hunter2" not in problem
+
+
+def test_a_server_that_is_not_there_is_an_outage(bank, open_rig):
+    rig = open_rig(evolve(bank.endpoint, port=free_port()))
+    rig.until(lambda: rig.events)
+    assert rig.events[0].kind is EventKind.OUTAGE_BEGAN
+
+
+def test_shrinking_lets_a_running_job_end_and_slots_are_used_again(bank, open_rig):
+    rig = open_rig(sessions=3)
+    rig.until_connected(3)
+    with bank.lock(1):
+        rig.waiting.append(job := deposit(1))
+        rig.until(rig.engine.in_flight)
+        rig.engine.resize(rig, 0)
+        assert (rig.engine.connected(rig), rig.engine.in_flight()) == (1, [job])
+    rig.drain()
+    assert (job.ending, rig.engine.connected(rig)) == (Ending.DONE, 0)
+    rig.engine.resize(rig, 3)
+    rig.until_connected(3)
+    assert (rig.engine.slots_used, rig.events) == (3, [])
+
+
+def test_a_stuck_lane_does_not_hold_up_another(bank, open_rig):
+    class Once:
+        job = job_of([ADD(100, 1)], writes=True)
+
+        def next_job(self):
+            return self.job
+
+        def finished(self, job):
+            pass
+
+    rig, other = open_rig(), Once()
+    with bank.lock(1):
+        rig.engine.resize(other, 1)
+        rig.until(lambda: rig.engine.busy(other))
+        assert rig.run(job_of([BALANCE(2)])).ending is Ending.DONE
+        assert rig.engine.in_flight() == [other.job]
+
+
+def test_wake_ends_a_wait_from_another_thread(open_rig, monkeypatch):
+    monkeypatch.setattr("worker.sessions.engine.INSPECT_EVERY_S", 3600)
+    rig = open_rig()
+    rig.until_connected()
+    waker = threading.Timer(0.05, rig.engine.wake)
+    waker.start()
+    rig.engine.poll(3600)
+    assert rig.run(job_of([BALANCE(1)])).ending is Ending.DONE
+
+
+def certify(folder, name, *options):
+    command = f"openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN={name}"
+    files = ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    subprocess.run(
+        [*command.split(), *files, *options], cwd=folder, check=True, capture_output=True
+    )
+    return str(folder / f"{name}.pem")
+
+
+@pytest.fixture(scope="module", params=["mariadb", pytest.param("mysql", marks=pytest.mark.full)])
+def secure(request, tmp_path_factory):
+    """A server whose certificate names 127.0.0.1, and the endpoint that verifies it."""
+    folder = tmp_path_factory.mktemp("tls")
+    authority = certify(folder, "authority")
+    signed = ["-CA", "authority.pem", "-CAkey", "authority.key"]
+    signed += ["-addext", "basicConstraints=CA:FALSE"]
+    certificate = certify(folder, "server", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
+    options = [
+        f"--ssl-ca={authority}",
+        f"--ssl-cert={certificate}",
+        f"--ssl-key={folder}/server.key",
+    ]
+    options.append("--bind-address=127.0.0.1,::1")
+    with SqlServer(folder / "server", request.param, options) as server:
+        endpoint = evolve(server.endpoint, tls="verify", tls_ca=authority)
+        yield endpoint, kind_of(server.endpoint), folder
+
+
+def cipher_of(endpoint, kind):
+    status = statement("SHOW SESSION STATUS LIKE 'Ssl_cipher'", TEXT, TEXT)
+    with Rig([endpoint], kind) as rig:
+        return rig.run(job_of([status()])).outcome[0][0][1]
+
+
+def test_tls_is_used_exactly_when_asked_for(secure):
+    endpoint, kind, _ = secure
+    assert cipher_of(endpoint, kind)
+    assert cipher_of(evolve(endpoint, tls="required", tls_ca=None), kind)
+    assert cipher_of(evolve(endpoint, tls="off"), kind) == ""
+
+
+def test_a_certificate_from_another_authority_is_refused(secure):
+    endpoint, kind, folder = secure
+    for authority in certify(folder, "stranger"), None:
+        assert "target.tls" in fatal_problem(Rig([evolve(endpoint, tls_ca=authority)], kind))
+
+
+def test_a_certificate_for_another_name_is_refused(secure):
+    endpoint, kind, _ = secure
+    assert "target.tls" in fatal_problem(Rig([evolve(endpoint, host="::1")], kind))
+
+
+@pytest.mark.parametrize("tls", ["required", "verify"])
+def test_a_server_without_tls_is_refused(mariadb, tls):
+    endpoint = evolve(mariadb.endpoint, tls=tls)
+    assert "target.tls" in fatal_problem(Rig([endpoint], ServerKind.MARIADB))

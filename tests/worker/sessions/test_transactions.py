@@ -1,0 +1,171 @@
+"""Commit, rollback, retry and counting, on every transport and statement form."""
+
+import pytest
+
+from shared.database import ServerKind, query
+from tests.worker.sessions.bank import ADD, BALANCE, NOTE, deposit, job_of, statement
+from worker.brokerage.statement import INT, ROLLBACK, TEXT, Isolation
+from worker.sessions import conversation
+from worker.sessions.engine import Ending
+
+UNTOUCHED = ([0, 0, 0], [])
+
+
+def counted(rig):
+    return {id: tally for id, tally in rig.engine.statement_counts().items() if tally != (0, 0)}
+
+
+@pytest.mark.parametrize("batch", [True, False])
+def test_only_catalog_statements_of_intended_endings_count(bank, open_rig, batch):
+    rig = open_rig(batch_statements=batch)
+    jobs = rig.run_all(
+        [
+            deposit(1),
+            job_of([ADD(0, 2)], [], [BALANCE(1), BALANCE(2)], writes=True),  # Matched, unchanged.
+            job_of([ADD(500, 3), NOTE(2)], writes=True, outcome=ROLLBACK),
+            job_of([ADD(500, 3), BALANCE(9)], writes=True),
+            job_of([BALANCE(3)]),
+        ]
+    )
+    assert [(job.ending, job.statements, job.outcome) for job in jobs] == [
+        (Ending.DONE, 2, "paid"),
+        (Ending.DONE, 3, [[(100,)], [(0,)]]),
+        (Ending.DONE, 2, ROLLBACK),
+        (Ending.ERROR, 0, None),
+        (Ending.DONE, 1, [[(0,)]]),
+    ]
+    assert jobs[3].problem == f"{BALANCE.id}: 0 rows, where at least 1 were expected."
+    assert counted(rig) == {ADD.id: (3, 3), NOTE.id: (2, 2), BALANCE.id: (3, 3)}
+    assert bank.state() == ([1, 0, 0], [1])
+    assert 0 < jobs[0].started_s < jobs[0].ended_s <= jobs[1].started_s
+
+
+@pytest.mark.parametrize(
+    ("bad", "problem"),
+    [
+        (NOTE(1), "error 1062"),
+        (statement("SELECT nothing FROM account")(), "error 1054"),
+        (statement("SELEC 1")(), "error 1064"),
+        (NOTE("one"), "could not be built"),
+        (ADD(1), "could not be built"),
+        (ADD(None, 1), "could not be built"),
+    ],
+)
+def test_a_bad_statement_in_mid_batch_blocks_and_undoes_the_batch(bank, open_rig, bad, problem):
+    rig = open_rig()
+    job = rig.run(job_of([ADD(100, 2), NOTE(1), bad, ADD(100, 3)], writes=True))
+    assert (job.ending, job.retries) == (Ending.BLOCKED, 0)
+    assert job.problem.startswith(bad[0].id)
+    assert problem in job.problem
+    assert counted(rig) == {}
+    rig.run(deposit(2))
+    assert bank.state() == ([1, 0, 0], [2])
+
+
+def test_a_fault_in_the_transaction_itself_blocks_and_rolls_back(bank, open_rig):
+    rig = open_rig()
+    assert rig.run(job_of([ADD(100, 2)], 7, writes=True)).ending is Ending.BLOCKED
+    rig.run(deposit(2))
+    assert bank.state() == ([1, 0, 0], [2])
+
+
+def test_a_lock_timeout_never_commits_the_first_half(bank, open_rig):
+    rig = open_rig(variables={"innodb_lock_wait_timeout": 1})
+    job = job_of([ADD(100, 1), ADD(100, 2), ADD(100, 3)], writes=True)
+    with bank.lock(2):
+        rig.waiting.append(job)
+        rig.until(lambda: job.retries)
+    rig.drain()
+    assert (job.ending, job.statements) == (Ending.DONE, 3)
+    assert bank.state() == ([1, 1, 1], [])
+
+
+def test_writes_that_follow_a_deadlock_in_their_batch_are_undone(bank, open_rig):
+    rig = open_rig()
+    rig.run(job_of([BALANCE(1)]))  # So that the session starts out with autocommit on.
+    job = job_of([ADD(100, 1)], [ADD(100, 2), ADD(100, 3)], writes=True)
+    with bank.lock(2) as rival:
+        # The server undoes the transaction that has done less.
+        query(rival, "INSERT INTO note VALUES " + ",".join(f"({n})" for n in range(50)))
+        rig.waiting.append(job)
+        rig.until(lambda: bank.locked(1))
+        rig.idle_for(0.05)
+        query(rival, "UPDATE account SET balance = balance WHERE id = 1")
+    rig.drain()
+    assert (job.ending, job.retries) == (Ending.DONE, 1)
+    assert bank.state() == ([1, 1, 1], [])
+    assert counted(rig)[ADD.id] == (3, 3)
+
+
+def test_sessions_of_one_engine_wait_for_each_other_without_stalling_it(bank, open_rig):
+    rig = open_rig(sessions=2)
+    rig.until_connected(2)
+    orders = [(1, 2), (2, 1)] * 10
+    jobs = rig.run_all(job_of([ADD(100, a)], [ADD(100, b)], writes=True) for a, b in orders)
+    assert {job.ending for job in jobs} == {Ending.DONE}
+    assert bank.state() == ([20, 20, 0], [])
+
+
+def test_retries_are_bounded(bank, open_rig, monkeypatch):
+    monkeypatch.setattr(conversation, "LONGEST_PAUSE_S", 0.001)
+    bank.query("""CREATE TRIGGER conflict BEFORE INSERT ON note FOR EACH ROW
+        SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 9007, MESSAGE_TEXT = 'Write conflict'""")
+    job = open_rig().run(deposit(1))
+    assert (job.ending, job.retries) == (Ending.ERROR, conversation.MAX_RETRIES)
+    assert "Write conflict" in job.problem
+    assert bank.state() == UNTOUCHED
+
+
+def test_each_job_runs_at_its_own_isolation_level(bank, open_rig):
+    variable = "tx_isolation" if bank.kind is ServerKind.MARIADB else "transaction_isolation"
+    mode = statement(f"SELECT @@{variable}, @@autocommit", TEXT, INT)
+    repeatable = Isolation.REPEATABLE_READ
+    jobs = open_rig().run_all(
+        [
+            job_of([mode()], writes=True),
+            job_of([mode()], isolation=repeatable),
+            job_of([mode()]),
+            job_of([mode()], writes=True),
+        ]
+    )
+    committed, repeated, reading, again = (job.outcome[0][0] for job in jobs)
+    assert committed == again == ("READ-COMMITTED", 0)
+    assert repeated == ("REPEATABLE-READ", 0)
+    assert reading[1] == 1
+
+
+@pytest.mark.parametrize(("batch", "trips"), [(True, (1, 2)), (False, (2, 3))])
+def test_commit_travels_alone_and_no_other_trip_is_spent(proxy, open_rig, batch, trips):
+    rig = open_rig(proxy.endpoint, batch_statements=batch)
+
+    def requests_of_second(make_job):
+        rig.run(make_job(1))
+        proxy.requests.clear()
+        rig.run(make_job(2))
+        return list(proxy.requests)
+
+    reading = requests_of_second(lambda _: job_of([BALANCE(1), BALANCE(2)]))
+    writing = requests_of_second(deposit)
+    assert (len(reading), len(writing)) == trips
+    assert writing[-1].endswith(b"COMMIT")
+    assert len(writing[-1]) < 16
+    assert b"autocommit" not in b"".join(reading + writing)
+
+
+def test_statements_are_prepared_lazily_once_and_only_if_asked(open_rig, form):
+    rig = open_rig()
+    rig.run_all([deposit(1), deposit(2)])
+    status = statement("SHOW SESSION STATUS LIKE 'Com_stmt_prepare'", TEXT, INT)
+    status.id = "uncounted"
+    ((_, prepared),) = rig.run(job_of([status()])).outcome[0]
+    assert prepared == 2 * form["prepared_statements"]
+
+
+def test_the_limit_on_prepared_statements_is_named_with_its_cure(bank, open_rig, form):
+    bank.query("SET GLOBAL max_prepared_stmt_count = 0")
+    try:
+        job = open_rig().run(deposit(1))
+    finally:
+        bank.query("SET GLOBAL max_prepared_stmt_count = DEFAULT")
+    assert job.ending is (Ending.BLOCKED if form["prepared_statements"] else Ending.DONE)
+    assert ("pressure.prepared_statements" in job.problem) == form["prepared_statements"]
