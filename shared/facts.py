@@ -24,7 +24,6 @@ class Fact(StrEnum):
     RESULTS_CANCELLED = "results_cancelled"  # Insufficient position.
     RESULTS_REPEATED = "results_repeated"  # The trade was no longer submitted: nothing written.
     SELLS_FILLED = "sells_filled"
-    TICKER_ENTRIES = "ticker_entries"
     FEEDS_SENT = "feeds_sent"
     FEEDS_COMMITTED = "feeds_committed"
     TICKER_QUANTITY = "ticker_quantity"  # Over committed feeds.

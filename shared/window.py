@@ -4,7 +4,7 @@ import math
 from enum import IntEnum
 from typing import Any
 
-from attrs import Factory, frozen
+from attrs import Factory, define, frozen
 
 from shared.session_settings import SessionSettings
 from shared.tallies import Interval
@@ -43,6 +43,7 @@ class WindowPlan:
     tls_files: dict[str, str]  # The text of each file that the endpoints name.
     warmup_s: float
     duration_s: float
+    open_loop: bool
     shards: int
     first_trade_id: int
     origin_ms: int
@@ -55,6 +56,48 @@ class WindowPlan:
     def seconds(self) -> int:
         """Intervals in the measured window. The last one may be short."""
         return math.ceil(self.duration_s)
+
+    def second_of(self, elapsed_s: float) -> int:
+        if elapsed_s < self.end_s:
+            return math.floor(elapsed_s - self.warmup_s)
+        return self.seconds + math.floor(elapsed_s - self.end_s)
+
+    def end_of(self, second: int) -> float:
+        if second < self.seconds - 1:
+            return self.warmup_s + second + 1
+        return self.end_s + second + 1 - self.seconds
+
+    def tag(self, worker_key: str) -> str:
+        """What marks that worker's sessions in the server."""
+        return f"{worker_key}.{self.number}"
+
+
+@frozen
+class OrderBatch:
+    first: int  # The position of the first order in all that its sender has sent.
+    orders: list[Any]  # Each an Order as a list: the coordinator reads only its security.
+    taken: int  # How many the sender has had from the other side.
+
+
+@define
+class OrderStream:
+    """One end of a two-way flow in which no order is lost or doubled, though batches may be."""
+
+    unacknowledged: list[Any] = Factory(list)
+    _first: int = 0
+    _taken: int = 0
+
+    def batch(self) -> OrderBatch:
+        return OrderBatch(self._first, self.unacknowledged[:MAX_ORDERS_IN_A_MESSAGE], self._taken)
+
+    def take(self, batch: OrderBatch) -> list[Any]:
+        """The orders in the other side's batch that are new."""
+        if batch.taken > self._first:
+            del self.unacknowledged[: batch.taken - self._first]
+            self._first = batch.taken
+        new = batch.orders[self._taken - batch.first :]
+        self._taken += len(new)
+        return new
 
 
 @frozen
@@ -79,12 +122,10 @@ class WindowControl:
     zero_s: float | None  # The coordinator's monotonic time at elapsed 0.
     share: Share
     hold: bool
-    sweep: int  # Rises when open trades may be unknown to their shard's owner.
+    sweep: int  # Rises when its shards may have open trades that it has not heard of.
     next_trade_id: int
     recalled: list[int]  # Epochs of shards to hand back.
-    orders_taken: int  # Of those that the worker has sent.
-    first_order: int  # The position of `orders` in all that was sent to the worker.
-    orders: list[Any]
+    orders: OrderBatch
     next_second: int | None  # Intervals before it have arrived.
 
 
@@ -92,7 +133,6 @@ class WindowControl:
 class WindowStatus:
     number: int
     version: int
-    ready: bool
     quiet: bool  # Nothing runs, and nothing will unless the coordinator sends it.
     final: bool  # Its sessions are closed, and these totals are its last.
     fatal: str | None
@@ -100,9 +140,7 @@ class WindowStatus:
     backlog: int
     overdue_s: float
     unknown_commits: int
-    orders_taken: int
-    first_order: int
-    orders: list[Any]
+    orders: OrderBatch
+    down: dict[str, str] = Factory(dict)  # Front ends that it can't reach, and why.
     intervals: list[Interval] = Factory(list)
-    outages: list[dict[str, Any]] = Factory(list)  # Sent with the totals, and as cumulative.
     totals: dict[str, Any] | None = None  # Totals, left raw: only the last are ever read.

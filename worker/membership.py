@@ -60,7 +60,9 @@ class Membership:
         process = psutil.Process()
         while self.is_valid:
             asked_s = monotonic()
-            renew = Renew(self.key, asked_s - self.worked_s, process_time(), process.memory_info()[0])
+            renew = Renew(
+                self.key, asked_s - self.worked_s, process_time(), process.memory_info()[0]
+            )
             reply = self._await_reply(renew, asked_s + 2 * every_s)
             if isinstance(reply, Dismissed):
                 break

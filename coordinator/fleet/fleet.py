@@ -147,7 +147,9 @@ class Fleet:
             self._context.console.say(f"Waiting for {count} workers at {self.settings.listen}.")
         while (joined := len(self.hub.ledger.deadlines)) < count:
             if monotonic() > deadline_s:
-                refused = "".join(f" A worker on {h} is of another build." for h in self.hub.refused)
+                refused = "".join(
+                    f" A worker on {h} is of another build." for h in self.hub.refused
+                )
                 raise Refusal(
                     f"Only {joined} of {count} workers joined within "
                     f"{self.settings.join_timeout:g} s.{refused} Check each worker's address, "
@@ -194,7 +196,7 @@ class Fleet:
         def end_its_sessions() -> None:
             target = self._target
             while not self._stopping.is_set():
-                if end_sessions(target.endpoints, target.kind, member.key, member.slots, 5):
+                if end_sessions(target.endpoints, target.kind, member.tag, member.slots, 5):
                     with self.lock:
                         self.hub.fenced(member)
                     return

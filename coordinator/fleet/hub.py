@@ -55,13 +55,16 @@ class Member:
     renewed_s: float = 0.0
     memory_bytes: int = 0
     sessions: int = 0
-    slots: int = 0  # No fewer than the session tags that it may hold.
+    tag: str = ""  # On its database sessions.
+    slots: int = 0  # No session of that tag has a slot this high.
 
 
 class Activity:
     """What the fleet is doing. This one is doing nothing."""
 
-    patience_s = 300.0  # How long a worker's work may stand still. A cold compile fits in it.
+    def patience_s(self, member: Member) -> float:
+        """How long the worker's work may stand still. By default, a cold compile fits in it."""
+        return 300.0
 
     def hear(self, member: Member, sync: Sync) -> None:
         """Called before the leases that the message finishes have ended."""
@@ -146,6 +149,12 @@ class Hub:
         self.apply(Tick(), read_up_to_s)
         self.activity.tick(monotonic())
 
+    def take_back(self, member: Member) -> None:
+        """The worker has closed its sessions, and used nothing that it has not finished."""
+        member.slots = 0
+        for epoch in list(self.ledger.held[member.id]):
+            self.apply(Finish(member.id, epoch, 0))
+
     def fenced(self, member: Member) -> None:
         self.apply(Fenced(member.id))
 
@@ -180,7 +189,7 @@ class Hub:
         return Welcome(member.id, self.stage, self.ledger.ttl_s)
 
     def _renew(self, member: Member, renew: Renew) -> Reply:
-        if renew.stalled_s > self.activity.patience_s:
+        if renew.stalled_s > self.activity.patience_s(member):
             self.apply(Expel(member.id, f"its work stood still for {renew.stalled_s:.0f} s"))
             return Dismissed()
         self.apply(Renewal(member.id))

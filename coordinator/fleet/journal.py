@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from coordinator.fleet.ledger import Effect, What
+from coordinator.fleet.replay import Replay
 from shared.redaction import redact
 
 FORMAT_VERSION = 1
@@ -20,6 +21,7 @@ class Journal:
     def __init__(self, path: Path, attempt_id: str) -> None:
         self.path = path
         self.recent: deque[dict[str, Any]] = deque(maxlen=RECENT_EVENTS)
+        self.replay = Replay()
         self._file = path.open("ab")
         self._opened_s = monotonic()
         self.record("journal_opened", format_version=FORMAT_VERSION, attempt_id=attempt_id)
@@ -33,6 +35,7 @@ class Journal:
             fields["reason"] = redact(fields["reason"])
         entry = {"at_s": self.at_s(monotonic()), "event": str(event), **fields}
         self._file.write(orjson.dumps(entry, option=orjson.OPT_APPEND_NEWLINE))
+        self.replay.feed(entry)
         if event not in _ROUTINE:
             self.recent.append(entry)
         return entry

@@ -1,0 +1,152 @@
+"""Reads a journal back, and says what it shows and which rules it breaks.
+
+It shares no code with the ledger, so it can judge it: in a run, in the guard and in simulation.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import Factory, define
+
+from shared.leases import NEVER_REISSUED, LeaseKind
+from shared.workload.families import DM_ROTATION
+
+Entry = Mapping[str, Any]
+
+
+@define
+class RangeAccount:
+    """Every number that was granted ends up in one of the other three."""
+
+    leases: int = 0
+    granted: int = 0
+    used: int = 0
+    returned: int = 0
+    written_off: int = 0
+
+
+@define
+class WindowRecord:
+    opened: Entry
+    accounts: dict[LeaseKind, RangeAccount] = Factory(
+        lambda: {kind: RangeAccount() for kind in LeaseKind}
+    )
+    next_start: dict[LeaseKind, int] = Factory(dict)  # Of the kinds that are never reissued.
+    phases: dict[str, float] = Factory(dict)  # When each began, in run time.
+    dm_acknowledged: list[int] = Factory(list)
+    dm_problems: list[str] = Factory(list)
+    cleanup_problems: list[str] = Factory(list)
+    cleaned: list[tuple[int, int]] = Factory(list)
+    closed: bool = False
+
+    @property
+    def rotation_complete(self) -> bool:
+        """The last steps granted are one whole rotation, and each was acknowledged."""
+        stop = self.next_start[LeaseKind.DM_STEP]
+        last = list(range(stop - DM_ROTATION, stop))
+        return stop % DM_ROTATION == 0 and self.dm_acknowledged[-DM_ROTATION:] == last
+
+    @property
+    def cleaned_all(self) -> bool:
+        reached = self.opened["first_trade_id"]
+        for start, stop in sorted(self.cleaned):
+            reached = stop if start == reached else -1
+        return bool(reached == self.next_start[LeaseKind.TRADE_IDS])
+
+
+class Replay:
+    def __init__(self) -> None:
+        self.windows: list[WindowRecord] = []
+        self.problems: list[str] = []
+        self.events: Counter[str] = Counter()
+        self._states: dict[str, str] = {}
+        self._open: dict[LeaseKind, dict[int, Entry]] = {kind: {} for kind in LeaseKind}
+        self._last_epoch = 0
+        self._trade_ids_above = 0
+
+    def feed(self, entry: Entry) -> None:
+        event = entry["event"]
+        self.events[event] += 1
+        if event in ("worker_joined", "worker_left", "worker_expelled", "worker_fenced"):
+            self._states[entry["worker"]] = event.removeprefix("worker_")
+        elif event == "lease_granted":
+            self._granted(entry)
+        elif event in ("lease_finished", "lease_requeued", "lease_written_off"):
+            self._ended(entry)
+        elif event == "window_opened":
+            starts = {
+                LeaseKind.CE_TOKENS: entry["first_token"],
+                LeaseKind.TRADE_IDS: entry["first_trade_id"],
+                LeaseKind.DM_STEP: 0,
+            }
+            self.windows.append(WindowRecord(entry, next_start=starts))
+        elif event == "phase_began":
+            self.windows[-1].phases[entry["phase"]] = entry["elapsed_s"]
+        elif event == "window_closed":
+            self.windows[-1].closed = True
+            for leases in self._open.values():
+                self.problems += [f"{_name(lease)} never ended." for lease in leases.values()]
+
+    def _granted(self, lease: Entry) -> None:
+        kind = LeaseKind(lease["kind"])
+        if self._states.get(lease["worker"]) != "joined":
+            self.problems.append(f"{_name(lease)} went to a worker that was not live.")
+        if lease["epoch"] <= self._last_epoch:
+            self.problems.append(f"{_name(lease)} does not have a new epoch.")
+        for other in self._open[kind].values():
+            if lease["start"] < other["stop"] and other["start"] < lease["stop"]:
+                self.problems.append(f"{_name(lease)} overlaps {_name(other)}.")
+        if self.windows:
+            self._granted_in(self.windows[-1], kind, lease)
+        self._last_epoch = lease["epoch"]
+        self._open[kind][lease["epoch"]] = lease
+
+    def _granted_in(self, window: WindowRecord, kind: LeaseKind, lease: Entry) -> None:
+        window.accounts[kind].leases += 1
+        window.accounts[kind].granted += lease["stop"] - lease["start"]
+        if kind in NEVER_REISSUED:
+            reused = kind is LeaseKind.TRADE_IDS and lease["start"] < self._trade_ids_above
+            if reused or lease["start"] != window.next_start[kind]:
+                problems = window.dm_problems if kind is LeaseKind.DM_STEP else self.problems
+                problems.append(f"{_name(lease)} repeats or skips a part of its sequence.")
+            window.next_start[kind] = lease["stop"]
+            if window.accounts[LeaseKind.TRADE_CLEANUP].leases:
+                window.cleanup_problems.append(f"{_name(lease)} came after Trade-Cleanup began.")
+        if kind is LeaseKind.TRADE_IDS:
+            self._trade_ids_above = max(self._trade_ids_above, lease["stop"])
+        elif kind is LeaseKind.DM_STEP and (self._open[kind] or lease["stop"] - lease["start"] > 1):
+            window.dm_problems.append(f"{_name(lease)} was not the only DM step under way.")
+        elif kind is LeaseKind.TRADE_CLEANUP and not (
+            "cleanup" in window.phases and window.rotation_complete
+        ):
+            window.cleanup_problems.append(f"{_name(lease)} came before the DM rotation ended.")
+
+    def _ended(self, end: Entry) -> None:
+        kind = LeaseKind(end["kind"])
+        lease = self._open[kind].pop(end["epoch"], None)
+        if lease is None or any(lease[key] != end[key] for key in ("worker", "start", "stop")):
+            self.problems.append(f"{_name(end)} ended, but no such lease was open.")
+            return
+        if self._states.get(end["worker"]) == "expelled":
+            self.problems.append(f"{_name(end)} ended before its holder was fenced.")
+        size, used = end["stop"] - end["start"], end.get("used", 0)
+        if not 0 <= used <= size:
+            self.problems.append(f"{_name(end)} reports {used} used.")
+        if not self.windows:
+            return
+        window = self.windows[-1]
+        account = window.accounts[kind]
+        if end["event"] == "lease_written_off":
+            account.written_off += size
+        else:
+            account.used += used
+            account.returned += size - used
+        if used == size and kind is LeaseKind.DM_STEP:
+            window.dm_acknowledged.append(end["start"])
+        elif used == size and kind is LeaseKind.TRADE_CLEANUP:
+            window.cleaned.append((end["start"], end["stop"]))
+
+
+def _name(lease: Entry) -> str:
+    return f"Lease {lease['epoch']} ({lease['kind']} {lease['start']} to {lease['stop']})"

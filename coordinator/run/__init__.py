@@ -1,0 +1,1 @@
+"""One pressure window, from its set-up to its verdict."""

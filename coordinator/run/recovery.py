@@ -1,0 +1,69 @@
+"""Settles what a broken run left behind: its sessions, then its open trades."""
+
+import time
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import orjson
+from MySQLdb.connections import Connection
+
+from coordinator.run.world_state import OpenWindow
+from coordinator.stages.stage import Context
+from coordinator.targets.target import Target
+from shared.database import query
+from shared.errors import Failure
+from shared.session_tags import end_sessions
+
+FENCE_WITHIN_S = 60.0
+TRADES_IN_A_BATCH = 1000
+_EPOCH = datetime(1970, 1, 1)
+_ADD_HISTORY = """
+    INSERT INTO trade_history (th_t_id, th_dts, th_st_id)
+    SELECT t_id, GREATEST(t_dts, CAST(%s AS DATETIME(3))), %s FROM trade
+    WHERE t_id IN %s AND t_st_id IN %s"""
+
+
+def end_broken_sessions(context: Context, target: Target, broken: OpenWindow) -> None:
+    entries = _assignments(context.attempt.root / "runs" / broken.run / "events.jsonl")
+    if not all(entry["local"] for entry in entries):
+        # A remote worker may reconnect until its lease ends, and that may still be running.
+        time.sleep(broken.lease_ttl_s)
+    for tag, slots in {entry["tag"]: entry["slots"] for entry in entries}.items():
+        if not end_sessions(target.endpoints, target.kind, tag, slots, FENCE_WITHIN_S):
+            raise Failure(
+                f"Sessions of run {broken.run} could not be proved gone from the server. "
+                "See that every front end is up, then run again."
+            )
+
+
+def cancel_open_trades(target: Target, broken: OpenWindow, now_ms: int) -> dict[str, Any]:
+    cancelled, after = 0, broken.first_trade_id - 1
+    find = """
+        SELECT t_id FROM trade WHERE t_id > %s AND t_st_id IN ('PNDG', 'SBMT')
+        ORDER BY t_id LIMIT %s"""
+    with target.connect() as connection:
+        while ids := [row[0] for row in query(connection, find, [after, TRADES_IN_A_BATCH])]:
+            _cancel(connection, ids, _EPOCH + timedelta(milliseconds=now_ms))
+            cancelled, after = cancelled + len(ids), ids[-1]
+    return {"broken_run": broken.run, "cancelled_trades": cancelled}
+
+
+def _cancel(connection: Connection, ids: list[int], now: datetime) -> None:
+    query(connection, "BEGIN")
+    query(connection, _ADD_HISTORY, [now, "SBMT", ids, ["PNDG"]])
+    query(connection, _ADD_HISTORY, [now, "CNCL", ids, ["PNDG", "SBMT"]])
+    stamp = "t_dts = GREATEST(t_dts, CAST(%s AS DATETIME(3)))"
+    query(connection, f"UPDATE trade SET t_st_id = 'CNCL', {stamp} WHERE t_id IN %s", [now, ids])
+    query(connection, "DELETE FROM trade_request WHERE tr_t_id IN %s", [ids])
+    query(connection, "COMMIT")
+
+
+def _assignments(journal: Path) -> list[dict[str, Any]]:
+    entries = []
+    with suppress(FileNotFoundError), journal.open("rb") as lines:
+        for line in lines:
+            if b'"sessions_assigned"' in line and line.endswith(b"\n"):  # A crash may cut the last.
+                entries.append(orjson.loads(line))
+    return entries

@@ -1,0 +1,104 @@
+"""The Customer Emulator: it consumes leased tokens, at once or on a schedule."""
+
+import math
+from collections import Counter
+
+from shared.clock import RunClock
+from shared.facts import Fact
+from shared.window import Share, WindowPlan
+from shared.workload.families import Family
+from shared.workload.orders import Order
+from worker.brokerage.catalog import PROCEDURES
+from worker.brokerage.statement import ROLLBACK
+from worker.emulators.lineage import Lineage
+from worker.emulators.market import SELL_TYPES
+from worker.pressure.outbox import Outbox
+from worker.pressure.ranges import LeasedRanges
+from worker.pressure.recorder import Recorder
+from worker.sessions.job import Ending, Job
+
+_TRADE_ORDER = PROCEDURES[Family.TRADE_ORDER]
+
+
+class Customers:
+    def __init__(
+        self,
+        plan: WindowPlan,
+        lineage: Lineage,
+        tokens: LeasedRanges,
+        trade_ids: LeasedRanges,
+        clock: RunClock,
+        recorder: Recorder,
+        outbox: Outbox,
+    ) -> None:
+        self.open = False
+        self.starved = False  # A session was free, and no lease had anything for it.
+        self.due_s = math.inf  # When the next token is scheduled, in an open loop.
+        self._gap_s = 0.0
+        self._plan, self._end_s, self._lineage = plan, plan.end_s, lineage
+        self._tokens, self._trade_ids = tokens, trade_ids
+        self._clock, self._recorder, self._outbox = clock, recorder, outbox
+
+    def pace(self, share: Share) -> None:
+        """A schedule is only its next time and its gap, so a backlog takes no memory."""
+        if not share.rate:
+            self._gap_s, self.due_s = 0.0, math.inf
+            return
+        self._gap_s = 1 / share.rate
+        if self.due_s == math.inf:
+            stagger_s = self._gap_s * share.place / share.workers
+            self.due_s = max(0, self._clock.elapsed_s()) + stagger_s
+
+    def close(self, now_s: float) -> None:
+        """Stop for good, and count the tokens of the window that were due and never started."""
+        if self._gap_s:
+            self._skip_to(self._plan.warmup_s)
+            self._recorder.facts[Fact.TOKENS_DROPPED] += self._skip_to(min(now_s, self._end_s))
+        self.open, self._gap_s, self.due_s = False, 0.0, math.inf
+
+    def next_job(self) -> Job | None:
+        now_s = self._clock.elapsed_s()
+        if not (self.open and 0 <= now_s < self._end_s):
+            return None
+        due_s = None
+        if self._gap_s:
+            if self.due_s < self._plan.warmup_s <= now_s:
+                self._skip_to(self._plan.warmup_s)  # The warm-up's backlog is not the window's.
+            if (due_s := self.due_s) > now_s:
+                return None
+        self.starved = not (self._tokens.left and self._trade_ids.left)
+        if self.starved:
+            return None
+        self.due_s += self._gap_s
+        family, request = self._lineage.request(self._tokens.take(), now_s)
+        self._recorder.facts[Fact.TOKENS_CONSUMED] += 1
+        job = Job(PROCEDURES[family], request, due_s)
+        if job.procedure is _TRADE_ORDER:
+            job.request.trade_id = self._trade_ids.take()
+        return job
+
+    def finished(self, job: Job) -> None:
+        facts = self._recorder.record(job)
+        self._recorder.facts[Fact.TOKENS_HANDLED] += 1
+        if job.procedure is not _TRADE_ORDER or facts is None:
+            return
+        if job.outcome is ROLLBACK:
+            facts[Fact.ORDERS_ROLLED_BACK] += 1
+            return
+        self._count(job.outcome, facts)
+        if job.ending is Ending.DONE:
+            self._outbox.send([job.outcome])
+
+    def _count(self, order: Order, facts: Counter[Fact]) -> None:
+        facts[Fact.ORDERS_COMMITTED] += 1
+        facts[Fact.ORDER_ID_TOTAL] += order.trade_id - self._plan.first_trade_id
+        if order.trade_type in SELL_TYPES:
+            facts[Fact.SELL_ORDERS] += 1
+            facts[Fact.SELL_QUANTITY] += order.quantity
+        else:
+            facts[Fact.BUY_QUANTITY] += order.quantity
+
+    def _skip_to(self, time_s: float) -> int:
+        skipped = max(0, math.ceil((time_s - self.due_s) / self._gap_s))
+        self.due_s += skipped * self._gap_s
+        return skipped

@@ -1,0 +1,256 @@
+"""One worker's part in a pressure window: an event loop that does as the last directive says."""
+
+import gc
+import logging
+import tempfile
+from pathlib import Path
+from time import monotonic
+
+from attrs import evolve
+
+from shared.clock import RunClock
+from shared.facts import Fact
+from shared.host import prefer_batch_scheduling
+from shared.leases import LeaseKind
+from shared.protocol import Directive, Finished
+from shared.redaction import redact, remember
+from shared.session_settings import SessionSettings
+from shared.tallies import Totals
+from shared.window import CHORE_SESSIONS, Phase, WindowControl, WindowPlan, WindowStatus
+from shared.wire import unstructure
+from shared.workload.orders import Order
+from worker.emulators.chores import Chores
+from worker.emulators.customers import Customers
+from worker.emulators.exchange import Exchange
+from worker.emulators.lineage import Lineage
+from worker.emulators.market import Market
+from worker.lease_client import LeaseClient
+from worker.pressure.outbox import Outbox
+from worker.pressure.ranges import LeasedRanges
+from worker.pressure.recorder import Recorder
+from worker.sessions.engine import Ending, EventKind, open_engine
+from worker.stop_request import StopRequest
+
+TICK_S = 0.02  # Everything but statements is looked after this often.
+TOLERATED_LAG_S = 0.01
+LEAVE_WITHIN_S = 5.0
+log = logging.getLogger(__name__)
+
+
+def serve_window(client: LeaseClient, plan: WindowPlan, stop: StopRequest) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        settings = _with_local_tls_files(plan, Path(folder))
+        for endpoint in settings.endpoints:
+            remember(endpoint.password)
+        prefer_batch_scheduling()
+        window = _Window(client, plan, settings, stop)
+        # A full collection would walk all of numba's objects, in some transaction's time.
+        gc.collect()
+        gc.freeze()
+        try:
+            window.run()
+        finally:
+            window.close()
+            gc.unfreeze()
+
+
+class _Window:
+    def __init__(
+        self, client: LeaseClient, plan: WindowPlan, settings: SessionSettings, stop: StopRequest
+    ) -> None:
+        self._client, self._member, self._plan, self._stop = client, client.membership, plan, stop
+        number = int(self._member.welcome.worker.removeprefix("w"))
+        self._clock = clock = RunClock(plan.origin_ms, monotonic())
+        self._recorder = recorder = Recorder(plan)
+        self._outbox = outbox = Outbox(recorder.facts)
+        self._lineage = lineage = Lineage(plan.world, plan.profile)
+        self._tokens = LeasedRanges(LeaseKind.CE_TOKENS, client.finish)
+        self._trade_ids = LeasedRanges(LeaseKind.TRADE_IDS, client.finish)
+        self._customers = Customers(
+            plan, lineage, self._tokens, self._trade_ids, clock, recorder, outbox
+        )
+        self._exchange = Exchange(lineage, plan.profile.lineage_seed + number)
+        self._market = Market(self._exchange, plan.shards, clock, recorder, outbox)
+        self._chores = Chores(lineage, self._market, recorder, client.finish)
+        self._engine = open_engine(settings, clock, plan.tag(self._member.key), number)
+        self._control: WindowControl | None = None
+        self._zero_s: float | None = None  # On the coordinator's clock.
+        self._leave_by_s: float | None = None
+        self._down: dict[str, str] = {}
+        self._fatal: str | None = None
+        self._version = self._swept = 0
+        self._closed = self._over = False
+        self._member.on_renewal = self._follow_lease
+        self._follow_lease()
+
+    def run(self) -> None:
+        engine, customers, clock = self._engine, self._customers, self._clock
+        now_s = ticked_s = monotonic()
+        while not (self._over or self._closed):
+            wait_s = ticked_s + TICK_S - now_s
+            token_in_s = customers.due_s + clock.zero_s - now_s
+            engine.poll(token_in_s if 0 < token_in_s < wait_s else wait_s)
+            now_s = monotonic()
+            if now_s >= ticked_s + TICK_S:
+                self._tick(now_s, now_s - ticked_s)
+                ticked_s = now_s
+        if self._leave_by_s:
+            self._client.leave(self._status())
+        while not self._over and self._member.is_valid:
+            if directive := self._client.exchange(self._status()):
+                self._over = not self._is_ours(directive)
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._member.on_renewal = lambda: None
+            self._engine.close()
+            self._customers.close(self._clock.elapsed_s())
+            self._recorder.close_interval()
+            self._tokens.hand_back()
+            self._trade_ids.hand_back()
+
+    def _follow_lease(self) -> None:
+        self._engine.permitted_until = self._member.valid_until_s
+        if self._zero_s is not None and self._member.clock_offset_s is not None:
+            self._clock.zero_s = self._zero_s - self._member.clock_offset_s
+
+    def _tick(self, now_s: float, since_s: float) -> None:
+        client, control = self._client, self._control
+        self._member.worked_s = now_s
+        self._watch_self(since_s)
+        closing = control is not None and control.phase >= Phase.DRAIN
+        self._exchange.advance(self._clock.elapsed_s(), closing)
+        if client.is_waiting and (directive := client.receive()):
+            self._obey(directive)
+        if not self._member.is_valid:
+            self._over = True
+        elif self._stop.is_set() and not self._closed:
+            self._wind_down(now_s)
+        if client.is_due(now_s) and not (self._over or self._closed):
+            client.send(window=self._status())
+
+    def _watch_self(self, since_s: float) -> None:
+        interval, control = self._recorder.current, self._control
+        interval.lag_s += max(0, since_s - TICK_S - TOLERATED_LAG_S)
+        if control and control.hold:
+            interval.held_s += since_s
+        elif self._customers.open and self._customers.starved:
+            interval.lease_wait_s += since_s
+        interval.outage |= bool(self._down)
+        for event in self._engine.take_events():
+            log.warning("%s at %s. %s", event.kind, event.endpoint, event.problem)
+            if event.kind is EventKind.FATAL:
+                self._fatal = redact(event.problem)
+            elif event.kind is EventKind.OUTAGE_BEGAN:
+                self._down[event.endpoint], interval.outage = redact(event.problem), True
+            else:
+                self._down.pop(event.endpoint, None)
+        self._recorder.roll(self._clock.elapsed_s())
+
+    def _is_ours(self, directive: Directive) -> bool:
+        return directive.window is not None and directive.window.number == self._plan.number
+
+    def _obey(self, directive: Directive) -> None:
+        control, before = directive.window, self._control
+        if control is None or not self._is_ours(directive):
+            self._over = True
+            return
+        self._control = control
+        if control.next_second is not None:
+            closed = self._recorder.closed
+            closed[:] = [each for each in closed if each.second >= control.next_second]
+        if control.phase is Phase.FINISH:
+            self.close()
+        if self._closed or self._leave_by_s:
+            return
+        if self._zero_s is None and None not in (control.zero_s, self._member.clock_offset_s):
+            self._zero_s = control.zero_s
+            self._follow_lease()
+            self._recorder.start(self._clock.elapsed_s())
+        if before is None or control.share != before.share:
+            self._engine.resize(self._customers, control.share.customer_sessions)
+            self._engine.resize(self._market, control.share.market_sessions)
+            self._engine.resize(self._chores, CHORE_SESSIONS)
+        if self._zero_s is not None:
+            self._take_work(directive, control)
+
+    def _take_work(self, directive: Directive, control: WindowControl) -> None:
+        for taker in (self._tokens, self._trade_ids, self._chores):
+            taker.accept(directive.leases)
+        if control.phase is Phase.PRESSURE:
+            self._customers.pace(control.share)
+            self._customers.open = not control.hold
+        else:
+            self._customers.close(self._clock.elapsed_s())
+        shards = set()
+        for lease in directive.leases:
+            if lease.epoch in control.recalled:
+                self._client.finish(Finished(lease.epoch, 0))
+            elif lease.kind is LeaseKind.MEE_SHARD and control.phase <= Phase.DRAIN:
+                shards.add(lease.start)
+        self._market.own(frozenset(shards))
+        if control.sweep != self._swept:
+            self._swept = control.sweep
+            self._chores.sweep(self._plan.first_trade_id, control.next_trade_id)
+        orders = self._outbox.stream.take(control.orders)
+        self._market.receive(map(Order._make, orders), Fact.ORDERS_RECEIVED)
+        self._version = control.version
+
+    def _wind_down(self, now_s: float) -> None:
+        """Let what is under way end. New owners find the market's orders in the database."""
+        self._leave_by_s = self._leave_by_s or now_s + LEAVE_WITHIN_S
+        self._customers.close(self._clock.elapsed_s())
+        self._market.own(frozenset())
+        self._chores.waiting.clear()
+        if now_s >= self._leave_by_s or not (self._engine.in_flight() or self._exchange.feeds):
+            self.close()
+
+    def _status(self) -> WindowStatus:
+        engine, exchange, recorder = self._engine, self._exchange, self._recorder
+        lanes = (self._customers, self._market, self._chores)
+        return WindowStatus(
+            number=self._plan.number,
+            version=self._version,
+            quiet=exchange.is_idle and not (self._chores.waiting or engine.in_flight()),
+            final=self._closed,
+            fatal=self._fatal,
+            sessions=0 if self._closed else sum(map(engine.connected, lanes)),
+            backlog=len(exchange.due) + len(exchange.feeds),
+            overdue_s=exchange.overdue_s(self._clock.elapsed_s()),
+            unknown_commits=recorder.endings[Ending.UNKNOWN],
+            orders=self._outbox.stream.batch(),
+            down=self._down,
+            intervals=recorder.closed,
+            totals=unstructure(self._totals()) if recorder.closed or self._closed else None,
+        )
+
+    def _totals(self) -> Totals:
+        recorder = self._recorder
+        return Totals(
+            dict(recorder.facts),
+            dict(recorder.in_doubt),
+            self._engine.statement_counts(),
+            dict(recorder.endings),
+            dict(recorder.problems),
+            self._lineage.observed(),
+        )
+
+
+def _with_local_tls_files(plan: WindowPlan, folder: Path) -> SessionSettings:
+    """A remote worker has none of the coordinator's files, so their text came with the plan."""
+    paths = {}
+    for name, text in plan.tls_files.items():
+        path = folder / str(len(paths))
+        path.write_text(text)
+        paths[name] = str(path)
+    endpoints = tuple(
+        evolve(
+            endpoint,
+            tls_ca=paths.get(endpoint.tls_ca or ""),
+            tls_cert=paths.get(endpoint.tls_cert or ""),
+            tls_key=paths.get(endpoint.tls_key or ""),
+        )
+        for endpoint in plan.sessions.endpoints
+    )
+    return evolve(plan.sessions, endpoints=endpoints)
