@@ -1,0 +1,107 @@
+"""An attempt with three tiny tables, for calling the TiDB parts in this process."""
+
+from contextlib import ExitStack
+from urllib.parse import quote, quote_plus
+
+from attrs import evolve
+
+from coordinator.load.locations import sort_workspace, source_store
+from coordinator.targets import ownership
+from coordinator.targets.importer import TableSource
+from coordinator.targets.target import Target
+from coordinator.targets.tidb.importer import TidbImporter
+from coordinator.targets.tidb.release import release_in
+from shared.database import connect, query, query_named
+from shared.digest import csv_line
+from shared.scenario.model import BaselineSettings, Scenario, StoreSettings, TargetSettings
+from shared.verification import SourceObject
+from shared.world.catalog import TABLES
+from tests.support.cli import stage_context
+from tests.support.s3 import REGION, SECRET_KEY
+from tests.support.servers import url_of
+
+AWKWARD = ["", "NULL", "\\N", 'a "quote", a comma', "back\\slash", "two\nlines\r", "grün 証券"]
+ROWS = {
+    "sector": [(f"S{n}", text) for n, text in enumerate(AWKWARD)],
+    "industry": [("I1", "One", "S1"), ("I2", "Two", "S2"), ("I3", "Three", "S2")],
+    "status_type": [("ACTV", "Active"), ("CMPT", "Completed")],
+}
+
+
+def assert_no_secret(text):
+    for spelling in (SECRET_KEY, quote(SECRET_KEY, safe=""), quote_plus(SECRET_KEY)):
+        assert spelling[:12] not in text
+
+
+class Bench(ExitStack):
+    def __init__(self, cluster, store, root, settings):
+        super().__init__()
+        self.cluster, self.store, self.bucket = cluster, store, store.new_bucket()
+        self.endpoint = cluster.unused_database()
+        scenario = Scenario(
+            "bench",
+            10 * 2**20,
+            target=TargetSettings((url_of(self.endpoint),)),
+            object_store=StoreSettings(f"s3://{self.bucket}/a b+c", store.endpoint, REGION),
+            baseline=BaselineSettings(
+                pd=cluster.pd, tiup_component=f"br:{release_in(cluster.version())}"
+            ),
+        )
+        self.context = self.enter_context(stage_context(root, scenario))
+        for section, values in settings.items():
+            self.change(section, **values)
+
+    @property
+    def target(self):
+        return Target((self.endpoint,), self.cluster.version())
+
+    def change(self, section, **values):
+        scenario = self.context.scenario
+        changed = evolve(getattr(scenario, section), **values)
+        self.context.scenario = evolve(scenario, **{section: changed})
+
+    def sql(self, statement):
+        with connect(self.endpoint) as connection:
+            return query(connection, statement)
+
+    def rows(self, table):
+        return self.sql(f"SELECT * FROM {table} ORDER BY 1")
+
+    def jobs(self):
+        """The table and status of each of this database's jobs, oldest first."""
+        with connect(self.cluster.endpoint) as connection:
+            shown = query_named(connection, "SHOW IMPORT JOBS")
+        prefix = f"`{self.endpoint.database}`."
+        return [
+            (job["Target_Table"].removeprefix(prefix).strip("`"), job["Status"])
+            for job in shown
+            if job["Target_Table"].startswith(prefix)
+        ]
+
+    def publish(self):
+        """Create the tables, and store each one's rows in two objects."""
+        ownership.create_tables(self.target, self.context.attempt, ROWS)
+        spec, client = source_store(self.context), self.store.client()
+        self.sources = {}
+        for table, rows in ROWS.items():
+            objects = []
+            for number, part in enumerate((rows[:1], rows[1:])):
+                key = f"{table}/{number}.csv"
+                body = b"".join(csv_line(TABLES[table], row) + b"\n" for row in part)
+                client.put_object(Bucket=self.bucket, Key=spec.prefix + key, Body=body)
+                objects.append(SourceObject(key=key, bytes=len(body), sha256="", rows=len(part)))
+            workspace = sort_workspace(self.context).child(table)
+            columns = tuple(TABLES[table].columns)
+            self.sources[table] = TableSource(table, columns, spec, tuple(objects), workspace)
+        return self
+
+    def load(self, advance=lambda _: None):
+        """Import the tables. Their receipts stay in `receipts`, even after a failure."""
+        self.receipts = {}
+
+        def imported(source, receipt):
+            self.receipts[source.table] = receipt
+
+        importer = TidbImporter(self.context, self.target)
+        importer.import_tables(list(self.sources.values()), advance, imported)
+        return self.receipts

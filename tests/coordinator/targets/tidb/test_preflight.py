@@ -1,0 +1,130 @@
+import pytest
+from attrs import evolve
+
+from coordinator.targets import ownership
+from coordinator.targets.target import Target
+from coordinator.targets.tidb.preflight import job_limit_problems, preflight
+from shared.scenario.model import PrepareSettings, Scenario
+from tests.coordinator.targets.tidb.bench import assert_no_secret
+from tests.support.s3 import S3Server
+from tests.support.servers import free_port
+
+RELOAD = {"kind": "reload"}
+
+
+def problems_of(bench):
+    return preflight(bench.context, bench.target)
+
+
+def as_user(bench, standin, privileges):
+    name = bench.endpoint.database
+    standin.ask(f"CREATE USER {name}@'127.0.0.1'")
+    standin.ask(f"GRANT {privileges} ON {name}.* TO {name}@'127.0.0.1'")
+    bench.endpoint = evolve(bench.endpoint, user=name)
+    return bench
+
+
+def test_a_good_cluster_passes_and_nothing_is_left(tidb, bench_on):
+    bench = bench_on(tidb)
+    assert problems_of(bench) == []
+    assert not ownership.database_exists(bench.target)
+    assert bench.store.keys(bench.bucket) == bench.jobs() == []
+
+
+def test_all_problems_come_together(standin, bench_on):
+    nowhere = f"127.0.0.1:{free_port()}"
+    bench = bench_on(
+        standin,
+        object_store={"server_endpoint": f"http://{nowhere}"},
+        prepare={"import_threads": 4},
+        baseline={"pd": nowhere},
+    )
+    standin.play.release, standin.play.cores = "v7.5.3", 4
+    standin.play.variables["tidb_enable_dist_task"] = "OFF"
+    expected = [
+        "v7.5.3 is too old",
+        "SET GLOBAL tidb_enable_dist_task",
+        "prepare.import_threads is 4",
+        "the largest has 4",
+        "TiDB, not tipoc, could not use the store",
+        'Set baseline.tiup_component to "br:v7.5.3"',
+        "PD does not answer",
+    ]
+    problems = problems_of(bench)
+    assert all(words in problem for words, problem in zip(expected, problems, strict=True))
+    assert_no_secret("".join(problems))
+    assert not ownership.database_exists(bench.target)
+
+
+def test_a_small_node_passes_with_a_local_sort(standin, bench_on):
+    standin.play.cores = 4
+    standin.play.variables["tidb_enable_dist_task"] = "OFF"
+    assert problems_of(bench_on(standin, prepare={"global_sort": False}, baseline=RELOAD)) == []
+
+
+def test_a_user_with_one_database_passes_and_still_learns_of_too_few_cores(standin, bench_on):
+    bench = as_user(bench_on(standin), standin, "ALL")
+    assert problems_of(bench) == []
+    standin.play.cores = 4
+    [problem] = problems_of(bench)
+    assert "at least 8 threads" in problem
+
+
+def test_a_missing_privilege_is_named(standin, bench_on):
+    bench = bench_on(standin, baseline=RELOAD)
+    [problem] = problems_of(as_user(bench, standin, "CREATE, DROP, SELECT, INSERT, UPDATE, DELETE"))
+    assert "ALTER command denied" in problem
+
+
+@pytest.mark.full
+def test_a_server_that_sees_another_store_is_refused(standin, bench_on, tmp_path):
+    with S3Server(tmp_path / "other") as other:
+        bench = bench_on(standin, object_store={"server_endpoint": other.endpoint})
+        other.client().create_bucket(Bucket=bench.bucket)
+        [problem] = problems_of(bench)
+    assert "No file matched" in problem
+    assert "object_store.server_endpoint" in problem
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"object_store": {"uri": None}, "baseline": RELOAD}, "reads from S3"),
+        ({"object_store": {"uri": "s3://b/run[1]"}, "baseline": RELOAD}, "as a pattern"),
+        ({"object_store": {"server_credentials": "own"}}, "TiDB's own keys"),
+        ({"baseline": {"tiup_component": "br:v8.1.0"}}, "is BR v8.1.0, but TiDB is v8.5.1"),
+        ({"baseline": {"tiup_component": "br:v0"}}, "unknown component"),
+        ({"baseline": {"extra_args": ("--ignore-stats=true",)}}, "holds --ignore-stats"),
+        ({"baseline": {"extra_args": ("--crypter.key", "0123")}}, "holds a key"),
+        ({"baseline": {"extra_args": ("--compression=lz4",)}}, "BR's restore does not take"),
+    ],
+)
+def test_one_bad_setting_gives_one_problem(standin, bench_on, settings, words):
+    [problem] = problems_of(bench_on(standin, **settings))
+    assert words in problem
+
+
+def test_a_missing_tiup_is_named(standin, bench_on, monkeypatch, tmp_path):
+    bench = bench_on(standin)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    [problem] = problems_of(bench)
+    assert "no `tiup` is on PATH" in problem
+
+
+def test_other_servers_have_neither_import_into_nor_br(standin, mariadb, bench_on):
+    bench = bench_on(standin, prepare={"import_executor": "tidb_import_into_file"})
+    target = Target((mariadb.endpoint,), "10.11.6-MariaDB")
+    first, second = preflight(bench.context, target)
+    assert "Only TiDB has IMPORT INTO" in first
+    assert "BR works only on TiDB" in second
+    bench.change("prepare", import_executor=None)
+    bench.change("baseline", pd=None)
+    assert preflight(bench.context, target) == []
+
+
+def test_the_limit_of_a_job_depends_on_the_sort():
+    sizes = {"trade": 41 * 2**40, "settlement": 11 * 2**40, "holding": 10 * 2**40}
+    [problem] = job_limit_problems(Scenario("x", 2**40), sizes)
+    assert "trade comes to 41T, over the 40T" in problem
+    local = Scenario("x", 2**40, prepare=PrepareSettings(global_sort=False))
+    assert len(job_limit_problems(local, sizes)) == 2

@@ -1,0 +1,55 @@
+from coordinator.targets import ownership
+from coordinator.targets.tidb.statistics import TidbStatistics
+from shared.database import connect
+from tests.coordinator.targets.tidb.bench import ROWS
+
+COUNTS = {table: len(rows) for table, rows in ROWS.items()} | {"trade_request": 0}
+
+
+def loaded(bench):
+    bench.publish().load()
+    ownership.create_tables(bench.target, bench.context.attempt, ["trade_request"])
+    return bench
+
+
+def verdicts(bench, analyze=COUNTS, patience_s=0, counts=COUNTS):
+    statistics = TidbStatistics(patience_s)
+    with connect(bench.endpoint) as connection:
+        for table in analyze:
+            statistics.analyze(connection, table)
+        return statistics.validate(connection, counts)
+
+
+def test_analyzed_tables_and_the_empty_one_are_valid(tidb, bench_on):
+    found = verdicts(loaded(bench_on(tidb)), patience_s=60)
+    assert {table: (x.valid, x.row_count) for table, x in found.items()} == {
+        table: (True, count) for table, count in COUNTS.items()
+    }
+    assert {"in_id", "i_in_name", "i_in_sc_id"} <= set(found["industry"].detail["histograms"])
+
+
+def test_a_health_of_100_without_histograms_is_not_valid(standin, bench_on):
+    standin.play.no_histograms = True
+    found = verdicts(loaded(bench_on(standin)))
+    assert [table for table, x in found.items() if x.valid] == ["trade_request"]
+    assert found["sector"].detail["healthy"] == 100
+    assert "no histogram for i_sc_name, sc_id" in found["sector"].problem
+
+
+def test_an_import_alone_is_not_valid(standin, bench_on):
+    found = verdicts(loaded(bench_on(standin)), analyze=["sector"])
+    assert [table for table, x in found.items() if x.valid] == ["sector", "trade_request"]
+
+
+def test_an_index_added_after_analyze_is_not_valid(standin, bench_on):
+    bench = loaded(bench_on(standin))
+    bench.sql("ALTER TABLE industry DROP INDEX i_in_name")
+    verdicts(bench)
+    bench.sql("ALTER TABLE industry ADD INDEX i_in_name (in_name)")
+    assert "no histogram for i_in_name." in verdicts(bench, analyze=[])["industry"].problem
+
+
+def test_another_row_count_is_not_valid(standin, bench_on):
+    found = verdicts(loaded(bench_on(standin)), counts={"industry": 4, "sector": 0})
+    assert "count 3 rows, but it holds 4" in found["industry"].problem
+    assert not found["sector"].valid

@@ -1,0 +1,30 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from coordinator.targets.tidb.store_uri import keyless_uri, place_in, safe_to_show
+from shared.object_store import StoreSpec
+from shared.scenario.model import StoreSettings
+from tests.standins.s3_uri import S3Uri
+
+
+@given(st.text("ab +%?#&=é", min_size=1))
+def test_tidb_reads_back_the_prefix_that_was_meant(folder):
+    spec = StoreSpec(f"s3://bucket/{folder}")
+    uri = keyless_uri(spec, StoreSettings(endpoint="http://127.0.0.1:9000"), "*.csv")
+    assert S3Uri(uri).path == f"{folder}/*.csv"
+    assert place_in(S3Uri(uri).masked()) == spec.uri_of("*.csv")
+
+
+def test_the_addressing_style_is_always_stated():
+    spec = StoreSpec("s3://b/p", region="eu-west-1")
+    assert keyless_uri(spec, StoreSettings()) == "s3://b/p?force-path-style=false&region=eu-west-1"
+    settings = StoreSettings(endpoint="http://ours:1", server_endpoint="http://theirs:2")
+    assert keyless_uri(spec, settings) == (
+        "s3://b/p?endpoint=http%3A%2F%2Ftheirs%3A2&force-path-style=true&region=eu-west-1"
+    )
+
+
+def test_an_echo_that_is_cut_off_inside_a_key_shows_none_of_it():
+    assert safe_to_show("denied: s3://b/p/*.csv?region=r&secret-access-key=ab%2F") == (
+        "denied: s3://b/p/*.csv"
+    )
