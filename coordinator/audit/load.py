@@ -20,8 +20,6 @@ from shared.database import query
 from shared.world.catalog import TABLES
 from shared.world.scale import World
 
-_CUSTOMERS_IN_A_RANGE = 100
-
 _TABLES_EXIST = Check("tables_exist", f"All {len(TABLES)} tables exist.")
 _ROW_COUNTS = Check("row_counts", "Each table has as many rows as were generated.")
 _EMPTY = Check("only_requests_empty", "trade_request is the only empty table.")
@@ -97,7 +95,7 @@ def _jobs(world: World, rows: Mapping[str, int], findings: Findings) -> Iterator
         yield partial(inspect_trades, LOADED_TRADES, ids, findings)
         yield partial(inspect, LOT_HISTORIES, ids, None)
         yield partial(inspect, OPEN_LOTS, ids, "holding")
-    for accounts in spans_of("customer_account", world, world.customers, _CUSTOMERS_IN_A_RANGE):
+    for accounts in spans_of("customer_account", world, world.loaded_trades):
         yield partial(inspect, TRADED_POSITIONS, accounts, None)
         yield partial(inspect, POSITIONS, accounts, None)
     yield partial(inspect, QUOTES, EVERYTHING, None)
