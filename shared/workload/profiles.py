@@ -168,7 +168,7 @@ def profile_block(
 ) -> dict[str, Any]:
     """`workload_profile` of a receipt or, with nothing observed yet, of a manifest."""
     entity = plan.hot_entity
-    block = {
+    block: dict[str, Any] = {
         "name": plan.name,
         "dimensions": list(plan.dimensions),
         "hot_set_size": plan.hotspot.size if entity else 0,

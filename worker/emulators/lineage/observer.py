@@ -59,7 +59,7 @@ def _inputs(family: Family, rows: Integers) -> dict[str, Any]:
 
 def _picked(dimension: str, rows: Integers) -> Integers:
     if dimension == "status_account":
-        return rows[rows[:, CARD] == _STATUS_CARD, ACCOUNT]
+        rows = rows[rows[:, CARD] == _STATUS_CARD]
     if dimension in ("security", "order_security"):
         in_orders = rows[:, CARD] == _ORDER_CARD
         values = rows[in_orders == (dimension == "order_security"), columns.SECURITY]

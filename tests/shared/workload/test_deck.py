@@ -1,0 +1,83 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shared.workload.deck import (
+    DECK_FAMILIES,
+    DECK_SIZE,
+    family_counts,
+    family_of,
+    judge_inputs,
+    judge_mix,
+    judge_share,
+    shuffled_pass,
+)
+
+DECK = {
+    "trade_status": 190,
+    "market_watch": 180,
+    "security_detail": 140,
+    "customer_position": 130,
+    "trade_order": 101,
+    "trade_lookup": 80,
+    "broker_volume": 49,
+    "trade_update": 20,
+}
+seeds = st.integers(-(2**63), 2**63 - 1)
+
+
+def failed(shares):
+    return [share.name for share in shares if not share.passed]
+
+
+@given(st.integers(0, 2**50), seeds)
+def test_every_pass_holds_the_whole_deck(number, seed):
+    assert Counter(DECK_FAMILIES[card] for card in shuffled_pass(number, seed)) == DECK
+
+
+def test_each_pass_and_each_seed_has_its_own_order():
+    orders = {tuple(shuffled_pass(number, seed)) for number in range(20) for seed in (-1, 1, 2)}
+    assert len(orders) == 60
+
+
+@pytest.mark.parametrize(("first", "stop"), [(0, 0), (5, 6), (880, 900), (890, 1780), (700, 2700)])
+def test_counts_of_a_range_are_those_of_its_tokens(first, stop):
+    counted = Counter(family_of(token, 7) for token in range(first, stop))
+    assert +Counter(family_counts(first, stop, 7)) == counted
+
+
+def test_a_huge_range_is_counted_without_walking_it():
+    counts = family_counts(0, DECK_SIZE * 10**12, 1)
+    assert counts == {family: weight * 10**12 for family, weight in DECK.items()}
+
+
+def test_the_mix_rule_objects_to_a_skewed_mix():
+    counts = {family: weight * 100 for family, weight in DECK.items()}
+    assert failed(judge_mix(counts | {"trade_result": 9000})) == []
+    counts["trade_update"] -= 300
+    counts["trade_status"] += 300
+    assert failed(judge_mix(counts)) == ["trade_update"]
+
+
+@pytest.mark.parametrize(
+    ("count", "draws", "passed"),
+    [
+        (69, 100, True),  # Four standard errors reach 70%.
+        (71, 100, False),
+        (29, 100, False),
+        (519_000, 10**6, True),  # Now the range of 48% to 52% is the wider.
+        (521_000, 10**6, False),
+        (0, 0, True),
+        (1, 0, False),
+    ],
+)
+def test_a_share_may_use_the_wider_of_its_range_and_four_standard_errors(count, draws, passed):
+    assert judge_share("x", count, draws, 0.5, 0.02).passed is passed
+
+
+def test_the_input_rule_names_an_input_that_never_came():
+    shares = judge_inputs({"security_detail": 10_000}, {})
+    [fault] = [str(share) for share in shares if not share.passed]
+    assert fault.startswith("security_detail.large_object is 0.00% of 10,000 draws")
