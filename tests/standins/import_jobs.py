@@ -17,6 +17,7 @@ from tests.standins.mysql_proxy import HangUp
 from tests.standins.s3_uri import S3Uri
 from tests.standins.sql_text import SqlError, literal, select
 from tests.standins.tidb_csv import read_rows
+from tests.support.servers import wait_until
 
 STORE_ERRORS = (BotoCoreError, ClientError, OSError)
 ACTIVE = ("pending", "running")
@@ -44,6 +45,7 @@ class Job:
     phase: str = ""
     rows: int | None = None
     message: str = ""
+    cancelled: bool = False
     created: datetime = field(factory=datetime.now)
 
     @property
@@ -125,6 +127,12 @@ class ImportJobs:
             raise SqlError(8170, f"Job ID {number} doesn't exist")
         return self.all[number - 1]
 
+    def cancel(self, job):
+        if job.status not in ACTIVE:
+            raise SqlError(8171, "The current job status cannot perform the operation. CANCEL")
+        job.cancelled = True
+        wait_until(lambda: job.status not in ACTIVE, what="the job to stop")
+
     def show(self, jobs):
         rows = [job.shown(self.cluster.play.newer_job_columns) for job in jobs]
         return select(rows[0] if rows else ["Job_ID"], [row.values() for row in rows])
@@ -179,7 +187,8 @@ class ImportJobs:
         try:
             self._ingest(job)
         except Exception as error:
-            job.message, job.phase, job.status = str(error), "", "failed"
+            job.message, job.phase = str(error), ""
+            job.status = "cancelled" if job.cancelled else "failed"
         else:
             job.phase, job.status = "", "finished"
 
@@ -195,8 +204,9 @@ class ImportJobs:
                 job.rows, job.phase = job.rows + len(batch), "importing"
                 if job.table in play.failing_tables:  # What it has written stays.
                     raise OSError(f"failed to read {statement.uri}: connection reset by peer")
-                if job.table in play.held_tables:
-                    play.released.wait()
+                while job.table in play.held_tables and not play.released.wait(0.05):
+                    if job.cancelled:
+                        raise OSError("cancelled by user")
         job.phase = "validating"
 
     def _rows(self, job):

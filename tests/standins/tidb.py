@@ -164,6 +164,9 @@ class Tidb(Cluster):
             return f"KILL {match[1]}"
         elif matches(r"IMPORT .*"):
             return self.jobs.submit(parse_import(sql, session), session)
+        elif match := matches(r"CANCEL IMPORT JOB (\d+)"):
+            self.jobs.cancel(self.jobs.find(int(match[1])))
+            return "DO 0"
         elif match := matches(rf"ANALYZE TABLE {TABLE}( ALL COLUMNS)?"):
             self.statistics.analyze(*table_of(match, session))
             return "DO 0"  # Unlike MySQL, TiDB returns no rows.

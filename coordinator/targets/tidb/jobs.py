@@ -1,5 +1,6 @@
 """IMPORT INTO jobs: the statement, the server's account of each, and its refusals."""
 
+from collections.abc import Container
 from enum import Enum
 from typing import Any
 
@@ -21,6 +22,7 @@ from shared.scenario.model import Scenario
 FILES = "*.csv"
 GLOBAL_SORT_THREADS = 8
 _STORE_ERRORS = (8158, 8159, 8160)
+_JOB_HAS_ENDED = 8171
 _PRIVILEGE_ERRORS = (1044, 1142, 1227, 8121)
 
 
@@ -93,6 +95,17 @@ def latest_jobs(connection: Connection, database: str) -> dict[str, Job]:
     names = dict(query(connection, sql, [database]))
     jobs = sorted(map(Job.of, query_named(connection, "SHOW IMPORT JOBS")), key=lambda job: job.id)
     return {names[job.table_id]: job for job in jobs if job.table_id in names}
+
+
+def cancel_jobs(connection: Connection, database: str, tables: Container[str]) -> None:
+    """Before a DROP: a job that outlived its table would go on writing to its workspace."""
+    for table, job in latest_jobs(connection, database).items():
+        if table in tables and not job.ended:
+            try:
+                query(connection, f"CANCEL IMPORT JOB {job.id:d}")  # It waits for the job to stop.
+            except MySQLdb.Error as error:
+                if error_number(error) != _JOB_HAS_ENDED:
+                    raise
 
 
 def recorded_sort_uri(connection: Connection, job: Job) -> str | None:

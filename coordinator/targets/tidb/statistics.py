@@ -85,9 +85,6 @@ def _judge(
         fault = f"have no histogram for {', '.join(sorted(missing))}"
     elif rows and healthy != 100:
         fault = f"have a health of {healthy}, not 100"
-    problem = fault and (
-        f"TiDB's statistics of {table.name} {fault}. "
-        "See SHOW ANALYZE STATUS and SHOW STATS_LOCKED, then run the stage again."
-    )
+    problem = fault and f"TiDB's statistics of {table.name} {fault}."
     detail = {"healthy": healthy, "histograms": sorted(found)}
     return TableStatistics(not problem, believed, problem, detail)
