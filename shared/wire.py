@@ -6,12 +6,14 @@ from typing import Any, TypeVar, get_args
 import attrs
 import orjson
 from cattrs import BaseValidationError, Converter
+from cattrs.strategies import configure_union_passthrough
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 16 * 2**20
 
 T = TypeVar("T")
 _converter = Converter(detailed_validation=False)
+configure_union_passthrough(bool | int | float | str | None, _converter)
 
 
 class Junk(Exception):

@@ -1,4 +1,4 @@
-"""The fleet's totals for a window: exact, or bounds where a lost worker took its last ones along."""
+"""The fleet's totals for a window: exact, or bounds where a lost worker took its last along."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
