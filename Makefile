@@ -1,0 +1,38 @@
+# Each target first installs whatever it needs and this machine lacks.
+BIN := .venv/bin
+
+.PHONY: help setup setup-full demo lint test test-full bench
+
+help:
+	@echo "make demo        all four stages on a short trial; takes SIZE=1G or SCENARIO=FILE"
+	@echo "make test        the linters and the quick tests"
+	@echo "make test-full   the tests that need MySQL, MinIO, namespaces or a browser"
+	@echo "make bench       the benchmarks"
+	@echo "make setup       only install; the commands are then in $(BIN)"
+
+setup:
+	@scripts/install-system.sh
+	@scripts/install-python.sh
+
+setup-full: setup
+	@scripts/install-system.sh full
+	@scripts/install-servers.sh
+
+# SIZE and SCENARIO reach the script through the environment, so no shell reads them.
+demo: setup
+	@scripts/demo.sh
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest -m "not full" -n auto --maxprocesses 4 --dist loadfile
+
+test-full: setup-full
+	$(BIN)/pytest -m full
+
+bench: setup
+	$(BIN)/python -m tests.benchmarks

@@ -1,0 +1,31 @@
+# Sourced by the other scripts, which run from the top of the checkout.
+PATH="$PATH:/usr/sbin:/sbin:/opt/homebrew/bin"
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+# Prints a Python that is new enough, can make a virtual environment, and has its C headers.
+find_python() {
+    for python in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
+        if has "$python" && "$python" -c '
+import ensurepip, os, sys, sysconfig
+sys.exit(sys.version_info < (3, 11) or not os.path.exists(sysconfig.get_path("include") + "/Python.h"))
+' 2>/dev/null; then
+            echo "$python"
+            return
+        fi
+    done
+    return 1
+}
+
+find_mysql_client() {
+    if has brew; then
+        PKG_CONFIG_PATH="$(brew --prefix)/opt/mariadb/lib/pkgconfig:${PKG_CONFIG_PATH:-}"
+        export PKG_CONFIG_PATH
+    fi
+    has pkg-config && { pkg-config --exists libmariadb || pkg-config --exists mysqlclient; }
+}

@@ -1,0 +1,45 @@
+#!/bin/sh
+# Installs the system packages that are missing. With "full", those of the full tests.
+set -eu
+. scripts/common.sh
+
+debian="" homebrew=""
+need() { debian="$debian $1" homebrew="$homebrew ${2:-}"; }
+
+if [ "${1:-}" = full ]; then
+    has tmux || need tmux tmux
+    if [ "$(uname)" = Linux ]; then
+        has chromium || need chromium
+        has ip || need iproute2
+        has nft || need nftables
+    fi
+else
+    [ -x .venv/bin/python ] || find_python >/dev/null ||
+        need "python3 python3-venv python3-dev ca-certificates" python@3.13
+    has cc || need "gcc libc6-dev"
+    has openssl || need openssl openssl
+    has pkg-config || need pkg-config pkgconf
+    find_mysql_client || need libmariadb-dev mariadb
+    # The core packages hold the programs, and start no service.
+    { has mariadbd && has mariadb-install-db && has my_print_defaults; } ||
+        need "mariadb-server-core mariadb-client-core" mariadb
+fi
+[ -n "$debian" ] || exit 0
+
+if [ "$(uname)" = Darwin ]; then
+    has brew || fail "Homebrew is needed to install$homebrew. Install it, then try again."
+    has cc || fail "A C compiler is needed. Run: xcode-select --install"
+    brew install $homebrew
+elif has apt-get; then
+    as_root=""
+    if [ "$(id -u)" != 0 ]; then
+        has sudo || fail "Packages are missing. As root, run: apt-get install$debian"
+        as_root=sudo
+    fi
+    echo "Installing$debian"
+    $as_root apt-get update -qq
+    $as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends $debian
+else
+    fail "Install this system's equivalents of these Debian packages, then try again:$debian"
+fi
