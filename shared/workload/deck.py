@@ -24,6 +24,7 @@ DECK_FAMILIES = tuple(WEIGHTS)  # A card is an index into this.
 DECK_SIZE = sum(WEIGHTS.values())
 MIX_TOLERANCE = 0.005  # Of the target, either way.
 STANDARD_ERRORS = 4
+_FEW_EXPECTED, _SPARE_COUNT = 10, 2
 
 _CARDS = np.repeat(np.arange(len(WEIGHTS), dtype=np.int64), list(WEIGHTS.values()))
 
@@ -121,6 +122,9 @@ def judge_share(name: str, count: int, draws: int, target: float, tolerance: flo
     if draws == 0:
         return Share(name, count, draws, None, target, 0.0, 1.0, passed=count == 0)
     reach = max(tolerance, STANDARD_ERRORS * sqrt(target * (1 - target) / draws))
+    if 0 < target * draws < _FEW_EXPECTED:
+        # So small a count has a long upper tail, which would fail sound runs of a few seconds.
+        reach += _SPARE_COUNT / draws
     low, high = max(0.0, target - reach), min(1.0, target + reach)
     observed = count / draws
     return Share(name, count, draws, observed, target, low, high, low <= observed <= high)

@@ -77,6 +77,11 @@ def test_a_share_may_use_the_wider_of_its_range_and_four_standard_errors(count, 
     assert judge_share("x", count, draws, 0.5, 0.02).passed is passed
 
 
+def test_a_rare_input_may_come_twice_in_a_tiny_run_but_not_often():
+    assert judge_share("rollback", 2, 10, 0.01, 0).passed
+    assert not judge_share("rollback", 4, 10, 0.01, 0).passed
+
+
 def test_the_input_rule_names_an_input_that_never_came():
     shares = judge_inputs({"security_detail": 10_000}, {})
     [fault] = [str(share) for share in shares if not share.passed]

@@ -44,6 +44,7 @@ class Builder:
     def __init__(self, world: World) -> None:
         self._world = world
         self._fewest_trades = world.account_trade_floor
+        self._brokers = world.brokers
         self._end_ms = world.trading_end_ms
         self._range_length = min(world.companies, columns.COMPANIES_IN_A_RANGE)
         cached = lru_cache(_CACHED_NAMES)
@@ -71,7 +72,7 @@ class Builder:
 
     def _broker_volume(self, row: Row, lists: Integers, place: int) -> Request:
         brokers = list(map(self._broker_name, lists[place, : row[AMOUNT]].tolist()))
-        return requests.BrokerVolumeRequest(brokers, SECTORS[row[CHOICE]].name)
+        return requests.BrokerVolumeRequest(brokers, SECTORS[row[CHOICE]].name, self._brokers)
 
     def _customer_position(self, row: Row, lists: Integers, place: int) -> Request:
         tax_id = self._tax_id(row[CUSTOMER]) if row[FLAGS] & columns.BY_TAX_ID else None

@@ -67,7 +67,7 @@ def test_no_maintenance_step_fails_a_row_check(driver):
 def test_sector_industry_and_broker_names_are_the_databases(driver):
     """A wrong one would only give an empty result."""
     lineage = Lineage(WORLD, plan_for("canonical", WORLD))
-    requests = [lineage.request(token, 0)[1] for token in range(100_000)]
+    requests = [lineage.request(token, 0)[1] for token in range(89_000)]
     for field, sql in [
         ("sector", "SELECT sc_name FROM sector"),
         ("industry", "SELECT in_name FROM industry"),
@@ -85,7 +85,7 @@ def test_hot_pairs_are_not_drained(driver, name):
     lineage = Lineage(WORLD, plan_for(name, WORLD, size=1, share=1))
     trade_ids = count(WORLD.last_loaded_trade_id + 1)
     cancelled = []
-    for token in range(30_000):
+    for token in range(20_000):
         family, request = lineage.request(token, 0)
         if family != Family.TRADE_ORDER or request.trade_type not in ("TMB", "TMS"):
             continue

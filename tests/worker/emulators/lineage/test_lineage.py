@@ -152,7 +152,7 @@ def test_every_pick_exists_in_the_world(name, world):
     for search in of("trade_lookup", dealt) + of("trade_update", dealt):
         if search.frame == 1:
             assert len(set(search.trade_ids)) == 20
-            assert TRADE_ID_BASE < min(search.trade_ids)
+            assert min(search.trade_ids) > TRADE_ID_BASE
             assert max(search.trade_ids) <= world.last_loaded_trade_id
         else:
             assert FIRST_TRADE_DAY * 86_400_000 < search.start_ms < search.end_ms
