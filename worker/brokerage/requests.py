@@ -5,25 +5,18 @@ Times are milliseconds since 1970, days are days since 1970, and money is in cen
 
 from collections.abc import Sequence
 from enum import Enum
-from math import sqrt
 from typing import Final, NamedTuple
 
 from attrs import define, field
 
 MOST_BROKER_NAMES: Final = 40
-_TRADES_A_DAY_OF_THE_QUIETEST_ACCOUNT: Final = 4
-
-
-def fewest_account_trades(trade_days: float) -> int:
-    """So many loaded trades has every account, however unlucky: 7 deviations below the mean."""
-    mean = _TRADES_A_DAY_OF_THE_QUIETEST_ACCOUNT * trade_days
-    return max(0, int(mean - 7 * sqrt(mean)))
 
 
 @define
 class BrokerVolumeRequest:
     broker_names: Sequence[str]  # Distinct; from one to MOST_BROKER_NAMES.
     sector: str  # Its name.
+    world_brokers: int = 0  # How many the world has, which decides the cheaper join order.
 
 
 @define

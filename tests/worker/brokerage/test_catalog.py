@@ -19,8 +19,8 @@ def test_the_ids_are_frozen():
     assert sha256(" ".join(STATEMENT_IDS).encode()).hexdigest()[:16] == "06d8cb1b89d32a66"
 
 
-def test_each_id_has_one_statement_and_each_family_a_procedure():
-    assert sorted(statement.id for statement in STATEMENTS) == sorted([*STATEMENT_IDS, *UNCOUNTED])
+def test_each_id_has_a_statement_and_each_family_a_procedure():
+    assert {statement.id for statement in STATEMENTS} == {*STATEMENT_IDS, *UNCOUNTED}
     assert set(PROCEDURES) == set(Family)
 
 
@@ -35,15 +35,15 @@ def test_every_cleanup_statement_is_bounded():
             assert {"first", "stop"} <= set(statement.parameters) or "trade" in statement.parameters
 
 
-def ids_on_tour(desk):
+def statements_on_tour(desk):
     executed = set()
-    desk.before_sending = lambda statement, _: executed.add(statement.id)
+    desk.before_sending = lambda statement, _: executed.add(statement)
     take_tour(desk)
     return executed
 
 
 def test_all_126_statements_execute(desk):
-    assert ids_on_tour(desk) == {*STATEMENT_IDS, *UNCOUNTED}
+    assert statements_on_tour(desk) == set(STATEMENTS)
 
 
 @pytest.mark.full
@@ -51,7 +51,7 @@ def test_all_126_statements_execute_in_layout_2(sql_server):
     endpoint = sql_server.new_database()
     load_world(endpoint, layout=2)
     with Desk(endpoint, small_world()) as desk:
-        assert ids_on_tour(desk) >= set(STATEMENT_IDS)
+        assert statements_on_tour(desk) == set(STATEMENTS)
 
 
 def test_every_statement_can_be_prepared(desk):

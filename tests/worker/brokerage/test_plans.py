@@ -32,7 +32,7 @@ def scans_in(desk, sql):
     ]
 
 
-@pytest.mark.parametrize("waiting_orders", [0, 5000])
+@pytest.mark.parametrize("waiting_orders", [100, 5000])
 def test_no_statement_scans_a_growing_table(loaded, waiting_orders):
     """Statistics are taken while trade_request is empty, and a run then fills it."""
     scans = {}

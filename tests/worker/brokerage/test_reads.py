@@ -34,18 +34,22 @@ def place_many(desk, count):
     return trades
 
 
-def test_broker_volume_totals_the_named_brokers_orders_in_the_sector(desk):
+@pytest.mark.parametrize(("world_brokers", "first"), [(10, "sector"), (100_000, "broker")])
+def test_broker_volume_totals_the_named_brokers_orders_in_the_sector(desk, world_brokers, first):
     sector, expected = SECTORS[0], Counter()
-    brokers = [names.broker_name(desk.world.seed, customers.FIRST_ID + n) for n in range(4)]
+    brokers = [names.broker_name(desk.world.seed, customers.FIRST_ID + n) for n in range(5)]
     for n in range(120):
-        owner = customers.first_customer_of(customers.FIRST_ID + n % 4)
+        owner = customers.first_customer_of(customers.FIRST_ID + n % 5)
         account = customers.account_id(owner, 0)
         desk.place("TLB", 100 + n, 2000 + n, person=owner, account_id=account, security=n)
         industry = INDUSTRIES[securities.industry_of(securities.company_of(n))]
-        if industry.sector_id == sector.id and n % 4 != 1:
-            expected[brokers[n % 4]] += (100 + n) * (2000 + n)
-    desk.do(rq.BrokerVolumeRequest([brokers[0], brokers[2], brokers[3]], sector.name))
-    assert expected
+        if industry.sector_id == sector.id and n % 5 in (0, 2, 3):
+            expected[brokers[n % 5]] += (100 + n) * (2000 + n)
+    desk.do(
+        rq.BrokerVolumeRequest([brokers[0], brokers[2], brokers[3]], sector.name, world_brokers)
+    )
+    assert f"FROM {first} " in desk.sent[0].sql
+    assert len(expected) > 1
     assert [(name, 100 * total) for name, total in desk.rows_of("volume")] == expected.most_common()
 
 

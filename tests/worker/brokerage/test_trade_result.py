@@ -167,6 +167,29 @@ def test_a_summary_that_disagrees_with_its_lots_is_an_error_and_no_cancellation(
         desk.do(TradeResultRequest(trade, 2500))
 
 
+def test_settling_loaded_trades_again_gives_the_rows_that_the_generator_wrote(desk):
+    pairs = desk.sql("SELECT DISTINCT t_ca_id, t_s_symb FROM trade WHERE t_tt_id = 'TMS' LIMIT 60")
+    trades = desk.sql(
+        "SELECT t_dts, t_id, t_trade_price FROM trade WHERE (t_ca_id, t_s_symb) IN %s", pairs
+    )
+    ids = [trade for _, trade, _ in trades]
+    assert desk.value("SELECT SUM(t_tax) FROM trade WHERE t_id IN %s", ids) > 0
+    with desk.changing_only("broker", "customer_account"):
+        desk.sql("DELETE FROM holding_summary WHERE (hs_ca_id, hs_s_symb) IN %s", pairs)
+        for undo in (
+            "UPDATE trade SET t_st_id = 'SBMT', t_comm = 0, t_tax = 0 WHERE t_id",
+            "DELETE FROM trade_history WHERE th_st_id = 'CMPT' AND th_t_id",
+            "DELETE FROM holding WHERE h_t_id",
+            "DELETE FROM holding_history WHERE hh_t_id",
+            "DELETE FROM settlement WHERE se_t_id",
+            "DELETE FROM cash_transaction WHERE ct_t_id",
+        ):
+            desk.sql(f"{undo} IN %s", ids)
+        for completed, trade, price in sorted(trades):
+            desk.clock.now = completed
+            assert desk.do(TradeResultRequest(trade, int(price * 100))) is Settled.FILLED
+
+
 @given(
     st.lists(st.tuples(st.integers(1, 9), st.integers(2000, 3000)), max_size=6),
     st.integers(1, 40),

@@ -20,10 +20,11 @@ def take_tour(desk):
 
 def _read(desk):
     world = desk.world
-    brokers = [names.broker_name(world.seed, FIRST_ID + n) for n in range(min(30, world.brokers))]
+    brokers = [names.broker_name(world.seed, FIRST_ID + n) for n in range(3)]
     floor = world.account_trade_floor
     for request in (
-        rq.BrokerVolumeRequest(brokers, SECTORS[0].name),
+        rq.BrokerVolumeRequest(brokers, SECTORS[0].name, world.brokers),
+        rq.BrokerVolumeRequest(brokers, SECTORS[0].name, world_brokers=100_000),
         rq.CustomerPositionRequest(0, names.tax_id(world.seed, desk.customer), 1, floor),
         desk.market_watch(customer_id=desk.customer),
         desk.market_watch(account_id=desk.account),
