@@ -1,0 +1,102 @@
+"""Stages under way, and workers started by hand."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import closing, contextmanager, suppress
+
+import psutil
+
+from coordinator.attempt import runtime_folder
+from coordinator.fleet.sockets import monitor_socket
+from shared.caller import Caller
+from shared.protocol import View, Watch
+from tests.support.servers import ROOT, wait_until
+
+FLEET_KEY = "a fleet key for tests"
+
+
+def settings(**values):
+    """`--set` arguments, with a double underscore for a key's dot."""
+    pairs = (f"{key.replace('__', '.')}={value}" for key, value in values.items())
+    return [word for pair in pairs for word in ("--set", pair)]
+
+
+def journal_of(run_folder):
+    return [json.loads(line) for line in (run_folder / "events.jsonl").read_text().splitlines()]
+
+
+def newest_run(tipoc):
+    return max((tipoc.root / "runs").iterdir())
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+class Running:
+    """A stage in the background, seen through its monitor socket."""
+
+    def __init__(self, tipoc, process):
+        self.tipoc, self.process = tipoc, process
+
+    def snapshot(self):
+        assert self.process.poll() is None, self.process.communicate()[1]
+        if runtime := runtime_folder(self.tipoc.root):
+            with closing(Caller(monitor_socket(runtime), None, View)) as caller:
+                return (view := caller.ask(Watch(), 1)) and view.snapshot
+        return None
+
+    def until(self, condition, what="the fleet"):
+        """The first snapshot that meets the condition."""
+        return wait_until(lambda: (now := self.snapshot()) and condition(now) and now, 200, what)
+
+    def until_second(self, second):
+        """Wait until the window has been measuring for so long."""
+
+        def reached(snapshot):
+            window = snapshot["window"]
+            return window and window["elapsed_s"] > window["warmup_s"] + second
+
+        return self.until(reached, f"second {second}")
+
+    def family(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def receipt(self, status=0):
+        stdout, stderr = self.process.communicate(timeout=200)
+        assert self.process.returncode == status, stderr
+        assert "Traceback" not in stderr, stderr
+        return json.loads(stdout)
+
+
+@contextmanager
+def running(tipoc, stage, *arguments):
+    with tipoc.start(stage, "--json", *arguments) as process:
+        try:
+            yield Running(tipoc, process)
+        finally:
+            process.kill()
+
+
+@contextmanager
+def lent_machine(address, log, processes=1, key=FLEET_KEY, env=None, prefix=(), source=ROOT):
+    """A tipoc-worker, whose output goes to the file `log`."""
+    command = [*prefix, sys.executable, "-m", "worker.cli", "--coordinator", address]
+    env = os.environ | {"PYTHONPATH": str(source), "TIPOC_FLEET_KEY": key} | (env or {})
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            [*command, "--processes", str(processes)], env=env, cwd=log.parent, stderr=output
+        )
+    try:
+        yield process
+    finally:
+        process.send_signal(signal.SIGTERM)
+        try:
+            process.wait(30)
+        finally:
+            process.kill()
