@@ -23,6 +23,7 @@ class Tipoc:
         self.scenario = self.folder / f"{name}.toml"
         self.scenario.write_text(scenario)
         self.env = {"PYTHONPATH": str(ROOT), **(env or {})}
+        self.program = TIPOC
 
     @property
     def root(self):
@@ -30,7 +31,7 @@ class Tipoc:
         return max((self.folder / "runs" / self.name).iterdir())
 
     def start(self, stage, *arguments, **options):
-        command = [*TIPOC, stage, self.scenario.name, *map(str, arguments)]
+        command = [*self.program, stage, self.scenario.name, *map(str, arguments)]
         defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         env = os.environ | self.env
         return subprocess.Popen(command, cwd=self.folder, env=env, **defaults | options)

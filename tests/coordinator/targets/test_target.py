@@ -1,0 +1,65 @@
+import MySQLdb
+import pytest
+
+from coordinator.targets import database_lock
+from coordinator.targets.database_lock import DatabaseLock, lock_name
+from coordinator.targets.reach import server_version
+from coordinator.targets.target import Target
+from shared.database import connect, query
+from shared.errors import Refusal
+from tests.support.servers import SqlServer, wait_until
+
+
+def holder(endpoint):
+    with connect(endpoint, select_database=False) as connection:
+        return query(connection, "SELECT IS_USED_LOCK(%s)", (lock_name(endpoint.database),))[0][0]
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr(database_lock, "_PATIENCE_S", 0)
+    monkeypatch.setattr(database_lock, "_CHECK_EVERY_S", 0.05)
+
+
+def test_parallel_keeps_order_and_its_first_error_ends_the_rest(sql_server):
+    endpoint = sql_server.new_database()
+    target = Target((endpoint,), server_version([endpoint]))
+    rows = target.parallel(query, ["SELECT 1 + SLEEP(0.1)", "SELECT 2"], 2)
+    assert rows == [[(1,)], [(2,)]]
+
+    def running():
+        with connect(endpoint) as connection:
+            return any("SLEEP(901)" in str(row) for row in query(connection, "SHOW PROCESSLIST"))
+
+    def work(connection, sql):
+        if "absent" in sql:
+            wait_until(running)
+        query(connection, sql)
+
+    with pytest.raises(MySQLdb.Error, match="absent"):
+        target.parallel(work, ["SELECT SLEEP(901)", "SELECT * FROM absent"], 2)
+    wait_until(lambda: not running())
+
+
+def test_the_lock_keeps_a_second_stage_out_even_after_a_restart(tmp_path, impatient):
+    lost = []
+    with SqlServer(tmp_path / "server") as server:
+        endpoint = server.unused_database()
+        with DatabaseLock(endpoint, lost.append):
+            server.kill()
+            server.start()
+            wait_until(lambda: holder(endpoint))
+            with pytest.raises(Refusal, match="Another tipoc stage"):
+                DatabaseLock(endpoint, lost.append).__enter__()
+        wait_until(lambda: not holder(endpoint))
+    assert not lost
+
+
+def test_a_lock_lost_to_another_stage_is_reported(mariadb, impatient):
+    endpoint, lost = mariadb.unused_database(), []
+    with DatabaseLock(endpoint, lost.append), connect(mariadb.endpoint) as other:
+        other.send_query(f"SELECT GET_LOCK('{lock_name(endpoint.database)}', 60)")
+        with connect(mariadb.endpoint) as admin:
+            wait_until(lambda: "User lock" in str(query(admin, "SHOW PROCESSLIST")))
+            query(admin, f"KILL {holder(endpoint)}")
+        assert "did not have it to itself" in wait_until(lambda: lost)[0]

@@ -1,0 +1,34 @@
+import json
+from urllib.parse import quote, quote_plus
+
+import pytest
+
+from shared.redaction import redact, redact_values, remember
+
+
+@pytest.fixture(autouse=True)
+def forget_secrets(monkeypatch):
+    monkeypatch.setattr("shared.redaction._spellings", ())
+
+
+def test_a_secret_is_hidden_raw_or_encoded():
+    secret = 'a/b+c= "d'
+    remember(secret)
+    encoded = quote(secret, safe="")
+    forms = [secret, encoded, encoded.lower(), quote(encoded), quote_plus(secret)]
+    for form in (*forms, json.dumps(secret)[1:-1]):
+        assert redact(f"<{form}>") == "<***>"
+
+
+def test_a_secret_that_is_a_common_word_is_hidden_only_as_a_credential():
+    remember("pass")
+    document = {"status": "pass", "notes": ["mysql://u:pass@h/t", "--password=pass -v", 7]}
+    assert redact_values(document) == {
+        "status": "pass",
+        "notes": ["mysql://u:***@h/t", "--password=*** -v", 7],
+    }
+
+
+def test_keys_in_an_echoed_uri_are_hidden_unasked():
+    echoed = "'s3://b/p?access-key=AK&secret-access-key=x%2Fy&region=r'"
+    assert redact(echoed) == "'s3://b/p?access-key=***&secret-access-key=***&region=r'"
