@@ -40,9 +40,9 @@ Scope = Span | KeyList
 EVERYTHING = Span(KeyRange())
 
 
-def spans_of(table: str, world: World, rows: int) -> list[Span]:
+def spans_of(table: str, world: World, rows: int) -> Iterator[Span]:
     """All of a table's leading key, strays included, cut to share out `rows`."""
-    return [Span(keys) for keys in key_ranges(TABLES[table], world, -(-rows // ROWS_IN_A_RANGE))]
+    return map(Span, key_ranges(TABLES[table], world, -(-rows // ROWS_IN_A_RANGE)))
 
 
 def merged(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -4,8 +4,10 @@ import pytest
 
 from coordinator.audit.checks import OFFENDERS_SHOWN
 from coordinator.audit.load import LOAD_CHECK_NAMES, audit_load
+from coordinator.targets.target import Target
 from shared.database import query
 from shared.world.catalog import TABLES
+from shared.world.scale import plan_world
 from tests.coordinator.audit.spoils import (
     CANCELLED,
     IN_BOTH,
@@ -17,7 +19,7 @@ from tests.coordinator.audit.spoils import (
     request,
     spoiled,
 )
-from tests.support.worlds import small_world
+from tests.support.worlds import load_world, small_world
 
 SPOILS = [
     *IN_BOTH,
@@ -105,9 +107,13 @@ def test_a_flood_of_offenders_is_cut_short_and_hides_no_other(audit, connection)
     assert row in found["settlement_amount"]
 
 
-def test_no_row_falls_between_ranges(audit, rows, monkeypatch):
-    monkeypatch.setattr("coordinator.audit.scope.ROWS_IN_A_RANGE", 997)
-    advanced = []
-    assert failures(audit(advanced.append)) == {}
+def test_a_world_with_sales_passes_in_many_ranges(target, sql_server, monkeypatch):
+    monkeypatch.setattr("coordinator.audit.scope.ROWS_IN_A_RANGE", 4999)
+    world, endpoint = plan_world(24 * 2**20, seed=5), sql_server.new_database()
+    rows = {name: table.rows for name, table in load_world(endpoint, world).items()}
+    larger, advanced = Target((endpoint,), target.version), []
+    with larger.connect() as connection:
+        assert query(connection, "SELECT 1 FROM trade WHERE t_tax > 0 LIMIT 1")
+    assert failures(audit_load(larger, world, rows, advanced.append)) == {}
     assert max(advanced) < rows["trade_history"]
     assert sum(advanced) == sum(rows.values())

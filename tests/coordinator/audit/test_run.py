@@ -22,7 +22,6 @@ from tests.support.drive import Driver, ms_of
 from tests.support.worlds import small_world
 
 SPOILS = [
-    *IN_BOTH,
     *dangling_in("customer_taxrate", "watch_item"),
     Spoil("row_counts_unchanged", "financial", names="table=financial"),
     Spoil("trades_finished", "trade", {"t_st_id": "'SBMT'"}),
@@ -95,10 +94,12 @@ def test_a_clean_run_on_an_evolved_world_passes(window):
 def test_every_check_has_a_case_that_breaks_it():
     by_tally = {name for _, _, names in MISCOUNTS for name in names}
     assert by_tally == {check.name for check in TALLY_CHECKS}
-    assert sorted(by_tally | {spoil.check for spoil in SPOILS}) == sorted(RUN_CHECK_NAMES)
+    assert sorted(by_tally | {spoil.check for spoil in IN_BOTH + SPOILS}) == sorted(RUN_CHECK_NAMES)
 
 
-@pytest.mark.parametrize("spoil", SPOILS, ids=str)
+@pytest.mark.parametrize(
+    "spoil", [*SPOILS, *(pytest.param(spoil, marks=pytest.mark.full) for spoil in IN_BOTH)], ids=str
+)
 def test_a_spoiled_row_is_named(window, connection, spoil):
     with spoiled(connection, spoil, window.trading.first_trade_id) as row:
         assert row in detail_of_failed(window.audit(), spoil.check)
@@ -147,9 +148,8 @@ def test_a_large_world_shares_totals_between_accounts(target, connection, monkey
     assert f"ca_id={first}..{first + 99}" in found["account_cash"]
 
 
-def test_the_audit_of_a_run_reads_few_of_the_loaded_trades(window, mariadb, sql_server):
-    if sql_server is not mariadb:
-        pytest.skip("Only MariaDB counts the rows read from each table.")
+@pytest.mark.parametrize("sql_server", ["mariadb"], indirect=True)  # It counts rows by table.
+def test_the_audit_of_a_run_reads_few_of_the_loaded_trades(window):
     with window.target.connect() as connection:
         query(connection, "SET GLOBAL userstat = 1")
         query(connection, "FLUSH TABLE_STATISTICS")
