@@ -1,4 +1,4 @@
-"""The one place that wraps numba: kernels release the GIL, and are compiled once for all workers."""
+"""The one place that wraps numba: kernels release the GIL, and compile once for all workers."""
 
 import ast
 import fcntl

@@ -1,0 +1,72 @@
+"""Small generated worlds, and a quick way to put one in a database."""
+
+import atexit
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from coordinator.planner import plan_generation
+from shared.database import ServerKind, connect, query, quote_name
+from shared.digest import Digest
+from shared.generation import GenerationTask, TableResult
+from shared.object_store import StoreSpec
+from shared.world.catalog import (
+    CSV_DIALECT_SQL,
+    TABLES,
+    add_index_sql,
+    create_table_sql,
+    csv_columns_sql,
+)
+from shared.world.scale import SMALLEST_SIZE, plan_world
+from worker.generate.unit import generate
+
+
+def small_world(seed=1):
+    return plan_world(SMALLEST_SIZE, seed)
+
+
+def generate_world(world, folder, layout=1, object_target_bytes=2**29):
+    """Writes every unit under `folder`, and returns a TableResult for each of the 33 tables."""
+    plan = plan_generation(world, object_target_bytes, layout)
+    tables = dict.fromkeys(TABLES, TableResult(Digest(), ()))
+    for number in range(plan.unit_count):
+        unit, store = plan.unit(number), StoreSpec(str(folder))
+        task = GenerationTask(world, unit, object_target_bytes, layout, store)
+        for name, part in generate(task, lambda _: None).tables.items():
+            whole = tables[name]
+            tables[name] = TableResult(whole.digest + part.digest, whole.objects + part.objects)
+    return tables
+
+
+@cache
+def generated(world, layout):
+    """The folder that holds a world's CSV, and its tables. Made once for each process."""
+    folder = Path(tempfile.mkdtemp(prefix="tipoc-world-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder, generate_world(world, folder, layout)
+
+
+def load_csv(connection, table, path, layout=1):
+    query(
+        connection,
+        f"LOAD DATA LOCAL INFILE %s INTO TABLE {quote_name(table.name)} "
+        f"{CSV_DIALECT_SQL} {csv_columns_sql(table, layout)}",
+        [str(path)],
+    )
+    assert not connection.warning_count(), query(connection, "SHOW WARNINGS")
+
+
+def load_world(endpoint, world=None, layout=1):
+    """Creates, fills, indexes and analyzes the tables in an empty database; returns the results."""
+    folder, tables = generated(world or small_world(), layout)
+    with connect(endpoint, local_infile=True) as connection:
+        kind = ServerKind.of(connection.get_server_info())
+        for name, table in TABLES.items():
+            query(connection, create_table_sql(table, kind, layout))
+            for receipt in tables[name].objects:
+                load_csv(connection, table, folder / receipt.key, layout)
+            for index in table.late_indexes:
+                query(connection, add_index_sql(table, index))
+        query(connection, f"ANALYZE TABLE {', '.join(map(quote_name, TABLES))}")
+    return tables
