@@ -12,7 +12,7 @@ from shared.errors import Refusal
 from shared.scenario.model import SessionValue
 from shared.workload.families import Family
 
-PREPARED_PER_SESSION = 160  # The most that one session prepares: some identities have variants.
+PREPARED_PER_SESSION = 130  # The most that one session prepares: an identity may have variants.
 
 _REPEATABLE_READ = {Family.TRADE_ORDER, Family.TRADE_UPDATE}
 _VARIABLE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")

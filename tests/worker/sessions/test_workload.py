@@ -1,0 +1,113 @@
+"""The real brokerage, over every transport and statement form."""
+
+import pytest
+
+from shared.database import connect, query
+from shared.scenario.model import PressureSettings
+from shared.session_settings import PREPARED_PER_SESSION, SessionSettings, resolve
+from shared.workload.families import DM_ROTATION, Family
+from shared.workload.orders import Order
+from shared.workload.profiles import plan_profile
+from shared.workload.statements import STATEMENT_IDS
+from shared.world.catalog import TABLES
+from tests.support.sessions import Rig, kind_of
+from tests.support.worlds import load_world, small_world
+from tests.worker.sessions.bank import FORMS
+from worker.brokerage.catalog import PROCEDURES, STATEMENTS
+from worker.brokerage.requests import (
+    MarketFeedRequest,
+    SweepRequest,
+    TickerEntry,
+    TradeCleanupRequest,
+    TradeResultRequest,
+)
+from worker.brokerage.sweep import SWEEP
+from worker.emulators.lineage import Lineage
+from worker.sessions.engine import Ending, Job
+
+TOKENS = 1780
+
+
+class CountingClock:
+    """Gives each run the same row times."""
+
+    def __init__(self):
+        self.ms = 1_900_000_000_000
+
+    def elapsed_s(self):
+        return 0.0
+
+    def now_ms(self):
+        self.ms += 7
+        return self.ms
+
+
+def play(rig, world):
+    """Two decks of tokens, the market's answer, and closeout."""
+    lineage = Lineage(world, plan_profile(PressureSettings(), world))
+    first_id = world.last_loaded_trade_id + 1
+
+    def run(family, requests):
+        return rig.run_all(Job(PROCEDURES[family], request) for request in requests)
+
+    for token in range(TOKENS):
+        family, request = lineage.request(token, 0.0)
+        if family is Family.TRADE_ORDER:
+            request.trade_id = first_id + token
+        rig.waiting.append(Job(PROCEDURES[family], request))
+    rig.drain()
+    orders = [job.outcome for job in rig.ended if isinstance(job.outcome, Order)]
+    entries = [TickerEntry(o.security, lineage.symbol(o.security), 2500, 100) for o in orders]
+    feeds = run(Family.MARKET_FEED, (MarketFeedRequest(entries[n : n + 20]) for n in (0, 20, 40)))
+    due = [order for order in orders if not order.waits]
+    due += [order for feed in feeds for order in feed.outcome]
+    run(Family.TRADE_RESULT, (TradeResultRequest(order.trade_id, 2950) for order in due[3:]))
+    run(Family.DATA_MAINTENANCE, map(lineage.maintenance, range(DM_ROTATION)))
+    rig.run(Job(SWEEP, SweepRequest(first_id, first_id + TOKENS)))
+    run(Family.TRADE_CLEANUP, [TradeCleanupRequest(first_id, first_id + TOKENS)])
+
+
+def observe(server, **options):
+    endpoint = server.new_database()
+    load_world(endpoint)
+    with Rig([endpoint], kind_of(endpoint), clock=CountingClock(), **options) as rig:
+        play(rig, small_world())
+    with connect(endpoint) as connection:
+        checksums = query(connection, f"CHECKSUM TABLE {', '.join(f'`{t}`' for t in TABLES)}")
+        query(connection, f"DROP DATABASE {endpoint.database}")
+    assert [job.problem for job in rig.ended if job.ending is not Ending.DONE] == []
+    return {
+        "tables": dict(zip(TABLES, [checksum for _, checksum in checksums], strict=True)),
+        "counts": rig.engine.statement_counts(),
+        "jobs": [(job.outcome, job.statements) for job in rig.ended],
+    }
+
+
+@pytest.fixture(scope="module")
+def oracle(sql_server):
+    return observe(sql_server, **FORMS["plain-text"])
+
+
+@pytest.mark.parametrize(
+    ("form", "batch"),
+    [
+        ("tuned-binary", True),
+        pytest.param("tuned-text", True, marks=pytest.mark.full),
+        pytest.param("plain-prepared", True, marks=pytest.mark.full),
+        pytest.param("tuned-binary", False, marks=pytest.mark.full),
+    ],
+)
+def test_the_same_requests_leave_the_same_database_and_counts(sql_server, oracle, form, batch):
+    observed = observe(sql_server, batch_statements=batch, **FORMS[form])
+    for part in oracle:
+        assert observed[part] == oracle[part]
+    executions = [count for count, _ in observed["counts"].values()]
+    assert sum(executions) == sum(statements for _, statements in observed["jobs"])
+    assert sum(map(bool, executions)) > 115
+
+
+def test_the_receipt_and_the_preflight_agree_with_the_brokerage(mariadb):
+    settings = SessionSettings((mariadb.endpoint,), kind_of(mariadb.endpoint))
+    levels = {family: procedure.isolation for family, procedure in PROCEDURES.items()}
+    assert resolve(settings)["isolation"] == levels
+    assert sum(statement.id in STATEMENT_IDS for statement in STATEMENTS) <= PREPARED_PER_SESSION
