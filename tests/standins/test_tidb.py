@@ -24,6 +24,7 @@ def endpoint(mariadb, tmp_path_factory):
     [
         ("SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE", 8048),
         ("SELECT * FROM t LOCK IN SHARE MODE", 1235),
+        ("PREPARE s FROM 'SELECT * FROM t LOCK IN SHARE MODE'", 1235),
         ("START TRANSACTION READ ONLY", 1235),
         ("SET SESSION max_statement_time = 1", 1193),
         ("SELECT @@innodb_snapshot_isolation", 1193),

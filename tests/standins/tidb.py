@@ -21,12 +21,14 @@ from tests.standins.mysql_proxy import MysqlProxy
 from tests.standins.pd import Pd
 from tests.standins.sql_text import (
     FLAGS,
+    STRING,
     TABLE,
     SqlError,
     literal,
     name_of,
     select,
     split,
+    string_of,
     syntax_error,
     table_of,
 )
@@ -52,6 +54,7 @@ class Play:
     own_keys: tuple = (None, None, None)
     log_backup: bool = False
     no_histograms: bool = False
+    looks_before_counts_arrive: int = 0
     failing_tables: set = Factory(set)
     lost_rows: set = Factory(set)  # These tables' jobs finish one row short.
     lost_replies: set = Factory(set)  # The job is made, then the connection breaks.
@@ -162,6 +165,8 @@ class Tidb(Cluster):
             return tidb_dialect.set_variables(match[1], session, variables)
         elif match := matches(r"KILL(?: TIDB)? (.+)"):
             return f"KILL {match[1]}"
+        elif match := matches(rf"PREPARE \S+ FROM ({STRING})"):
+            tidb_dialect.refuse_what_tidb_refuses(string_of(match[1]))
         elif matches(r"IMPORT .*"):
             return self.jobs.submit(parse_import(sql, session), session)
         elif match := matches(r"CANCEL IMPORT JOB (\d+)"):

@@ -29,7 +29,8 @@ class Statistics:
         if not rows or self.cluster.play.no_histograms:
             columns = distinct = []
         self.analyzed[table_id] = {
-            "rows": rows,
+            # An import's own count, when it arrives, is added to this one.
+            "rows": rows * 2 if self.cluster.play.looks_before_counts_arrive else rows,
             "distinct": dict(zip(columns, distinct, strict=True)),
             "indexes": indexes,
         }
@@ -40,12 +41,14 @@ class Statistics:
 
     def show_meta(self, where):
         imported = {job.table_id: job.rows for job in self.cluster.jobs.all}
-        rows, now = [], datetime.now()
+        rows, now, play = [], datetime.now(), self.cluster.play
+        late = play.looks_before_counts_arrive > 0
+        play.looks_before_counts_arrive -= late
         for key, table_id in self._tables():
             if known := self.analyzed.get(table_id):
                 rows.append((*key, now, 0, known["rows"], now))
             elif imported.get(table_id):
-                rows.append((*key, now, 0, imported[table_id], None))
+                rows.append((*key, now, 0, 0 if late else imported[table_id], None))
         columns = ("Update_time", "Modify_count", "Row_count", "Last_analyze_time")
         return show((*_KEY, *columns), rows, where)
 

@@ -18,11 +18,14 @@ Row = dict[str, Any]
 
 
 class TidbStatistics:
-    def __init__(self, patience_s: float = 60.0) -> None:
-        self._patience_s = patience_s  # A node shows its cache, which lags by some seconds.
+    def __init__(self, patience_s: float = 90.0) -> None:
+        # A node stores its changes to row counts once a minute, and shows a cache that lags too.
+        self._patience_s = patience_s
+        self._counts_due_s = time.monotonic() + patience_s
 
     def analyze(self, connection: Connection, table: str) -> None:
         try:
+            self._await_row_count(connection, table)
             # Without ALL COLUMNS, TiDB takes only the columns that queries have used so far.
             query(connection, f"ANALYZE TABLE {quote_name(table)} ALL COLUMNS")
         except MySQLdb.Error as error:
@@ -30,6 +33,17 @@ class TidbStatistics:
                 f"TiDB could not analyze {table}: {error.args[-1]}. "
                 "See SHOW ANALYZE STATUS, then run prepare again."
             ) from error
+
+    def _await_row_count(self, connection: Connection, table: str) -> None:
+        """An import's count that is stored after ANALYZE is added to ANALYZE's, and doubles it."""
+        rows = None
+        while time.monotonic() < self._counts_due_s:
+            meta = _show(connection, "META").get(table)
+            if meta and rows is None:
+                [(rows,)] = query(connection, f"SELECT COUNT(*) FROM {quote_name(table)}")
+            if not meta or meta[0]["Row_count"] >= rows:
+                return
+            time.sleep(_PAUSE_S)
 
     def validate(
         self, connection: Connection, rows: Mapping[str, int]

@@ -1,10 +1,12 @@
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
+from coordinator.attempt import locked
 from coordinator.load.locations import backup_store
 from coordinator.targets import ownership
 from coordinator.targets.tidb.baseline import BrBaseline
@@ -100,6 +102,17 @@ def test_what_would_spoil_a_restore_is_refused_beforehand(standin, mariadb, benc
         client.delete_object(Bucket=bench.bucket, Key=prefix + lost)
         assert "missing or damaged" in refusal(bench, taken)
     assert {table: bench.rows(table) for table in ROWS} == ROWS
+
+
+def test_br_waits_for_that_of_a_killed_stage(standin, bench_on, caplog):
+    caplog.set_level("INFO")
+    bench = bench_on(standin).publish()
+    with ThreadPoolExecutor(1) as pool:
+        with locked(bench.context.attempt.logs):
+            taking = pool.submit(baseline_of(bench).take)
+            wait_until(lambda: "Waiting for the BR" in caplog.text)
+            assert not any("backup" in call for call in standin.tiup_calls())
+        assert taking.result()["meta_sha256"]
 
 
 def test_ctrl_c_leaves_no_process_of_br(standin, bench_on):

@@ -28,6 +28,14 @@ def test_analyzed_tables_and_the_empty_one_are_valid(tidb, bench_on):
     assert {"in_id", "i_in_name", "i_in_sc_id"} <= set(found["industry"].detail["histograms"])
 
 
+def test_analyze_waits_for_the_imports_row_count_which_would_double_its_own(standin, bench_on):
+    bench = loaded(bench_on(standin))
+    standin.play.looks_before_counts_arrive = 1
+    assert verdicts(bench, ["sector"], counts={"sector": 7})["sector"].row_count == 14
+    standin.play.looks_before_counts_arrive = 1
+    assert verdicts(bench, ["industry"], 60, {"industry": 3})["industry"].valid
+
+
 def test_a_health_of_100_without_histograms_is_not_valid(standin, bench_on):
     standin.play.no_histograms = True
     found = verdicts(loaded(bench_on(standin)))

@@ -1,0 +1,167 @@
+"""The four stages as a user runs them, through S3, IMPORT INTO and BR."""
+
+import json
+
+import pytest
+
+from coordinator.targets.tidb.release import release_in
+from shared.database import connect, query
+from tests.coordinator.targets.tidb.bench import assert_no_secret
+from tests.support.cli import Tipoc
+from tests.support.s3 import REGION
+from tests.support.servers import free_port, url_of, wait_until
+
+SCENARIO = """
+size = "10M"
+target.url = "{url}"
+object_store = {{ uri = "s3://{bucket}/pre fix", endpoint = "{store}", region = "{region}" }}
+baseline = {{ pd = "{pd}", tiup_component = "br:{release}" }}
+pressure = {{ concurrency = 2, warmup = 1, duration = 3 }}
+fleet.local_workers = 1
+"""
+
+
+class OnTidb(Tipoc):
+    def __init__(self, folder, cluster, store):
+        self.endpoint, self.bucket = cluster.unused_database(), store.new_bucket()
+        scenario = SCENARIO.format(
+            url=url_of(self.endpoint),
+            bucket=self.bucket,
+            store=store.endpoint,
+            region=REGION,
+            pd=cluster.pd,
+            release=release_in(cluster.version()),
+        )
+        super().__init__(folder, scenario, store.env | cluster.environment())
+
+    def run(self, *arguments, **options):
+        result = super().run(*arguments, **options)
+        assert_no_secret(result.stdout + result.stderr)
+        return result
+
+    def assert_no_secret_in_files(self):
+        for path in self.folder.rglob("*"):
+            if path.is_file():
+                assert_no_secret(path.read_text(errors="replace"))
+
+    def killed_during_import(self, cluster):
+        cluster.play.held_tables.add("trade")
+
+        def held():
+            assert prepare.poll() is None, prepare.stderr.read()
+            return any(job.table == "trade" and job.rows for job in cluster.jobs.all)
+
+        with self.start("prepare") as prepare:
+            try:
+                wait_until(held, 240, "the import of trade")
+            finally:
+                prepare.kill()
+
+
+def digests(prepared):
+    return {name: table["digest"] for name, table in prepared["tables"].items()}
+
+
+@pytest.fixture(scope="module")
+def local_digests(mariadb, tmp_path_factory):
+    url = url_of(mariadb.unused_database())
+    scenario = f'size = "10M"\ntarget.url = "{url}"\nfleet.local_workers = 1'
+    tipoc = Tipoc(tmp_path_factory.mktemp("local"), scenario)
+    tipoc.passes("init")
+    return digests(tipoc.passes("prepare"))
+
+
+@pytest.mark.full
+@pytest.mark.timeout(3600)  # A real cluster takes its time over each job.
+def test_all_four_stages_and_a_restore_after_cleanup(tidb, minio, local_digests, tmp_path):
+    tipoc = OnTidb(tmp_path / "user", tidb, minio)
+    component = f"br:{release_in(tidb.version())}"
+    manifest = tipoc.passes("init")
+    assert manifest["plan"]["baseline"]["tiup_component"] == component
+    assert manifest["formal_obstacles"][0] == "size is 10M, under 50G."
+
+    prepared = tipoc.passes("prepare")
+    assert digests(prepared) == local_digests
+    assert prepared["empty_tables"] == ["trade_request"]
+    imports = [table["import"] for table in prepared["tables"].values() if table["rows"]]
+    assert len({each["global_sort_uri"] for each in imports}) == 32
+    assert {each["executor"] for each in imports} == {"tidb_import_into_file"}
+    assert prepared["statistics"]["validated"]
+    assert prepared["baseline"]["tiup_component"] == component
+
+    first = tipoc.passes("run")
+    assert first["throughput"]["executed_statement_count"] > 0
+    tipoc.passes("cleanup", "--set", 'cleanup.drop=["database", "source", "sort_workspace"]')
+    assert {key.split("/")[2] for key in minio.keys(tipoc.bucket)} == {"backup"}
+    restored = tipoc.passes("run", "--set", "pressure.restore=true")
+    assert '"restore", "db"' in json.dumps(restored)
+
+    tipoc.passes("cleanup")
+    assert minio.keys(tipoc.bucket) == minio.open_uploads(tipoc.bucket) == []
+    tipoc.assert_no_secret_in_files()
+
+
+@pytest.mark.full
+def test_layout_2_survives_a_kill_a_failed_job_and_a_reload(
+    standin, moto_s3, local_digests, tmp_path
+):
+    standin.play.newer_job_columns = True
+    tipoc = OnTidb(tmp_path / "user", standin, moto_s3)
+    tipoc.passes("init", "--set", "prepare.layout_version=2", "--set", "baseline.kind=reload")
+    standin.play.failing_tables.add("sector")
+    tipoc.killed_during_import(standin)
+
+    with tipoc.start("prepare") as resumed:
+        assert any(
+            "Adopting" in line and "of trade, which is running" in line for line in resumed.stderr
+        )
+        standin.play.released.set()
+        message = resumed.stderr.read()
+    assert resumed.returncode == 1
+    assert "of sector failed in TiDB" in message
+    assert_no_secret(message)
+
+    standin.play.failing_tables.clear()
+    prepared = tipoc.passes("prepare")
+    assert digests(prepared) == local_digests
+    assert prepared["tables"]["trade"]["import"]["adopted"]
+    assert [name for name, table in prepared["tables"].items() if not table["resumed"]] == [
+        "sector"
+    ]
+    imported = [job.table for job in standin.jobs.all if job.table != "sector"]
+    assert len(imported) == len(set(imported)) == 31
+
+    tipoc.passes("run", "--set", "pressure.restore=true", "--set", "pressure.transport=plain")
+    assert [job.status for job in standin.jobs.all if job.table == "trade"] == ["finished"] * 2
+    tipoc.assert_no_secret_in_files()
+
+
+@pytest.mark.full
+def test_cleanup_cancels_the_jobs_of_a_killed_prepare(standin, moto_s3, tmp_path):
+    tipoc = OnTidb(tmp_path / "user", standin, moto_s3)
+    tipoc.passes("init")
+    tipoc.killed_during_import(standin)
+    tipoc.passes("cleanup")
+    assert [job.status for job in standin.jobs.all if job.table == "trade"] == ["cancelled"]
+    assert moto_s3.keys(tipoc.bucket) == []
+
+
+@pytest.mark.full
+def test_load_data_works_on_tidb_too(tidb, moto_s3, local_digests, tmp_path):
+    tipoc = OnTidb(tmp_path / "user", tidb, moto_s3)
+    executor = "prepare.import_executor=mysql_load_data"
+    tipoc.passes("init", "--set", executor, "--set", "baseline.kind=reload")
+    assert digests(tipoc.passes("prepare")) == local_digests
+
+
+def test_init_gives_all_problems_at_once_and_changes_nothing(standin, moto_s3, tmp_path):
+    standin.play.cores = 4
+    tipoc = OnTidb(tmp_path / "user", standin, moto_s3)
+    nowhere = f"object_store.server_endpoint=http://127.0.0.1:{free_port()}"
+    message = tipoc.refuses("init", "--set", nowhere, "--set", "baseline.tiup_component=br:v7.5.0")
+    for words in ("the largest has 4", "TiDB, not tipoc, could not use", "is BR v7.5.0"):
+        assert words in message
+    with connect(standin.endpoint) as connection:
+        assert (tipoc.endpoint.database,) not in query(connection, "SHOW DATABASES")
+    assert moto_s3.keys(tipoc.bucket) == []
+    assert not list(tipoc.folder.glob("runs/*/*"))
