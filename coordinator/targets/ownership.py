@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from coordinator.attempt import Attempt
 from coordinator.stages.stage import Context
-from shared.database import query, quote_name
+from coordinator.targets.tidb.jobs import cancel_jobs
+from shared.database import ServerKind, query, quote_name
 from shared.errors import Refusal
 from shared.scenario.derived import restores_first
 from shared.world.catalog import TABLES, create_table_sql
@@ -95,6 +96,8 @@ def drop_tables(target: "Target", attempt: Attempt, names: Iterable[str] = TABLE
     present = owned_tables(target, attempt)
     doomed = [name for name in names if name in present]
     with target.connect(select_database=False) as connection:
+        if target.kind is ServerKind.TIDB and doomed:
+            cancel_jobs(connection, target.database, doomed)
         for name in doomed:
             query(connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}")
     return doomed

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, finalize
 
 import MySQLdb
 from MySQLdb.connections import Connection
@@ -37,6 +37,16 @@ _VARIABLES = """
 """
 
 
+class _Line:
+    """What it takes to end a connection, since no other thread may touch one that is busy."""
+
+    def __init__(self, connection: Connection, endpoint: Endpoint) -> None:
+        self.endpoint, self.session = endpoint, connection.thread_id()
+        # A copy: the library closes its own descriptor on an error, and the number is reused.
+        self.socket = socket.socket(fileno=socket.dup(connection.fileno()))
+        finalize(connection, self.socket.close)
+
+
 class Target:
     def __init__(
         self,
@@ -49,7 +59,7 @@ class Target:
         self.kind = ServerKind.of(version)
         self.database = endpoints[0].database
         self._interrupted = interrupted or threading.Event()
-        self._opened: WeakKeyDictionary[Connection, Endpoint] = WeakKeyDictionary()
+        self._opened: WeakKeyDictionary[Connection, _Line] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
     @property
@@ -63,8 +73,10 @@ class Target:
         endpoint = self.endpoints[front_end % len(self.endpoints)]
         connection = connect(endpoint, **options)
         with self._lock:
+            for closed in [each for each in self._opened if not each.open]:
+                self._opened.pop(closed).socket.close()
             if not self._interrupted.is_set():
-                self._opened[connection] = endpoint
+                self._opened[connection] = _Line(connection, endpoint)
             elif threading.current_thread() is not threading.main_thread():
                 connection.close()  # Only the main thread may go on, to tidy up.
                 raise Failure("The stage was interrupted.")
@@ -119,14 +131,12 @@ class Target:
         """Cut open connections, and have the server stop what it was doing for them."""
         with self._lock:
             doomed: dict[Endpoint, list[int]] = {}
-            for connection, endpoint in list(self._opened.items()):
-                if only is None or connection in only:
+            for connection, line in list(self._opened.items()):
+                if connection.open and (only is None or connection in only):
                     del self._opened[connection]
-                    with suppress(MySQLdb.Error, OSError):  # It is closed already.
-                        session = connection.thread_id()
-                        with socket.socket(fileno=socket.dup(connection.fileno())) as line:
-                            line.shutdown(socket.SHUT_RDWR)
-                        doomed.setdefault(endpoint, []).append(session)
+                    with suppress(OSError), line.socket:  # The server has hung up already.
+                        line.socket.shutdown(socket.SHUT_RDWR)
+                        doomed.setdefault(line.endpoint, []).append(line.session)
             for endpoint, sessions in doomed.items():
                 _kill(endpoint, sessions)
 

@@ -78,10 +78,13 @@ def all_gone(processes):
 def test_a_signal_during_long_sql_leaves_a_receipt_and_no_process(scripted, number, source):
     cli = scripted(source)
     with cli.start("prepare", "--json") as stage:
-        wait_until(lambda: sleeping(cli))
-        children, runtime = psutil.Process(stage.pid).children(True), runtime_folder(cli.root)
-        stage.send_signal(number)
-        stdout, stderr = stage.communicate(timeout=60)
+        try:
+            wait_until(lambda: sleeping(cli))
+            children, runtime = psutil.Process(stage.pid).children(True), runtime_folder(cli.root)
+            stage.send_signal(number)
+            stdout, stderr = stage.communicate(timeout=60)
+        finally:
+            stage.kill()
     assert stage.returncode == 130, stderr
     assert json.loads(stdout)["status"] == "interrupted"
     assert json.loads(stdout) == json.loads((cli.root / "prepare.json").read_text())
