@@ -111,16 +111,18 @@ class BrBaseline:
     def _run(self, br: Br, action: Action, lock: int) -> Evidence:
         console, started_s = self._context.console, time.monotonic()
         arguments = br.arguments(action, self._target.database)
+        summaries: list[str] = []
         with console.progress(f"BR {action}", 100, "percent") as bar:
 
             def follow(line: str) -> None:
                 console.log(line)
+                if "success summary" in line:
+                    summaries.append(line)
                 if progress := re.search(r"\[progress=(\d+)", line):
                     bar.update(int(progress[1]))
 
             ending = run_tiup(arguments, follow, br.environment(), [lock])
-        summary = ending.line_with("success summary")
-        if ending.status or not summary:
+        if ending.status or not summaries:
             raise Failure(
                 f"BR's {action} did not succeed (exit status {ending.status}): {ending.reason}. "
                 "BR and the TiKV nodes must all reach the store. BR's log is in this stage's, "
@@ -129,7 +131,7 @@ class BrBaseline:
         return {
             "tiup_component": br.component,
             "command": ["tiup", *arguments],
-            "summary": summary,
+            "summary": summaries[-1],
             "seconds": round(time.monotonic() - started_s, 3),
         }
 

@@ -20,12 +20,10 @@ class Ending:
     status: int
     lines: tuple[str, ...]  # The last ones, free of secrets.
 
-    def line_with(self, words: str) -> str | None:
-        return next((line for line in reversed(self.lines) if words in line), None)
-
     @property
     def reason(self) -> str:
-        return self.line_with("Error:") or (self.lines[-1] if self.lines else "it said nothing")
+        errors = [line for line in self.lines if "Error:" in line]
+        return (errors or self.lines or ["it said nothing"])[-1]
 
 
 def run_tiup(
