@@ -22,7 +22,9 @@ class KeyRange:
     stop: int | str | None = None
 
     def condition_sql(self, table: Table) -> str:
-        column = quote_name(table.key[0])
+        return self.condition_on(quote_name(table.key[0]))
+
+    def condition_on(self, column: str) -> str:
         bounds = ((">=", self.first), ("<", self.stop))
         # Bounds are numbers, dates or symbols, so their repr is their SQL literal.
         terms = [f"{column} {sign} {bound!r}" for sign, bound in bounds if bound is not None]

@@ -4,6 +4,8 @@ Every `_put` takes the address to write at and returns the one after its field. 
 words, so it may spoil a few bytes beyond, which the next field then overwrites.
 """
 
+import numpy as np
+
 from shared.world.calendar import DAY_MS
 from shared.world.schema import Kind
 from worker.compiled import compiled, helper
@@ -108,9 +110,11 @@ def write_lines(
     """
     at, lines = buffer, 0
     last_day, date_digits = NULL, 0
-    while first_row + lines < cells.shape[1] and lines < len(line_ends) and at - buffer < room:
+    most_lines = min(cells.shape[1] - first_row, len(line_ends))
+    while lines < most_lines and at - buffer < room:
+        row = np.uint64(first_row + lines)  # Unsigned, it needs no check for counting backwards.
         for column in range(len(kinds)):
-            cell, kind = cells[column, first_row + lines], kinds[column]
+            cell, kind = cells[column, row], kinds[column]
             if cell == NULL:
                 store(at, _NULL_FIELD)
                 at += 2

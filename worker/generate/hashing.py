@@ -10,7 +10,7 @@ from math import isqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from worker.compiled import compiled
+from worker.compiled import compiled, helper
 from worker.generate.cells import WORD_BYTES, Integers
 from worker.generate.memory import call, load, reversed_bytes, store
 
@@ -18,6 +18,8 @@ Bytes = NDArray[np.uint8]
 Hashes = NDArray[np.uint32]
 HASH_WORDS = 8
 _BLOCK = 64
+_PAD = 2 * _BLOCK
+_GROUP = 64
 _INITIAL = np.array([isqrt(prime << 64) % 2**32 for prime in (2, 3, 5, 7, 11, 13, 17, 19)])
 _HEX_DIGITS = np.frombuffer(b"0123456789abcdef", np.uint8)
 _COMMA, _QUOTE = b',"'
@@ -33,38 +35,53 @@ def block_function() -> int | None:
         return None
 
 
+@helper
+def _pad(start: int, length: int, padded: int) -> None:
+    """Copies what follows a line's last whole block, and ends it as SHA-256 asks."""
+    left = length % _BLOCK
+    for offset in range(0, _BLOCK, WORD_BYTES):
+        store(padded + offset, load(start + length - left + offset) & -(offset < left))
+        store(padded + _BLOCK + offset, 0)
+    last_word, bits = padded + left - left % WORD_BYTES, 8 * (left % WORD_BYTES)
+    store(last_word, load(last_word) & ((1 << bits) - 1) | 0x80 << bits)
+    end = padded + (2 * _BLOCK if left >= _BLOCK - WORD_BYTES else _BLOCK)
+    store(end - WORD_BYTES, reversed_bytes(8 * length))
+
+
 @compiled
 def _hash_with_openssl(
     transform: int, buffer: int, line_ends: Integers, gap: int, scratch: int, hashes: Hashes
 ) -> None:
-    """Pads each line itself: OpenSSL's init, update and final cost as much as a short line."""
-    start = buffer
-    for line in range(len(line_ends)):
-        for word in range(HASH_WORDS):
-            hashes[line, word] = _INITIAL[word]
-        state = hashes.ctypes.data + line * HASH_WORDS * 4
-        length = buffer + line_ends[line] - gap - 1 - start
-        left = length
-        while left >= _BLOCK:
-            call(transform, state, start)
-            start, left = start + _BLOCK, left - _BLOCK
-        for offset in range(0, _BLOCK, WORD_BYTES):
-            store(scratch + offset, load(start + offset) if offset < left else 0)
-        last_word, bits = scratch + (left & -WORD_BYTES), 8 * (left & WORD_BYTES - 1)
-        store(last_word, load(last_word) & ((1 << bits) - 1) | 0x80 << bits)
-        if left >= _BLOCK - WORD_BYTES:
-            call(transform, state, scratch)
-            for offset in range(0, _BLOCK, WORD_BYTES):
-                store(scratch + offset, 0)
-        store(scratch + _BLOCK - WORD_BYTES, reversed_bytes(8 * length))
-        call(transform, state, scratch)
-        start = buffer + line_ends[line]
+    """Pads each line itself: OpenSSL's init, update and final cost as much as a short line.
+
+    A group is padded before any of it is hashed, so the processor can overlap its hashes.
+    """
+    for first in range(0, len(line_ends), _GROUP):
+        stop = min(first + _GROUP, len(line_ends))
+        for line in range(first, stop):
+            start = line_ends[line - 1] if line else 0
+            _pad(buffer + start, line_ends[line] - gap - 1 - start, scratch + line % _GROUP * _PAD)
+            for word in range(HASH_WORDS):
+                hashes[line, word] = _INITIAL[word]
+        for line in range(first, stop):
+            start = line_ends[line - 1] if line else 0
+            length = line_ends[line] - gap - 1 - start
+            state, padded = (
+                hashes.ctypes.data + line * HASH_WORDS * 4,
+                scratch + line % _GROUP * _PAD,
+            )
+            for block in range(length // _BLOCK):
+                call(transform, state, buffer + start + block * _BLOCK)
+            call(transform, state, padded)
+            if length % _BLOCK >= _BLOCK - WORD_BYTES:
+                call(transform, state, padded + _BLOCK)
 
 
 def hash_lines(buffer: Bytes, line_ends: Integers, gap: int) -> Hashes:
     """Leaves out each line's end, and the `gap` bytes before it."""
     if transform := block_function():
-        hashes, scratch = np.empty((len(line_ends), HASH_WORDS), np.uint32), np.empty(_BLOCK, "u1")
+        hashes = np.empty((len(line_ends), HASH_WORDS), np.uint32)
+        scratch = np.empty(_GROUP * _PAD, np.uint8)
         _hash_with_openssl(
             transform, buffer.ctypes.data, line_ends, gap, scratch.ctypes.data, hashes
         )
