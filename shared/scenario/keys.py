@@ -30,7 +30,7 @@ def _urls(value: Any) -> tuple[str, ...]:
         raise Mistake('Give several URLs as a list: ["mysql://...", "mysql://..."].')
     if len({parse_url(url).database for url in urls}) != 1:
         raise Mistake("Give one URL, or a list of URLs that all name the same database.")
-    return urls
+    return tuple(urls)
 
 
 def _pd(value: Any) -> str:
