@@ -21,6 +21,7 @@ from shared.world.scale import World, plan_world
 
 MANIFEST = "manifest.json"
 _RUNTIME_POINTER = "data/runtime"
+_RESERVE_BYTES = 4 * 2**20
 _RUNTIME_PREFIX = "tipoc-"
 # A socket's whole path has 103 bytes on macOS, and MariaDB's installer splits paths at spaces.
 _FIT_FOR_SOCKETS = re.compile(r"[\w/.-]{1,50}", re.ASCII)
@@ -71,6 +72,14 @@ class Attempt:
         folder = runtime_folder(self.root)
         assert folder, "no stage is at work on this attempt"
         return folder
+
+    def hold_reserve(self) -> None:
+        """Set some disk aside, so that a full disk stops neither a receipt nor a cleanup."""
+        if not (self.data / "reserve").exists():
+            (self.data / "reserve").write_bytes(os.urandom(_RESERVE_BYTES))
+
+    def release_reserve(self) -> None:
+        (self.data / "reserve").unlink(missing_ok=True)
 
     def receipt(self, stage: str) -> dict[str, Any] | None:
         """The receipt of "prepare" or "cleanup", if there is one."""

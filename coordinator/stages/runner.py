@@ -116,6 +116,10 @@ def _execute(call: Invocation, stage: ModuleType, context: Context) -> int:
     status: Status = "pass"
     try:
         try:
+            if call.stage == "cleanup":
+                context.attempt.release_reserve()
+            else:
+                context.attempt.hold_reserve()
             context.folder.mkdir(parents=True, exist_ok=True)
             with runtime_for(context.attempt):
                 stage.execute(context)
@@ -133,6 +137,8 @@ def _execute(call: Invocation, stage: ModuleType, context: Context) -> int:
             context.failures += _sentences(error)
     if status == "pass" and context.failures:
         status = "fail"
+    if status == "fail":
+        context.attempt.release_reserve()
     try:
         context.write_receipt(status)
     except OSError:

@@ -120,8 +120,10 @@ def test_a_full_disk_is_one_sentence_and_the_stage_can_be_run_again(scripted):
         "The disk is full at x.csv. Free some space, and run the stage again."
     ]
     assert "Next:     tipoc prepare trial.toml" in result.stderr
+    assert not (cli.root / "data" / "reserve").exists()
     assert "Traceback" in (cli.root / "logs" / "prepare.log").read_text()
     scripted("def execute(context): pass").passes("prepare")
+    assert (cli.root / "data" / "reserve").exists()
 
 
 def test_a_refused_run_leaves_no_folder_and_a_failed_one_is_chained_and_reported(scripted):
