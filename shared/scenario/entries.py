@@ -10,6 +10,7 @@ from typing import Any
 from attrs import frozen
 
 from shared.errors import Refusal
+from shared.redaction import redact
 from shared.scenario.keys import TABLES, reader_of
 from shared.scenario.urls import without_password
 from shared.scenario.values import spelling
@@ -41,7 +42,7 @@ def _safe_to_show(value: Any) -> Any:
         return [_safe_to_show(item) for item in value]
     if isinstance(value, dict):
         return dict.fromkeys(value, "...")
-    return without_password(value) if isinstance(value, str) else value
+    return redact(without_password(value)) if isinstance(value, str) else value
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
