@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import cache, lru_cache
+from functools import cache
 from operator import itemgetter
 from typing import Any
 
@@ -24,17 +24,16 @@ def _fixed_point(places: int) -> Spell:
     scale, form = 10**places, b"%%d.%%0%dd" % places
 
     def spell(value: int) -> bytes:
-        return form % divmod(value, scale) if value >= 0 else b"-" + form % divmod(-value, scale)
+        digits: bytes = form % divmod(abs(value), scale)
+        return digits if value >= 0 else b"-" + digits
 
     return spell
 
 
-@lru_cache(maxsize=256)  # A transaction stamps all its rows with one time.
 def _time(milliseconds: int) -> bytes:
     return (EPOCH + timedelta(0, 0, 0, milliseconds)).isoformat(" ", "milliseconds").encode()
 
 
-@lru_cache(maxsize=4096)
 def _date(days: int) -> bytes:
     return (EPOCH + timedelta(days)).date().isoformat().encode()
 

@@ -24,7 +24,7 @@ _CURES = {
     1698: _CREDENTIALS,
     2026: "Check target.tls, its files, and that the certificate names this host.",
     2059: "Use an account whose authentication plugin the client library has.",
-    2061: 'This account needs a secure connection: set target.tls to "required".',
+    2061: 'Check the password in target.url. If it is right, set target.tls to "required".',
     3159: 'Set target.tls to "required" or "verify".',
 }
 

@@ -2,7 +2,8 @@
 
 import struct
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from operator import call
 
 from worker.brokerage.statement import Kind, Statement
 from worker.sessions.literals import BARE, Spell, placeholders, with_markers
@@ -14,6 +15,7 @@ _BIGINT, _DECIMAL, _STRING = b"\x08\0", b"\xf6\0", b"\xfd\0"
 _TYPES = {Kind.INT: _BIGINT, Kind.MONEY: _DECIMAL, Kind.RATE: _DECIMAL}
 _HEADER = struct.Struct("<I").pack  # Three bytes of length, and sequence number 0.
 _ONE_BYTE = [bytes([size]) for size in range(251)]
+_VALUES_KEPT = 1024  # Statuses, types and a transaction's time recur, and a hit runs no Python.
 
 Packer = Callable[..., bytes]  # From a call's values to its packet.
 
@@ -60,7 +62,9 @@ def _mixed(statement: Statement) -> Packer:
     encoders = [_ENCODERS[kind] for kind in statement.parameters.values()]
 
     def pack(start: bytes, *values: int | str) -> bytes:
-        cells = [encode(value) for encode, value in zip(encoders, values, strict=True)]
+        if len(values) != len(encoders):
+            raise ValueError(f"it takes {len(encoders)}")
+        cells = map(call, encoders, values)
         return packet(start + b"".join(spread(tuple(cells)) if spread else cells))
 
     return pack
@@ -73,6 +77,7 @@ def _length(size: int) -> bytes:
 
 
 def _with_length(spell: Spell) -> Spell:
+    @lru_cache(maxsize=_VALUES_KEPT)
     def encode(value: int | str) -> bytes:
         text = spell(value)
         return _length(len(text)) + text

@@ -56,7 +56,7 @@ class PlainChannel:
         self._connection: Any = connection
         self._connection.converter = {}  # Cells stay bytes until one is read.
         # The library closes its own descriptor when it fails, and the number is then reused.
-        self._socket = socket.socket(fileno=os.dup(connection.fileno()))
+        self._socket = socket.socket(fileno=os.dup(self._connection.fileno()))
         self._prepares = prepared
         self._handles: dict[Statement, bytes] = {}
         self._trips: SimpleQueue[Sequence[Call] | None] = SimpleQueue()

@@ -47,7 +47,7 @@ class TunedChannel:
         agreed = self._connection.client_flag & self._connection.server_capabilities
         self._attributes = bool(agreed & packets.QUERY_ATTRIBUTES)
         self._query_start = packets.query_start(self._attributes)
-        self._socket = socket.socket(fileno=connection.fileno())
+        self._socket = socket.socket(fileno=self._connection.fileno())
         self._socket.setblocking(False)
         self._pipelined = prepared
         self._forms: dict[Statement, tuple[packets.Packer, bytes]] = {}  # And what it expects.
@@ -173,7 +173,4 @@ class TunedChannel:
             return self._deliver(fault_of(*error_at(data, at), statement.id))
         if preparing:
             return self._prepared(preparing, results[0])
-        for position, result in enumerate(results):
-            if type(result) is list:
-                results[position] = list(map(tuple, result))
-        return self._deliver(results)
+        return self._deliver([[*map(tuple, it)] if type(it) is list else it for it in results])

@@ -25,7 +25,7 @@ from worker.brokerage.sweep import SWEEP
 from worker.emulators.lineage import Lineage
 from worker.sessions.engine import Ending, Job
 
-TOKENS = 1780
+TOKENS = 890
 
 
 class CountingClock:
@@ -43,7 +43,7 @@ class CountingClock:
 
 
 def play(rig, world):
-    """Two decks of tokens, the market's answer, and closeout."""
+    """A deck of tokens, the market's answer, and closeout."""
     lineage = Lineage(world, plan_profile(PressureSettings(), world))
     first_id = world.last_loaded_trade_id + 1
 

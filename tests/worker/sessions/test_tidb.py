@@ -1,0 +1,30 @@
+"""Naming and ending sessions the way TiDB wants it, against the stand-in."""
+
+import pytest
+
+from shared.database import ServerKind, connect, query
+from shared.session_tags import end_sessions
+from tests.standins.tidb import Tidb
+from tests.support.sessions import Rig
+from tests.worker.sessions.bank import FORMS, Bank, deposit
+from worker.sessions.engine import Ending, EventKind
+
+NAMED = "SELECT ID FROM information_schema.CLUSTER_PROCESSLIST WHERE SESSION_ALIAS LIKE 'tipoc-%'"
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_sessions_are_ended_by_their_alias_and_come_back(mariadb, tmp_path, form):
+    with (
+        Tidb(mariadb, tmp_path) as tidb,
+        Bank(tidb) as bank,
+        Rig([bank.endpoint], ServerKind.TIDB, sessions=2, **FORMS[form]) as rig,
+        connect(bank.endpoint) as watcher,
+    ):
+        rig.until_connected(2)
+        assert rig.run(deposit(1)).ending is Ending.DONE
+        assert len(query(watcher, NAMED)) == 2
+        assert end_sessions([bank.endpoint], ServerKind.TIDB, rig.tag, 2, 60)
+        assert query(watcher, NAMED) == []
+        assert rig.run(deposit(2)).ending is Ending.DONE
+        assert rig.events[0].kind is EventKind.OUTAGE_BEGAN
+        assert bank.state() == ([2, 0, 0], [1, 2])
