@@ -52,10 +52,10 @@ def restore_baseline(context: Context, target: Target) -> Evidence:
     with step("restore"):
         end_leftover_sessions(target)
         restored = baseline.restore(taken)
-        statistics = validate_statistics(target, source)
     with step("verify_tables"):
         boundary = Boundary.RELOAD if kind == "reload" else Boundary.RESTORE
         tables = check_tables(context, target, source, dict.fromkeys(source, boundary))
+    statistics = validate_statistics(target, source)
     _mark(context.attempt).unlink()
     return restored | {
         "kind": kind,

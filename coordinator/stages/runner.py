@@ -71,6 +71,13 @@ def _open_and_run(call: Invocation, console: Console, interrupts: Interrupts) ->
             raise Refusal(*_sentences(error)) from error
         folder = next_folder(attempt.root / "runs") if call.stage == "run" else attempt.root
         context = Context(call.stage, reading.scenario, attempt, folder, console, interrupts)
+        prepared = attempt.receipt("prepare") if call.stage == "prepare" else None
+        if prepared and prepared.get("status") == "pass" and not call.dry_run:
+            # Doing it again would put a good receipt, and the baseline that it names, at risk.
+            console.say("This attempt is already prepared, so nothing was changed.")
+            context.receipt = prepared
+            _report(call, context, "pass")
+            return _EXIT_STATUS["pass"]
         stage = import_module(f"coordinator.stages.{call.stage}")
         if not call.dry_run:
             stack.enter_context(console.logging_to(attempt.logs / f"{call.stage}.log"))

@@ -63,8 +63,10 @@ class InnodbStatistics:
         blind = [index for index, count in distinct.items() if not count]
         fewest, most = rows / ESTIMATE_MAY_BE_OFF_BY, max(rows, 1) * ESTIMATE_MAY_BE_OFF_BY
         problem = None
-        if estimate is None or not fewest <= estimate <= most:
-            problem = f"The optimizer takes table {table} for {estimate} rows, but it has {rows}."
+        # The row estimate follows inserts by itself. The key's cardinality shows a real sample.
+        beliefs = (estimate or 0, distinct.get("PRIMARY") or 0)
+        if wrong := [belief for belief in beliefs if not fewest <= belief <= most]:
+            problem = f"The optimizer takes table {table} for {wrong[0]} rows, but it has {rows}."
         elif rows and blind:
             problem = f"Table {table} has no statistics for its index {', '.join(blind)}."
         return TableStatistics(problem is None, estimate, problem, {"cardinality": distinct})

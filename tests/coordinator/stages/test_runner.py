@@ -47,6 +47,8 @@ def opened(tmp_path_factory):
 
 @pytest.fixture
 def scripted(opened):
+    (opened.root / "prepare.json").unlink(missing_ok=True)  # A passed prepare is not run again.
+
     def scripted(source):
         opened.program = [sys.executable, "-m", "tests.support.scripted_stage"]
         opened.env["STAGE_SOURCE"] = source

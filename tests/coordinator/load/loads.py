@@ -1,0 +1,136 @@
+"""Attempts to load, through the command line or in this process."""
+
+import json
+from contextlib import contextmanager
+
+from coordinator.attempt import Attempt
+from coordinator.stages.stage import Context
+from coordinator.targets.target import open_target
+from shared.database import connect, query
+from shared.scenario.reader import load_scenario
+from tests.support.cli import Tipoc
+from tests.support.servers import url_of, wait_until
+
+
+class Load(Tipoc):
+    """A 10M attempt, already through init. `settings` are scenario keys, with `__` for a dot."""
+
+    def __init__(self, folder, server, s3=None, **settings):
+        self.endpoint = server.unused_database()
+        keys = {"size": "10M", "target.url": url_of(self.endpoint), "fleet.local_workers": 1}
+        if s3:
+            self.bucket = s3.new_bucket()
+            keys["object_store.uri"] = f"s3://{self.bucket}/loads"
+            keys["object_store.endpoint"] = s3.endpoint
+        keys |= {key.replace("__", "."): value for key, value in settings.items()}
+        text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
+        super().__init__(folder, text, s3.env if s3 else None)
+        self.passes("init")
+
+    def sql(self, statement):
+        with connect(self.endpoint) as connection:
+            return query(connection, statement)
+
+    def fails(self, stage, *arguments):
+        """The failures, as one text."""
+        result = self.run(stage, "--json", *arguments)
+        assert result.returncode == 1, result.stderr
+        return "\n".join(json.loads(result.stdout)["failures"])
+
+    def objects(self, table):
+        return sorted((self.root / "data" / "source" / table).iterdir())
+
+    def table_states(self):
+        paths = (self.root / "checkpoints" / "tables").glob("*.json")
+        return {path.stem: json.loads(path.read_text())["state"] for path in paths}
+
+    def table_ids(self):
+        """InnoDB gives a table a new id whenever it is emptied or recreated."""
+        view = "information_schema.innodb_sys_tables"
+        rows = self.sql(
+            f"SELECT name, table_id FROM {view} WHERE name LIKE CONCAT(DATABASE(), '/%')"
+        )
+        return {name.partition("/")[2]: number for name, number in rows}
+
+    def running(self, verb):
+        return self.sql(
+            "SELECT id FROM information_schema.processlist"
+            f" WHERE db = DATABASE() AND info LIKE '{verb}%'"
+        )
+
+    def kill_prepare_when(self, condition):
+        with (
+            (self.folder / "killed.err").open("a") as errors,
+            self.start("prepare", stdout=errors, stderr=errors) as process,
+        ):
+            try:
+                wait_until(lambda: condition() or process.poll() is not None, 240)
+                assert process.poll() is None, (self.folder / "killed.err").read_text()
+            finally:
+                process.kill()
+
+    def kill_prepare_at(self, step):
+        log = self.root / "logs" / "prepare.log"
+        log.unlink(missing_ok=True)
+        self.kill_prepare_when(lambda: log.exists() and f"Step {step} begins" in log.read_text())
+
+    def context(self, stage, *overrides):
+        scenario = load_scenario(self.scenario, list(overrides))
+        return Context(stage, scenario, Attempt.open(self.root), self.root)
+
+    @contextmanager
+    def restoring(self, *overrides):
+        context = self.context("run", "pressure.restore=true", *overrides)
+        with open_target(context) as target:
+            yield context, target
+
+
+def digests(receipt):
+    return {table: entry["digest"] for table, entry in receipt["tables"].items()}
+
+
+def not_resumed(receipt):
+    return {table for table, entry in receipt["tables"].items() if not entry["resumed"]}
+
+
+def _flip_a_bit(lines):
+    line = bytearray(lines[1])
+    line[line.index(b'"') + 1] ^= 1
+    lines[1] = bytes(line)
+
+
+def _swap_for_a_copy(lines):
+    """Of a row of the same length, so that the object's size does not give it away."""
+    twin = next(n for n in range(1, len(lines)) if len(lines[n]) == len(lines[0]))
+    lines[twin] = lines[0]
+
+
+OBJECT_DAMAGE = {
+    "changed byte": _flip_a_bit,
+    "lost row": lambda lines: lines.pop(1),
+    "copied row": _swap_for_a_copy,
+}
+
+
+def damage_object(path, kind):
+    lines = path.read_bytes().splitlines(keepends=True)
+    OBJECT_DAMAGE[kind](lines)
+    path.write_bytes(b"".join(lines))
+
+
+# Each kind in a table of its own, so that one check must name all three.
+TABLE_DAMAGE = {
+    "customer": ["UPDATE customer SET c_l_name = INSERT(c_l_name, 2, 1, '#') LIMIT 1"],
+    "settlement": ["DELETE FROM settlement LIMIT 1"],
+    "zip_code": [
+        "ALTER TABLE zip_code DROP PRIMARY KEY",
+        "DELETE FROM zip_code ORDER BY zc_code LIMIT 1",
+        "INSERT INTO zip_code SELECT * FROM zip_code LIMIT 1",
+    ],
+}
+
+
+def damage_tables(load):
+    for statements in TABLE_DAMAGE.values():
+        for statement in statements:
+            load.sql(statement)

@@ -1,0 +1,170 @@
+"""prepare is killed or spoiled, and run again."""
+
+import json
+import shutil
+import threading
+
+import pytest
+
+from shared.database import connect, query
+from tests.coordinator.load.loads import (
+    OBJECT_DAMAGE,
+    TABLE_DAMAGE,
+    Load,
+    damage_object,
+    damage_tables,
+    digests,
+    not_resumed,
+)
+from tests.coordinator.load.test_prepare import assert_published
+from tests.support.s3 import FlakyProxy
+
+
+def stall_load_of_broker(load):
+    """A session with a lock for which the LOAD DATA of `broker` will wait."""
+    holder = connect(load.endpoint)
+    query(holder, "BEGIN")
+    query(holder, "SELECT * FROM broker FOR UPDATE")
+    return holder
+
+
+def kill_with_only_broker_unloaded(load):
+    with stall_load_of_broker(load):
+        load.kill_prepare_when(lambda: len(load.table_states()) == 32)
+
+
+def test_resume_empties_only_the_half_loaded_table(tmp_path, mariadb, prepared):
+    load = Load(tmp_path, mariadb)
+    kill_with_only_broker_unloaded(load)
+    load.sql(f"INSERT INTO broker SELECT * FROM {prepared.endpoint.database}.broker LIMIT 3")
+    (load.root / "checkpoints/tables/trade.json").unlink()  # Whole, but never reported as such.
+    ids, written = load.table_ids(), load.objects("trade")[0].stat().st_mtime_ns
+
+    receipt = load.passes("prepare")
+
+    assert digests(receipt) == digests(prepared.receipt)
+    assert not_resumed(receipt) == {"broker"}
+    assert {table for table, number in load.table_ids().items() if ids[table] != number} == {
+        "broker"
+    }
+    assert receipt["tables"]["trade"]["import"]["adopted"]
+    assert receipt["source"]["resumed_units"] == receipt["source"]["units"]
+    assert load.objects("trade")[0].stat().st_mtime_ns == written
+
+
+@pytest.mark.full
+def test_prepare_survives_sigkill_at_each_step(tmp_path, mariadb, minio, prepared):
+    stalled, release = threading.Event(), threading.Event()
+
+    def stall(wanted_method, table):
+        stalled.clear()
+
+        def fault(method, path, _headers):
+            if method == wanted_method and f"/source/{table}/" in path:
+                stalled.set()
+                release.wait(240)
+                return "drop"
+            return None
+
+        return fault
+
+    with FlakyProxy(minio, lambda *_: None) as proxy:
+        load = Load(tmp_path, mariadb, minio, object_store__endpoint=proxy.endpoint)
+        proxy.fault = stall("PUT", "company")
+        load.kill_prepare_when(stalled.is_set)
+        assert minio.open_uploads(load.bucket)
+        journal = (load.root / "checkpoints/units.jsonl").read_text()
+        assert '"trade/' in journal
+
+        writes = []
+        stall_reading = stall("GET", "trade")
+        proxy.fault = lambda *request: writes.append(request[:2]) or stall_reading(*request)
+        load.kill_prepare_when(stalled.is_set)
+        assert not [path for method, path in writes if method == "PUT" and "/trade/" in path]
+
+        writes.clear()
+        proxy.fault = lambda *request: writes.append(request[:2])
+        release.set()
+        kill_with_only_broker_unloaded(load)
+        ids = load.table_ids()
+        load.kill_prepare_at("verify_tables")
+
+        with connect(load.endpoint) as reader:  # ALTER TABLE waits for an open transaction.
+            query(reader, "BEGIN")
+            query(reader, "SELECT 1 FROM trade LIMIT 1")
+            load.kill_prepare_when(lambda: load.running("ALTER TABLE `trade`"))
+        for step in ("analyze", "audit"):
+            load.kill_prepare_at(step)
+        assert not (load.root / "prepare.json").exists()
+        receipt = load.passes("prepare")
+
+    assert digests(receipt) == digests(prepared.receipt)
+    assert not_resumed(receipt) == set()
+    assert {table for table, number in load.table_ids().items() if ids[table] != number} <= {
+        "broker"
+    }
+    assert "PUT" not in dict(writes)
+    assert_published(load, minio, receipt)
+
+
+@pytest.mark.full
+def test_damaged_objects_stop_the_import_and_are_kept(tmp_path, mariadb, prepared):
+    load = Load(tmp_path, mariadb)
+    with connect(load.endpoint) as holder:
+        query(holder, "LOCK TABLES " + ", ".join(f"{table} WRITE" for table in load.table_ids()))
+        load.kill_prepare_at("import")
+    tables = dict(zip(OBJECT_DAMAGE, ["trade", "settlement", "zip_code"], strict=True))
+    for kind, table in tables.items():
+        path = load.objects(table)[0]
+        damage_object(path, kind)
+        damaged = path.read_bytes()
+        assert f"Table {table} fails the check before import" in load.fails("prepare")
+        assert path.read_bytes() == damaged
+        assert load.sql(f"SELECT COUNT(*) FROM {table}") == [(0,)]
+        assert table not in load.table_states()
+        path.unlink()
+
+    stray = shutil.copy(load.objects("broker")[0], load.objects("broker")[0].with_name("old.csv"))
+    assert "broker/old.csv has no receipt" in load.fails("prepare")
+    stray.unlink()
+    assert digests(load.passes("prepare")) == digests(prepared.receipt)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("layout", [1, 2])
+def test_damaged_tables_get_no_checkpoint_and_are_kept(tmp_path, mariadb, prepared, layout):
+    load = Load(tmp_path, mariadb, prepare__layout_version=layout)
+    kill_with_only_broker_unloaded(load)
+    damage_tables(load)
+    ids = load.table_ids()
+
+    failures = load.fails("prepare")
+
+    assert failures.count("fails the check") == 3
+    assert all(f"Table {table} fails the check after import" in failures for table in TABLE_DAMAGE)
+    states = load.table_states()
+    assert {table for table in states if states[table] != "imported"} == set(TABLE_DAMAGE)
+    assert all(load.table_ids()[table] == ids[table] for table in TABLE_DAMAGE)
+
+    load.sql("UPDATE sector SET sc_name = 'Other' LIMIT 1")  # Behind its checkpoint.
+    assert "Table sector fails the check after resume" in load.fails("prepare")
+    receipt = load.passes("prepare")
+    assert (digests(receipt), not_resumed(receipt)) == (digests(prepared.receipt), {"sector"})
+
+
+@pytest.mark.full
+def test_another_attempts_checkpoints_are_not_honoured(tmp_path, mariadb, prepared):
+    load = Load(tmp_path, mariadb)
+    shutil.copytree(prepared.root / "checkpoints", load.root / "checkpoints")
+    shutil.copytree(prepared.root / "data/source", load.root / "data/source")
+
+    receipt = load.passes("prepare")
+
+    assert (len(not_resumed(receipt)), receipt["source"]["resumed_units"]) == (33, 0)
+    assert digests(receipt) == digests(prepared.receipt)
+    assert json.dumps(receipt["warnings"]).count("not honoured") == 2
+
+
+def test_resume_never_changes_the_layout(tmp_path, mariadb):
+    load = Load(tmp_path, mariadb)
+    assert "layout_version" in load.refuses("prepare", "--set", "prepare.layout_version=2")

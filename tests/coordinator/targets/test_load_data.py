@@ -1,0 +1,136 @@
+import threading
+from contextlib import suppress
+
+import MySQLdb
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from coordinator.targets import load_data
+from coordinator.targets.importer import TableSource
+from coordinator.targets.load_data import LoadDataImporter, whole_lines
+from coordinator.targets.load_sessions import end_leftover_sessions, enlist
+from coordinator.targets.reach import server_version
+from coordinator.targets.statistics import InnodbStatistics
+from coordinator.targets.target import Target
+from shared.database import query
+from shared.errors import Failure
+from shared.object_store import StoreSpec, folder
+from shared.verification import SourceObject
+from shared.world.catalog import TABLES, create_table_sql
+from tests.support.servers import wait_until
+
+GOOD = b'"AA","Energy"\n"BB","Caf\xc3\xa9 \\"\\\\\\n"\n'
+
+
+@pytest.fixture
+def target(sql_server):
+    endpoints = (sql_server.new_database(),)
+    target = Target(endpoints, server_version(endpoints))
+    sql(target, create_table_sql(TABLES["sector"], target.kind, 1))
+    return target
+
+
+def sql(target, statement):
+    with target.connect() as connection:
+        return query(connection, statement)
+
+
+def load(target, tmp_path, data, rows):
+    (tmp_path / "sector").mkdir(exist_ok=True)
+    (tmp_path / "sector/a.csv").write_bytes(data)
+    stored = SourceObject("sector/a.csv", len(data), "", rows)
+    source = TableSource("sector", (), StoreSpec(str(tmp_path)), (stored,), None)
+    receipts, progress = [], []
+    importer = LoadDataImporter(target, 1, 2)
+    importer.import_tables([source], progress.append, lambda _, receipt: receipts.append(receipt))
+    assert sum(progress) == len(data)
+    return receipts
+
+
+@given(st.lists(st.text("ab\n", max_size=9).map(str.encode)), st.integers(1, 20))
+def test_pieces_keep_every_byte_and_end_with_a_line(chunks, least):
+    pieces = list(whole_lines(chunks, least))
+    assert b"".join(pieces) == b"".join(chunks)
+    assert all(piece.endswith(b"\n") for piece in pieces[:-1])
+
+
+def test_an_object_loads_in_several_pieces(target, tmp_path, monkeypatch):
+    monkeypatch.setattr(load_data, "PIECE_BYTES", 5)
+    monkeypatch.setattr(folder, "READ_CHUNK_BYTES", 3)
+    [receipt] = load(target, tmp_path, GOOD, 2)
+    assert (receipt.rows, receipt.adopted) == (2, False)
+    assert sql(target, "SELECT * FROM sector ORDER BY 1") == [
+        ("AA", "Energy"),
+        ("BB", 'Café "\\\n'),
+    ]
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        b'"AA","Again"\n',
+        b'"CCC","Long key"\n',
+        b'"CC"\n',
+        b'"CC","a","b"\n',
+        b'"CC",\\N\n',
+        b'"CC","cut',
+    ],
+)
+def test_a_warning_fails_the_load_and_commits_nothing(target, tmp_path, bad):
+    with pytest.raises(Failure, match=r"LOAD DATA into table sector failed .*sector/a\.csv"):
+        load(target, tmp_path, GOOD + bad, 3)
+    assert sql(target, "SELECT * FROM sector") == []
+
+
+def test_a_wrong_row_count_fails_the_load(target, tmp_path):
+    with pytest.raises(Failure, match=r"took 2 rows .* receipt says 3"):
+        load(target, tmp_path, GOOD, 3)
+
+
+def test_a_server_that_refuses_local_files_gets_its_cure(target, tmp_path):
+    sql(target, "SET GLOBAL local_infile = OFF")
+    try:
+        with pytest.raises(Failure, match="SET GLOBAL local_infile = ON"):
+            load(target, tmp_path, GOOD * 10_000, 2)
+    finally:
+        sql(target, "SET GLOBAL local_infile = ON")
+
+
+def test_a_dead_coordinators_statement_is_ended_and_a_bystander_is_not(target):
+    def write_slowly():
+        with suppress(MySQLdb.Error):
+            query(leftover, "INSERT INTO sector SELECT 'ZZ', SLEEP(200)")
+
+    def sleepers():
+        return sql(target, "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'INSERT%'")
+
+    with target.connect() as leftover, target.connect() as bystander:
+        enlist(leftover, target)
+        leftover.begin()
+        writer = threading.Thread(target=write_slowly)
+        writer.start()
+        wait_until(sleepers)
+        end_leftover_sessions(target)
+        assert sleepers() == []
+        assert query(bystander, "SELECT COUNT(*) FROM sector") == [(0,)]
+        writer.join()
+
+
+def test_statistics_pass_for_an_empty_table_and_fail_when_stale(target):
+    statistics = InnodbStatistics()
+    with target.connect() as connection:
+        query(connection, "ALTER TABLE sector STATS_AUTO_RECALC=0")
+        statistics.analyze(connection, "sector")
+        assert statistics.validate(connection, {"sector": 0})["sector"].valid
+
+        query(connection, "INSERT INTO sector VALUES " + ",".join(f"({n}, {n})" for n in range(99)))
+        query(connection, "FLUSH TABLES sector")
+        stale = statistics.validate(connection, {"sector": 99})["sector"]
+        assert not stale.valid
+        assert "sector" in stale.problem
+
+        statistics.analyze(connection, "sector")
+        assert statistics.validate(connection, {"sector": 99})["sector"].valid
+        with pytest.raises(Failure, match="ANALYZE TABLE absent failed"):
+            statistics.analyze(connection, "absent")
