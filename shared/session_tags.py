@@ -89,7 +89,7 @@ def _holders(connection: Connection, kind: ServerKind, names: Sequence[str]) -> 
             marks = ", ".join(["%s"] * len(some))
             sql = "SELECT ID FROM information_schema.CLUSTER_PROCESSLIST WHERE SESSION_ALIAS IN"
             found = [row[0] for row in query(connection, f"{sql} ({marks})", some)]
-            if not found and connection.warning_count():  # A TiDB node did not answer.
+            if not found and query(connection, "SHOW WARNINGS"):  # A TiDB node did not answer.
                 return None
         else:
             lookups = ", ".join(["IS_USED_LOCK(%s)"] * len(some))

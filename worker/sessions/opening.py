@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 import MySQLdb
 from MySQLdb.connections import Connection
@@ -54,7 +55,8 @@ def open_connection(
             problem = f"Can't connect to {endpoint.address}: {_said(error)}. {cure}"
             raise SetupRejected(problem) from error
         raise Outage(_said(error)) from error
-    try:
+    with ExitStack() as on_failure:
+        on_failure.enter_context(connection)
         _check_encryption(connection, settings, endpoint)
         _take_over(connection, settings, endpoint, name, lost_at)
         for variable, value in settings.all_variables.items():
@@ -64,9 +66,7 @@ def open_connection(
                 f"{endpoint.address} rejects the session variable {variable}",
                 "Correct it in target.session.",
             )
-    except BaseException:
-        connection.close()
-        raise
+        on_failure.pop_all()
     return connection
 
 

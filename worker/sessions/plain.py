@@ -12,7 +12,6 @@ from threading import Thread
 from typing import Any
 
 import MySQLdb
-from MySQLdb.connections import Connection
 
 from shared.database import error_number
 from worker.brokerage.statement import Call, Kind, Statement
@@ -52,8 +51,8 @@ _READ: dict[Kind, Callable[[bytes], int | str]] = {
 
 
 class PlainChannel:
-    def __init__(self, connection: Connection, prepared: bool) -> None:
-        self._connection: Any = connection
+    def __init__(self, connection: Any, prepared: bool) -> None:
+        self._connection = connection
         self._connection.converter = {}  # Cells stay bytes until one is read.
         # The library closes its own descriptor when it fails, and the number is then reused.
         self._socket = socket.socket(fileno=os.dup(self._connection.fileno()))

@@ -10,7 +10,6 @@ from selectors import EVENT_READ, EVENT_WRITE
 from typing import Any
 
 import orjson
-from MySQLdb.connections import Connection
 
 from worker.brokerage.statement import Call, Statement
 from worker.sessions import packets
@@ -42,8 +41,8 @@ def warm_up() -> None:
 
 
 class TunedChannel:
-    def __init__(self, connection: Connection, prepared: bool) -> None:
-        self._connection: Any = connection
+    def __init__(self, connection: Any, prepared: bool) -> None:
+        self._connection = connection
         agreed = self._connection.client_flag & self._connection.server_capabilities
         self._attributes = bool(agreed & packets.QUERY_ATTRIBUTES)
         self._query_start = packets.query_start(self._attributes)
