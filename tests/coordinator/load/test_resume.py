@@ -103,7 +103,7 @@ def test_prepare_survives_sigkill_at_each_step(tmp_path, mariadb, minio, prepare
     assert {table for table, number in load.table_ids().items() if ids[table] != number} <= {
         "broker"
     }
-    assert "PUT" not in dict(writes)
+    assert not [path for method, path in writes if method == "POST" and "?uploads" in path]
     assert_published(load, minio, receipt)
 
 
@@ -113,7 +113,7 @@ def test_damaged_objects_stop_the_import_and_are_kept(tmp_path, mariadb, prepare
     with connect(load.endpoint) as holder:
         query(holder, "LOCK TABLES " + ", ".join(f"{table} WRITE" for table in load.table_ids()))
         load.kill_prepare_at("import")
-    tables = dict(zip(OBJECT_DAMAGE, ["trade", "settlement", "zip_code"], strict=True))
+    tables = dict(zip(OBJECT_DAMAGE, ["trade", "customer", "zip_code"], strict=True))  # Of 3 units.
     for kind, table in tables.items():
         path = load.objects(table)[0]
         damage_object(path, kind)
