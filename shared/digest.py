@@ -113,7 +113,7 @@ def digest_sql(table: Table, key_range: KeyRange) -> str:
     sums = _sums_sql(f"SUBSTRING(h, {1 + 16 * n}, 16)" for n in range(_LIMBS))
     # The LIMIT stops the server from merging the two queries and hashing once for each limb.
     return (
-        f"SELECT COUNT(*), {sums} FROM (SELECT {row_hash_sql(table)} AS h "
+        f"SELECT COUNT(*), {sums} FROM (SELECT CAST({row_hash_sql(table)} AS BINARY(64)) AS h "
         f"FROM {quote_name(table.name)} WHERE {key_range.condition_sql(table)} "
         f"LIMIT {2**63 - 1}) AS hashed"
     )

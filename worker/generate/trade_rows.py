@@ -32,7 +32,7 @@ from worker.generate.customer_rows import tax_rates_of
 from worker.generate.simulation import Records
 
 _COHORT = 10  # Customers whose whole history is simulated, and held in memory, at once.
-_BATCH = 8192  # Orders that are turned into rows at once, while they are in the cache.
+_BATCH = 2048  # Orders that are turned into rows at once, while they are in the cache.
 _TYPE_CODES = np.array([code(kind.id) for kind in TRADE_TYPES])
 _WAITS = np.array([not kind.is_market for kind in TRADE_TYPES])
 _STATUSES = np.array([code("CMPT"), code("PNDG"), code("SBMT")])  # In the order of the key.
