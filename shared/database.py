@@ -1,6 +1,7 @@
 """Where a SQL front end is, and how to open a connection to it."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from MySQLdb.connections import Connection
 from MySQLdb.cursors import DictCursor
 
 CONNECT_TIMEOUT_S = 10
+_TLS_ERROR = 2026
 _SSL_MODES = {"off": "DISABLED", "required": "REQUIRED", "verify": "VERIFY_IDENTITY"}
 
 
@@ -66,7 +68,17 @@ def connect(endpoint: Endpoint, *, select_database: bool = True, **options: Any)
         settings["ssl"] = {name: path for name, path in files.items() if path}
     if select_database:
         settings["database"] = endpoint.database
-    return Connection(**settings | options)
+    with ExitStack() as on_failure:
+        connection = on_failure.enter_context(Connection(**settings | options))
+        # MariaDB's client library goes on in clear text where it can't have the TLS it asked for.
+        if endpoint.tls != "off" and not is_encrypted(connection):
+            raise MySQLdb.OperationalError(_TLS_ERROR, "the server offers no TLS")
+        on_failure.pop_all()
+    return connection
+
+
+def is_encrypted(connection: Connection) -> bool:
+    return any(cipher for _, cipher in query(connection, "SHOW SESSION STATUS LIKE 'Ssl_cipher'"))
 
 
 def query(connection: Connection, sql: str, args: Sequence[Any] | None = None) -> list[Any]:

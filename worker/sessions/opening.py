@@ -8,7 +8,7 @@ import MySQLdb
 from MySQLdb.connections import Connection
 from MySQLdb.constants import CLIENT
 
-from shared.database import Endpoint, connect, error_number, query
+from shared.database import Endpoint, connect, error_number, is_encrypted, query
 from shared.scenario.model import SessionValue
 from shared.session_settings import SessionSettings, variable_problems
 from shared.session_tags import end_named, take_name
@@ -57,7 +57,8 @@ def open_connection(
         raise Outage(_said(error)) from error
     with ExitStack() as on_failure:
         on_failure.enter_context(connection)
-        _check_encryption(connection, settings, endpoint)
+        if settings.tuned:
+            _check_clear_text(connection, endpoint)
         _take_over(connection, settings, endpoint, name, lost_at)
         for variable, value in settings.all_variables.items():
             _ask(
@@ -70,22 +71,13 @@ def open_connection(
     return connection
 
 
-def _check_encryption(
-    connection: Connection, settings: SessionSettings, endpoint: Endpoint
-) -> None:
-    """Client libraries may go without TLS where it is required, or add it where it is off."""
-    status = _ask(
-        connection,
-        "SHOW SESSION STATUS LIKE 'Ssl_cipher'",
-        f"{endpoint.address} won't say whether the connection is encrypted",
-        "Point target.url at MySQL, MariaDB or TiDB.",
-    )
-    encrypted = any(cipher for _, cipher in status)
-    if endpoint.tls != "off" and not encrypted:
-        raise SetupRejected(
-            f'{endpoint.address} offers no TLS. Give it a certificate, or set target.tls to "off".'
-        )
-    if settings.tuned and encrypted:
+def _check_clear_text(connection: Connection, endpoint: Endpoint) -> None:
+    """The tuned transport writes to the socket, and some client libraries add TLS unasked."""
+    try:
+        encrypted = is_encrypted(connection)
+    except MySQLdb.Error as error:
+        raise Outage(_said(error)) from error
+    if encrypted:
         raise SetupRejected(
             f"The client library turned TLS on for {endpoint.address} by itself. "
             'Upgrade mysqlclient, or set pressure.transport to "plain".'

@@ -147,3 +147,10 @@ def test_preflight_gives_all_problems_at_once_with_both_numbers(sql_server, tmp_
 )
 def test_an_old_server_is_refused(version, refused):
     assert bool(version_problems(version)) is refused
+
+
+@pytest.mark.parametrize("tls", ["required", "verify"])
+def test_init_never_goes_on_in_clear_text_when_tls_is_asked_for(mariadb, tmp_path, tls):
+    endpoint = mariadb.unused_database()
+    assert "Check target.tls" in on(endpoint, tmp_path, f'target.tls = "{tls}"').refuses("init")
+    assert endpoint.database not in databases(mariadb)
