@@ -38,7 +38,8 @@ class Caller:
         self._expected = expected
         self._serial = 0
         self._failed_handshakes = 0
-        self._socket = zmq.Context.instance().socket(zmq.DEALER)
+        context: zmq.Context[zmq.SyncSocket] = zmq.Context.instance()
+        self._socket = context.socket(zmq.DEALER)
         self._socket.linger = 0
         self._socket.immediate = True  # Stale requests must not pile up for a later coordinator.
         self._socket.maxmsgsize = wire.MAX_MESSAGE_BYTES

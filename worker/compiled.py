@@ -24,7 +24,7 @@ _USER_CACHE = numba.config.CACHE_DIR  # NUMBA_CACHE_DIR, or empty.
 _OPTIONS = {"error_model": "numpy"}
 
 
-@overload(lcg.multiply_add)
+@overload(lcg.multiply_add)  # type: ignore[untyped-decorator]
 def _multiply_add(factor: Any, value: Any, addend: Any) -> Callable[..., Any]:
     def wrapping(factor: Any, value: Any, addend: Any) -> Any:
         # Only unsigned arithmetic is allowed to overflow.

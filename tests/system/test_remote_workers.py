@@ -46,7 +46,8 @@ def test_without_an_object_store_only_local_workers_generate(tmp_path):
     tipoc.passes("init")
     with lent_machine(address, tmp_path / "log"):
         tipoc.passes("prepare")
-    assert "Joined prepare as " in (log := (tmp_path / "log").read_text())
+    log = (tmp_path / "log").read_text()
+    assert "Joined prepare as " in log
     remote = log.split("Joined prepare as ")[1].split(".")[0]
     journal = (tipoc.root / "logs" / "prepare-events.jsonl").read_text()
     assert '"event":"lease_granted"' in journal

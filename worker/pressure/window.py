@@ -28,7 +28,7 @@ from worker.lease_client import LeaseClient
 from worker.pressure.outbox import Outbox
 from worker.pressure.ranges import LeasedRanges
 from worker.pressure.recorder import Recorder
-from worker.sessions.engine import Ending, EventKind, open_engine
+from worker.sessions.engine import Ending, EventKind, Feeder, open_engine
 from worker.stop_request import StopRequest
 
 TICK_S = 0.02  # Everything but statements is looked after this often.
@@ -208,7 +208,7 @@ class _Window:
 
     def _status(self) -> WindowStatus:
         engine, exchange, recorder = self._engine, self._exchange, self._recorder
-        lanes = (self._customers, self._market, self._chores)
+        lanes: list[Feeder] = [self._customers, self._market, self._chores]
         return WindowStatus(
             number=self._plan.number,
             version=self._version,
@@ -239,7 +239,7 @@ class _Window:
 
 def _with_local_tls_files(plan: WindowPlan, folder: Path) -> SessionSettings:
     """A remote worker has none of the coordinator's files, so their text came with the plan."""
-    paths = {}
+    paths: dict[str, str] = {}
     for name, text in plan.tls_files.items():
         path = folder / str(len(paths))
         path.write_text(text)
