@@ -21,6 +21,7 @@ from coordinator.run.window import Window
 from coordinator.run.world_state import OpenWindow, WorldState
 from coordinator.stages.stage import Context
 from coordinator.targets.target import Target
+from shared.errors import Failure, Refusal
 from shared.scenario.derived import expected_workers
 from shared.scenario.model import PressureSettings, SessionValue
 from shared.session_settings import SessionSettings, fit_prepared_limit
@@ -36,6 +37,7 @@ class Bench:
         self._state = WorldState.read(context.attempt)
         self._intervals = IntervalFile(context.folder / "intervals.csv")
         self._windows = 0
+        self.changed = False  # Whether this run has done anything to the server yet.
         context.seal(self._intervals.path)
 
     @property
@@ -60,9 +62,20 @@ class Bench:
         self, pressure: PressureSettings, variables: Variables, *, restore: bool
     ) -> dict[str, Any]:
         """One audited window: the fields of a fixed run, with its own failures and warnings."""
+        try:
+            return self._measure(pressure, variables, restore)
+        except Refusal as refusal:
+            if self.changed:  # A refusal would take away the run's folder, and all that it shows.
+                raise Failure(*refusal.problems) from refusal
+            raise
+
+    def _measure(
+        self, pressure: PressureSettings, variables: Variables, restore: bool
+    ) -> dict[str, Any]:
         context, target, state = self.context, self.target, self._state
         sessions = self.session_settings(pressure, variables)
         outcome = self._make_ready(restore)
+        self.changed = True
         snapshot = take_snapshot(target, context.attempt.world)
         outcome["server"] = {
             "kind": target.kind,
