@@ -17,7 +17,9 @@ from tests.coordinator.load.loads import (
     not_resumed,
 )
 from tests.coordinator.load.test_prepare import assert_published
+from tests.support.fleets import running
 from tests.support.s3 import FlakyProxy
+from tests.support.servers import wait_until
 
 
 def stall_load_of_broker(load):
@@ -168,3 +170,19 @@ def test_another_attempts_checkpoints_are_not_honoured(tmp_path, mariadb, prepar
 def test_resume_never_changes_the_layout(tmp_path, mariadb):
     load = Load(tmp_path, mariadb)
     assert "layout_version" in load.refuses("prepare", "--set", "prepare.layout_version=2")
+
+
+@pytest.mark.full
+def test_a_failed_audit_stops_prepare_before_the_baseline(tmp_path, mariadb):
+    load = Load(tmp_path, mariadb)
+    with connect(load.endpoint) as holder:
+        query(holder, "BEGIN")
+        query(holder, "SELECT * FROM daily_market LIMIT 0")  # Its late index must wait for this.
+        with running(load, "prepare") as stage:
+            wait_until(lambda: load.running("ALTER TABLE%daily_market"), 200)
+            query(holder, "UPDATE broker SET b_num_trades = b_num_trades + 1 LIMIT 1")
+            query(holder, "COMMIT")
+            receipt = stage.receipt(status=1)
+    assert "The audit check broker_" in receipt["failures"][0]
+    assert "baseline" not in receipt
+    assert "prepare" in load.refuses("run")
