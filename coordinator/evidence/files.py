@@ -32,7 +32,7 @@ def _flush_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def _write_whole(path: Path, pieces: Iterable[bytes]) -> None:
+def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
         _flush_folder(path.parent.parent)
@@ -49,12 +49,12 @@ def _write_whole(path: Path, pieces: Iterable[bytes]) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    _write_whole(path, [redact(text).encode()])
+    write_whole(path, [redact(text).encode()])
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     """For a file too long to hold in memory."""
-    _write_whole(path, (f"{redact(line)}\n".encode() for line in lines))
+    write_whole(path, (f"{redact(line)}\n".encode() for line in lines))
 
 
 def to_json(document: Mapping[str, Any]) -> bytes:
@@ -63,7 +63,7 @@ def to_json(document: Mapping[str, Any]) -> bytes:
 
 
 def write_json(path: Path, document: Mapping[str, Any]) -> None:
-    _write_whole(path, [to_json(document)])
+    write_whole(path, [to_json(document)])
 
 
 def read_json(path: Path) -> dict[str, Any]:
