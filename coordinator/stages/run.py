@@ -7,6 +7,7 @@ from typing import Any
 from coordinator.evidence.files import write_json
 from coordinator.fleet.fleet import open_fleet
 from coordinator.load.restore import is_restoring
+from coordinator.report.page import write_report
 from coordinator.run.bench import Bench
 from coordinator.stages.stage import Context
 from coordinator.targets.preflight import session_problems
@@ -48,6 +49,13 @@ def execute(context: Context) -> None:
 
 
 def finish(context: Context) -> None:
+    try:
+        _summarize(context)
+    finally:
+        write_report(context.folder)
+
+
+def _summarize(context: Context) -> None:
     console, receipt, world = context.console, context.receipt, context.attempt.world
     _experiment(context).summarize(console, receipt)
     if "server" in receipt:

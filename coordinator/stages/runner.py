@@ -200,6 +200,8 @@ def _report(call: Invocation, context: Context, status: Status) -> None:
     verdict = {"pass": "passed", "fail": "failed", "interrupted": "stopped"}[status]
     console.say(f"{call.stage} {verdict}.", "bold green" if status == "pass" else "bold red")
     console.say(f"Evidence: {_shown(context.receipt_path)}")
+    if (report := context.folder / "report.html").exists():
+        console.say(f"Report:   {_shown(report)}")
     if status != "pass":
         console.say(f"Logs:     {_shown(context.attempt.logs)}")
     console.say(f"Next:     {shlex.join(_next_command(call, context, status))}")

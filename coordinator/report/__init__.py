@@ -1,0 +1,1 @@
+"""report.html: one offline page, made from the evidence of a run alone."""

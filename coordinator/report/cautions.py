@@ -1,0 +1,128 @@
+"""All that a reader must know before quoting a figure. It stands at the top of the report."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from coordinator.report.evidence import Document, Evidence
+from coordinator.report.formats import counted, percent, plain, some
+from shared.units import format_size
+
+SHORT_WINDOW_S = 180
+MANY_CANCELLED = 0.1
+# The receipt warns of these once a window. They are said here once a run.
+_SAID_HERE = (
+    "The driver may have set the pace",
+    "The rate was beyond capacity",
+    "so checks against tallies are bounds",
+    " was unreachable ",
+)
+
+
+class Caution(NamedTuple):
+    title: str
+    text: str
+
+
+def cautions_of(evidence: Evidence) -> list[Caution]:
+    faults = list(_faults(evidence))
+    warnings = evidence.receipt["warnings"]
+    if evidence.windows:
+        warnings = [text for text in warnings if not any(said in text for said in _SAID_HERE)]
+    return [*faults, *(Caution("Warning", text) for text in warnings), *_conditions(evidence)]
+
+
+def _having(evidence: Evidence, test: Callable[[Document], object]) -> tuple[list[Document], str]:
+    """The windows that meet the test, and words that say which they are."""
+    found = [window for window in evidence.windows if test(window.result)]
+    labels = [window.label for window in found if window.label]
+    everywhere = len(labels) == len(evidence.windows) > 1
+    where = " in every window" if everywhere else f" in {some(labels)}" if labels else ""
+    return [window.result for window in found], where
+
+
+def _faults(evidence: Evidence) -> Iterator[Caution]:
+    found, where = _having(evidence, lambda result: result["driver"]["saturated"])
+    if found:
+        yield Caution(
+            "Driver saturated",
+            f"The driver, and not the database, may have set the pace{where}. "
+            f"{found[0]['driver']['reasons'][0]} Add workers, on cores that the database does "
+            "not use.",
+        )
+    found, where = _having(evidence, lambda result: (result["open_loop"] or {}).get("dropped"))
+    if found:
+        dropped, offered = (sum(x["open_loop"][k] for x in found) for k in ("dropped", "offered"))
+        yield Caution(
+            "Work dropped",
+            f"{dropped:,} of {offered:,} offered tokens were dropped{where}, because the rate was "
+            "not met. They are in no latency figure.",
+        )
+    found, where = _having(evidence, lambda result: result["outages"])
+    if found:
+        spells = [outage["recovery_seconds"] for result in found for outage in result["outages"]]
+        longest = "to the end" if None in spells else f"{plain(max(spells))} s"
+        yield Caution(
+            "Outage",
+            f"The database was unreachable {counted(len(spells), 'time')}{where}; the longest "
+            f"spell lasted {longest}. Those seconds stay in the window.",
+        )
+    found, where = _having(evidence, lambda result: result["leases"]["lost_workers"])
+    if found:
+        lost = [worker for result in found for worker in result["leases"]["lost_workers"]]
+        yield Caution(
+            "Worker lost",
+            f"Lost {some(lost)}{where}. Pressure was lower for a time, and the audit's checks "
+            "against tallies are bounds.",
+        )
+
+
+def _conditions(evidence: Evidence) -> Iterator[Caution]:
+    world = evidence.attempt["world"]
+    if world["trial"]:
+        yield Caution(
+            "Trial world",
+            f"At {format_size(world['size'])}, under 1G, market history and news are shrunk. "
+            "The figures say little about a database of real size.",
+        )
+    found, where = _having(evidence, lambda result: result["evolved"])
+    if evidence.mode == "ramp":
+        yield Caution(
+            "Evolving world",
+            "A ramp does not restore between steps, so each inherits the trades and caches of "
+            "those before it. It is not a ceiling, and is not comparable with one.",
+        )
+    elif found:
+        yield Caution(
+            "Evolved world",
+            f"{counted(found[0]['earlier_windows'], 'earlier window')} had traded in this "
+            f"database since its baseline{where}. A run from the baseline may differ.",
+        )
+    found, where = _having(evidence, lambda result: result["recovery"])
+    if found:
+        recovery = found[0]["recovery"]
+        yield Caution(
+            "Recovery",
+            f"Run {recovery['broken_run']} did not close out, so this one first cancelled "
+            f"{counted(recovery['cancelled_trades'], 'open trade')}.",
+        )
+    found, where = _having(evidence, lambda result: _cancelled(result) > MANY_CANCELLED)
+    if found:
+        yield Caution(
+            "Sales cancelled",
+            f"{'Up to ' if len(found) > 1 else ''}{percent(max(map(_cancelled, found)), 0)} of "
+            f"sales found too few shares and were cancelled{where}. That is less work than "
+            "settling them.",
+        )
+    if _having(evidence, lambda x: x["server"]["private"] and x["topology"]["local_workers"])[0]:
+        yield Caution("Shared machine", "The database and the driver ran on the same cores.")
+    lengths = [window.result["throughput"]["elapsed_seconds"] for window in evidence.windows]
+    if lengths and min(lengths) < SHORT_WINDOW_S:
+        yield Caution(
+            "Short window",
+            f"{plain(min(lengths))} s may be too short to reach a steady state. A formal run "
+            f"measures {SHORT_WINDOW_S} s or more.",
+        )
+
+
+def _cancelled(result: Document) -> float:
+    return float(result["outcomes"]["sells_cancelled_share"])

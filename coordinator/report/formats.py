@@ -1,0 +1,95 @@
+"""Figures as the report writes them. One that was not measured is a dash, and never a zero."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from shared.units import SIZE_UNITS
+
+MISSING = "\N{EN DASH}"
+MOST_NAMED = 6
+
+
+def whole(value: float | None) -> str:
+    return MISSING if value is None else f"{value:,.0f}"
+
+
+def figure(value: float | None) -> str:
+    """Three significant digits or more, without an exponent."""
+    if value is None:
+        return MISSING
+    places = 0 if value >= 100 or not value else 1 if value >= 10 else 2 if value >= 1 else 3
+    return f"{value:,.{places}f}"
+
+
+def plain(value: float) -> str:
+    """A setting, as it was given."""
+    return f"{value:,.10g}"
+
+
+def percent(share: float | None, places: int = 1) -> str:
+    return MISSING if share is None else f"{share:.{places}%}"
+
+
+def ratio(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.3f}"
+
+
+def size(count: float | None) -> str:
+    if count is None:
+        return MISSING
+    for unit, factor in reversed(SIZE_UNITS.items()):
+        if count >= factor:
+            return f"{figure(count / factor)} {unit}iB"
+    return f"{count:,.0f} B"
+
+
+def moment(stamp: str) -> str:
+    return f"{datetime.fromisoformat(stamp):%Y-%m-%d %H:%M:%S %Z}"
+
+
+def family(name: str) -> str:
+    return name.replace("_", "-").title()
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = MOST_NAMED) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def setting(value: Any) -> str:
+    match value:
+        case None:
+            return "not set"
+        case bool():
+            return str(value).lower()
+        case Mapping():
+            return ", ".join(f"{key} = {setting(each)}" for key, each in value.items()) or "none"
+        case list():
+            return ", ".join(map(setting, value)) or "none"
+        case _:
+            return str(value)
+
+
+FILTERS = (
+    whole,
+    figure,
+    plain,
+    percent,
+    ratio,
+    size,
+    moment,
+    family,
+    words,
+    counted,
+    some,
+    setting,
+)

@@ -1,0 +1,60 @@
+"""Writes report.html."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from coordinator.console import printable
+from coordinator.evidence.files import write_whole
+from coordinator.report import formats, summary
+from coordinator.report.cautions import cautions_of
+from coordinator.report.evidence import read_evidence
+from coordinator.report.timeline import timeline_of
+from coordinator.run import figures
+
+
+def write_report(folder: Path) -> None:
+    """From the files of a run's folder, and of its attempt."""
+    # matplotlib reads these as it is imported. Charts need no screen, and only its own font.
+    os.environ.update(MPLBACKEND="svg", MPL_IGNORE_SYSTEM_FONTS="1")
+    from coordinator.report import drawing, window_charts
+
+    evidence = read_evidence(folder)
+    windows = evidence.windows
+    with drawing.styled():
+        page = _templates().get_template("report.html")
+        text = page.render(
+            evidence=evidence,
+            receipt=evidence.receipt,
+            run=folder.name,
+            cautions=cautions_of(evidence),
+            featured=summary.featured(evidence),
+            timeline=timeline_of(evidence),
+            audit=summary.checks(windows, lambda result: result["audit"]),
+            rules=summary.checks(windows, lambda result: result["temporal_closeout"]["rules"]),
+            notable_workers=summary.notable_workers,
+            limits=figures,
+            charts=window_charts,
+        )
+    write_whole(folder / "report.html", [text.encode()])
+
+
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("coordinator.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_redacted,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {each.__name__: each for each in formats.FILTERS}
+    return templates
+
+
+def _redacted(value: Any) -> Any:
+    # Value by value: over the whole page, a match could swallow a tag or miss an escaped secret.
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

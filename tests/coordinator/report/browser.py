@@ -1,0 +1,91 @@
+"""Headless Chromium, driven over its DevTools pipe."""
+
+import json
+import os
+import shutil
+import subprocess
+from contextlib import contextmanager
+from itertools import count
+
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--remote-debugging-pipe",
+]
+_COMPLAINTS = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")
+_SETTLED = "new Promise(done => requestAnimationFrame(() => setTimeout(done, 100)))"
+
+
+class Browser:
+    def __init__(self, process):
+        self._process, self._ids = process, count(1)
+        self._unread, self._events, self._session = b"", [], {}
+
+    def call(self, method, **params):
+        message = {"id": next(self._ids), "method": method, "params": params, **self._session}
+        self._process.stdin.write(json.dumps(message).encode() + b"\0")
+        self._process.stdin.flush()
+        while (reply := self._read()).get("id") != message["id"]:
+            pass
+        assert "error" not in reply, reply
+        return reply["result"]
+
+    def open(self, path):
+        """Show a file in a new tab. Returns what it said on the console, and what it asked for."""
+        self._session = {}
+        tab = self.call("Target.createTarget", url="about:blank")
+        self._session = self.call("Target.attachToTarget", flatten=True, **tab)
+        for domain in ("Page", "Runtime", "Log", "Network"):
+            self.call(f"{domain}.enable")
+        self._events.clear()
+        self.call("Page.navigate", url=path.as_uri())
+        while not self._seen("Page.loadEventFired"):
+            self._read()
+        self.evaluate(_SETTLED)
+        asked = [each["request"]["url"] for each in self._seen("Network.requestWillBeSent")]
+        assert path.as_uri() in asked
+        return {
+            "console": [json.dumps(each) for each in self._seen(*_COMPLAINTS)],
+            "requests": [url for url in asked if url not in (path.as_uri(), "data:,")],
+        }
+
+    def evaluate(self, expression):
+        options = {"awaitPromise": True, "returnByValue": True}
+        return self.call("Runtime.evaluate", expression=expression, **options)["result"].get(
+            "value"
+        )
+
+    def _seen(self, *methods):
+        ours = (x for x in self._events if x.get("sessionId") == self._session["sessionId"])
+        return [event["params"] for event in ours if event.get("method") in methods]
+
+    def _read(self):
+        while b"\0" not in self._unread:
+            piece = self._process.stdout.read1(2**20)
+            assert piece, "Chromium has ended."
+            self._unread += piece
+        message, _, self._unread = self._unread.partition(b"\0")
+        self._events.append(json.loads(message))
+        return self._events[-1]
+
+
+@contextmanager
+def chromium(profile):
+    program = shutil.which("chromium")
+    assert program, "chromium is not on PATH."
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+    # Chromium reads commands from descriptor 3, and answers on 4.
+    command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", program]
+    command += [*FLAGS, *as_root, f"--user-data-dir={profile}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            yield Browser(process)
+        finally:
+            process.terminate()
