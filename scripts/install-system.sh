@@ -12,6 +12,8 @@ if [ "${1:-}" = full ]; then
         has chromium || need chromium
         has ip || need iproute2
         has nft || need nftables
+        has faketime || need faketime
+        has systemd-analyze || need systemd
     fi
 else
     [ -x .venv/bin/python ] || find_python >/dev/null ||

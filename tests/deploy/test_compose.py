@@ -1,0 +1,69 @@
+"""Compose judges the file. No engine runs it."""
+
+import json
+import os
+import shutil
+import subprocess
+import tomllib
+
+import pytest
+
+from tests.deploy.manifests import DEPLOY, fill_in
+from tests.support.cli import TIPOC
+from tests.support.servers import ROOT, TOOLS
+
+pytestmark = pytest.mark.full
+SECRETS = {"TIPOC_FLEET_KEY": "fleet-secret", "MINIO_ROOT_PASSWORD": "store-secret"}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    folder = shutil.copytree(DEPLOY / "compose", tmp_path / "deploy" / "compose")
+    (folder / ".env").write_text(fill_in(folder / "env.example", SECRETS))
+    return folder
+
+
+def config(folder):
+    command = [TOOLS / "docker-compose", "--profile=cleanup", "config", "--format=json"]
+    env = {"HOME": str(folder)}
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+
+
+def services_in(folder):
+    result = config(folder)
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout)["services"]
+
+
+def test_the_workers_dial_the_stages_and_no_secret_is_on_a_command_line(folder):
+    services = services_in(folder)
+    fleet = tomllib.loads((folder / "scenario.toml").read_text())["fleet"]
+    worker = services["worker"]
+    assert fleet["expect_workers"] == worker["deploy"]["replicas"] * int(worker["command"][-1])
+    for name in ("prepare", "run"):
+        [alias] = services[name]["networks"]["default"]["aliases"]
+        assert fleet["listen"].replace("0.0.0.0", alias) in worker["command"]
+        assert worker["environment"].items() <= services[name]["environment"].items()
+    commands = str([(each["command"], each["entrypoint"]) for each in services.values()])
+    assert not any(secret in commands for secret in SECRETS.values())
+
+
+def test_the_init_command_takes_the_scenario(folder):
+    _, *arguments = services_in(folder)["init"]["command"]
+    env = os.environ | {"PYTHONPATH": str(ROOT)}
+    subprocess.run([*TIPOC, *arguments, "--dry-run"], cwd=folder, env=env, check=True)
+
+
+@pytest.mark.parametrize(
+    ("file", "right", "wrong", "complaint"),
+    [
+        ("compose.yaml", "stop_grace_period", "grace_period", "grace_period"),
+        ("compose.yaml", "depends_on: [tikv]", "depends_on: [kv]", 'undefined service "kv"'),
+        (".env", "fleet-secret", "", "TIPOC_FLEET_KEY"),
+    ],
+)
+def test_compose_objects_to_a_spoiled_copy(folder, file, right, wrong, complaint):
+    (folder / file).write_text((folder / file).read_text().replace(right, wrong))
+    result = config(folder)
+    assert result.returncode != 0
+    assert complaint in result.stderr
