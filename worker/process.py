@@ -9,7 +9,7 @@ from shared.errors import TipocError
 from shared.host import raise_open_file_limit
 from shared.keys import Door, Keys
 from shared.protocol import Reply
-from shared.redaction import redact
+from shared.redaction import RedactingFormatter
 from shared.worker_processes import STOP_WITHIN_S
 from worker.lease_client import LeaseClient
 from worker.membership import join
@@ -47,14 +47,9 @@ def _work(client: LeaseClient, stop: StopRequest) -> None:
                 serve_window(client, directive.window.plan, stop)
 
 
-class _Redacting(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record))
-
-
 def main(address: str) -> int:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Redacting("%(asctime)s worker %(process)d: %(message)s"))
+    handler.setFormatter(RedactingFormatter("%(asctime)s worker %(process)d: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     for name in ("worker", __name__):
         logging.getLogger(name).setLevel(logging.INFO)
