@@ -27,9 +27,9 @@ REGION = "us-east-1"
 class S3Server:
     """moto, which takes any keys, or MinIO, which checks them."""
 
-    def __init__(self, folder, kind="moto"):
-        self.folder, self.kind, self.port = Path(folder), kind, free_port()
-        self.endpoint = f"http://127.0.0.1:{self.port}"
+    def __init__(self, folder, kind="moto", host="127.0.0.1"):
+        self.folder, self.kind, self.host, self.port = Path(folder), kind, host, free_port()
+        self.endpoint = f"http://{host}:{self.port}"
         self.env = {
             "AWS_ACCESS_KEY_ID": ACCESS_KEY,
             "AWS_SECRET_ACCESS_KEY": SECRET_KEY,
@@ -40,11 +40,12 @@ class S3Server:
     def __enter__(self):
         self.folder.mkdir(parents=True, exist_ok=True)
         if self.kind == "moto":
-            command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(self.port)]
+            command = [sys.executable, "-m", "moto.server", "-H", self.host, "-p", str(self.port)]
             settings = {"TMPDIR": str(self.folder)}
         else:
             command = [TOOLS / "minio", "server", self.folder / "data", "--quiet"]
-            command += ["--address", f"127.0.0.1:{self.port}", "--certs-dir", self.folder / "certs"]
+            command += ["--address", f"{self.host}:{self.port}"]
+            command += ["--certs-dir", self.folder / "certs"]
             settings = {
                 "HOME": str(self.folder),
                 "MINIO_BROWSER": "off",
@@ -67,7 +68,7 @@ class S3Server:
     def _answers(self):
         assert self.process.poll() is None, (self.folder / "server.log").read_text()
         with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+            return probe.connect_ex((self.host, self.port)) == 0
 
     def client(self):
         return boto3.client(
