@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from coordinator.formal import MIN_SIZE, MIN_STATEMENT_QPS
 from shared.scenario.model import PressureSettings
 from shared.workload.deck import Share, judge_mix
 from shared.world.scale import World
 
-FORMAL_SIZE = 50 * 2**30
-FORMAL_QPS = 10_000
 MOST_ERRORS = 0.001  # Of all the transactions of warm-up, window and closeout.
 COUNTS_AGREE_WITHIN = 0.02
 FEWEST_TO_COMPARE = 10_000  # Statements. Below this, those in flight at either end decide.
@@ -17,8 +16,8 @@ FEWEST_TO_COMPARE = 10_000  # Statements. Below this, those in flight at either 
 def required_qps(pressure: PressureSettings, world: World) -> float:
     if pressure.min_statement_qps is not None:
         return pressure.min_statement_qps
-    formal = world.size >= FORMAL_SIZE and pressure.mode == "fixed" and not pressure.rate
-    return FORMAL_QPS if formal else 0
+    formal = world.size >= MIN_SIZE and pressure.mode == "fixed" and not pressure.rate
+    return MIN_STATEMENT_QPS if formal else 0
 
 
 def failures_of(result: Mapping[str, Any]) -> list[str]:

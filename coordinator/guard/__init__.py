@@ -1,0 +1,1 @@
+"""Judges an attempt from its files alone."""

@@ -1,0 +1,71 @@
+"""A check returns what it found, or raises a sentence. No evidence can make it crash."""
+
+from collections.abc import Callable
+from math import isclose
+from typing import Any, Literal, ParamSpec
+
+from attrs import frozen
+
+from shared.errors import TipocError
+
+Arguments = ParamSpec("Arguments")
+Document = dict[str, Any]
+# What the schema lets through may still be absurd: an empty list, a zero divisor, a huge number.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class Unsound(TipocError):
+    """The evidence does not show what it should."""
+
+
+@frozen
+class Check:
+    name: str
+    passed: bool
+    detail: str
+    kind: Literal["evidence", "formal"] = "evidence"
+
+
+def check(
+    name: str, find: Callable[Arguments, str], *args: Arguments.args, **kwargs: Arguments.kwargs
+) -> Check:
+    try:
+        return Check(name, True, find(*args, **kwargs))
+    except (TipocError, OSError, *MALFORMED) as error:
+        return Check(name, False, sentence_for(error))
+
+
+def sentence_for(error: Exception) -> str:
+    match error:
+        case TipocError():
+            return " ".join(error.problems)
+        case OSError():
+            return f"Cannot read {error.filename}: {error.strerror}."
+        case KeyError():
+            return f"The evidence lacks {error}."
+        case _:
+            return f"The evidence is malformed: {str(error)[:200]}."
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Unsound(otherwise)
+
+
+def require_same(what: str, stated: Any, found: Any, source: str) -> None:
+    numbers = isinstance(found, float) and isinstance(stated, int | float)
+    if not (isclose(stated, found, rel_tol=1e-9) if numbers else stated == found):
+        raise Unsound(f"{what} is given as {_shown(stated)}, but is {_shown(found)} by {source}.")
+
+
+def require_passed(what: str, results: list[Document], names: tuple[str, ...]) -> None:
+    """`names` must all be among the results."""
+    require(results, f"There is no {what}.")
+    missing = sorted(set(names) - {each["name"] for each in results})
+    require(not missing, f"The {what} {', '.join(missing)} is missing.")
+    for each in results:
+        require(each["passed"], f"The {what} {each['name']} failed. {each['detail']}")
+
+
+def _shown(value: Any) -> str:
+    return f"{value:,}" if type(value) in (int, float) else str(value)[:200]

@@ -1,0 +1,69 @@
+"""The `tipoc-guard` command. It imports its checks late, so that help comes at once."""
+
+import sys
+from pathlib import Path
+
+import click
+
+_EPILOG = """\b
+Examples:
+  tipoc-guard --attempt-root runs/trial/attempt-0001
+  tipoc-guard --attempt-root copied-evidence --require-formal --json
+
+\b
+Exit status: 0 valid (with --require-formal, formal); 1 not; 2 no attempt there; 130 interrupted.
+"""
+
+
+@click.command(
+    epilog=_EPILOG,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="tipoc", message="tipoc-guard %(version)s")
+@click.option(
+    "--attempt-root",
+    required=True,
+    type=click.Path(path_type=Path, exists=True, file_okay=False),
+    metavar="DIR",
+    help="The attempt's folder, or a copy of it. logs/ and data/ are not needed.",
+)
+@click.option("--require-formal", is_flag=True, help="Exit 0 only on a formal pass.")
+@click.option("--json", "as_json", is_flag=True, help="Print the judgement as JSON.")
+def guard(attempt_root: Path, require_formal: bool, as_json: bool) -> None:
+    """Judge an attempt from its files alone.
+
+    It works each result out again from the raw evidence, and prints the nine formal points.
+    It needs no server and no network, and changes nothing.
+    """
+    try:
+        status = _judge(attempt_root, require_formal, as_json)
+    except KeyboardInterrupt:
+        status = 130
+    sys.exit(status)
+
+
+def _judge(attempt_root: Path, require_formal: bool, as_json: bool) -> int:
+    from coordinator.console import Console
+    from coordinator.evidence.files import to_json
+    from coordinator.guard.judge import judge
+    from coordinator.guard.text import lines_of
+    from shared.errors import Refusal
+
+    try:
+        receipt = judge(attempt_root)
+    except Refusal as refusal:
+        Console().error(str(refusal))
+        return refusal.exit_status
+    if as_json:
+        click.echo(to_json(receipt), nl=False)
+    else:
+        click.echo("\n".join(lines_of(receipt)))
+    return 0 if receipt["formal" if require_formal else "valid"] else 1
+
+
+def main() -> None:
+    guard(prog_name="tipoc-guard")
+
+
+if __name__ == "__main__":
+    main()
