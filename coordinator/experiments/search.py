@@ -49,7 +49,7 @@ class _Curve:
     def plateau(self) -> list[Point]:
         """The steps that show that more sessions bring no more."""
         beyond = [p for p in self.points if p.concurrency >= WELL_BEYOND * self.knee.concurrency]
-        grows = any(point.qps > self.knee.qps * GROWTH for point in beyond)
+        grows = any(point.qps > self.knee.qps * GROWTH for point in self.points)
         return [] if grows else beyond
 
 
@@ -77,7 +77,7 @@ def next_step(points: Sequence[Point], limits: Limits) -> int | None:
     if limits.steps or len(points) >= MOST_STEPS or not _finding(curve, limits)[0]:
         return None
     at = curve.points.index
-    gaps = [at(curve.knee) - 1]
+    gaps = [at(curve.knee) - 1] if curve.plateau else []
     after_peak = curve.points[at(curve.peak) + 1 :][:1]
     # Between two steps of a flat stretch there is nothing to find.
     if any(p is curve.too_slow or p.qps * GROWTH < curve.peak.qps for p in after_peak):

@@ -18,6 +18,7 @@ from shared.database import ServerKind, error_number, query, quote_name
 from shared.errors import Refusal
 from shared.host import raise_open_file_limit
 from shared.scenario.derived import expected_workers, local_workers, pressures
+from shared.scenario.keys import SIDES
 from shared.scenario.model import Scenario
 from shared.scenario.rules import listen_addresses
 from shared.scenario.values import host_and_port
@@ -177,16 +178,18 @@ def _layout_problems(connection: Connection) -> list[str]:
 
 def session_variable_problems(scenario: Scenario, target: Target) -> list[str]:
     """The server is the judge of its variables and their values."""
-    sides = (scenario.compare.a, scenario.compare.b)
-    tables = [scenario.target.session, *(side.session for side in sides if side)]
+    tables = {"": scenario.target.session}
+    for prefix, side in zip(SIDES, (scenario.compare.a, scenario.compare.b), strict=True):
+        tables[prefix] = side.session if side else {}
+    prefixes = {item: prefix for prefix in reversed(tables) for item in tables[prefix].items()}
     problems = []
-    for name, value in dict.fromkeys(item for table in tables for item in table.items()):
+    for (name, value), prefix in prefixes.items():
         with target.connect(select_database=False) as connection:
             try:
                 query(connection, f"SET SESSION {name} = %s", (value,))
             except MySQLdb.Error as error:
                 problems.append(
-                    f"target.session.{name} = {value!r}: the server says: {error.args[-1]}. "
-                    "Correct it, or leave it out."
+                    f"{prefix}target.session.{name} = {value!r}: the server says: "
+                    f"{error.args[-1]}. Correct it, or leave it out."
                 )
     return problems

@@ -35,7 +35,8 @@ def pressures(scenario: Scenario) -> list[PressureSettings]:
 def sessions_asked(scenario: Scenario) -> int:
     """The most CE sessions that the scenario names. A search with no steps names only its first."""
     if scenario.pressure.mode in ("ceiling", "ramp"):
-        return max(scenario.pressure.steps, default=1)
+        most = scenario.pressure.max_concurrency
+        return max((step for step in scenario.pressure.steps if step <= most), default=1)
     return max(pressure.concurrency for pressure in pressures(scenario))
 
 

@@ -116,7 +116,7 @@ KEYS: dict[str, Reader] = {
     "pressure.max_p99": read.duration(1e-6, 3600),
     "pressure.max_concurrency": _sessions,
     "pressure.workload_profile": read.one_of(*get_args(ProfileName)),
-    "pressure.hotspot.size": read.integer(1, 10**6),
+    "pressure.hotspot.size": read.integer(1, 10_000),
     "pressure.hotspot.share": read.number(0, 1, percent=True),
     "pressure.hotspot.theta": read.number(0, 10),
     "pressure.hotspot.burst_every": read.duration(0.1, _WEEK_S),

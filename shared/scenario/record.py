@@ -9,12 +9,14 @@ import attrs
 
 from shared.errors import Refusal
 from shared.redaction import HIDDEN, redact_values
+from shared.scenario.commands import without_secrets
 from shared.scenario.entries import Entry
 from shared.scenario.model import Scenario
 from shared.scenario.reader import value_of
 from shared.scenario.urls import parse_url, without_password
 from shared.units import format_size
 
+_COMMANDS = ("compare.a.before", "compare.b.before")
 _SIZES = ("size", "prepare.csv_object_target_bytes")
 
 
@@ -22,6 +24,8 @@ def public_form(scenario: Scenario) -> dict[str, Any]:
     """Every key, with its default filled in, and no secret."""
     form = attrs.asdict(scenario)
     form["target"]["url"] = [without_password(url) for url in scenario.target.url]
+    for side in filter(None, (form["compare"]["a"], form["compare"]["b"])):
+        side["before"] = without_secrets(side["before"])
     return dict(redact_values(form))
 
 
@@ -62,6 +66,7 @@ def overrides_to_keep(options: Sequence[Entry]) -> dict[str, Any]:
     kept = {entry.key: value_of(entry) for entry in options}
     if "target.url" in kept:
         kept["target.url"] = [without_password(url) for url in kept["target.url"]]
+    kept |= {key: without_secrets(kept[key]) for key in kept if key in _COMMANDS}
     return dict(redact_values(kept))
 
 

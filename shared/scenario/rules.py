@@ -75,7 +75,8 @@ def _pressure(scenario: Scenario) -> Iterator[Conflict]:
     pressure = scenario.pressure
     if pressure.mode == "ceiling" and any(a >= b for a, b in pairwise(pressure.steps)):
         yield ("pressure.steps",), "A ceiling search climbs. Give the steps in rising order."
-    if pressure.mode == "ceiling" and min(pressure.steps, default=0) > pressure.max_concurrency:
+    in_steps = pressure.mode in ("ceiling", "ramp")
+    if in_steps and min(pressure.steps, default=0) > pressure.max_concurrency:
         cure = (
             f"Every step is above pressure.max_concurrency, {pressure.max_concurrency}. Raise it."
         )
