@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from coordinator.experiments.points import RATE_IS_MET
 from coordinator.report.evidence import Document, Evidence
 from coordinator.report.formats import counted, percent, plain, some
 from shared.units import format_size
 
 SHORT_WINDOW_S = 180
 MANY_CANCELLED = 0.1
+MOST_WARNINGS = 8
 # The receipt warns of these once a window. They are said here once a run.
 _SAID_HERE = (
     "The driver may have set the pace",
@@ -28,6 +30,8 @@ def cautions_of(evidence: Evidence) -> list[Caution]:
     warnings = evidence.receipt["warnings"]
     if evidence.windows:
         warnings = [text for text in warnings if not any(said in text for said in _SAID_HERE)]
+    if more := len(warnings[MOST_WARNINGS:]):
+        warnings = [*warnings[:MOST_WARNINGS], f"The receipt has {more:,} more."]
     return [*faults, *(Caution("Warning", text) for text in warnings), *_conditions(evidence)]
 
 
@@ -49,13 +53,16 @@ def _faults(evidence: Evidence) -> Iterator[Caution]:
             f"{found[0]['driver']['reasons'][0]} Add workers, on cores that the database does "
             "not use.",
         )
-    found, where = _having(evidence, lambda result: (result["open_loop"] or {}).get("dropped"))
+    found, where = _having(evidence, _missed_rate)
     if found:
-        dropped, offered = (sum(x["open_loop"][k] for x in found) for k in ("dropped", "offered"))
+        offered, completed, dropped = (
+            sum(result["open_loop"][key] for result in found)
+            for key in ("offered", "completed", "dropped")
+        )
         yield Caution(
-            "Work dropped",
-            f"{dropped:,} of {offered:,} offered tokens were dropped{where}, because the rate was "
-            "not met. They are in no latency figure.",
+            "Rate not met",
+            f"Of {offered:,} tokens offered{where}, {completed:,} were completed in measured time "
+            f"and {dropped:,} were dropped. Latency covers only those that were completed.",
         )
     found, where = _having(evidence, lambda result: result["outages"])
     if found:
@@ -122,6 +129,11 @@ def _conditions(evidence: Evidence) -> Iterator[Caution]:
             f"{plain(min(lengths))} s may be too short to reach a steady state. A formal run "
             f"measures {SHORT_WINDOW_S} s or more.",
         )
+
+
+def _missed_rate(result: Document) -> bool:
+    loop = result["open_loop"]
+    return bool(loop and (loop["dropped"] or loop["completed"] < RATE_IS_MET * loop["offered"]))
 
 
 def _cancelled(result: Document) -> float:

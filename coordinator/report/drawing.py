@@ -17,7 +17,7 @@ from coordinator.report.formats import plain
 INK, GREY, RULE = "#1b2430", "#5b6675", "#e1e5eb"
 DARK, MID, PALE, AMBER, RED = "#17457a", "#5b8fc7", "#c3d6ec", "#b86e00", "#b3261e"
 WIDTH_IN = 9.0
-_TOP_IN, _BOTTOM_IN, _RIGHT_IN, _GAP_IN = 0.26, 0.46, 0.25, 0.45
+_TOP_IN, _BOTTOM_IN, _RIGHT_IN, _GAP_IN = 0.26, 0.46, 0.25, 0.55
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # Text stays text, in the page's own font.
     "svg.hashsalt": "tipoc",
@@ -69,7 +69,7 @@ def panels(*titles: str, height_in: float, left_in: float = 0.7) -> list[Axes]:
 def from_zero(axes: Axes, name: Literal["x", "y"], highest: float, unit: str = "") -> None:
     """Every measured quantity is drawn on a linear axis that starts at zero."""
     ticks = MaxNLocator(4 if name == "y" else 8, steps=[1, 2, 2.5, 5, 10]).tick_values(
-        0, highest * 1.03 or 1
+        0, highest * 1.1 or 1
     )
     axis = axes.yaxis if name == "y" else axes.xaxis
     axis.set_ticks(ticks, [f"{plain(tick)}{unit}" for tick in ticks])

@@ -9,6 +9,7 @@ from typing import Any
 from attrs import frozen
 
 from coordinator.evidence.files import read_json, sha256_of
+from coordinator.experiments.points import Point
 
 Document = dict[str, Any]
 
@@ -21,6 +22,19 @@ class Window:
     @property
     def measured(self) -> bool:
         return bool(self.result["throughput"]["executed_statement_count"])
+
+    @property
+    def qps(self) -> float:
+        return float(self.result["throughput"]["statement_qps"])
+
+    @property
+    def p99_ms(self) -> float:
+        return float(self.result["all_transactions"]["latency_ms"]["p99"] or 0)
+
+    @property
+    def flaw(self) -> str | None:
+        """Why an experiment does not count it."""
+        return Point.of(self.result).flaw
 
 
 @frozen

@@ -20,7 +20,7 @@ def write_report(folder: Path) -> None:
     """From the files of a run's folder, and of its attempt."""
     # matplotlib reads these as it is imported. Charts need no screen, and only its own font.
     os.environ.update(MPLBACKEND="svg", MPL_IGNORE_SYSTEM_FONTS="1")
-    from coordinator.report import drawing, window_charts
+    from coordinator.report import drawing, experiment_charts, window_charts
 
     evidence = read_evidence(folder)
     windows = evidence.windows
@@ -35,9 +35,10 @@ def write_report(folder: Path) -> None:
             timeline=timeline_of(evidence),
             audit=summary.checks(windows, lambda result: result["audit"]),
             rules=summary.checks(windows, lambda result: result["temporal_closeout"]["rules"]),
-            notable_workers=summary.notable_workers,
+            summary=summary,
             limits=figures,
             charts=window_charts,
+            experiment_charts=experiment_charts,
         )
     write_whole(folder / "report.html", [text.encode()])
 

@@ -1,6 +1,7 @@
 """What the report works out over all of a run's windows."""
 
 from collections.abc import Callable, Sequence
+from statistics import median
 
 from attrs import define
 
@@ -17,12 +18,14 @@ class Check:
     failed: int = 0
 
 
-def featured(evidence: Evidence) -> Window | None:
-    """The window that is shown in detail. It is never chosen for being the best."""
-    measured = [window for window in evidence.windows if window.measured]
-    at = (evidence.receipt.get("ceiling") or {}).get("concurrency")
-    at_ceiling = [window for window in measured if window.result["concurrency"] == at]
-    return next(reversed(at_ceiling or measured or evidence.windows), None)
+def featured(evidence: Evidence) -> list[Window]:
+    """The windows shown in detail: the last of each side, the ceiling's step, or else the last."""
+    windows = [window for window in evidence.windows if window.measured] or evidence.windows
+    if evidence.mode == "compare":
+        last = {window.label[-1]: window for window in windows}
+        return [last[side] for side in sorted(last)]
+    at = evidence.receipt.get("ceiling", {}).get("concurrency")
+    return ([window for window in windows if window.result["concurrency"] == at] or windows)[-1:]
 
 
 def checks(windows: Sequence[Window], of: Callable[[Document], list[Document]]) -> list[Check]:
@@ -48,3 +51,23 @@ def notable_workers(workers: Sequence[Document]) -> list[Document]:
 
     shown = sorted(workers, key=strain, reverse=True)[:MOST_WORKERS]
     return sorted(shown, key=lambda worker: (len(worker["id"]), worker["id"]))
+
+
+def family_medians(pairs: Sequence[Document]) -> dict[str, list[dict[str, float]]]:
+    """For each transaction that ran on both sides of some valid pair, A's medians and then B's."""
+    medians = {}
+    valid = [(x["a"]["transactions"], x["b"]["transactions"]) for x in pairs if x["ratio"]]
+    for name in valid[0][0]:
+        if ran := [(a[name], b[name]) for a, b in valid if a[name]["count"] and b[name]["count"]]:
+            medians[name] = [
+                {key: median(each["latency_ms"][key] for each in side) for key in ("p50", "p99")}
+                | {"retries": median(each["retries"] for each in side)}
+                for side in zip(*ran, strict=True)
+            ]
+    return medians
+
+
+def differing_variables(a: Window, b: Window) -> dict[str, tuple[str | None, str | None]]:
+    first, second = a.result["server"]["variables"], b.result["server"]["variables"]
+    both = {name: (first.get(name), second.get(name)) for name in sorted({*first, *second})}
+    return {name: values for name, values in both.items() if values[0] != values[1]}

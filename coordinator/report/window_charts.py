@@ -102,7 +102,7 @@ def _shares(title: str, rows: Sequence[tuple[str, float | None, float | None]], 
     wanted = {at: 100 * share for at, (_, _, share) in enumerate(rows) if share is not None}
     axes.barh(range(len(rows)), observed, 0.62, color=MID)
     axes.plot([*wanted.values()], [*wanted], "|", color=INK, markersize=13, markeredgewidth=1.8)
-    from_zero(axes, "x", min(97, max([*observed, *wanted.values()])), "%")
+    from_zero(axes, "x", min(90, max([*observed, *wanted.values()])), "%")
     axes.set_xlabel(x)
     return inline(axes, title)
 
