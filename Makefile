@@ -7,7 +7,7 @@ help:
 	@echo "make demo        all four stages on a short trial; takes SIZE=1G or SCENARIO=FILE"
 	@echo "make test        the linters and the quick tests"
 	@echo "make test-full   the tests that need MySQL, MinIO, namespaces or a browser"
-	@echo "make bench       the benchmarks"
+	@echo "make bench       the benchmarks; takes TPCE_MYSQL=FOLDER, and BENCH=--help lists more"
 	@echo "make setup       only install; the commands are then in $(BIN)"
 
 setup:
@@ -34,5 +34,7 @@ test: lint
 test-full: setup-full
 	$(BIN)/pytest -m full
 
+# TPCE_MYSQL reaches the benchmarks through the environment.
 bench: setup
-	$(BIN)/python -m tests.benchmarks
+	@scripts/install-system.sh bench
+	$(BIN)/python -m tests.benchmarks $(BENCH)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the system packages that are missing. With "full", those of the full tests.
+# Installs the system packages that are missing. With "full" or "bench", those of that target.
 set -eu
 . scripts/common.sh
 
@@ -15,6 +15,8 @@ if [ "${1:-}" = full ]; then
         has faketime || need faketime
         has systemd-analyze || need systemd
     fi
+elif [ "${1:-}" = bench ]; then
+    has sysbench || need sysbench sysbench
 else
     [ -x .venv/bin/python ] || find_python >/dev/null ||
         need "python3 python3-venv python3-dev ca-certificates" python@3.13
