@@ -69,8 +69,7 @@ def no_run_hidden(root: Root) -> str:
                 f"The journals show {seen}.",
             )
             seen, in_doubt = before + 1, 0
-        # A run that was cut short may have taken a block, and not lived to journal it.
-        in_doubt += root.has(f"{run}/receipt.json") and not claims_pass(root.receipt(run))
+        in_doubt += _may_have_taken_another(root, run)
     if root.has(_WORLD_STATE):
         taken = root.document(_WORLD_STATE, "world_state")["windows"]
         require(
@@ -78,6 +77,13 @@ def no_run_hidden(root: Root) -> str:
             f"{_WORLD_STATE} counts {taken} windows. The journals show {seen}.",
         )
     return f"{len(root.runs)} run(s) and {seen} window(s) follow each other without a gap."
+
+
+def _may_have_taken_another(root: Root, run: str) -> bool:
+    """A run that was cut short may have taken a block, and not lived to journal it."""
+    if not root.has(f"{run}/receipt.json") or claims_pass(root.receipt(run)):
+        return False
+    return root.receipt(run).get("mode") != "fixed" or not _first_trade_ids(root, run)
 
 
 def windows_before(world: Document, first_trade_id: int) -> int:

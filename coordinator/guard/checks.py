@@ -53,9 +53,17 @@ def require(condition: object, otherwise: str) -> None:
 
 
 def require_same(what: str, stated: Any, found: Any, source: str) -> None:
-    numbers = isinstance(found, float) and isinstance(stated, int | float)
-    if not (isclose(stated, found, rel_tol=1e-9) if numbers else stated == found):
+    if not _same(stated, found):
         raise Unsound(f"{what} is given as {_shown(stated)}, but is {_shown(found)} by {source}.")
+
+
+def _same(stated: Any, found: Any) -> bool:
+    """Another machine may round the last digit of a float the other way."""
+    if isinstance(found, list) and isinstance(stated, list):
+        return len(stated) == len(found) and all(map(_same, stated, found))
+    if isinstance(found, float) and isinstance(stated, int | float):
+        return isclose(stated, found, rel_tol=1e-9)
+    return bool(stated == found)
 
 
 def require_passed(what: str, results: list[Document], names: tuple[str, ...]) -> None:

@@ -34,7 +34,7 @@ class Root:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.runs = [f"runs/{run.name}" for run in numbered_folders(self.folder / "runs")]
-        self._documents: dict[str, Document] = {}
+        self._documents: dict[str, tuple[Document, str | None]] = {}
         self._hashes: dict[str, str] = {}
         self._journals: dict[str, JournalRecord] = {}
 
@@ -59,10 +59,10 @@ class Root:
                 document = read_json(self.path(name))
             except Refusal as refusal:
                 raise Unsound(str(refusal).replace(f"{self.folder}/", "")) from refusal
-            problem = schema_problem(document, definition)
-            require(not problem, f"{name} does not fit the schema: {problem}.")
-            self._documents[name] = document
-        return self._documents[name]
+            self._documents[name] = document, schema_problem(document, definition)
+        document, problem = self._documents[name]
+        require(not problem, f"{name} does not fit the schema: {problem}.")
+        return document
 
     @property
     def manifest(self) -> Document:

@@ -91,7 +91,7 @@ def _require_as_planned(root: Root, run: str, receipt: Document) -> None:
 
 def _windows(root: Root, run: str, receipt: Document) -> list[Window]:
     """Receipt, journal and intervals must hold the same ones, so that none can be left out."""
-    stated = sorted(modes.stated_windows(receipt), key=lambda each: each["window"])
+    stated = modes.stated_windows(receipt)
     journal, seconds = root.journal(run), root.intervals(run)
     numbers, records = [each["window"] for each in stated], journal.replay.windows
     require(numbers, "It has no window.")

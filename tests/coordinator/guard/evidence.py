@@ -1,0 +1,113 @@
+"""Copies of the kept attempt, to spoil. A forger may also put the hashes right afterwards."""
+
+import csv
+import json
+import shutil
+from contextlib import contextmanager
+
+from coordinator.evidence.files import sha256_of
+from coordinator.evidence.schema import schema_problem
+from coordinator.guard.judge import judge
+from tests.support.servers import ROOT
+
+KEPT = sorted((ROOT / "tests/fixtures").glob("attempt-*"))
+RECEIPT, JOURNAL = "runs/0001/receipt.json", "runs/0001/events.jsonl"
+INTERVALS, PLAN = "runs/0001/intervals.csv", "runs/0001/manifest.json"
+OBJECTS = "prepare/objects.jsonl"
+DEFINITIONS = {
+    "manifest.json": "manifest",
+    "prepare.json": "prepare",
+    "cleanup.json": "cleanup",
+    "world-state.json": "world_state",
+    "runs/*/manifest.json": "run_manifest",
+    "runs/*/receipt.json": "run_receipt",
+    "runs/*/events.jsonl": "event",
+    OBJECTS: "object_line",
+}
+
+
+def failed(judgement, kind="evidence"):
+    checks = judgement["checks"]
+    return {x["name"]: x["detail"] for x in checks if x["kind"] == kind and not x["passed"]}
+
+
+def unmet(judgement):
+    return {int(name.split()[0]) for name in failed(judgement, "formal")}
+
+
+def outcomes(judgement):
+    return [run["outcome"] for run in judgement["runs"]]
+
+
+def assert_valid(root):
+    """Real evidence fits the schema, line by line, and satisfies the guard."""
+    for pattern, definition in DEFINITIONS.items():
+        for path in root.glob(pattern):
+            text = path.read_text()
+            for each in text.split("\n")[:-1] if path.suffix == ".jsonl" else [text]:
+                assert schema_problem(json.loads(each), definition) is None, path
+    judgement = judge(root)
+    assert (failed(judgement), judgement["valid"]) == ({}, True)
+    assert schema_problem({"format_version": 1, **judgement}, "guard") is None
+    return judgement
+
+
+class Evidence:
+    def __init__(self, root, source=KEPT[-1]):
+        self.root = shutil.copytree(source, root)
+
+    def read(self, name):
+        text = (self.root / name).read_text()
+        if name.endswith(".csv"):
+            return list(csv.DictReader(text.splitlines()))
+        return json.loads(text) if name.endswith(".json") else [*map(json.loads, text.splitlines())]
+
+    def write(self, name, content):
+        (self.root / name).parent.mkdir(exist_ok=True)
+        with (self.root / name).open("w") as file:
+            if name.endswith(".csv"):
+                rows = csv.DictWriter(file, content[0], lineterminator="\n")
+                rows.writeheader()
+                rows.writerows(content)
+            else:
+                documents = [content] if name.endswith(".json") else content
+                file.writelines(f"{json.dumps(each)}\n" for each in documents)
+
+    @contextmanager
+    def editing(self, name):
+        content = self.read(name)
+        yield content
+        self.write(name, content)
+
+    def set(self, name, path, value):
+        """`path` has slashes. `value` may be a function of the old one, or ... to remove it."""
+        with self.editing(name) as place:
+            *way, last = (int(key) if key.isdecimal() else key for key in path.split("/"))
+            for key in way:
+                place = place[key]
+            if value is ...:
+                del place[last]
+            else:
+                place[last] = value(place[last]) if callable(value) else value
+
+    def remove(self, name):
+        path = self.root / name
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def receipts(self):
+        runs = sorted(str(x.relative_to(self.root)) for x in self.root.glob("runs/*/receipt.json"))
+        names = ["manifest.json", "prepare.json", *runs, "cleanup.json"]
+        return [name for name in names if (self.root / name).exists()]
+
+    def reseal(self):
+        previous = {}
+        for name in self.receipts():
+            with self.editing(name) as receipt:
+                there = (file for file in receipt["files"] if (self.root / file).is_file())
+                receipt["files"] = {file: sha256_of(self.root / file) for file in there}
+                receipt["previous"] = dict(previous)
+            previous[name] = sha256_of(self.root / name)
+        return self
+
+    def judge(self):
+        return judge(self.root)

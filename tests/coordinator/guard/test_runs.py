@@ -1,0 +1,122 @@
+"""Attempts with several runs, and runs with several windows."""
+
+import shutil
+
+import pytest
+
+from coordinator.guard.judge import judge
+from tests.coordinator.guard.evidence import KEPT, RECEIPT, assert_valid, failed, outcomes
+from tests.support.cli import Tipoc
+from tests.support.fleets import running, settings
+from tests.support.servers import url_of
+
+CURVE = {1: 1000, 2: 2000, 4: 2010}
+
+
+def own_up(evidence, name, status="fail", failure="Audit check x failed."):
+    with evidence.editing(name) as receipt:
+        receipt.update(status=status, failures=[failure])
+        receipt["audit"][0]["passed"] = False
+    return evidence.reseal()
+
+
+def test_a_failed_run_counts_for_nothing_and_spoils_no_other(synthetic):
+    alone = own_up(synthetic.fixed(), RECEIPT).judge()
+    assert (list(failed(alone)), outcomes(alone)) == (["result"], ["failed"])
+    beside = synthetic.fixed(restore=True).judge()
+    assert (beside["formal"], outcomes(beside)) == (True, ["failed", "passed"])
+    assert "Audit check x failed." in beside["runs"][0]["detail"]
+
+
+def test_a_receipt_that_was_only_written_ahead_is_no_pass(kept):
+    own_up(kept, RECEIPT, "interrupted", "tipoc run did not finish.")
+    with (kept.root / "runs/0001/events.jsonl").open("a") as journal:
+        journal.write('{"at_s": 9')
+    judgement = kept.judge()
+    assert (list(failed(judgement)), outcomes(judgement)) == (["result"], ["interrupted"])
+
+
+def test_a_run_killed_before_it_began_does_no_harm(kept):
+    (kept.root / "runs/0002").mkdir()
+    assert outcomes(assert_valid(kept.root)) == ["passed", "interrupted"]
+
+
+def test_a_slow_run_stands_unless_it_claims_a_pass(synthetic):
+    assert outcomes(assert_valid(synthetic.fixed(qps=5).root)) == ["too_slow"]
+    with synthetic.editing(RECEIPT) as receipt:
+        receipt.update(status="pass", failures=[])
+    assert "claims a pass" in failed(synthetic.reseal().judge())["runs/0001 verdict"]
+
+
+def test_a_deleted_run_is_missed(synthetic):
+    synthetic.fixed(qps=5).fixed(seconds=2).remove("runs/0002")
+    assert "runs/0002/receipt.json is missing" in failed(synthetic.judge())["chain"]
+    assert "counts 2 windows" in failed(synthetic.reseal().judge())["no_run_hidden"]
+    synthetic.fixed(restore=True)
+    assert "runs/0002 is missing" in failed(synthetic.judge())["no_run_hidden"]
+
+
+def test_a_run_made_in_the_place_of_a_deleted_one_gives_it_away(synthetic):
+    synthetic.fixed(qps=5).remove("runs/0001")
+    synthetic.runs = 0
+    judgement = synthetic.fixed(restore=True).judge()
+    assert failed(judgement) == {
+        "no_run_hidden": "By its trade ids, a window of runs/0001 followed 1 others. "
+        "The journals show 0."
+    }
+
+
+@pytest.mark.parametrize(
+    ("mode", "path", "value", "said"),
+    [
+        ("ceiling", "ceiling/statement_qps", 3000, "ceiling.statement_qps"),
+        ("ceiling", "ceiling/limited_by", "max_p99", "ceiling.limited_by"),
+        ("ceiling", "steps/1/restored", False, "restored"),
+        ("ceiling", "steps/1/throughput/statement_qps", 1, "Window 2: statement_qps"),
+        ("ceiling", "steps/2", ..., "list of windows"),
+        ("ceiling", "search/max_p99_ms", 1, "max_p99_ms"),
+        ("ramp", "ramp/stopped_by", "plateau", "ramp.stopped_by"),
+        ("ramp", "steps/0/failures", ["No."], "Window 1 failed"),
+        ("ramp", "steps/1/evolved", False, "Window 2: evolved"),
+    ],
+)
+def test_every_step_and_the_finding_are_worked_out_again(synthetic, mode, path, value, said):
+    assert synthetic.steps(mode, CURVE).judge()["valid"]
+    synthetic.set(RECEIPT, path, value)
+    assert said in " ".join(failed(synthetic.reseal().judge()).values())
+
+
+def test_a_comparison_is_worked_out_again(synthetic):
+    honest = assert_valid(synthetic.compare(a=1000, b=990).root)
+    assert honest["runs"][0]["detail"].startswith("NO-GO. B's throughput is 0.990")
+    intact = synthetic.read(RECEIPT)
+    for path, value, said in (
+        ("comparison/verdict", "GO", "comparison.verdict"),
+        ("pairs/4/ratio", 1.5, "ratio of pair 5"),
+        ("pairs/0/order", "BA", "list of windows"),
+    ):
+        synthetic.write(RECEIPT, intact)
+        synthetic.set(RECEIPT, path, value)
+        assert said in " ".join(failed(synthetic.reseal().judge()).values())
+
+
+@pytest.mark.full
+def test_a_real_attempt_with_a_killed_run_and_every_kind_of_start(tmp_path, mariadb):
+    tipoc = Tipoc(
+        tmp_path,
+        f'size = "10M"\ntarget.url = "{url_of(mariadb.unused_database())}"\n'
+        "prepare.layout_version = 2\nfleet = {local_workers = 1, lease_ttl = 3}\n"
+        "pressure = {concurrency = 2, warmup = 0, duration = 1.5}",
+    )
+    tipoc.passes("init")
+    tipoc.passes("prepare")
+    with running(tipoc, "run", *settings(pressure__duration=600)) as run:
+        run.until_second(1)
+    assert tipoc.run("run", *settings(pressure__min_statement_qps=10**9)).returncode == 1
+    tipoc.passes("run", *settings(pressure__mode="ceiling", pressure__steps=[2]))
+    tipoc.passes("cleanup")
+    judgement = assert_valid(tipoc.root)
+    assert outcomes(judgement) == ["interrupted", "too_slow", "passed"]
+    assert (judgement["build_matches"], judgement["formal"]) == (True, False)
+    shutil.copy(KEPT[-1] / RECEIPT, tipoc.root / RECEIPT)
+    assert "belongs to attempt" in failed(judge(tipoc.root))["receipts"]
