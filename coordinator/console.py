@@ -38,7 +38,7 @@ class Bar:
         self._done = 0.0
         self._lock = Lock()
         self._started_s = self._told_s = time.monotonic()
-        self.task = console.bars.add_task(printable(label), total=total, state="")
+        self.task = console.bars.add_task(printable(label), total=total, unit=unit, state="")
 
     def advance(self, amount: float = 1) -> None:
         with self._lock:
@@ -70,6 +70,9 @@ class Console:
         self._screen = _Screen(stderr=True, markup=False, emoji=False, highlight=False)
         self.is_terminal = self._screen.is_interactive
         self.warnings: list[str] = []
+        # For monitors: the last line said, and the seconds of each step, None while it lasts.
+        self.last_line = ""
+        self.steps: dict[str, float | None] = {}
         self.bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -106,7 +109,8 @@ class Console:
 
     def say(self, text: str, style: str = "") -> None:
         self.log(text)
-        self._screen.print(Text(printable(text), style), soft_wrap=True)
+        self.last_line = printable(text)
+        self._screen.print(Text(self.last_line, style), soft_wrap=True)
 
     def warn(self, text: str) -> None:
         """Also kept in the receipt's `warnings`."""

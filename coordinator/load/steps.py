@@ -15,9 +15,11 @@ class Steps:
     @contextmanager
     def __call__(self, name: str) -> Iterator[None]:
         self._console.log(f"Step {name} begins.")
+        self._console.steps = {**self.seconds, name: None}
         started_s = monotonic()
         try:
             yield
         finally:
             self.seconds[name] = round(monotonic() - started_s, 3)
+            self._console.steps = {**self.seconds}
         self._console.say(f"{name.replace('_', ' ')}: done in {self.seconds[name]:,.1f} s")
