@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from coordinator.fleet.doors import Doors
 from coordinator.fleet.hub import Activity, Hub, Member
 from coordinator.fleet.journal import Journal
+from coordinator.fleet.metrics import serving_metrics
 from coordinator.fleet.snapshot import take_snapshot
 from coordinator.fleet.sockets import monitor_socket, worker_socket
 from coordinator.fleet.tasks import Completed, GaveUp, Progressed, Tasks
@@ -48,6 +49,7 @@ class Fleet:
         self._stopping = threading.Event()
         self._crash: Exception | None = None
         self._snapshot: tuple[float, dict[str, Any]] = (0.0, {})
+        self._last_window: dict[str, Any] | None = None
         self._manned_s = monotonic()
 
     def workers(self) -> list[dict[str, Any]]:
@@ -58,8 +60,8 @@ class Fleet:
     def snapshot(self) -> dict[str, Any]:
         with self.lock:
             if monotonic() - self._snapshot[0] >= SNAPSHOT_EVERY_S:
-                taken = take_snapshot(self.hub, self._context.attempt.name, self.doors.dropped)
-                self._snapshot = monotonic(), taken
+                taken = take_snapshot(self.hub, self._context, self.doors.dropped)
+                self._snapshot = monotonic(), taken | {"last_window": self._last_window}
             return self._snapshot[1]
 
     @contextmanager
@@ -71,6 +73,7 @@ class Fleet:
             yield
         finally:
             with self.lock:
+                self._last_window = activity.view().get("window", self._last_window)
                 self.hub.activity = Activity()
 
     def run_tasks(
@@ -224,6 +227,8 @@ def open_fleet(context: Context, target: Target, need_local: bool = False) -> It
     with ExitStack() as stack:
         journal = stack.enter_context(closing(Journal(path, context.attempt.id)))
         fleet = Fleet(context, target, journal, stack.enter_context(closing(Doors())))
+        if address := context.scenario.fleet.metrics_listen:
+            stack.enter_context(serving_metrics(address, fleet.snapshot))
         stack.enter_context(fleet.serving(local_count))
         fleet.await_workers(expected)
         yield fleet

@@ -1,9 +1,11 @@
-"""A window under way, for monitors and for the progress line."""
+"""A window under way, as monitors see it."""
 
 from typing import TYPE_CHECKING, Any
 
 from attrs import asdict
 
+from coordinator.fleet.ledger import What
+from shared.latency import Histogram
 from shared.leases import LeaseKind
 from shared.window import Phase
 
@@ -38,18 +40,43 @@ def window_view(window: "Window") -> dict[str, Any]:
             "acknowledged": len(window.record.dm_acknowledged),
         },
         "down": sorted(window.outages.down),
+        "lost_workers": [
+            {"worker": event["worker"], "second": event["second"]}
+            for event in window.events
+            if event["event"] == What.EXPELLED
+        ],
         "measured": {
             family: {
                 "count": tally.count,
                 "statements": tally.statements,
                 "retries": tally.retries,
                 "errors": tally.errors,
+                "p50_ms": tally.latency.percentile_ms(50),
+                "p99_ms": tally.latency.percentile_ms(99),
             }
             for family, tally in measurement.families.items()
         },
+        "overall": _overall(window),
         "seconds": [
             asdict(second, filter=lambda field, _: field.name != "counts")
             | {"transactions": second.transactions}
             for second in measurement.complete[-SECONDS_SHOWN:]
         ],
+    }
+
+
+def _overall(window: "Window") -> dict[str, Any] | None:
+    """The figures of a second, for the whole measured window, once that has been reported."""
+    plan, complete = window.plan, window.measurement.complete
+    if window.failures or not complete or complete[-1].second < plan.seconds - 1:
+        return None
+    tallies, latency = window.measurement.families.values(), Histogram()
+    for tally in tallies:
+        latency.add(tally.latency)
+    return {
+        "statements": sum(tally.statements for tally in tallies) / plan.duration_s,
+        "transactions": sum(tally.count for tally in tallies) / plan.duration_s,
+        "p50_ms": latency.percentile_ms(50),
+        "p99_ms": latency.percentile_ms(99),
+        "max_ms": latency.percentile_ms(100),
     }

@@ -1,0 +1,1 @@
+"""tipoc-monitor: a live, read-only view of a stage."""

@@ -1,0 +1,84 @@
+"""The `tipoc-monitor` command. It imports little until it is called, so that help comes at once."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from shared.errors import TipocError
+
+_EPILOG = """\b
+Examples:
+  tipoc-monitor --attempt-root runs/trial/attempt-0001
+  TIPOC_MONITOR_KEY=... tipoc-monitor --connect tcp://10.0.0.5:7101
+  tipoc-monitor --attempt-root runs/trial/attempt-0001 --once | jq .workers
+
+\b
+Exit status: 0 done; 2 refused, or --once found no stage; 130 interrupted.
+"""
+
+
+@click.command(
+    epilog=_EPILOG,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option(
+    "--attempt-root",
+    type=click.Path(path_type=Path, file_okay=False),
+    metavar="DIR",
+    help="Watch the stages that work on this attempt, on this machine.",
+)
+@click.option(
+    "--connect",
+    metavar="tcp://HOST:PORT",
+    help="Watch at the scenario's fleet.monitor_listen. Needs TIPOC_MONITOR_KEY.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print a snapshot a second, one a line.")
+@click.option("--once", is_flag=True, help="Print one snapshot, as JSON, and end.")
+@click.version_option(package_name="tipoc", message="tipoc-monitor %(version)s")
+def monitor(attempt_root: Path | None, connect: str | None, as_json: bool, once: bool) -> None:
+    """Watch the workers, leases and speed of `tipoc prepare` or `tipoc run`.
+
+    It waits for a stage, and stays from one stage to the next. It can change nothing, and a stage
+    never waits for it. In a pipe it prints plain lines.
+    """
+    if (attempt_root is None) == (connect is None):
+        raise click.UsageError("Give either --attempt-root DIR or --connect tcp://HOST:PORT.")
+    try:
+        sys.exit(_watch(attempt_root, connect or "", as_json, once))
+    except TipocError as error:
+        from coordinator.monitor.words import plain
+
+        click.echo(f"error: {plain(str(error))}", err=True)
+        sys.exit(error.exit_status)
+    except BrokenPipeError:
+        # The reader has had enough. Without a stdout, Python does not try it again at exit.
+        sys.stdout = None
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _watch(attempt_root: Path | None, connect: str, as_json: bool, once: bool) -> int:
+    from coordinator.monitor import streams
+    from coordinator.monitor.watcher import AttemptWatcher, TcpWatcher
+
+    watcher = AttemptWatcher(attempt_root) if attempt_root else TcpWatcher(connect)
+    if once:
+        streams.print_once(watcher)
+    elif as_json:
+        streams.print_json(watcher.sightings())
+    elif not streams.has_screen():
+        streams.print_lines(watcher.sightings())
+    else:
+        from coordinator.monitor.screen import show
+
+        return show(watcher.sightings())
+    return 0
+
+
+def main() -> None:
+    monitor(prog_name="tipoc-monitor")
+
+
+if __name__ == "__main__":
+    main()

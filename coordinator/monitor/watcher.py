@@ -1,0 +1,135 @@
+"""Asks a stage for its snapshot, and says why when there is none."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from coordinator.attempt import MANIFEST, numbered_folders, runtime_folder
+from coordinator.evidence.files import read_json
+from coordinator.fleet.sockets import monitor_socket
+from shared.caller import Caller, tcp_address
+from shared.errors import Refusal, TipocError
+from shared.keys import Door, Keys
+from shared.protocol import View, Watch
+from shared.wire import WrongVersion
+
+EVERY_S = 1.0
+PATIENCE_S = 3.0  # For a connection, and again for a reply.
+
+Snapshot = dict[str, Any]
+
+
+@frozen
+class Absence:
+    reason: str
+
+
+Sighting = Snapshot | Absence
+
+
+class Watcher(ABC):
+    def __init__(self) -> None:
+        self._caller: Caller | None = None
+
+    @abstractmethod
+    def look(self) -> Sighting: ...
+
+    def sightings(self) -> Iterator[Sighting]:
+        """One a second, for ever. A reader that falls behind is given no stale ones."""
+        while True:
+            due_s = time.monotonic() + EVERY_S
+            yield self.look()
+            time.sleep(max(0, due_s - time.monotonic()))
+
+    def hang_up(self) -> None:
+        if self._caller:
+            self._caller.close()
+        self._caller = None
+
+    def _ask(self, address: str, keys: Keys | None, silence: str) -> Sighting:
+        caller = self._caller = self._caller or Caller(address, keys, View)
+        try:
+            if view := caller.ask(Watch(), PATIENCE_S):
+                snapshot: Snapshot = view.snapshot
+                return snapshot
+            if keys and caller.key_seems_wrong():
+                silence = (
+                    f"{address} turns this monitor away. Check that {Door.MONITOR.value} is the "
+                    "coordinator's, and that the port is that of fleet.monitor_listen."
+                )
+        except WrongVersion as error:
+            silence = f"The coordinator speaks {error}. Install the same tipoc here."
+        self.hang_up()  # So that the next verdict rests on fresh handshakes.
+        return Absence(silence)
+
+
+class TcpWatcher(Watcher):
+    def __init__(self, address: str) -> None:
+        super().__init__()
+        self._address = tcp_address(address, "--connect")
+        self._keys = Keys.for_door(Door.MONITOR)
+        self._caller = Caller(self._address, self._keys, View)
+
+    def look(self) -> Sighting:
+        silence = (
+            f"Nothing answers at {self._address}. It does while `tipoc prepare` or `tipoc run` "
+            "is at work with that address as its fleet.monitor_listen."
+        )
+        return self._ask(self._address, self._keys, silence)
+
+
+class AttemptWatcher(Watcher):
+    def __init__(self, root: Path) -> None:
+        super().__init__()
+        self._root = root
+        self._runtime: Path | None = None
+        self._receipt: Path | None = None  # Of the stage that was last seen.
+        if not (root / MANIFEST).exists() and (attempts := numbered_folders(root, "attempt-")):
+            raise Refusal(f"{root} is a folder of attempts. Name one, such as {attempts[-1]}.")
+
+    def look(self) -> Sighting:
+        try:
+            runtime = runtime_folder(self._root)
+        except OSError as error:
+            raise Refusal(
+                f"Cannot read {error.filename}: {error.strerror}. Watch as the user who runs "
+                "tipoc, or set fleet.monitor_listen and use --connect."
+            ) from error
+        if runtime != self._runtime:
+            self.hang_up()
+            self._runtime = runtime
+        if runtime is None:
+            return Absence(self._idle())
+        silence = (
+            f"The stage on {self._root} does not answer. It is starting, ending, stopped or "
+            "killed, or it is init or cleanup, which have no fleet to watch."
+        )
+        sighting = self._ask(monitor_socket(runtime), None, silence)
+        if not isinstance(sighting, Absence):
+            run = sighting["run"]
+            self._receipt = self._root / (f"runs/{run}/receipt.json" if run else "prepare.json")
+        elif runtime_folder(self._root) != runtime:
+            return self.look()  # The stage ended while it was being asked.
+        return sighting
+
+    def _idle(self) -> str:
+        if not (self._root / MANIFEST).exists():
+            return f"{self._root} holds no attempt. Check the path, or run `tipoc init`."
+        return (
+            f"{self._verdict()}No stage is at work on {self._root}. "
+            "Start `tipoc prepare` or `tipoc run`."
+        )
+
+    def _verdict(self) -> str:
+        with suppress(OSError, TipocError):
+            match self._receipt and read_json(self._receipt):
+                case {"status": "pass", "stage": stage}:
+                    return f"The last {stage} passed. "
+                case {"status": "fail", "stage": stage}:
+                    return f"The last {stage} FAILED. "
+        return ""
