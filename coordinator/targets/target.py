@@ -1,10 +1,12 @@
 """The database under test, as a stage sees it."""
 
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager, suppress
+from time import monotonic
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, finalize
 
@@ -16,12 +18,16 @@ from coordinator.targets import ownership
 from coordinator.targets.database_lock import DatabaseLock
 from coordinator.targets.private_server import private_server
 from coordinator.targets.reach import server_version
-from shared.database import Endpoint, ServerKind, connect, query
+from shared.database import Endpoint, ServerKind, connect, error_number, query
 from shared.errors import Failure
 from shared.scenario.urls import endpoints_of
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+KEEPALIVE_S = 15  # Three probes this far apart, unanswered, end a connection.
+_AVOID_FOR_S = 60  # A front end that did not answer is tried last for this long.
+_NO_ANSWER = (2002, 2003, 2006, 2013)
 
 # Those that bear on a result. A server reports the ones that it has.
 _VARIABLES = """
@@ -45,6 +51,13 @@ class _Line:
         # A copy: the library closes its own descriptor on an error, and the number is reused.
         self.socket = socket.socket(fileno=socket.dup(connection.fileno()))
         finalize(connection, self.socket.close)
+        if not endpoint.unix_socket:
+            # An audit may rightly take hours, so only TCP can tell that the server's host is gone.
+            idle = socket.TCP_KEEPALIVE if sys.platform == "darwin" else socket.TCP_KEEPIDLE
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            self.socket.setsockopt(socket.IPPROTO_TCP, idle, KEEPALIVE_S)
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, KEEPALIVE_S)
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT, 3)
 
 
 class Target:
@@ -60,6 +73,7 @@ class Target:
         self.database = endpoints[0].database
         self._interrupted = interrupted or threading.Event()
         self._opened: WeakKeyDictionary[Connection, _Line] = WeakKeyDictionary()
+        self._avoided_until: dict[Endpoint, float] = {}
         self._lock = threading.Lock()
 
     @property
@@ -70,8 +84,7 @@ class Target:
 
     def connect(self, front_end: int = 0, **options: Any) -> Connection:
         """An autocommit connection, whose statement Ctrl-C will end. `front_end` wraps around."""
-        endpoint = self.endpoints[front_end % len(self.endpoints)]
-        connection = connect(endpoint, **options)
+        endpoint, connection = self._reach(front_end % len(self.endpoints), options)
         with self._lock:
             for closed in [each for each in self._opened if not each.open]:
                 self._opened.pop(closed).socket.close()
@@ -81,6 +94,19 @@ class Target:
                 connection.close()  # Only the main thread may go on, to tidy up.
                 raise Failure("The stage was interrupted.")
         return connection
+
+    def _reach(self, first: int, options: dict[str, Any]) -> tuple[Endpoint, Connection]:
+        """Front ends share one database, so the next stands in for one that is down."""
+        now_s, in_turn = monotonic(), self.endpoints[first:] + self.endpoints[:first]
+        *others, last = sorted(in_turn, key=lambda each: self._avoided_until.get(each, 0) > now_s)
+        for endpoint in others:
+            try:
+                return endpoint, connect(endpoint, **options)
+            except MySQLdb.Error as error:
+                if error_number(error) not in _NO_ANSWER:
+                    raise
+                self._avoided_until[endpoint] = monotonic() + _AVOID_FOR_S
+        return last, connect(last, **options)
 
     def variables(self) -> dict[str, str]:
         wanted = set(_VARIABLES.split())
