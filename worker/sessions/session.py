@@ -100,7 +100,8 @@ class Session:
             committing = self._conversation.in_doubt is not None and self._sent_s < inf
             if self.job and not committing:
                 self._halt()
-        elif self.channel and not self.job and self._away_from_home():
+        elif self.channel and not self.job and (self._away_from_home() or self._front_end.down):
+            # An idle session would learn of an outage only at its next job, perhaps long after.
             self._move_home()
 
     def _advance(self, reply: Reply | None) -> None:
