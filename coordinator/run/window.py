@@ -122,7 +122,8 @@ class Window(Activity):
         if self.phase > Phase.SETUP or len(active) == len(ledger.deadlines):
             seats.deal()
         self.hold = seats.market_is_behind(now_s)
-        self.outages.follow((seat.status.down for seat in active), self._second())
+        if active and self.phase < Phase.FINISH:  # A worker's going ends no outage.
+            self.outages.follow((seat.status.down for seat in active), self._second())
         reported = [seat.next_second for seat in active if seat.next_second is not None]
         self.measurement.settle(min(reported, default=-math.inf))
         if self._phase_is_over(now_s, active):
