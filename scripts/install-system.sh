@@ -12,7 +12,7 @@ if [ "${1:-}" = full ]; then
         has chromium || need chromium
         has ip || need iproute2
         has nft || need nftables
-        has faketime || need faketime
+        has datefudge || need datefudge
         has systemd-analyze || need systemd
     fi
 elif [ "${1:-}" = bench ]; then

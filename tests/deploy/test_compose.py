@@ -3,13 +3,18 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import tomllib
+from contextlib import ExitStack
 
+import boto3
 import pytest
+from botocore.config import Config
 
 from tests.deploy.manifests import DEPLOY, fill_in
 from tests.support.cli import TIPOC
+from tests.support.namespaces import Network
 from tests.support.servers import ROOT, TOOLS
 
 pytestmark = pytest.mark.full
@@ -67,3 +72,34 @@ def test_compose_objects_to_a_spoiled_copy(folder, file, right, wrong, complaint
     result = config(folder)
     assert result.returncode != 0
     assert complaint in result.stderr
+
+
+def test_minios_command_makes_the_bucket_and_the_wait_ends_once_both_ports_answer(folder):
+    services = services_in(folder)
+    store, keys = services["minio"], services["init"]["environment"]
+    env = store["environment"] | {"PATH": f"{TOOLS}:{os.environ['PATH']}", "HOME": str(folder)}
+    env["MINIO_UPDATE"] = "off"
+    with Network(folder) as network, ExitStack() as stack:
+        minio, tidb = network.add("minio"), network.add("tidb")
+
+        def start(command):
+            process = subprocess.Popen([*minio.prefix, *command], cwd=folder, env=env)
+            stack.enter_context(process)
+            stack.callback(process.terminate)
+            return process
+
+        start(store["entrypoint"])
+        ready = start(services["ready"]["command"])
+        with minio.entered():
+            client = boto3.client(
+                "s3",
+                endpoint_url=f"http://{minio.address}:9000",
+                region_name="us-east-1",
+                aws_access_key_id=keys["AWS_ACCESS_KEY_ID"],
+                aws_secret_access_key=keys["AWS_SECRET_ACCESS_KEY"],
+                config=Config(retries={"total_max_attempts": 8}),
+            )
+            client.put_object(Bucket="tipoc", Key="compose/probe", Body=b"")
+        assert ready.poll() is None
+        with tidb.entered(), socket.create_server((tidb.address, 4000)):
+            assert ready.wait(60) == 0

@@ -16,6 +16,7 @@ class Proxy:
         self.endpoint = evolve(upstream, port=free_port())
         self.piece_size = None  # A function that says how many bytes of a reply to pass at once.
         self.requests = []  # All that clients have sent.
+        self.upstream_ports = set()  # By which the server knows this proxy's connections.
         self.flowing = threading.Event()  # Cleared, every connection hangs.
         self.flowing.set()
         self._trap = None
@@ -60,6 +61,7 @@ class Proxy:
                     client.close()
                     return
                 server = socket.create_connection((self.upstream.host, self.upstream.port))
+                self.upstream_ports.add(server.getsockname()[1])
                 for end in client, server:
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     self._sockets.append(end)

@@ -1,60 +1,30 @@
-"""Real processes meet real faults in mid-run. The audit is what shows that nothing was doubled."""
+"""Workers meet real faults in mid-run."""
 
-import csv
 import os
+import re
 import signal
-from contextlib import contextmanager
+import sys
+from datetime import datetime, timedelta
 
 import psutil
 import pytest
 
 from shared.database import connect, query
-from tests.support.fleets import journal_of, lent_machine, newest_run, running, settings
-from tests.support.servers import SqlServer, free_port, wait_until
-from tests.system.conftest import prepared_on
+from tests.support.fleets import lent_machine, running, settings
+from tests.support.servers import free_port, wait_until
+from tests.system.survival import (
+    TTL_S,
+    events,
+    intervals,
+    is_exact,
+    mid_run,
+    moved_at_s,
+    shards_of,
+    survived,
+    workers,
+)
 
-TTL_S = 3
-DURATION_S = 12
 full = pytest.mark.full
-
-
-@contextmanager
-def mid_run(tipoc, **more):
-    values = {"pressure__duration": DURATION_S, "fleet__local_workers": 2} | more
-    with running(tipoc, "run", *settings(**values)) as stage:
-        yield stage, stage.until_second(2)
-
-
-def survived(stage, duration_s=DURATION_S):
-    """The receipt of a run that ended on time, passed its audit and left no order open."""
-    receipt = stage.receipt()
-    closeout = receipt["temporal_closeout"]
-    assert closeout["phases"]["drain"] == pytest.approx(duration_s, abs=1)
-    assert closeout["submitted_after_drain"] == 0
-    assert receipt["audit"]
-    with connect(stage.tipoc.endpoint) as connection:
-        assert not query(connection, "SELECT t_id FROM trade WHERE t_st_id IN ('PNDG', 'SBMT')")
-    return receipt
-
-
-def events(receipt, name):
-    return [event for event in receipt["leases"]["events"] if event["event"] == name]
-
-
-def shards_of(snapshot, worker):
-    leases = snapshot["leases"]
-    return {x["start"] for x in leases if x["kind"] == "mee_shard" and x["holder"] == worker}
-
-
-def moved_at_s(receipt, shards):
-    """When the last of these shards had a new owner, on the journal's time line."""
-    grants = events(receipt, "lease_granted")
-    return max(next(x["at_s"] for x in grants if x["start"] == shard) for shard in shards)
-
-
-def intervals(tipoc):
-    with (newest_run(tipoc) / "intervals.csv").open() as file:
-        return list(csv.DictReader(file))
 
 
 def test_a_killed_worker_is_fenced_written_off_and_restarted(prepared):
@@ -79,10 +49,10 @@ def test_a_frozen_worker_loses_its_leases_and_joins_afresh_when_it_wakes(prepare
             stage.until(lambda now: len(shards_of(now, "w2")) == 8, "the shards to move")
         finally:
             worker.resume()
-        receipt = survived(stage, 15)
+        receipt = survived(stage)
     assert moved_at_s(receipt, shards_of(before, "w1")) - before["at_s"] < TTL_S + 2
     assert "silent" in events(receipt, "worker_expelled")[0]["reason"]
-    first, _, again = receipt["workers"]
+    first, again = workers(receipt)["w1"], workers(receipt)["w3"]
     assert first["pid"] == again["pid"]
     assert again["tokens"] > 0
 
@@ -91,23 +61,53 @@ def test_a_frozen_worker_loses_its_leases_and_joins_afresh_when_it_wakes(prepare
 def test_a_terminated_worker_hands_everything_back(prepared):
     with mid_run(prepared, pressure__duration=6) as (stage, before):
         os.kill(before["workers"][0]["pid"], signal.SIGTERM)
-        receipt = survived(stage, 6)
+        receipt = survived(stage)
     assert [event["worker"] for event in events(receipt, "worker_left")] == ["w1"]
     assert not events(receipt, "lease_written_off")
-    assert all(x["low"] == x["high"] for x in receipt["temporal_closeout"]["facts"].values())
-    assert receipt["workers"][1]["customer_sessions"] == 8
+    assert is_exact(receipt)
+    assert workers(receipt)["w2"]["customer_sessions"] == 8
 
 
 @full
 def test_a_late_joiner_is_given_sessions_and_shards(prepared, tmp_path):
     address = f"tcp://127.0.0.1:{free_port()}"
     fleet = {"fleet__listen": address, "fleet__local_workers": 1, "fleet__expect_workers": 1}
-    with mid_run(prepared, **fleet) as (stage, _), lent_machine(address, tmp_path / "log"):
+    with (
+        mid_run(prepared, pressure__duration=20, **fleet) as (stage, _),
+        lent_machine(address, tmp_path / "log"),
+    ):
         stage.until(lambda now: len(shards_of(now, "w2")) == 4, "shards for the joiner")
         receipt = survived(stage)
     assert [worker["customer_sessions"] for worker in receipt["workers"]] == [4, 4]
     assert receipt["workers"][1]["tokens"] > 0
-    assert all(x["low"] == x["high"] for x in receipt["temporal_closeout"]["facts"].values())
+    assert is_exact(receipt)
+
+
+@full
+@pytest.mark.skipif(sys.platform != "linux", reason="datefudge is for Linux.")
+def test_wall_clocks_four_minutes_off_reach_no_row_and_no_lease(prepared, tmp_path):
+    address = f"tcp://127.0.0.1:{free_port()}"
+    fleet = settings(fleet__listen=address, fleet__expect_workers=2, pressure__duration=2 * TTL_S)
+    began = datetime.now()
+    with (
+        lent_machine(address, tmp_path / "fast", prefix=["datefudge", "240 seconds"]),
+        lent_machine(address, tmp_path / "slow", prefix=["datefudge", "240 seconds ago"]),
+        running(prepared, "run", *fleet) as stage,
+    ):
+        receipt = survived(stage)
+    for log, off_s in (("fast", 240), ("slow", -240)):
+        stamp = re.search(r"^(.+),\d+ worker \d+: Joined", (tmp_path / log).read_text(), re.M)[1]
+        joined = datetime.fromisoformat(stamp) - timedelta(seconds=off_s)
+        assert began - timedelta(seconds=2) <= joined <= datetime.now() + timedelta(seconds=2)
+    assert receipt["leases"]["events"] == []
+    assert is_exact(receipt)
+    assert all(worker["tokens"] for worker in receipt["workers"])
+    closeout = receipt["temporal_closeout"]
+    origin = datetime(1970, 1, 1) + timedelta(milliseconds=closeout["origin_ms"])
+    with connect(prepared.endpoint) as connection:
+        stamps = "SELECT MIN(th_dts), MAX(th_dts) FROM trade_history WHERE th_t_id >= %s"
+        [(first, last)] = query(connection, stamps, [receipt["leases"]["first_trade_id"]])
+    assert origin <= first < last < origin + timedelta(seconds=closeout["phases"]["finish"] + 1)
 
 
 @full
@@ -138,30 +138,9 @@ def test_workers_stop_sending_sql_when_the_coordinator_falls_silent(prepared):
             wait_until(lambda: sessions() == 0, TTL_S + 2, "the workers to hang up")
         finally:
             stage.process.send_signal(signal.SIGCONT)
-        receipt = survived(stage, 15)
+        receipt = survived(stage)
     assert receipt["leases"]["lost_workers"] == ["w1", "w2"]
     assert int(intervals(prepared)[-1]["statements"]) > 0
-
-
-@full
-def test_a_database_restart_is_an_outage_inside_the_window(tmp_path):
-    durable = ["--innodb-flush-log-at-trx-commit=1"]
-    with SqlServer(tmp_path / "server", options=durable) as server:
-        tipoc = prepared_on(tmp_path, server.unused_database())
-        with mid_run(tipoc, pressure__duration=20) as (stage, _):
-            server.kill()
-            stage.until_second(5)
-            server.start()
-            receipt = survived(stage, 20)
-    [outage] = receipt["outages"]
-    assert outage["recovery_seconds"] > 2
-    assert receipt["leases"]["events"] == []
-    assert receipt["throughput"]["elapsed_seconds"] == 20
-    rows = intervals(tipoc)
-    assert (rows[4]["outage"], rows[4]["statements"]) == ("1", "0")
-    assert rows[-1]["outage"] == "0"
-    assert int(rows[-1]["statements"]) > 0
-    assert [e["event"] for e in journal_of(newest_run(tipoc))].count("outage_ended") == 1
 
 
 @full

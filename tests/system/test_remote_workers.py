@@ -15,6 +15,7 @@ from tests.support.cli import Tipoc
 from tests.support.fleets import FLEET_KEY, lent_machine, running, settings
 from tests.support.servers import ROOT, free_port
 from tests.system.conftest import SHORT_RUN
+from tests.system.survival import survived
 
 MONITOR_KEY = "a monitor key for tests"
 
@@ -139,3 +140,17 @@ def test_strangers_and_junk_get_nowhere_and_the_run_goes_on(prepared, monkeypatc
             receipt = stage.receipt()
     assert receipt["leases"]["dropped_messages"] == {"junk": 2, "wrong_version": 1, "oversize": 1}
     assert receipt["leases"]["events"] == []
+
+
+@pytest.mark.full
+def test_a_remote_worker_outlives_a_killed_coordinator_and_serves_the_next(prepared, tmp_path):
+    address = tcp()
+    fleet = settings(fleet__listen=address, fleet__expect_workers=1)
+    with lent_machine(address, tmp_path / "log"):
+        with running(prepared, "run", *fleet, *settings(pressure__duration=60)) as stage:
+            [worker] = stage.until_second(2)["workers"]
+            stage.process.kill()
+        with running(prepared, "run", *fleet) as stage:
+            receipt = survived(stage)
+    assert receipt["recovery"]["cancelled_trades"] > 0
+    assert receipt["workers"][0]["pid"] == worker["pid"]

@@ -1,0 +1,74 @@
+"""What every run that meets a fault must still show, checked beside the run's own audit."""
+
+import csv
+from contextlib import contextmanager
+from itertools import pairwise
+
+import pytest
+
+from shared.database import connect, query
+from tests.support.fleets import journal_of, newest_run, running, settings
+
+TTL_S = 3
+_SETTLEMENTS = """
+    SELECT (SELECT COUNT(*) FROM trade WHERE t_st_id = 'CMPT'),
+           (SELECT COUNT(*) FROM settlement), (SELECT SUM(b_num_trades) FROM broker)"""
+
+
+@contextmanager
+def mid_run(tipoc, **more):
+    values = {"pressure__duration": 12, "fleet__local_workers": 2} | more
+    with running(tipoc, "run", *settings(**values)) as stage:
+        yield stage, stage.until_second(2)
+
+
+def survived(stage):
+    """The receipt of a run that ended on time, passed its audit, and doubled and left nothing."""
+    receipt = stage.receipt()
+    closeout, journal = receipt["temporal_closeout"], journal_of(newest_run(stage.tipoc))
+    [duration_s] = [entry["duration_s"] for entry in journal if entry["event"] == "window_opened"]
+    assert closeout["phases"]["drain"] == pytest.approx(duration_s, abs=1)
+    assert receipt["throughput"]["elapsed_seconds"] == duration_s
+    assert closeout["submitted_after_drain"] == 0
+    assert {check["passed"] for check in receipt["audit"]} == {True}
+
+    # An id that was used twice would also meet the primary key, and be blocked.
+    grants = [entry for entry in journal if entry["event"] == "lease_granted"]
+    ids = sorted((x["start"], x["stop"]) for x in grants if x["kind"] == "trade_ids")
+    assert all(stop <= start for (_, stop), (start, _) in pairwise(ids))
+    assert receipt["outcomes"]["blocked"] == 0
+
+    with connect(stage.tipoc.endpoint) as connection:
+        assert not query(connection, "SELECT t_id FROM trade WHERE t_st_id IN ('PNDG', 'SBMT')")
+        assert not query(connection, "SELECT tr_t_id FROM trade_request")
+        [(completed, settled, credited)] = query(connection, _SETTLEMENTS)
+    assert completed == settled == credited
+    return receipt
+
+
+def is_exact(receipt):
+    return all(x["low"] == x["high"] for x in receipt["temporal_closeout"]["facts"].values())
+
+
+def workers(receipt):
+    return {worker["id"]: worker for worker in receipt["workers"]}
+
+
+def events(receipt, name):
+    return [event for event in receipt["leases"]["events"] if event["event"] == name]
+
+
+def shards_of(snapshot, worker):
+    leases = snapshot["leases"]
+    return {x["start"] for x in leases if x["kind"] == "mee_shard" and x["holder"] == worker}
+
+
+def moved_at_s(receipt, shards):
+    """When the last of these shards had a new owner, on the journal's time line."""
+    grants = events(receipt, "lease_granted")
+    return max(next(x["at_s"] for x in grants if x["start"] == shard) for shard in shards)
+
+
+def intervals(tipoc):
+    with (newest_run(tipoc) / "intervals.csv").open() as file:
+        return list(csv.DictReader(file))

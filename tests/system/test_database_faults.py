@@ -1,0 +1,148 @@
+"""The database and its front ends meet real faults in mid-run."""
+
+import json
+
+import pytest
+from attrs import evolve
+
+from shared.database import connect, query
+from tests.support.fleets import journal_of, lent_machine, newest_run, running, settings
+from tests.support.proxy import Proxy
+from tests.support.servers import SqlServer, free_port, url_of, wait_until
+from tests.system.conftest import prepared_on
+from tests.system.survival import intervals, mid_run, survived
+from tests.worker.sessions.test_setup import certify
+
+pytestmark = pytest.mark.full
+SESSIONS = 14  # Of two workers: 8 for customers, 4 for the market and 2 for chores.
+
+
+@pytest.fixture(scope="module")
+def secure(tmp_path_factory):
+    """A world on a durable server of its own, whose user needs TLS and a client certificate."""
+    folder = tmp_path_factory.mktemp("secure")
+    authority = certify(folder, "authority")
+    signed = ["-CA", authority, "-CAkey", folder / "authority.key"]
+    signed += ["-addext", "basicConstraints=CA:FALSE"]
+    certificate = certify(folder, "server", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
+    (folder / "client").mkdir()
+    (folder / "client" / "authority.pem").write_text((folder / "authority.pem").read_text())
+    certify(folder / "client", "client", *signed)
+    options = [f"--ssl-ca={authority}", f"--ssl-cert={certificate}"]
+    options += [f"--ssl-key={folder}/server.key", "--innodb-flush-log-at-trx-commit=1"]
+    tls = """
+        target.tls = "verify"
+        target.tls_ca = "client/authority.pem"
+        target.tls_cert = "client/client.pem"
+        target.tls_key = "client/client.key"
+    """
+    with SqlServer(folder / "server", options=options) as server:
+        endpoint = server.unused_database()
+        with connect(server.endpoint) as connection:
+            query(connection, "CREATE USER bench@'127.0.0.1' REQUIRE X509")
+            query(connection, f"GRANT ALL ON {endpoint.database}.* TO bench@'127.0.0.1'")
+        tipoc = prepared_on(folder, evolve(endpoint, user="bench"), tls)
+        tipoc.endpoint, tipoc.server = endpoint, server
+        yield tipoc
+
+
+def session_ids(tipoc):
+    with connect(tipoc.endpoint, select_database=False) as connection:
+        listed = "SELECT id FROM information_schema.processlist WHERE db = %s"
+        return {row[0] for row in query(connection, listed, [tipoc.endpoint.database])}
+
+
+def test_a_remote_worker_verifies_tls_without_the_coordinators_files(secure, tmp_path):
+    address = f"tcp://127.0.0.1:{free_port()}"
+    fleet = {"fleet__listen": address, "fleet__expect_workers": 1, "fleet__local_workers": 0}
+    with (
+        lent_machine(address, tmp_path / "log"),
+        mid_run(secure, pressure__duration=8, **fleet) as (stage, _),
+    ):
+        hidden = (secure.folder / "client").rename(secure.folder / "hidden")
+        try:
+            before = session_ids(secure)
+            with connect(secure.server.endpoint) as connection:
+                for session in before:
+                    query(connection, f"KILL {session}")
+            wait_until(lambda: len(session_ids(secure) - before) >= len(before), 30, "new sessions")
+        finally:
+            hidden.rename(secure.folder / "client")
+        receipt = survived(stage)
+    assert len(before) == 13
+    assert receipt["topology"]["transport"] == "plain"
+    assert "PRIVATE KEY" not in json.dumps(receipt) + (tmp_path / "log").read_text()
+
+
+def test_a_run_is_refused_by_a_certificate_of_another_authority(secure, tmp_path):
+    stranger = certify(tmp_path, "stranger")
+    assert "target.tls" in secure.refuses("run", *settings(target__tls_ca=stranger))
+
+
+def test_a_database_restart_is_an_outage_inside_the_window(secure):
+    with mid_run(secure, pressure__duration=20) as (stage, _):
+        secure.server.kill()
+        killed_in = int(stage.snapshot()["window"]["elapsed_s"])
+        stage.until_second(killed_in + 3.5)
+        secure.server.start()
+        receipt = survived(stage)
+    [outage] = receipt["outages"]
+    assert outage["recovery_seconds"] > 2
+    assert receipt["leases"]["events"] == []
+    rows = intervals(secure)
+    assert (rows[killed_in + 2]["outage"], rows[killed_in + 2]["statements"]) == ("1", "0")
+    assert rows[-1]["outage"] == "0"
+    assert int(rows[-1]["statements"]) > 0
+    assert [e["event"] for e in journal_of(newest_run(secure))].count("outage_ended") == 1
+
+
+@pytest.fixture
+def front_ends(prepared):
+    with Proxy(prepared.endpoint) as first, Proxy(prepared.endpoint) as second:
+        yield first, second
+
+
+def urls(front_ends):
+    return json.dumps([url_of(each.endpoint) for each in front_ends])
+
+
+def sessions_through(tipoc, front_ends):
+    """As the server sees them."""
+    with connect(tipoc.endpoint, select_database=False) as connection:
+        listed = "SELECT host FROM information_schema.processlist WHERE db = %s"
+        hosts = query(connection, listed, [tipoc.endpoint.database])
+    ports = {int(host.rpartition(":")[2]) for (host,) in hosts}
+    return [len(ports & each.upstream_ports) for each in front_ends]
+
+
+def test_sessions_spread_fail_over_and_return_and_the_audit_needs_only_one(prepared, front_ends):
+    def until_sessions(*wanted):
+        wait_until(lambda: sessions_through(prepared, front_ends) == list(wanted), 20, wanted)
+
+    first, second = front_ends
+    with mid_run(prepared, target__url=urls(front_ends), pressure__duration=15) as (stage, _):
+        until_sessions(SESSIONS / 2, SESSIONS / 2)
+        second.stop()
+        until_sessions(SESSIONS, 0)
+        stage.until(lambda now: now["window"]["down"], "the outage to show")
+        second.start()
+        until_sessions(SESSIONS / 2, SESSIONS / 2)
+        stage.until(lambda now: not now["window"]["down"], "the outage to end")
+        first.stop()
+        receipt = survived(stage)
+    recovered = {x["endpoint"]: x["recovery_seconds"] is not None for x in receipt["outages"]}
+    assert recovered == {second.endpoint.address: True, first.endpoint.address: False}
+    assert int(intervals(prepared)[-1]["statements"]) > 0
+
+
+def test_a_front_end_that_hangs_for_good_cannot_keep_a_run_from_ending(prepared, front_ends):
+    first, _ = front_ends
+    arguments = settings(target__url=urls(front_ends), fleet__local_workers=2, pressure__duration=4)
+    with running(prepared, "run", *arguments) as stage:
+        stage.until_second(1)
+        first.flowing.clear()
+        receipt = survived(stage)
+    [outage] = receipt["outages"]
+    assert (outage["endpoint"], outage["recovery_seconds"]) == (first.endpoint.address, None)
+    assert "No reply" in outage["reason"]
+    assert receipt["leases"]["events"] == []
