@@ -1,7 +1,10 @@
 """Messages as bytes: `[version, type, serial, fields]` in JSON. A reply repeats the serial."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar, get_args
+from operator import methodcaller
+from typing import Any, Self, TypeVar, get_args
 
 import attrs
 import orjson
@@ -12,6 +15,7 @@ VERSION = 1
 MAX_MESSAGE_BYTES = 16 * 2**20
 
 T = TypeVar("T")
+_MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 _converter = Converter(detailed_validation=False)
 configure_union_passthrough(bool | int | float | str | None, _converter)
 
@@ -22,6 +26,20 @@ class Junk(Exception):
 
 class WrongVersion(Junk):
     pass
+
+
+class Packed(ABC):
+    """A value that has a cheaper form for the wire than its fields."""
+
+    @abstractmethod
+    def pack(self) -> Any: ...
+
+    @classmethod
+    @abstractmethod
+    def unpack(cls, raw: Any) -> Self: ...
+
+
+_converter.register_structure_hook(Packed, lambda raw, kind: kind.unpack(raw))
 
 
 def encode(serial: int, message: object) -> bytes:
@@ -37,7 +55,7 @@ def decode(frame: bytes, expected: Any) -> tuple[int, Any]:
         if version != VERSION or not 0 <= serial < 2**63:
             raise Junk("no envelope")
         return int(serial), structure(fields, _by_name(expected)[name])
-    except (ValueError, TypeError, LookupError, AttributeError, BaseValidationError) as error:
+    except (*_MISSHAPEN, BaseValidationError) as error:
         raise Junk(type(error).__name__) from error
 
 
@@ -55,15 +73,18 @@ def _dumps(value: object) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return tuple(value)
     kind: type = type(value)
-    return {name: getattr(value, name) for name in _field_names(kind)}
+    return _flattener(kind)(value)
 
 
 @cache
-def _field_names(kind: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in attrs.fields(kind) if field.init)
+def _flattener(kind: Any) -> Callable[[Any], Any]:
+    if issubclass(kind, tuple):
+        return tuple
+    if issubclass(kind, Packed):
+        return methodcaller("pack")
+    names = [field.name for field in attrs.fields(kind) if field.init]
+    return lambda value: {name: getattr(value, name) for name in names}
 
 
 @cache

@@ -1,9 +1,12 @@
 import math
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shared import wire
 from shared.latency import Histogram
+from shared.tallies import FamilyTally
 
 MICROS = st.lists(st.integers(0, 10**9), min_size=1, max_size=200)
 
@@ -29,3 +32,20 @@ def test_an_empty_histogram_has_nulls_and_a_reason():
     summary = Histogram().summary_ms()
     assert summary["p99"] is None
     assert summary["reason"]
+
+
+def test_many_histograms_add_up_after_crossing_the_wire():
+    parts = [seconds(range(start, 9000, 97)) for start in range(200)]
+    total = Histogram()
+    for part in [*parts, []]:
+        frame = wire.encode(1, FamilyTally(latency=Histogram.of(part)))
+        total.add(wire.decode(frame, FamilyTally)[1].latency)
+    assert total == Histogram.of([value for part in parts for value in part])
+    assert total != Histogram.of(parts[0])
+
+
+@pytest.mark.parametrize("buckets", [[], [[], []], [[1], [1, 2]], [["x"], [1]], [[2**63], [1]], 7])
+def test_a_misshapen_histogram_is_junk(buckets):
+    frame = wire._dumps([wire.VERSION, "FamilyTally", 1, {"latency": [1, buckets]}])
+    with pytest.raises(wire.Junk):
+        wire.decode(frame, FamilyTally)
