@@ -91,7 +91,7 @@ def _step(folder, options, target, rate):
         "routed/s": routed,
         "sustained": "yes" if routed >= SUSTAINED_SHARE * rate and not counts["too_late"] else "no",
         "coordinator, cores": ours / options.seconds,
-        "µs/order": 1e6 * ours / counts["received_in_window"],
+        "µs/order": 1e6 * ours / max(1, counts["received_in_window"]),
         "grants": len(latencies["grant"]),
         "grant p50 ms": grants.percentile_ms(50),
         "p90": grants.percentile_ms(90),

@@ -31,8 +31,13 @@ def _run(lab, seconds, *settings):
             [size for at_s, size in inside if int(at_s * PARTS / seconds) == part]
             for part in range(PARTS)
         ]
-        slope = linear_regression(*zip(*inside[len(inside) // 2 :], strict=True)).slope
         medians = (f"{median(part):.1f}" if part else "" for part in parts)
-        lines.append((role, *medians, f"{60 * slope:.2f}", memory.peaks[role] / MB))
+        lines.append((role, *medians, _growth(inside[len(inside) // 2 :]), memory.peaks[role] / MB))
     ends = (f"to {seconds * (part + 1) / PARTS:g} s" for part in range(PARTS))
     print_table(("process", *ends, "MB a minute, second half", "peak, whole stage"), lines)
+
+
+def _growth(samples):
+    if len(samples) < 2:
+        return "too few samples"
+    return f"{60 * linear_regression(*zip(*samples, strict=True)).slope:.2f}"

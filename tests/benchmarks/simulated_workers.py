@@ -59,9 +59,7 @@ class Reports:
             lineage.request(token, 0)
         statements = dict.fromkeys(STATEMENT_IDS, (10**6, 10**7))
         totals = Totals(dict.fromkeys(Fact, 10**6), {}, statements, observed=lineage.observed())
-        self.families, self.totals = (
-            orjson.Fragment(orjson.dumps(wire.unstructure(each))) for each in (families, totals)
-        )
+        self.families, self.totals = orjson.Fragment(wire.to_text(families)), wire.to_text(totals)
         self.securities = [draw.randrange(world.securities) for _ in range(2**16)]
 
 
@@ -143,7 +141,10 @@ class Worker:
             if self._next_second is None:
                 self._next_second = crowd.plan.second_of(0)
             closed = range(self._next_second, crowd.plan.second_of(now_s - crowd.zero_s))
-            intervals = [Interval(second, crowd.reports.families) for second in closed]
+            intervals = [
+                Interval(second, crowd.reports.families if second < crowd.plan.seconds else {})
+                for second in closed
+            ]
         for lease in self._leases:
             if lease["kind"] == LeaseKind.DM_STEP:
                 self._finished.append(Finished(lease["epoch"], 1))
