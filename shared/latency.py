@@ -1,6 +1,7 @@
 """A sparse histogram with HDR buckets, which is cheap to send and to add up."""
 
 import math
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from shared.wire import Packed
 
 SIGNIFICANT_BITS = 8  # A bucket is at most 1/128 of its value wide.
 _MOST_PARTS = 64
+_WIDTHS = {width: np.dtype(f"<u{width}") for width in (1, 2, 4, 8)}
 
 Buckets = NDArray[np.int64]  # Two rows: each bucket's upper end in microseconds, and its count.
 
@@ -33,17 +35,22 @@ class Histogram(Packed):
         return cls([np.array(np.unique(tops, return_counts=True))], int(micros.max()))
 
     def pack(self) -> Any:
-        return self.max_us, self._buckets().tolist() if self._parts else None
+        """The largest value, the bytes in a number, and the buckets in base64."""
+        if not self._parts:
+            return None
+        buckets = self._buckets()
+        width = np.min_scalar_type(buckets.max()).itemsize
+        return self.max_us, width, b64encode(buckets.astype(_WIDTHS[width]).tobytes()).decode()
 
     @classmethod
     def unpack(cls, raw: Any) -> Self:
-        max_us, buckets = raw
-        if buckets is None:
+        if raw is None:
             return cls()
-        part = np.array(buckets, np.int64)
-        if part.ndim != 2 or len(part) != 2 or not part.size:
+        max_us, width, text = raw
+        numbers = np.frombuffer(b64decode(text), _WIDTHS[width])
+        if not numbers.size:
             raise ValueError("no buckets")
-        return cls([part], int(max_us))
+        return cls([numbers.reshape(2, -1).astype(np.int64)], int(max_us))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Histogram) and bool(self.pack() == other.pack())
@@ -75,6 +82,6 @@ class Histogram(Packed):
             tops, counts = np.concatenate(self._parts, axis=1)
             order = tops.argsort()
             tops = tops[order]
-            firsts = np.flatnonzero(np.diff(tops, prepend=-1))
+            firsts = np.flatnonzero(np.append(True, tops[1:] != tops[:-1]))
             self._parts = [np.array([tops[firsts], np.add.reduceat(counts[order], firsts)])]
         return self._parts[0]

@@ -143,4 +143,4 @@ class WindowStatus:
     orders: OrderBatch
     down: dict[str, str] = Factory(dict)  # Front ends that it can't reach, and why.
     intervals: list[Interval] = Factory(list)
-    totals: dict[str, Any] | None = None  # Totals, left raw: only the last are ever read.
+    totals: str | None = None  # Totals, as text: only the last are ever read.

@@ -15,7 +15,6 @@ VERSION = 1
 MAX_MESSAGE_BYTES = 16 * 2**20
 
 T = TypeVar("T")
-_MISSHAPEN = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 _converter = Converter(detailed_validation=False)
 configure_union_passthrough(bool | int | float | str | None, _converter)
 
@@ -55,7 +54,7 @@ def decode(frame: bytes, expected: Any) -> tuple[int, Any]:
         if version != VERSION or not 0 <= serial < 2**63:
             raise Junk("no envelope")
         return int(serial), structure(fields, _by_name(expected)[name])
-    except (*_MISSHAPEN, BaseValidationError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, BaseValidationError) as error:
         raise Junk(type(error).__name__) from error
 
 
@@ -66,6 +65,15 @@ def structure(raw: Any, kind: type[T]) -> T:
 def unstructure(value: object) -> Any:
     """Plain lists and dicts, as the other side would receive them."""
     return orjson.loads(_dumps(value))
+
+
+def to_text(value: object) -> str:
+    """For a part of a message that is seldom read: text costs its receiver next to nothing."""
+    return _dumps(value).decode()
+
+
+def from_text(text: str, kind: type[T]) -> T:
+    return structure(orjson.loads(text), kind)
 
 
 def _dumps(value: object) -> bytes:

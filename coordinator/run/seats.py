@@ -32,7 +32,7 @@ class Seat:
     shard_quota: int = 0
     sweep: int = 0
     next_second: int | None = None
-    totals: dict[str, Any] | None = None
+    totals: str | None = None
     orders: OrderStream = Factory(OrderStream)
 
     @property

@@ -11,7 +11,7 @@ from coordinator.run.seats import Seat
 from shared.facts import Bound, Fact
 from shared.leases import LeaseKind
 from shared.tallies import Totals
-from shared.wire import structure
+from shared.wire import from_text, structure
 from shared.workload.observed import Observed, merge_observed
 from shared.workload.statements import STATEMENT_IDS
 from shared.world.trades import QUANTITIES
@@ -28,7 +28,7 @@ class FleetTotals:
     @classmethod
     def of(cls, seats: Iterable[Seat], record: WindowRecord) -> "FleetTotals":
         seats = list(seats)
-        by_worker = {seat.member.id: structure(seat.totals or {}, Totals) for seat in seats}
+        by_worker = {seat.member.id: from_text(seat.totals or "{}", Totals) for seat in seats}
         lost = [seat.member.id for seat in seats if not seat.status.final]
         known = _sum(totals.facts for totals in by_worker.values())
         doubt = _sum(totals.in_doubt for totals in by_worker.values())

@@ -44,8 +44,15 @@ def test_many_histograms_add_up_after_crossing_the_wire():
     assert total != Histogram.of(parts[0])
 
 
-@pytest.mark.parametrize("buckets", [[], [[], []], [[1], [1, 2]], [["x"], [1]], [[2**63], [1]], 7])
-def test_a_misshapen_histogram_is_junk(buckets):
-    frame = wire._dumps([wire.VERSION, "FamilyTally", 1, {"latency": [1, buckets]}])
+@pytest.mark.parametrize("raw", [[], [1, 1, ""], [1, 1, "AQID"], [1, 3, "AQI="], [1, 1, 5], 7])
+def test_a_misshapen_histogram_is_junk(raw):
+    frame = wire._dumps([wire.VERSION, "FamilyTally", 1, {"latency": raw}])
     with pytest.raises(wire.Junk):
         wire.decode(frame, FamilyTally)
+
+
+@given(st.lists(st.integers(0, 10**12), max_size=20))
+def test_a_histogram_comes_back_as_it_went(micros):
+    sent = Histogram.of(seconds(micros))
+    received = wire.structure(wire.unstructure(sent), Histogram)
+    assert received.summary_ms() == sent.summary_ms()

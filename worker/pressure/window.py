@@ -17,7 +17,7 @@ from shared.redaction import redact, remember
 from shared.session_settings import SessionSettings
 from shared.tallies import Totals
 from shared.window import CHORE_SESSIONS, Phase, WindowControl, WindowPlan, WindowStatus
-from shared.wire import unstructure
+from shared.wire import to_text
 from shared.workload.orders import Order
 from worker.emulators.chores import Chores
 from worker.emulators.customers import Customers
@@ -222,7 +222,7 @@ class _Window:
             orders=self._outbox.stream.batch(),
             down=self._down,
             intervals=recorder.closed,
-            totals=unstructure(self._totals()) if recorder.closed or self._closed else None,
+            totals=to_text(self._totals()) if recorder.closed or self._closed else None,
         )
 
     def _totals(self) -> Totals:

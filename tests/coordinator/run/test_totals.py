@@ -4,13 +4,14 @@ from coordinator.fleet.replay import RangeAccount, WindowRecord
 from coordinator.run.totals import FleetTotals
 from shared.facts import Bound, Fact
 from shared.leases import LeaseKind
+from shared.wire import to_text
 
 
 def seat(name, final, facts, in_doubt=None):
     return SimpleNamespace(
         member=SimpleNamespace(id=name),
         status=SimpleNamespace(final=final),
-        totals={"facts": facts, "in_doubt": in_doubt or {}},
+        totals=to_text({"facts": facts, "in_doubt": in_doubt or {}}),
     )
 
 
