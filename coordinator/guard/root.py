@@ -144,9 +144,8 @@ def claims_pass(receipt: Document) -> bool:
 
 def is_unfinished(receipt: Document) -> bool:
     """Written ahead by a stage that was then killed: its side files went on growing."""
-    return receipt["status"] == "interrupted" and receipt["failures"] == [
-        f"tipoc {receipt['stage']} did not finish."
-    ]
+    ending = receipt["status"], *receipt["failures"]
+    return ending == ("interrupted", f"tipoc {receipt['stage']} did not finish.")
 
 
 def is_present_build(receipt: Document) -> bool:

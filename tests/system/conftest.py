@@ -1,5 +1,6 @@
 import pytest
 
+from tests.coordinator.guard.evidence import assert_honest
 from tests.support.cli import Tipoc
 from tests.support.fleets import FLEET_KEY
 from tests.support.servers import url_of
@@ -24,4 +25,6 @@ def prepared_on(folder, endpoint, more=""):
 @pytest.fixture(scope="session")
 def prepared(mariadb, tmp_path_factory):
     """A prepared trial world that tests run on, one after another. Each leaves it sound."""
-    return prepared_on(tmp_path_factory.mktemp("prepared"), mariadb.unused_database())
+    tipoc = prepared_on(tmp_path_factory.mktemp("prepared"), mariadb.unused_database())
+    yield tipoc
+    assert_honest(tipoc.root)  # Whatever faults and modes the tests have put it through.

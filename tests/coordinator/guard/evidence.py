@@ -39,16 +39,22 @@ def outcomes(judgement):
     return [run["outcome"] for run in judgement["runs"]]
 
 
-def assert_valid(root):
-    """Real evidence fits the schema, line by line, and satisfies the guard."""
+def assert_honest(root):
+    """Real evidence fits the schema, line by line, and satisfies the guard, if any run passed."""
     for pattern, definition in DEFINITIONS.items():
         for path in root.glob(pattern):
             text = path.read_text()
             for each in text.split("\n")[:-1] if path.suffix == ".jsonl" else [text]:
                 assert schema_problem(json.loads(each), definition) is None, path
     judgement = judge(root)
-    assert (failed(judgement), judgement["valid"]) == ({}, True)
+    assert failed(judgement).keys() <= {"result"}, failed(judgement)
     assert schema_problem({"format_version": 1, **judgement}, "guard") is None
+    return judgement
+
+
+def assert_valid(root):
+    judgement = assert_honest(root)
+    assert judgement["valid"], judgement["runs"]
     return judgement
 
 

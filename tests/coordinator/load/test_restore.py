@@ -28,15 +28,29 @@ def assert_refused_untouched(load, message, *overrides):
     assert not is_restoring(load.context("run").attempt)
 
 
-@pytest.mark.parametrize("kind", [*OBJECT_DAMAGE, "missing"])
-def test_a_damaged_source_is_refused_before_anything_is_dropped(prepared, kind):
-    path = prepared.objects("settlement")[0]
+def assert_damaged_source_is_refused(load, kind):
+    path = load.objects("settlement")[0]
     intact = path.read_bytes()
     try:
         path.unlink() if kind == "missing" else damage_object(path, kind)
-        assert_refused_untouched(prepared, "Table settlement fails the check before import")
+        with pytest.raises(Refusal, match="Table settlement fails the check before import"):
+            restore(load)
     finally:
         path.write_bytes(intact)
+
+
+def assert_damage_is_caught_at_every_boundary(load):
+    for boundary in Boundary:
+        for table in TABLE_DAMAGE:
+            with pytest.raises(Failure, match=f"Table {table} fails the check {boundary}:"):
+                check(load, table, boundary)
+
+
+@pytest.mark.parametrize("kind", [*OBJECT_DAMAGE, "missing"])
+def test_a_damaged_source_is_refused_before_anything_is_dropped(prepared, kind):
+    ids = prepared.table_ids()
+    assert_damaged_source_is_refused(prepared, kind)
+    assert (prepared.table_ids(), is_restoring(prepared.context("run").attempt)) == (ids, False)
 
 
 def test_an_edited_object_list_is_refused(prepared):
@@ -69,6 +83,7 @@ def test_only_a_passing_digest_clears_the_restoring_mark(prepared, monkeypatch):
             restore(prepared)
     named = {text.split()[1] for text in raised.value.problems if "check after restore" in text}
     assert (named, is_restoring(attempt)) == (set(TABLE_DAMAGE), True)
+    assert_damage_is_caught_at_every_boundary(prepared)
 
     evidence = restore(prepared)
 
@@ -114,6 +129,9 @@ def test_layout_2_hashes_the_columns_first_and_adds_up_stored_hashes_later(hashe
 
 def test_layout_2_catches_a_row_changed_with_its_stored_hash_left_alone(hashed):
     hashed.sql("UPDATE financial SET fi_assets = fi_assets + 1 LIMIT 1")
+    for boundary in Boundary:
+        with pytest.raises(Failure, match=f"financial fails the check {boundary}: "):
+            check(hashed, "financial", boundary)
     with pytest.raises(Failure, match="financial fails the check after restore: the watermark"):
         check(hashed, "financial", Boundary.RESTORE)
 
@@ -122,8 +140,8 @@ def test_layout_2_catches_a_row_changed_with_its_stored_hash_left_alone(hashed):
         check(hashed, "broker", Boundary.IMPORT)
 
 
-def test_layout_2_catches_each_kind_of_damage_from_stored_hashes(hashed):
+def test_layout_2_catches_each_kind_of_damage_at_every_boundary(hashed):
+    for kind in OBJECT_DAMAGE:
+        assert_damaged_source_is_refused(hashed, kind)
     damage_tables(hashed)
-    for table in TABLE_DAMAGE:
-        with pytest.raises(Failure, match=f"Table {table} fails the check after restore"):
-            check(hashed, table, Boundary.RESTORE)
+    assert_damage_is_caught_at_every_boundary(hashed)

@@ -6,6 +6,7 @@ import pytest
 
 from coordinator.targets.tidb.release import release_in
 from shared.database import connect, query
+from tests.coordinator.guard.evidence import assert_valid, unmet
 from tests.coordinator.targets.tidb.bench import assert_no_secret
 from tests.support.cli import Tipoc
 from tests.support.s3 import REGION
@@ -98,6 +99,7 @@ def test_all_four_stages_and_a_restore_after_cleanup(tidb, minio, local_digests,
 
     tipoc.passes("cleanup")
     assert minio.keys(tipoc.bucket) == minio.open_uploads(tipoc.bucket) == []
+    assert unmet(assert_valid(tipoc.root)) == {1, 7, 8}
     tipoc.assert_no_secret_in_files()
 
 
