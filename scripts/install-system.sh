@@ -11,6 +11,7 @@ if [ "${1:-}" = full ]; then
     if [ "$(uname)" = Linux ]; then
         has chromium || need chromium
         has ip || need iproute2
+        has mariadb-dump || need mariadb-client
         has nft || need nftables
         has datefudge || need datefudge
         has systemd-analyze || need systemd
