@@ -1,7 +1,8 @@
 """A window's throughput and latency, a bar a second, over one time axis."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from rich.text import Text
@@ -39,7 +40,7 @@ def charts(window: Window, width: int, height: int) -> list[Text]:
             line = Text.assemble(
                 (f"{figure:>10}", f"bold {colour}" if row == 0 else palette.TEXT),
                 (f" {unit}".ljust(LEGEND_WIDTH - 10), palette.QUIET),
-                *zip(bars, styles, strict=True),
+                *_runs(zip(bars, styles, strict=True)),
             )
             lines.append(line.append(f" {_short(top)}" if top and not row else "", palette.QUIET))
     return [*lines, _axis(window, shown, seconds)]
@@ -60,6 +61,12 @@ def round_up(value: float) -> float:
         return 0
     power = 10.0 ** math.floor(math.log10(value))
     return next(n * power for n in (1, 1.5, 2, 3, 4, 5, 6, 8, 10, 15) if n * power >= value)
+
+
+def _runs(cells: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Neighbours of one style are joined, which is far cheaper to draw."""
+    for style, run in groupby(cells, lambda cell: cell[1]):
+        yield "".join(char for char, _ in run), style
 
 
 def _numbers_shown(window: Window, columns: int) -> list[int]:
@@ -97,7 +104,7 @@ def _axis(window: Window, shown: list[int], seconds: list[Second | None]) -> Tex
             marks[cells.start : cells.stop] = [(char, style) for char in label[: len(cells)]]
             taken.update(cells)
     caption = ("whole window", palette.QUIET) if window["overall"] else (_lag(window), palette.WARN)
-    return Text.assemble((caption[0].center(LEGEND_WIDTH), caption[1]), *marks)
+    return Text.assemble((caption[0].center(LEGEND_WIDTH), caption[1]), *_runs(marks))
 
 
 def _lag(window: Window) -> str:

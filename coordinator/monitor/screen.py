@@ -24,6 +24,7 @@ from coordinator.monitor.watcher import Absence, Sighting, Snapshot
 from coordinator.monitor.words import plain
 
 WIDE = 150  # Columns from which tables stand side by side.
+FILTER_HINT = "a worker, host, kind or any word; Enter keeps it, Esc clears it"
 
 
 class Sighted(Message):
@@ -38,12 +39,21 @@ class Drawing(Widget):
     def __init__(self, name: str, draw: Callable[[int, int], list[Text]]) -> None:
         super().__init__(id=name)
         self._draw = draw
+        self._drawn: list[Text] = []
+
+    def redraw(self) -> None:
+        if self._lines() != self._drawn:
+            self.refresh()
 
     def render(self) -> Text:
+        self._drawn = self._lines()
+        return Text("\n").join(self._drawn)
+
+    def _lines(self) -> list[Text]:
         lines = self._draw(*self.size)
         for line in lines:
             line.truncate(self.size.width, overflow="ellipsis")
-        return Text("\n").join(lines)
+        return lines
 
 
 class Monitor(App[None]):
@@ -54,7 +64,8 @@ class Monitor(App[None]):
         Binding("q,ctrl+c", "quit", "quit"),
         Binding("tab", "focus_next", "next table", priority=True),
         Binding("z", "zoom", "zoom"),
-        Binding("slash", "find", "filter"),
+        # With priority, the keys that follow at once reach the field and are no commands.
+        Binding("slash", "find", "filter", priority=True),
         Binding("t", "transactions", "transactions"),
         Binding("p", "pause", "pause"),
         Binding("escape", "reset", "reset", show=False),
@@ -99,6 +110,7 @@ class Monitor(App[None]):
         self._snapshot: Snapshot | None = None
         self._absence: Absence | None = Absence("Looking for a stage.")
         self._events = EventLog()
+        self._notices: list[str] = []
         self._paused: tuple[Snapshot | None, list[Row]] | None = None
 
     def compose(self) -> ComposeResult:
@@ -111,7 +123,7 @@ class Monitor(App[None]):
             yield Sheet("workers", tables.WORKERS)
             yield Sheet("leases", tables.LEASES)
         yield Sheet("events", tables.EVENTS)
-        yield Input(id="filter", placeholder="worker, host, kind or any word; Esc clears")
+        yield Input(id="filter", placeholder=FILTER_HINT, select_on_focus=False)
         yield Footer()
 
     def on_mount(self) -> None:
@@ -150,7 +162,9 @@ class Monitor(App[None]):
     def action_find(self) -> None:
         field = self.query_one(Input)
         field.display = True
-        field.focus()
+        if self.focused is field:
+            field.insert_text_at_cursor("/")
+        self.screen.set_focus(field)
 
     def action_transactions(self) -> None:
         self.screen.minimize()
@@ -186,15 +200,16 @@ class Monitor(App[None]):
             notices.append(self._absence.reason)
         elif snapshot:
             notices += alarms(snapshot)
-        notice = self.query_one("#notice", Static)
-        notice.update(Text(plain(" ".join(notices))))
-        notice.display = bool(notices)
+        if notices != self._notices:
+            self._notices, notice = notices, self.query_one("#notice", Static)
+            notice.update(Text(plain(" ".join(notices))))
+            notice.display = bool(notices)
         self.screen.set_class(bool(self._absence), "stale")
         self._fill("events", events)
         if snapshot:
             self._fill_tables(snapshot)
         for drawing in self.query(Drawing):
-            drawing.refresh()
+            drawing.redraw()
 
     def _fill_tables(self, snapshot: Snapshot) -> None:
         window = snapshot["window"] or snapshot["last_window"]

@@ -52,10 +52,12 @@ class Sheet(ScrollView, can_focus=True):
         self._note = self._when_empty = ""
 
     def fill(self, rows: Sequence[Row], note: str = "", when_empty: str = "") -> None:
-        self.rows = [Row(tuple(map(plain, row.cells)), row.tone) for row in rows]
-        self._note, self._when_empty = note, when_empty
-        self._fit()
-        self.refresh(layout=True)
+        """Draws only on a change: the monitor may share its cores with the benchmark."""
+        rows = [Row(tuple(map(plain, row.cells)), row.tone) for row in rows]
+        if (rows, note, when_empty) != (self.rows, self._note, self._when_empty):
+            self.refresh(layout=len(rows) != len(self.rows))
+            self.rows, self._note, self._when_empty = rows, note, when_empty
+            self._fit()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return max(1, len(self.rows)) + 1
