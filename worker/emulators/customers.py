@@ -99,6 +99,7 @@ class Customers:
             facts[Fact.BUY_QUANTITY] += order.quantity
 
     def _skip_to(self, time_s: float) -> int:
-        skipped = max(0, math.ceil((time_s - self.due_s) / self._gap_s))
+        # Rounding in the sum of the gaps must not bring a token due at `time_s` before it.
+        skipped = max(0, math.ceil((time_s - self.due_s) / self._gap_s - 1e-3))
         self.due_s += skipped * self._gap_s
         return skipped
