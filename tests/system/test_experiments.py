@@ -1,0 +1,119 @@
+"""Whole ceiling and ramp runs."""
+
+import csv
+import json
+import os
+import signal
+import time
+
+import pytest
+
+from coordinator.experiments.search import judge_ceiling
+from shared.database import connect, query
+from tests.support.fleets import newest_run, running, settings
+from tests.support.servers import SqlServer
+from tests.system.conftest import prepared_on
+
+
+def stepping(mode, **more):
+    return settings(pressure__mode=mode, pressure__duration=1, **more)
+
+
+def trades_of(tipoc, step):
+    ids = step["leases"]["first_trade_id"], step["leases"]["next_trade_id"]
+    with connect(tipoc.endpoint) as connection:
+        return query(connection, "SELECT COUNT(*) FROM trade WHERE t_id BETWEEN %s AND %s", ids)[0][
+            0
+        ]
+
+
+def orders_of(step):
+    return step["temporal_closeout"]["facts"]["orders_committed"]["low"]
+
+
+def digests(tables):
+    return {name: table["digest"] for name, table in tables.items()}
+
+
+def test_every_step_of_a_ceiling_starts_from_the_baselines_digests(prepared):
+    receipt = prepared.passes("run", *stepping("ceiling", pressure__steps=[2, 4, 8]))
+    steps = receipt["steps"]
+    baseline = digests(json.loads((prepared.root / "prepare.json").read_text())["tables"])
+    assert len(baseline) == 33
+    assert [step["concurrency"] for step in steps] == [2, 4, 8]
+    for step in steps:
+        assert step["restored"]
+        assert digests(step["restore"]["tables"]) == baseline
+        assert step["leases"]["first_token"] == 0
+        assert orders_of(step)
+        assert {check["passed"] for check in step["audit"]} == {True}
+    assert [trades_of(prepared, step) for step in steps] == [0, 0, orders_of(steps[2])]
+    assert receipt["ceiling"] == judge_ceiling(steps, receipt["search"])
+    assert receipt["ceiling"]["limited_by"] != "unfinished"
+    assert receipt["server"]["variables"]
+    with (newest_run(prepared) / "intervals.csv").open() as file:
+        rows = [(int(row["window"]), int(row["statements"])) for row in csv.DictReader(file)]
+    assert rows == [(s["window"], s["throughput"]["executed_statement_count"]) for s in steps]
+
+
+@pytest.mark.full
+def test_a_ramp_restores_once_at_most_and_asks_the_minimum_of_its_best_step(prepared):
+    more = {"pressure__restore": "true", "pressure__min_statement_qps": 10**9}
+    with running(prepared, "run", *stepping("ramp", pressure__steps=[2, 4], **more)) as stage:
+        receipt = stage.receipt(status=1)
+    steps = receipt["steps"]
+    assert [(step["restored"], step["evolved"]) for step in steps] == [(True, False), (False, True)]
+    assert [trades_of(prepared, step) for step in steps] == list(map(orders_of, steps))
+    assert "ceiling" not in receipt
+    assert receipt["ramp"]["stopped_by"] == "steps"
+    [failure] = receipt["failures"]
+    assert failure.startswith("The best step's")
+
+
+@pytest.mark.full
+def test_max_p99_stops_a_ramp(prepared):
+    arguments = stepping("ramp", pressure__steps=[2, 4], pressure__max_p99="0.01ms")
+    receipt = prepared.passes("run", *arguments)
+    assert (len(receipt["steps"]), receipt["ramp"]["stopped_by"]) == (1, "max_p99")
+
+
+@pytest.mark.full
+def test_a_starved_worker_is_reported_as_the_limit(prepared):
+    arguments = stepping("ceiling", pressure__steps=[4, 8], fleet__local_workers=1)
+    slack = settings(pressure__duration=2, fleet__lease_ttl=10)
+    with running(prepared, "run", *arguments, *slack) as stage:
+        [worker] = stage.until(lambda now: now["window"] and now["window"]["elapsed_s"])["workers"]
+        receipt_path = newest_run(prepared) / "receipt.json"
+        while len(json.loads(receipt_path.read_text())["steps"]) < 2:
+            assert stage.process.poll() is None
+            try:
+                os.kill(worker["pid"], signal.SIGSTOP)
+                time.sleep(0.3)
+                os.kill(worker["pid"], signal.SIGCONT)
+            except ProcessLookupError:
+                break  # The run has ended.
+            time.sleep(0.15)
+        receipt = stage.receipt()
+    assert [step["driver"]["saturated"] for step in receipt["steps"]] == [True, True]
+    ceiling = receipt["ceiling"]
+    assert (ceiling["observed"], ceiling["limited_by"]) == (False, "driver")
+    assert "Add workers" in ceiling["summary"]
+
+
+@pytest.mark.full
+def test_a_search_stays_within_the_connection_limit_and_a_late_refusal_keeps_its_steps(tmp_path):
+    with SqlServer(tmp_path / "server", options=["--max-connections=14"]) as server:
+        few = "fleet.local_workers = 2\npressure.concurrency = 1\nprepare.import_threads = 2"
+        tipoc = prepared_on(tmp_path, server.unused_database(), few)
+        receipt = tipoc.passes("run", *stepping("ceiling"))
+        search = receipt["search"]
+        assert "max_connections allows 14" in search["sessions_problem"]
+        assert max(step["concurrency"] for step in receipt["steps"]) <= search["most_sessions"] < 8
+
+        with running(tipoc, "run", *stepping("ceiling", pressure__steps=[1, 2])) as stage:
+            stage.until(lambda now: now["window"])
+            with connect(server.endpoint) as connection:
+                query(connection, "SET GLOBAL local_infile = OFF")
+            receipt = stage.receipt(status=1)
+    assert "local_infile" in receipt["failures"][0]
+    assert (len(receipt["steps"]), receipt["ceiling"]["limited_by"]) == (1, "unfinished")
