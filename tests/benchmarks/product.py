@@ -55,6 +55,11 @@ class Product:
         self.stage("init")
         self.prepare_receipt = self.stage("prepare")
 
+    def resume(self, on_line):
+        """Prepare again, as after a crash just before the receipt was written."""
+        (self._tipoc.root / "prepare.json").unlink()
+        return self.stage("prepare", on_line=on_line)
+
     def generate(self, memory=None):
         """Interrupt prepare once it has generated: its `source`, and all CPU used until then."""
         used = []

@@ -14,7 +14,7 @@ def measure(lab):
         ("first prepare", "MB of CSV", "generate s", "import s", "first check s"),
         [(name, *_first(product.prepare_receipt)) for name, product in products.items()],
     )
-    print("The repeat check is that of a second prepare, which finds every table loaded.")
+    print("The repeat check is that of a resumed prepare, which finds every table loaded.")
     sides = {name: partial(_again, lab, product) for name, product in products.items()}
     results = interleave(lab.options.pairs, sides)
     for product in products.values():
@@ -36,8 +36,9 @@ def _again(lab, product):
         if ": done in " in line:
             used_s[line.partition(":")[0]] = cpu_s(lab.server_process)
 
-    receipt = product.stage("prepare", on_line=on_line)
+    receipt = product.resume(on_line)
     return {
+        "method": " and ".join(receipt["tables"]["trade"]["target"]["methods"]),
         "check s": receipt["step_seconds"]["verify_tables"],
         "server CPU s": used_s["verify tables"] - used_s["import"],
     }
