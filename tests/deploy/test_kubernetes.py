@@ -1,6 +1,7 @@
 """A real API server judges the manifests. It has no node, so no pod starts."""
 
 import json
+import re
 import subprocess
 import tomllib
 from collections import defaultdict
@@ -10,7 +11,7 @@ from functools import partial
 import pytest
 
 from tests.deploy.manifests import Manifests, kubectl, kustomization
-from tests.support.servers import TOOLS, free_port, wait_until
+from tests.support.servers import ROOT, TOOLS, free_port, wait_until
 
 pytestmark = pytest.mark.full
 STRICTLY = ["--validate=strict", "--warnings-as-errors"]
@@ -92,3 +93,13 @@ def test_the_service_the_scenario_and_the_replicas_agree(folder):
     assert service["selector"] == manifests.job["metadata"]["labels"]
     assert service["publishNotReadyAddresses"]
     assert fleet["expect_workers"] == manifests.replicas * int(manifests.worker["command"][-1])
+
+
+def test_the_manuals_patch_resumes_at_prepare(folder):
+    assert list(Manifests(folder).stages) == ["init", "prepare", "run", "cleanup"]
+    [patch] = re.findall(r"```yaml\n(.+?)```", (ROOT / "docs" / "fleet.md").read_text(), re.DOTALL)
+    with (folder / "kustomization.yaml").open("a") as file:
+        file.write(patch)
+    stages = Manifests(folder).stages
+    assert list(stages) == ["prepare", "run", "cleanup"]
+    assert stages["prepare"]["volumeMounts"]

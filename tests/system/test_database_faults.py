@@ -1,11 +1,14 @@
 """The database and its front ends meet real faults in mid-run."""
 
 import json
+import sys
 
 import pytest
-from attrs import evolve
+from attrs import evolve, fields
 
+from coordinator.run.window import PHASE_LIMIT_S
 from shared.database import connect, query
+from shared.session_settings import SessionSettings
 from tests.support.fleets import journal_of, lent_machine, newest_run, running, settings
 from tests.support.proxy import Proxy
 from tests.support.servers import SqlServer, free_port, url_of, wait_until
@@ -135,7 +138,18 @@ def test_sessions_spread_fail_over_and_return_and_the_audit_needs_only_one(prepa
     assert int(intervals(prepared)[-1]["statements"]) > 0
 
 
-def test_a_front_end_that_hangs_for_good_cannot_keep_a_run_from_ending(prepared, front_ends):
+def impatient(change):
+    """tipoc, with one of its waits of a minute or more cut short."""
+    imports = "import functools; from coordinator import cli; from coordinator.run import"
+    return [sys.executable, "-c", f"{imports} bench, window; {change}; cli.main()"]
+
+
+def test_a_front_end_that_hangs_for_good_cannot_keep_a_run_from_ending(
+    prepared, front_ends, monkeypatch
+):
+    assert fields(SessionSettings).reply_timeout_s.default < PHASE_LIMIT_S
+    change = "bench.SessionSettings = functools.partial(bench.SessionSettings, reply_timeout_s=12)"
+    monkeypatch.setattr(prepared, "program", impatient(change))
     first, _ = front_ends
     arguments = settings(target__url=urls(front_ends), fleet__local_workers=2, pressure__duration=4)
     with running(prepared, "run", *arguments) as stage:
@@ -146,3 +160,20 @@ def test_a_front_end_that_hangs_for_good_cannot_keep_a_run_from_ending(prepared,
     assert (outage["endpoint"], outage["recovery_seconds"]) == (first.endpoint.address, None)
     assert "No reply" in outage["reason"]
     assert receipt["leases"]["events"] == []
+
+
+def test_a_server_that_stays_down_fails_the_run_and_the_next_one_recovers(
+    prepared, front_ends, monkeypatch
+):
+    only, _ = front_ends
+    with monkeypatch.context() as patch:
+        patch.setattr(prepared, "program", impatient("window.PHASE_LIMIT_S = 5"))
+        with mid_run(prepared, target__url=urls([only]), pressure__duration=5) as (stage, _):
+            only.stop()
+            receipt = stage.receipt(status=1)
+    assert "did not drain" in receipt["failures"][0]
+    assert only.endpoint.address in receipt["failures"][0]
+    assert receipt["audit"] == []
+    assert [outage["recovery_seconds"] for outage in receipt["outages"]] == [None]
+    with running(prepared, "run") as stage:
+        assert survived(stage)["recovery"]["cancelled_trades"] > 0
