@@ -67,11 +67,12 @@ def _faults(evidence: Evidence) -> Iterator[Caution]:
     found, where = _having(evidence, lambda result: result["outages"])
     if found:
         spells = [outage["recovery_seconds"] for result in found for outage in result["outages"]]
-        longest = "to the end" if None in spells else f"{plain(max(spells))} s"
+        longest = "to the end" if None in spells else f"for {plain(max(spells))} s"
+        times = f" {len(spells):,} times, at worst" if len(spells) > 1 else ""
         yield Caution(
             "Outage",
-            f"The database was unreachable {counted(len(spells), 'time')}{where}; the longest "
-            f"spell lasted {longest}. Those seconds stay in the window.",
+            f"A SQL front end was unreachable{times} {longest}{where}. No second is taken out of "
+            "the window for that.",
         )
     found, where = _having(evidence, lambda result: result["leases"]["lost_workers"])
     if found:
@@ -116,9 +117,9 @@ def _conditions(evidence: Evidence) -> Iterator[Caution]:
     if found:
         yield Caution(
             "Sales cancelled",
-            f"{'Up to ' if len(found) > 1 else ''}{percent(max(map(_cancelled, found)), 0)} of "
-            f"sales found too few shares and were cancelled{where}. That is less work than "
-            "settling them.",
+            f"{percent(max(map(_cancelled, found)), 0)} of sales found too few shares and were "
+            f"cancelled{', in the worst window' if len(found) > 1 else where}. That is less work "
+            "than settling them.",
         )
     if _having(evidence, lambda x: x["server"]["private"] and x["topology"]["local_workers"])[0]:
         yield Caution("Shared machine", "The database and the driver ran on the same cores.")

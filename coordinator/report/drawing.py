@@ -68,7 +68,7 @@ def panels(*titles: str, height_in: float, left_in: float = 0.7) -> list[Axes]:
 
 def from_zero(axes: Axes, name: Literal["x", "y"], highest: float, unit: str = "") -> None:
     """Every measured quantity is drawn on a linear axis that starts at zero."""
-    ticks = MaxNLocator(4 if name == "y" else 8, steps=[1, 2, 2.5, 5, 10]).tick_values(
+    ticks = MaxNLocator(5 if name == "y" else 8, steps=[1, 2, 2.5, 5, 10]).tick_values(
         0, highest * 1.1 or 1
     )
     axis = axes.yaxis if name == "y" else axes.xaxis

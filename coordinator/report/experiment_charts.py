@@ -36,7 +36,8 @@ def ceiling_curve(windows: Sequence[Window], ceiling: Document, search: Document
     ):
         valid = [at for at, step in enumerate(steps) if not step.flaw]
         axes.plot([sessions[at] for at in valid], [values[at] for at in valid], color=DARK)
-        axes.scatter(sessions, values, c=[_colour(step, DARK) for step in steps], zorder=3)
+        colours = [_colour(step, DARK) for step in steps]
+        axes.scatter(sessions, values, c=colours, zorder=3, clip_on=False)
         from_zero(axes, "y", max(*values, limit or 0))
         axes.set_xscale("log", base=2)
         axes.minorticks_off()
@@ -83,7 +84,7 @@ def paired_trials(pairs: Sequence[Document], comparison: Document) -> Markup:
             axes.axhspan(*comparison[f"{prefix}interval"], color=PALE, alpha=0.6, linewidth=0)
             axes.axhline(comparison[f"{prefix}median_ratio"], color=MID)
         axes.axhline(limit, color=INK, linewidth=0.9, linestyle=_LIMIT_LINE)
-        axes.plot([*ratios], [*ratios.values()], "o", color=DARK)
+        axes.plot([*ratios], [*ratios.values()], "o", color=DARK, clip_on=False)
         from_zero(axes, "y", max([limit, *ratios.values()]))
     for axes in (speed, gain, latency):
         _tick_each(axes, [str(pair["number"]) for pair in pairs])

@@ -68,6 +68,7 @@ def family_medians(pairs: Sequence[Document]) -> dict[str, list[dict[str, float]
 
 
 def differing_variables(a: Window, b: Window) -> dict[str, tuple[str | None, str | None]]:
-    first, second = a.result["server"]["variables"], b.result["server"]["variables"]
+    servers = a.result["server"], b.result["server"]
+    first, second = (each["variables"] | {"version": each["version"]} for each in servers)
     both = {name: (first.get(name), second.get(name)) for name in sorted({*first, *second})}
     return {name: values for name, values in both.items() if values[0] != values[1]}

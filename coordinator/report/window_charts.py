@@ -13,6 +13,7 @@ from coordinator.report.timeline import Timeline
 
 MOST_MARKED = 40
 MOST_LABELLED = 24
+MOST_IN_FULL = 10
 _BAR_IN = 0.21
 
 
@@ -69,10 +70,9 @@ def _mark_windows(speed: Axes, latency: Axes, line: Timeline) -> None:
         place = axes.get_xaxis_transform()
         axes.broken_barh(shaded, (0, 1), transform=place, facecolor=INK, alpha=0.04)
     every = -(-len(spans) // MOST_LABELLED) | 1  # Odd, so that both sides of pairs are named.
-    labels = [window.label.removeprefix("pair ").replace(" A", "A") for window, _ in line.windows]
-    labels = [label.replace(" B", "B") for label in labels]
-    if len(spans) > MOST_LABELLED // 2:
-        labels = [label.removeprefix("step ") for label in labels]
+    labels = [window.label for window, _ in line.windows]
+    if len(spans) > MOST_IN_FULL:
+        labels = ["".join(label.split()[1:]) for label in labels]
     speed.set_xticks([sum(span) / 2 for span in spans][::every], labels[::every])
     speed.tick_params(bottom=False)
 
