@@ -12,6 +12,8 @@ from coordinator.stages.stage import Context
 from tests.support.servers import ROOT
 
 TIPOC = [sys.executable, "-m", "coordinator.cli"]
+# It changes no exit status, so every run of every test has to look out for it.
+REPORT_FAULT = "not its report. tipoc met a fault of its own"
 
 
 class Tipoc:
@@ -43,6 +45,7 @@ class Tipoc:
             finally:
                 process.kill()
         assert "Traceback" not in stderr, stderr
+        assert REPORT_FAULT not in stderr, stderr
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def passes(self, stage, *arguments, **options):

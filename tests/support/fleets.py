@@ -13,6 +13,7 @@ from coordinator.attempt import runtime_folder
 from coordinator.fleet.sockets import monitor_socket
 from shared.caller import Caller
 from shared.protocol import View, Watch
+from tests.support.cli import REPORT_FAULT
 from tests.support.servers import ROOT, wait_until
 
 FLEET_KEY = "a fleet key for tests"
@@ -71,6 +72,7 @@ class Running:
         stdout, stderr = self.process.communicate(timeout=200)
         assert self.process.returncode == status, stderr
         assert "Traceback" not in stderr, stderr
+        assert REPORT_FAULT not in stderr, stderr
         return json.loads(stdout)
 
 

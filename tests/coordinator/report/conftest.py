@@ -1,0 +1,29 @@
+import pytest
+
+from tests.coordinator.report.runs import NAME, Run
+from tests.support.cli import Tipoc
+from tests.support.fleets import newest_run
+from tests.support.servers import url_of
+from tests.system.conftest import SHORT_RUN
+
+
+@pytest.fixture(scope="session")
+def real(mariadb, tmp_path_factory):
+    """One real run, from a home that cannot be written to and with hostile chart settings."""
+    url = url_of(mariadb.unused_database())
+    scenario = f'name = "{NAME}"\n{SHORT_RUN}target.url = "{url}"\nfleet.local_workers = 1'
+    tipoc = Tipoc(tmp_path_factory.mktemp("reported"), scenario, name=NAME)
+    tipoc.passes("init")
+    tipoc.passes("prepare")
+    (tipoc.folder / "matplotlibrc").write_text("text.usetex: True\nfont.family: none such\nodd: 1")
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"), "/dev/null/home")
+    tipoc.env |= nowhere | {"MPLBACKEND": "none such"}
+    tipoc.ended = tipoc.run("run", "--set", "pressure.workload_profile=hot-symbol")
+    assert tipoc.ended.returncode == 0, tipoc.ended.stderr
+    tipoc.first_run = newest_run(tipoc)
+    return tipoc
+
+
+@pytest.fixture
+def run(real, tmp_path):
+    return Run(real.first_run, tmp_path)
