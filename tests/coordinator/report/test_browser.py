@@ -53,8 +53,7 @@ def test_a_fixed_run_opens_quietly_under_its_own_name(browser, real):
     ("mode", "verdict"), [("ceiling", "(No c|C)eiling observed"), ("ramp", "Passed, on an evolv.*")]
 )
 def test_real_steps_open_quietly(browser, real, mode, verdict):
-    steps = {"pressure__steps": "[1, 2]", "pressure__duration": 1}
-    real.passes("run", *settings(pressure__mode=mode, **steps))
+    real.passes("run", *settings(pressure__mode=mode, pressure__steps="[1, 2]"))
     assert re.fullmatch(verdict, verdict_of(browser, newest_run(real) / "report.html"))
 
 
