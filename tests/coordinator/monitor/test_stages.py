@@ -70,6 +70,7 @@ def test_prepare_is_watched_over_both_sockets(watched):
     assert tuple(watched.receipt["step_seconds"]) == PREPARE_STEPS
 
 
+@pytest.mark.full
 def test_a_run_is_watched_and_scraped_and_waits_for_no_stalled_watcher(watched, monitors):
     address, port = f"tcp://127.0.0.1:{free_port()}", free_port()
     listen = settings(fleet__monitor_listen=address, fleet__metrics_listen=f"127.0.0.1:{port}")
