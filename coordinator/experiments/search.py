@@ -10,6 +10,7 @@ from coordinator.experiments.points import Point
 
 GROWTH = 1.05  # A smaller gain is no growth.
 WELL_BEYOND = 1.5  # So many times the sessions must bring no growth, to show a ceiling.
+FLAT_STEPS = 2  # That end a climb. One could be noise.
 RESOLUTION = 0.25  # Narrowing ends when neighbouring steps are within this share of each other.
 MOST_STEPS = 32  # Of a search. Noise could keep one narrowing for long.
 
@@ -64,7 +65,7 @@ def next_climb(points: Sequence[Point], limits: Limits) -> int | None:
     if not points:
         return 1
     top = curve.points[-1].concurrency
-    if curve.plateau or top >= limits.most_sessions:
+    if len(curve.plateau) >= FLAT_STEPS or top >= limits.most_sessions:
         return None
     return min(2 * top, limits.most_sessions)
 
@@ -97,8 +98,8 @@ def judge_ceiling(steps: Sequence[Mapping[str, Any]], search: Mapping[str, Any])
 def ceiling_of(points: Sequence[Point], limits: Limits) -> dict[str, Any]:
     curve = _Curve(points, limits)
     observed, limited_by, sentence = _finding(curve, limits)
-    if not observed and next_climb(points, limits):
-        limited_by, sentence = "unfinished", "The search did not finish."
+    if next_climb(points, limits):
+        observed, limited_by, sentence = False, "unfinished", "The search did not finish."
     peak = curve.peak if curve.good else None
     if peak is None:
         summary = f"No ceiling was observed. {sentence}"

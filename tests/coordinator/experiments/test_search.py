@@ -38,7 +38,7 @@ def ramp(model, **limits):
 
 def test_it_doubles_until_growth_stops_and_then_narrows_in():
     tried, ceiling = search(levels_off_at(24))
-    assert tried == [1, 2, 4, 8, 16, 32, 64, 24, 20]
+    assert tried == [1, 2, 4, 8, 16, 32, 64, 128, 24, 20]
     assert (ceiling["observed"], ceiling["limited_by"]) == (True, "database")
     assert (ceiling["statement_qps"], ceiling["concurrency"]) == (2400, 24)
     assert ceiling["summary"].startswith("The ceiling is 2,400 statements/s at 24 sessions.")
@@ -50,6 +50,11 @@ def test_any_knee_is_found_within_a_quarter(knee):
     assert ceiling["observed"]
     assert ceiling["statement_qps"] == 100 * knee
     assert knee / 1.05 <= ceiling["knee_concurrency"] <= knee * 1.25
+
+
+def test_one_slow_step_makes_no_ceiling():
+    _, ceiling = search(lambda n: window(2, 90) if n == 2 else levels_off_at(16)(n))
+    assert ceiling["statement_qps"] == 1600
 
 
 def test_a_peak_between_two_doublings_is_found():
@@ -135,7 +140,7 @@ def test_a_flawed_step_ends_the_search_and_is_no_plateau(flaw):
     assert (ceiling["observed"], ceiling["limited_by"]) == (False, "failure")
 
 
-@pytest.mark.parametrize("done", [[], [1, 2]])
+@pytest.mark.parametrize("done", [[], [1, 2], [1, 2, 4, 8, 16]])
 def test_a_search_cut_short_is_unfinished(done):
     steps = list(map(levels_off_at(8), done))
     assert judge_ceiling(steps, asdict(Limits()))["limited_by"] == "unfinished"
@@ -161,7 +166,7 @@ def test_under_noise_it_ends_within_its_limits_and_repeats_no_step(seed, most, m
 @pytest.mark.parametrize(
     ("limits", "expected", "stopped_by"),
     [
-        ({}, [1, 2, 4, 8, 16], "plateau"),
+        ({}, [1, 2, 4, 8, 16, 32], "plateau"),
         ({"steps": [4, 64, 4]}, [4, 64, 4], "steps"),
         ({"steps": [8, 16, 32, 64], "max_p99_ms": 30}, [8, 16, 32], "max_p99"),
         ({"most_sessions": 3}, [1, 2, 3], "max_concurrency"),
