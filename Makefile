@@ -32,6 +32,7 @@ test: lint
 	$(BIN)/pytest -m "not full" -n auto --maxprocesses 4 --dist loadfile
 
 test-full: setup-full
+	@scripts/test-installed.sh
 	$(BIN)/pytest -m full
 
 # TPCE_MYSQL reaches the benchmarks through the environment.
