@@ -53,7 +53,10 @@ class _Line:
         finalize(connection, self.socket.close)
         if not endpoint.unix_socket:
             # An audit may rightly take hours, so only TCP can tell that the server's host is gone.
-            idle = socket.TCP_KEEPALIVE if sys.platform == "darwin" else socket.TCP_KEEPIDLE
+            if sys.platform == "darwin":
+                idle = socket.TCP_KEEPALIVE
+            else:
+                idle = socket.TCP_KEEPIDLE
             self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             self.socket.setsockopt(socket.IPPROTO_TCP, idle, KEEPALIVE_S)
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, KEEPALIVE_S)
