@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 
 from shared.workload.statements import CANCELLATION_IDS
 from shared.world import names
+from shared.world.scale import plan_world
+from tests.support.worlds import load_world
+from tests.worker.brokerage.desk import Desk
 from worker.brokerage.requests import Settled, TradeResultRequest
 from worker.brokerage.statement import RowCheckFailed
 from worker.brokerage.trade_steps import close_lots
@@ -167,13 +170,26 @@ def test_a_summary_that_disagrees_with_its_lots_is_an_error_and_no_cancellation(
         desk.do(TradeResultRequest(trade, 2500))
 
 
-def test_settling_loaded_trades_again_gives_the_rows_that_the_generator_wrote(desk):
-    pairs = desk.sql("SELECT DISTINCT t_ca_id, t_s_symb FROM trade WHERE t_tt_id = 'TMS' LIMIT 60")
+@pytest.fixture
+def desk_with_sales(sql_server):
+    """In the smallest world each account has about one trade, so none is a sale."""
+    endpoint, world = sql_server.new_database(), plan_world(16 * 2**20, seed=1)
+    load_world(endpoint, world)
+    with Desk(endpoint, world) as desk:
+        yield desk
+
+
+def test_settling_loaded_trades_again_gives_the_rows_that_the_generator_wrote(desk_with_sales):
+    desk = desk_with_sales
+    sales = desk.sql("SELECT t_ca_id, t_s_symb FROM trade WHERE t_tt_id IN ('TMS', 'TLS', 'TSL')")
+    pairs = sorted(set(sales))
+    assert len(pairs) >= 60
     trades = desk.sql(
         "SELECT t_dts, t_id, t_trade_price FROM trade WHERE (t_ca_id, t_s_symb) IN %s", pairs
     )
     ids = [trade for _, trade, _ in trades]
-    assert desk.value("SELECT SUM(t_tax) FROM trade WHERE t_id IN %s", ids) > 0
+    taxed = desk.sql("SELECT DISTINCT t_lifo FROM trade WHERE t_tax > 0 AND t_id IN %s", ids)
+    assert sorted(taxed) == [(0,), (1,)]
     with desk.changing_only("broker", "customer_account"):
         desk.sql("DELETE FROM holding_summary WHERE (hs_ca_id, hs_s_symb) IN %s", pairs)
         for undo in (
