@@ -87,7 +87,7 @@ class Measurement:
         for number in sorted(number for number in self._latencies if number < before):
             latency, second = self._latencies.pop(number), self.seconds[number]
             if self.complete and number <= self.complete[-1].second:
-                continue  # A late joiner's first, empty second.
+                continue  # A late joiner whose clock is a moment behind began in it.
             second.p50_ms, second.p99_ms, second.max_ms = map(latency.percentile_ms, (50, 99, 100))
             self.complete.append(second)
 

@@ -124,7 +124,8 @@ class Window(Activity):
         self.hold = seats.market_is_behind(now_s)
         if active and self.phase < Phase.FINISH:  # A worker's going ends no outage.
             self.outages.follow((seat.status.down for seat in active), self._second())
-        reported = [seat.next_second for seat in active if seat.next_second is not None]
+        # A late joiner's first second has transactions too, so it is waited for.
+        reported = [-math.inf if x.next_second is None else x.next_second for x in active]
         self.measurement.settle(min(reported, default=-math.inf))
         if self._phase_is_over(now_s, active):
             self._advance()
