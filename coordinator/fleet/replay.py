@@ -3,7 +3,6 @@
 It shares no code with the ledger, so it can judge it: in a run, in the guard and in simulation.
 """
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,6 +37,8 @@ class WindowRecord:
     dm_problems: list[str] = Factory(list)
     cleanup_problems: list[str] = Factory(list)
     cleaned: list[tuple[int, int]] = Factory(list)
+    outages: int = 0
+    written_off: set[str] = Factory(set)  # Workers that took leases with them.
     closed: bool = False
 
     @property
@@ -59,7 +60,6 @@ class Replay:
     def __init__(self) -> None:
         self.windows: list[WindowRecord] = []
         self.problems: list[str] = []
-        self.events: Counter[str] = Counter()
         self._states: dict[str, str] = {}
         self._open: dict[LeaseKind, dict[int, Entry]] = {kind: {} for kind in LeaseKind}
         self._last_epoch = 0
@@ -67,7 +67,6 @@ class Replay:
 
     def feed(self, entry: Entry) -> None:
         event = entry["event"]
-        self.events[event] += 1
         if event in ("worker_joined", "worker_left", "worker_expelled", "worker_fenced"):
             self._states[entry["worker"]] = event.removeprefix("worker_")
         elif event == "lease_granted":
@@ -83,6 +82,8 @@ class Replay:
             self.windows.append(WindowRecord(entry, next_start=starts))
         elif event == "phase_began":
             self.windows[-1].phases[entry["phase"]] = entry["elapsed_s"]
+        elif event == "outage_began":
+            self.windows[-1].outages += 1
         elif event == "window_closed":
             self.windows[-1].closed = True
             for leases in self._open.values():
@@ -139,6 +140,7 @@ class Replay:
         account = window.accounts[kind]
         if end["event"] == "lease_written_off":
             account.written_off += size
+            window.written_off.add(end["worker"])
         else:
             account.used += used
             account.returned += size - used

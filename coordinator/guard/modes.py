@@ -87,11 +87,8 @@ def _compare(receipt: Document, scenario: Document) -> str:
         for key, value in due.items():
             require_same(f"The {key} of pair {number}", pair[key], value, "its trials")
         for side in "ab":
-            pressure = scenario["pressure"] | {
-                key.removeprefix("pressure."): value
-                for key, value in plan[side]["overrides"].items()
-            }
-            require_same("restored", pair[side]["restored"], True, _PLAN)
+            pressure = plan[side]["pressure"]
+            _require_as_planned(pair[side], pressure, restored=True)
             require_same("concurrency", pair[side]["concurrency"], pressure["concurrency"], _PLAN)
     judged = judge_comparison(pairs, plan["pairs"], plan["min_gain"])
     return _require_judged(receipt, "comparison", judged)

@@ -133,6 +133,7 @@ def leases(window: Window) -> str:
     for kind, account in record.accounts.items():
         found = asdict(account) if account.leases else None
         require_same(f"The account of {kind}", stated["kinds"].get(kind), found, _JOURNAL)
+    _require_faults_owned(window)
     tokens = record.accounts[LeaseKind.CE_TOKENS]
     outside = window.stated["outcomes"]["outside_window"]
     served = sum(window.total(family) + outside[family] for family in WEIGHTS)
@@ -144,6 +145,14 @@ def leases(window: Window) -> str:
         f"No range was granted twice. Of {tokens.granted:,} tokens, {tokens.used:,} were used, "
         f"{tokens.returned:,} returned and {tokens.written_off:,} written off."
     )
+
+
+def _require_faults_owned(window: Window) -> None:
+    """Either kind keeps a window out of a ceiling or a comparison."""
+    stated, record = window.stated, window.record
+    require_same("The number of outages", len(stated["outages"]), record.outages, _JOURNAL)
+    hidden = sorted(record.written_off - set(stated["leases"]["lost_workers"]))
+    require(not hidden, f"leases.lost_workers lacks {', '.join(hidden)}, lost by the journal.")
 
 
 def causality(window: Window) -> str:

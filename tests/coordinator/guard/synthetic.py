@@ -108,7 +108,8 @@ class Synthetic(Evidence):
             pair = {"number": number, "order": order_of(number)}
             pair |= {side: self._window(qps[side], True) for side in pair["order"].lower()}
             pairs.append(pair | ratios_of(pair))
-        self._plan["scenario"]["compare"] |= {side: {"overrides": {}} for side in "ab"}
+        scenario = self._plan["scenario"]
+        scenario["compare"] |= {side: {"pressure": scenario["pressure"]} for side in "ab"}
         fields = {"pairs": pairs, "variants": {"a": {}, "b": {}}}
         return self._end("compare", fields | {"comparison": judge_comparison(pairs, 10, 0.0)}, {})
 

@@ -94,6 +94,7 @@ def test_a_comparison_is_worked_out_again(synthetic):
         ("comparison/verdict", "GO", "comparison.verdict"),
         ("pairs/4/ratio", 1.5, "ratio of pair 5"),
         ("pairs/0/order", "BA", "list of windows"),
+        ("pairs/2/a/workload_profile/name", "hot-symbol", "pressure.workload_profile"),
     ):
         synthetic.write(RECEIPT, intact)
         synthetic.set(RECEIPT, path, value)

@@ -64,6 +64,24 @@ def clean_up_early(evidence):
         journal.insert(place_of(journal, kind="trade_cleanup") + 1, last_step)
 
 
+def hide_an_outage(evidence):
+    with evidence.editing(JOURNAL) as journal:
+        outage = {"at_s": 1.0, "event": "outage_began", "endpoint": "db:4000", "reason": "Gone."}
+        journal.insert(place_of(journal, phase="drain"), outage)
+
+
+def hide_a_lost_worker(evidence):
+    """The accounts own up to what was written off, and lost_workers does not."""
+    with evidence.editing(JOURNAL) as journal:
+        lease = journal[place_of(journal, event="lease_finished", kind="trade_ids")]
+        lease["event"], used = "lease_written_off", lease.pop("used")
+    with evidence.editing(RECEIPT) as receipt:
+        account, size = receipt["leases"]["kinds"]["trade_ids"], lease["stop"] - lease["start"]
+        account["used"] -= used
+        account["returned"] -= size - used
+        account["written_off"] += size
+
+
 def in_journal(fields, **changes):
     def change(evidence):
         with evidence.editing(JOURNAL) as journal:
@@ -154,6 +172,8 @@ FORGERIES = {
         in_journal({"event": "lease_finished", "kind": "ce_tokens"}, used=1),
         "leases", "account of ce_tokens"
     ),
+    "hidden outage": (hide_an_outage, "leases", "number of outages"),
+    "hidden loss": (hide_a_lost_worker, "leases", "lost_workers lacks w"),
     "journal cut short": (in_journal({"event": "window_closed"}), "leases", "ends before"),
     "longer window": (
         in_journal({"event": "window_opened"}, duration_s=180), "leases", "pressure lasted"
