@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from coordinator.experiments.points import RATE_IS_MET
+from coordinator.formal import MIN_DURATION_S
 from coordinator.report.evidence import Document, Evidence
 from coordinator.report.formats import counted, percent, plain, some
 from shared.units import format_size
 
-SHORT_WINDOW_S = 180
 MANY_CANCELLED = 0.1
 MOST_WARNINGS = 8
 # The receipt warns of these once a window. They are said here once a run.
@@ -124,11 +124,11 @@ def _conditions(evidence: Evidence) -> Iterator[Caution]:
     if _having(evidence, lambda x: x["server"]["private"] and x["topology"]["local_workers"])[0]:
         yield Caution("Shared machine", "The database and the driver ran on the same cores.")
     lengths = [window.result["throughput"]["elapsed_seconds"] for window in evidence.windows]
-    if lengths and min(lengths) < SHORT_WINDOW_S:
+    if lengths and min(lengths) < MIN_DURATION_S:
         yield Caution(
             "Short window",
             f"{plain(min(lengths))} s may be too short to reach a steady state. A formal run "
-            f"measures {SHORT_WINDOW_S} s or more.",
+            f"measures {MIN_DURATION_S} s or more.",
         )
 
 
