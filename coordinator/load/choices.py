@@ -3,9 +3,9 @@
 from coordinator.load.locations import import_executor, sort_workspace, source_store
 from coordinator.load.source import Content
 from coordinator.stages.stage import Context
+from coordinator.targets.demand import load_sessions
 from coordinator.targets.importer import IMPORT_INTO, Importer, TableSource
 from coordinator.targets.load_data import LoadDataImporter
-from coordinator.targets.load_sessions import MOST_SESSIONS
 from coordinator.targets.statistics import InnodbStatistics, Statistics
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.importer import TidbImporter
@@ -17,8 +17,8 @@ from shared.world.catalog import TABLES, csv_columns
 
 def sql_threads(context: Context, target: Target) -> int:
     """The private server has this machine's cores, and more sessions only get in its way."""
-    most = usable_cores() + 1 if target.private else MOST_SESSIONS // 2
-    return min(context.scenario.prepare.import_threads, most)
+    sessions = load_sessions(context.scenario)
+    return min(sessions, usable_cores() + 1) if target.private else sessions
 
 
 def importer_for(context: Context, target: Target) -> Importer:

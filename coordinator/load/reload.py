@@ -5,13 +5,14 @@ from attrs import asdict
 from coordinator.load.choices import table_source
 from coordinator.load.finishing import add_late_indexes, gather_statistics
 from coordinator.load.importing import import_tables
-from coordinator.load.locations import import_executor, source_store
+from coordinator.load.locations import source_store
 from coordinator.load.source import Source, objects_of
 from coordinator.load.source_check import check_here, listing_problems, shortened
 from coordinator.stages.stage import Context
 from coordinator.targets import ownership
 from coordinator.targets.baseline import Evidence
-from coordinator.targets.importer import LOAD_DATA, ImportReceipt, TableSource
+from coordinator.targets.importer import ImportReceipt, TableSource
+from coordinator.targets.preflight import infile_problems
 from coordinator.targets.target import Target
 from shared.errors import Refusal
 from shared.object_store import StoreError
@@ -26,9 +27,8 @@ class ReloadBaseline:
         return {"kind": "reload", "source_uri": self._store.uri_of("")}
 
     def check(self, taken: Evidence) -> None:
-        loads_data = import_executor(self._context.scenario, self._target.kind) == LOAD_DATA
-        if loads_data and self._target.variables().get("local_infile") in ("OFF", "0"):
-            raise Refusal("A reload needs LOAD DATA LOCAL. Run SET GLOBAL local_infile = ON.")
+        if problems := infile_problems(self._context.scenario, self._target):
+            raise Refusal(*problems)
         objects = objects_of(self._source)
         try:
             problems = listing_problems(self._store, objects)

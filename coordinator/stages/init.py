@@ -144,7 +144,8 @@ def _problems_with_server(context: Context, target: Target, plan: GenerationPlan
     imports = import_executor(scenario, target.kind) == IMPORT_INTO
     return [
         *ownership.foreign_table_problems(target, context.attempt),
-        *preflight.server_problems(scenario, target),
+        *preflight.load_problems(scenario, target),
+        *preflight.session_variable_problems(scenario, target),
         *preflight.session_problems(scenario, target, sessions_asked(scenario)),
         *tidb.preflight(context, target),
         *(_job_limit_problems(context, plan) if imports else ()),

@@ -17,11 +17,14 @@ from coordinator.load.source import Source, objects_of, table_evidence
 from coordinator.load.source_check import check_under_leases, listing_problems, shortened
 from coordinator.load.steps import Steps
 from coordinator.stages.stage import Context
+from coordinator.targets.preflight import load_problems
 from coordinator.targets.target import Target, open_target
+from coordinator.targets.tidb import preflight as tidb
 from shared.digest import ALGORITHM
-from shared.errors import Failure
+from shared.errors import Failure, Refusal
 from shared.object_store import StoreError, StoreSpec, open_store
 from shared.scenario.derived import baseline_kind
+from shared.scenario.record import public_form
 from shared.units import format_size
 
 MEANING = "A matching digest is probabilistic evidence, for this attempt and this build."
@@ -43,6 +46,8 @@ def describe(context: Context) -> list[str]:
 def execute(context: Context) -> None:
     receipt, step = context.receipt, Steps(context.console)
     with open_target(context) as target, ExitStack() as later:
+        if problems := _problems(context, target):
+            raise Refusal(*problems)
         _describe_load(context, target, step)
         record_locations(context)
         generation = Generation(context)
@@ -82,6 +87,15 @@ def finish(context: Context) -> None:
             f"The {world} is prepared: {rows:,} rows, {format_size(receipt['source']['bytes'])} "
             f"of CSV, and all {len(receipt['tables'])} digests match. {MEANING}"
         )
+
+
+def _problems(context: Context, target: Target) -> list[str]:
+    """The server or the scenario may have changed since init, and generation takes hours."""
+    now, then = public_form(context.scenario), context.attempt.manifest["scenario"]
+    problems = load_problems(context.scenario, target)
+    if any(now[table] != then[table] for table in ("object_store", "prepare", "baseline")):
+        problems += tidb.preflight(context, target)
+    return problems
 
 
 def _describe_load(context: Context, target: Target, step: Steps) -> None:

@@ -10,10 +10,10 @@ from coordinator.load.restore import is_restoring
 from coordinator.report.page import write_report
 from coordinator.run.bench import Bench
 from coordinator.stages.stage import Context
-from coordinator.targets.preflight import session_problems
-from coordinator.targets.target import open_target
+from coordinator.targets import preflight
+from coordinator.targets.target import Target, open_target
 from shared.errors import Refusal
-from shared.scenario.derived import expected_workers, pressures, restores_first, sessions_asked
+from shared.scenario.derived import pressures, restores_first, sessions_asked
 from shared.scenario.record import public_form
 from shared.workload.profiles import plan_profile, profile_block, profile_notes
 
@@ -35,8 +35,7 @@ def execute(context: Context) -> None:
             "Run again with --set pressure.restore=true."
         )
     with open_target(context) as target:
-        workers = expected_workers(scenario)
-        if problems := session_problems(scenario, target, sessions_asked(scenario), workers):
+        if problems := _problems(context, target):
             raise Refusal(*problems)
         write_json(context.folder / "manifest.json", {"attempt_id": attempt.id, **plan})
         context.seal(context.folder / "manifest.json")
@@ -53,6 +52,14 @@ def finish(context: Context) -> None:
         _summarize(context)
     finally:
         write_report(context.folder)
+
+
+def _problems(context: Context, target: Target) -> list[str]:
+    scenario = context.scenario
+    return [
+        *preflight.session_problems(scenario, target, sessions_asked(scenario)),
+        *preflight.step_problems(scenario, target, loads=restores_first(scenario)),
+    ]
 
 
 def _summarize(context: Context) -> None:

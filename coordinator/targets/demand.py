@@ -10,14 +10,28 @@ from shared.window import CHORE_SESSIONS, market_sessions
 
 _COORDINATOR_CONNECTIONS = 4  # The lock, fencing, counters and one to spare.
 _OTHER_OPEN_FILES = 64
+AUDIT_SESSIONS = 8  # On each front end.
+MOST_LOAD_SESSIONS = 128
+
+
+def load_sessions(scenario: Scenario) -> int:
+    """Those that import, verify, index and analyze: in prepare, and in a restore."""
+    return min(scenario.prepare.import_threads, MOST_LOAD_SESSIONS)
 
 
 @frozen
 class Demand:
     sessions: int  # Of the whole fleet: CE, MEE and chores.
-    connections: int
+    # Connections at each step's peak. No two of the steps overlap.
+    for_pressure: int
+    for_load: int
+    for_audit: int
     worker_files: int
     coordinator_files: int
+
+    @property
+    def connections(self) -> int:
+        return max(self.for_pressure, self.for_load, self.for_audit)
 
     @classmethod
     def of(
@@ -31,7 +45,9 @@ class Demand:
         sessions = ce_sessions + workers * beside_ce
         return cls(
             sessions,
-            connections=max(sessions, scenario.prepare.import_threads) + _COORDINATOR_CONNECTIONS,
+            for_pressure=sessions + _COORDINATOR_CONNECTIONS,
+            for_load=load_sessions(scenario) + _COORDINATOR_CONNECTIONS,
+            for_audit=AUDIT_SESSIONS * (len(scenario.target.url) or 1) + _COORDINATOR_CONNECTIONS,
             worker_files=each + beside_ce + _OTHER_OPEN_FILES,
             coordinator_files=2 * workers + _OTHER_OPEN_FILES,
         )

@@ -94,13 +94,13 @@ def session_problems(
     workers = workers or expected_workers(scenario)
     demand, variables = Demand.of(scenario, ce_sessions, workers), target.variables()
     problems = open_file_problems(scenario, ce_sessions, workers)
-    for name, limit in _connection_limits(target, variables).items():
-        if 0 < limit < demand.connections:
-            problems.append(
-                f"{ce_sessions} CE sessions on {workers} workers come to {demand.connections} "
-                f"connections with the market's and the coordinator's, and {name} allows {limit}. "
-                f"Raise {name}, or use fewer sessions or workers."
-            )
+    problems += [
+        f"{ce_sessions} CE sessions on {workers} workers come to {demand.for_pressure} "
+        f"connections with the market's and the coordinator's, and {name} allows {limit}. "
+        f"Raise {name}, or use fewer sessions or workers."
+        for name, limit in _connection_limits(target, variables).items()
+        if 0 < limit < demand.for_pressure
+    ]
     if any(pressure.prepared_statements for pressure in pressures(scenario)):
         settings = SessionSettings(target.endpoints, target.kind, prepared_statements=True)
         limit = int(variables.get("max_prepared_stmt_count", -1)) * len(target.endpoints)
@@ -108,6 +108,24 @@ def session_problems(
             fit_prepared_limit(settings, demand.sessions, limit)
         except Refusal as refusal:
             problems += refusal.problems
+    return problems
+
+
+def step_problems(scenario: Scenario, target: Target, *, loads: bool) -> list[str]:
+    """Whether the server has room for the audit, and for a load or a restore if there is one."""
+    demand, problems = Demand.of(scenario), []
+    for name, limit in _connection_limits(target, target.variables()).items():
+        if loads and 0 < limit < demand.for_load:
+            problems.append(
+                f"A load or a restore with {scenario.prepare.import_threads} threads comes to "
+                f"{demand.for_load} connections with the coordinator's, and {name} allows {limit}. "
+                f"Raise {name}, or lower prepare.import_threads."
+            )
+        if 0 < limit < demand.for_audit:
+            problems.append(
+                f"The audit comes to {demand.for_audit} connections with the coordinator's, "
+                f"and {name} allows {limit}. Raise {name}."
+            )
     return problems
 
 
@@ -122,20 +140,29 @@ def _connection_limits(target: Target, variables: dict[str, str]) -> dict[str, i
     }
 
 
-def server_problems(scenario: Scenario, target: Target) -> list[str]:
-    problems = version_problems(target.version)
-    loads_data = import_executor(scenario, target.kind) == LOAD_DATA
-    infile_is_off = target.variables().get("local_infile") == "OFF"
-    if loads_data and infile_is_off and target.kind is not ServerKind.TIDB:
-        problems.append(
-            "The server's local_infile is OFF, and the import needs it ON. "
-            "Run SET GLOBAL local_infile = ON."
-        )
+def load_problems(scenario: Scenario, target: Target) -> list[str]:
+    """What would stop prepare on any kind of server."""
+    problems = [
+        *version_problems(target.version),
+        *infile_problems(scenario, target),
+        *step_problems(scenario, target, loads=True),
+    ]
     with target.connect(select_database=False) as connection:
         problems += _privilege_problems(connection, target)
         if scenario.prepare.layout_version == HASHED_LAYOUT:
             problems += _layout_problems(connection)
-    return problems + session_variable_problems(scenario, target)
+    return problems
+
+
+def infile_problems(scenario: Scenario, target: Target) -> list[str]:
+    if target.kind is ServerKind.TIDB or import_executor(scenario, target.kind) != LOAD_DATA:
+        return []
+    if target.variables().get("local_infile") != "OFF":
+        return []
+    return [
+        "The server's local_infile is OFF, and the import needs it ON. "
+        "Run SET GLOBAL local_infile = ON."
+    ]
 
 
 def version_problems(version: str) -> list[str]:

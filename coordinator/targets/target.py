@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager, suppress
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, finalize
 
@@ -28,6 +28,8 @@ Result = TypeVar("Result")
 KEEPALIVE_S = 15  # Three probes this far apart, unanswered, end a connection.
 _AVOID_FOR_S = 60  # A front end that did not answer is tried last for this long.
 _NO_ANSWER = (2002, 2003, 2006, 2013)
+_NO_ROOM = (1040, 1203, 1226)  # The server's limit on connections, and a user's.
+_ROOM_PATIENCE_S = 10
 
 # Those that bear on a result. A server reports the ones that it has.
 _VARIABLES = """
@@ -87,7 +89,7 @@ class Target:
 
     def connect(self, front_end: int = 0, **options: Any) -> Connection:
         """An autocommit connection, whose statement Ctrl-C will end. `front_end` wraps around."""
-        endpoint, connection = self._reach(front_end % len(self.endpoints), options)
+        endpoint, connection = self._await_room(front_end % len(self.endpoints), options)
         with self._lock:
             for closed in [each for each in self._opened if not each.open]:
                 self._opened.pop(closed).socket.close()
@@ -97,6 +99,18 @@ class Target:
                 connection.close()  # Only the main thread may go on, to tidy up.
                 raise Failure("The stage was interrupted.")
         return connection
+
+    def _await_room(self, first: int, options: dict[str, Any]) -> tuple[Endpoint, Connection]:
+        """A busy server goes on counting a connection for a while after we have closed it."""
+        deadline_s = monotonic() + _ROOM_PATIENCE_S
+        while True:
+            try:
+                return self._reach(first, options)
+            except MySQLdb.Error as error:
+                may_wait = monotonic() < deadline_s and not self._interrupted.is_set()
+                if error_number(error) not in _NO_ROOM or not may_wait:
+                    raise
+            sleep(0.05)
 
     def _reach(self, first: int, options: dict[str, Any]) -> tuple[Endpoint, Connection]:
         """Front ends share one database, so the next stands in for one that is down."""

@@ -103,7 +103,7 @@ def test_a_starved_worker_is_reported_as_the_limit(prepared):
 @pytest.mark.full
 def test_a_search_stays_within_the_connection_limit_and_a_late_refusal_keeps_its_steps(tmp_path):
     with SqlServer(tmp_path / "server", options=["--max-connections=14"]) as server:
-        few = "fleet.local_workers = 2\npressure.concurrency = 1\nprepare.import_threads = 2"
+        few = "fleet.local_workers = 2\npressure.concurrency = 1"
         tipoc = prepared_on(tmp_path, server.unused_database(), few)
         receipt = tipoc.passes("run", *stepping("ceiling"))
         search = receipt["search"]

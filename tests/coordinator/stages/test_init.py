@@ -6,6 +6,7 @@ import socket
 import pytest
 from attrs import evolve
 
+from coordinator.evidence.files import write_json
 from coordinator.targets.preflight import version_problems
 from shared.database import connect, query
 from tests.support.cli import Tipoc
@@ -139,6 +140,44 @@ def test_preflight_gives_all_problems_at_once_with_both_numbers(sql_server, tmp_
         assert problem in said
     assert endpoint.database not in databases(sql_server)
     assert list(tmp_path.iterdir()) == [cli.scenario]
+
+
+def with_connections(server, folder, limit):
+    """An attempt whose user may have no more, and whose pressure needs 11."""
+    endpoint = server.unused_database()
+    endpoint = evolve(endpoint, user=endpoint.database)
+    with connect(server.endpoint) as admin:
+        query(admin, f"CREATE USER {endpoint.user}@localhost WITH MAX_USER_CONNECTIONS {limit}")
+        query(admin, f"GRANT ALL ON {endpoint.database}.* TO {endpoint.user}@localhost")
+    pressure = "pressure = {concurrency = 4, warmup = 0, duration = 2}"
+    return on(endpoint, folder, f"fleet.local_workers = 1\n{pressure}")
+
+
+def test_the_audit_and_the_load_each_count_against_the_connection_limit(mariadb, tmp_path):
+    said = with_connections(mariadb, tmp_path, 11).refuses(
+        "init", "--set", "prepare.import_threads=9"
+    )
+    assert "9 threads comes to 13 connections" in said
+    assert "The audit comes to 12 connections" in said
+    assert "CE sessions" not in said
+
+
+def test_later_stages_check_what_has_changed_since_init(mariadb, tmp_path):
+    cli = with_connections(mariadb, tmp_path, 12)
+    cli.passes("init")
+    changes = (
+        "prepare.import_threads=9",
+        f"baseline.pd=127.0.0.1:{free_port()}",
+        "baseline.storage_uri=s3://bucket",
+    )
+    said = cli.refuses("prepare", *(f"--set={change}" for change in changes))
+    assert "lower prepare.import_threads" in said
+    assert "BR works only on TiDB" in said
+    assert not (cli.root / "data" / "source").exists()
+
+    write_json(cli.root / "prepare.json", {"status": "pass"})
+    said = cli.refuses("run", "--set=pressure.restore=true", f"--set={changes[0]}")
+    assert "lower prepare.import_threads" in said
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,11 @@
 import MySQLdb
 import pytest
+from attrs import evolve
 
+from coordinator.audit.jobs import run_jobs
 from coordinator.targets import database_lock
 from coordinator.targets.database_lock import DatabaseLock, lock_name
+from coordinator.targets.demand import AUDIT_SESSIONS
 from coordinator.targets.reach import server_version
 from coordinator.targets.target import Target
 from shared.database import connect, query
@@ -39,6 +42,27 @@ def test_parallel_keeps_order_and_its_first_error_ends_the_rest(sql_server):
     with pytest.raises(MySQLdb.Error, match="absent"):
         target.parallel(work, ["SELECT SLEEP(901)", "SELECT * FROM absent"], 2)
     wait_until(lambda: not running())
+
+
+def test_a_connection_waits_for_the_place_of_one_that_is_closing(mariadb, monkeypatch):
+    endpoint = mariadb.unused_database()
+    endpoint = evolve(endpoint, user=endpoint.database)
+    with connect(mariadb.endpoint) as admin:
+        query(admin, f"CREATE USER {endpoint.user}@localhost WITH MAX_USER_CONNECTIONS 1")
+    target, closing = Target((endpoint,), "MariaDB"), [connect(endpoint, select_database=False)]
+    monkeypatch.setattr("coordinator.targets.target.sleep", lambda _: closing.clear())
+    with target.connect(select_database=False):
+        assert not closing
+        monkeypatch.setattr("coordinator.targets.target._ROOM_PATIENCE_S", 0)
+        with pytest.raises(MySQLdb.Error, match="max_user_connections"):
+            target.connect(select_database=False)
+
+
+def test_the_demand_counts_the_sessions_that_an_audit_opens(mariadb, monkeypatch):
+    target, asked = Target((mariadb.endpoint,) * 2, "MariaDB"), []
+    monkeypatch.setattr(target, "parallel", lambda work, jobs, threads, **_: asked.append(threads))
+    run_jobs(target, [print])
+    assert asked == [2 * AUDIT_SESSIONS]
 
 
 def test_the_lock_keeps_a_second_stage_out_even_after_a_restart(tmp_path, impatient):
