@@ -18,15 +18,23 @@ _spellings: tuple[str, ...] = ()
 def remember(secret: str | None) -> None:
     """From now on, hide `secret` in this process, raw or encoded."""
     global _spellings
-    # Hiding "pass" or "benchmark" everywhere would spoil the evidence, and so give the word away.
-    # Such a secret is hidden only where it stands as a credential.
-    if not secret or len(secret) < 6 or (secret.isalpha() and len(secret) < 12):
+    if not secret or _occurs_by_chance(secret):
         return
     encoded = {quote(secret), quote(secret, safe=""), quote_plus(secret)}
     forms = {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], *encoded}
     forms |= {re.sub("%..", lambda escape: escape[0].lower(), form) for form in encoded}
     forms |= {quote(form, safe="") for form in encoded}
     _spellings = tuple(sorted({*_spellings, *forms}, key=len, reverse=True))
+
+
+def _occurs_by_chance(secret: str) -> bool:
+    """Such a secret is hidden only where it stands as a credential.
+
+    To hide "benchmark" in every name, or "123456" in every hash and count, would spoil the
+    evidence, and so give the secret away.
+    """
+    is_plain = secret.isalpha() or bool(re.fullmatch("[0-9a-f]+", secret))
+    return len(secret) < (12 if is_plain else 6)
 
 
 def redact(text: str) -> str:

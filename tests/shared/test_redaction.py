@@ -29,6 +29,13 @@ def test_a_secret_that_is_a_common_word_is_hidden_only_as_a_credential():
     }
 
 
+@pytest.mark.parametrize("secret", ["123456", "000000", "abc123"])
+def test_a_secret_of_a_few_digits_spoils_no_key_count_or_hash(secret):
+    remember(secret)
+    receipt = '{"key":"trade/00000001-000000.csv","bytes":5123456,"sha256":"0fabc123e"}'
+    assert redact(f"{receipt} mysql://u:{secret}@h/t") == f"{receipt} mysql://u:***@h/t"
+
+
 def test_keys_in_an_echoed_uri_are_hidden_unasked():
     echoed = "'s3://b/p?access-key=AK&secret-access-key=x%2Fy&region=r'"
     assert redact(echoed) == "'s3://b/p?access-key=***&secret-access-key=***&region=r'"
