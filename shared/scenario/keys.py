@@ -26,7 +26,7 @@ _SAME_ON_BOTH_SIDES = ("mode", "restore", "steps", "max_p99", "max_concurrency")
 def _urls(value: Any) -> tuple[str, ...]:
     # Not split at commas, which a password may hold.
     urls = read.list_of(read.text, MOST_FRONT_ENDS)(value if isinstance(value, list) else [value])
-    if any(len(re.findall(r"(?i)mysql://", url)) > 1 for url in urls):
+    if any(len(re.findall(r"(?i)(?:mysql|mariadb|tidb)://", url)) > 1 for url in urls):
         raise Mistake('Give several URLs as a list: ["mysql://...", "mysql://..."].')
     if len({parse_url(url).database for url in urls}) != 1:
         raise Mistake("Give one URL, or a list of URLs that all name the same database.")

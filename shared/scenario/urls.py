@@ -15,7 +15,7 @@ _FORM = "mysql://user[:password]@host:port/database"
 _SYSTEM_DATABASES = {"information_schema", "metrics_schema", "mysql", "performance_schema", "sys"}
 # Greedy, so the password runs to the last "@".
 _URL = re.compile(
-    r"(?:mysql|mariadb|tidb)://(?P<user>[^:/]+)(?::(?P<password>.*))?"
+    r"(?P<scheme>mysql|mariadb|tidb)://(?P<user>[^:/]+)(?::(?P<password>.*))?"
     r"@(?P<address>[^@/]+)(?:/(?P<database>[^@/]*)/*)?",
     re.IGNORECASE | re.DOTALL,
 )
@@ -43,7 +43,8 @@ def parse_url(url: str) -> Endpoint:
     password = _decoded(parts["password"] or "")
     remember(password)
     remember(parts["password"])
-    host, port = host_and_port(parts["address"], default_port=3306)
+    usual_port = 4000 if parts["scheme"].lower() == "tidb" else 3306
+    host, port = host_and_port(parts["address"], usual_port)
     if "?" in (parts["database"] or ""):
         raise Mistake("A URL takes no options. Use target.tls and target.session for them.")
     database = _decoded(parts["database"] or "")

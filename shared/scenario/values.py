@@ -4,6 +4,7 @@ import ipaddress
 import math
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -125,7 +126,8 @@ def size(low: int, high: int) -> Reader:
 
 def duration(low: float, high: float) -> Reader:
     def read(value: Any) -> float:
-        word = _word(value)
+        # Python writes a small float with an exponent, and init keeps a --set as a float.
+        word = f"{Decimal(str(value)):f}" if isinstance(value, float) else _word(value)
         word += "s" if re.fullmatch(_NUMBER, word) else ""
         part = rf"({_NUMBER})\s*([a-z]+)\s*"
         parts = re.findall(part, word) if re.fullmatch(f"(?:{part}){{1,5}}", word) else []
@@ -143,6 +145,8 @@ def list_of(item: Reader, most: int) -> Reader:
 
     def read(value: Any) -> tuple[Any, ...]:
         if isinstance(value, str):
+            if re.search(r"(?<![^,\s\[])\d+,0\d\d\b", value):
+                raise Mistake("A comma parts two entries. Write each number in digits alone.")
             value = [word for word in value.strip().strip("[]").split(",") if word.strip()]
         items = value if isinstance(value, list) else [value]
         if len(items) > most:

@@ -35,6 +35,7 @@ def test_size_alone_gives_the_defaults(read):
         ("size", ["1.5G", "1536M"], 1536 << 20),
         ("pressure.duration", ["180", "180s", "3m", "3 Min", "2m 60s", "0.05h", '"180"'], 180),
         ("pressure.max_p99", ["50ms", "0.05"], 0.05),
+        ("pressure.max_p99", ["0.05ms", "0.00005", "5e-05"], 0.00005),
         ("pressure.workload_profile", ["Hot_Symbol", "hot symbol", "HOT-SYMBOL"], "hot-symbol"),
         ("pressure.restore", ["true", "True", "yes", "ON", "1"], True),
         ("pressure.hotspot.share", ["0.5", "50%", ".5"], 0.5),
@@ -173,6 +174,19 @@ def test_urls_and_the_password_from_the_environment(monkeypatch):
     first, second = endpoints_of(TargetSettings(urls))
     assert (first.address, first.database, first.password) == ("[::1]:4000", "my-db", "outside")
     assert (second.user, second.port, second.password) == ("v", 3306, "100%")
+    assert endpoints_of(TargetSettings(("TiDB://u@h/d",)))[0].port == 4000
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ('pressure = {mode = "ramp", steps = "512,1,024"}', "A comma parts two entries"),
+        ('target.url = "tidb://u@a/d, tidb://u:p@b/d"', "Give several URLs as a list"),
+        ('target.url = "tidb://u:p@a/d,tidb://u:p@b/d"', "Give several URLs as a list"),
+    ],
+)
+def test_a_comma_is_never_misread(problems, line, said):
+    assert said in "".join(problems(SIZE + line))
 
 
 @reusing_files
