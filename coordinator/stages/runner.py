@@ -1,10 +1,12 @@
 """Runs one stage from start to receipt, however it ends."""
 
 import errno
+import json
 import logging
 import os
 import shlex
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
@@ -25,6 +27,8 @@ from shared.build import build_id
 from shared.errors import Refusal, TipocError
 from shared.host import raise_open_file_limit
 from shared.redaction import remember
+from shared.scenario.entries import read_options
+from shared.scenario.record import overrides_to_keep
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "interrupted": 130}
 _NEXT_STAGE = {"init": "prepare", "prepare": "run", "run": "cleanup"}
@@ -111,10 +115,7 @@ def _describe(call: Invocation, stage: ModuleType, context: Context) -> int:
     actions = stage.describe(context)
     context.receipt |= {"dry_run": True, "actions": actions}
     context.stamp("pass")
-    if call.as_json:
-        click.echo(to_json(context.receipt), nl=False)
-    else:
-        click.echo(printable("\n".join(actions)))
+    _print(to_json(context.receipt) if call.as_json else printable("\n".join(actions)) + "\n")
     context.console.say("This was a dry run: nothing was changed.")
     return 0
 
@@ -206,7 +207,15 @@ def _report(call: Invocation, context: Context, status: Status) -> None:
         console.say(f"Logs:     {_shown(context.attempt.logs)}")
     console.say(f"Next:     {shlex.join(_next_command(call, context, status))}")
     if call.as_json:
-        click.echo(to_json(context.receipt), nl=False)
+        _print(to_json(context.receipt))
+
+
+def _print(output: str | bytes) -> None:
+    """A reader that has left does not change how the stage ended."""
+    try:
+        click.echo(output, nl=False)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the flush at exit.
 
 
 def _next_command(call: Invocation, context: Context, status: Status) -> list[str]:
@@ -217,4 +226,8 @@ def _next_command(call: Invocation, context: Context, status: Status) -> list[st
         stage = _NEXT_STAGE[call.stage]
     else:
         stage = "cleanup" if call.stage == "init" else call.stage
-    return ["tipoc", stage, str(call.scenario), *(where if call.attempt_root else [])]
+    words = ["tipoc", stage, str(call.scenario), *(where if call.attempt_root else [])]
+    if stage == call.stage:  # Without them it would be another run, or drop more.
+        for key, value in overrides_to_keep(read_options(call.options)).items():
+            words += ["--set", f"{key}={json.dumps(value, ensure_ascii=False)}"]
+    return words

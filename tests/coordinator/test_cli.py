@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -23,6 +24,14 @@ def test_help_loads_no_heavy_library():
     code = "import sys, coordinator.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"MySQLdb", "attrs", "boto3", "numba", "numpy", "rich", "zmq"} & set(loaded)
+
+
+def test_a_reader_that_has_left_is_no_failure(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as pipe:
+        result = Tipoc(tmp_path).run("init", "--dry-run", stdout=pipe)
+    assert (result.returncode, result.stderr) == (0, "This was a dry run: nothing was changed.\n")
 
 
 def test_a_refused_stage_says_why_and_leaves_no_folder(tmp_path):

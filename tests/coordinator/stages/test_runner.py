@@ -116,12 +116,12 @@ def test_the_server_is_private_and_ends_with_a_killed_stage(scripted):
 
 def test_a_full_disk_is_one_sentence_and_the_stage_can_be_run_again(scripted):
     cli = scripted('def execute(context): raise OSError(28, "No space left on device", "x.csv")')
-    result = cli.run("prepare", "--json")
+    result = cli.run("prepare", "--json", "--set", "cleanup.drop=source")
     assert result.returncode == 1
     assert json.loads(result.stdout)["failures"] == [
         "The disk is full at x.csv. Free some space, and run the stage again."
     ]
-    assert "Next:     tipoc prepare trial.toml" in result.stderr
+    assert """Next:     tipoc prepare trial.toml --set 'cleanup.drop=["source"]'""" in result.stderr
     assert not (cli.root / "data" / "reserve").exists()
     assert "Traceback" in (cli.root / "logs" / "prepare.log").read_text()
     scripted("def execute(context): pass").passes("prepare")
