@@ -1,5 +1,6 @@
 """Before a stage starts: its scenario, its attempt, and whether it is this stage's turn."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,11 +22,18 @@ def new_attempt(call: Invocation) -> tuple[Reading, Attempt]:
     options = read_options(call.options)
     reading = read_scenario(call.scenario, read_file(call.scenario), options)
     root = call.attempt_root or next_folder(_RUNS / reading.scenario.name, _PREFIX)
+    _require_utf8(call.scenario.resolve(), root.resolve())
     require_empty(root)
     attempt = Attempt.new(root, reading.scenario)
     attempt.manifest["scenario_file"] = str(call.scenario.resolve())
     attempt.manifest["overrides"] = overrides_to_keep(options)
     return reading, attempt
+
+
+def _require_utf8(*paths: Path) -> None:
+    for path in paths:
+        if re.search(r"[\ud800-\udfff]", str(path)):
+            raise Refusal(f"The path {str(path)!a} is not UTF-8, as evidence must be. Rename it.")
 
 
 def require_empty(root: Path) -> None:

@@ -1,5 +1,6 @@
 """First contact with a server, and what to do when it fails."""
 
+import os
 from collections.abc import Sequence
 
 import MySQLdb
@@ -22,7 +23,9 @@ _CURES = {
 
 def server_version(endpoints: Sequence[Endpoint]) -> str:
     """The first front end's version, once all of them have answered."""
-    versions, problems = [], []
+    if problems := _tls_file_problems(endpoints[0]):
+        raise Refusal(*problems)
+    versions = []
     for endpoint in endpoints:
         try:
             with connect(endpoint, select_database=False, read_timeout=CONNECT_TIMEOUT_S) as link:
@@ -40,3 +43,13 @@ def server_version(endpoints: Sequence[Endpoint]) -> str:
     if problems:
         raise Refusal(*problems)
     return versions[0]
+
+
+def _tls_file_problems(endpoint: Endpoint) -> list[str]:
+    """The client library would not say which file it missed."""
+    files = {"ca": endpoint.tls_ca, "cert": endpoint.tls_cert, "key": endpoint.tls_key}
+    return [
+        f"target.tls_{name}: cannot read {path}. Check the path and its permissions."
+        for name, path in files.items()
+        if path and not os.access(path, os.R_OK)
+    ]

@@ -39,4 +39,5 @@ def test_a_refused_stage_says_why_and_leaves_no_folder(tmp_path):
     assert "Run `tipoc init trial.toml` first" in cli.refuses("run")
     assert "nearest known key is seed" in cli.refuses("init", "--set", "sead=2")
     assert "is not empty" in cli.refuses("init", "--attempt-root", ".")
+    assert "is not UTF-8" in cli.refuses("init", "--attempt-root", os.fsdecode(b"caf\xe9"))
     assert list(tmp_path.iterdir()) == [cli.scenario]

@@ -65,6 +65,11 @@ def test_the_demand_counts_the_sessions_that_an_audit_opens(mariadb, monkeypatch
     assert asked == [2 * AUDIT_SESSIONS]
 
 
+def test_a_missing_tls_file_is_named(mariadb, tmp_path):
+    with pytest.raises(Refusal, match=r"target\.tls_ca: cannot read .*absent"):
+        server_version([evolve(mariadb.endpoint, tls="verify", tls_ca=str(tmp_path / "absent"))])
+
+
 def test_the_lock_keeps_a_second_stage_out_even_after_a_restart(tmp_path, impatient):
     lost = []
     with SqlServer(tmp_path / "server") as server:
