@@ -1,7 +1,7 @@
 """Lots against their history, and positions against their lots and trades."""
 
 from coordinator.audit.references import reference_check
-from coordinator.audit.scope import through_index
+from coordinator.audit.scope import Span, through_index
 from coordinator.audit.trades import COMPLETED, SIGNED_QUANTITY
 from coordinator.audit.walk import RowCheck, Walk
 
@@ -48,6 +48,22 @@ OPEN_LOTS = Walk(
         RowCheck("lot_is_long", "Every lot holds more than 0 shares.", "h_qty <= 0", "h_qty"),
     ),
 )
+
+
+def lots_changed_by(trades: Span) -> Walk:
+    """What these trades did to the lots in scope, besides opening them."""
+    in_position = RowCheck(
+        "lot_changed_in_position",
+        "A trade changes only lots of its own account and security.",
+        broken="changer.t_ca_id <> opener.t_ca_id OR changer.t_s_symb <> opener.t_s_symb",
+        shows="""changer.t_ca_id, changer.t_s_symb,
+            opener.t_ca_id AS lot_ca_id, opener.t_s_symb AS lot_s_symb""",
+    )
+    source = f"""holding_history FORCE INDEX (PRIMARY)
+        LEFT JOIN trade opener ON opener.t_id = hh_h_t_id AND {{scope[opener.t_id]}}
+        LEFT JOIN trade changer ON changer.t_id = hh_t_id AND {trades["changer.t_id"]}
+        WHERE {{scope[hh_h_t_id]}} AND {trades["hh_t_id"]} AND hh_t_id <> hh_h_t_id"""
+    return Walk("hh_h_t_id, hh_t_id", source, (in_position,))
 
 
 def _beside_summaries(shares: str) -> str:

@@ -8,7 +8,7 @@ from MySQLdb.connections import Connection
 
 from coordinator.audit.balances import ACCOUNT_BALANCES, BROKER_BALANCES, BROKER_TRADES, Ledger
 from coordinator.audit.checks import Check, CheckResult, Findings
-from coordinator.audit.holdings import LOT_HISTORIES, OPEN_LOTS, POSITIONS
+from coordinator.audit.holdings import LOT_HISTORIES, OPEN_LOTS, POSITIONS, lots_changed_by
 from coordinator.audit.jobs import run_jobs
 from coordinator.audit.quotes import QUOTES
 from coordinator.audit.references import reference_walk
@@ -55,6 +55,7 @@ _WALKS = (
     RUN_TRADES,
     LOT_HISTORIES,
     OPEN_LOTS,
+    lots_changed_by(EVERYTHING),
     POSITIONS,
     QUOTES,
     _UNGRANTED,
@@ -168,8 +169,8 @@ def _inspect(
     """Check these trades and what they touched. Returns their totals by broker and by account."""
     # Keys come back to be listed in the SQL, so that no plan can turn into a scan.
     for lots in key_lists(connection, _TOUCHED_LOTS.format(scope=ids)):
-        LOT_HISTORIES.inspect(connection, lots, findings)
-        OPEN_LOTS.inspect(connection, lots, findings)
+        for walk in (LOT_HISTORIES, OPEN_LOTS, lots_changed_by(ids)):
+            walk.inspect(connection, lots, findings)
     for positions in key_lists(connection, _TOUCHED_POSITIONS.format(scope=ids)):
         POSITIONS.inspect(connection, positions, findings)
     brokers = inspect_trades(RUN_TRADES, ids, findings, connection).brokers

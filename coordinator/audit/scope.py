@@ -22,10 +22,7 @@ class Span:
     keys: KeyRange
 
     def __getitem__(self, columns: str) -> str:
-        column = columns.partition(",")[0]
-        ends = ((">=", self.keys.first), ("<", self.keys.stop))
-        limits = [f"{column} {sign} {end!r}" for sign, end in ends if end is not None]
-        return " AND ".join(limits) or "TRUE"
+        return self.keys.condition_on(columns.partition(",")[0])
 
 
 @frozen

@@ -33,6 +33,13 @@ SPOILS = [
     Spoil("account_cash", "cash_transaction", {"ct_amt": "ct_amt + 0.01"}, names="ca_id={t_ca_id}"),
     Spoil("account_shares", "holding_summary", {"hs_qty": "hs_qty + 1"}, names="ca_id={t_ca_id}"),
     Spoil("account_shares", "trade", {"t_qty": "t_qty + 1"}, DONE, names="ca_id={t_ca_id}"),
+    *(
+        Spoil("lot_changed_in_position", "trade", moved, f"{DONE} AND t_tt_id = 'TMS'")
+        for moved in (
+            {"t_s_symb": "(SELECT MAX(s_symb) FROM security)"},
+            {"t_ca_id": "(SELECT MAX(ca_id) FROM customer_account)"},
+        )
+    ),
     # A tally names no row, so these only have to fail.
     Spoil("orders_stored", "trade", names=""),
     Spoil("order_ids", "trade", {"t_id": "t_id - MOD(t_id, 23)"}, "MOD(t_id, 23) = 1", names=""),
