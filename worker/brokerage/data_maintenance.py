@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from shared.workload.families import DM_ROTATION
 from shared.world.reference import COUNTRY_TAX_RATES, EMAIL_DOMAINS
 from shared.world.securities import EXCHANGE_COUNT, NEWS_PER_COMPANY, QUARTERS
+from worker.brokerage.market_watch import WATCHED
 from worker.brokerage.requests import MaintenanceRequest
 from worker.brokerage.statement import (
     INT,
@@ -151,7 +152,7 @@ SET_TAX_NAME = Statement(
 )
 WATCH_ITEMS = Statement(
     "data_maintenance.f1.watch_items",
-    expect=between(50, 150),
+    expect=WATCHED,
     reads=[INT, TEXT],
     sql="""
     SELECT STRAIGHT_JOIN wl_id, wi_s_symb FROM watch_list JOIN watch_item ON wi_wl_id = wl_id

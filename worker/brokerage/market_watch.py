@@ -1,7 +1,9 @@
 """Market-Watch: how far a set of securities has moved since a day, in percent."""
 
 from worker.brokerage.requests import MarketWatchRequest
-from worker.brokerage.statement import INT, Clock, Statement, Transaction, exactly, require
+from worker.brokerage.statement import INT, Clock, Statement, Transaction, between, exactly, require
+
+WATCHED = between(50, 150)  # Securities on a watch list.
 
 
 def _change(name: str, *, securities: str, where: str) -> Statement:
@@ -39,12 +41,12 @@ INDUSTRY = _change(
 
 def market_watch(request: MarketWatchRequest, _clock: Clock) -> Transaction[None]:
     if request.customer_id is not None:
-        call = WATCH_LIST(request.day, request.customer_id)
+        call, fewest = WATCH_LIST(request.day, request.customer_id), WATCHED.start
     elif request.account_id is not None:
-        call = HOLDINGS(request.day, request.account_id)
+        call, fewest = HOLDINGS(request.day, request.account_id), 0
     else:
         companies = request.first_company_id, request.last_company_id
-        call = INDUSTRY(request.day, request.industry, *companies)
+        call, fewest = INDUSTRY(request.day, request.industry, *companies), 1
     [[(securities, priced)]] = yield (call,)
     require(priced == securities, "a security lacks its last trade or that day's close")
-    require(securities or request.customer_id is None, "the customer watches nothing")
+    require(securities >= fewest, "the watch list or the industry lacks securities")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from shared.world.reference import INDUSTRIES
 from worker.brokerage import requests as rq
 from worker.brokerage.statement import RowCheckFailed
 
@@ -39,6 +40,11 @@ def watch(desk):
     return desk.market_watch(customer_id=desk.customer)
 
 
+def industry(desk):
+    companies = {"first_company_id": desk.company, "last_company_id": desk.company + 101}
+    return desk.market_watch(industry=INDUSTRIES[0].name, **companies)
+
+
 def detail(desk):
     return rq.SecurityDetailRequest(desk.symbol, desk.world.last_market_day - 13, 10)
 
@@ -63,7 +69,9 @@ def update(frame):
         (position, "trade WHERE t_ca_id BETWEEN {d.account} AND {d.account} + 9", "lacks history"),
         (status, "trade WHERE t_ca_id = {d.account}", "lacks trades"),
         (status, "broker", "f1.names"),
-        (watch, "watch_list", "watches nothing"),
+        (watch, "watch_list", "lacks securities"),
+        (watch, "security WHERE s_symb > 'D'", "lacks securities"),
+        (industry, "industry WHERE in_name = '{r.industry}'", "lacks securities"),
         (watch, "last_trade", "lacks its last trade"),
         (watch, "daily_market WHERE dm_date = '2000-01-10'", "that day's close"),
         (
