@@ -81,22 +81,6 @@ def shuffled_pass(number: int, lineage_seed: int) -> NDArray[np.int64]:
     return _CARDS[np.argsort(keys, kind="stable")]
 
 
-def family_of(token: int, lineage_seed: int) -> Family:
-    number, place = divmod(token, DECK_SIZE)
-    return DECK_FAMILIES[int(shuffled_pass(number, lineage_seed)[place])]
-
-
-def family_counts(first: int, stop: int, lineage_seed: int) -> dict[Family, int]:
-    """Exactly how many of the tokens first..stop-1 each family has, in constant time."""
-
-    def below(token: int) -> NDArray[np.int64]:
-        passes, place = divmod(token, DECK_SIZE)
-        dealt = np.bincount(shuffled_pass(passes, lineage_seed)[:place], minlength=len(WEIGHTS))
-        return passes * np.bincount(_CARDS) + dealt
-
-    return dict(zip(DECK_FAMILIES, (below(stop) - below(first)).tolist(), strict=True))
-
-
 @frozen
 class Share:
     """A count held against its target. With no draws there is no share, and nothing to fault."""

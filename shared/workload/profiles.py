@@ -8,7 +8,7 @@ from attrs import asdict, frozen
 from shared.errors import Refusal
 from shared.scenario.model import HotspotSettings, PressureSettings, ProfileName
 from shared.workload.deck import Share, judge_inputs, judge_mix
-from shared.workload.observed import Observed, Picks, merge_observed
+from shared.workload.observed import Observed, Picks
 from shared.workload.zipf import bucket_ends, bucket_shares
 from shared.world.customers import (
     ACCOUNT_SLOTS,
@@ -19,19 +19,6 @@ from shared.world.customers import (
 )
 from shared.world.scale import World
 from shared.world.securities import symbol
-
-__all__ = [
-    "DIMENSIONS",
-    "ENTITY_OF",
-    "Observed",
-    "ProfilePlan",
-    "judge",
-    "merge_observed",
-    "plan_profile",
-    "population",
-    "profile_block",
-    "profile_notes",
-]
 
 Entity = Literal["securities", "customers", "accounts", "brokers"]
 
@@ -148,11 +135,6 @@ def profile_notes(plan: ProfilePlan, world: World) -> list[str]:
         f"All {len(plan.hot_set):,} {plan.hot_entity} of this world are hot, so every pick is hot "
         f"and {plan.name} makes no hotspot. Lower pressure.hotspot.size, or raise size."
     ]
-
-
-def judge(plan: ProfilePlan, observed: Observed) -> list[Share]:
-    """The mix and the input shares of the consumed tokens, under the rule for short runs."""
-    return judge_mix(observed.families) + _judge_inputs(plan, observed)
 
 
 def _judge_inputs(plan: ProfilePlan, observed: Observed) -> list[Share]:

@@ -6,9 +6,6 @@ from hypothesis import strategies as st
 
 from shared.workload.deck import (
     DECK_FAMILIES,
-    DECK_SIZE,
-    family_counts,
-    family_of,
     judge_inputs,
     judge_mix,
     judge_share,
@@ -40,17 +37,6 @@ def test_every_pass_holds_the_whole_deck(number, seed):
 def test_each_pass_and_each_seed_has_its_own_order():
     orders = {tuple(shuffled_pass(number, seed)) for number in range(20) for seed in (-1, 1, 2)}
     assert len(orders) == 60
-
-
-@pytest.mark.parametrize(("first", "stop"), [(0, 0), (5, 6), (880, 900), (890, 1780), (700, 2700)])
-def test_counts_of_a_range_are_those_of_its_tokens(first, stop):
-    counted = Counter(family_of(token, 7) for token in range(first, stop))
-    assert +Counter(family_counts(first, stop, 7)) == counted
-
-
-def test_a_huge_range_is_counted_without_walking_it():
-    counts = family_counts(0, DECK_SIZE * 10**12, 1)
-    assert counts == {family: weight * 10**12 for family, weight in DECK.items()}
 
 
 def test_the_mix_rule_objects_to_a_skewed_mix():

@@ -3,7 +3,7 @@ import pytest
 from shared.errors import Refusal
 from shared.scenario.model import HotspotSettings, PressureSettings
 from shared.workload.observed import TOP_KEPT, Observed, Picks, merge_observed
-from shared.workload.profiles import DIMENSIONS, judge, plan_profile, profile_block
+from shared.workload.profiles import DIMENSIONS, plan_profile, profile_block
 from shared.workload.zipf import bucket_ends, bucket_shares, seeded_ranking
 from shared.world.scale import plan_world
 
@@ -59,7 +59,8 @@ def test_the_executor_share_is_judged_only_where_orders_use_all_accounts():
     observed = Observed({"trade_order": 10_000}, {"trade_order.other_executor": 0})
 
     def faults(name):
-        return {share.name for share in judge(plan(name), observed) if not share.passed}
+        inputs = profile_block(plan(name), TRIAL, observed)["observed"]["inputs"]
+        return {share["name"] for share in inputs if not share["passed"]}
 
     assert faults("canonical") - faults("hot-account") == {"trade_order.other_executor"}
 

@@ -7,15 +7,25 @@ import cattrs
 import orjson
 import pytest
 
-from shared.workload.deck import family_counts, family_of
+from shared.workload.deck import DECK_FAMILIES, DECK_SIZE, shuffled_pass
 from shared.workload.observed import Observed, merge_observed
-from shared.workload.profiles import DIMENSIONS, ProfilePlan, judge, profile_block
+from shared.workload.profiles import DIMENSIONS, ProfilePlan, profile_block
 from shared.world import customers, securities
 from shared.world.calendar import FIRST_MARKET_DAY, FIRST_TRADE_DAY, date_of, market_day
 from shared.world.names import tax_id
 from shared.world.trades import TRADE_ID_BASE
 from tests.worker.emulators.lineage.support import HUGE, LARGE, TRIAL, consume, of, plan_for
 from worker.emulators.lineage import Lineage, dealing
+
+
+def families_of(first, stop):
+    cards = [card for n in range(stop // DECK_SIZE + 1) for card in shuffled_pass(n, 1)]
+    return [DECK_FAMILIES[card] for card in cards[first:stop]]
+
+
+def stray_shares(plan, world, observed):
+    shown = profile_block(plan, world, observed)["observed"]
+    return [share for share in shown["mix"] + shown["inputs"] if not share["passed"]]
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +56,7 @@ def test_a_token_gives_the_same_request_however_ranges_are_cut(name):
     for dimension, picks in whole.dimensions.items():
         parts = merged.dimensions[dimension]
         assert (parts.picks, parts.hot, parts.by_rank) == (picks.picks, picks.hot, picks.by_rank)
-    assert [family for family, _ in expected[:900]] == [family_of(t, 1) for t in range(900)]
+    assert [family for family, _ in expected[:900]] == families_of(0, 900)
 
 
 def test_another_lineage_seed_gives_other_requests():
@@ -64,8 +74,8 @@ def test_mix_and_input_shares_keep_the_rule_under_every_profile(name):
     for token in range(500, 60_000):
         lineage.request(token, token / 1000)
     observed = lineage.observed()
-    assert observed.families == family_counts(500, 60_000, 1)
-    assert [str(share) for share in judge(plan, observed) if not share.passed] == []
+    assert observed.families == Counter(families_of(500, 60_000))
+    assert stray_shares(plan, TRIAL, observed) == []
 
 
 def test_observed_inputs_are_those_of_the_requests_consumed(canonical):
@@ -99,7 +109,7 @@ def test_observed_inputs_are_those_of_the_requests_consumed(canonical):
             }
         counted.update(f"{family}.{name}" for name, present in inputs.items() if present)
     assert observed.inputs == counted
-    assert all(share.passed for share in judge(plan_for("canonical", LARGE), observed))
+    assert stray_shares(plan_for("canonical", LARGE), LARGE, observed) == []
 
 
 def test_inputs_without_a_rule_follow_their_distributions_too(canonical):
