@@ -33,7 +33,7 @@ test: lint
 
 test-full: setup-full
 	@scripts/test-installed.sh
-	$(BIN)/pytest -m full
+	$(BIN)/pytest -m full -n 2 --dist loadfile
 
 # TPCE_MYSQL reaches the benchmarks through the environment.
 bench: setup

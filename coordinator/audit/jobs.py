@@ -6,13 +6,13 @@ from typing import TypeVar
 
 from MySQLdb.connections import Connection
 
+from coordinator.targets.demand import AUDIT_SESSIONS
 from coordinator.targets.target import Target
 from shared.host import usable_cores
 
 Result = TypeVar("Result")
 Job = Callable[[Connection], Result]
 
-_MOST_CONNECTIONS = 8  # To each front end.
 _JOBS_QUEUED = 2_000  # The largest worlds have millions.
 
 
@@ -22,7 +22,7 @@ def run_jobs(
     collect: Callable[[Result], None] = lambda _: None,
 ) -> None:
     """`collect` gets each result, in the caller's thread."""
-    each = min(usable_cores(), _MOST_CONNECTIONS) if target.private else _MOST_CONNECTIONS
+    each = min(usable_cores(), AUDIT_SESSIONS) if target.private else AUDIT_SESSIONS
     waiting = iter(jobs)
     while queued := list(islice(waiting, _JOBS_QUEUED)):
         target.parallel(

@@ -9,6 +9,7 @@ from attrs import evolve, fields
 from coordinator.run.window import PHASE_LIMIT_S
 from shared.database import connect, query
 from shared.session_settings import SessionSettings
+from tests.coordinator.guard.evidence import assert_honest
 from tests.support.fleets import journal_of, lent_machine, newest_run, running, settings
 from tests.support.proxy import Proxy
 from tests.support.servers import SqlServer, free_port, url_of, wait_until
@@ -47,6 +48,7 @@ def secure(tmp_path_factory):
         tipoc = prepared_on(folder, evolve(endpoint, user="bench"), tls)
         tipoc.endpoint, tipoc.server = endpoint, server
         yield tipoc
+        assert_honest(tipoc.root)
 
 
 def session_ids(tipoc):

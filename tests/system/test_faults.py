@@ -73,7 +73,7 @@ def test_a_late_joiner_is_given_sessions_and_shards(prepared, tmp_path):
     address = f"tcp://127.0.0.1:{free_port()}"
     fleet = {"fleet__listen": address, "fleet__local_workers": 1, "fleet__expect_workers": 1}
     with (
-        mid_run(prepared, pressure__duration=20, **fleet) as (stage, _),
+        mid_run(prepared, pressure__duration=30, **fleet) as (stage, _),
         lent_machine(address, tmp_path / "log"),
     ):
         stage.until(lambda now: len(shards_of(now, "w2")) == 4, "shards for the joiner")
@@ -139,7 +139,7 @@ def test_workers_stop_sending_sql_when_the_coordinator_falls_silent(prepared):
         finally:
             stage.process.send_signal(signal.SIGCONT)
         receipt = survived(stage)
-    assert receipt["leases"]["lost_workers"] == ["w1", "w2"]
+    assert sorted(receipt["leases"]["lost_workers"]) == ["w1", "w2"]
     assert int(intervals(prepared)[-1]["statements"]) > 0
 
 

@@ -13,6 +13,7 @@ import pytest
 
 from coordinator.targets import target
 from shared.database import Endpoint, connect, query
+from tests.coordinator.guard.evidence import assert_honest
 from tests.deploy.manifests import Manifests, kustomization
 from tests.support.fleets import Running, newest_run, settings
 from tests.support.namespaces import Network
@@ -112,6 +113,7 @@ def cluster(tmp_path_factory):
         cluster.passes("init", *trial)
         cluster.passes("prepare")
         yield cluster
+        assert_honest(cluster.root)
 
 
 def test_three_workers_on_other_hosts_prepare_and_run_a_world_that_audits_clean(cluster):
