@@ -9,8 +9,9 @@ fail() {
 }
 
 # Prints a Python that is new enough, can make a virtual environment, and has its C headers.
+# The distribution's comes first: it is an optimised build, which a self-built one seldom is.
 find_python() {
-    for python in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
+    for python in ${PYTHON:-/usr/bin/python3 python3 python3.13 python3.12 python3.11}; do
         if has "$python" && "$python" -c '
 import ensurepip, os, sys, sysconfig
 sys.exit(sys.version_info < (3, 11) or not os.path.exists(sysconfig.get_path("include") + "/Python.h"))

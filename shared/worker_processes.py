@@ -61,7 +61,7 @@ class WorkerProcesses:
                 stdout=output,
                 stderr=output,
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # numpy's threads would only idle.
-                start_new_session=True,  # Ctrl-C goes to the parent, which stops them in order.
+                process_group=0,  # Ctrl-C goes to the parent, which stops them in order.
             )
 
 

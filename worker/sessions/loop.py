@@ -17,6 +17,7 @@ class Loop:
     def __init__(self) -> None:
         # A registered socket's data is a function of the event mask.
         self.selector = selectors.DefaultSelector()
+        self.before_waiting: list[Callback] = []  # Called once, at the start of the next wait.
         self._timers: list[tuple[float, int, Callback]] = []
         self._order = count()
         self._posted: deque[Callback] = deque()
@@ -41,6 +42,9 @@ class Loop:
         return True
 
     def run_once(self, timeout_s: float) -> None:
+        for callback in self.before_waiting:
+            callback()
+        self.before_waiting.clear()
         timers = self._timers
         if timers:
             timeout_s = min(timeout_s, timers[0][0] - monotonic())

@@ -56,6 +56,7 @@ class TunedChannel:
         self._calls: Sequence[Call] = ()
         self._preparing: Statement | None = None
         self._plan = self._received = self._unsent = b""
+        self._awaits_room = False
 
     def attach(self, loop: Loop, deliver: Callable[[Reply], None]) -> None:
         self._loop, self._deliver = loop, deliver
@@ -121,29 +122,36 @@ class TunedChannel:
             self._deliver(fault)
 
     def _transmit(self, data: bytes, plan: bytes) -> None:
-        self._plan = plan
+        """A round's trips leave together: a local server takes the core as soon as it has one."""
+        assert self._loop
+        self._unsent, self._plan = data, plan
+        self._loop.before_waiting.append(self._flush)
+
+    def _flush(self) -> None:
+        if not self._loop:
+            return None
         try:
-            sent = self._socket.send(data)
+            self._unsent = self._unsent[self._socket.send(self._unsent) :]
         except BlockingIOError:
-            sent = 0
+            pass
         except OSError as error:
-            raise Outage(str(error)) from error
-        if sent < len(data) or self._unsent:
-            self._unsent = data[sent:]
-            assert self._loop
+            return self._deliver(Outage(str(error)))
+        if self._unsent or self._awaits_room:
+            self._awaits_room = bool(self._unsent)
             events = EVENT_READ | EVENT_WRITE if self._unsent else EVENT_READ
             self._loop.selector.modify(self._socket, events, self._ready)
+        return None
 
     def _ready(self, events: int) -> None:
+        if events & EVENT_WRITE:
+            self._flush()
         if not self._loop:
             return None  # It was closed earlier in this round.
         try:
-            if events & EVENT_WRITE:
-                self._transmit(self._unsent, self._plan)
             data = self._socket.recv(_RECEIVE_BYTES)
         except BlockingIOError:
             return None
-        except (OSError, Outage) as error:
+        except OSError as error:
             return self._deliver(Outage(str(error)))
         if not data or not self._plan:
             return self._deliver(Outage("The server closed the connection."))
