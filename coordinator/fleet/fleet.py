@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 from coordinator.fleet.doors import Doors
 from coordinator.fleet.hub import Activity, Hub, Member
 from coordinator.fleet.journal import Journal
-from coordinator.fleet.metrics import serving_metrics
 from coordinator.fleet.snapshot import take_snapshot
 from coordinator.fleet.sockets import monitor_socket, worker_socket
 from coordinator.fleet.tasks import Completed, GaveUp, Progressed, Tasks
@@ -232,6 +231,8 @@ def open_fleet(context: Context, target: Target, need_local: bool = False) -> It
         journal = stack.enter_context(closing(Journal(path, context.attempt.id)))
         fleet = Fleet(context, target, journal, stack.enter_context(closing(Doors())))
         if address := context.scenario.fleet.metrics_listen:
+            from coordinator.fleet.metrics import serving_metrics  # Slow to import.
+
             stack.enter_context(serving_metrics(address, fleet.snapshot))
         stack.enter_context(fleet.serving(local_count))
         fleet.await_workers(expected)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import sys
 import uuid
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
@@ -50,6 +51,9 @@ class FolderWriter:
             with self._file:
                 self._file.flush()
                 os.fsync(self._file.fileno())
+                if sys.platform == "linux":
+                    # The check then reads the disk, and the next object reuses these pages.
+                    os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
                 size = self._file.tell()
             self._path.parent.mkdir(parents=True, exist_ok=True)
             # If a power cut undoes the rename, resume misses the object and makes it again.

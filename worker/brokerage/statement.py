@@ -12,6 +12,7 @@ from typing import Any, Final, Protocol, TypeVar
 from attrs import frozen
 
 from shared.workload.families import Family
+from shared.workload.statements import STATEMENT_IDS
 
 
 class Kind(StrEnum):
@@ -28,6 +29,7 @@ class Kind(StrEnum):
 INT, TEXT, MONEY, RATE, TIME, DATE = Kind
 PLACEHOLDER: Final = re.compile(r"\{(\w+):(\w+)\}")
 ANY_NUMBER: Final = range(2**62)
+_CATALOG: Final = frozenset(STATEMENT_IDS)
 
 
 def exactly(rows: int) -> range:
@@ -50,12 +52,14 @@ class Statement:
     A statement whose id is not in the frozen catalog is never counted.
     """
 
-    __slots__ = ("expect", "id", "parameters", "reads", "sql")
+    __slots__ = ("counted", "expect", "fewest", "id", "most", "parameters", "reads", "sql")
 
     def __init__(self, id: str, *, sql: str, expect: range, reads: Sequence[Kind] = ()) -> None:
         self.id = id
         self.sql = " ".join(sql.split())
+        self.counted = id in _CATALOG
         self.expect = expect
+        self.fewest, self.most = expect[0], expect[-1]  # Far cheaper to compare than a range.
         self.reads = tuple(reads)
         self.parameters = {name: Kind(kind) for name, kind in PLACEHOLDER.findall(sql)}
 

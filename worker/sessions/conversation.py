@@ -10,11 +10,9 @@ takes its own snapshot anyway. The session changes mode only when the next job n
 """
 
 import random
-from collections import Counter
 from collections.abc import Generator, Sequence
 from typing import Any
 
-from shared.workload.statements import STATEMENT_IDS
 from worker.brokerage.statement import (
     ANY_NUMBER,
     ROLLBACK,
@@ -36,7 +34,6 @@ from worker.sessions.faults import (
 )
 from worker.sessions.job import Ending, Job
 
-CATALOG = frozenset(STATEMENT_IDS)
 MAX_RETRIES = 10
 FIRST_PAUSE_S = 0.002
 LONGEST_PAUSE_S = 0.25
@@ -66,7 +63,7 @@ def backoff_s(failures: int, first_s: float, longest_s: float) -> float:
 
 
 class Conversation:
-    def __init__(self, clock: Clock, batch: bool, executions: Counter[tuple[str, int]]) -> None:
+    def __init__(self, clock: Clock, batch: bool, executions: Executed) -> None:
         self._clock = clock
         self._batch = batch
         self._executions = executions
@@ -149,9 +146,9 @@ class Conversation:
                 results = yield from self._send(calls)
             for (statement, _), result in zip(calls, results, strict=True):
                 rows = len(result) if statement.reads else result
-                if rows not in statement.expect:
+                if not statement.fewest <= rows <= statement.most:
                     raise RowCheckFailed(_wrong_rows(statement, rows))
-                if statement.id in CATALOG:
+                if statement.counted:
                     executed.append((statement.id, rows))
 
     def _in_explicit_mode(self, level: Isolation) -> bool:
@@ -211,7 +208,7 @@ class Conversation:
 
     def _count(self, job: Job, executed: Executed) -> None:
         self.in_doubt = None
-        self._executions.update(executed)
+        self._executions += executed
         job.ending, job.statements, job.problem = _DONE, len(executed), ""
 
 
@@ -236,6 +233,6 @@ def _verdict(fault: Exception) -> tuple[Ending, str]:
 
 
 def _wrong_rows(statement: Statement, rows: int) -> str:
-    fewest, most = statement.expect[0], statement.expect[-1]
+    fewest, most = statement.fewest, statement.most
     expected = f"at least {fewest}" if rows < fewest else f"at most {most}"
     return f"{statement.id}: {rows} rows, where {expected} were expected."

@@ -1,5 +1,6 @@
 """Runs jobs on lanes of sessions, over either transport. Its caller sees one thread."""
 
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 from itertools import count, islice
@@ -21,6 +22,7 @@ from worker.sessions.tuned import TunedChannel, warm_up
 __all__ = ["Ending", "Engine", "EventKind", "Feeder", "Job", "SessionEvent", "open_engine"]
 
 INSPECT_EVERY_S = 0.25
+_COUNTED_AT_ONCE = 400  # Cheaper than a transaction at a time, and too few to hold anything up.
 
 
 def open_engine(
@@ -38,6 +40,7 @@ class Engine:
         self.slots_used = 0  # No session has ever had a slot this high.
         self._around = around
         self._lanes: list[Lane] = []
+        self._executions: Counter[tuple[str, int]] = Counter()  # By statement id and row count.
         around.loop.later(INSPECT_EVERY_S, self._inspect)
 
     @property
@@ -74,6 +77,8 @@ class Engine:
                         break
                     idle.popleft().start(job)
         around.loop.run_once(timeout_s)
+        if len(around.executions) > _COUNTED_AT_ONCE:
+            self._count_executions()
 
     def wake(self) -> None:
         """From any thread: end the wait in `poll`."""
@@ -91,8 +96,9 @@ class Engine:
 
     def statement_counts(self) -> dict[str, tuple[int, int]]:
         """Executions and rows of every identity, in transactions that ended as intended."""
+        self._count_executions()
         totals = dict.fromkeys(STATEMENT_IDS, (0, 0))
-        for (statement_id, rows), times in self._around.executions.items():
+        for (statement_id, rows), times in self._executions.items():
             executions, all_rows = totals[statement_id]
             totals[statement_id] = executions + times, all_rows + rows * times
         return totals
@@ -108,6 +114,10 @@ class Engine:
             session.retire()
             session.abandon("The sessions were closed.")
         self._around.loop.close()
+
+    def _count_executions(self) -> None:
+        self._executions.update(self._around.executions)
+        self._around.executions.clear()
 
     def _lane(self, feeder: Feeder) -> Lane:
         for lane in self._lanes:

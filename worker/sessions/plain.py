@@ -16,7 +16,6 @@ import MySQLdb
 from shared.database import error_number
 from worker.brokerage.statement import Call, Kind, Statement
 from worker.sessions.channel import Reply
-from worker.sessions.conversation import CATALOG
 from worker.sessions.faults import fault_of, unbuildable, unreadable
 from worker.sessions.literals import (
     EPOCH,
@@ -98,7 +97,7 @@ class PlainChannel:
     def _carry(self, calls: Sequence[Call]) -> list[Any]:
         if self._prepares:
             for statement, _ in calls:
-                if statement not in self._handles and statement.id in CATALOG:
+                if statement not in self._handles and statement.counted:
                     handle = b"s%d" % len(self._handles)
                     sql = b"PREPARE %s FROM %s" % (handle, quote(with_markers(statement)))
                     self._run([(sql, statement, False)])

@@ -1,6 +1,6 @@
 """One slot: its connection, the job that it is carrying out, and its way back from an outage."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Generator
 from functools import partial
 from math import inf
@@ -16,7 +16,7 @@ from shared.database import Endpoint
 from shared.session_settings import SessionSettings
 from shared.session_tags import session_name
 from worker.sessions.channel import Channel, Reply
-from worker.sessions.conversation import COMMIT_TRIP, Conversation, Step, backoff_s
+from worker.sessions.conversation import COMMIT_TRIP, Conversation, Executed, Step, backoff_s
 from worker.sessions.faults import Outage, SetupRejected
 from worker.sessions.front_ends import FrontEnds
 from worker.sessions.job import Ending, Feeder, Job
@@ -39,7 +39,7 @@ class Surroundings:
     front_ends: FrontEnds
     channel_over: Callable[[Connection, bool], Channel]
     loop: Loop = Factory(Loop)
-    executions: Counter[tuple[str, int]] = Factory(Counter)  # By statement id and row count.
+    executions: Executed = Factory(list)  # Those that the engine has yet to count.
     permitted_until: float = inf
 
 

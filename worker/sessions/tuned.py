@@ -15,7 +15,6 @@ from worker.brokerage.statement import Call, Statement
 from worker.sessions import packets
 from worker.sessions.cells import UNREADABLE
 from worker.sessions.channel import Reply
-from worker.sessions.conversation import CATALOG
 from worker.sessions.faults import Outage, fault_of, unbuildable, unreadable
 from worker.sessions.literals import text_form
 from worker.sessions.loop import Loop
@@ -94,7 +93,7 @@ class TunedChannel:
 
     def _learn(self, statement: Statement) -> bool:
         """Make the form of a statement that goes as text. False if it must be prepared."""
-        if self._pipelined and statement.id in CATALOG:
+        if self._pipelined and statement.counted:
             return False
         text, start = text_form(statement), self._query_start
 
