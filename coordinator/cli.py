@@ -1,5 +1,6 @@
 """The `tipoc` command. It imports no stage until one is called, so that help comes at once."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -104,6 +105,7 @@ for _stage, _help in _STAGES.items():
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's threads would only spin.
     tipoc(prog_name="tipoc")
 
 

@@ -1,5 +1,6 @@
 """One worker process: it joins a coordinator, does what is leased to it, and joins the next."""
 
+import gc
 import logging
 import sys
 from contextlib import closing
@@ -57,6 +58,7 @@ def main(address: str) -> int:
     stop.on_signals()
     stop.on_end_of_input(STOP_WITHIN_S)
     raise_open_file_limit()
+    gc.set_threshold(20_000)  # Hardly any garbage here has cycles, and loading numba makes none.
     try:
         serve(address, stop)
     except TipocError as error:
