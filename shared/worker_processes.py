@@ -61,7 +61,9 @@ class WorkerProcesses:
                 stdout=output,
                 stderr=output,
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # numpy's threads would only idle.
-                process_group=0,  # Ctrl-C goes to the parent, which stops them in order.
+                # Ctrl-C goes to the parent, which stops them in order. Not a new session, which
+                # Linux would schedule ahead of a local server, waking it for every reply.
+                process_group=0,
             )
 
 

@@ -89,7 +89,7 @@ def _kept(command: list[str], log: Path, lock: int) -> Iterator[subprocess.Popen
             stdout=output,
             stderr=output,
             pass_fds=[lock],
-            start_new_session=True,  # Ctrl-C is for the stage, which still needs the server.
+            process_group=0,  # Ctrl-C is for the stage, which still needs the server.
         ) as keeper,
     ):
         try:

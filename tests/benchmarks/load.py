@@ -6,11 +6,11 @@ from shared.database import connect, query
 from tests.benchmarks.report import MB, Row, column, interleave, spread
 from tests.benchmarks.tpce_mysql import FOREIGN_KEYS
 
-VERIFICATION = ("verify_source", "verify_tables", "audit")
-AFTER_INDEXES = ("analyze", "baseline")
+VERIFICATION = ("verify_source", "verify_tables")
+AFTER_INDEXES = ("analyze", "audit", "baseline")
 METHOD = """\
 tipoc's time is that of the commands init and prepare, less the steps that the peer lacks:
-verification (objects, digests, audit), ANALYZE and baseline. The worlds differ in bytes, so rates
+verification (objects, digests), ANALYZE, audit and baseline. The worlds differ in bytes, so rates
 are compared. The peer's scripts run as they are, on one connection; tipoc loads on several.
 One of them adds foreign keys, unchecked, and the indexes that they need. tipoc has no foreign keys,
 so one row leaves that script out, though the peer's driver needs some of those indexes."""
@@ -25,7 +25,8 @@ def measure(lab):
     results = interleave(lab.options.pairs, sides)
     ours, theirs = partial(column, results["tipoc"]), partial(column, results.get("tpce-mysql"))
     print(f"Verification: {spread(ours('verification s'))} s,", end=" ")
-    print(f"which is {spread(ours('verification %'))}% of prepare.")
+    print(f"which is {spread(ours('verification %'))}% of prepare.", end=" ")
+    print(f"The audit takes {spread(ours('audit %'))}% more.")
     peer = "tpce-mysql"
     return [
         Row("to indexed tables, MB a second", ours("MB/s"), peer, theirs("MB/s"), at_least=1.2),
@@ -48,6 +49,7 @@ def _tipoc(lab):
         "MB/s, all": size / all_s,
         "verification s": verification_s,
         "verification %": 100 * verification_s / product.seconds["prepare"],
+        "audit %": 100 * steps["audit"] / product.seconds["prepare"],
         "init": product.seconds["init"],
         **steps,
     }
