@@ -12,6 +12,7 @@ BROKERS_PER_UNIT = CUSTOMERS_PER_UNIT // CUSTOMERS_PER_BROKER
 ACCOUNT_SLOTS = 10
 FIRST_ACCOUNT_ID = (FIRST_ID - 1) * ACCOUNT_SLOTS + 1
 MOST_BASKET_SIZE = 18
+FEWEST_WATCHED, MOST_WATCHED = 50, 150  # Securities on a watch list.
 MEAN_WEIGHT = 2000
 _MOST_WEIGHT = 3400
 # How far a basket's size may stray from ten, by tier and then by the number of accounts.

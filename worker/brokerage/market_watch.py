@@ -1,9 +1,10 @@
 """Market-Watch: how far a set of securities has moved since a day, in percent."""
 
+from shared.world.customers import FEWEST_WATCHED, MOST_WATCHED
 from worker.brokerage.requests import MarketWatchRequest
 from worker.brokerage.statement import INT, Clock, Statement, Transaction, between, exactly, require
 
-WATCHED = between(50, 150)  # Securities on a watch list.
+WATCHED = between(FEWEST_WATCHED, MOST_WATCHED)
 
 
 def _change(name: str, *, securities: str, where: str) -> Statement:

@@ -7,7 +7,7 @@ import numpy as np
 
 from shared.world import customers, lcg, names, reference
 from shared.world.calendar import FIRST_TRADE_DAY
-from shared.world.customers import CUSTOMERS_PER_BROKER, FIRST_ID
+from shared.world.customers import CUSTOMERS_PER_BROKER, FEWEST_WATCHED, FIRST_ID, MOST_WATCHED
 from shared.world.money import EXEMPT
 from shared.world.scale import World
 from worker.generate.addresses import address_row, customer_address_id, zip_index_of
@@ -19,7 +19,6 @@ _TAXED_KINDS = ("Trading", "Joint", "Family", "Growth", "Income", "Business")
 _EXEMPT_KINDS = ("Pension", "Education", "Health Savings", "Charity")
 _ACCESS_LISTS = ("0000", "0001", "0011")
 _MOST_BALANCE_CENTS = 999_999_999
-_FEWEST_WATCHED, _MOST_WATCHED = 50, 150
 
 
 def tax_rates_of(seed: int, customer_id: int) -> list[reference.TaxRate]:
@@ -99,13 +98,13 @@ def _permissions(seed: int, customer_id: int) -> Iterator[tuple[Any, ...]]:
 
 def _watch_items(world: World, list_ids: range) -> Rows:
     """A list takes one security from each of as many strata, so its items differ and ascend."""
-    ids, positions = np.array(list_ids), np.arange(_MOST_WATCHED)
+    ids, positions = np.array(list_ids), np.arange(MOST_WATCHED)
     lengths, picks = draw_rows(
         world.seed,
         lcg.WATCH_LIST,
         ids,
-        range(_MOST_WATCHED),
-        (_FEWEST_WATCHED, _MOST_WATCHED),
+        range(MOST_WATCHED),
+        (FEWEST_WATCHED, MOST_WATCHED),
         (0, 2**40),
     )
     length = lengths[:, :1]
