@@ -11,7 +11,6 @@ if [ "${1:-}" = full ]; then
     if [ "$(uname)" = Linux ]; then
         has chromium || need chromium
         has ip || need iproute2
-        has mariadb-dump || need mariadb-client
         has nft || need nftables
         has datefudge || need datefudge
         has systemd-analyze || need systemd
@@ -28,6 +27,7 @@ else
     # The core packages hold the programs, and start no service.
     { has mariadbd && has mariadb-install-db && has my_print_defaults; } ||
         need "mariadb-server-core mariadb-client-core" mariadb
+    has mariadb-dump || need mariadb-client mariadb # For the stand-in for BR.
 fi
 [ -n "$debian" ] || exit 0
 

@@ -51,7 +51,7 @@ class FolderWriter:
             with self._file:
                 self._file.flush()
                 os.fsync(self._file.fileno())
-                if sys.platform == "linux":
+                if sys.platform == "linux" and hasattr(os, "posix_fadvise"):
                     # The check then reads the disk, and the next object reuses these pages.
                     os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
                 size = self._file.tell()

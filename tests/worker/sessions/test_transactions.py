@@ -156,7 +156,7 @@ def test_statements_are_prepared_lazily_once_and_only_if_asked(open_rig, form):
     rig = open_rig()
     rig.run_all([deposit(1), deposit(2)])
     status = statement("SHOW SESSION STATUS LIKE 'Com_stmt_prepare'", TEXT, INT)
-    status.id = "uncounted"
+    status.counted = False
     ((_, prepared),) = rig.run(job_of([status()])).outcome[0]
     assert prepared == 2 * form["prepared_statements"]
 
