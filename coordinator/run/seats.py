@@ -14,6 +14,7 @@ from shared.window import (
     MAX_ORDERS_IN_A_MESSAGE,
     OVERDUE_LIMIT_S,
     OrderStream,
+    Phase,
     Share,
     WindowPlan,
     WindowStatus,
@@ -29,6 +30,7 @@ class Seat:
     member: Member
     status: WindowStatus
     share: Share = NO_SHARE
+    measured_share: Share = NO_SHARE  # Its last before the drain: later ones ran no customer.
     shard_quota: int = 0
     sweep: int = 0
     next_second: int | None = None
@@ -54,10 +56,11 @@ class Seats:
     def active(self) -> list[Seat]:
         return [seat for seat in self.all.values() if seat.is_active]
 
-    def deal(self) -> None:
+    def deal(self, phase: Phase) -> None:
         """Share the load out again, if the workers have changed."""
         seats = self.active()
-        if (workers := [seat.member.id for seat in seats]) == self._dealt:
+        workers = [seat.member.id for seat in seats]
+        if workers == self._dealt or phase is Phase.FINISH:
             return
         self._dealt = workers
         self.version += 1
@@ -67,6 +70,8 @@ class Seats:
             member.slots += max(0, share.customer_sessions - seat.share.customer_sessions)
             member.slots += max(0, share.market_sessions - seat.share.market_sessions)
             seat.share = share
+            if phase <= Phase.PRESSURE:
+                seat.measured_share = share
             seat.shard_quota = part_of(self._plan.shards, share.place, share.workers)
             self._record_sessions(seat)
 

@@ -120,7 +120,7 @@ class Window(Activity):
         seats, ledger = self.seats, self._hub.ledger
         active = seats.active()
         if self.phase > Phase.SETUP or len(active) == len(ledger.deadlines):
-            seats.deal()
+            seats.deal(self.phase)
         self.hold = seats.market_is_behind(now_s)
         if active and self.phase < Phase.FINISH:  # A worker's going ends no outage.
             self.outages.follow((seat.status.down for seat in active), self._second())
