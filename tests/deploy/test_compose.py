@@ -15,7 +15,8 @@ from botocore.config import Config
 from tests.deploy.manifests import DEPLOY, fill_in
 from tests.support.cli import TIPOC
 from tests.support.namespaces import Network
-from tests.support.servers import ROOT, TOOLS
+from tests.support.s3 import is_serving
+from tests.support.servers import ROOT, TOOLS, wait_until
 
 pytestmark = pytest.mark.full
 SECRETS = {"TIPOC_FLEET_KEY": "fleet-secret", "MINIO_ROOT_PASSWORD": "store-secret"}
@@ -97,8 +98,9 @@ def test_minios_command_makes_the_bucket_and_the_wait_ends_once_both_ports_answe
                 region_name="us-east-1",
                 aws_access_key_id=keys["AWS_ACCESS_KEY_ID"],
                 aws_secret_access_key=keys["AWS_SECRET_ACCESS_KEY"],
-                config=Config(retries={"total_max_attempts": 8}),
+                config=Config(retries={"total_max_attempts": 1}),
             )
+            wait_until(lambda: is_serving(client), 120, "MinIO to start")
             client.put_object(Bucket="tipoc", Key="compose/probe", Body=b"")
         assert ready.poll() is None
         with tidb.entered(), socket.create_server((tidb.address, 4000)):

@@ -15,6 +15,7 @@ from pathlib import Path
 import boto3
 import pytest
 from botocore.config import Config
+from botocore.exceptions import ClientError, EndpointConnectionError
 
 from shared.object_store import StoreSpec
 from tests.support.servers import TOOLS, free_port, wait_until
@@ -22,6 +23,15 @@ from tests.support.servers import TOOLS, free_port, wait_until
 ACCESS_KEY = "tipoc-test-access"
 SECRET_KEY = "s3/cr+et=K3y/for+tests=="
 REGION = "us-east-1"
+
+
+def is_serving(client):
+    """MinIO opens its port a while before it takes requests."""
+    try:
+        client.list_buckets()
+    except (ClientError, EndpointConnectionError):
+        return False
+    return True
 
 
 class S3Server:
@@ -68,7 +78,7 @@ class S3Server:
     def _answers(self):
         assert self.process.poll() is None, (self.folder / "server.log").read_text()
         with socket.socket() as probe:
-            return probe.connect_ex((self.host, self.port)) == 0
+            return probe.connect_ex((self.host, self.port)) == 0 and is_serving(self.client())
 
     def client(self):
         return boto3.client(
