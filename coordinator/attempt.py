@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import cattrs
+import msgspec
 from attrs import define, field
 
 from coordinator.evidence.files import read_json
@@ -50,10 +50,10 @@ class Attempt:
             raise Refusal(f"{root} holds no attempt: it has no {MANIFEST}. Run `tipoc init` first.")
         manifest = read_json(path)
         try:
-            world = cattrs.structure(manifest["world"], World)
+            world = msgspec.convert(manifest["world"], World)
             identity, name = manifest["attempt_id"], manifest["name"]
             return cls(root.absolute(), identity, name, world, manifest["layout_version"], manifest)
-        except (KeyError, cattrs.BaseValidationError) as error:
+        except (KeyError, msgspec.ValidationError) as error:
             raise Refusal(
                 f"{path} is not an attempt's manifest. Name the folder that `tipoc init` made."
             ) from error

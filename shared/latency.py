@@ -1,87 +1,86 @@
 """A sparse histogram with HDR buckets, which is cheap to send and to add up."""
 
 import math
-from base64 import b64decode, b64encode
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from attrs import Factory, define
 from numpy.typing import NDArray
 
-from shared.wire import Packed
-
 SIGNIFICANT_BITS = 8  # A bucket is at most 1/128 of its value wide.
-_MOST_PARTS = 64
-_WIDTHS = {width: np.dtype(f"<u{width}") for width in (1, 2, 4, 8)}
+_BUCKETS_IN_A_DOUBLING = 1 << (SIGNIFICANT_BITS - 1)
+_MOST_PARTS = 256
+_ENTRY = np.dtype("<i8")  # A bucket's count, and in the low bits its number.
+_NUMBER_BITS = 13
 
-Buckets = NDArray[np.int64]  # Two rows: each bucket's upper end in microseconds, and its count.
 
-
-class Histogram(Packed):
+@define(eq=False)
+class Histogram:
     """The coordinator adds ten for each worker each second, so they are merged many at a time."""
 
-    def __init__(self, parts: Sequence[Buckets] = (), max_us: int = 0) -> None:
-        self._parts = list(parts)
-        self.max_us = max_us
+    parts: list[bytes] = Factory(list)  # Each holds the entries of its buckets that have a count.
+    max_us: int = 0
+
+    def __attrs_post_init__(self) -> None:
+        for part in self.parts:
+            if not part or len(part) % _ENTRY.itemsize:
+                raise ValueError("no whole buckets")
 
     @classmethod
     def of(cls, seconds: Sequence[float]) -> Self:
         if not seconds:
             return cls()
         micros = np.maximum(np.array(seconds) * 1e6, 0).astype(np.int64)
-        bit_lengths = np.frexp(micros)[1].astype(np.int64)
-        # Rounded up, so that no percentile looks better than it was.
-        tops = micros | ((1 << bit_lengths) - 1) >> SIGNIFICANT_BITS
-        return cls([np.array(np.unique(tops, return_counts=True))], int(micros.max()))
-
-    def pack(self) -> Any:
-        """The largest value, the bytes in a number, and the buckets in base64."""
-        if not self._parts:
-            return None
-        buckets = self._buckets()
-        width = np.min_scalar_type(buckets.max()).itemsize
-        return self.max_us, width, b64encode(buckets.astype(_WIDTHS[width]).tobytes()).decode()
-
-    @classmethod
-    def unpack(cls, raw: Any) -> Self:
-        if raw is None:
-            return cls()
-        max_us, width, text = raw
-        numbers = np.frombuffer(b64decode(text), _WIDTHS[width])
-        if not numbers.size:
-            raise ValueError("no buckets")
-        return cls([numbers.reshape(2, -1).astype(np.int64)], int(max_us))
+        doublings = np.maximum(np.frexp(micros)[1] - SIGNIFICANT_BITS, 0)
+        numbers = doublings * _BUCKETS_IN_A_DOUBLING + (micros >> doublings)
+        return cls([_part_of(np.bincount(numbers))], int(micros.max()))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Histogram) and bool(self.pack() == other.pack())
+        return (
+            isinstance(other, Histogram)
+            and self.max_us == other.max_us
+            and np.array_equal(self._counts(), other._counts())
+        )
 
     def add(self, other: "Histogram") -> None:
-        self._parts += other._parts
-        self.max_us = max(self.max_us, other.max_us)
-        if len(self._parts) > _MOST_PARTS:
-            self._buckets()
+        if other.parts:
+            self.parts += other.parts
+            self.max_us = max(self.max_us, other.max_us)
+            if len(self.parts) > _MOST_PARTS:
+                self._counts()
 
     def percentile_ms(self, percent: float) -> float | None:
-        if not self._parts:
+        if not self.parts:
             return None
-        tops, counts = self._buckets()
-        reached = counts.cumsum()
-        place = np.argmax(reached >= math.ceil(int(reached[-1]) * percent / 100))
-        return min(int(tops[place]), self.max_us) / 1000
+        reached = self._counts().cumsum()
+        number = int(np.argmax(reached >= math.ceil(int(reached[-1]) * percent / 100)))
+        return min(_top_us(number), self.max_us) / 1000
 
     def summary_ms(self) -> dict[str, float | str | None]:
-        if not self._parts:
+        if not self.parts:
             empty = dict.fromkeys(("p50", "p90", "p99", "max"))
             return {**empty, "reason": "no such transaction ended in the window"}
         percentiles = {f"p{percent}": self.percentile_ms(percent) for percent in (50, 90, 99)}
         return {**percentiles, "max": self.max_us / 1000}
 
-    def _buckets(self) -> Buckets:
-        """Merges the parts into one, in rising order."""
-        if len(self._parts) > 1:
-            tops, counts = np.concatenate(self._parts, axis=1)
-            order = tops.argsort()
-            tops = tops[order]
-            firsts = np.flatnonzero(np.append(True, tops[1:] != tops[:-1]))
-            self._parts = [np.array([tops[firsts], np.add.reduceat(counts[order], firsts)])]
-        return self._parts[0]
+    def _counts(self) -> NDArray[np.int64]:
+        """By the bucket's number. It also merges the parts into one."""
+        entries = np.frombuffer(b"".join(self.parts), _ENTRY)
+        numbers = entries & (2**_NUMBER_BITS - 1)
+        counts = np.bincount(numbers, weights=entries >> _NUMBER_BITS).astype(np.int64)
+        if len(self.parts) > 1:
+            self.parts = [_part_of(counts)]
+        return counts
+
+
+def _part_of(counts: NDArray[np.int64]) -> bytes:
+    numbers = np.flatnonzero(counts)
+    return (counts[numbers] << _NUMBER_BITS | numbers).astype(_ENTRY).tobytes()
+
+
+def _top_us(number: int) -> int:
+    """A bucket's upper end, so that no percentile looks better than it was."""
+    doublings = max(number // _BUCKETS_IN_A_DOUBLING - 1, 0)
+    leading_bits = number - doublings * _BUCKETS_IN_A_DOUBLING
+    return ((leading_bits + 1) << doublings) - 1

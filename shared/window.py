@@ -2,7 +2,6 @@
 
 import math
 from enum import IntEnum
-from typing import Any
 
 from attrs import Factory, define, frozen
 
@@ -75,7 +74,7 @@ class WindowPlan:
 @frozen
 class OrderBatch:
     first: int  # The position of the first order in all that its sender has sent.
-    orders: list[Any]  # Each an Order as a list: the coordinator reads only its security.
+    orders: list[str]  # Each an Order's line: the coordinator reads only its first word.
     taken: int  # How many the sender has had from the other side.
 
 
@@ -83,14 +82,14 @@ class OrderBatch:
 class OrderStream:
     """One end of a two-way flow in which no order is lost or doubled, though batches may be."""
 
-    unacknowledged: list[Any] = Factory(list)
+    unacknowledged: list[str] = Factory(list)
     _first: int = 0
     _taken: int = 0
 
     def batch(self) -> OrderBatch:
         return OrderBatch(self._first, self.unacknowledged[:MAX_ORDERS_IN_A_MESSAGE], self._taken)
 
-    def take(self, batch: OrderBatch) -> list[Any]:
+    def take(self, batch: OrderBatch) -> list[str]:
         """The orders in the other side's batch that are new."""
         if batch.taken > self._first:
             del self.unacknowledged[: batch.taken - self._first]

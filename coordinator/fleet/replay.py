@@ -62,6 +62,7 @@ class Replay:
         self.problems: list[str] = []
         self._states: dict[str, str] = {}
         self._open: dict[LeaseKind, dict[int, Entry]] = {kind: {} for kind in LeaseKind}
+        self._open_below = dict.fromkeys(LeaseKind, 0)  # No open lease reaches beyond it.
         self._last_epoch = 0
         self._trade_ids_above = 0
 
@@ -95,7 +96,9 @@ class Replay:
             self.problems.append(f"{_name(lease)} went to a worker that was not live.")
         if lease["epoch"] <= self._last_epoch:
             self.problems.append(f"{_name(lease)} does not have a new epoch.")
-        for other in self._open[kind].values():
+        below = self._open_below[kind] if self._open[kind] else 0
+        self._open_below[kind] = max(below, lease["stop"])
+        for other in self._open[kind].values() if lease["start"] < below else ():
             if lease["start"] < other["stop"] and other["start"] < lease["stop"]:
                 self.problems.append(f"{_name(lease)} overlaps {_name(other)}.")
         if self.windows:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-import cattrs
+import msgspec
 from attrs import asdict
 
 from coordinator.audit.load import LOAD_CHECK_NAMES
@@ -31,7 +31,7 @@ def world(root: Root) -> str:
         del planned["trade_days"]  # It follows a model of row sizes, which a release may refine.
     for key, value in planned.items():
         require_same(f"world.{key}", stated[key], value, "its size and seed")
-    made = cattrs.structure(stated, World)
+    made = msgspec.convert(stated, World)
     for key in ("customers", "accounts", "securities", "loaded_trades"):
         require_same(f"world.{key}", stated[key], getattr(made, key), "its size and seed")
     rows = {"customer": made.customers, "trade": made.loaded_trades}

@@ -1,6 +1,6 @@
 """What each mode makes of its windows, worked out again."""
 
-import cattrs
+import msgspec
 
 from coordinator.experiments.comparison import judge_comparison, order_of, ratios_of
 from coordinator.experiments.search import judge_ceiling, judge_ramp
@@ -54,7 +54,7 @@ def _fixed(receipt: Document, pressure: Document, window: Window) -> str:
     _require_as_planned(receipt, pressure, pressure["restore"])
     require_same("concurrency", receipt["concurrency"], pressure["concurrency"], _PLAN)
     settings = PressureSettings(**{key: pressure[key] for key in ("rate", "min_statement_qps")})
-    minimum = required_qps(settings, cattrs.structure(receipt["world"], World))
+    minimum = required_qps(settings, msgspec.convert(receipt["world"], World))
     require_same("required_min_qps", receipt["throughput"]["required_min_qps"], minimum, _PLAN)
     rate = window.rate("statements")
     found = f"{rate:,.1f} statements a second over {window.duration_s:g} s"

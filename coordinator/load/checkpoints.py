@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-import cattrs
+import msgspec
 import orjson
 from attrs import asdict, frozen
 
@@ -75,7 +75,7 @@ class UnitJournal:
         last_line = {entry["result"]["number"]: line for line, entry in self._entries()}
         for line, entry in self._entries():
             if last_line[entry["result"]["number"]] == line:
-                yield cattrs.structure(entry, UnitCheckpoint)
+                yield msgspec.convert(entry, UnitCheckpoint)
 
     def _entries(self) -> Iterator[tuple[int, Any]]:
         with self._path.open("rb") as file:
@@ -88,7 +88,7 @@ class UnitJournal:
     def add(self, checkpoint: UnitCheckpoint) -> None:
         with self._path.open("ab") as file:
             # The line end comes first, to part this line from a torn one.
-            file.write(b"\n" + orjson.dumps(cattrs.unstructure(checkpoint)))
+            file.write(b"\n" + msgspec.json.encode(checkpoint))
             file.flush()
             flush_to_disk(file.fileno())
 
@@ -117,8 +117,8 @@ class TableCheckpoints:
 
     def _admit(self, table: str) -> None:
         try:
-            checkpoint = cattrs.structure(read_json(self._path(table)), TableCheckpoint)
-        except (Refusal, cattrs.BaseValidationError):
+            checkpoint = msgspec.convert(read_json(self._path(table)), TableCheckpoint)
+        except (Refusal, msgspec.ValidationError):
             checkpoint = None
         if checkpoint and checkpoint.identity == self.identities[table]:
             self.held[table] = checkpoint
@@ -130,7 +130,7 @@ class TableCheckpoints:
 
     def write(self, table: str, state: TableState, receipt: ImportReceipt) -> None:
         checkpoint = TableCheckpoint(self.identities[table], state, receipt)
-        write_json(self._path(table), cattrs.unstructure(checkpoint))
+        write_json(self._path(table), msgspec.to_builtins(checkpoint))
         self.held[table] = checkpoint
 
     def forget(self, table: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import cattrs
+import msgspec
 import orjson
 from attrs import Factory, asdict, define
 
@@ -95,7 +95,7 @@ def read_source(attempt: Attempt, prepared: dict[str, Any]) -> Source:
     with path.open("rb") as file:
         file.readline()
         for line in file:
-            stored = cattrs.structure(orjson.loads(line), SourceObject)
+            stored = msgspec.json.decode(line, type=SourceObject)
             source[stored.table].objects.append(stored)
     for content in source.values():
         content.objects.sort(key=lambda each: each.key)

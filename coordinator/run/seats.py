@@ -1,7 +1,6 @@
 """The workers in a window: what each last said, what it is dealt, and the orders bound for it."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from attrs import Factory, define
 
@@ -89,12 +88,12 @@ class Seats:
             self._hub.apply(Ask(seat.member.id, LeaseKind.MEE_SHARD))
         return [lease.epoch for lease in held[seat.shard_quota :]]
 
-    def route(self, orders: list[Any]) -> None:
+    def route(self, orders: list[str]) -> None:
         """An order for a shard with no owner is let go: the next owner's sweep will find it."""
         owners, shards = self._owners, self._plan.shards
         self.orders_routed += len(orders)
         for order in orders:
-            if owner := owners[shard_of(order[1], shards)]:
+            if owner := owners[shard_of(int(order.partition(" ")[0]), shards)]:
                 owner.orders.unacknowledged.append(order)
 
     def notice(self, effect: Effect) -> None:

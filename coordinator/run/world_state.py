@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import cattrs
+import msgspec
 from attrs import asdict, define
 
 from coordinator.attempt import Attempt
@@ -31,7 +31,7 @@ class WorldState:
     @classmethod
     def read(cls, attempt: Attempt) -> "WorldState":
         path = _path(attempt)
-        return cattrs.structure(read_json(path), cls) if path.exists() else cls()
+        return msgspec.convert(read_json(path), cls) if path.exists() else cls()
 
     def write(self, attempt: Attempt) -> None:
         write_json(_path(attempt), asdict(self))

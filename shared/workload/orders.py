@@ -1,6 +1,6 @@
 """An order on its way from the brokerage to the market."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 
 class Order(NamedTuple):
@@ -10,3 +10,15 @@ class Order(NamedTuple):
     quantity: int
     price_cents: int  # The bid: for a limit order, its limit.
     waits: bool  # A limit order that no ticker entry has triggered yet.
+
+    def line(self) -> str:
+        """As it travels. One string costs the coordinator far less than six values do."""
+        trade_id, security, trade_type, quantity, price_cents, waits = self
+        return f"{security} {trade_id} {trade_type} {quantity} {price_cents} {waits:d}"
+
+    @classmethod
+    def from_line(cls, line: str) -> Self:
+        security, trade_id, trade_type, quantity, cents, waits = line.split()
+        return cls(
+            int(trade_id), int(security), trade_type, int(quantity), int(cents), waits == "1"
+        )

@@ -48,6 +48,7 @@ def measure(lab):
     # Only the fencing of an expelled worker would reach it.
     target = SimpleNamespace(endpoints=(lab.server.endpoint,), kind=ServerKind.MARIADB)
     os.environ[Door.FLEET.value] = secrets.token_hex(16)
+    os.environ["PYTHONHASHSEED"] = "1"  # So that an order hashes alike in every simulator.
     for step, rate in enumerate(options.orders or (FIRST_RATE * 2**n for n in count())):
         try:
             lines.append(_step(lab.folder / f"fleet-{step}", options, target, rate))
@@ -82,7 +83,7 @@ def _step(folder, options, target, rate):
             with fleet.doing(window):
                 ours, theirs = _follow(fleet, window, crowds)
         counts, latencies = _gather(crowds)
-    if any(counts[f"sent{what}"] != counts[f"received{what}"] for what in ("", "_id_total")):
+    if any(counts[f"sent{what}"] != counts[f"received{what}"] for what in ("", "_hashes")):
         raise Failure(f"Orders were lost or doubled: {dict(counts)}")
     routed = counts["received_in_window"] / options.seconds
     grants, renewals = Histogram.of(latencies["grant"]), Histogram.of(latencies["renewal"])

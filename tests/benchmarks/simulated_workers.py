@@ -10,6 +10,7 @@ from collections import Counter
 from itertools import count
 from time import monotonic, process_time
 
+import msgspec
 import orjson
 import zmq
 
@@ -59,7 +60,7 @@ class Reports:
             lineage.request(token, 0)
         statements = dict.fromkeys(STATEMENT_IDS, (10**6, 10**7))
         totals = Totals(dict.fromkeys(Fact, 10**6), {}, statements, observed=lineage.observed())
-        self.families, self.totals = orjson.Fragment(wire.to_text(families)), wire.to_text(totals)
+        self.families, self.totals = msgspec.Raw(wire.to_text(families)), wire.to_text(totals)
         self.securities = [draw.randrange(world.securities) for _ in range(2**16)]
 
 
@@ -187,7 +188,7 @@ class Worker:
                 self._finished.append(Finished(lease["epoch"], _size(lease)))
         first = crowd.draw.randrange(len(crowd.reports.securities) - orders)
         securities = crowd.reports.securities[first : first + orders]
-        made = [(next(crowd.ids), security, "TMB", 400, 2512, False) for security in securities]
+        made = [f"{security} {next(crowd.ids)} TMB 400 2512 0" for security in securities]
         self._stream.unacknowledged += made
         crowd.count("sent", made)
 
@@ -225,7 +226,7 @@ class Crowd:
 
     def count(self, what, orders):
         self.counts[what] += len(orders)
-        self.counts[f"{what}_id_total"] += sum(order[0] for order in orders)
+        self.counts[f"{what}_hashes"] += sum(map(hash, orders))
         self.counts[f"{what}_in_window"] += len(orders) * self.is_measured(monotonic())
 
     def at(self, due_s, action):

@@ -35,7 +35,7 @@ def test_an_empty_histogram_has_nulls_and_a_reason():
 
 
 def test_many_histograms_add_up_after_crossing_the_wire():
-    parts = [seconds(range(start, 9000, 97)) for start in range(200)]
+    parts = [seconds(range(start, 9000, 97)) for start in range(600)]
     total = Histogram()
     for part in [*parts, []]:
         frame = wire.encode(1, FamilyTally(latency=Histogram.of(part)))
@@ -44,9 +44,9 @@ def test_many_histograms_add_up_after_crossing_the_wire():
     assert total != Histogram.of(parts[0])
 
 
-@pytest.mark.parametrize("raw", [[], [1, 1, ""], [1, 1, "AQID"], [1, 3, "AQI="], [1, 1, 5], 7])
+@pytest.mark.parametrize("raw", [[], {"parts": [""]}, {"parts": ["AQID"]}, {"parts": [5]}, 7])
 def test_a_misshapen_histogram_is_junk(raw):
-    frame = wire._dumps([wire.VERSION, "FamilyTally", 1, {"latency": raw}])
+    frame = wire.to_text([wire.VERSION, "FamilyTally", 1, {"latency": raw}]).encode()
     with pytest.raises(wire.Junk):
         wire.decode(frame, FamilyTally)
 
@@ -54,5 +54,5 @@ def test_a_misshapen_histogram_is_junk(raw):
 @given(st.lists(st.integers(0, 10**12), max_size=20))
 def test_a_histogram_comes_back_as_it_went(micros):
     sent = Histogram.of(seconds(micros))
-    received = wire.structure(wire.unstructure(sent), Histogram)
+    received = wire.from_text(wire.to_text(sent), Histogram)
     assert received.summary_ms() == sent.summary_ms()

@@ -9,6 +9,7 @@ from shared.caller import tcp_address
 from shared.errors import Refusal
 from shared.protocol import Finished, Request, Sync
 from shared.window import OrderStream
+from shared.workload.orders import Order
 
 
 def test_a_message_comes_back_as_it_went():
@@ -31,7 +32,7 @@ JSON = st.recursive(
 
 @given(JSON, st.sampled_from(["finished", "progress", "window"]), JSON)
 def test_a_misshapen_message_is_junk_and_never_a_crash(serial, field, value):
-    frame = wire._dumps([wire.VERSION, "Sync", serial, {"key": "k", field: value}])
+    frame = wire.to_text([wire.VERSION, "Sync", serial, {"key": "k", field: value}]).encode()
     try:
         _, message = wire.decode(frame, Request)
     except wire.Junk:
@@ -43,6 +44,25 @@ def test_a_misshapen_message_is_junk_and_never_a_crash(serial, field, value):
 def test_junk_is_junk(frame):
     with pytest.raises(wire.Junk):
         wire.decode(frame, Request)
+
+
+@pytest.mark.parametrize("result", [b"[" * 10**5 + b"]" * 10**5, b'"\xff"'], ids=["deep", "bytes"])
+def test_a_field_that_cannot_be_read_is_junk(result):
+    frame = b'[1,"Sync",1,{"key":"k","finished":[{"epoch":1,"used":1,"result":%s}]}]'
+    assert wire.decode(frame % b"[[]]", Request)[1].finished[0].result == [[]]
+    with pytest.raises(wire.Junk):
+        wire.decode(frame % result, Request)
+
+
+NUMBER = st.integers(0, 2**63)
+
+
+@given(
+    st.builds(Order, NUMBER, NUMBER, st.sampled_from(["TMB", "TSL"]), NUMBER, NUMBER, st.booleans())
+)
+def test_an_order_comes_back_as_it_went_and_its_security_leads(order):
+    assert Order.from_line(order.line()) == order
+    assert order.line().startswith(f"{order.security} ")
 
 
 def test_another_version_is_told_apart():

@@ -15,4 +15,4 @@ class Outbox:
 
     def send(self, orders: Sequence[Order]) -> None:
         self._facts[Fact.ORDERS_SENT] += len(orders)
-        self.stream.unacknowledged += orders
+        self.stream.unacknowledged += map(Order.line, orders)

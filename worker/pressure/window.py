@@ -194,7 +194,7 @@ class _Window:
             self._swept = control.sweep
             self._chores.sweep(self._plan.first_trade_id, control.next_trade_id)
         orders = self._outbox.stream.take(control.orders)
-        self._market.receive(map(Order._make, orders), Fact.ORDERS_RECEIVED)
+        self._market.receive(map(Order.from_line, orders), Fact.ORDERS_RECEIVED)
         self._version = control.version
 
     def _wind_down(self, now_s: float) -> None:

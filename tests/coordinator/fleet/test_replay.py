@@ -74,6 +74,7 @@ def test_an_honest_journal_accounts_for_every_token():
     ("entries", "complaint"),
     [
         ([lease("mee_shard", 0, 1, 3), lease("mee_shard", 0, 1, 4)], "overlaps"),
+        ([lease("mee_shard", n, n + 1, 3 + k) for k, n in enumerate((5, 0, 5))], "overlaps"),
         ([lease("ce_tokens", 800, 900, 3)], "repeats or skips"),
         ([lease("ce_tokens", 890, 900, 2)], "new epoch"),
         ([lease("ce_tokens", 890, 900, 3, worker="w2")], "not live"),

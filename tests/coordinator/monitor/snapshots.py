@@ -10,7 +10,7 @@ from coordinator.fleet.ledger import Ask, Expel, Offer, Open
 from coordinator.fleet.snapshot import take_snapshot
 from shared.leases import LeaseKind
 from shared.protocol import Hello
-from shared.wire import unstructure
+from shared.wire import from_text, to_text
 from shared.workload.families import Family
 
 FIRST_TRADE_ID = 200_100_000_000_000
@@ -44,7 +44,7 @@ class Scene:
 
     def snapshot(self, **fields):
         taken = take_snapshot(self.hub, self._context, {"junk": 0})
-        return unstructure(taken | {"last_window": None} | fields)
+        return from_text(to_text(taken | {"last_window": None} | fields), dict)
 
 
 @contextmanager

@@ -3,10 +3,10 @@
 import random
 from collections import Counter
 
-import cattrs
 import orjson
 import pytest
 
+from shared.wire import from_text, to_text
 from shared.workload.deck import DECK_FAMILIES, DECK_SIZE, shuffled_pass
 from shared.workload.observed import Observed, merge_observed
 from shared.workload.profiles import DIMENSIONS, ProfilePlan, profile_block
@@ -184,8 +184,6 @@ def test_plan_and_observations_cross_the_wire(name):
     lineage = Lineage(TRIAL, plan)
     consume(lineage, range(1000))
     for value, kind in [(plan, ProfilePlan), (lineage.observed(), Observed)]:
-        assert (
-            cattrs.structure(orjson.loads(orjson.dumps(cattrs.unstructure(value))), kind) == value
-        )
+        assert from_text(to_text(value), kind) == value
     block = profile_block(plan, TRIAL, lineage.observed())
     assert orjson.loads(orjson.dumps(block)) == block
