@@ -57,20 +57,17 @@ class Doors:
     def wait(self, timeout_s: float) -> list[zmq.Socket[bytes]]:
         return [socket for socket, _ in self._poller.poll(int(timeout_s * 1000))]
 
-    def answer(self, socket: zmq.Socket[bytes], before_replies: Callable[[], None]) -> None:
+    def answer(self, socket: zmq.Socket[bytes], before_reply: Callable[[], None]) -> None:
         listener = self._listeners[socket]
-        replies = []
         for _ in range(_BURST):
             try:
                 peer, *frames = socket.recv_multipart(zmq.DONTWAIT)
             except zmq.Again:
                 break
             if reply := self._reply(listener, frames):
-                replies.append((peer, reply))
-        before_replies()
-        for peer, reply in replies:
-            socket.send(peer, zmq.SNDMORE)
-            socket.send(reply)
+                before_reply()
+                socket.send(peer, zmq.SNDMORE)
+                socket.send(reply)
 
     def close(self) -> None:
         for socket in self._listeners:

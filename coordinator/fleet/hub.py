@@ -36,7 +36,7 @@ from shared.protocol import (
     Welcome,
 )
 
-SYNCS_A_SECOND = 2000  # What a large fleet is slowed to, down to the slowest pace below.
+SYNCS_A_SECOND = 1000  # What a large fleet is slowed to, down to the slowest pace below.
 FASTEST_SYNC_S = 0.1
 SLOWEST_SYNC_S = 0.5
 
