@@ -5,13 +5,22 @@ from math import isclose
 from typing import Any, Literal, ParamSpec
 
 from attrs import frozen
+from msgspec import ValidationError
 
 from shared.errors import TipocError
 
 Arguments = ParamSpec("Arguments")
 Document = dict[str, Any]
 # What the schema lets through may still be absurd: an empty list, a zero divisor, a huge number.
-MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+MALFORMED = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValidationError,
+    ValueError,
+)
 
 
 class Unsound(TipocError):

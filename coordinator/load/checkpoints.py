@@ -72,18 +72,18 @@ class UnitJournal:
 
     def latest(self) -> Iterator[UnitCheckpoint]:
         """A unit that lost an object was made again, and has two lines."""
-        last_line = {entry["result"]["number"]: line for line, entry in self._entries()}
+        last_line = {entry.result.number: line for line, entry in self._entries()}
         for line, entry in self._entries():
-            if last_line[entry["result"]["number"]] == line:
-                yield msgspec.convert(entry, UnitCheckpoint)
+            if last_line[entry.result.number] == line:
+                yield entry
 
-    def _entries(self) -> Iterator[tuple[int, Any]]:
+    def _entries(self) -> Iterator[tuple[int, UnitCheckpoint]]:
         with self._path.open("rb") as file:
             file.readline()
             for line, text in enumerate(file):
                 # A line torn by a crash or a full disk only means that its unit is not done.
-                with suppress(orjson.JSONDecodeError):
-                    yield line, orjson.loads(text)
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                    yield line, msgspec.json.decode(text, type=UnitCheckpoint)
 
     def add(self, checkpoint: UnitCheckpoint) -> None:
         with self._path.open("ab") as file:

@@ -7,6 +7,7 @@ from attrs import asdict, define
 
 from coordinator.attempt import Attempt
 from coordinator.evidence.files import read_json, write_json
+from shared.errors import Refusal
 from shared.workload.deck import DECK_SIZE
 
 # Each window has ids and tokens of its own, more than it can use, so no grant needs a disk write.
@@ -31,7 +32,10 @@ class WorldState:
     @classmethod
     def read(cls, attempt: Attempt) -> "WorldState":
         path = _path(attempt)
-        return msgspec.convert(read_json(path), cls) if path.exists() else cls()
+        try:
+            return msgspec.convert(read_json(path), cls) if path.exists() else cls()
+        except msgspec.ValidationError as error:
+            raise Refusal(f"{path} is damaged ({error}). Put back a good copy.") from error
 
     def write(self, attempt: Attempt) -> None:
         write_json(_path(attempt), asdict(self))

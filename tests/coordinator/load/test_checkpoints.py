@@ -69,6 +69,14 @@ def test_a_journal_torn_anywhere_loses_only_its_last_unit(tmp_path):
         assert list(journal.latest()) == [unit(0), unit(2)]
 
 
+@pytest.mark.parametrize("line", [b"7", b'{"result": {"number": 0}}', b'{"build": "\xff"}'])
+def test_a_misshapen_line_is_a_unit_that_is_not_done(tmp_path, line):
+    journal = journal_at(path := tmp_path / "units")
+    journal.add(unit(0))
+    path.write_bytes(path.read_bytes() + b"\n" + line)
+    assert list(journal.latest()) == [unit(0)]
+
+
 def test_a_unit_that_was_made_again_counts_once(tmp_path):
     journal = journal_at(tmp_path / "units")
     for checkpoint in (unit(0), unit(1), unit(0, "b2")):
