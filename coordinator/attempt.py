@@ -21,6 +21,7 @@ from shared.world.scale import World, plan_world
 
 MANIFEST = "manifest.json"
 _RUNTIME_POINTER = "data/runtime"
+_LONGEST_POINTER = 255
 _RESERVE_BYTES = 4 * 2**20
 _RUNTIME_PREFIX = "tipoc-"
 # A socket's whole path has 103 bytes on macOS, and MariaDB's installer splits paths at spaces.
@@ -109,10 +110,19 @@ def next_folder(parent: Path, prefix: str = "") -> Path:
 
 def runtime_folder(root: Path) -> Path | None:
     """Where the stage at work on `root` keeps its sockets. A killed stage leaves a stale one."""
+    pointer = root / _RUNTIME_POINTER
     try:
-        folder = Path((root / _RUNTIME_POINTER).read_text())
+        with pointer.open("rb") as file:
+            content = file.read(_LONGEST_POINTER + 1)
     except (FileNotFoundError, NotADirectoryError):
         return None
+    text = content.decode(errors="surrogateescape")
+    if len(content) > _LONGEST_POINTER or not text.isprintable():
+        raise Refusal(
+            f"{pointer} is damaged: it should hold a folder's path, of up to {_LONGEST_POINTER} "
+            "bytes. Delete it once no stage is at work on this attempt."
+        )
+    folder = Path(text)
     return folder if folder.name.startswith(_RUNTIME_PREFIX) and folder.is_dir() else None
 
 

@@ -10,6 +10,7 @@ from shared.world.catalog import HASH_FIELD_BYTES, HASHED_LAYOUT, TABLES
 from shared.world.scale import World
 from shared.world.securities import EXCHANGE_COUNT
 
+MOST_OBJECTS = 20_000_000  # The coordinator keeps each one's receipt in memory.
 _FEWEST_UNITS = 32  # To share among workers, where the slices are small enough.
 _SMALLEST_UNIT_BYTES = 4 * 2**20  # Below this, more objects cost more than sharing gains.
 _FILL = 0.97  # An estimate that is a little low should not leave a tiny second object.

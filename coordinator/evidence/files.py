@@ -5,13 +5,17 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import orjson
 
+from coordinator.evidence import limits
 from shared.errors import Refusal
 from shared.redaction import redact, redact_values
+from shared.units import format_size
 
 FORMAT_VERSION = 1
 _JSON_STYLE = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
@@ -66,13 +70,38 @@ def write_json(path: Path, document: Mapping[str, Any]) -> None:
     write_whole(path, [to_json(document)])
 
 
+def _most_bytes(path: Path) -> int:
+    if path.name != "receipt.json":
+        return limits.DOCUMENT_BYTES
+    with suppress(Refusal):
+        return limits.receipt_bytes(read_json(path.with_name("manifest.json")))
+    return limits.receipt_bytes({})
+
+
+def _decoded(path: Path) -> Any:
+    if path.exists() and not path.is_file():
+        raise Refusal(f"{path} is not a file. Put back a good copy.")
+    if (size := path.stat().st_size) > (most := _most_bytes(path)):
+        raise Refusal(
+            f"{path} has {format_size(size)}, and may have at most {format_size(most)}. "
+            "Put back a good copy."
+        )
+    with suppress(RecursionError):
+        document = msgspec.json.decode(path.read_bytes())  # Unlike orjson, it raises MemoryError.
+        if not limits.nests_too_deeply(document):
+            return document
+    raise Refusal(f"{path} nests its values over {limits.MOST_NESTING} deep. Put back a good copy.")
+
+
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        document = orjson.loads(path.read_bytes())
+        document = _decoded(path)
     except OSError as error:
         raise Refusal(f"Cannot read {path}: {error.strerror}.") from error
-    except orjson.JSONDecodeError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Refusal(f"{path} is damaged ({error}). Put back a good copy.") from error
+    except MemoryError:
+        raise Refusal(f"{path} does not fit in memory. Allow this process more.") from None
     version = document.get("format_version") if isinstance(document, dict) else None
     if type(version) is not int or version < 1:
         raise Refusal(f"{path} has no format_version, so tipoc did not write it.")

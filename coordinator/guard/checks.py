@@ -1,6 +1,7 @@
 """A check returns what it found, or raises a sentence. No evidence can make it crash."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import isclose
 from typing import Any, Literal, ParamSpec
 
@@ -54,6 +55,14 @@ def sentence_for(error: Exception) -> str:
             return f"The evidence lacks {error}."
         case _:
             return f"The evidence is malformed: {str(error)[:200]}."
+
+
+@contextmanager
+def within_memory(name: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise Unsound(f"{name} does not fit in memory. Allow this process more.") from None
 
 
 def require(condition: object, otherwise: str) -> None:

@@ -7,7 +7,7 @@ import msgspec
 from attrs import asdict
 
 from coordinator.audit.load import LOAD_CHECK_NAMES
-from coordinator.guard.checks import Document, require, require_passed, require_same
+from coordinator.guard.checks import Document, require, require_passed, require_same, within_memory
 from coordinator.guard.root import Root, is_present_build
 from shared.digest import ALGORITHM, Digest
 from shared.units import format_size
@@ -92,6 +92,11 @@ def stored_objects(root: Root) -> Iterator[Document]:
 
 
 def objects(root: Root) -> str:
+    with within_memory(root.prepared["source"]["objects_file"]):
+        return _objects(root)
+
+
+def _objects(root: Root) -> str:
     prepared, side_file = root.prepared, "the object receipts"
     source, keys = prepared["source"], set()
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)

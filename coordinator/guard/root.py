@@ -1,7 +1,5 @@
 """Reads an attempt root that nobody vouches for. Nothing outside it is opened or written."""
 
-import csv
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,16 +8,16 @@ from attrs import Factory, define
 
 from coordinator.attempt import MANIFEST, numbered_folders
 from coordinator.evidence.files import read_json, sha256_of
+from coordinator.evidence.limits import MOST_NESTING, MOST_WINDOWS, bounded_lines, nests_too_deeply
 from coordinator.evidence.schema import schema_problem
 from coordinator.fleet.replay import Replay
-from coordinator.guard.checks import MALFORMED, Document, Unsound, require
+from coordinator.guard.checks import MALFORMED, Document, Unsound, require, within_memory
+from coordinator.guard.intervals import Seconds, read_intervals
 from shared.build import build_id
 from shared.errors import Refusal
-from shared.workload.families import Family
 
 PREPARE, CLEANUP = "prepare.json", "cleanup.json"
-_COUNTS = ("window", "second", "statements", "transactions", "retries", "errors", *Family)
-_LATENCIES = ("p50_ms", "p99_ms", "max_ms")
+_MOST_PROBLEMS = 1000
 
 
 @define
@@ -59,7 +57,8 @@ class Root:
                 document = read_json(self.path(name))
             except Refusal as refusal:
                 raise Unsound(str(refusal).replace(f"{self.folder}/", "")) from refusal
-            self._documents[name] = document, schema_problem(document, definition)
+            with within_memory(name):
+                self._documents[name] = document, schema_problem(document, definition)
         document, problem = self._documents[name]
         require(not problem, f"{name} does not fit the schema: {problem}.")
         return document
@@ -92,13 +91,16 @@ class Root:
     def lines(self, name: str, may_be_torn: bool = False) -> Iterator[tuple[int, Document]]:
         """The numbered entries of a JSON Lines file, whose first names the attempt."""
         with self.path(name).open("rb") as file:
-            for number, line in enumerate(file, 1):
+            for number, line in bounded_lines(file, name):
                 if may_be_torn and not line.endswith(b"\n"):
                     return
                 try:
                     entry = dict(orjson.loads(line))
                 except MALFORMED as error:
                     raise Unsound(f"Line {number} of {name} is damaged.") from error
+                brackets = line.count(b"[") + line.count(b"{")  # Few lines need a closer look.
+                if brackets > MOST_NESTING and nests_too_deeply(entry):
+                    raise Unsound(f"Line {number} of {name} nests over {MOST_NESTING} deep.")
                 if number == 1:
                     self.require_ours(name, entry)
                 yield number, entry
@@ -110,32 +112,39 @@ class Root:
     def journal(self, run: str) -> JournalRecord:
         """A kill or a full disk may cut the last line, which then counts as never written."""
         if run not in self._journals:
-            name, record = f"{run}/events.jsonl", JournalRecord()
-            for number, entry in self.lines(name, may_be_torn=True):
-                try:
-                    record.replay.feed(entry)
-                    if entry["event"] == "phase_began":
-                        window = record.replay.windows[-1].opened["window"]
-                        record.phases_at_s.setdefault(window, {})[entry["phase"]] = entry["at_s"]
-                except MALFORMED as error:
-                    raise Unsound(f"Line {number} of {name} is no possible event.") from error
-            self._journals[run] = record
+            name = f"{run}/events.jsonl"
+            with within_memory(name):
+                self._journals[run] = self._replayed(name)
         return self._journals[run]
 
-    def intervals(self, run: str) -> dict[int, list[Document]]:
-        """By window."""
-        name, windows = f"{run}/intervals.csv", defaultdict(list)
-        with self.path(name).open(encoding="utf-8", errors="replace", newline="") as file:
-            rows = csv.DictReader(file)
+    def _replayed(self, name: str) -> JournalRecord:
+        record = JournalRecord()
+        for number, entry in self.lines(name, may_be_torn=True):
             try:
-                for text in rows:
-                    row: Document = {key: int(text[key]) for key in _COUNTS}
-                    require(min(row.values()) >= 0, f"{name} has a negative count.")
-                    row |= {key: float(text[key]) if text[key] else None for key in _LATENCIES}
-                    windows[row["window"]].append(row)
-            except (csv.Error, *MALFORMED) as error:
-                raise Unsound(f"Line {rows.line_num} of {name} is damaged.") from error
-        return dict(windows)
+                record.replay.feed(entry)
+                if entry["event"] == "phase_began":
+                    window = record.replay.windows[-1].opened["window"]
+                    record.phases_at_s.setdefault(window, {})[entry["phase"]] = entry["at_s"]
+            except MALFORMED as error:
+                raise Unsound(f"Line {number} of {name} is no possible event.") from error
+            _require_possible(name, record.replay)
+        return record
+
+    def intervals(self, run: str) -> dict[int, Seconds]:
+        """By window."""
+        name = f"{run}/intervals.csv"
+        return read_intervals(self.path(name), name)
+
+
+def _require_possible(name: str, replay: Replay) -> None:
+    """A replay keeps each window and each problem, so an endless file must not add them freely."""
+    problems = len(replay.problems)
+    for window in replay.windows[-1:]:
+        problems += len(window.dm_problems) + len(window.cleanup_problems)
+    if len(replay.windows) > MOST_WINDOWS:
+        raise Unsound(f"{name} holds more than a run can: {MOST_WINDOWS:,} windows.")
+    if problems > _MOST_PROBLEMS:
+        raise Unsound(f"{name} breaks the rules of leases over {_MOST_PROBLEMS:,} times.")
 
 
 def claims_pass(receipt: Document) -> bool:

@@ -8,6 +8,7 @@ from attrs import asdict, frozen
 from coordinator.audit.run import RUN_CHECK_NAMES
 from coordinator.fleet.replay import WindowRecord
 from coordinator.guard.checks import Document, require, require_passed, require_same
+from coordinator.guard.intervals import Seconds
 from coordinator.guard.load import require_all_tables, require_held
 from coordinator.run.causality import judge_causality
 from coordinator.run.verdict import failures_of
@@ -25,7 +26,7 @@ _ROUNDING = 0.01  # Of the times in the journal, and of the latencies in interva
 @frozen
 class Window:
     stated: Document  # The fields of a fixed run.
-    seconds: list[Document]
+    seconds: Seconds
     record: WindowRecord
     phases_at_s: dict[str, float]
     journal_problems: list[str]
@@ -37,7 +38,7 @@ class Window:
         return float(self.record.opened["duration_s"])
 
     def total(self, column: str) -> int:
-        return sum(second[column] for second in self.seconds)
+        return self.seconds.totals[column]
 
     def rate(self, column: str) -> float:
         return self.total(column) / self.duration_s
@@ -48,14 +49,13 @@ def throughput(window: Window) -> str:
     require_same("elapsed_seconds", speed["elapsed_seconds"], duration_s, _JOURNAL)
     for field, key in (("concurrency", "concurrency"), ("warmup_seconds", "warmup_s")):
         require_same(field, stated[field], window.record.opened[key], _JOURNAL)
-    numbers = [second["second"] for second in window.seconds]
+    seconds = window.seconds
     require(
-        len(numbers) == ceil(duration_s) and numbers == list(range(len(numbers))),
+        seconds.count == ceil(duration_s) and seconds.in_order,
         f"{_INTERVALS} does not hold each of the window's {ceil(duration_s)} seconds once.",
     )
-    for second in window.seconds:
-        adds_up = second["transactions"] == sum(second[family] for family in Family)
-        require(adds_up, f"Second {second['second']} of {_INTERVALS} does not add up.")
+    unbalanced = seconds.unbalanced
+    require(unbalanced is None, f"Second {unbalanced} of {_INTERVALS} does not add up.")
     for field, found in (
         ("executed_statement_count", window.total("statements")),
         ("statement_qps", window.rate("statements")),
@@ -85,10 +85,9 @@ def throughput(window: Window) -> str:
 
 def _require_latencies(window: Window) -> None:
     """A percentile of the whole lies between the lowest and the highest of its seconds'."""
-    for name in ("p50", "p99", "max"):
-        values = [second[f"{name}_ms"] for second in window.seconds if second["transactions"]]
-        if values and None not in values:
-            low, high = max(values) if name == "max" else min(values), max(values)
+    for name, span in window.seconds.latency_ms.items():
+        if span:
+            low, high = span[1] if name == "max" else span[0], span[1]
             stated = window.stated["all_transactions"]["latency_ms"][name]
             require(
                 low / _BUCKET_WIDTH - _ROUNDING <= stated <= high * _BUCKET_WIDTH + _ROUNDING,

@@ -5,7 +5,7 @@ from attrs import asdict
 from coordinator import formal
 from coordinator.load.generation import plan_of
 from coordinator.load.locations import import_executor, locations, preflight_stores
-from coordinator.planner import GenerationPlan
+from coordinator.planner import MOST_OBJECTS, GenerationPlan
 from coordinator.stages.stage import Context
 from coordinator.targets import ownership, preflight, private_server
 from coordinator.targets.importer import IMPORT_INTO
@@ -70,6 +70,12 @@ def execute(context: Context) -> None:
 def _plan(context: Context) -> GenerationPlan:
     """Plan the world, and put it in the receipt, which is the attempt's manifest."""
     scenario, attempt, plan = context.scenario, context.attempt, plan_of(context)
+    if plan.object_count > MOST_OBJECTS:
+        raise Refusal(
+            f"{attempt.manifest['scenario_file']}: size {format_size(scenario.size)} in objects of "
+            f"{format_size(plan.object_target_bytes)} comes to {plan.object_count:,} objects, and "
+            f"an attempt may have {MOST_OBJECTS:,}. Raise prepare.csv_object_target_bytes."
+        )
     counts = ("customers", "accounts", "securities", "loaded_trades")
     threads = scenario.prepare.import_threads
     context.receipt.update(

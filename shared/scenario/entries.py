@@ -17,6 +17,11 @@ from shared.scenario.values import spelling
 from shared.units import format_size
 
 LONGEST_SCENARIO = 64 * 2**10
+MOST_KEY_PARTS = 100
+# The TOML parser's memory grows with the square of a key's parts, so they are counted first.
+_TOO_MANY_PARTS = re.compile(
+    r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)""" f"{{{MOST_KEY_PARTS}}}"
+)
 _LONGEST_SHOWN = 120
 _MAY_HOLD_SECRET = re.compile(r"@|pass|secret|token|key", re.IGNORECASE)
 
@@ -42,6 +47,8 @@ def _safe_to_show(value: Any) -> Any:
         return [_safe_to_show(item) for item in value]
     if isinstance(value, dict):
         return dict.fromkeys(value, "...")
+    if isinstance(value, int) and value.bit_length() > 128:
+        return "..."
     return redact(without_password(value)) if isinstance(value, str) else value
 
 
@@ -84,8 +91,14 @@ def _syntax_problem(path: Path, text: str, error: ValueError) -> str:
     return f"{path} is not valid TOML: {error}{shown}. {cure}"
 
 
+def _require_short_keys(text: str, source: str) -> None:
+    if _TOO_MANY_PARTS.search(text):
+        raise Refusal(f"{source} has a key of over {MOST_KEY_PARTS} dotted parts. Correct it.")
+
+
 def read_file(path: Path) -> list[Entry]:
     text = _text_of(path)
+    _require_short_keys(text, str(path))
     try:
         pairs = list(_flattened(tomllib.loads(text)))
     except ValueError as error:
@@ -109,6 +122,7 @@ def read_options(options: Sequence[str]) -> list[Entry]:
     found: dict[str, Any] = {}
     problems = []
     for option in options:
+        _require_short_keys(option[:LONGEST_SCENARIO], "--set")
         key, equals, text = option.partition("=")
         if equals and re.fullmatch(r"[\w. -]+", key) and len(option) <= LONGEST_SCENARIO:
             found.update(_flattened({key: _toml_or_bare(key, text.strip())}))

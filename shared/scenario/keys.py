@@ -15,7 +15,9 @@ MOST_SESSIONS = 65536
 MOST_WORKERS = 4096
 MOST_STEPS = 64
 MOST_FRONT_ENDS = 256
+MOST_PAIRS = 1000
 _WEEK_S = 7 * 86400
+LONGEST_WINDOW_S = _WEEK_S
 
 SESSION = "target.session."
 SIDES = ("compare.a.", "compare.b.")
@@ -105,7 +107,7 @@ KEYS: dict[str, Reader] = {
     "pressure.mode": read.one_of("fixed", "ceiling", "ramp", "compare"),
     "pressure.concurrency": _sessions,
     "pressure.warmup": read.duration(0, _WEEK_S),
-    "pressure.duration": read.duration(1, _WEEK_S),
+    "pressure.duration": read.duration(1, LONGEST_WINDOW_S),
     "pressure.rate": read.number(0.1, 1e9),
     "pressure.min_statement_qps": read.number(0, 1e15),
     "pressure.batch_statements": read.boolean,
@@ -122,7 +124,7 @@ KEYS: dict[str, Reader] = {
     "pressure.hotspot.burst_every": read.duration(0.1, _WEEK_S),
     "pressure.hotspot.burst_for": read.duration(0.1, _WEEK_S),
     "pressure.lineage_seed": _seed,
-    "compare.pairs": read.integer(10, 1000),
+    "compare.pairs": read.integer(10, MOST_PAIRS),
     "compare.min_gain": read.number(0, 10, percent=True),
     "fleet.local_workers": read.integer(0, 512),
     "fleet.listen": _tcp,
@@ -153,6 +155,7 @@ def reader_of(key: str) -> Reader | None:
 
 
 def cure_for_unknown(key: str) -> str:
+    key = key[:200]  # The search for the nearest is slow on a long one.
     leaf = key.rpartition(".")[2]
     if key in TABLES:
         return f"It is a table. Write [{key}], and its keys beneath."

@@ -13,7 +13,9 @@ from shared.scenario.entries import Entry, read_file, read_options
 from shared.scenario.keys import KEYS, PATH_KEYS, SESSION, SIDES, cure_for_unknown, reader_of
 from shared.scenario.model import PressureSettings, Scenario, Variant
 from shared.scenario.rules import conflicts, unused_keys
-from shared.scenario.values import Mistake
+from shared.scenario.values import Mistake, require_short_numbers
+
+_MOST_PROBLEMS = 100
 
 
 @attrs.frozen
@@ -30,7 +32,7 @@ def name_of(path: Path, entries: Sequence[Entry]) -> str:
     """The run id alone, which says where to look for an attempt."""
     given = [entry for entry in entries if entry.key == "name"]
     try:
-        name: str = KEYS["name"](given[-1].value if given else _name_from_stem(path))
+        name: str = value_of(given[-1]) if given else KEYS["name"](_name_from_stem(path))
     except Mistake:
         return _name_from_stem(path)  # The full reading reports it, with all other mistakes.
     return name
@@ -54,6 +56,8 @@ def read_scenario(path: Path, *layers: Sequence[Entry]) -> Reading:
 
     found: dict[str, Any] = {"name": _name_from_stem(path)}
     for key, entry in entries.items():
+        if len(problems) >= _MOST_PROBLEMS:
+            raise Refusal(*problems[:_MOST_PROBLEMS], f"{path} may have more mistakes than these.")
         if not reader_of(key):
             # Its value is not shown, since it may be a misplaced secret.
             problems.append(f"{entry.source}: {key} is not a key. {cure_for_unknown(key)}")
@@ -80,6 +84,7 @@ def read_scenario(path: Path, *layers: Sequence[Entry]) -> Reading:
 def value_of(entry: Entry) -> Any:
     reader = reader_of(entry.key)
     assert reader
+    require_short_numbers(entry.value)
     value = reader(entry.value)
     if entry.key in PATH_KEYS:
         return _anchored(value, entry)

@@ -11,6 +11,7 @@ from typing import Any
 from shared.units import SIZE_UNITS, format_size
 
 Reader = Callable[[Any], Any]
+MOST_DIGITS = 30
 
 _NUMBER = r"(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})"
 _SECONDS_IN = {
@@ -26,6 +27,13 @@ _TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
 
 class Mistake(Exception):
     """What is wrong with a value, and its cure. The catcher adds the file, key and value."""
+
+
+def require_short_numbers(value: Any) -> None:
+    """TOML reads a hex number of any length, which Python will not turn into text."""
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, int) and abs(item) >= 10**MOST_DIGITS:
+            raise Mistake(f"A number has at most {MOST_DIGITS} digits.")
 
 
 def _word(value: Any) -> str:
