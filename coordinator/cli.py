@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from coordinator.invocation import Invocation
+from shared.command_line import DiscreetGroup, Folder
 
 _STAGES = {
     "init": (
@@ -45,7 +46,7 @@ Shell completion (for zsh, write zsh_source):
 """
 
 
-class _InStageOrder(click.Group):
+class _InStageOrder(DiscreetGroup):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
@@ -70,10 +71,10 @@ def _add_stage(stage: str, summary: str, detail: str, examples: tuple[str, ...])
     @click.argument("scenario", type=click.Path(path_type=Path, readable=False))
     @click.option(
         "--attempt-root",
-        type=click.Path(path_type=Path, file_okay=False),
+        type=Folder(),
         metavar="DIR",
         help="The attempt's folder. By default init makes runs/NAME/attempt-NNNN, and later "
-        "stages take the newest.",
+        "stages take the newest that this scenario file made.",
     )
     @click.option(
         "--set",

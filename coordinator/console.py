@@ -1,4 +1,4 @@
-"""What a stage tells its user. It all goes to stderr and to the log, as plain, redacted text."""
+"""What a stage tells its user. It all goes to stderr and to the log, as plain text."""
 
 import logging
 import time
@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-from shared.redaction import RedactingFormatter, redact
+from shared.redaction import RedactingFormatter
 from shared.units import format_size
 
 PIPE_PROGRESS_EVERY_S = 10
@@ -27,7 +27,7 @@ class _Screen(rich.console.Console):
 
 
 def printable(text: str) -> str:
-    return redact(text).translate(_CONTROL_CODES)
+    return text.translate(_CONTROL_CODES)
 
 
 class Bar:

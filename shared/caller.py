@@ -1,6 +1,7 @@
 """The asking end of a connection to the coordinator, for workers and monitors."""
 
 import math
+import re
 from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +13,7 @@ from shared import wire
 from shared.errors import Refusal
 from shared.keys import Keys
 
+_ADDRESS = re.compile(r"[\w.%:\[\]-]+:\d+")
 _HANDSHAKE_FAILED = (
     zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
     | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
@@ -24,11 +26,16 @@ def tcp_address(text: str, option: str) -> str:
     typed = text.strip().rstrip("/")
     try:
         parts = urlsplit(typed if "://" in typed else f"tcp://{typed}")
-        if parts.scheme == "tcp" and parts.hostname and parts.port and not parts.path:
+        if (
+            parts.scheme == "tcp"
+            and parts.port
+            and not parts.path
+            and _ADDRESS.fullmatch(parts.netloc)
+        ):
             return f"tcp://{parts.netloc}"
     except ValueError:
         pass
-    raise Refusal(f"{option} is {text!r}, which is no address. Write it as tcp://HOST:PORT.")
+    raise Refusal(f"{option} is no address. Write it as tcp://HOST:PORT.")
 
 
 class Caller:

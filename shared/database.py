@@ -10,6 +10,8 @@ from attrs import field, frozen
 from MySQLdb.connections import Connection
 from MySQLdb.cursors import DictCursor
 
+from shared.redaction import redact
+
 CONNECT_TIMEOUT_S = 10
 _TLS_ERROR = 2026
 _SSL_MODES = {"off": "DISABLED", "required": "REQUIRED", "verify": "VERIFY_IDENTITY"}
@@ -103,3 +105,8 @@ def quote_name(name: str) -> str:
 
 def error_number(error: MySQLdb.Error) -> int:
     return error.args[0] if error.args and isinstance(error.args[0], int) else 0
+
+
+def error_text(error: MySQLdb.Error) -> str:
+    """The server's words, which may quote a secret that it was sent."""
+    return redact(str(error.args[-1])) if error.args else ""

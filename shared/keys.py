@@ -11,6 +11,7 @@ from zmq.utils import z85
 from shared.errors import Refusal
 from shared.redaction import remember
 
+SHORTEST_KEY = 16
 STRETCH_ROUNDS = 100_000  # A recorded handshake lets anyone test guesses, so make each one slow.
 
 
@@ -46,13 +47,22 @@ class Keys:
         socket.curve_serverkey = zmq.curve_public(self.server_secret)
 
 
-def read_secret(door: Door) -> str:
+def given_secret(door: Door) -> str:
     # A key that came from a file often ends in a newline on one side only.
-    secret = os.environ.get(door.value, "").strip()
+    return os.environ.get(door.value, "").strip()
+
+
+def read_secret(door: Door) -> str:
+    secret = given_secret(door)
     if not secret:
         raise Refusal(
             f"{door.value} is not set, and a tcp:// address needs it. Set it to the same secret "
             "on both sides, such as the output of `openssl rand -hex 32`."
+        )
+    if len(secret) < SHORTEST_KEY:
+        raise Refusal(
+            f"{door.value} has fewer than {SHORTEST_KEY} characters, so it could be guessed. "
+            "Set it on both sides to the output of `openssl rand -hex 32`."
         )
     remember(secret)
     return secret

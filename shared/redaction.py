@@ -1,9 +1,11 @@
-"""Keeps secrets out of everything that is shown or stored."""
+"""Masks secrets in text from outside, such as a server's error or a command's output.
+
+What tipoc writes itself is built without secrets, and is never searched for them.
+"""
 
 import json
 import logging
 import re
-from typing import Any
 from urllib.parse import quote, quote_plus
 
 HIDDEN = "***"
@@ -12,13 +14,15 @@ _CREDENTIALS = (
     re.compile(r"(://[^\s:/@\[]*:)[^\s/]+(?=@)"),
     re.compile(rf"({_SECRET_NAME}(?:[-_]id)?=)[^\s&'\"]+", re.IGNORECASE),
 )
+_PLAIN = re.compile(r"(?:[\w./~,+()\u0300-\u036f-]| (?!-)){1,300}")
+_OUR_LOGGERS = ("tipoc", "coordinator", "shared", "worker", "__main__")
 _spellings: tuple[str, ...] = ()
 
 
 def remember(secret: str | None) -> None:
-    """From now on, hide `secret` in this process, raw or encoded."""
+    """From now on, have `redact` hide `secret`, raw or encoded."""
     global _spellings
-    if not secret or _occurs_by_chance(secret):
+    if not secret or occurs_by_chance(secret):
         return
     encoded = {quote(secret), quote(secret, safe=""), quote_plus(secret)}
     forms = {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], *encoded}
@@ -27,11 +31,11 @@ def remember(secret: str | None) -> None:
     _spellings = tuple(sorted({*_spellings, *forms}, key=len, reverse=True))
 
 
-def _occurs_by_chance(secret: str) -> bool:
+def occurs_by_chance(secret: str) -> bool:
     """Such a secret is hidden only where it stands as a credential.
 
-    To hide "benchmark" in every name, or "123456" in every hash and count, would spoil the
-    evidence, and so give the secret away.
+    To hide "benchmark" in every name, or "123456" in every count, would spoil the message,
+    and so give the secret away.
     """
     is_plain = secret.isalpha() or bool(re.fullmatch("[0-9a-f]+", secret))
     return len(secret) < (12 if is_plain else 6)
@@ -46,19 +50,15 @@ def redact(text: str) -> str:
     return text
 
 
-def redact_values(document: Any) -> Any:
-    """A copy of a JSON-like document, with every text value redacted."""
-    match document:
-        case str():
-            return redact(document)
-        case dict():
-            return {key: redact_values(value) for key, value in document.items()}
-        case list() | tuple():
-            return [redact_values(value) for value in document]
-        case _:
-            return document
+def quotable(typed: object, otherwise: str) -> str:
+    """A name or path as it was typed, unless it may be a URL, a DSN or a command line."""
+    return str(typed) if _PLAIN.fullmatch(str(typed)) else otherwise
 
 
 class RedactingFormatter(logging.Formatter):
+    """Masks a library's records, and tracebacks, which may quote a server."""
+
     def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record))
+        is_ours = record.name.partition(".")[0] in _OUR_LOGGERS
+        text = super().format(record)
+        return text if is_ours and not record.exc_info else redact(text)

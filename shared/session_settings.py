@@ -102,6 +102,7 @@ def resolve(settings: SessionSettings) -> dict[str, Any]:
     prepared_form = "binary protocol" if settings.tuned else "SQL PREPARE"
     return {
         "transport": "tuned" if settings.tuned else "plain",
+        "tls": next((each.tls for each in settings.endpoints if each.tls != "off"), "off"),
         "batch_statements": settings.batch_statements,
         "prepared_statements": settings.prepared,
         "statement_form": prepared_form if settings.prepared else "text",

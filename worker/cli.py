@@ -4,12 +4,14 @@ import sys
 
 import click
 
+from shared.command_line import DiscreetCommand
 from shared.errors import Refusal, TipocError
 
 MAX_PROCESSES = 1024
 
 
 @click.command(
+    cls=DiscreetCommand,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="\b\nExample:\n  TIPOC_FLEET_KEY=... tipoc-worker --coordinator tcp://10.0.0.5:7100",
 )

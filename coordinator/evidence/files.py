@@ -1,4 +1,4 @@
-"""Evidence on disk: written whole or not at all, flushed, and free of secrets."""
+"""Evidence on disk: written whole or not at all, and flushed."""
 
 import fcntl
 import hashlib
@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ import orjson
 
 from coordinator.evidence import limits
 from shared.errors import Refusal
-from shared.redaction import redact, redact_values
 from shared.units import format_size
 
 FORMAT_VERSION = 1
@@ -36,13 +36,13 @@ def _flush_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
+def write_whole(path: Path, pieces: Iterable[bytes], mode: int = 0o666) -> None:
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
         _flush_folder(path.parent.parent)
     draft = path.with_name(f".{path.name}.draft")
     try:
-        with draft.open("wb") as file:
+        with open(draft, "wb", opener=partial(os.open, mode=mode)) as file:
             file.writelines(pieces)
             file.flush()
             flush_to_disk(file.fileno())
@@ -53,17 +53,17 @@ def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    write_whole(path, [redact(text).encode()])
+    write_whole(path, [text.encode()])
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     """For a file too long to hold in memory."""
-    write_whole(path, (f"{redact(line)}\n".encode() for line in lines))
+    write_whole(path, (f"{line}\n".encode() for line in lines))
 
 
 def to_json(document: Mapping[str, Any]) -> bytes:
     stamped = {"format_version": FORMAT_VERSION, **document}
-    return orjson.dumps(redact_values(stamped), option=_JSON_STYLE)
+    return orjson.dumps(stamped, option=_JSON_STYLE)
 
 
 def write_json(path: Path, document: Mapping[str, Any]) -> None:

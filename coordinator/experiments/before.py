@@ -5,20 +5,20 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
 from typing import Any
 
 from coordinator.console import Console
 from coordinator.targets.reach import server_version
 from coordinator.targets.target import Target
 from shared.errors import Refusal
+from shared.scenario.commands import Command
 
 COMMAND_LIMIT_S = 3600.0
 SERVER_BACK_WITHIN_S = 300.0
 _LOGGED_BYTES = 2**16
 
 
-def run_before(words: Sequence[str], target: Target, console: Console) -> dict[str, Any]:
+def run_before(words: Command, target: Target, console: Console) -> dict[str, Any]:
     """What happened. `problem` is None if the trial may go ahead."""
     started_s = time.monotonic()
     status, problem = _run(words, console)
@@ -27,8 +27,8 @@ def run_before(words: Sequence[str], target: Target, console: Console) -> dict[s
     return {"exit_status": status, "seconds": seconds, "problem": problem}
 
 
-def _run(words: Sequence[str], console: Console) -> tuple[int | None, str | None]:
-    subject = f"The before command, {words[0]},"
+def _run(words: Command, console: Console) -> tuple[int | None, str | None]:
+    subject = f"The before command, {words.program},"
     # A server that the command starts would hold a pipe open, and hear this terminal's Ctrl-C.
     with tempfile.TemporaryFile() as output:
         try:
@@ -51,7 +51,7 @@ def _run(words: Sequence[str], console: Console) -> tuple[int | None, str | None
                 process.wait()
             start = max(0, os.fstat(output.fileno()).st_size - _LOGGED_BYTES)
             if said := os.pread(output.fileno(), _LOGGED_BYTES, start):
-                console.log(f"{subject} said: {said.decode(errors='replace')}")
+                console.log(f"{subject} said: {words.masked_in(said.decode(errors='replace'))}")
     if status:
         return status, f"{subject} ended with status {status}. Its output is in logs/run.log."
     return status, None

@@ -28,7 +28,7 @@ def describe(scenario: Scenario) -> list[str]:
             f"{side.upper()}: {pressure.concurrency} sessions, {timing(pressure)}{changes}."
         )
         if before:
-            lines.append(f"Ahead of each trial of {side.upper()}, run {before!r}.")
+            lines.append(f"Ahead of each trial of {side.upper()}, run {before[0]}.")
     return lines
 
 
@@ -99,7 +99,7 @@ def _check(bench: Bench, sides: Mapping[str, Variant]) -> None:
     for side, variant in sides.items():
         if variant.before and not shutil.which(variant.before[0]):
             problems.append(
-                f"compare.{side}.before: {variant.before[0]!r} is not a program that can be run. "
+                f"compare.{side}.before: its first word is not a program that can be run. "
                 "Give the program, then each argument, as a word of its own."
             )
     if problems:

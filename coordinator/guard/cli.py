@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from shared.command_line import DiscreetCommand, Folder
+
 _EPILOG = """\b
 Examples:
   tipoc-guard --attempt-root runs/trial/attempt-0001
@@ -16,6 +18,7 @@ Exit status: 0 valid (with --require-formal, formal); 1 not; 2 no attempt there;
 
 
 @click.command(
+    cls=DiscreetCommand,
     epilog=_EPILOG,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -23,7 +26,7 @@ Exit status: 0 valid (with --require-formal, formal); 1 not; 2 no attempt there;
 @click.option(
     "--attempt-root",
     required=True,
-    type=click.Path(path_type=Path, exists=True, file_okay=False),
+    type=Folder(exists=True),
     metavar="DIR",
     help="The attempt's folder, or a copy of it. logs/ and data/ are not needed.",
 )

@@ -14,7 +14,6 @@ from coordinator.stages.stage import Context
 from coordinator.targets.importer import IMPORT_INTO, LOAD_DATA
 from shared.database import ServerKind
 from shared.object_store import StoreError, StoreSpec, open_store
-from shared.redaction import redact
 from shared.scenario.derived import baseline_kind
 from shared.scenario.model import Droppable, Scenario
 
@@ -85,11 +84,6 @@ def preflight_stores(context: Context) -> list[str]:
                 _probe(location.store.child(f"probe-{uuid.uuid4().hex}"))
             except StoreError as error:
                 return error.problems  # The others share its endpoint and keys.
-            if redact(location.store.uri) != location.store.uri:
-                return [
-                    f"The URI of {location} holds a password or key, so the evidence could not "
-                    "tell a restore or a cleanup where that is. Change one of the two."
-                ]
     return []
 
 

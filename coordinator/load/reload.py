@@ -14,6 +14,7 @@ from coordinator.targets.baseline import Evidence
 from coordinator.targets.importer import ImportReceipt, TableSource
 from coordinator.targets.preflight import infile_problems
 from coordinator.targets.target import Target
+from coordinator.targets.tidb.key_transit import import_key_problems
 from shared.errors import Refusal
 from shared.object_store import StoreError
 
@@ -27,7 +28,8 @@ class ReloadBaseline:
         return {"kind": "reload", "source_uri": self._store.uri_of("")}
 
     def check(self, taken: Evidence) -> None:
-        if problems := infile_problems(self._context.scenario, self._target):
+        scenario, target = self._context.scenario, self._target
+        if problems := infile_problems(scenario, target) + import_key_problems(scenario, target):
             raise Refusal(*problems)
         objects = objects_of(self._source)
         try:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from shared.command_line import DiscreetCommand, Folder
 from shared.errors import TipocError
 
 _EPILOG = """\b
@@ -19,12 +20,13 @@ Exit status: 0 done; 2 refused, or --once found no stage; 130 interrupted.
 
 
 @click.command(
+    cls=DiscreetCommand,
     epilog=_EPILOG,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option(
     "--attempt-root",
-    type=click.Path(path_type=Path, file_okay=False),
+    type=Folder(),
     metavar="DIR",
     help="Watch the stages that work on this attempt, on this machine.",
 )

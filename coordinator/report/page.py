@@ -48,7 +48,7 @@ def _templates() -> jinja2.Environment:
         loader=jinja2.PackageLoader("coordinator.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_redacted,
+        finalize=_printable,
         trim_blocks=True,
         lstrip_blocks=True,
     )
@@ -56,6 +56,5 @@ def _templates() -> jinja2.Environment:
     return templates
 
 
-def _redacted(value: Any) -> Any:
-    # Value by value: over the whole page, a match could swallow a tag or miss an escaped secret.
+def _printable(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

@@ -47,7 +47,7 @@ class Bench:
     def session_settings(self, pressure: PressureSettings, variables: Variables) -> SessionSettings:
         """Raises Refusal if the server can't hold the prepared statements that are asked for."""
         settings = SessionSettings(
-            self.target.endpoints,
+            self.target.bulk_endpoints,
             self.target.kind,
             dict(variables),
             pressure.transport,

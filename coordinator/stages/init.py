@@ -14,8 +14,9 @@ from coordinator.targets.tidb import preflight as tidb
 from coordinator.targets.tidb.baseline import br_plan
 from shared.database import ServerKind
 from shared.errors import Refusal
-from shared.keys import Door, read_secret
+from shared.keys import Door, given_secret, read_secret
 from shared.scenario.derived import baseline_kind, pressures, sessions_asked
+from shared.scenario.model import FleetSettings
 from shared.scenario.record import bound_values, public_form
 from shared.scenario.urls import endpoints_of
 from shared.units import format_size
@@ -64,7 +65,8 @@ def execute(context: Context) -> None:
     for line in (*_summary(context, plan), *_formal_notes(context, target.kind)):
         context.console.say(line)
     context.console.say(f"Created {len(plan.tables)} tables on {target.description}.")
-    _warn_of_missing_keys(context)
+    for problem in _key_problems(context.scenario.fleet, given=False):
+        context.console.warn(f"Before prepare: {problem}")
 
 
 def _plan(context: Context) -> GenerationPlan:
@@ -141,6 +143,7 @@ def _problems_without_server(context: Context, plan: GenerationPlan) -> list[str
         *_profile_problems(context),
         *preflight.disk_problems(context.scenario, context.attempt.root, plan.bytes),
         *preflight.port_problems(context.scenario),
+        *_key_problems(context.scenario.fleet, given=True),
         *preflight_stores(context),
     ]
 
@@ -170,11 +173,13 @@ def _create_tables(context: Context, target: Target) -> None:
     ownership.create_tables(target, context.attempt)
 
 
-def _warn_of_missing_keys(context: Context) -> None:
-    fleet = context.scenario.fleet
+def _key_problems(fleet: FleetSettings, *, given: bool) -> list[str]:
+    """Of the keys that are given, or of those that are not: init itself needs none."""
+    problems = []
     for door, address in ((Door.FLEET, fleet.listen), (Door.MONITOR, fleet.monitor_listen)):
         try:
-            if address:
+            if address and bool(given_secret(door)) == given:
                 read_secret(door)
         except Refusal as refusal:
-            context.console.warn(f"Before prepare: {refusal}")
+            problems += refusal.problems
+    return problems

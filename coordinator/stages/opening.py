@@ -4,15 +4,18 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from attrs import evolve
+
 from coordinator.attempt import MANIFEST, Attempt, next_folder, numbered_folders
 from coordinator.evidence.files import read_json
 from coordinator.invocation import Invocation
+from coordinator.stages.overrides import Overrides, held_overrides
 from shared.errors import Refusal
 from shared.scenario.derived import restores_first
 from shared.scenario.entries import Entry, read_file, read_options
 from shared.scenario.model import Scenario
 from shared.scenario.reader import Reading, name_of, read_scenario
-from shared.scenario.record import held_overrides, overrides_to_keep, require_bound
+from shared.scenario.record import require_bound
 
 _RUNS = Path("runs")
 _PREFIX = "attempt-"
@@ -26,8 +29,8 @@ def new_attempt(call: Invocation) -> tuple[Reading, Attempt]:
     require_empty(root)
     attempt = Attempt.new(root, reading.scenario)
     attempt.manifest["scenario_file"] = str(call.scenario.resolve())
-    attempt.manifest["overrides"] = overrides_to_keep(options)
-    return reading, attempt
+    attempt.manifest |= Overrides.of(options).for_manifest()
+    return _with_store_endpoint(reading), attempt
 
 
 def _require_utf8(*paths: Path) -> None:
@@ -49,10 +52,22 @@ def existing_attempt(call: Invocation) -> tuple[Reading, Attempt]:
         if any(entry.key == "size" for entry in (*written, *options)):
             read_scenario(call.scenario, written, options)  # A bad name is the likelier cause.
         raise
-    held = held_overrides(attempt.manifest.get("overrides", {}), options)
+    held = held_overrides(attempt, options, runs_commands=call.stage != "cleanup")
     reading = read_scenario(call.scenario, written, held, options)
     require_bound(reading.scenario, attempt.manifest.get("bound", {}))
-    return reading, attempt
+    return _with_store_endpoint(reading), attempt
+
+
+def _with_store_endpoint(reading: Reading) -> Reading:
+    """Settled here, once, so that workers, TiDB and BR all take the keys to the same store."""
+    scenario, store = reading.scenario, reading.scenario.object_store
+    uses_s3 = store.uri or scenario.baseline.storage_uri or scenario.prepare.global_sort_uri
+    if store.endpoint or not uses_s3:
+        return reading
+    from shared.object_store.s3_client import configured_endpoint  # boto3 is slow to import.
+
+    store = evolve(store, endpoint=configured_endpoint())
+    return evolve(reading, scenario=evolve(scenario, object_store=store))
 
 
 def _newest_root(path: Path, written: list[Entry], options: list[Entry]) -> Path:

@@ -20,6 +20,7 @@ from coordinator.stages.stage import Context
 from coordinator.targets.preflight import load_problems
 from coordinator.targets.target import Target, open_target
 from coordinator.targets.tidb import preflight as tidb
+from coordinator.targets.tidb.key_transit import import_key_problems
 from shared.digest import ALGORITHM
 from shared.errors import Failure, Refusal
 from shared.object_store import StoreError, StoreSpec, open_store
@@ -94,8 +95,8 @@ def _problems(context: Context, target: Target) -> list[str]:
     now, then = public_form(context.scenario), context.attempt.manifest["scenario"]
     problems = load_problems(context.scenario, target)
     if any(now[table] != then[table] for table in ("object_store", "prepare", "baseline")):
-        problems += tidb.preflight(context, target)
-    return problems
+        return problems + tidb.preflight(context, target)
+    return problems + import_key_problems(context.scenario, target)
 
 
 def _describe_load(context: Context, target: Target, step: Steps) -> None:

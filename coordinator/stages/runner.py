@@ -1,7 +1,6 @@
 """Runs one stage from start to receipt, however it ends."""
 
 import errno
-import json
 import logging
 import os
 import shlex
@@ -22,17 +21,18 @@ from coordinator.evidence.files import to_json
 from coordinator.interrupts import Interrupts
 from coordinator.invocation import Invocation
 from coordinator.stages import opening
+from coordinator.stages.overrides import Overrides
 from coordinator.stages.stage import Context, Status
 from shared.build import build_id
 from shared.errors import Refusal, TipocError
 from shared.host import raise_open_file_limit
-from shared.redaction import remember
+from shared.redaction import redact, remember
 from shared.scenario.entries import read_options
-from shared.scenario.record import overrides_to_keep
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "interrupted": 130}
 _NEXT_STAGE = {"init": "prepare", "prepare": "run", "run": "cleanup"}
 _SECRET_VARIABLES = (
+    "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
     "TIPOC_DB_PASSWORD",
@@ -70,6 +70,8 @@ def _open_and_run(call: Invocation, console: Console, interrupts: Interrupts) ->
             reading, attempt = opener(call)
             if not call.dry_run:
                 stack.enter_context(_claimed(attempt.root, is_new=call.stage == "init"))
+                if call.stage == "init":
+                    Overrides.of(read_options(call.options)).store(attempt)
             opening.require_turn(call.stage, reading.scenario, attempt)
         except OSError as error:
             raise Refusal(*_sentences(error)) from error
@@ -184,10 +186,10 @@ def _sentences(error: Exception) -> list[str]:
         case OSError(filename=path) if path:
             return [f"Cannot use {path}: {error.strerror}. Check the path and its permissions."]
         case MySQLdb.Error():
-            reason = ": ".join(map(str, error.args))
+            reason = redact(": ".join(map(str, error.args)))
             return [f"The database gave error {reason}. Mend that, and run the stage again."]
         case _:
-            return [f"tipoc met a fault of its own: {type(error).__name__}: {error}"]
+            return [f"tipoc met a fault of its own: {type(error).__name__}: {redact(str(error))}"]
 
 
 def _shown(path: Path) -> str:
@@ -228,6 +230,5 @@ def _next_command(call: Invocation, context: Context, status: Status) -> list[st
         stage = "cleanup" if call.stage == "init" else call.stage
     words = ["tipoc", stage, str(call.scenario), *(where if call.attempt_root else [])]
     if stage == call.stage:  # Without them it would be another run, or drop more.
-        for key, value in overrides_to_keep(read_options(call.options)).items():
-            words += ["--set", f"{key}={json.dumps(value, ensure_ascii=False)}"]
+        words += Overrides.of(read_options(call.options)).as_arguments()
     return words

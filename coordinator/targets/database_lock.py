@@ -10,7 +10,7 @@ from contextlib import suppress
 import MySQLdb
 from MySQLdb.connections import Connection
 
-from shared.database import Endpoint, connect, query
+from shared.database import Endpoint, connect, error_text, query
 from shared.errors import Refusal
 
 _CHECK_EVERY_S = 1.0
@@ -72,7 +72,7 @@ class DatabaseLock:
                     continue
                 connection, holder = self._take()
             except MySQLdb.Error as error:
-                _log.info("The database lock waits for the server: %s", error)
+                _log.info("The database lock waits for the server: %s", error_text(error))
                 connection = None
                 continue
             # After a cut in the network, our own old session may hold it for a while yet.

@@ -15,6 +15,7 @@ from coordinator.targets.target import Target
 from shared.database import error_number, query, quote_name
 from shared.errors import Failure
 from shared.object_store import open_store
+from shared.redaction import redact
 from shared.tasks import Advance
 from shared.verification import SourceObject
 from shared.world.catalog import CSV_DIALECT_SQL, TABLES, csv_columns_sql
@@ -59,6 +60,7 @@ class LoadDataImporter:
             loads,
             self._threads,
             loaded,
+            bulk=True,
             local_infile=True,
             sql_mode=LOAD_SQL_MODE,
         )
@@ -118,7 +120,7 @@ def _explain(error: Exception, source: TableSource, stored: SourceObject, rows: 
         cure = "Run SET GLOBAL local_infile = ON in the server, then run the stage again."
     return (
         f"LOAD DATA into table {source.table} failed in the server, after row {rows:,} of "
-        f"{source.store.uri_of(stored.key)}: {error}. {cure}"
+        f"{source.store.uri_of(stored.key)}: {redact(str(error))}. {cure}"
     )
 
 

@@ -14,7 +14,7 @@ from coordinator.targets.demand import Demand
 from coordinator.targets.importer import LOAD_DATA
 from coordinator.targets.private_server import redo_log_bytes
 from coordinator.targets.target import Target
-from shared.database import ServerKind, error_number, query, quote_name
+from shared.database import ServerKind, error_number, error_text, query, quote_name
 from shared.errors import Refusal
 from shared.host import raise_open_file_limit
 from shared.scenario.derived import expected_workers, local_workers, pressures
@@ -102,7 +102,7 @@ def session_problems(
         if 0 < limit < demand.for_pressure
     ]
     if any(pressure.prepared_statements for pressure in pressures(scenario)):
-        settings = SessionSettings(target.endpoints, target.kind, prepared_statements=True)
+        settings = SessionSettings(target.bulk_endpoints, target.kind, prepared_statements=True)
         limit = int(variables.get("max_prepared_stmt_count", -1)) * len(target.endpoints)
         try:
             fit_prepared_limit(settings, demand.sessions, limit)
@@ -216,7 +216,7 @@ def session_variable_problems(scenario: Scenario, target: Target) -> list[str]:
                 query(connection, f"SET SESSION {name} = %s", (value,))
             except MySQLdb.Error as error:
                 problems.append(
-                    f"{prefix}target.session.{name} = {value!r}: the server says: "
-                    f"{error.args[-1]}. Correct it, or leave it out."
+                    f"{prefix}target.session.{name}: the server says: "
+                    f"{error_text(error)}. Correct it, or leave it out."
                 )
     return problems

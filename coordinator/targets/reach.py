@@ -5,8 +5,17 @@ from collections.abc import Sequence
 
 import MySQLdb
 
-from shared.database import CONNECT_TIMEOUT_S, Endpoint, ServerKind, connect, error_number, query
+from shared.database import (
+    CONNECT_TIMEOUT_S,
+    Endpoint,
+    ServerKind,
+    connect,
+    error_number,
+    error_text,
+    query,
+)
 from shared.errors import Refusal
+from shared.redaction import quotable
 
 _CHECK_PASSWORD = (
     "Check the user and the password. The password goes in target.url or in TIPOC_DB_PASSWORD; "
@@ -23,18 +32,13 @@ _CURES = {
 
 def server_version(endpoints: Sequence[Endpoint]) -> str:
     """The first front end's version, once all of them have answered."""
-    if problems := _tls_file_problems(endpoints[0]):
-        raise Refusal(*problems)
-    versions = []
+    versions, problems = [], []
     for endpoint in endpoints:
         try:
             with connect(endpoint, select_database=False, read_timeout=CONNECT_TIMEOUT_S) as link:
                 versions.append(str(query(link, "SELECT VERSION()")[0][0]))
         except MySQLdb.Error as error:
-            cure = _CURES.get(error_number(error), "Start the server, or correct target.url.")
-            problems.append(
-                f"Cannot connect to {endpoint.address} as {endpoint.user}: {error.args[-1]}. {cure}"
-            )
+            problems.append(connection_problem(endpoint, error))
     if len({ServerKind.of(version) for version in versions}) > 1:
         problems.append(
             f"target.url lists different kinds of server ({', '.join(versions)}). "
@@ -45,11 +49,17 @@ def server_version(endpoints: Sequence[Endpoint]) -> str:
     return versions[0]
 
 
-def _tls_file_problems(endpoint: Endpoint) -> list[str]:
+def connection_problem(endpoint: Endpoint, error: MySQLdb.Error) -> str:
+    cure = _CURES.get(error_number(error), "Start the server, or correct target.url.")
+    return f"Cannot connect to {endpoint.address} as {endpoint.user}: {error_text(error)}. {cure}"
+
+
+def tls_file_problems(endpoint: Endpoint) -> list[str]:
     """The client library would not say which file it missed."""
     files = {"ca": endpoint.tls_ca, "cert": endpoint.tls_cert, "key": endpoint.tls_key}
     return [
-        f"target.tls_{name}: cannot read {path}. Check the path and its permissions."
+        f"target.tls_{name}: cannot read {quotable(path, 'that file')}. "
+        "Check the path and its permissions."
         for name, path in files.items()
         if path and not os.access(path, os.R_OK)
     ]

@@ -18,9 +18,9 @@ from coordinator.targets import ownership
 from coordinator.targets.database_lock import DatabaseLock
 from coordinator.targets.private_server import private_server
 from coordinator.targets.reach import server_version
+from coordinator.targets.tls import Route, choose_routes
 from shared.database import Endpoint, ServerKind, connect, error_number, query
 from shared.errors import Failure
-from shared.scenario.urls import endpoints_of
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -72,8 +72,10 @@ class Target:
         version: str,
         private: bool = False,
         interrupted: threading.Event | None = None,
+        bulk_endpoints: tuple[Endpoint, ...] = (),
     ) -> None:
         self.endpoints, self.version, self.private = endpoints, version, private
+        self.bulk_endpoints = bulk_endpoints or endpoints  # For pressure and LOAD DATA.
         self.kind = ServerKind.of(version)
         self.database = endpoints[0].database
         self._interrupted = interrupted or threading.Event()
@@ -87,9 +89,11 @@ class Target:
             return f"{self.version}, private, on this machine"
         return f"{self.version} at {', '.join(endpoint.address for endpoint in self.endpoints)}"
 
-    def connect(self, front_end: int = 0, **options: Any) -> Connection:
+    def connect(self, front_end: int = 0, *, bulk: bool = False, **options: Any) -> Connection:
         """An autocommit connection, whose statement Ctrl-C will end. `front_end` wraps around."""
-        endpoint, connection = self._await_room(front_end % len(self.endpoints), options)
+        endpoints = self.bulk_endpoints if bulk else self.endpoints
+        first = front_end % len(endpoints)
+        endpoint, connection = self._await_room(endpoints[first:] + endpoints[:first], options)
         with self._lock:
             for closed in [each for each in self._opened if not each.open]:
                 self._opened.pop(closed).socket.close()
@@ -100,21 +104,25 @@ class Target:
                 raise Failure("The stage was interrupted.")
         return connection
 
-    def _await_room(self, first: int, options: dict[str, Any]) -> tuple[Endpoint, Connection]:
+    def _await_room(
+        self, in_turn: tuple[Endpoint, ...], options: dict[str, Any]
+    ) -> tuple[Endpoint, Connection]:
         """A busy server goes on counting a connection for a while after we have closed it."""
         deadline_s = monotonic() + _ROOM_PATIENCE_S
         while True:
             try:
-                return self._reach(first, options)
+                return self._reach(in_turn, options)
             except MySQLdb.Error as error:
                 may_wait = monotonic() < deadline_s and not self._interrupted.is_set()
                 if error_number(error) not in _NO_ROOM or not may_wait:
                     raise
             sleep(0.05)
 
-    def _reach(self, first: int, options: dict[str, Any]) -> tuple[Endpoint, Connection]:
+    def _reach(
+        self, in_turn: tuple[Endpoint, ...], options: dict[str, Any]
+    ) -> tuple[Endpoint, Connection]:
         """Front ends share one database, so the next stands in for one that is down."""
-        now_s, in_turn = monotonic(), self.endpoints[first:] + self.endpoints[:first]
+        now_s = monotonic()
         *others, last = sorted(in_turn, key=lambda each: self._avoided_until.get(each, 0) > now_s)
         for endpoint in others:
             try:
@@ -198,12 +206,16 @@ def _kill(endpoint: Endpoint, sessions: list[int]) -> None:
 def open_target(context: Context) -> Iterator[Target]:
     """Start or reach the server, lock the database, and see that it holds no one else's tables."""
     with ExitStack() as stack:
-        endpoints = endpoints_of(context.scenario.target)
-        private = not endpoints
+        private = not context.scenario.target.url
         if private:
-            endpoints = (stack.enter_context(private_server(context)),)
-        version = server_version(endpoints)
-        target = Target(endpoints, version, private, context.interrupts.seen)
+            endpoint = stack.enter_context(private_server(context))
+            routes: tuple[Route, ...] = (Route(endpoint, endpoint),)
+        else:
+            routes = choose_routes(context.scenario.target)
+        endpoints, bulk = tuple(x.control for x in routes), tuple(x.bulk for x in routes)
+        target = Target(
+            endpoints, server_version(endpoints), private, context.interrupts.seen, bulk
+        )
         stack.enter_context(DatabaseLock(endpoints[0], context.failures.append))
         stack.callback(target.end_statements)
         stack.enter_context(context.interrupts.waking(target.end_statements))

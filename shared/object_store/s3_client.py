@@ -4,15 +4,18 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import boto3
 from attrs import evolve
+from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from shared.errors import Refusal
 from shared.object_store.model import StoreError, StoreSpec
 from shared.redaction import redact, remember
+from shared.scenario.values import Mistake, http_url
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -37,6 +40,32 @@ def _session() -> boto3.Session:
     return boto3.Session()
 
 
+def _endpoint_option(ignoring: bool | None) -> dict[str, Any]:
+    """None leaves it to the AWS settings. botocore's stubs lack this option."""
+    return {"ignore_configured_endpoint_urls": ignoring}
+
+
+def configured_endpoint() -> str | None:
+    """The store that this machine's AWS settings name in place of Amazon's, if any."""
+
+    def endpoint(ignoring: bool | None) -> str:
+        # Unsigned, so that boto3 looks for no keys.
+        config = Config(signature_version=UNSIGNED, **_endpoint_option(ignoring))
+        return _session().client("s3", config=config).meta.endpoint_url
+
+    try:
+        with _SESSION_LOCK:
+            found, amazons = endpoint(None), endpoint(True)
+        return None if found == amazons else http_url(found)
+    except BotoCoreError:
+        return None  # No client can be made from these settings, as the store's first use says.
+    except (Mistake, ValueError):
+        raise Refusal(
+            "AWS_ENDPOINT_URL, or endpoint_url in the AWS profile, is no store's address. "
+            "Write it as http://HOST:PORT or https://HOST, with no keys in it."
+        ) from None
+
+
 def add_keys(spec: StoreSpec) -> StoreSpec:
     """Asked afresh each time, since the keys of an assumed role expire during a long load."""
     with explained(spec, "find keys for"), _SESSION_LOCK:
@@ -59,6 +88,7 @@ def add_keys(spec: StoreSpec) -> StoreSpec:
 
 
 def _remember_keys(spec: StoreSpec) -> None:
+    remember(spec.access_key)
     remember(spec.secret_key)
     remember(spec.session_token)
 
@@ -80,6 +110,8 @@ def _client(spec: StoreSpec, patient: bool) -> "S3Client":
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
         s3={"addressing_style": "path" if spec.endpoint else "auto"},
+        # Keys that were handed over go only to the store that came with them.
+        **_endpoint_option(True if spec.secret_key else None),
     )
     return _session().client(
         "s3",
@@ -100,10 +132,8 @@ def store_error(spec: StoreSpec, action: str, key: str, error: Exception) -> Sto
     code = error_code(error) if isinstance(error, ClientError) else ""
     place = spec.uri_of(key) + (f" at {spec.endpoint}" if spec.endpoint else "")
     return StoreError(
-        redact(
-            f"tipoc itself, not the database server, could not {action} {place}: "
-            f"{str(error).rstrip('.')}. {_CURES.get(code, _GENERAL_CURE)}"
-        )
+        f"tipoc itself, not the database server, could not {action} {place}: "
+        f"{redact(str(error)).rstrip('.')}. {_CURES.get(code, _GENERAL_CURE)}"
     )
 
 

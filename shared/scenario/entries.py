@@ -10,10 +10,9 @@ from typing import Any
 from attrs import frozen
 
 from shared.errors import Refusal
-from shared.redaction import redact
-from shared.scenario.keys import TABLES, reader_of
-from shared.scenario.urls import without_password
-from shared.scenario.values import spelling
+from shared.redaction import quotable
+from shared.scenario.keys import TABLES, may_hold_secret, reader_of
+from shared.scenario.values import MOST_DIGITS, spelling
 from shared.units import format_size
 
 LONGEST_SCENARIO = 64 * 2**10
@@ -23,7 +22,7 @@ _TOO_MANY_PARTS = re.compile(
     r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)""" f"{{{MOST_KEY_PARTS}}}"
 )
 _LONGEST_SHOWN = 120
-_MAY_HOLD_SECRET = re.compile(r"@|pass|secret|token|key", re.IGNORECASE)
+_SIMPLE_WORD = re.compile(r"[\w.,%+-]{0,20}( \w{1,8})?")
 
 
 @frozen
@@ -34,22 +33,21 @@ class Entry:
     folder: Path  # Where its relative paths start.
 
     def __str__(self) -> str:
-        shown = json.dumps(_safe_to_show(self.value), ensure_ascii=False, default=str)
-        return f"{self.source}: {self.key} = {_shortened(shown)}"
+        if may_hold_secret(self.key) or not _is_simple(self.value):
+            return f"{self.source}: {self.key}"
+        shown = json.dumps(self.value, ensure_ascii=False)
+        shown = shown if len(shown) <= _LONGEST_SHOWN else shown[:_LONGEST_SHOWN] + "..."
+        return f"{self.source}: {self.key} = {shown}"
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "..."
-
-
-def _safe_to_show(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_safe_to_show(item) for item in value]
-    if isinstance(value, dict):
-        return dict.fromkeys(value, "...")
-    if isinstance(value, int) and value.bit_length() > 128:
-        return "..."
-    return redact(without_password(value)) if isinstance(value, str) else value
+def _is_simple(value: Any) -> bool:
+    """Numbers and short words. Anything else may be a secret under the wrong key."""
+    return all(
+        bool(_SIMPLE_WORD.fullmatch(item))
+        if isinstance(item, str)
+        else isinstance(item, int | float) and abs(item) < 10**MOST_DIGITS
+        for item in (value if isinstance(value, list) else [value])
+    )
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -67,7 +65,7 @@ def _text_of(path: Path) -> str:
             text = file.read(LONGEST_SCENARIO + 1)
     except OSError as error:
         raise Refusal(
-            f"Cannot read the scenario {path}: {error.strerror}. "
+            f"Cannot read the scenario {quotable(path, 'that was named')}: {error.strerror}. "
             'Name a TOML file; one that holds just size = "100M" will do.'
         ) from None
     except UnicodeDecodeError:
@@ -87,8 +85,8 @@ def _syntax_problem(path: Path, text: str, error: ValueError) -> str:
         cure = "Put text with backslashes in single quotes."
     elif re.search(r"[^\S \t]|[\u200b\ufeff]", text.replace("\n", "")):
         cure = "The file holds an invisible character, such as a no-break space. Retype the line."
-    shown = "" if _MAY_HOLD_SECRET.search(line) or not line else f" in `{_shortened(line)}`"
-    return f"{path} is not valid TOML: {error}{shown}. {cure}"
+    # The line is not shown, since it may hold a secret.
+    return f"{path} is not valid TOML: {error}. {cure}"
 
 
 def _require_short_keys(text: str, source: str) -> None:
@@ -121,13 +119,13 @@ def read_options(options: Sequence[str]) -> list[Entry]:
     """Of several values for one key, the last holds."""
     found: dict[str, Any] = {}
     problems = []
-    for option in options:
+    for number, option in enumerate(options, 1):
         _require_short_keys(option[:LONGEST_SCENARIO], "--set")
         key, equals, text = option.partition("=")
-        if equals and re.fullmatch(r"[\w. -]+", key) and len(option) <= LONGEST_SCENARIO:
+        if equals and re.fullmatch(r"(?:[\w.-]| (?!-))+", key) and len(option) <= LONGEST_SCENARIO:
             found.update(_flattened({key: _toml_or_bare(key, text.strip())}))
         else:
-            shown = _shortened(without_password(option))
+            shown = key if reader_of(key) else f"number {number}"  # The rest may be a secret.
             problems.append(f"--set {shown}: write KEY=VALUE, such as pressure.concurrency=16.")
     if problems:
         raise Refusal(*problems)

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any, get_args
 
 from shared.scenario import values as read
+from shared.scenario.commands import read_command, read_flags
 from shared.scenario.model import Droppable, ProfileName, SessionValue
 from shared.scenario.urls import parse_url
 from shared.scenario.values import Mistake, Reader
@@ -22,6 +23,7 @@ LONGEST_WINDOW_S = _WEEK_S
 SESSION = "target.session."
 SIDES = ("compare.a.", "compare.b.")
 PATH_KEYS = ("target.tls_ca", "target.tls_cert", "target.tls_key")
+_FREE_TEXT = re.compile(r"(url|uri|endpoint|listen|pd|before|extra_args|tls_\w+)$|\bsession\.")
 _SAME_ON_BOTH_SIDES = ("mode", "restore", "steps", "max_p99", "max_concurrency")
 
 
@@ -79,7 +81,7 @@ KEYS: dict[str, Reader] = {
     "size": read.size(10 * 2**20, 2**50),
     "seed": _seed,
     "target.url": _urls,
-    "target.tls": read.one_of("off", "required", "verify"),
+    "target.tls": read.one_of("auto", "off", "required", "verify"),
     **dict.fromkeys(PATH_KEYS, read.text),
     "object_store.uri": read.s3_uri,
     "object_store.endpoint": read.http_url,
@@ -103,7 +105,7 @@ KEYS: dict[str, Reader] = {
     "baseline.tiup_component": read.matching(
         r"\w[\w.-]*(:[\w.+-]+)?", 'Name a TiUP component, such as "br" or "br:v8.5.1".'
     ),
-    "baseline.extra_args": read.words,
+    "baseline.extra_args": read_flags,
     "pressure.mode": read.one_of("fixed", "ceiling", "ramp", "compare"),
     "pressure.concurrency": _sessions,
     "pressure.warmup": read.duration(0, _WEEK_S),
@@ -135,7 +137,7 @@ KEYS: dict[str, Reader] = {
     "fleet.metrics_listen": read.listen_address(""),
     "cleanup.drop": read.list_of(read.one_of(*get_args(Droppable)), 8),
 }
-SIDE_KEYS: dict[str, Reader] = {"before": read.words} | {
+SIDE_KEYS: dict[str, Reader] = {"before": read_command} | {
     key: reader
     for key, reader in KEYS.items()
     if key.startswith("pressure.") and key.removeprefix("pressure.") not in _SAME_ON_BOTH_SIDES
@@ -152,6 +154,11 @@ def reader_of(key: str) -> Reader | None:
     if f"{table}." in _SESSION_TABLES and re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
         return _drivers_own if variable_problems({name: 0}) else _session_value
     return _ALL_KEYS.get(key)
+
+
+def may_hold_secret(key: str) -> bool:
+    """Whether its value is free text, which no message repeats."""
+    return _FREE_TEXT.search(key) is not None
 
 
 def cure_for_unknown(key: str) -> str:

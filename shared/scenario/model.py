@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from attrs import Factory, field, frozen
 
+from shared.scenario.commands import Command, Flags
+
 SessionValue = bool | int | float | str
 Droppable = Literal["database", "source", "sort_workspace", "baseline"]
 ProfileName = Literal[
@@ -23,7 +25,7 @@ ProfileName = Literal[
 @frozen
 class TargetSettings:
     url: tuple[str, ...] = field(default=(), repr=False)  # Empty for the private MariaDB.
-    tls: Literal["off", "required", "verify"] = "off"
+    tls: Literal["auto", "off", "required", "verify"] = "auto"
     tls_ca: str | None = None
     tls_cert: str | None = None
     tls_key: str | None = None
@@ -58,7 +60,7 @@ class BaselineSettings:
     pd: str | None = None
     storage_uri: str | None = None
     tiup_component: str = "br"
-    extra_args: tuple[str, ...] = ()
+    extra_args: Flags = Factory(Flags)
 
 
 @frozen
@@ -96,7 +98,7 @@ class Variant:
 
     pressure: PressureSettings
     session: dict[str, SessionValue]
-    before: tuple[str, ...] = ()
+    before: Command = Factory(Command)
     overrides: dict[str, Any] = Factory(dict)  # By dotted key, for the evidence.
 
 

@@ -9,6 +9,8 @@ from typing import Any
 import attrs
 
 from shared.errors import Refusal
+from shared.redaction import quotable
+from shared.scenario.commands import Command
 from shared.scenario.entries import Entry, read_file, read_options
 from shared.scenario.keys import KEYS, PATH_KEYS, SESSION, SIDES, cure_for_unknown, reader_of
 from shared.scenario.model import PressureSettings, Scenario, Variant
@@ -50,7 +52,9 @@ def read_scenario(path: Path, *layers: Sequence[Entry]) -> Reading:
         seen = set()
         for entry in layer:
             if entry.key in seen:
-                problems.append(f"{entry.source}: {entry.key} is given twice. Keep one.")
+                problems.append(
+                    f"{entry.source}: {quotable(entry.key, 'A key')} is given twice. Keep one."
+                )
             seen.add(entry.key)
             entries[entry.key] = entry
 
@@ -60,7 +64,8 @@ def read_scenario(path: Path, *layers: Sequence[Entry]) -> Reading:
             raise Refusal(*problems[:_MOST_PROBLEMS], f"{path} may have more mistakes than these.")
         if not reader_of(key):
             # Its value is not shown, since it may be a misplaced secret.
-            problems.append(f"{entry.source}: {key} is not a key. {cure_for_unknown(key)}")
+            shown = quotable(key, "One of the names")
+            problems.append(f"{entry.source}: {shown} is not a key. {cure_for_unknown(key)}")
             continue
         try:
             found[key] = value_of(entry)
@@ -88,8 +93,8 @@ def value_of(entry: Entry) -> Any:
     value = reader(entry.value)
     if entry.key in PATH_KEYS:
         return _anchored(value, entry)
-    if entry.key.endswith(".before") and value and "/" in value[0]:
-        return (_anchored(value[0], entry), *value[1:])
+    if type(value) is Command and value and "/" in value[0]:
+        return Command((_anchored(value[0], entry), *value[1:]))
     return value
 
 
@@ -117,7 +122,7 @@ def _assemble(found: Mapping[str, Any]) -> Scenario:
     if found.get("pressure.mode") == "compare":
         for side in SIDES:
             overrides = _under(side, found)
-            before = overrides.pop("before", ())
+            before = overrides.pop("before", Command())
             merged = {**found, **overrides}
             pressure = _settings(PressureSettings, _under("pressure.", merged))
             whole[side.rstrip(".")] = Variant(pressure, _under(SESSION, merged), before, overrides)

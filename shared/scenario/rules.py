@@ -33,16 +33,17 @@ def conflicts(scenario: Scenario) -> Iterator[Conflict]:
 
 def _target(scenario: Scenario) -> Iterator[Conflict]:
     target = scenario.target
+    asks_for_tls = target.tls in ("required", "verify")
     files = zip(PATH_KEYS, (target.tls_ca, target.tls_cert, target.tls_key), strict=True)
     for key, path in files:
-        if path and target.tls == "off":
-            yield (key, "target.tls"), 'TLS is off. Set target.tls to "required" or "verify".'
+        if path and not asks_for_tls:
+            yield (key, "target.tls"), 'To use that file, set target.tls to "required" or "verify".'
     if bool(target.tls_cert) != bool(target.tls_key):
         yield PATH_KEYS[1:], "Give target.tls_cert and target.tls_key together."
     if target.url:
         return
     tidb_only = "This needs TiDB, and the target is the private MariaDB. Set target.url."
-    if target.tls != "off":
+    if asks_for_tls:
         yield ("target.tls", "target.url"), "The private MariaDB has no TLS. Set target.url."
     if scenario.prepare.import_executor == "tidb_import_into_file":
         yield ("prepare.import_executor", "target.url"), tidb_only

@@ -22,7 +22,7 @@ _URL = re.compile(
 
 
 def without_password(url: str) -> str:
-    """Safe to show, even if `url` is malformed."""
+    """For a URL that `parse_url` takes."""
     return re.sub(r"^((?:[\w:+]+://)?+[^:]*):.*@", r"\1@", url, flags=re.DOTALL)
 
 
@@ -58,14 +58,14 @@ def parse_url(url: str) -> Endpoint:
 
 
 def endpoints_of(target: TargetSettings) -> tuple[Endpoint, ...]:
-    """One for each SQL front end; none for the private MariaDB."""
+    """One for each SQL front end; none for the private MariaDB. `auto` is not yet settled."""
     from_environment = os.environ.get("TIPOC_DB_PASSWORD", "")
     remember(from_environment)
     return tuple(
         evolve(
             endpoint,
             password=endpoint.password or from_environment,
-            tls=target.tls,
+            tls="off" if target.tls == "auto" else target.tls,
             tls_ca=target.tls_ca,
             tls_cert=target.tls_cert,
             tls_key=target.tls_key,

@@ -180,7 +180,7 @@ def host_and_port(address: str, default_port: int | None = None) -> tuple[str, i
         try:
             ipaddress.IPv6Address(parts[1])
         except ValueError:
-            raise Mistake(f"{parts[1]} is not an IPv6 address.") from None
+            raise Mistake("What stands in brackets is not an IPv6 address.") from None
     port = int(parts[3] or default_port or 0)
     if not 0 < port < 2**16:
         raise Mistake("A port is a number from 1 to 65535.")

@@ -19,7 +19,7 @@ from tests.support.s3 import is_serving
 from tests.support.servers import ROOT, TOOLS, wait_until
 
 pytestmark = pytest.mark.full
-SECRETS = {"TIPOC_FLEET_KEY": "fleet-secret", "MINIO_ROOT_PASSWORD": "store-secret"}
+SECRETS = {"TIPOC_FLEET_KEY": "long-fleet-secret", "MINIO_ROOT_PASSWORD": "store-secret"}
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_the_init_command_takes_the_scenario(folder):
     [
         ("compose.yaml", "stop_grace_period", "grace_period", "grace_period"),
         ("compose.yaml", "depends_on: [tikv]", "depends_on: [kv]", 'undefined service "kv"'),
-        (".env", "fleet-secret", "", "TIPOC_FLEET_KEY"),
+        (".env", "long-fleet-secret", "", "TIPOC_FLEET_KEY"),
     ],
 )
 def test_compose_objects_to_a_spoiled_copy(folder, file, right, wrong, complaint):

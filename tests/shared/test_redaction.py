@@ -3,7 +3,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from shared.redaction import redact, redact_values, remember
+from shared.redaction import redact, remember
 
 
 @pytest.fixture(autouse=True)
@@ -22,11 +22,8 @@ def test_a_secret_is_hidden_raw_or_encoded():
 
 def test_a_secret_that_is_a_common_word_is_hidden_only_as_a_credential():
     remember("pass")
-    document = {"status": "pass", "notes": ["mysql://u:pass@h/t", "--password=pass -v", 7]}
-    assert redact_values(document) == {
-        "status": "pass",
-        "notes": ["mysql://u:***@h/t", "--password=*** -v", 7],
-    }
+    said = "pass: mysql://u:pass@h/t --password=pass -v"
+    assert redact(said) == "pass: mysql://u:***@h/t --password=*** -v"
 
 
 @pytest.mark.parametrize("secret", ["123456", "000000", "abc123"])

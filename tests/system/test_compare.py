@@ -35,7 +35,7 @@ def test_what_is_wrong_with_side_b_is_refused_before_any_trial(prepared):
     side_b = settings(compare__b__target__session__no_such=1, compare__b__before='["echo b"]')
     message = prepared.refuses("run", *COMPARE, *side_b)
     assert "compare.b.target.session.no_such" in message
-    assert "compare.b.before: 'echo b' is not a program" in message
+    assert "compare.b.before: its first word is not a program" in message
     assert "trial A" not in message
     assert list(prepared.root.glob("runs/*")) == before
 

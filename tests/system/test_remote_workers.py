@@ -88,7 +88,7 @@ def test_a_worker_with_a_wrong_key_or_build_is_told_what_to_check(prepared, tmp_
     address = tcp()
     fleet = settings(fleet__listen=address, fleet__expect_workers=1, fleet__join_timeout=10)
     with (
-        lent_machine(address, tmp_path / "key.log", key="another key"),
+        lent_machine(address, tmp_path / "key.log", key="another key, as long"),
         lent_machine(address, tmp_path / "build.log", source=tmp_path / "other") as other_build,
     ):
         refusal = prepared.refuses("run", *fleet)

@@ -139,7 +139,7 @@ class _Window:
             interval.lease_wait_s += since_s
         interval.outage |= bool(self._down)
         for event in self._engine.take_events():
-            log.warning("%s at %s. %s", event.kind, event.endpoint, event.problem)
+            log.warning("%s at %s. %s", event.kind, event.endpoint, redact(event.problem))
             if event.kind is EventKind.FATAL:
                 self._fatal = redact(event.problem)
             elif event.kind is EventKind.OUTAGE_BEGAN:

@@ -111,6 +111,7 @@ class BrBaseline:
     def _run(self, br: Br, action: Action, lock: int) -> Evidence:
         console, started_s = self._context.console, time.monotonic()
         arguments = br.arguments(action, self._target.database)
+        extra_args = self._context.scenario.baseline.extra_args
         summaries: list[str] = []
         with console.progress(f"BR {action}", 100, "percent") as bar:
 
@@ -121,7 +122,7 @@ class BrBaseline:
                 if progress := re.search(r"\[progress=(\d+)", line):
                     bar.update(int(progress[1]))
 
-            ending = run_tiup(arguments, follow, br.environment(), [lock])
+            ending = run_tiup(arguments, follow, br.environment(), [lock], extra_args)
         if ending.status or not summaries:
             raise Failure(
                 f"BR's {action} did not succeed (exit status {ending.status}): {ending.reason}. "
@@ -130,7 +131,7 @@ class BrBaseline:
             )
         return {
             "tiup_component": br.component,
-            "command": ["tiup", *arguments],
+            "command": ["tiup", *arguments, *extra_args.public],
             "summary": summaries[-1],
             "seconds": round(time.monotonic() - started_s, 3),
         }

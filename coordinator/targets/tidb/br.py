@@ -11,6 +11,7 @@ from attrs import frozen
 
 from coordinator.console import Console
 from coordinator.targets.target import Target
+from coordinator.targets.tidb.key_transit import br_key_problems
 from coordinator.targets.tidb.pd import pd_problems
 from coordinator.targets.tidb.release import release_in
 from coordinator.targets.tidb.store_uri import keyless_uri
@@ -44,7 +45,7 @@ class Br:
         return self.scenario.baseline.tiup_component
 
     def arguments(self, action: Action, database: str) -> list[str]:
-        """What follows `tiup`. It holds no keys."""
+        """What follows `tiup`, up to baseline.extra_args. It holds no keys."""
         store = self.scenario.object_store
         return [
             self.component,
@@ -57,7 +58,6 @@ class Br:
             "--use-checkpoint=false",
             *(["--ignore-stats=false"] if action == "backup" else []),
             *(["--send-credentials-to-tikv=false"] if store.server_credentials == "own" else []),
-            *self.scenario.baseline.extra_args,
         ]
 
     def environment(self) -> dict[str, str]:
@@ -66,7 +66,7 @@ class Br:
             "AWS_ACCESS_KEY_ID": keys.access_key,
             "AWS_SECRET_ACCESS_KEY": keys.secret_key,
             "AWS_SESSION_TOKEN": keys.session_token,
-            "BR_LOG_TO_TERM": "1",  # So its log is redacted on the way into ours.
+            "BR_LOG_TO_TERM": "1",  # So its log is masked on the way into ours.
         }
         return {name: value for name, value in environment.items() if value is not None}
 
@@ -74,6 +74,7 @@ class Br:
         extra_args = self.scenario.baseline.extra_args
         return [
             *(_argument_problems(extra_args) or self._program_problems(target, console)),
+            *br_key_problems(self.scenario, self.pd, _flags(extra_args)),
             *pd_problems(target, self.pd, _flags(extra_args)),
         ]
 
@@ -93,8 +94,10 @@ class Br:
         if server and release.series != server.series:
             return [f"`tiup {self.component}` is BR {release}, but TiDB is {server}. {cure}"]
         # Else a flag that only backup knows would fail a restore once the tables are dropped.
-        for action in ACTIONS if self.scenario.baseline.extra_args else ():
-            ending = run_tiup([*self.arguments(action, target.database), "--help"], console.log)
+        extra_args = self.scenario.baseline.extra_args
+        for action in ACTIONS if extra_args else ():
+            arguments = [*self.arguments(action, target.database), "--help"]
+            ending = run_tiup(arguments, console.log, private=extra_args)
             if ending.status:
                 return [
                     f"BR's {action} does not take baseline.extra_args: {ending.reason}. "

@@ -13,7 +13,8 @@ import MySQLdb
 import orjson
 
 from coordinator.targets.target import Target
-from shared.database import query
+from shared.database import error_text, query
+from shared.redaction import redact
 
 _TIMEOUT_S = 10
 _STORES_SQL = "SELECT STORE_ID, ADDRESS, START_TS FROM information_schema.TIKV_STORE_STATUS"
@@ -27,7 +28,7 @@ def pd_problems(target: Target, pd: str, br_flags: Mapping[str, str]) -> list[st
         ours = _stores_in_sql(target)
     except MySQLdb.Error as error:
         return [
-            f"TiDB would not list its stores ({error.args[-1]}), so baseline.pd cannot be "
+            f"TiDB would not list its stores ({error_text(error)}), so baseline.pd cannot be "
             "checked. Connect as a user who may read information_schema.TIKV_STORE_STATUS."
         ]
     addresses, silent = [address.strip() for address in pd.split(",")], []
@@ -36,8 +37,8 @@ def pd_problems(target: Target, pd: str, br_flags: Mapping[str, str]) -> list[st
             theirs = _stores_in_pd(address, br_flags)
         except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
             silent.append(
-                f"PD does not answer at {address}: {error}. Correct baseline.pd, and if the "
-                "cluster uses TLS, give --ca, --cert and --key in baseline.extra_args."
+                f"PD does not answer at {address}: {redact(str(error))}. Correct baseline.pd, and "
+                "if the cluster uses TLS, give --ca, --cert and --key in baseline.extra_args."
             )
             continue
         if not ours & theirs:

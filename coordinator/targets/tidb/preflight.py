@@ -12,6 +12,7 @@ from coordinator.targets.importer import IMPORT_INTO, LOAD_DATA
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.baseline import br_problems
 from coordinator.targets.tidb.jobs import GLOBAL_SORT_THREADS
+from coordinator.targets.tidb.key_transit import import_key_problems
 from coordinator.targets.tidb.probe import rehearsal_problems
 from coordinator.targets.tidb.release import Release, release_in
 from shared.database import ServerKind, query
@@ -74,6 +75,8 @@ def _import_problems(context: Context, target: Target) -> list[str]:
             "object_store.uri holds *, [ or \\, which TiDB reads as a pattern. "
             "Choose a prefix without them."
         )
+    elif exposed := import_key_problems(scenario, target):
+        problems += exposed  # The rehearsal would send them.
     else:
         problems += rehearsal_problems(
             context, target, global_sort=scenario.prepare.global_sort and not problems

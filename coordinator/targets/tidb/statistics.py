@@ -8,7 +8,7 @@ import MySQLdb
 from MySQLdb.connections import Connection
 
 from coordinator.targets.statistics import TableStatistics
-from shared.database import query, query_named, quote_name
+from shared.database import error_text, query, query_named, quote_name
 from shared.errors import Failure
 from shared.world.catalog import TABLES, Table
 
@@ -30,7 +30,7 @@ class TidbStatistics:
             query(connection, f"ANALYZE TABLE {quote_name(table)} ALL COLUMNS")
         except MySQLdb.Error as error:
             raise Failure(
-                f"TiDB could not analyze {table}: {error.args[-1]}. "
+                f"TiDB could not analyze {table}: {error_text(error)}. "
                 "See SHOW ANALYZE STATUS, then run prepare again."
             ) from error
 

@@ -10,9 +10,11 @@ from contextlib import suppress
 from attrs import frozen
 
 from coordinator.targets.tidb.store_uri import safe_to_show
+from shared.scenario.commands import Flags
 
 _GRACE_S = 30  # An interrupted BR turns PD's schedulers back on.
 _LINES_KEPT = 200
+_NO_FLAGS = Flags()
 
 
 @frozen
@@ -31,11 +33,15 @@ def run_tiup(
     on_line: Callable[[str], None],
     environment: Mapping[str, str] | None = None,
     descriptors: Sequence[int] = (),
+    private: Flags = _NO_FLAGS,
 ) -> Ending:
-    """TiUP and the component inherit `descriptors`, and so any lock on them."""
+    """TiUP and the component inherit `descriptors`, and so any lock on them.
+
+    The user's own flags, `private`, follow `arguments`, and their values are masked in the output.
+    """
     lines: deque[str] = deque(maxlen=_LINES_KEPT)
     process = subprocess.Popen(
-        ["tiup", *arguments],
+        ["tiup", *arguments, *private],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -48,7 +54,7 @@ def run_tiup(
     try:
         assert process.stdout
         for raw in process.stdout:
-            if line := safe_to_show(raw):
+            if line := private.masked_in(safe_to_show(raw)):
                 lines.append(line)
                 on_line(line)
     except BaseException:

@@ -11,11 +11,11 @@ def test_a_write_that_fails_leaves_the_old_file_whole(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     path = tmp_path / "new" / "receipt.json"
-    files.write_json(path, {"url": "mysql://u:hunter@h/t"})
+    files.write_json(path, {"sql": "SET password=1"})
     monkeypatch.setattr(files, "flush_to_disk", full)
     with pytest.raises(OSError, match="No space"):
-        files.write_json(path, {"url": None})
-    assert files.read_json(path) == {"format_version": 1, "url": "mysql://u:***@h/t"}
+        files.write_json(path, {"sql": None})
+    assert files.read_json(path) == {"format_version": 1, "sql": "SET password=1"}
     assert list(path.parent.iterdir()) == [path]
 
 

@@ -82,13 +82,6 @@ def test_preflight_tries_the_store(tmp_path, moto_s3, on_s3, refused, action):
     assert refused == "GET" or moto_s3.keys(bucket) == []
 
 
-def test_a_bucket_that_is_named_like_a_password_is_refused(tmp_path, on_s3, monkeypatch):
-    with stage_context(tmp_path, on_s3) as context:
-        monkeypatch.setattr("shared.redaction._spellings", (source_store(context).bucket,))
-        [problem] = preflight_stores(context)
-    assert "holds a password or key" in problem
-
-
 def test_a_long_object_list_stands_only_in_the_side_file():
     objects = [SourceObject(f"trade/{n}.csv", 2, "ab", 1) for n in range(1001)]
     short, long = (

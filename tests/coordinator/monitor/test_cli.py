@@ -91,7 +91,9 @@ def test_a_wrong_key_is_told_from_silence(monitors, snapshot, monkeypatch):
     monkeypatch.setattr(watcher, "PATIENCE_S", 0.7)
     with answering(address, snapshot):
         wrong = "Check that TIPOC_MONITOR_KEY"
-        wait_until(lambda: wrong in refused("--connect", address, "--once", key="another"))
+        wait_until(
+            lambda: wrong in refused("--connect", address, "--once", key="another key, as long")
+        )
         assert json.loads(monitors.run("--connect", address, "--once")) == snapshot
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

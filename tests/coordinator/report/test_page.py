@@ -7,7 +7,6 @@ from coordinator.report import formats
 from coordinator.report.evidence import read_evidence
 from coordinator.report.page import write_report
 from coordinator.report.timeline import MOST_POINTS, timeline_of
-from shared import redaction
 from tests.coordinator.report.runs import MARKUP, NAME, Page, text_of
 from tests.support.cli import REPORT_FAULT
 from tests.support.fleets import newest_run
@@ -160,11 +159,9 @@ def test_a_last_part_second_is_no_dip(run):
     assert [(x.end_s, x.mean_qps) for x in points] == [(1, 1000), (2, 1000), (2.25, 1000)]
 
 
-def test_markup_stays_text_and_secrets_stay_out(run, monkeypatch):
-    monkeypatch.setattr(redaction, "_spellings", ())
-    redaction.remember(secret := "s3cr<t&1")
-    run.compared(gain=1).receipt |= {"name": MARKUP, "warnings": [MARKUP, "password=hunter"]}
-    variant = {"before": [MARKUP, "-pUnknown2us"], "overrides": {MARKUP: f"{MARKUP} {secret}"}}
+def test_markup_stays_text_and_a_commands_arguments_stay_out(run):
+    run.compared(gain=1).receipt |= {"name": MARKUP, "warnings": [MARKUP]}
+    variant = {"before": [MARKUP, "-pUnknown2us"], "overrides": {MARKUP: MARKUP}}
     run.plan["scenario"]["compare"]["a"] |= variant
     for pair in run.receipt["pairs"]:
         pair["a"]["server"]["variables"][MARKUP] = MARKUP
@@ -172,8 +169,7 @@ def test_markup_stays_text_and_secrets_stay_out(run, monkeypatch):
     page = run.page()
     assert not re.search("<script|<img", page.html)
     assert page.text.count(MARKUP) >= 8
-    assert not re.search("s3cr|hunter|Unknown2us", page.html)
-    assert "password=***</dd>" in page.html
+    assert "Unknown2us" not in page.html
 
 
 @pytest.mark.full

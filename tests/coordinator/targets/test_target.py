@@ -8,9 +8,11 @@ from coordinator.targets.database_lock import DatabaseLock, lock_name
 from coordinator.targets.demand import AUDIT_SESSIONS
 from coordinator.targets.reach import server_version
 from coordinator.targets.target import Target
+from coordinator.targets.tls import choose_routes
 from shared.database import connect, query
 from shared.errors import Refusal
-from tests.support.servers import SqlServer, wait_until
+from shared.scenario.model import TargetSettings
+from tests.support.servers import SqlServer, url_of, wait_until
 
 
 def holder(endpoint):
@@ -66,8 +68,9 @@ def test_the_demand_counts_the_sessions_that_an_audit_opens(mariadb, monkeypatch
 
 
 def test_a_missing_tls_file_is_named(mariadb, tmp_path):
+    settings = TargetSettings((url_of(mariadb.unused_database()),), "verify", f"{tmp_path}/absent")
     with pytest.raises(Refusal, match=r"target\.tls_ca: cannot read .*absent"):
-        server_version([evolve(mariadb.endpoint, tls="verify", tls_ca=str(tmp_path / "absent"))])
+        choose_routes(settings)
 
 
 def test_the_lock_keeps_a_second_stage_out_even_after_a_restart(tmp_path, impatient):

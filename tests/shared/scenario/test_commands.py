@@ -1,50 +1,42 @@
 import pytest
 
-from shared import redaction
-from shared.scenario.commands import without_secrets
+from shared.scenario.commands import Command, Flags, as_data, holds_command
 from shared.scenario.derived import sessions_asked
-from shared.scenario.entries import read_options
-from shared.scenario.record import overrides_to_keep, public_form
-
-
-@pytest.fixture(autouse=True)
-def forgetful(monkeypatch):
-    monkeypatch.setattr(redaction, "_spellings", ())
+from shared.scenario.record import public_form
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("words", "public"),
     [
-        ["mysql", "-p{}", "-e", "SET GLOBAL x = 1"],
-        ["mysql", "--password={}"],
-        ["tool", "--api-key", "{}", "--verbose"],
-        ["env", "MYSQL_PWD={}", "mysql"],
-        ["sh", "-c", "mysql -p{} -P3306 -e 'SELECT 1'"],
-        ["sh", "-c", "GITHUB_TOKEN={} deploy --secret {} now"],
-        ["curl", "-u", "admin:{}", "-H", "Authorization: Bearer {}"],
+        (["sshpass", "-p", "hunter", "ssh"], ["sshpass"]),
+        (["env", "DB_PASS=hunter", "mysql"], ["env"]),
+        (["ssh", "-p2222"], ["ssh"]),
+        (["DB_PASS=hunter", "mysql"], ["***"]),
+        (["mysql -phunter"], ["***"]),
+        ([], []),
     ],
 )
-def test_a_commands_secrets_are_hidden_and_nothing_else(words):
-    given = [word.replace("{}", "hunter") for word in words]
-    assert without_secrets(given) == [word.replace("{}", "***") for word in words]
+def test_only_the_programs_name_is_public(read, words, public):
+    scenario = read(f'size = "1G"\npressure.mode = "compare"\ncompare.b.before = {words}').scenario
+    assert scenario.compare.b.before == tuple(words)
+    assert public_form(scenario)["compare"]["b"]["before"] == public
+    assert "hunter" not in repr(scenario)
 
 
-def test_a_secret_with_a_space_is_hidden_whole():
-    assert without_secrets(["mysql", "-pa b", "--token", "c d"])[1::2] == ["-p***", "***"]
-    assert without_secrets(["sh", "-c", "mysql -p'a b' db"])[2] == "mysql -p*** db"
+def test_a_command_is_found_and_cut_at_any_depth():
+    value = [{"at": 5, "command": Command(("kill", "hunter"))}, Flags(("--a=hunter", "--b", "c"))]
+    assert holds_command(value)
+    assert not holds_command([{"at": 5, "words": ("kill", "hunter")}])
+    assert as_data(value) == [{"at": 5, "command": ["kill"]}, ["--a", "--b"]]
+    assert as_data(value, in_full=True)[0]["command"] == ["kill", "hunter"]
 
 
-def test_an_ordinary_command_stays_as_it_is():
-    words = ["ssh", "-p", "22", "db", "mkdir -p x && mysql --port=1 -e 'SET GLOBAL a=1'", ""]
-    assert without_secrets(words) == words
-
-
-def test_neither_a_manifest_nor_a_kept_override_holds_the_secret(read):
-    option = 'compare.b.before=["mysql", "-pshort"]'
-    scenario = read('size = "1G"\npressure.mode = "compare"', option).scenario
-    assert scenario.compare.b.before == ("mysql", "-pshort")
-    assert public_form(scenario)["compare"]["b"]["before"] == ["mysql", "-p***"]
-    assert overrides_to_keep(read_options([option])) == {"compare.b.before": ["mysql", "-p***"]}
+@pytest.mark.parametrize(
+    "arguments", [["hunter"], ["-phunter"], ["DB_PASS=hunter"], ["-c", "mysql -phunter-2 db"]]
+)
+def test_a_command_that_repeats_an_argument_is_masked(arguments):
+    said = Command(("tool", *arguments)).masked_in("tool: denied for hunter-2")
+    assert said.removesuffix("-2") == "tool: denied for ***"
 
 
 @pytest.mark.parametrize("mode", ["ceiling", "ramp"])

@@ -117,7 +117,7 @@ def test_all_mistakes_come_at_once_with_key_and_value(problems):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ([URL, "target.tls_ca=ca.pem"], "TLS is off"),
+        ([URL, "target.tls_ca=ca.pem"], "To use that file"),
         ([URL, "target.tls=verify", "target.tls_cert=c.pem"], "together"),
         (["target.tls=required"], "has no TLS"),
         (["object_store.endpoint=http://store:9000"], "No bucket"),

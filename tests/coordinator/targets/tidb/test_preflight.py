@@ -4,6 +4,7 @@ from attrs import evolve
 from coordinator.targets import ownership
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.preflight import job_limit_problems, preflight
+from shared.scenario.commands import Flags
 from shared.scenario.model import PrepareSettings, Scenario
 from tests.coordinator.targets.tidb.bench import assert_no_secret
 from tests.support.s3 import S3Server
@@ -94,9 +95,9 @@ def test_a_server_that_sees_another_store_is_refused(standin, bench_on, tmp_path
         ({"object_store": {"server_credentials": "own"}}, "TiDB's own keys"),
         ({"baseline": {"tiup_component": "br:v8.1.0"}}, "is BR v8.1.0, but TiDB is v8.5.1"),
         ({"baseline": {"tiup_component": "br:v0"}}, "unknown component"),
-        ({"baseline": {"extra_args": ("--ignore-stats=true",)}}, "holds --ignore-stats"),
-        ({"baseline": {"extra_args": ("--crypter.key", "0123")}}, "holds a key"),
-        ({"baseline": {"extra_args": ("--compression=lz4",)}}, "BR's restore does not take"),
+        ({"baseline": {"extra_args": Flags(["--ignore-stats=true"])}}, "holds --ignore-stats"),
+        ({"baseline": {"extra_args": Flags(["--crypter.key", "0123"])}}, "holds a key"),
+        ({"baseline": {"extra_args": Flags(["--compression=lz4"])}}, "BR's restore does not take"),
     ],
 )
 def test_one_bad_setting_gives_one_problem(standin, bench_on, settings, words):

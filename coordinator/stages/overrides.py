@@ -1,0 +1,89 @@
+"""init's --set options, which hold for later stages. Those with a command stay out of evidence."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from coordinator.attempt import Attempt
+from coordinator.evidence.files import FORMAT_VERSION, read_json, write_whole
+from shared.errors import Refusal
+from shared.redaction import HIDDEN
+from shared.scenario.commands import as_data, holds_command
+from shared.scenario.entries import Entry
+from shared.scenario.reader import value_of
+from shared.scenario.urls import without_password
+
+
+@frozen
+class Overrides:
+    public: dict[str, Any]
+    private: dict[str, Any]  # Values that hold a command.
+
+    @classmethod
+    def of(cls, options: Sequence[Entry]) -> "Overrides":
+        values = {entry.key: value_of(entry) for entry in options}
+        if "target.url" in values:
+            values["target.url"] = [without_password(url) for url in values["target.url"]]
+        private = {key: value for key, value in values.items() if holds_command(value)}
+        public = {key: as_data(value) for key, value in values.items() if key not in private}
+        return cls(public, private)
+
+    def for_manifest(self) -> dict[str, Any]:
+        # Apart, so that nothing which reads `overrides` can run a shortened command.
+        return {"overrides": self.public, "private_overrides": as_data(self.private)}
+
+    def as_arguments(self) -> list[str]:
+        """To repeat a call. The scenario's reader refuses the dots that stand for a command."""
+        texts = {key: json.dumps(value, ensure_ascii=False) for key, value in self.public.items()}
+        texts |= dict.fromkeys(self.private, "...")
+        return [word for key, text in texts.items() for word in ("--set", f"{key}={text}")]
+
+    def store(self, attempt: Attempt) -> None:
+        if self.private:
+            values = as_data(self.private, in_full=True)
+            document = {"format_version": FORMAT_VERSION, "attempt_id": attempt.id, "set": values}
+            write_whole(private_file(attempt), [json.dumps(document).encode()], mode=0o600)
+
+
+def private_file(attempt: Attempt) -> Path:
+    return attempt.data / "private-overrides.json"
+
+
+def held_overrides(
+    attempt: Attempt, options: Sequence[Entry], *, runs_commands: bool
+) -> list[Entry]:
+    """What init's options still say, where this stage's own are silent."""
+    manifest, given = attempt.manifest, {entry.key for entry in options}
+    held = {key: value for key, value in manifest.get("overrides", {}).items() if key not in given}
+    private = [key for key in manifest.get("private_overrides", ()) if key not in given]
+    if "private_overrides" not in manifest:  # Release 0.1.0 masked what it took for a secret.
+        masked = [key for key, value in held.items() if HIDDEN in str(value)]
+        for key in masked:
+            del held[key]
+            if runs_commands or not key.endswith((".before", ".extra_args")):
+                raise Refusal(
+                    f"{key} held a secret at init, so it was not kept. Give it again with --set."
+                )
+    if private and runs_commands:
+        held |= _private_values(attempt, private)
+    return [_entry(key, value) for key, value in held.items()]
+
+
+def _entry(key: str, value: Any) -> Entry:
+    return Entry(key, value, "--set at init", Path.cwd())
+
+
+def _private_values(attempt: Attempt, keys: list[str]) -> dict[str, Any]:
+    path = private_file(attempt)
+    with suppress(Refusal, KeyError, TypeError):
+        document = read_json(path)
+        if document["attempt_id"] == attempt.id:
+            return {key: document["set"][key] for key in keys}
+    raise Refusal(
+        f"The full words of {', '.join(keys)}, as set at init, were kept only in {path}, which is "
+        "gone or damaged. Put it back, or give each again with --set."
+    )

@@ -1,0 +1,70 @@
+"""Which connections use TLS. It is settled once a stage, before the first login that needs it."""
+
+import socket
+from ipaddress import ip_address
+
+import MySQLdb
+from attrs import evolve, frozen
+
+from coordinator.targets.greeting import offers_tls
+from coordinator.targets.reach import connection_problem, tls_file_problems
+from shared.database import CONNECT_TIMEOUT_S, Endpoint, connect, error_number
+from shared.errors import Refusal
+from shared.scenario.model import TargetSettings
+from shared.scenario.urls import endpoints_of
+
+# The server is away or full, which says nothing of TLS. Each kind of server has its own words
+# for "TLS is demanded", and an account's REQUIRE SSL looks like a wrong password.
+_NO_ANSWER = (2002, 2003, 2005, 2006, 2013)
+_NO_ROOM = (1040, 1203, 1226)
+
+
+@frozen
+class Route:
+    """One front end, as each kind of connection reaches it."""
+
+    control: Endpoint  # The coordinator's own statements, which may hold the store's keys.
+    bulk: Endpoint  # Pressure and LOAD DATA.
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return False
+    return all(ip_address(address[0]).is_loopback for *_, address in found)
+
+
+def choose_routes(settings: TargetSettings) -> tuple[Route, ...]:
+    endpoints = endpoints_of(settings)
+    if problems := tls_file_problems(endpoints[0]):
+        raise Refusal(*problems)
+    routes = {}
+    for endpoint in dict.fromkeys(endpoints):
+        try:
+            routes[endpoint] = _automatic(endpoint) if settings.tls == "auto" else _fixed(endpoint)
+        except MySQLdb.Error as error:
+            problems.append(connection_problem(endpoint, error))
+    if problems:
+        raise Refusal(*problems)
+    return tuple(routes[endpoint] for endpoint in endpoints)
+
+
+def _fixed(endpoint: Endpoint) -> Route:
+    # MariaDB's client library would log in all the same, and might send the password in clear.
+    if endpoint.tls != "off" and not offers_tls(endpoint):
+        raise MySQLdb.OperationalError(2026, "the server offers no TLS")
+    return Route(endpoint, endpoint)
+
+
+def _automatic(plain: Endpoint) -> Route:
+    secure, is_local = evolve(plain, tls="required"), is_loopback(plain.host)
+    if not is_local and not offers_tls(plain):
+        return Route(plain, plain)
+    try:
+        connect(plain, select_database=False, read_timeout=CONNECT_TIMEOUT_S).close()
+    except MySQLdb.Error as error:
+        if error_number(error) in _NO_ANSWER + _NO_ROOM or (is_local and not offers_tls(plain)):
+            raise
+        return Route(secure, secure)
+    return Route(plain if is_local else secure, plain)
