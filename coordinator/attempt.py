@@ -74,9 +74,12 @@ class Attempt:
         assert folder, "no stage is at work on this attempt"
         return folder
 
+    def has_reserve(self) -> bool:
+        return (self.data / "reserve").exists()
+
     def hold_reserve(self) -> None:
         """Set some disk aside, so that a full disk stops neither a receipt nor a cleanup."""
-        if not (self.data / "reserve").exists():
+        if not self.has_reserve():
             (self.data / "reserve").write_bytes(os.urandom(_RESERVE_BYTES))
 
     def release_reserve(self) -> None:

@@ -60,6 +60,9 @@ class UnitJournal:
         self._path = path
         self._header = orjson.dumps({"format_version": FORMAT_VERSION, **asdict(identity)})
 
+    def exists(self) -> bool:
+        return self._path.exists()
+
     def is_foreign(self) -> bool:
         if not self._path.exists():
             return False

@@ -6,6 +6,7 @@ from typing import Any
 
 from attrs import asdict
 
+from coordinator.attempt import Attempt
 from coordinator.fleet.fleet import Fleet
 from coordinator.load.checkpoints import (
     Identity,
@@ -36,22 +37,28 @@ def plan_of(context: Context) -> GenerationPlan:
     return plan_generation(context.attempt.world, target_bytes, context.attempt.layout)
 
 
+def _digest_of(plan: GenerationPlan) -> str:
+    return digest_of_plan(
+        {
+            "world": asdict(plan.world),
+            "object_target_bytes": plan.object_target_bytes,
+            "layout_version": plan.layout,
+            "units": plan.unit_count,
+        }
+    )
+
+
+def unit_journal(attempt: Attempt, plan: GenerationPlan) -> UnitJournal:
+    path = checkpoint_folder(attempt) / "units.jsonl"
+    return UnitJournal(path, Identity.of(attempt, _digest_of(plan)))
+
+
 class Generation:
     def __init__(self, context: Context) -> None:
         self._context, self._plan = context, plan_of(context)
         self.store = source_store(context)
-        self.plan_digest = digest_of_plan(
-            {
-                "world": asdict(self._plan.world),
-                "object_target_bytes": self._plan.object_target_bytes,
-                "layout_version": self._plan.layout,
-                "units": self._plan.unit_count,
-            }
-        )
-        self._journal = UnitJournal(
-            checkpoint_folder(context.attempt) / "units.jsonl",
-            Identity.of(context.attempt, self.plan_digest),
-        )
+        self.plan_digest = _digest_of(self._plan)
+        self._journal = unit_journal(context.attempt, self._plan)
         self.source = empty_source()
         self.fresh_keys: set[str] = set()  # Of the objects that this prepare wrote.
         self._done: set[int] = set()

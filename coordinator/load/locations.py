@@ -28,10 +28,6 @@ class Location:
     def __str__(self) -> str:
         return f"the {self.kind.replace('_', ' ')} in {self.store.uri}"
 
-    def remove(self) -> int:
-        """Delete its objects and unfinished uploads, and return the number of objects."""
-        return open_store(self.store).delete_all()
-
 
 def import_executor(scenario: Scenario, kind: ServerKind) -> str:
     default = IMPORT_INTO if kind is ServerKind.TIDB else LOAD_DATA
@@ -98,7 +94,7 @@ def _probe(spec: StoreSpec) -> None:
     try:
         intact = b"".join(store.read("probe")) == _PROBE
     finally:
-        listed = store.delete_all()
+        listed = store.delete().objects
     if not intact or listed != 1:
         raise StoreError(
             f"The store at {spec.uri} did not give back an object that was just written to it. "

@@ -1,14 +1,14 @@
 """Before a stage starts: its scenario, its attempt, and whether it is this stage's turn."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve
 
-from coordinator.attempt import MANIFEST, Attempt, next_folder, numbered_folders
-from coordinator.evidence.files import read_json
+from coordinator.attempt import Attempt, next_folder
+from coordinator.holdings import began_dropping_database
 from coordinator.invocation import Invocation
+from coordinator.stages.attempt_search import PREFIX, RUNS, find_attempt
 from coordinator.stages.overrides import Overrides, held_overrides
 from shared.errors import Refusal
 from shared.scenario.derived import restores_first
@@ -17,14 +17,11 @@ from shared.scenario.model import Scenario
 from shared.scenario.reader import Reading, name_of, read_scenario
 from shared.scenario.record import require_bound
 
-_RUNS = Path("runs")
-_PREFIX = "attempt-"
-
 
 def new_attempt(call: Invocation) -> tuple[Reading, Attempt]:
     options = read_options(call.options)
     reading = read_scenario(call.scenario, read_file(call.scenario), options)
-    root = call.attempt_root or next_folder(_RUNS / reading.scenario.name, _PREFIX)
+    root = call.attempt_root or next_folder(RUNS / reading.scenario.name, PREFIX)
     _require_utf8(call.scenario.resolve(), root.resolve())
     require_empty(root)
     attempt = Attempt.new(root, reading.scenario)
@@ -47,7 +44,7 @@ def require_empty(root: Path) -> None:
 def existing_attempt(call: Invocation) -> tuple[Reading, Attempt]:
     written, options = read_file(call.scenario), read_options(call.options)
     try:
-        attempt = Attempt.open(call.attempt_root or _newest_root(call.scenario, written, options))
+        attempt = _find(call, written, options)
     except Refusal:
         if any(entry.key == "size" for entry in (*written, *options)):
             read_scenario(call.scenario, written, options)  # A bad name is the likelier cause.
@@ -70,32 +67,12 @@ def _with_store_endpoint(reading: Reading) -> Reading:
     return evolve(reading, scenario=evolve(scenario, object_store=store))
 
 
-def _newest_root(path: Path, written: list[Entry], options: list[Entry]) -> Path:
-    name = name_of(path, [*written, *options])
-    roots = numbered_folders(_RUNS / name, _PREFIX)[-1:]
-    if all(entry.key != "name" for entry in options):
-        roots += _renamed_at_init(path)
-    if not roots:
-        raise Refusal(
-            f"There is no attempt in {_RUNS / name}. Run `tipoc init {path}` first, "
-            "or name one with --attempt-root."
-        )
-    return max(roots, key=_opened_at)
-
-
-def _renamed_at_init(path: Path) -> list[Path]:
-    """This file's attempts that stand under a name given with --set."""
-    roots = []
-    for manifest_path in _RUNS.glob(f"*/{_PREFIX}*/{MANIFEST}"):
-        with suppress(Refusal, KeyError):
-            manifest = read_json(manifest_path)
-            if "name" in manifest["overrides"] and manifest["scenario_file"] == str(path.resolve()):
-                roots.append(manifest_path.parent)
-    return roots
-
-
-def _opened_at(root: Path) -> str:
-    return str(Attempt.open(root).manifest.get("started_at"))
+def _find(call: Invocation, written: list[Entry], options: list[Entry]) -> Attempt:
+    if call.attempt_root:
+        return Attempt.open(call.attempt_root)
+    name = name_of(call.scenario, [*written, *options])
+    name_is_set = any(entry.key == "name" for entry in options)
+    return find_attempt(call.stage, call.scenario, name, name_is_set=name_is_set)
 
 
 def require_turn(stage: str, scenario: Scenario, attempt: Attempt) -> None:
@@ -115,21 +92,15 @@ def require_turn(stage: str, scenario: Scenario, attempt: Attempt) -> None:
             )
         return
 
-    if "baseline" in dropped and (restores_first(scenario) or _database_is_gone(attempt)):
+    if "baseline" in dropped and (restores_first(scenario) or began_dropping_database(attempt)):
         raise Refusal(
             f"cleanup has dropped the baseline of {attempt.root}, "
             f"so its world cannot be restored. {start_anew}"
         )
     if (attempt.receipt("prepare") or {}).get("status") != "pass":
         raise Refusal(f"The attempt in {attempt.root} is not prepared. Run `tipoc prepare` first.")
-    if _database_is_gone(attempt) and not restores_first(scenario):
+    if began_dropping_database(attempt) and not restores_first(scenario):
         raise Refusal(
             f"cleanup has dropped the database of {attempt.root}, and kept the baseline. "
             "Add --set pressure.restore=true to bring it back."
         )
-
-
-def _database_is_gone(attempt: Attempt) -> bool:
-    """As far as the files tell: a run since the cleanup began with a restore."""
-    runs_before = (attempt.receipt("cleanup") or {}).get("database_dropped_after_runs")
-    return bool(runs_before == len(attempt.run_folders()))

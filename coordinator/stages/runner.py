@@ -21,6 +21,7 @@ from coordinator.evidence.files import to_json
 from coordinator.interrupts import Interrupts
 from coordinator.invocation import Invocation
 from coordinator.stages import opening
+from coordinator.stages.attempt_search import leftovers
 from coordinator.stages.overrides import Overrides
 from coordinator.stages.stage import Context, Status
 from shared.build import build_id
@@ -124,6 +125,7 @@ def _describe(call: Invocation, stage: ModuleType, context: Context) -> int:
 
 def _execute(call: Invocation, stage: ModuleType, context: Context) -> int:
     status: Status = "pass"
+    had_reserve = context.attempt.has_reserve()
     try:
         try:
             if call.stage == "cleanup":
@@ -142,6 +144,9 @@ def _execute(call: Invocation, stage: ModuleType, context: Context) -> int:
             context.failures.append(f"tipoc {call.stage} was interrupted.")
         elif isinstance(error, Refusal):
             _remove_run_folder(context)
+            with suppress(OSError):
+                if had_reserve:
+                    context.attempt.hold_reserve()
             raise
         else:
             context.failures += _sentences(error)
@@ -200,6 +205,9 @@ def _report(call: Invocation, context: Context, status: Status) -> None:
     console = context.console
     for failure in context.failures:
         console.error(failure)
+    if call.stage == "cleanup":
+        for sentence in leftovers(call.scenario, context.attempt, context.scenario.cleanup.drop):
+            console.say(sentence, "yellow")
     verdict = {"pass": "passed", "fail": "failed", "interrupted": "stopped"}[status]
     console.say(f"{call.stage} {verdict}.", "bold green" if status == "pass" else "bold red")
     console.say(f"Evidence: {_shown(context.receipt_path)}")

@@ -1,13 +1,19 @@
 """Which tables are this attempt's. Each carries the attempt's id in its comment."""
 
 import re
+import uuid
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+import MySQLdb
+from MySQLdb.connections import Connection
+from MySQLdb.constants import ER
+
 from coordinator.attempt import Attempt
 from coordinator.stages.stage import Context
+from coordinator.targets.last_seen import record_seen
 from coordinator.targets.tidb.jobs import cancel_jobs
-from shared.database import ServerKind, query, quote_name
+from shared.database import ServerKind, error_number, query, quote_name
 from shared.errors import Refusal
 from shared.scenario.derived import restores_first
 from shared.world.catalog import TABLES, create_table_sql
@@ -65,6 +71,8 @@ def admit(context: Context, target: "Target") -> None:
             f"Database {target.database} holds {found} of this attempt's {len(TABLES)} tables. "
             "Check target.url, or bring the world back with --set pressure.restore=true."
         )
+    if found:
+        record_seen(context.attempt, target.endpoints)
     create_database(target)
 
 
@@ -83,6 +91,7 @@ def create_database(target: "Target") -> None:
 def create_tables(target: "Target", attempt: Attempt, names: Iterable[str] = TABLES) -> None:
     """Create those that are missing, empty and without the late indexes."""
     create_database(target)
+    record_seen(attempt, target.endpoints)
     present = owned_tables(target, attempt)
     with target.connect() as connection:
         for name in names:
@@ -103,13 +112,32 @@ def drop_tables(target: "Target", attempt: Attempt, names: Iterable[str] = TABLE
     return doomed
 
 
-def drop_database_if_empty(target: "Target") -> bool:
+def drop_database_if_empty(target: "Target") -> str | None:
+    """Returns why it stays, unless it was proved empty."""
     with target.connect(select_database=False) as connection:
-        if _owners(target) or not database_exists(target):
-            return False
-        for view, column in (("routines", "routine_schema"), ("events", "event_schema")):
-            sql = f"SELECT 1 FROM information_schema.{view} WHERE {column} = %s"
-            if query(connection, sql, (target.database,)):
-                return False
-        query(connection, f"DROP DATABASE {quote_name(target.database)}")
-    return True
+        if _owners(target):
+            return "it holds other tables"
+        if target.kind is not ServerKind.TIDB:  # TiDB has neither routines nor events.
+            for view, column in (("routines", "routine_schema"), ("events", "event_schema")):
+                sql = f"SELECT 1 FROM information_schema.{view} WHERE {column} = %s"
+                if query(connection, sql, (target.database,)):
+                    return f"it holds {view}"
+            if not _sees_routines_and_events(connection, target.database):
+                return (
+                    "without the EVENT and ALTER ROUTINE privileges, this account cannot see "
+                    "whether it holds events or routines"
+                )
+        query(connection, f"DROP DATABASE IF EXISTS {quote_name(target.database)}")
+    return None
+
+
+def _sees_routines_and_events(connection: Connection, database: str) -> bool:
+    """information_schema silently leaves out what the account may not see."""
+    name = quote_name(database)
+    try:
+        query(connection, f"SHOW EVENTS FROM {name}")
+        # A server checks the privilege before it finds the procedure missing.
+        query(connection, f"DROP PROCEDURE {name}.tipoc_absent_{uuid.uuid4().hex}")
+    except MySQLdb.Error as error:
+        return error_number(error) == ER.SP_DOES_NOT_EXIST
+    return False

@@ -195,6 +195,15 @@ def private_server(context: Context) -> Iterator[Endpoint]:
                     context.failures += _failure("stopped by itself", log).problems
 
 
-def remove(context: Context) -> None:
+def remove(context: Context) -> list[Path]:
+    """Returns what it found in the server's folder and kept, as not its own."""
+    folder = folder_of(context.attempt)
     with _sole_use(context):
-        shutil.rmtree(folder_of(context.attempt))
+        for path in (folder / name for name in ("data", "new", "tmp")):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+        (folder / "server.pid").unlink(missing_ok=True)
+        kept = sorted(folder.iterdir())
+        if not kept and not folder.is_symlink() and not folder.is_mount():
+            folder.rmdir()
+    return kept

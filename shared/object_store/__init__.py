@@ -2,6 +2,7 @@
 
 from shared.object_store.folder import FolderStore
 from shared.object_store.model import (
+    Deletion,
     ObjectReceipt,
     ObjectWriter,
     PartReceipt,
@@ -11,6 +12,7 @@ from shared.object_store.model import (
 )
 
 __all__ = [
+    "Deletion",
     "ObjectReceipt",
     "ObjectWriter",
     "PartReceipt",

@@ -2,22 +2,23 @@
 
 import hashlib
 import os
-import shutil
 import sys
 import uuid
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shared.object_store.model import (
     READ_CHUNK_BYTES,
     Buffer,
+    Deletion,
     ObjectReceipt,
     StoreError,
     StoreSpec,
 )
 
 UPLOADS = ".uploads"
+_DRAFTS = f"{UPLOADS}/" + "[0-9a-f]" * 32
 
 
 @contextmanager
@@ -90,18 +91,39 @@ class FolderStore:
                     yield key.as_posix(), path.stat().st_size
 
     def unfinished_uploads(self) -> int:
-        return sum(1 for _ in self._root.glob(f"{UPLOADS}/*"))
+        return sum(1 for _ in self._root.glob(_DRAFTS))
 
     def sweep(self) -> int:
-        drafts = tuple(self._root.glob(f"{UPLOADS}/*"))
+        drafts = tuple(self._root.glob(_DRAFTS))
         with _explained("clear", self._root / UPLOADS):
             for draft in drafts:
                 draft.unlink(missing_ok=True)
         return len(drafts)
 
-    def delete_all(self) -> int:
-        count = sum(1 for _ in self.list())
-        if self._root.exists():
-            with _explained("delete", self._root):
-                shutil.rmtree(self._root)
-        return count
+    def delete(self, is_ours: Callable[[str], bool] = lambda key: True) -> Deletion:
+        """The folder itself may be a link. No link inside it is followed or removed."""
+        if not os.path.lexists(self._root):
+            return Deletion(0)
+        count, kept, used = 0, [], {self._root, self._root / UPLOADS}
+        with _explained("delete", self._root):
+            self.sweep()
+            for path in _entries(self._root):
+                key = path.relative_to(self._root).as_posix()
+                if is_ours(key) and not path.is_symlink():
+                    path.unlink()
+                    count += 1
+                    used.add(path.parent)
+                else:
+                    kept.append(key)
+        for folder in sorted(used, reverse=True):
+            with suppress(OSError):  # It is a link, or not empty.
+                folder.rmdir()
+        return Deletion(count, tuple(sorted(kept)))
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    for path in folder.iterdir():
+        if path.is_dir() and not path.is_symlink():
+            yield from _entries(path)
+        else:
+            yield path

@@ -1,6 +1,6 @@
 """What every store offers, and the receipts it gives."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -70,6 +70,13 @@ class ObjectReceipt:
     rows: int = 0  # A store knows no rows: whoever wrote them fills this in.
 
 
+@frozen
+class Deletion:
+    objects: int
+    kept: tuple[str, ...] = ()  # Keys of what was found there and is someone else's.
+    remains: str | None = None  # What a versioned bucket still holds of the deleted objects.
+
+
 class ObjectWriter(Protocol):
     def write(self, data: Buffer) -> None:
         """Take a copy of `data`, which the caller may then reuse."""
@@ -98,5 +105,5 @@ class Store(Protocol):
     def sweep(self) -> int:
         """Abort every unfinished upload, and return how many there were."""
 
-    def delete_all(self) -> int:
-        """Delete every object and unfinished upload, and return the number of objects."""
+    def delete(self, is_ours: Callable[[str], bool] = lambda key: True) -> Deletion:
+        """Delete the objects with such keys, their earlier versions, and unfinished uploads."""

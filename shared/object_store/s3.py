@@ -1,12 +1,12 @@
 """A store under one prefix of an S3 bucket."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from itertools import islice
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from shared.object_store.model import READ_CHUNK_BYTES, StoreSpec
+from shared.object_store.model import READ_CHUNK_BYTES, Deletion, StoreSpec
 from shared.object_store.multipart import MultipartWriter
 from shared.object_store.s3_client import (
     PATIENT_ATTEMPTS,
@@ -15,8 +15,7 @@ from shared.object_store.s3_client import (
     explained,
     store_error,
 )
-
-KEYS_IN_A_DELETE = 1000
+from shared.object_store.versions import KEYS_IN_A_DELETE, delete_versions
 
 
 class S3Store:
@@ -72,26 +71,30 @@ class S3Store:
                         raise
         return len(uploads)
 
-    def delete_all(self) -> int:
+    def delete(self, is_ours: Callable[[str], bool] = lambda key: True) -> Deletion:
         self.sweep()
-        paths = [self._prefix + key for key, _ in self.list()]
-        rest = iter(paths)
+        keys = [key for key, _ in self.list()]
+        paths = [self._prefix + key for key in keys if is_ours(key)]
+        rest, left_markers = iter(paths), False
         with explained(self.spec, "delete"):
             while batch := tuple(islice(rest, KEYS_IN_A_DELETE)):
-                for path in self._delete_together(batch):
-                    self._client.delete_object(Bucket=self._bucket, Key=path)
-        return len(paths)
+                left_markers |= self._delete_together(batch)
+            remains = delete_versions(self._client, self.spec, is_ours, left_markers)
+        return Deletion(len(paths), tuple(key for key in keys if not is_ours(key)), remains)
 
-    def _delete_together(self, paths: Sequence[str]) -> Sequence[str]:
-        """Returns what is left. This request always carries a CRC, which some stores refuse."""
-        try:
+    def _delete_together(self, paths: Sequence[str]) -> bool:
+        """True if the store only hid them, behind delete markers."""
+        left_markers = False
+        with suppress(ClientError):  # This request always carries a CRC, which some stores refuse.
             reply = self._client.delete_objects(
-                Bucket=self._bucket,
-                Delete={"Objects": [{"Key": path} for path in paths], "Quiet": True},
+                Bucket=self._bucket, Delete={"Objects": [{"Key": path} for path in paths]}
             )
-        except ClientError:
-            return paths
-        return [error["Key"] for error in reply.get("Errors", ())]
+            left_markers = any(each.get("DeleteMarker") for each in reply.get("Deleted", ()))
+            paths = [error["Key"] for error in reply.get("Errors", ())]
+        for path in paths:
+            deleted = self._client.delete_object(Bucket=self._bucket, Key=path)
+            left_markers |= deleted.get("DeleteMarker", False)
+        return left_markers
 
     def _uploads(self) -> Sequence[tuple[str, str]]:
         # MinIO finds no upload by a folder's prefix, only by an exact key or with no prefix.

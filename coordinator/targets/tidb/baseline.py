@@ -14,6 +14,7 @@ from coordinator.load.locations import backup_store
 from coordinator.stages.stage import Context
 from coordinator.targets import ownership
 from coordinator.targets.baseline import Evidence
+from coordinator.targets.last_seen import record_seen
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.br import Action, Br
 from coordinator.targets.tidb.release import release_in
@@ -58,7 +59,7 @@ class BrBaseline:
         plan = br_plan(self._context)
         br = self._br(plan)
         with self._alone() as lock:
-            open_store(br.storage).delete_all()  # BR refuses a prefix that a broken backup used.
+            open_store(br.storage).delete()  # BR refuses a prefix that a broken backup used.
             backup = self._run(br, "backup", lock)
         stored = _stored(br.storage)
         if not stored["meta_sha256"]:
@@ -89,6 +90,7 @@ class BrBaseline:
         br = self._br(taken)
         with self._alone() as lock:
             ownership.drop_tables(self._target, self._context.attempt)
+            record_seen(self._context.attempt, self._target.endpoints)
             restored = self._run(br, "restore", lock)
         return {"kind": "br", "storage_uri": br.storage.uri, **restored}
 

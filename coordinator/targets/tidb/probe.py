@@ -65,4 +65,4 @@ def _scratch_object(folder: StoreSpec) -> Iterator[None]:
         writer.finish()
         yield
     finally:
-        store.delete_all()
+        store.delete()

@@ -48,7 +48,8 @@ def test_cleanup_removes_this_attempts_objects_and_nothing_beside_them(tmp_path,
         fill(ours)
         ours.scenario = evolve(on_s3, baseline=BaselineSettings(storage_uri=f"s3://{bucket}/new"))
 
-        assert sum(location.remove() for location in plan_removals(ours).remove) == 3
+        stores = [open_store(location.store) for location in plan_removals(ours).remove]
+        assert sum(store.delete().objects for store in stores) == 3
 
     assert (moto_s3.keys(bucket), moto_s3.open_uploads(bucket)) == before
 

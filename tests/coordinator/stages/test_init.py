@@ -78,7 +78,9 @@ def test_what_is_set_at_init_holds_and_cleanup_follows_its_policy(mariadb, tmp_p
     cli = Tipoc(tmp_path, "")
     cli.passes("init", "--set", f"target.url={url}", "--set", "size=10M", "--set", "name=other")
     cli.name = "other"
-    source = cli.root / "data" / "source" / "trade" / "1.csv"
+    (cli.root / "checkpoints").mkdir(exist_ok=True)
+    (cli.root / "checkpoints" / "units.jsonl").touch()  # As a prepare that was killed leaves it.
+    source = cli.root / "data" / "source" / "trade" / "00000000-000000.csv"
     source.parent.mkdir(parents=True)
     source.touch()
 
@@ -90,7 +92,7 @@ def test_what_is_set_at_init_holds_and_cleanup_follows_its_policy(mariadb, tmp_p
     assert len(tables_in(mariadb, endpoint)) == 33
 
     assert cli.passes("cleanup", "--set", "cleanup.drop=database")["dropped"] == ["database"]
-    assert endpoint.database not in databases(mariadb)
+    assert tables_in(mariadb, endpoint) == {}
     assert source.exists()
     assert len(cli.passes("cleanup")["dropped"]) == 4
     assert not source.exists()

@@ -90,7 +90,7 @@ def test_every_request_may_fail_once(s3_server, no_backoff, fault):
         receipt = put(store, "a.csv", DATA)
         assert receipt.sha256 == hashlib.sha256(DATA).hexdigest()
         assert b"".join(store.read("a.csv")) == DATA
-        assert store.delete_all() == 1
+        assert store.delete().objects == 1
         assert proxy.played[fault] >= 7
     assert s3_server.keys(store.spec.bucket) == s3_server.open_uploads(store.spec.bucket) == []
 
@@ -104,7 +104,7 @@ def test_a_store_that_refuses_the_newer_checksum_headers_works(moto_s3):
         put(store, "a.csv", b"1\n")
         assert b"".join(store.read("a.csv")) == b"1\n"
         assert proxy.played["400"] == 0
-        store.delete_all()
+        store.delete()
     assert moto_s3.keys(store.spec.bucket) == []
 
 

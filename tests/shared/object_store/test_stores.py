@@ -59,7 +59,7 @@ def test_deleting_spares_a_neighbour_whose_name_starts_the_same(place):
     for store in (ours, neighbour):
         put(store, "a.csv", b"1\n")
 
-    assert (ours.delete_all(), ours.delete_all()) == (1, 0)
+    assert (ours.delete().objects, ours.delete().objects) == (1, 0)
 
     assert (list(ours.list()), ours.unfinished_uploads()) == ([], 0)
     assert (list(neighbour.list()), neighbour.unfinished_uploads()) == ([("a.csv", 2)], 1)

@@ -1,0 +1,102 @@
+"""Which attempt a stage means when it is given no --attempt-root."""
+
+import json
+import shlex
+from pathlib import Path
+
+from coordinator import holdings
+from coordinator.attempt import MANIFEST, Attempt, numbered_folders
+from shared.errors import Refusal
+from shared.scenario.record import is_stored_as
+
+RUNS = Path("runs")
+PREFIX = "attempt-"
+_MOST_LISTED = 10
+
+
+def find_attempt(stage: str, file: Path, name: str, *, name_is_set: bool) -> Attempt:
+    roots = numbered_folders(RUNS / name, PREFIX)
+    named = _readable(roots)
+    own = [each for each in named if _is_made_by(each, file)]
+    if not name_is_set:
+        own += [each for each in _made_by(file) if "name" in each.manifest.get("overrides", {})]
+    # An attempt that can't be read may be the one that is meant, unless this file made a later one.
+    for root in reversed(roots):
+        if any(each.root == root.absolute() for each in own):
+            break
+        Attempt.open(root)
+    if own or (named and stage != "cleanup"):
+        return max(own, key=_opened_at) if own else named[-1]
+    if not named:
+        raise Refusal(
+            f"There is no attempt in {RUNS / name}. Run `tipoc init {file}` first, "
+            "or name one with --attempt-root."
+        )
+    holders = [each for each in named if holdings.held(each)]
+    if len(holders) == 1:
+        return holders[0]
+    raise Refusal(
+        f"{file} made no attempt in {RUNS / name}, and {len(holders) or 'none'} of those there "
+        "still hold data. Name the one to clean up with --attempt-root.",
+        *(_description(each) for each in (holders or named)[-_MOST_LISTED:]),
+    )
+
+
+def leftovers(file: Path, cleaned: Attempt, policy: tuple[str, ...]) -> list[str]:
+    """A sentence for each other attempt that holds data, and that no other file would find."""
+    others = {each.root.resolve(): each for each in _made_by(file)}
+    for each in _readable(numbered_folders(RUNS / cleaned.name, PREFIX)):
+        if not Path(each.manifest.get("scenario_file", "")).is_file():
+            others[each.root.resolve()] = each
+    others.pop(cleaned.root.resolve(), None)
+    sentences = []
+    for attempt in sorted(others.values(), key=_opened_at):
+        try:
+            kinds = holdings.held(attempt)
+        except Refusal as refusal:
+            sentences.append(str(refusal))
+            continue
+        words = ["tipoc", "cleanup", str(file), "--attempt-root", _shown(attempt)]
+        if not {*kinds, "baseline"} <= set(policy):
+            words += ["--set", f"cleanup.drop={json.dumps(sorted({*kinds, 'baseline'}))}"]
+        if kinds:
+            sentences.append(
+                f"{_shown(attempt)} still holds data ({', '.join(kinds)}). "
+                f"To remove it: {shlex.join(words)}"
+            )
+    return sentences
+
+
+def _readable(roots: list[Path]) -> list[Attempt]:
+    attempts = []
+    for root in roots:
+        try:
+            attempts.append(Attempt.open(root))
+        except Refusal:
+            continue
+    return attempts
+
+
+def _made_by(file: Path) -> list[Attempt]:
+    """Under any name."""
+    roots = [manifest.parent for manifest in RUNS.glob(f"*/{PREFIX}*/{MANIFEST}")]
+    return [each for each in _readable(roots) if _is_made_by(each, file)]
+
+
+def _is_made_by(attempt: Attempt, file: Path) -> bool:
+    return is_stored_as(str(file.resolve()), attempt.manifest.get("scenario_file"))
+
+
+def _opened_at(attempt: Attempt) -> str:
+    return str(attempt.manifest.get("started_at"))
+
+
+def _shown(attempt: Attempt) -> str:
+    return str(attempt.root.relative_to(Path.cwd()))
+
+
+def _description(attempt: Attempt) -> str:
+    return (
+        f"{_shown(attempt)}, made by {attempt.manifest.get('scenario_file')} at "
+        f"{_opened_at(attempt)}, holds {', '.join(holdings.held(attempt)) or 'no data'}."
+    )
