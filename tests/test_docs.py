@@ -30,7 +30,7 @@ def broken_links(page, text):
     return [link[0] for link in links if not works(*link.groups())]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_and_paths_lead_somewhere(page):
     text = page.read_text()
     assert missing_paths(text) + broken_links(page, text) == []
