@@ -13,7 +13,7 @@ from shared.scenario.values import Mistake
 
 
 def _path(attempt: Attempt) -> Path:
-    return attempt.root / "checkpoints" / "last-seen.json"
+    return attempt.root / "last-seen.json"
 
 
 def record_seen(attempt: Attempt, endpoints: Sequence[Endpoint]) -> None:

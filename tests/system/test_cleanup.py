@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -108,7 +107,7 @@ def test_a_server_without_the_tables_is_refused_and_a_failover_is_not(
 ):
     load = Load(tmp_path, mariadb)
     if released:
-        shutil.rmtree(load.root / "checkpoints", ignore_errors=True)
+        (load.root / "last-seen.json").unlink(missing_ok=True)
     else:
         load.passes("prepare")
     before = files_under(load.root / "data")
