@@ -1,25 +1,31 @@
 # Each target first installs whatever it needs and this machine lacks.
 BIN := .venv/bin
 
-.PHONY: help setup setup-full demo lint test test-full bench
+.PHONY: help install setup setup-full demo lint schema test test-full bench
 
 help:
 	@echo "make demo        all four stages on a short trial; takes SIZE=1G or SCENARIO=FILE"
 	@echo "make test        the linters and the quick tests"
 	@echo "make test-full   the tests that need MySQL, MinIO, namespaces or a browser"
 	@echo "make bench       the benchmarks; takes TPCE_MYSQL=FOLDER, and BENCH=--help lists more"
-	@echo "make setup       only install; the commands are then in $(BIN)"
+	@echo "make schema      write the JSON Schema anew, after a change to the types of the evidence"
+	@echo "make install     only install tipoc; the commands are then in $(BIN)"
+	@echo "make setup       the same, with the development tools"
 
-setup:
+install:
 	@scripts/install-system.sh
 	@scripts/install-python.sh
+
+setup:
+	@scripts/install-system.sh dev
+	@scripts/install-python.sh dev
 
 setup-full: setup
 	@scripts/install-system.sh full
 	@scripts/install-servers.sh
 
 # SIZE and SCENARIO reach the script through the environment, so no shell reads them.
-demo: setup
+demo: install
 	@scripts/demo.sh
 
 lint: setup
@@ -27,6 +33,9 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+schema: install
+	$(BIN)/python -m coordinator.evidence.schema
 
 test: lint
 	$(BIN)/pytest -m "not full" -n auto --maxprocesses 4 --dist loadfile
@@ -38,4 +47,4 @@ test-full: setup-full
 # TPCE_MYSQL reaches the benchmarks through the environment.
 bench: setup
 	@scripts/install-system.sh bench
-	$(BIN)/python -m tests.benchmarks $(BENCH)
+	$(BIN)/python -m benchmarks $(BENCH)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import click
 
-from coordinator.invocation import Invocation
-from shared.command_line import DiscreetGroup, Folder
+from coordinator.evidence.stage_names import StageName
+from coordinator.stages.invocation import Invocation
+from shared.base.command_line import DiscreetGroup, Folder
 
-_STAGES = {
+_STAGES: dict[StageName, tuple[str, str, tuple[str, ...]]] = {
     "init": (
         "Check the scenario, plan the world and create the 33 tables.",
         "Opens a new attempt. Nothing is changed unless every check passes.",
@@ -61,7 +62,7 @@ def tipoc() -> None:
     """A TPC-E-derived securities benchmark for TiDB, MySQL and MariaDB, in four stages."""
 
 
-def _add_stage(stage: str, summary: str, detail: str, examples: tuple[str, ...]) -> None:
+def _add_stage(stage: StageName, summary: str, detail: str, examples: tuple[str, ...]) -> None:
     @tipoc.command(
         stage,
         short_help=summary,

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs the system packages that are missing. With "full" or "bench", those of that target.
+# Installs the system packages that are missing. With "dev", those of the quick tests too.
+# With "full" or "bench", only those of that target.
 set -eu
 . scripts/common.sh
 
@@ -27,7 +28,9 @@ else
     # The core packages hold the programs, and start no service.
     { has mariadbd && has mariadb-install-db && has my_print_defaults; } ||
         need "mariadb-server-core mariadb-client-core" mariadb
-    has mariadb-dump || need mariadb-client mariadb # For the stand-in for BR.
+    if [ "${1:-}" = dev ]; then
+        has mariadb-dump || need mariadb-client mariadb # For the stand-in for BR.
+    fi
 fi
 [ -n "$debian" ] || exit 0
 

@@ -9,6 +9,6 @@ find_mysql_client
 pip() { .venv/bin/python -m pip --quiet --disable-pip-version-check "$@"; }
 pip wheel --no-deps --wheel-dir "$outside" .
 .venv/bin/python -m venv --without-pip "$outside/env"
-pip --python "$outside/env" install "$outside"/tipoc-*.whl
+pip --python "$outside/env" install --constraint constraints.txt "$outside"/tipoc-*.whl
 chmod -R a-w "$outside/env"
 TIPOC_TEST_INSTALLED="$outside/env" .venv/bin/pytest tests/system/test_installed.py

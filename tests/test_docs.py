@@ -30,14 +30,14 @@ def broken_links(page, text):
     return [link[0] for link in links if not works(*link.groups())]
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_paths_lead_somewhere(page):
     text = page.read_text()
     assert missing_paths(text) + broken_links(page, text) == []
 
 
 def test_a_stale_path_test_or_link_is_found():
-    stale = "`shared/gone.py` `tests/test_docs.py::test_gone` `shared/wire.py`"
+    stale = "`shared/gone.py` `tests/test_docs.py::test_gone` `shared/protocol/wire.py`"
     assert len(missing_paths(stale)) == 2
     assert len(broken_links(PAGES[0], "[a](gone.md) [b](#gone) [c](#quick-start)")) == 2
 

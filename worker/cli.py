@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from shared.command_line import DiscreetCommand
-from shared.errors import Refusal, TipocError
+from shared.base.command_line import DiscreetCommand
+from shared.base.errors import Refusal, TipocError
 
 MAX_PROCESSES = 1024
 
@@ -38,14 +38,14 @@ def main(coordinator: str, processes: int | None) -> None:
 
 
 def _supervise(coordinator: str, count: int | None) -> int:
-    from shared.caller import tcp_address
-    from shared.host import usable_cores
-    from shared.keys import Door, read_secret
-    from shared.worker_processes import WorkerProcesses
-    from worker.stop_request import StopRequest
+    from shared.base.host import usable_cores
+    from shared.protocol.caller import tcp_address
+    from shared.protocol.keys import ListenerKind, read_secret
+    from shared.protocol.worker_processes import WorkerProcesses
+    from worker.client.stop_request import StopRequest
 
     address = tcp_address(coordinator, "--coordinator")
-    read_secret(Door.FLEET)
+    read_secret(ListenerKind.FLEET)
     stop = StopRequest()
     stop.on_signals()
     processes = WorkerProcesses(address, count or usable_cores())

@@ -8,7 +8,7 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from tempfile import gettempdir
-from typing import Any, cast
+from typing import Any, assert_never, cast
 
 import numba
 import numpy as np
@@ -31,6 +31,14 @@ def _multiply_add(factor: Any, value: Any, addend: Any) -> Callable[..., Any]:
         return np.int64(np.uint64(factor) * np.uint64(value) + np.uint64(addend))
 
     return wrapping
+
+
+@overload(assert_never)  # type: ignore[untyped-decorator]
+def _assert_never(value: Any) -> Callable[..., Any]:
+    def unreachable(value: Any) -> None:
+        raise AssertionError("A match in a kernel lacks a case.")
+
+    return unreachable
 
 
 def helper(function: Function) -> Function:

@@ -5,23 +5,23 @@ import logging
 import sys
 from contextlib import closing
 
-from shared.caller import Caller
-from shared.errors import TipocError
-from shared.host import raise_open_file_limit
-from shared.keys import Door, Keys
-from shared.protocol import Reply
-from shared.redaction import RedactingFormatter
-from shared.worker_processes import STOP_WITHIN_S
-from worker.lease_client import LeaseClient
-from worker.membership import join
-from worker.stop_request import StopRequest
+from shared.base.errors import TipocError
+from shared.base.host import raise_open_file_limit
+from shared.base.redaction import RedactingFormatter
+from shared.protocol.caller import Caller
+from shared.protocol.keys import Keys, ListenerKind
+from shared.protocol.messages import Reply
+from shared.protocol.worker_processes import STOP_WITHIN_S
+from worker.client.lease_client import LeaseClient
+from worker.client.membership import join
+from worker.client.stop_request import StopRequest
 from worker.task_runner import run_task
 
 log = logging.getLogger(__name__)
 
 
 def serve(address: str, stop: StopRequest) -> None:
-    keys = Keys.for_door(Door.FLEET) if address.startswith("tcp://") else None
+    keys = Keys.for_listener(ListenerKind.FLEET) if address.startswith("tcp://") else None
     # Renewals have a connection of their own, so they never queue behind work.
     renewals, work = Caller(address, keys, Reply), Caller(address, keys, Reply)
     former_key = None

@@ -2,18 +2,18 @@
 
 import logging
 from time import monotonic
-from typing import Any
+from typing import Any, assert_never
 
-from shared.errors import TipocError
-from shared.generation import GenerationTask
-from shared.leases import Lease, LeaseKind
-from shared.protocol import Finished
-from shared.redaction import redact
-from shared.tasks import Advance, LeaseLost
-from shared.verification import VerificationTask
-from shared.wire import structure
-from worker.lease_client import LeaseClient
-from worker.stop_request import StopRequest
+from shared.base.errors import TipocError
+from shared.base.redaction import redact
+from shared.protocol.generation import GenerationTask
+from shared.protocol.leases import Lease, LeaseKind
+from shared.protocol.messages import Finished
+from shared.protocol.tasks import Advance, LeaseLost
+from shared.protocol.verification import VerificationTask
+from shared.protocol.wire import structure
+from worker.client.lease_client import LeaseClient
+from worker.client.stop_request import StopRequest
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +44,22 @@ def run_task(client: LeaseClient, lease: Lease, task: Any, stop: StopRequest) ->
 
 def _perform(kind: LeaseKind, task: Any, advance: Advance) -> object:
     # Imported here, so that a process pays only for the work that it is given.
-    if kind is LeaseKind.GENERATION:
-        from worker.generate.unit import generate
+    match kind:
+        case LeaseKind.GENERATION:
+            from worker.generate.unit import generate
 
-        return generate(structure(task, GenerationTask), advance)
-    from worker.verify import verify
+            return generate(structure(task, GenerationTask), advance)
+        case LeaseKind.VERIFICATION:
+            from worker.verify import verify
 
-    return verify(structure(task, VerificationTask), advance)
+            return verify(structure(task, VerificationTask), advance)
+        case (
+            LeaseKind.CE_TOKENS
+            | LeaseKind.TRADE_IDS
+            | LeaseKind.MEE_SHARD
+            | LeaseKind.DM_STEP
+            | LeaseKind.TRADE_CLEANUP
+        ):
+            raise ValueError(f"A {kind} lease belongs to a window, and has no task.")
+        case _:
+            assert_never(kind)

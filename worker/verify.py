@@ -1,8 +1,8 @@
 """A verification lease: read some stored objects back, and report what they hold."""
 
 from shared.object_store import open_store
-from shared.tasks import Advance
-from shared.verification import VerificationResult, VerificationTask, read_back
+from shared.protocol.tasks import Advance
+from shared.protocol.verification import VerificationResult, VerificationTask, read_back
 
 
 def verify(task: VerificationTask, advance: Advance) -> VerificationResult:

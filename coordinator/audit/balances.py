@@ -5,17 +5,15 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 from attrs import frozen
-from MySQLdb.connections import Connection
 
-from coordinator.audit.checks import Check, Findings
-from coordinator.audit.walk import Row
-from shared.database import query
+from coordinator.audit.checks import AuditCheck, Offenders
+from shared.db.queries import Queryable, Row, query
 
 Amounts = Mapping[int, Decimal]
 
 
 @frozen
-class Balance(Check):
+class Balance(AuditCheck):
     table: str
     key: str
     column: str
@@ -70,16 +68,16 @@ class Ledger:
             if group[key] is not None:  # A trade without an account offends another check.
                 self._expected[group[key] // self.width] += group[self.balance.moved_by] or 0
 
-    def compare(self, stored: Amounts, findings: Findings) -> None:
+    def compare(self, stored: Amounts, offenders: Offenders) -> None:
         for group in sorted(stored.keys() | self._expected.keys()):
             if stored.get(group, 0) != self._expected[group]:
                 first = group * self.width
                 keys = first if self.width == 1 else f"{first}..{first + self.width - 1}"
                 offender = {self.balance.key: keys, self.balance.column: stored.get(group)}
-                findings.add(self.balance, offender | {"expected": self._expected[group]})
+                offenders.add(self.balance, offender | {"expected": self._expected[group]})
 
 
-def read_amounts(connection: Connection, balance: Balance, width: int = 1) -> Amounts:
+def read_amounts(connection: Queryable, balance: Balance, width: int = 1) -> Amounts:
     sql = f"""
         SELECT {balance.key} DIV {width} AS part, SUM({balance.column})
         FROM {balance.table} GROUP BY part"""

@@ -5,18 +5,13 @@ from collections.abc import Iterable, Mapping
 
 from attrs import frozen
 
+from coordinator.evidence.values import CheckResult
+
 OFFENDERS_SHOWN = 5
 
 
 @frozen
-class CheckResult:
-    name: str
-    passed: bool
-    detail: str
-
-
-@frozen
-class Check:
+class AuditCheck:
     name: str
     claim: str
 
@@ -24,26 +19,26 @@ class Check:
         return CheckResult(self.name, passed, f"{self.claim} {evidence}".strip())
 
 
-class Findings:
+class Offenders:
     """The first offenders against each check. Threads may share it: they only append."""
 
     def __init__(self) -> None:
         self._offenders: defaultdict[str, list[str]] = defaultdict(list)
 
-    def wants_more(self, check: Check) -> bool:
+    def wants_more(self, check: AuditCheck) -> bool:
         return len(self._offenders[check.name]) < OFFENDERS_SHOWN
 
-    def add(self, check: Check, row: Mapping[str, object]) -> None:
+    def add(self, check: AuditCheck, row: Mapping[str, object]) -> None:
         shown = ", ".join(
             f"{name}={'NULL' if value is None else value}" for name, value in row.items()
         )
         if self.wants_more(check) and shown not in self._offenders[check.name]:
             self._offenders[check.name].append(shown)
 
-    def results(self, checks: Iterable[Check]) -> list[CheckResult]:
+    def results(self, checks: Iterable[AuditCheck]) -> list[CheckResult]:
         return [self._result(check) for check in checks]
 
-    def _result(self, check: Check) -> CheckResult:
+    def _result(self, check: AuditCheck) -> CheckResult:
         if offenders := self._offenders[check.name]:
             return check.result(False, f"First offenders: {'; '.join(sorted(offenders))}.")
         return check.result(True)

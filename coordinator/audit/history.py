@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
-from coordinator.audit.checks import Findings
+from coordinator.audit.checks import Offenders
 from coordinator.audit.jobs import run_jobs
 from coordinator.audit.scope import spans_within
 from coordinator.audit.trades import HISTORIES, TIME_FALLS
-from coordinator.audit.walk import Row, Walk, total
+from coordinator.audit.walk import Walk, total
+from coordinator.evidence.window import CancelledBuys, TradeHistories
 from coordinator.targets.target import Target
+from shared.db.queries import Row
 
 
 def _ms(time: str) -> str:
@@ -42,11 +43,11 @@ _PATHS = Walk(
 )
 
 
-def history_evidence(target: Target, trade_ranges: Iterable[tuple[int, int]]) -> dict[str, Any]:
+def history_evidence(target: Target, trade_ranges: Iterable[tuple[int, int]]) -> TradeHistories:
     """Only Trade-Cleanup cancels a buy, so the first such time shows when it was under way."""
     groups: list[Row] = []
     spans = spans_within(trade_ranges)
-    jobs = (partial(_PATHS.inspect, scope=ids, findings=Findings()) for ids in spans)
+    jobs = (partial(_PATHS.inspect, scope=ids, offenders=Offenders()) for ids in spans)
     run_jobs(target, jobs, groups.extend)
     paths: Counter[str] = Counter()
     for group in groups:
@@ -55,14 +56,13 @@ def history_evidence(target: Target, trade_ranges: Iterable[tuple[int, int]]) ->
     def times(name: str) -> list[int]:
         return [int(group[name]) for group in groups if group[name] is not None]
 
-    return {
-        "trades": paths.total(),
-        "paths": dict(sorted(paths.items())),
-        "out_of_order": total(groups, "out_of_order"),
-        "first_ms": min(times("first_ms"), default=None),
-        "last_ms": max(times("last_ms"), default=None),
-        "cancelled_buys": {
-            "count": total(groups, "cancelled_buys"),
-            "first_ms": min(times("first_cancelled_buy_ms"), default=None),
-        },
-    }
+    return TradeHistories(
+        trades=paths.total(),
+        paths=dict(sorted(paths.items())),
+        out_of_order=total(groups, "out_of_order"),
+        first_ms=min(times("first_ms"), default=None),
+        last_ms=max(times("last_ms"), default=None),
+        cancelled_buys=CancelledBuys(
+            total(groups, "cancelled_buys"), min(times("first_cancelled_buy_ms"), default=None)
+        ),
+    )

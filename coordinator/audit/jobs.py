@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from MySQLdb.connections import Connection
 
-from coordinator.targets.demand import AUDIT_SESSIONS
+from coordinator.targets.resource_estimate import AUDIT_SESSIONS
 from coordinator.targets.target import Target
-from shared.host import usable_cores
+from shared.base.host import usable_cores
 
 Result = TypeVar("Result")
 Job = Callable[[Connection], Result]
@@ -28,6 +28,6 @@ def run_jobs(
         target.parallel(
             lambda connection, job: job(connection),
             queued,
-            each * len(target.endpoints),
+            each * len(target.topology.writers),
             on_done=lambda _, result: collect(result),
         )

@@ -7,11 +7,17 @@ from functools import partial
 from MySQLdb.connections import Connection
 
 from coordinator.audit.balances import ACCOUNT_BALANCES, BROKER_BALANCES, BROKER_TRADES, Ledger
-from coordinator.audit.checks import Check, CheckResult, Findings
+from coordinator.audit.catalog import (
+    MAINTAINED_WALKS,
+    REQUESTS_LEFT,
+    ROWS_UNCHANGED,
+    RUN_CHECKS,
+    UNGRANTED_TRADES,
+)
+from coordinator.audit.checks import Offenders
 from coordinator.audit.holdings import LOT_HISTORIES, OPEN_LOTS, POSITIONS, lots_changed_by
 from coordinator.audit.jobs import run_jobs
 from coordinator.audit.quotes import QUOTES
-from coordinator.audit.references import reference_walk
 from coordinator.audit.scope import (
     EVERYTHING,
     Span,
@@ -22,54 +28,20 @@ from coordinator.audit.scope import (
     through_index,
 )
 from coordinator.audit.snapshot import Snapshot, take_snapshot
-from coordinator.audit.tallies import TALLY_CHECKS, judge_tallies
+from coordinator.audit.tallies import judge_tallies
 from coordinator.audit.trades import (
     COMPLETED,
-    ORPHANS,
     RUN_TRADES,
     SIGNED_QUANTITY,
     inspect_trades,
 )
-from coordinator.audit.walk import Row, RowCheck, Walk, total
+from coordinator.audit.walk import Walk, total
+from coordinator.evidence.values import CheckResult
 from coordinator.targets.target import Target
-from shared.facts import Bound, Fact
+from shared.db.queries import Row
+from shared.workload.counters import Bound, WorkloadCounter
 from shared.world.key_ranges import KeyRange
 from shared.world.scale import World
-
-_ROW_COUNTS = Check("row_counts_unchanged", "Only trades and holdings gain or lose rows.")
-_UNGRANTED = Walk(
-    key="t_id",
-    source="trade WHERE {scope[t_id]}",
-    checks=(
-        RowCheck("trades_within_grants", "Every new trade has a granted id.", "TRUE", "t_ca_id"),
-    ),
-)
-_REQUESTS = Walk(
-    key="tr_t_id",
-    source="trade_request WHERE {scope[tr_t_id]}",
-    checks=(RowCheck("no_request_left", "trade_request is empty.", "TRUE", "tr_s_symb"),),
-)
-# Data-Maintenance rewrites a reference in each of these.
-_MAINTAINED = {table: reference_walk(table) for table in ("customer_taxrate", "watch_item")}
-_WALKS = (
-    RUN_TRADES,
-    LOT_HISTORIES,
-    OPEN_LOTS,
-    lots_changed_by(EVERYTHING),
-    POSITIONS,
-    QUOTES,
-    _UNGRANTED,
-    _REQUESTS,
-    *ORPHANS.values(),
-    *_MAINTAINED.values(),
-)
-_CHECKS = (
-    _ROW_COUNTS,
-    *BROKER_BALANCES,
-    *ACCOUNT_BALANCES,
-    *(check for walk in _WALKS for check in walk.checks),
-)
-RUN_CHECK_NAMES = tuple(check.name for check in (*_CHECKS, *TALLY_CHECKS))
 
 _TOUCHED_POSITIONS = "SELECT DISTINCT t_ca_id, t_s_symb FROM trade WHERE {scope[t_id]}"
 _TOUCHED_LOTS = f"""
@@ -83,12 +55,12 @@ def audit_run(
     world: World,
     snapshot: Snapshot,
     trade_ranges: Iterable[tuple[int, int]],
-    facts: Mapping[Fact, Bound],
+    counters: Mapping[WorkloadCounter, Bound],
     first_trade_id: int,
     tickers: int,
 ) -> list[CheckResult]:
     """Call it after Trade-Cleanup. `trade_ranges` holds the (first, stop) ids granted."""
-    findings = Findings()
+    offenders = Offenders()
     first_new = snapshot.last_trade_id + 1
     granted = merged((max(first, first_new), stop) for first, stop in trade_ranges)
     ungranted = _gaps(first_new, granted)
@@ -108,25 +80,27 @@ def audit_run(
         measures.update({name: total(accounts, name) for name in ("walked", *orders.totals)})
 
     spans = [*spans_within(granted), *ungranted]
-    run_jobs(target, (partial(_inspect, orders, ids, findings) for ids in spans), collect)
-    others = [(QUOTES, EVERYTHING), (_REQUESTS, EVERYTHING)]
-    others += [(_UNGRANTED, ids) for ids in ungranted]
-    for table, walk in _MAINTAINED.items():
+    run_jobs(target, (partial(_inspect, orders, ids, offenders) for ids in spans), collect)
+    others = [(QUOTES, EVERYTHING), (REQUESTS_LEFT, EVERYTHING)]
+    others += [(UNGRANTED_TRADES, ids) for ids in ungranted]
+    for table, walk in MAINTAINED_WALKS.items():
         others += [(walk, span) for span in spans_of(table, world, snapshot.rows[table])]
     run_jobs(
-        target, (partial(walk.inspect, scope=span, findings=findings) for walk, span in others)
+        target, (partial(walk.inspect, scope=span, offenders=offenders) for walk, span in others)
     )
 
     after = take_snapshot(target, world)
     for balance, ledger in ledgers.items():
-        ledger.compare(after.amounts[balance], findings)
+        ledger.compare(after.amounts[balance], offenders)
     for table, rows in snapshot.rows.items():
         if after.rows[table] != rows:
-            findings.add(_ROW_COUNTS, {"table": table, "before": rows, "after": after.rows[table]})
+            offenders.add(
+                ROWS_UNCHANGED, {"table": table, "before": rows, "after": after.rows[table]}
+            )
     credited = [sum(each.amounts[BROKER_TRADES].values()) for each in (snapshot, after)]
     measures["broker_trades"] = int(credited[1] - credited[0])
     measures["volume"] = after.volume - snapshot.volume
-    return [*findings.results(_CHECKS), *judge_tallies(measures, facts, tickers)]
+    return [*offenders.results(RUN_CHECKS), *judge_tallies(measures, counters, tickers)]
 
 
 def _gaps(first: int, ranges: list[tuple[int, int]]) -> list[Span]:
@@ -164,14 +138,14 @@ def _orders(first_trade_id: int) -> Walk:
 
 
 def _inspect(
-    orders: Walk, ids: Span, findings: Findings, connection: Connection
+    orders: Walk, ids: Span, offenders: Offenders, connection: Connection
 ) -> tuple[list[Row], list[Row]]:
     """Check these trades and what they touched. Returns their totals by broker and by account."""
     # Keys come back to be listed in the SQL, so that no plan can turn into a scan.
     for lots in key_lists(connection, _TOUCHED_LOTS.format(scope=ids)):
         for walk in (LOT_HISTORIES, OPEN_LOTS, lots_changed_by(ids)):
-            walk.inspect(connection, lots, findings)
+            walk.inspect(connection, lots, offenders)
     for positions in key_lists(connection, _TOUCHED_POSITIONS.format(scope=ids)):
-        POSITIONS.inspect(connection, positions, findings)
-    brokers = inspect_trades(RUN_TRADES, ids, findings, connection).brokers
-    return brokers, orders.inspect(connection, ids, findings)
+        POSITIONS.inspect(connection, positions, offenders)
+    brokers = inspect_trades(RUN_TRADES, ids, offenders, connection).brokers
+    return brokers, orders.inspect(connection, ids, offenders)

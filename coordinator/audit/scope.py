@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from attrs import frozen
-from MySQLdb.connections import Connection
 
-from shared.database import query
+from shared.db.queries import Queryable, query
 from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange, key_ranges
 from shared.world.scale import World
@@ -61,7 +60,7 @@ def spans_within(ranges: Iterable[tuple[int, int]]) -> list[Span]:
     ]
 
 
-def key_lists(connection: Connection, sql: str) -> Iterator[KeyList]:
+def key_lists(connection: Queryable, sql: str) -> Iterator[KeyList]:
     """The keys that `sql` selects, a few hundred at a time."""
     literals = [connection.literal(row).decode() for row in query(connection, sql)]
     for start in range(0, len(literals), _KEYS_IN_A_LIST):

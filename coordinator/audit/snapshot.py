@@ -13,7 +13,8 @@ from coordinator.audit.balances import (
 from coordinator.audit.jobs import Job, run_jobs
 from coordinator.audit.trades import ORPHANS
 from coordinator.targets.target import Target
-from shared.database import query, quote_name
+from shared.base.dialect import quote_name
+from shared.db.queries import query
 from shared.world.catalog import TABLES
 from shared.world.customers import ACCOUNT_SLOTS
 from shared.world.scale import World

@@ -1,14 +1,13 @@
 """Each trade against its history, request, settlement, cash and changes to lots."""
 
 from attrs import field, frozen
-from MySQLdb.connections import Connection
 
-from coordinator.audit.checks import Findings
+from coordinator.audit.checks import Offenders
 from coordinator.audit.quotes import PRICE_BAND
 from coordinator.audit.references import reference_check, reference_walk
 from coordinator.audit.scope import Span, through_index
-from coordinator.audit.walk import Row, RowCheck, Walk, total
-from shared.database import query
+from coordinator.audit.walk import RowCheck, Walk, total
+from shared.db.queries import Queryable, Row, query
 
 SIGNED_QUANTITY = "IF(tt_is_sell, -t_qty, t_qty)"
 COMPLETED = "(t_st_id = 'CMPT')"
@@ -193,13 +192,13 @@ class Seen:
     brokers: list[Row] = field(factory=list)  # The totals of each broker's trades.
 
 
-def inspect_trades(walk: Walk, ids: Span, findings: Findings, connection: Connection) -> Seen:
+def inspect_trades(walk: Walk, ids: Span, offenders: Offenders, connection: Queryable) -> Seen:
     """Check the trades, and that no row with such an id lacks its trade."""
-    brokers = walk.inspect(connection, ids, findings)
+    brokers = walk.inspect(connection, ids, offenders)
     rows = {"trade": total(brokers, "walked")}
     for table, (column, _) in _DEPENDENTS.items():
         # Counting is far cheaper than looking each row's trade up, and as sure.
         [(rows[table],)] = query(connection, f"SELECT COUNT(*) FROM {table} WHERE {ids[column]}")
         if rows[table] != total(brokers, f"{table}_rows"):
-            ORPHANS[table].inspect(connection, ids, findings)
+            ORPHANS[table].inspect(connection, ids, offenders)
     return Seen(rows, brokers)

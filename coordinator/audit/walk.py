@@ -1,20 +1,16 @@
 """One pass over a join, which judges every check that needs that join."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from attrs import field, frozen
-from MySQLdb.connections import Connection
 
-from coordinator.audit.checks import OFFENDERS_SHOWN, Check, Findings
+from coordinator.audit.checks import OFFENDERS_SHOWN, AuditCheck, Offenders
 from coordinator.audit.scope import Scope
-from shared.database import query_named
-
-Row = dict[str, Any]
+from shared.db.queries import Queryable, Row, query_named
 
 
 @frozen
-class RowCheck(Check):
+class RowCheck(AuditCheck):
     broken: str  # True of an offending row. NULL counts as sound, so compare with <=>.
     shows: str  # The columns that explain the offence.
 
@@ -27,8 +23,8 @@ class Walk:
     totals: Mapping[str, str] = field(factory=dict)  # Aggregates to bring back on the way.
     totals_by: str | None = None
 
-    def inspect(self, connection: Connection, scope: Scope, findings: Findings) -> list[Row]:
-        """Record offenders in `findings`, and return the totals, with `walked` rows."""
+    def inspect(self, connection: Queryable, scope: Scope, offenders: Offenders) -> list[Row]:
+        """Record offenders in `offenders`, and return the totals, with `walked` rows."""
         source = self.source.format(scope=scope)
         columns = [
             "COUNT(*) AS walked",
@@ -43,12 +39,12 @@ class Walk:
             sql = f"{self.totals_by}, {sql} GROUP BY {self.totals_by}"
         groups = query_named(connection, f"SELECT {sql}")
         for check in self.checks:
-            if any(group[check.name] for group in groups) and findings.wants_more(check):
-                offenders = f"""
+            if any(group[check.name] for group in groups) and offenders.wants_more(check):
+                sql = f"""
                     SELECT {self.key}, {check.shows} FROM {source} AND ({check.broken})
                     ORDER BY {self.key} LIMIT {OFFENDERS_SHOWN}"""
-                for row in query_named(connection, offenders):
-                    findings.add(check, row)
+                for row in query_named(connection, sql):
+                    offenders.add(check, row)
         return groups
 
 

@@ -1,1 +1,1 @@
-"""Receipts, and the tools that read them."""
+"""Typed receipts, journals and snapshots, and their files. A field's name is its JSON key."""

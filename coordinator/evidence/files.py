@@ -14,8 +14,10 @@ import msgspec
 import orjson
 
 from coordinator.evidence import limits
-from shared.errors import Refusal
-from shared.units import format_size
+from shared.base.errors import Refusal
+from shared.base.units import format_size
+
+Document = Mapping[str, object]
 
 FORMAT_VERSION = 1
 _JSON_STYLE = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
@@ -61,12 +63,12 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
     write_whole(path, (f"{line}\n".encode() for line in lines))
 
 
-def to_json(document: Mapping[str, Any]) -> bytes:
+def to_json(document: Document) -> bytes:
     stamped = {"format_version": FORMAT_VERSION, **document}
     return orjson.dumps(stamped, option=_JSON_STYLE)
 
 
-def write_json(path: Path, document: Mapping[str, Any]) -> None:
+def write_json(path: Path, document: Document) -> None:
     write_whole(path, [to_json(document)])
 
 
@@ -93,7 +95,7 @@ def _decoded(path: Path) -> Any:
     raise Refusal(f"{path} nests its values over {limits.MOST_NESTING} deep. Put back a good copy.")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> Document:
     try:
         document = _decoded(path)
     except OSError as error:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
-from shared.errors import Refusal
-from shared.scenario.keys import LONGEST_WINDOW_S, MOST_PAIRS, MOST_STEPS, MOST_WORKERS
-from shared.units import format_size
+from coordinator.scenario.model import LONGEST_WINDOW_S, MOST_PAIRS, MOST_STEPS, MOST_WORKERS
+from shared.base.errors import Refusal
+from shared.base.units import format_size
 
 DOCUMENT_BYTES = 64 * 2**20
 WINDOW_BYTES = MOST_WORKERS * 2048  # What each window may add to its run's receipt.
@@ -15,7 +15,7 @@ MOST_WINDOWS = 2 * MOST_PAIRS
 MOST_SECONDS = LONGEST_WINDOW_S  # Rows of one window in intervals.csv.
 
 
-def receipt_bytes(run_manifest: Mapping[str, Any]) -> int:
+def receipt_bytes(run_manifest: Mapping[str, object]) -> int:
     match run_manifest:
         case {"mode": "compare", "scenario": {"compare": {"pairs": int(pairs)}}}:
             windows = min(max(2 * pairs, 1), MOST_WINDOWS)

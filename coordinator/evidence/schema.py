@@ -1,26 +1,97 @@
-"""Holds a document to one definition of the evidence's JSON Schema."""
+"""Generates the evidence's JSON Schema from its types. Run it as a module after changing one."""
 
-from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+import msgspec
 import orjson
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
+
+from coordinator.evidence.cleanup import Cleanup
+from coordinator.evidence.events import AnyEvent
+from coordinator.evidence.experiments import SkippedTrial, Trial
+from coordinator.evidence.files import FORMAT_VERSION
+from coordinator.evidence.judgement import Judgement
+from coordinator.evidence.load import Load
+from coordinator.evidence.manifest import Manifest
+from coordinator.evidence.receipt import Owner, Receipt
+from coordinator.evidence.run import RESULTS, RulesUsed, RunManifest, RunStart
+from coordinator.evidence.snapshot import FleetSnapshot
+from coordinator.evidence.stage_names import StageName
+from coordinator.evidence.window import WindowResult
+from coordinator.evidence.world_state import WorldState
+from shared.object_store.model import ObjectReceipt
 
 SCHEMA_PATH = Path(__file__).with_name("evidence.schema.json")
 
+Schema = dict[str, Any]
 
-@cache
-def _validator(definition: str) -> Draft202012Validator:
-    definitions = orjson.loads(SCHEMA_PATH.read_bytes())["$defs"]
-    return Draft202012Validator({"$defs": definitions, "$ref": f"#/$defs/{definition}"})
+_TYPES = (
+    *(Receipt, Owner, Manifest, Load, Cleanup, RunManifest, RulesUsed, RunStart, SkippedTrial),
+    *(kind for kind, _ in RESULTS.values()),
+    *get_args(AnyEvent),
+    *(ObjectReceipt, WorldState, Judgement, FleetSnapshot),
+)
 
 
-def schema_problem(document: Any, definition: str) -> str | None:
-    error = best_match(_validator(definition).iter_errors(document))
-    if error is None:
-        return None
-    message = error.message  # It begins with the value, however long.
-    message = message if len(message) < 160 else f"{message[:60]} ... {message[-90:]}"
-    return f"at {error.json_path.removeprefix('$.')}, {message}" if error.path else message
+def _ref(kind: type) -> Schema:
+    return {"$ref": f"#/$defs/{kind.__name__}"}
+
+
+def _having(**values: object) -> Schema:
+    properties = {name: {"const": value} for name, value in values.items()}
+    return {"type": "object", "required": list(values), "properties": properties}
+
+
+def _file(*parts: Schema) -> Schema:
+    return {"allOf": [_having(format_version=FORMAT_VERSION), *parts]}
+
+
+def _receipt(stage: StageName, body: type, *more: Schema) -> Schema:
+    """Only a stage that passed is sure to have all its fields."""
+    passed = {"if": _having(status="pass"), "then": _ref(body)}
+    return _file(_ref(Receipt), _having(stage=stage), passed, *more)
+
+
+def generate_schema() -> Schema:
+    trial = {"anyOf": [_ref(WindowResult), _ref(SkippedTrial)]}
+    words = {"type": "array", "items": {"type": "string"}}
+    custom: dict[type, Schema] = {Trial: trial, object: {"description": "Any value."}}
+    _, classes = msgspec.json.schema_components(
+        _TYPES, schema_hook=lambda kind: custom.get(kind, words)
+    )
+    results = (
+        {"if": _having(status="pass", mode=mode), "then": _ref(kind)}
+        for mode, (kind, _) in RESULTS.items()
+    )
+    files = {
+        "manifest": _receipt("init", Manifest),
+        "prepare": _receipt("prepare", Load),
+        "cleanup": _receipt("cleanup", Cleanup),
+        "run_manifest": _file(_ref(RunManifest)),
+        "run_receipt": _receipt("run", RunStart, _ref(RulesUsed), *results),
+        "guard": _file(_ref(Judgement)),
+    }
+    others = {
+        "event": {"anyOf": [_ref(kind) for kind in get_args(AnyEvent)]},
+        "object_line": {"anyOf": [_file(_ref(Owner)), _ref(ObjectReceipt)]},
+        "world_state": _file(_ref(WorldState)),
+        "snapshot": _ref(FleetSnapshot),
+    }
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"tipoc evidence, format_version {FORMAT_VERSION}",
+        "description": "Any JSON file of the evidence. Every object may gain fields.",
+        "anyOf": [{"$ref": f"#/$defs/{name}"} for name in files],
+        "$defs": files | others | classes,
+    }
+
+
+def schema_text() -> bytes:
+    """A line for each definition, so that a change shows in a diff."""
+    schema = generate_schema()
+    lines = [orjson.dumps({name: each})[1:-1] for name, each in schema.pop("$defs").items()]
+    return b'%s,\n"$defs":{\n%s\n}}\n' % (orjson.dumps(schema)[:-1], b",\n".join(lines))
+
+
+if __name__ == "__main__":
+    SCHEMA_PATH.write_bytes(schema_text())

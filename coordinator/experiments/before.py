@@ -5,26 +5,26 @@ import signal
 import subprocess
 import tempfile
 import time
-from typing import Any
 
-from coordinator.console import Console
-from coordinator.targets.reach import server_version
+from coordinator.attempt.console import Console
+from coordinator.evidence.window import CommandResult
+from coordinator.scenario.commands import Command
+from coordinator.targets.server_probe import probe_servers
 from coordinator.targets.target import Target
-from shared.errors import Refusal
-from shared.scenario.commands import Command
+from shared.base.errors import Refusal
 
 COMMAND_LIMIT_S = 3600.0
 SERVER_BACK_WITHIN_S = 300.0
 _LOGGED_BYTES = 2**16
 
 
-def run_before(words: Command, target: Target, console: Console) -> dict[str, Any]:
+def run_before(words: Command, target: Target, console: Console) -> CommandResult:
     """What happened. `problem` is None if the trial may go ahead."""
     started_s = time.monotonic()
     status, problem = _run(words, console)
     problem = problem or _await_server(target)
     seconds = round(time.monotonic() - started_s, 3)
-    return {"exit_status": status, "seconds": seconds, "problem": problem}
+    return CommandResult(status, seconds, problem)
 
 
 def _run(words: Command, console: Console) -> tuple[int | None, str | None]:
@@ -61,7 +61,7 @@ def _await_server(target: Target) -> str | None:
     deadline_s = time.monotonic() + SERVER_BACK_WITHIN_S
     while True:
         try:
-            target.version = server_version(target.endpoints)  # It may be another release now.
+            _, target.version = probe_servers(target.topology.endpoints)  # It may be new.
         except Refusal as refusal:
             if time.monotonic() > deadline_s:
                 return f"{SERVER_BACK_WITHIN_S:g} s after the before command: {refusal}"

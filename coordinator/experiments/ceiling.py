@@ -1,14 +1,14 @@
 """The ceiling mode: more and more sessions, each step on the restored baseline."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from coordinator.console import Console
-from coordinator.experiments.search import judge_ceiling, next_step
+from coordinator.analysis.points import Point
+from coordinator.analysis.search import judge_ceiling, next_step
+from coordinator.evidence.experiments import CeilingRun
 from coordinator.experiments.series import timing
-from coordinator.experiments.stepping import describe_climb, run_steps, show_steps
-from coordinator.run.bench import Bench
-from shared.scenario.model import Scenario
+from coordinator.experiments.stepping import describe_climb, run_steps, search_limits
+from coordinator.run.window_runner import WindowRunner
+from coordinator.scenario.model import Scenario
 
 
 def describe(scenario: Scenario) -> list[str]:
@@ -19,11 +19,7 @@ def describe(scenario: Scenario) -> list[str]:
     ]
 
 
-def execute(bench: Bench) -> None:
-    run_steps(bench, next_step, judge_ceiling, restores=lambda number: True)
-
-
-def summarize(console: Console, receipt: Mapping[str, Any]) -> None:
-    if steps := receipt.get("steps"):
-        show_steps(console, sorted(steps, key=lambda step: step["concurrency"]))
-        console.say(receipt["ceiling"]["summary"], "bold")
+def execute(runner: WindowRunner) -> Iterator[CeilingRun]:
+    limits = search_limits(runner)
+    for steps in run_steps(runner, limits, next_step, restores=lambda number: True):
+        yield CeilingRun(limits, steps, judge_ceiling([*map(Point.of, steps)], limits))

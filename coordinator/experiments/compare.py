@@ -1,19 +1,22 @@
 """The compare mode: pairs of trials of two variants, each trial on the restored baseline."""
 
 import shutil
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-from coordinator.console import Console
+from attrs import evolve
+
+from coordinator.analysis.comparison import judge_comparison, order_of, with_ratios
+from coordinator.evidence.experiments import CompareRun, Pair, SkippedTrial, Trial
+from coordinator.evidence.findings import failure, with_findings
+from coordinator.evidence.window import WindowResult
 from coordinator.experiments.before import run_before
-from coordinator.experiments.comparison import judge_comparison, order_of, ratios_of
-from coordinator.experiments.series import cells, take_in, timing
+from coordinator.experiments.series import take_in, timing
 from coordinator.load.restore import check_baseline
-from coordinator.run.bench import Bench
+from coordinator.run.window_runner import WindowRunner
+from coordinator.scenario.model import Scenario, Variant
+from coordinator.scenario.record import public_form
 from coordinator.targets.preflight import session_variable_problems
-from shared.errors import Refusal
-from shared.scenario.model import Scenario, Variant
-from shared.scenario.record import public_form
+from shared.base.errors import Refusal
 
 
 def describe(scenario: Scenario) -> list[str]:
@@ -21,58 +24,39 @@ def describe(scenario: Scenario) -> list[str]:
         f"Run {scenario.compare.pairs} pairs of trials, in the orders AB and BA by turns. "
         "For each trial, drop the tables and restore the baseline."
     ]
-    for side, overrides in _variants(scenario).items():
-        pressure, before = _sides(scenario)[side].pressure, overrides.pop("before", None)
-        changes = "".join(f", {key} = {value!r}" for key, value in overrides.items())
+    for name, side in _sides(public_form(scenario)).items():
+        pressure = side.pressure
+        changes = "".join(f", {key} = {value!r}" for key, value in side.overrides.items())
         lines.append(
-            f"{side.upper()}: {pressure.concurrency} sessions, {timing(pressure)}{changes}."
+            f"{name.upper()}: {pressure.concurrency} sessions, {timing(pressure)}{changes}."
         )
-        if before:
-            lines.append(f"Ahead of each trial of {side.upper()}, run {before[0]}.")
+        if side.before:
+            lines.append(f"Ahead of each trial of {name.upper()}, run {side.before[0]}.")
     return lines
 
 
-def execute(bench: Bench) -> None:
-    context, scenario = bench.context, bench.context.scenario
-    sides = _sides(scenario)
-    _check(bench, sides)
-    pairs: list[dict[str, Any]] = []
-    context.receipt |= {"variants": _variants(scenario), "pairs": pairs}
+def execute(runner: WindowRunner) -> Iterator[CompareRun]:
+    env, settings = runner.env, runner.env.scenario.compare
+    sides, variants = _sides(env.scenario), _variants(env.scenario)
+    _check(runner, sides)
+    pairs: list[Pair] = []
 
-    def record() -> None:
-        judged = judge_comparison(pairs, scenario.compare.pairs, scenario.compare.min_gain)
-        context.receipt["comparison"] = judged
-        context.write_ahead()
-
-    record()
-    for number in range(1, scenario.compare.pairs + 1):
-        order = order_of(number)
-        pair: dict[str, Any] = {"number": number, "order": order, "a": None, "b": None}
-        for side in order.lower():
-            label = f"Pair {number} of {scenario.compare.pairs}, trial {side.upper()}"
-            context.console.say(f"{label} begins.")
-            pair[side] = _trial(bench, sides[side])
-            pair |= ratios_of(pair)
-            pairs[number - 1 :] = [pair]
-            take_in(context, label, pair[side])
-            record()
-
-
-def summarize(console: Console, receipt: Mapping[str, Any]) -> None:
-    if not receipt.get("pairs"):
-        return
-    rows = []
-    for pair in receipt["pairs"]:
-        (a_qps, a_p99), (b_qps, b_p99) = cells(pair["a"]), cells(pair["b"])
-        ratio, p99_ratio = (f"{pair[k]:.3f}" if pair[k] else "-" for k in ("ratio", "p99_ratio"))
-        rows.append(
-            (f"{pair['number']} {pair['order']}", a_qps, b_qps, ratio, a_p99, b_p99, p99_ratio)
+    def so_far() -> CompareRun:
+        return CompareRun(
+            variants, list(pairs), judge_comparison(pairs, settings.pairs, settings.min_gain)
         )
-    header = ("pair", "A statements/s", "B statements/s", "B/A", "A p99 ms", "B p99 ms", "B/A")
-    console.table(header, rows)
-    console.say(receipt["comparison"]["summary"], "bold")
-    for reason in receipt["comparison"]["reasons"]:
-        console.say(f"- {reason}")
+
+    yield so_far()
+    for number in range(1, settings.pairs + 1):
+        pair = Pair(number, order_of(number))
+        for side in pair.order:
+            label = f"Pair {number} of {settings.pairs}, trial {side}"
+            env.console.say(f"{label} begins.")
+            trial = Trial(_trial(runner, sides[side.lower()]))
+            pair = with_ratios(evolve(pair, a=trial) if side == "A" else evolve(pair, b=trial))
+            pairs[number - 1 :] = [pair]
+            take_in(env, label, trial.outcome)
+            yield so_far()
 
 
 def _sides(scenario: Scenario) -> dict[str, Variant]:
@@ -82,20 +66,18 @@ def _sides(scenario: Scenario) -> dict[str, Variant]:
     return {"a": a, "b": b}
 
 
-def _variants(scenario: Scenario) -> dict[str, dict[str, Any]]:
+def _variants(scenario: Scenario) -> dict[str, dict[str, object]]:
     """What each side overrides, without secrets."""
-    form = public_form(scenario)["compare"]
     return {
-        side: form[side]["overrides"]
-        | ({"before": words} if (words := form[side]["before"]) else {})
-        for side in "ab"
+        name: side.overrides | ({"before": list(side.before)} if side.before else {})
+        for name, side in _sides(public_form(scenario)).items()
     }
 
 
-def _check(bench: Bench, sides: Mapping[str, Variant]) -> None:
+def _check(runner: WindowRunner, sides: Mapping[str, Variant]) -> None:
     """Refuse now what would otherwise fail only when its side's turn comes."""
-    context = bench.context
-    problems = session_variable_problems(context.scenario, bench.target)
+    env = runner.env
+    problems = session_variable_problems(env.scenario, runner.target)
     for side, variant in sides.items():
         if variant.before and not shutil.which(variant.before[0]):
             problems.append(
@@ -104,20 +86,22 @@ def _check(bench: Bench, sides: Mapping[str, Variant]) -> None:
             )
     if problems:
         raise Refusal(*problems)
-    check_baseline(context, bench.target)
+    check_baseline(env, runner.target)
     if bool(sides["a"].before) != bool(sides["b"].before):
-        context.console.warn(
+        env.findings.warn(
+            "one_sided_command",
             "Only one side has a before command, so whatever it changes also holds for the other "
-            "side's later trials. Give the other side a command that changes it back."
+            "side's later trials. Give the other side a command that changes it back.",
         )
 
 
-def _trial(bench: Bench, variant: Variant) -> dict[str, Any]:
+def _trial(runner: WindowRunner, variant: Variant) -> WindowResult | SkippedTrial:
     before = None
     if variant.before:
-        bench.changed = True
-        before = run_before(variant.before, bench.target, bench.context.console)
-        if problem := before["problem"]:
-            unmeasured = {"concurrency": variant.pressure.concurrency, "restored": False}
-            return unmeasured | {"before": before, "failures": [problem], "warnings": []}
-    return bench.measure(variant.pressure, variant.session, restore=True) | {"before": before}
+        runner.changed = True
+        before = run_before(variant.before, runner.target, runner.env.console)
+        if before.problem:
+            concurrency = variant.pressure.concurrency
+            skipped = SkippedTrial(concurrency=concurrency, restored=False, before=before)
+            return with_findings(skipped, [failure("command_failed", before.problem)])
+    return evolve(runner.measure(variant.pressure, variant.session, restore=True), before=before)

@@ -1,14 +1,14 @@
 """The ramp mode: one step after another, on a world that each leaves to the next."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from coordinator.console import Console
-from coordinator.experiments.search import judge_ramp, next_climb
+from coordinator.analysis.points import Point
+from coordinator.analysis.search import judge_ramp, next_climb
+from coordinator.evidence.experiments import RampRun
 from coordinator.experiments.series import timing
-from coordinator.experiments.stepping import describe_climb, run_steps, show_steps
-from coordinator.run.bench import Bench
-from shared.scenario.model import Scenario
+from coordinator.experiments.stepping import describe_climb, run_steps, search_limits
+from coordinator.run.window_runner import WindowRunner
+from coordinator.scenario.model import Scenario
 
 
 def describe(scenario: Scenario) -> list[str]:
@@ -20,13 +20,7 @@ def describe(scenario: Scenario) -> list[str]:
     ]
 
 
-def execute(bench: Bench) -> None:
-    restore = bench.context.scenario.pressure.restore
-    bench.context.receipt["evolved"] = True
-    run_steps(bench, next_climb, judge_ramp, restores=lambda number: restore and number == 1)
-
-
-def summarize(console: Console, receipt: Mapping[str, Any]) -> None:
-    if steps := receipt.get("steps"):
-        show_steps(console, steps)
-        console.say(receipt["ramp"]["summary"], "bold")
+def execute(runner: WindowRunner) -> Iterator[RampRun]:
+    restore, limits = runner.env.scenario.pressure.restore, search_limits(runner)
+    for steps in run_steps(runner, limits, next_climb, lambda number: restore and number == 1):
+        yield RampRun(limits, steps, judge_ramp([*map(Point.of, steps)], limits))

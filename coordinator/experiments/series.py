@@ -1,33 +1,25 @@
 """What the modes of many windows share."""
 
-from collections.abc import Mapping
-from typing import Any
+from attrs import evolve
 
-from coordinator.stages.stage import Context
-from shared.scenario.model import PressureSettings
+from coordinator.attempt.environment import Environment
+from coordinator.evidence.experiments import SkippedTrial
+from coordinator.evidence.window import WindowResult
+from coordinator.report.terminal import speed_cells
+from coordinator.scenario.model import PressureSettings
 
-_OF_THE_WHOLE_RUN = ("server", "topology", "workers")
 
-
-def take_in(context: Context, label: str, window: Mapping[str, Any]) -> None:
+def take_in(env: Environment, label: str, outcome: WindowResult | SkippedTrial) -> None:
     """Make a window's failures and warnings the run's, and say how it went."""
-    context.failures += [f"{label}: {failure}" for failure in window["failures"]]
-    for warning in window["warnings"]:
-        context.console.warn(f"{label}: {warning}")
-    if "topology" in window and "topology" not in context.receipt:
-        context.receipt |= {key: window[key] for key in _OF_THE_WHOLE_RUN}
-    if window["failures"]:
-        context.console.say(f"{label} failed. {window['failures'][0]}", "red")
+    env.findings.add(
+        *(evolve(x, text=f"{label}: {x.text}") for x in outcome.findings if x.severity != "note")
+    )
+    if isinstance(outcome, WindowResult) and not outcome.failures:
+        env.console.say(
+            "{}: {} statements/s, p99 {} ms.".format(label, *speed_cells(outcome)), "bold"
+        )
     else:
-        context.console.say("{}: {} statements/s, p99 {} ms.".format(label, *cells(window)), "bold")
-
-
-def cells(window: Mapping[str, Any] | None) -> tuple[str, str]:
-    """Statements a second and p99, for a table."""
-    if not window or not window.get("throughput", {}).get("executed_statement_count"):
-        return "-", "-"
-    p99_ms = window["all_transactions"]["latency_ms"]["p99"]
-    return f"{window['throughput']['statement_qps']:,.0f}", f"{p99_ms:,.2f}"
+        env.console.say(f"{label} failed. {outcome.failures[0]}", "red")
 
 
 def timing(pressure: PressureSettings) -> str:

@@ -1,20 +1,20 @@
 """Windows at one concurrency after another, for ceiling and ramp."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
-from attrs import asdict, evolve
+from attrs import evolve
 
-from coordinator.console import Console
-from coordinator.experiments.points import Point
-from coordinator.experiments.search import Limits, sessions
-from coordinator.experiments.series import cells, take_in
-from coordinator.run.bench import Bench
+from coordinator.analysis.points import Point
+from coordinator.analysis.search import sessions
+from coordinator.analysis.verdict import TOO_SLOW
+from coordinator.evidence.experiments import SearchLimits
+from coordinator.evidence.findings import Finding, failure, warning
+from coordinator.evidence.window import WindowResult
+from coordinator.experiments.series import take_in
+from coordinator.run.window_runner import WindowRunner
+from coordinator.scenario.model import PressureSettings
 from coordinator.targets.preflight import session_problems
-from shared.scenario.model import PressureSettings
-
-Steps = Sequence[Mapping[str, Any]]
 
 
 def describe_climb(pressure: PressureSettings) -> str:
@@ -34,74 +34,50 @@ def describe_climb(pressure: PressureSettings) -> str:
 
 
 def run_steps(
-    bench: Bench,
-    choose: Callable[[Sequence[Point], Limits], int | None],
-    judge: Callable[[Steps, Mapping[str, Any]], dict[str, Any]],
+    runner: WindowRunner,
+    limits: SearchLimits,
+    choose: Callable[[Sequence[Point], SearchLimits], int | None],
     restores: Callable[[int], bool],
-) -> None:
-    """The receipt is whole after every step, with the judgement under the mode's name."""
-    context, scenario = bench.context, bench.context.scenario
-    pressure, limits = scenario.pressure, _limits(bench)
-    steps: list[dict[str, Any]] = []
-    context.receipt |= {"search": asdict(limits), "steps": steps}
-    while True:
-        context.receipt[pressure.mode] = judge(steps, asdict(limits))
-        context.write_ahead()
-        concurrency = choose([Point.of(step) for step in steps], limits)
-        if concurrency is None:
-            break
+) -> Iterator[list[WindowResult]]:
+    """Yields the steps so far: before the first, and after each."""
+    env, scenario = runner.env, runner.env.scenario
+    steps: list[WindowResult] = []
+    yield []
+    while concurrency := choose([Point.of(step) for step in steps], limits):
         number = len(steps) + 1
         label = f"Step {number} ({sessions(concurrency)})"
-        context.console.say(f"{label} begins.")
+        env.console.say(f"{label} begins.")
         # The minimum is asked of the best step: the first few are slow by design.
-        settings = evolve(pressure, concurrency=concurrency, min_statement_qps=None)
-        steps.append(bench.measure(settings, scenario.target.session, restore=restores(number)))
-        take_in(context, label, steps[-1])
-    best = max(step["throughput"]["statement_qps"] for step in steps)
-    if best < (pressure.min_statement_qps or 0):
-        context.failures.append(
+        settings = evolve(scenario.pressure, concurrency=concurrency, min_statement_qps=None)
+        steps.append(runner.measure(settings, scenario.target.session, restore=restores(number)))
+        take_in(env, label, steps[-1])
+        yield list(steps)
+    env.findings.add(*_findings_of_all(steps, scenario.pressure.min_statement_qps or 0))
+
+
+def _findings_of_all(steps: Sequence[WindowResult], minimum: float) -> Iterator[Finding]:
+    if (best := max(step.qps for step in steps)) < minimum:
+        yield failure(
+            TOO_SLOW,
             f"The best step's {best:,.1f} statements a second is below the required "
-            f"{pressure.min_statement_qps:,.0f}."
+            f"{minimum:,.0f}.",
         )
-    if as_text := _fell_back_to_text(steps):
-        context.console.warn(
-            f"From {sessions(as_text)} up, statements went as text, since the server's "
+    as_text = [step.concurrency for step in steps if not step.topology.prepared_statements]
+    if 0 < len(as_text) < len(steps):
+        yield warning(
+            "statement_forms_differ",
+            f"From {sessions(min(as_text))} up, statements went as text, since the server's "
             "max_prepared_stmt_count was too low, so the steps are not all alike. Raise it, or "
-            "set pressure.prepared_statements to false."
+            "set pressure.prepared_statements to false.",
         )
 
 
-def show_steps(console: Console, steps: Steps) -> None:
-    console.table(
-        ("step", "sessions", "statements/s", "p99 ms", "restored", "note"),
-        [
-            (
-                str(step["window"]),
-                f"{step['concurrency']:,}",
-                *cells(step),
-                "yes" if step["restored"] else "no",
-                _note(Point.of(step)),
-            )
-            for step in steps
-        ],
-    )
-
-
-def _note(point: Point) -> str:
-    return "not valid" if point.flaw else "limited by the driver" if point.saturated else ""
-
-
-def _fell_back_to_text(steps: Steps) -> int | None:
-    as_text = [s["concurrency"] for s in steps if not s["topology"]["prepared_statements"]]
-    return min(as_text) if 0 < len(as_text) < len(steps) else None
-
-
-def _limits(bench: Bench) -> Limits:
-    scenario = bench.context.scenario
+def search_limits(runner: WindowRunner) -> SearchLimits:
+    scenario = runner.env.scenario
     pressure = scenario.pressure
 
     def problems(concurrency: int) -> list[str]:
-        return session_problems(scenario, bench.target, concurrency, bench.workers)
+        return session_problems(scenario, runner.target, concurrency, runner.workers)
 
     most, problem = pressure.max_concurrency, None
     # Given steps were checked before the run began, and so was the first of a doubling.
@@ -109,4 +85,4 @@ def _limits(bench: Bench) -> Limits:
         most = bisect_left(range(most), True, lo=2, key=lambda n: bool(problems(n))) - 1
         problem = problems(most + 1)[0]
     max_p99_ms = pressure.max_p99 and pressure.max_p99 * 1000
-    return Limits(pressure.steps, max_p99_ms, pressure.max_concurrency, most, problem)
+    return SearchLimits(pressure.steps, max_p99_ms, pressure.max_concurrency, most, problem)

@@ -7,28 +7,32 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from queue import Empty
 from time import monotonic
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from coordinator.fleet.doors import Doors
-from coordinator.fleet.hub import Activity, Hub, Member
+from coordinator.attempt.environment import Environment
+from coordinator.evidence.load import WorkerIdentity
+from coordinator.evidence.receipt import JOURNAL
+from coordinator.evidence.snapshot import FleetSnapshot, WindowView
 from coordinator.fleet.journal import Journal
+from coordinator.fleet.listeners import Listeners
+from coordinator.fleet.server import Activity, FleetServer, WorkerInfo
 from coordinator.fleet.snapshot import take_snapshot
 from coordinator.fleet.sockets import monitor_socket, worker_socket
 from coordinator.fleet.tasks import Completed, GaveUp, Progressed, Tasks
-from coordinator.stages.stage import Context
+from coordinator.scenario.derived import expected_workers, local_workers
 from coordinator.targets.target import Target
-from shared.build import build_id
-from shared.errors import Failure, Refusal
-from shared.host import usable_cores
-from shared.keys import Door, read_secret
-from shared.leases import LeaseKind
-from shared.protocol import Request, View, Watch
-from shared.scenario.derived import expected_workers, local_workers
-from shared.session_tags import end_sessions
-from shared.wire import structure
-from shared.worker_processes import WorkerProcesses
+from shared.base.build import build_id
+from shared.base.errors import Failure, Refusal
+from shared.base.host import usable_cores
+from shared.db.session_tags import end_sessions
+from shared.protocol.keys import ListenerKind, read_secret
+from shared.protocol.leases import LeaseKind
+from shared.protocol.messages import Request, View, Watch
+from shared.protocol.wire import structure
+from shared.protocol.worker_processes import WorkerProcesses
 
 TICK_S = 0.1
 SNAPSHOT_EVERY_S = 0.2  # However many monitors ask.
@@ -41,42 +45,52 @@ log = logging.getLogger(__name__)
 
 
 class Fleet:
-    def __init__(self, context: Context, target: Target, journal: Journal, doors: Doors) -> None:
-        self.settings = context.scenario.fleet
-        self.lock = threading.RLock()  # Held by whoever touches the hub or its activity.
-        self.hub = Hub(context.stage, build_id(), self.settings.lease_ttl, journal, self._fence)
-        self.doors = doors
-        self._context, self._target = context, target
+    def __init__(
+        self,
+        env: Environment,
+        target: Target,
+        journal: Journal,
+        listeners: Listeners,
+        run: str | None,
+    ) -> None:
+        self.settings = env.scenario.fleet
+        self.lock = threading.RLock()  # Held by whoever touches the server or its activity.
+        self.server = FleetServer(
+            env.stage, build_id(), self.settings.lease_ttl, journal, self._fence
+        )
+        self.listeners = listeners
+        self._env, self._target, self._run = env, target, run
         self._local: WorkerProcesses | None = None
         self._stopping = threading.Event()
         self._crash: Exception | None = None
-        self._snapshot: tuple[float, dict[str, Any]] = (0.0, {})
-        self._last_window: dict[str, Any] | None = None
+        self._snapshot: FleetSnapshot | None = None
+        self._snapshot_s = 0.0
+        self._last_window: WindowView | None = None
         self._manned_s = monotonic()
 
-    def workers(self) -> list[dict[str, Any]]:
+    def workers(self) -> list[WorkerIdentity]:
         with self.lock:
-            members = self.hub.members.values()
-            return [{"id": member.id, "host": member.host, "pid": member.pid} for member in members]
+            return [WorkerIdentity(x.id, x.host, x.pid) for x in self.server.members.values()]
 
-    def snapshot(self) -> dict[str, Any]:
+    def snapshot(self) -> FleetSnapshot:
         with self.lock:
-            if monotonic() - self._snapshot[0] >= SNAPSHOT_EVERY_S:
-                taken = take_snapshot(self.hub, self._context, self.doors.dropped)
-                self._snapshot = monotonic(), taken | {"last_window": self._last_window}
-            return self._snapshot[1]
+            if not self._snapshot or monotonic() - self._snapshot_s >= SNAPSHOT_EVERY_S:
+                dropped, last = self.listeners.dropped, self._last_window
+                self._snapshot = take_snapshot(self.server, self._env, self._run, dropped, last)
+                self._snapshot_s = monotonic()
+            return self._snapshot
 
     @contextmanager
     def doing(self, activity: Activity) -> Iterator[None]:
         with self.lock:
-            self.hub.activity = activity
+            self.server.activity = activity
         self._manned_s = monotonic()
         try:
             yield
         finally:
             with self.lock:
-                self._last_window = activity.view().get("window", self._last_window)
-                self.hub.activity = Activity()
+                self._last_window = activity.window_view() or self._last_window
+                self.server.activity = Activity()
 
     def run_tasks(
         self,
@@ -91,7 +105,7 @@ class Fleet:
     ) -> None:
         """Have each numbered task done by some worker. The callbacks run in this thread."""
         with self.lock:
-            tasks = Tasks(self.hub, kind, numbers, task_of, local_only)
+            tasks = Tasks(self.server, kind, numbers, task_of, local_only)
         left = tasks.total
         with self.doing(tasks):
             while left:
@@ -106,17 +120,17 @@ class Fleet:
                         case GaveUp(problem):
                             raise Failure(problem)
 
-    def check(self, may_use: Callable[[Member], bool] = lambda member: True) -> None:
+    def check(self, may_use: Callable[[WorkerInfo], bool] = lambda member: True) -> None:
         """Raise if waiting longer for this fleet is pointless."""
         if self._crash:
             raise self._crash
         with self.lock:
-            if any(map(may_use, self.hub.live())):
+            if any(map(may_use, self.server.live())):
                 self._manned_s = monotonic()
             elif not self._local and not self.settings.listen:
                 raise Failure(
                     "Every local worker has ended, and its restarts are used up. "
-                    f"See the workers' logs in {self._context.attempt.logs}."
+                    f"See the workers' logs in {self._env.attempt.logs}."
                 )
             elif monotonic() - self._manned_s > self.settings.join_timeout:
                 raise Failure(
@@ -128,7 +142,7 @@ class Fleet:
     def serving(self, local_count: int) -> Iterator[None]:
         self._listen()
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-        attempt = self._context.attempt
+        attempt = self._env.attempt
         local = WorkerProcesses(worker_socket(attempt.runtime), local_count, attempt.logs)
         self._local = local
         thread = threading.Thread(target=self._serve, name="fleet", daemon=True)
@@ -137,11 +151,11 @@ class Fleet:
             yield
         finally:
             with self.lock:
-                self.hub.closing, self._local = True, None
+                self.server.closing, self._local = True, None
             local.stop(within_s=3)
             # Remote workers that hear of the end at once are ready for the next stage at once.
             deadline_s = monotonic() + FAREWELL_S
-            members = self.hub.members.values()
+            members = self.server.members.values()
             while monotonic() < deadline_s and any(m.state == "live" for m in members):
                 time.sleep(0.02)
             self._stopping.set()
@@ -150,61 +164,64 @@ class Fleet:
     def await_workers(self, count: int) -> None:
         deadline_s = monotonic() + self.settings.join_timeout
         if self.settings.listen:
-            self._context.console.say(f"Waiting for {count} workers at {self.settings.listen}.")
-        while (joined := len(self.hub.ledger.deadlines)) < count:
+            self._env.console.say(f"Waiting for {count} workers at {self.settings.listen}.")
+        while (joined := len(self.server.ledger.deadlines)) < count:
             if monotonic() > deadline_s:
                 refused = "".join(
-                    f" A worker on {h} is of another build." for h in self.hub.refused
+                    f" A worker on {h} is of another build." for h in self.server.refused
                 )
                 raise Refusal(
                     f"Only {joined} of {count} workers joined within "
                     f"{self.settings.join_timeout:g} s.{refused} Check each worker's address, "
-                    f"build and {Door.FLEET.value}, or change fleet.expect_workers."
+                    f"build and {ListenerKind.FLEET.value}, or change fleet.expect_workers."
                 )
             self._manned_s = monotonic()
             self.check()
             time.sleep(0.02)
 
     def _listen(self) -> None:
-        runtime, settings = self._context.attempt.runtime, self.settings
+        runtime, settings = self._env.attempt.runtime, self.settings
         both = settings.listen and settings.monitor_listen
-        if both and read_secret(Door.FLEET) == read_secret(Door.MONITOR):
+        if both and read_secret(ListenerKind.FLEET) == read_secret(ListenerKind.MONITOR):
             raise Refusal(
-                f"{Door.MONITOR.value} equals {Door.FLEET.value}, so anyone who may watch could "
-                "join as a worker and learn the database's password. Give them different values."
+                f"{ListenerKind.MONITOR.value} equals {ListenerKind.FLEET.value}, so anyone who "
+                "may watch could join as a worker and learn the database's password. Give them "
+                "different values."
             )
         for address, local in ((worker_socket(runtime), True), (settings.listen, False)):
             if address:
-                answer = partial(self.hub.answer, local=local)
-                self.doors.listen(address, Door.FLEET, Request, answer)
+                answer = partial(self.server.answer, local=local)
+                self.listeners.listen(address, ListenerKind.FLEET, Request, answer)
         for address in filter(None, (monitor_socket(runtime), settings.monitor_listen)):
-            self.doors.listen(address, Door.MONITOR, Watch, lambda _: View(self.snapshot()))
+            self.listeners.listen(
+                address, ListenerKind.MONITOR, Watch, lambda _: View(self.snapshot())
+            )
 
     def _serve(self) -> None:
         ticked_s = 0.0
         try:
             while not self._stopping.is_set():
                 looked_s = monotonic()
-                ready = self.doors.wait(TICK_S)
+                ready = self.listeners.wait(TICK_S)
                 with self.lock:
                     for socket in ready:
-                        self.doors.answer(socket, self.hub.journal.flush)
-                    if looked_s - ticked_s >= TICK_S and not self.hub.closing:
+                        self.listeners.answer(socket, self.server.journal.flush)
+                    if looked_s - ticked_s >= TICK_S and not self.server.closing:
                         ticked_s = looked_s
                         for pid, status in self._local.reap() if self._local else ():
-                            self.hub.local_process_ended(pid, status)
-                        self.hub.tick(looked_s)
-                        self.hub.journal.flush()
+                            self.server.local_process_ended(pid, status)
+                        self.server.tick(looked_s)
+                        self.server.journal.flush()
         except Exception as error:
             self._crash = error
 
-    def _fence(self, member: Member) -> None:
+    def _fence(self, member: WorkerInfo) -> None:
         def end_its_sessions() -> None:
             target = self._target
             while not self._stopping.is_set():
-                if end_sessions(target.endpoints, target.kind, member.tag, member.slots, 5):
+                if end_sessions(target.topology, member.tag, member.slots, 5):
                     with self.lock:
-                        self.hub.fenced(member)
+                        self.server.fenced(member)
                     return
                 log.info("The sessions of %s are not yet proved gone.", member.id)
                 self._stopping.wait(0.2)
@@ -212,25 +229,29 @@ class Fleet:
         if member.slots:
             threading.Thread(target=end_its_sessions, name="fence", daemon=True).start()
         else:
-            self.hub.fenced(member)
+            self.server.fenced(member)
 
 
 @contextmanager
-def open_fleet(context: Context, target: Target, need_local: bool = False) -> Iterator[Fleet]:
+def open_fleet(
+    env: Environment, target: Target, run_folder: Path | None = None, need_local: bool = False
+) -> Iterator[Fleet]:
     """Listen, start the local workers, and wait for all that are expected."""
-    local_count, expected = local_workers(context.scenario), expected_workers(context.scenario)
+    local_count, expected = local_workers(env.scenario), expected_workers(env.scenario)
     if need_local and not local_count:
         # Only this machine can reach a local folder, so nobody else is worth waiting for.
         local_count = expected = usable_cores()
-    if context.stage == "run":
-        path = context.folder / "events.jsonl"
-        context.seal(path)
-    else:
-        path = context.attempt.logs / f"{context.stage}-events.jsonl"
+    path = run_folder / JOURNAL if run_folder else env.attempt.logs / f"{env.stage}-{JOURNAL}"
     with ExitStack() as stack:
-        journal = stack.enter_context(closing(Journal(path, context.attempt.id)))
-        fleet = Fleet(context, target, journal, stack.enter_context(closing(Doors())))
-        if address := context.scenario.fleet.metrics_listen:
+        journal = stack.enter_context(closing(Journal(path, env.attempt.id)))
+        fleet = Fleet(
+            env,
+            target,
+            journal,
+            stack.enter_context(closing(Listeners())),
+            run_folder.name if run_folder else None,
+        )
+        if address := env.scenario.fleet.metrics_listen:
             from coordinator.fleet.metrics import serving_metrics  # Slow to import.
 
             stack.enter_context(serving_metrics(address, fleet.snapshot))

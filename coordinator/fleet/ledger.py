@@ -11,7 +11,7 @@ from typing import assert_never
 
 from attrs import frozen
 
-from shared.leases import NEVER_REISSUED, Lease, LeaseKind
+from shared.protocol.leases import NEVER_REISSUED, Lease, LeaseKind
 
 
 @frozen
@@ -82,7 +82,7 @@ class Tick:
 Event = Join | Renewal | Open | Offer | Ask | Finish | Leave | Expel | Fenced | Tick
 
 
-class What(StrEnum):
+class EffectKind(StrEnum):
     JOINED = "worker_joined"
     LEFT = "worker_left"
     EXPELLED = "worker_expelled"
@@ -95,7 +95,7 @@ class What(StrEnum):
 
 @frozen
 class Effect:
-    what: What
+    kind: EffectKind
     worker: str
     lease: Lease | None = None
     used: int | None = None
@@ -135,17 +135,17 @@ class Ledger:
                 self._seen.add(worker)
                 self.deadlines[worker] = now_s + self.ttl_s
                 self.held[worker] = {}
-                return [Effect(What.JOINED, worker)]
+                return [Effect(EffectKind.JOINED, worker)]
             case Leave(worker):
                 if self.deadlines.pop(worker, None) is None:
                     return []
-                return [*self._strip(worker, used=0), Effect(What.LEFT, worker)]
+                return [*self._strip(worker, used=0), Effect(EffectKind.LEFT, worker)]
             case Expel(worker, reason):
                 return [self._expel(worker, reason)] if worker in self.deadlines else []
             case Fenced(worker):
                 if worker in self.deadlines or worker not in self.held:
                     return []
-                return [Effect(What.FENCED, worker), *self._strip(worker, used=None)]
+                return [Effect(EffectKind.FENCED, worker), *self._strip(worker, used=None)]
             case Open(kind, first):
                 self.cursors[kind] = first
                 return []
@@ -179,7 +179,7 @@ class Ledger:
         lease = Lease(kind, span.start, span.stop, worker, self._last_epoch)
         self.held[worker][lease.epoch] = lease
         self.outstanding[kind] += 1
-        return [Effect(What.GRANTED, worker, lease)]
+        return [Effect(EffectKind.GRANTED, worker, lease)]
 
     def _end(self, lease: Lease, used: int | None) -> Effect:
         """`used` is None if nobody can say."""
@@ -187,9 +187,9 @@ class Ledger:
         self.outstanding[lease.kind] -= 1
         if lease.kind not in NEVER_REISSUED and used != lease.size:
             self.waiting[lease.kind].appendleft(range(lease.start, lease.stop))
-            return Effect(What.REQUEUED, lease.holder, lease)
-        what = What.WRITTEN_OFF if used is None else What.FINISHED
-        return Effect(what, lease.holder, lease, used)
+            return Effect(EffectKind.REQUEUED, lease.holder, lease)
+        kind = EffectKind.WRITTEN_OFF if used is None else EffectKind.FINISHED
+        return Effect(kind, lease.holder, lease, used)
 
     def _strip(self, worker: str, used: int | None) -> list[Effect]:
         effects = [self._end(lease, used) for lease in list(self.held[worker].values())]
@@ -198,4 +198,4 @@ class Ledger:
 
     def _expel(self, worker: str, reason: str) -> Effect:
         del self.deadlines[worker]
-        return Effect(What.EXPELLED, worker, reason=reason)
+        return Effect(EffectKind.EXPELLED, worker, reason=reason)

@@ -6,29 +6,27 @@ No label names a worker, a host or a window, so the series are the same for any 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
 
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from shared.errors import Refusal
-from shared.leases import LeaseKind
-from shared.scenario.values import host_and_port
+from coordinator.evidence.snapshot import FleetSnapshot, SecondView, TallyView, WindowView
+from coordinator.scenario.values import host_and_port
+from shared.base.errors import Refusal
+from shared.protocol.leases import LeaseKind
 
-Snapshot = Mapping[str, Any]
 PHASES = ("setup", "warmup", "measure", "drain", "rotation", "cleanup", "finish")
-PERCENTILES = ("p50", "p99", "max")
-_TALLIES = {
-    "count": ("transactions", "Transactions that ended as intended"),
-    "statements": ("statements", "Catalog statements"),
-    "retries": ("retries", "Retried attempts"),
-    "errors": ("errors", "Transactions that failed"),
+_TALLIES: dict[str, tuple[str, Callable[[TallyView], int]]] = {
+    "transactions": ("Transactions that ended as intended", lambda tally: tally.count),
+    "statements": ("Catalog statements", lambda tally: tally.statements),
+    "retries": ("Retried attempts", lambda tally: tally.retries),
+    "errors": ("Transactions that failed", lambda tally: tally.errors),
 }
 
 
 @contextmanager
-def serving_metrics(address: str, snapshot: Callable[[], Snapshot]) -> Iterator[None]:
+def serving_metrics(address: str, snapshot: Callable[[], FleetSnapshot]) -> Iterator[None]:
     registry = CollectorRegistry()
     registry.register(SnapshotCollector(snapshot))
     host, port = host_and_port(address)
@@ -47,72 +45,77 @@ def serving_metrics(address: str, snapshot: Callable[[], Snapshot]) -> Iterator[
 
 
 class SnapshotCollector(Collector):
-    def __init__(self, snapshot: Callable[[], Snapshot]) -> None:
+    def __init__(self, snapshot: Callable[[], FleetSnapshot]) -> None:
         self._snapshot = snapshot
 
     def collect(self) -> Iterator[Metric]:
         snapshot = self._snapshot()
         yield from _stage(snapshot)
         yield from _fleet(snapshot)
-        if window := snapshot["window"]:
+        if window := snapshot.window:
             yield from _window(window)
-            if window["seconds"]:
-                yield from _second(window["seconds"][-1])
-        if window := window or snapshot["last_window"]:
-            yield from _measured(window["measured"])
+            if window.seconds:
+                yield from _second(window.seconds[-1])
+        if window := window or snapshot.last_window:
+            yield from _measured(window.measured)
 
 
-def _stage(snapshot: Snapshot) -> Iterator[Metric]:
-    labels = {key: snapshot[key] or "" for key in ("name", "attempt_id", "stage", "run")}
+def _stage(snapshot: FleetSnapshot) -> Iterator[Metric]:
+    labels = {
+        "name": snapshot.name,
+        "attempt_id": snapshot.attempt_id,
+        "stage": snapshot.stage,
+        "run": snapshot.run or "",
+    }
     yield InfoMetricFamily("tipoc_stage", "The stage at work.", labels)
-    steps = {step["name"]: step["seconds"] is not None for step in snapshot["steps"]}
+    steps = {step.name: step.seconds is not None for step in snapshot.steps}
     yield _gauges("step_done", "0 for the step under way, 1 for those before it.", "step", steps)
-    if total := sum(bar["total"] for bar in snapshot["progress"]):
-        done = sum(bar["done"] for bar in snapshot["progress"])
+    if total := sum(bar.total for bar in snapshot.progress):
+        done = sum(bar.done for bar in snapshot.progress)
         yield _gauge("step_progress_ratio", "How much of the step under way is done.", done / total)
 
 
-def _fleet(snapshot: Snapshot) -> Iterator[Metric]:
-    live = [worker for worker in snapshot["workers"] if worker["state"] == "live"]
-    cores = [worker["cpu_percent"] / 100 for worker in live]
-    silence_s = max((worker["last_heard_s"] for worker in live), default=0)
-    memory_bytes = sum(worker["memory_bytes"] for worker in live)
-    held = Counter(lease["kind"] for lease in snapshot["leases"])
-    yield _gauges("workers", "Workers of this stage.", "state", snapshot["worker_counts"])
+def _fleet(snapshot: FleetSnapshot) -> Iterator[Metric]:
+    live = [worker for worker in snapshot.workers if worker.state == "live"]
+    cores = [worker.cpu_percent / 100 for worker in live]
+    silence_s = max((worker.last_heard_s for worker in live), default=0)
+    memory_bytes = sum(worker.memory_bytes for worker in live)
+    held = Counter(lease.kind for lease in snapshot.leases)
+    yield _gauges("workers", "Workers of this stage.", "state", snapshot.worker_counts)
     yield _gauge("worker_cpu_cores", "Cores that the live workers use.", sum(cores))
     yield _gauge("worker_cpu_max_cores", "Cores that the busiest uses.", max(cores, default=0))
     yield _gauge("worker_memory_bytes", "Memory of the live workers.", memory_bytes)
     yield _gauge("worker_silence_max_seconds", "Longest silence of a live worker.", silence_s)
-    yield _gauge("sessions", "Database sessions.", sum(worker["sessions"] for worker in live))
+    yield _gauge("sessions", "Database sessions.", sum(worker.sessions for worker in live))
     yield _gauges("leases", "Leases held.", "kind", {kind.value: held[kind] for kind in LeaseKind})
-    dropped = snapshot["dropped_messages"]
+    dropped = snapshot.dropped_messages
     yield _counters("dropped_messages", "Messages that the fleet dropped.", "reason", dropped)
 
 
-def _window(window: Snapshot) -> Iterator[Metric]:
-    mee, phases = window["mee"], {phase: phase == window["phase"] for phase in PHASES}
-    yield _gauge("window_number", "The run's window, from 1.", window["number"])
+def _window(window: WindowView) -> Iterator[Metric]:
+    mee, phases = window.mee, {phase: phase == window.phase for phase in PHASES}
+    yield _gauge("window_number", "The run's window, from 1.", window.number)
     yield _gauges("window_phase", "1 for the window's present phase.", "phase", phases)
-    yield _gauge("window_concurrency", "CE sessions asked for.", window["concurrency"])
-    yield _gauge("mee_backlog", "Overdue work of the market.", mee["backlog"])
-    yield _gauge("mee_overdue_seconds", "How late its oldest piece is.", mee["overdue_s"])
-    yield _gauge("mee_holding_back", "1 while it holds back new tokens.", mee["holding_back"])
-    yield _gauge("dm_steps", "Data-Maintenance steps acknowledged.", window["dm"]["acknowledged"])
-    yield _gauge("front_ends_down", "SQL front ends that are unreachable.", len(window["down"]))
+    yield _gauge("window_concurrency", "CE sessions asked for.", window.concurrency)
+    yield _gauge("mee_backlog", "Overdue work of the market.", mee.backlog)
+    yield _gauge("mee_overdue_seconds", "How late its oldest piece is.", mee.overdue_s)
+    yield _gauge("mee_holding_back", "1 while it holds back new tokens.", mee.holding_back)
+    yield _gauge("dm_steps", "Data-Maintenance steps acknowledged.", window.dm.acknowledged)
+    yield _gauge("front_ends_down", "SQL front ends that are unreachable.", len(window.down))
 
 
-def _second(second: Snapshot) -> Iterator[Metric]:
+def _second(second: SecondView) -> Iterator[Metric]:
     latest = "in the latest complete second, measured or not."
-    yield _gauge("statements_per_second", f"Statements {latest}", second["statements"])
-    yield _gauge("transactions_per_second", f"Transactions {latest}", second["transactions"])
-    latency_ms = {name: second[f"{name}_ms"] for name in PERCENTILES}
+    yield _gauge("statements_per_second", f"Statements {latest}", second.statements)
+    yield _gauge("transactions_per_second", f"Transactions {latest}", second.transactions)
+    latency_ms = {"p50": second.p50_ms, "p99": second.p99_ms, "max": second.max_ms}
     latency_s = {name: ms / 1000 for name, ms in latency_ms.items() if ms is not None}
     yield _gauges("latency_seconds", f"Latency {latest}", "percentile", latency_s)
 
 
-def _measured(families: Snapshot) -> Iterator[Metric]:
-    for field, (name, meaning) in _TALLIES.items():
-        counts = {str(family): tally[field] for family, tally in families.items()}
+def _measured(tallies: Mapping[str, TallyView]) -> Iterator[Metric]:
+    for name, (meaning, count) in _TALLIES.items():
+        counts = {kind: count(tally) for kind, tally in tallies.items()}
         yield _counters(name, f"{meaning}, in the measured window.", "family", counts)
 
 

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import isclose
-from typing import Any, Literal, ParamSpec
+from typing import ParamSpec
 
-from attrs import frozen
+from attrs import AttrsInstance, asdict
 from msgspec import ValidationError
 
-from shared.errors import TipocError
+from coordinator.evidence.judgement import GuardCheck
+from coordinator.evidence.values import CheckResult
+from shared.base.errors import TipocError
 
 Arguments = ParamSpec("Arguments")
-Document = dict[str, Any]
 # What the schema lets through may still be absurd: an empty list, a zero divisor, a huge number.
 MALFORMED = (
     ArithmeticError,
@@ -28,21 +29,13 @@ class Unsound(TipocError):
     """The evidence does not show what it should."""
 
 
-@frozen
-class Check:
-    name: str
-    passed: bool
-    detail: str
-    kind: Literal["evidence", "formal"] = "evidence"
-
-
 def check(
     name: str, find: Callable[Arguments, str], *args: Arguments.args, **kwargs: Arguments.kwargs
-) -> Check:
+) -> GuardCheck:
     try:
-        return Check(name, True, find(*args, **kwargs))
+        return GuardCheck(name, True, find(*args, **kwargs))
     except (TipocError, OSError, *MALFORMED) as error:
-        return Check(name, False, sentence_for(error))
+        return GuardCheck(name, False, sentence_for(error))
 
 
 def sentence_for(error: Exception) -> str:
@@ -70,28 +63,35 @@ def require(condition: object, otherwise: str) -> None:
         raise Unsound(otherwise)
 
 
-def require_same(what: str, stated: Any, found: Any, source: str) -> None:
+def require_same(what: str, stated: object, found: object, source: str) -> None:
     if not _same(stated, found):
         raise Unsound(f"{what} is given as {_shown(stated)}, but is {_shown(found)} by {source}.")
 
 
-def _same(stated: Any, found: Any) -> bool:
+def _same(stated: object, found: object) -> bool:
     """Another machine may round the last digit of a float the other way."""
-    if isinstance(found, list) and isinstance(stated, list):
+    if isinstance(found, list | tuple) and isinstance(stated, list | tuple):
         return len(stated) == len(found) and all(map(_same, stated, found))
     if isinstance(found, float) and isinstance(stated, int | float):
         return isclose(stated, found, rel_tol=1e-9)
     return bool(stated == found)
 
 
-def require_passed(what: str, results: list[Document], names: tuple[str, ...]) -> None:
+def require_passed(what: str, results: list[CheckResult], names: tuple[str, ...]) -> None:
     """`names` must all be among the results."""
     require(results, f"There is no {what}.")
-    missing = sorted(set(names) - {each["name"] for each in results})
+    missing = sorted(set(names) - {each.name for each in results})
     require(not missing, f"The {what} {', '.join(missing)} is missing.")
     for each in results:
-        require(each["passed"], f"The {what} {each['name']} failed. {each['detail']}")
+        require(each.passed, f"The {what} {each.name} failed. {each.detail}")
 
 
-def _shown(value: Any) -> str:
+def _shown(value: object) -> str:
     return f"{value:,}" if type(value) in (int, float) else str(value)[:200]
+
+
+def require_same_fields(
+    what: str, stated: AttrsInstance, found: AttrsInstance, source: str
+) -> None:
+    for name, value in asdict(found).items():
+        require_same(f"{what}.{name}", getattr(stated, name), value, source)

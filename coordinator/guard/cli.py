@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from shared.command_line import DiscreetCommand, Folder
+from shared.base.command_line import DiscreetCommand, Folder
 
 _EPILOG = """\b
 Examples:
@@ -46,11 +46,12 @@ def guard(attempt_root: Path, require_formal: bool, as_json: bool) -> None:
 
 
 def _judge(attempt_root: Path, require_formal: bool, as_json: bool) -> int:
-    from coordinator.console import Console
+    from coordinator.attempt.console import Console
+    from coordinator.evidence.codec import document_of
     from coordinator.evidence.files import to_json
     from coordinator.guard.judge import judge
     from coordinator.guard.text import lines_of
-    from shared.errors import Refusal
+    from shared.base.errors import Refusal
 
     try:
         receipt = judge(attempt_root)
@@ -58,10 +59,10 @@ def _judge(attempt_root: Path, require_formal: bool, as_json: bool) -> int:
         Console().error(str(refusal))
         return refusal.exit_status
     if as_json:
-        click.echo(to_json(receipt), nl=False)
+        click.echo(to_json(document_of(receipt)), nl=False)
     else:
         click.echo("\n".join(lines_of(receipt)))
-    return 0 if receipt["formal" if require_formal else "valid"] else 1
+    return 0 if (receipt.formal if require_formal else receipt.valid) else 1
 
 
 def main() -> None:

@@ -3,19 +3,19 @@
 from contextlib import suppress
 from pathlib import Path
 
-from attrs import asdict
-
-from coordinator.attempt import MANIFEST
+from coordinator.analysis.verdict import RULES
+from coordinator.evidence.judgement import Judgement, RunJudgement
+from coordinator.evidence.receipt import CLEANUP, MANIFEST, PREPARE
 from coordinator.guard import chain, load
-from coordinator.guard.checks import Document, Unsound, check, require
+from coordinator.guard.checks import Unsound, check, require
 from coordinator.guard.points import formal_points
-from coordinator.guard.root import CLEANUP, PREPARE, Root
-from coordinator.guard.runs import Run, judge_run
-from shared.build import build_id
-from shared.errors import Refusal
+from coordinator.guard.root import Root
+from coordinator.guard.runs import CheckedRun, judge_run
+from shared.base.build import build_id
+from shared.base.errors import Refusal
 
 
-def judge(folder: Path) -> Document:
+def judge(folder: Path) -> Judgement:
     root = _open(folder)
     runs = [judge_run(root, name) for name in root.runs]
     evidence = [
@@ -30,21 +30,31 @@ def judge(folder: Path) -> Document:
         check("result", _result, runs),
     ]
     points, formal_run = formal_points(root, runs, evidence)
-    identity = _identity(root)
-    build_matches = identity["builds"] == [build_id()]
-    return {
-        "valid": all(each.passed for each in evidence),
-        "formal": build_matches and all(each.passed for each in points),
-        "build_matches": build_matches,
-        "build": build_id(),
-        **identity,
-        "formal_run": formal_run or None,
-        "runs": [
-            {"run": run.name, "mode": run.mode, "outcome": run.outcome, "detail": run.detail}
+    attempt_id, builds, chain_ends = _identity(root)
+    build_matches = builds == [build_id()]
+    return Judgement(
+        valid=all(each.passed for each in evidence),
+        formal=build_matches and all(each.passed for each in points),
+        build_matches=build_matches,
+        build=build_id(),
+        rules=RULES,
+        attempt_id=attempt_id,
+        builds=builds,
+        chain_ends=chain_ends,
+        formal_run=formal_run or None,
+        runs=[
+            RunJudgement(
+                run=run.name,
+                mode=run.mode,
+                outcome=run.outcome,
+                detail=run.detail,
+                rules=run.rules,
+                findings=run.notes,
+            )
             for run in runs
         ],
-        "checks": [asdict(each) for each in (*evidence, *points)],
-    }
+        checks=[*evidence, *points],
+    )
 
 
 def _open(folder: Path) -> Root:
@@ -60,23 +70,22 @@ def _open(folder: Path) -> Root:
     )
 
 
-def _result(runs: list[Run]) -> str:
+def _result(runs: list[CheckedRun]) -> str:
     standing = sum(run.stands for run in runs)
     require(runs, "The attempt has no run yet, so there is no result to vouch for.")
     require(standing, "No run stands, so there is no result to vouch for.")
     return f"Runs that stand: {standing} of {len(runs)}."
 
 
-def _identity(root: Root) -> Document:
+def _identity(root: Root) -> tuple[str | None, list[str], dict[str, str]]:
+    """The attempt's id, the builds that made it, and the hashes at which its chain ends."""
     with suppress(Unsound, OSError):
-        receipts = root.receipts()
-        builds = {receipt["build"] for receipt in receipts.values()}
-        # A resumed prepare may have taken over units that an earlier build generated.
-        builds.update(receipts.get(PREPARE, {}).get("source", {}).get("builds", ()))
-        sealed = {name for receipt in receipts.values() for name in receipt["previous"]}
-        return {
-            "attempt_id": root.manifest["attempt_id"],
-            "builds": sorted(builds),
-            "chain_ends": {name: root.sha256(name) for name in receipts if name not in sealed},
-        }
-    return {"attempt_id": None, "builds": [], "chain_ends": {}}
+        receipts = root.headers()
+        builds = {receipt.build for receipt in receipts.values()}
+        with suppress(Unsound):
+            # A resumed prepare may have taken over units that an earlier build generated.
+            builds.update(root.prepared.source.builds)
+        sealed = {name for receipt in receipts.values() for name in receipt.previous}
+        ends = {name: root.sha256(name) for name in receipts if name not in sealed}
+        return receipts[MANIFEST].attempt_id, sorted(builds), ends
+    return None, [], {}

@@ -1,100 +1,144 @@
 """What each mode makes of its windows, worked out again."""
 
-import msgspec
+from typing import assert_never
 
-from coordinator.experiments.comparison import judge_comparison, order_of, ratios_of
-from coordinator.experiments.search import judge_ceiling, judge_ramp
-from coordinator.guard.checks import Document, require, require_same
-from coordinator.guard.root import Root, claims_pass, is_present_build
-from coordinator.guard.windows import Window
-from coordinator.run.verdict import required_qps
-from shared.scenario.model import PressureSettings
-from shared.world.scale import World
+from attrs import evolve
+
+from coordinator.analysis.comparison import judge_comparison, order_of, with_ratios
+from coordinator.analysis.points import Point
+from coordinator.analysis.search import judge_ceiling, judge_ramp
+from coordinator.analysis.verdict import required_qps
+from coordinator.evidence.experiments import (
+    Ceiling,
+    CeilingRun,
+    CompareRun,
+    Comparison,
+    Pair,
+    Ramp,
+    RampRun,
+    RunResult,
+)
+from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT, Receipt
+from coordinator.evidence.run import RunManifest
+from coordinator.evidence.window import WindowResult
+from coordinator.guard.chain import require_texts_of_findings
+from coordinator.guard.checks import Unsound, require, require_same, require_same_fields
+from coordinator.guard.root import Root
+from coordinator.guard.windows import WindowEvidence
+from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario
+from shared.workload.deck import STANDARD_MIX
 
 _PLAN = "the run's scenario"
-# Another build may word its sentences differently, and have fewer fields.
-_FINDINGS = {
-    "ceiling": ("observed", "concurrency", "statement_qps", "limited_by"),
-    "ramp": ("stopped_by",),
-    "comparison": ("median_ratio", "interval", "verdict"),
-}
+
+Conclusion = Ceiling | Ramp | Comparison
 
 
-def stated_windows(receipt: Document) -> list[Document]:
-    """In the order in which they should have run."""
-    if receipt["mode"] == "compare":
-        return [pair[side] for pair in receipt["pairs"] for side in pair["order"].lower()]
-    return [receipt] if receipt["mode"] == "fixed" else list(receipt["steps"])
+def require_as_planned(result: RunResult, scenario: Scenario) -> None:
+    """These hold under any release's rules."""
+    pressure = scenario.pressure
+    match result:
+        case WindowResult():
+            _require_window(result, pressure, pressure.restore, pressure.concurrency)
+        case CeilingRun() | RampRun():
+            for step in result.steps:
+                first = step is result.steps[0]
+                restored = isinstance(result, CeilingRun) or (pressure.restore and first)
+                _require_window(step, pressure, restored, step.concurrency)
+            search, max_p99_ms = result.search, pressure.max_p99 and pressure.max_p99 * 1000
+            require_same("search.steps", search.steps, pressure.steps, _PLAN)
+            require_same(
+                "search.max_concurrency", search.max_concurrency, pressure.max_concurrency, _PLAN
+            )
+            require_same("search.max_p99_ms", search.max_p99_ms, max_p99_ms, _PLAN)
+        case CompareRun():
+            _require_pairs(result.pairs, scenario.compare)
+        case _:
+            assert_never(result)
 
 
-def verdict(root: Root, run: str, windows: list[Window]) -> str:
-    scenario = root.document(f"{run}/manifest.json", "run_manifest")["scenario"]
-    receipt = root.receipt(run)
-    if receipt["mode"] == "fixed":
-        return _fixed(receipt, scenario["pressure"], windows[0])
-    for window in windows:
-        stated, speed = window.stated, window.stated["throughput"]
-        failed = stated["failures"] or speed["statement_qps"] < speed["required_min_qps"]
-        require(not failed, f"Window {stated['window']} failed, and the run claims a pass.")
-    if receipt["mode"] == "compare":
-        return _compare(receipt, scenario)
-    return _steps(receipt, scenario["pressure"])
+def _require_window(
+    stated: WindowResult, pressure: PressureSettings, restored: bool, concurrency: int
+) -> None:
+    require_same("restored", stated.restored, restored, _PLAN)
+    require_same("concurrency", stated.concurrency, concurrency, _PLAN)
+    require_same("pressure.duration", stated.throughput.elapsed_seconds, pressure.duration, _PLAN)
+    profile = stated.workload_profile.name
+    require_same("pressure.workload_profile", profile, pressure.workload_profile, _PLAN)
+    require(stated.declared_mix == STANDARD_MIX, f"Its deck is not that of {_PLAN}.")
 
 
-def _require_as_planned(stated: Document, pressure: Document, restored: bool) -> None:
-    require_same("restored", stated["restored"], restored, _PLAN)
-    for key, value in (
-        ("duration", stated["throughput"]["elapsed_seconds"]),
-        ("workload_profile", stated["workload_profile"]["name"]),
-    ):
-        require_same(f"pressure.{key}", value, pressure[key], _PLAN)
-
-
-def _fixed(receipt: Document, pressure: Document, window: Window) -> str:
-    _require_as_planned(receipt, pressure, pressure["restore"])
-    require_same("concurrency", receipt["concurrency"], pressure["concurrency"], _PLAN)
-    settings = PressureSettings(**{key: pressure[key] for key in ("rate", "min_statement_qps")})
-    minimum = required_qps(settings, msgspec.convert(receipt["world"], World))
-    require_same("required_min_qps", receipt["throughput"]["required_min_qps"], minimum, _PLAN)
-    rate = window.rate("statements")
-    found = f"{rate:,.1f} statements a second over {window.duration_s:g} s"
-    if rate >= minimum:
-        return f"It passed, at {found}."
-    require(not claims_pass(receipt), f"It claims a pass at {found}; {minimum:,.0f} are required.")
-    return f"It measured {found}, and so missed its scenario's minimum of {minimum:,.0f}."
-
-
-def _steps(receipt: Document, pressure: Document) -> str:
-    mode, steps, search = receipt["mode"], receipt["steps"], receipt["search"]
-    for step in steps:
-        restored = mode == "ceiling" or (pressure["restore"] and step is steps[0])
-        _require_as_planned(step, pressure, restored)
-    for key in ("steps", "max_concurrency"):
-        require_same(f"search.{key}", search[key], pressure[key], _PLAN)
-    max_p99_ms = pressure["max_p99"] and pressure["max_p99"] * 1000
-    require_same("search.max_p99_ms", search["max_p99_ms"], max_p99_ms, _PLAN)
-    best = max(step["throughput"]["statement_qps"] for step in steps)
-    require(best >= (pressure["min_statement_qps"] or 0), "No step reached the required rate.")
-    judged = (judge_ceiling if mode == "ceiling" else judge_ramp)(steps, search)
-    return _require_judged(receipt, mode, judged)
-
-
-def _compare(receipt: Document, scenario: Document) -> str:
-    pairs, plan = receipt["pairs"], scenario["compare"]
-    require_same("The number of pairs", len(pairs), plan["pairs"], _PLAN)
+def _require_pairs(pairs: list[Pair], plan: CompareSettings) -> None:
+    require_same("The number of pairs", len(pairs), plan.pairs, _PLAN)
     for number, pair in enumerate(pairs, 1):
-        due = {"number": number, "order": order_of(number), **ratios_of(pair)}
-        for key, value in due.items():
-            require_same(f"The {key} of pair {number}", pair[key], value, "its trials")
-        for side in "ab":
-            pressure = plan[side]["pressure"]
-            _require_as_planned(pair[side], pressure, restored=True)
-            require_same("concurrency", pair[side]["concurrency"], pressure["concurrency"], _PLAN)
-    judged = judge_comparison(pairs, plan["pairs"], plan["min_gain"])
-    return _require_judged(receipt, "comparison", judged)
+        require_same(f"The number of pair {number}", pair.number, number, "its place")
+        require_same(f"The order of pair {number}", pair.order, order_of(number), "its place")
+        for trial, side in ((pair.a, plan.a), (pair.b, plan.b)):
+            if not (trial and trial.window and side):
+                raise Unsound(f"Pair {number} lacks a trial.")
+            _require_window(trial.window, side.pressure, True, side.pressure.concurrency)
 
 
-def _require_judged(receipt: Document, field: str, judged: Document) -> str:
-    for key in judged if is_present_build(receipt) else _FINDINGS[field]:
-        require_same(f"{field}.{key}", receipt[field][key], judged[key], "the windows")
-    return str(judged["summary"])
+def conclusions(
+    result: CeilingRun | RampRun | CompareRun, scenario: Scenario
+) -> tuple[str, Conclusion, Conclusion]:
+    """The conclusion's field, what it states, and what the present rules give."""
+    match result:
+        case CeilingRun():
+            found = judge_ceiling([*map(Point.of, result.steps)], result.search)
+            return "ceiling", result.ceiling, found
+        case RampRun():
+            return "ramp", result.ramp, judge_ramp([*map(Point.of, result.steps)], result.search)
+        case CompareRun():
+            plan = scenario.compare
+            return (
+                "comparison",
+                result.comparison,
+                judge_comparison(result.pairs, plan.pairs, plan.min_gain),
+            )
+
+
+def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
+    scenario, receipt = root.part(f"{run}/{MANIFEST}", RunManifest).scenario, root.receipt(run)
+    result = receipt.result
+    assert result, "a run that stands has one"
+    if isinstance(result, WindowResult):
+        return _fixed(receipt.header, scenario.pressure, windows[0])
+    for window in windows:
+        stated = window.stated
+        require_texts_of_findings(f"window {stated.window}", stated)
+        failed = stated.failures or stated.qps < stated.throughput.required_min_qps
+        require(not failed, f"Window {stated.window} failed, and the run claims a pass.")
+    if isinstance(result, CompareRun):
+        for pair in result.pairs:
+            due = with_ratios(pair)
+            require_same(f"The ratio of pair {pair.number}", pair.ratio, due.ratio, "its trials")
+            require_same(
+                f"The p99_ratio of pair {pair.number}", pair.p99_ratio, due.p99_ratio, "its trials"
+            )
+    else:
+        best = max(step.qps for step in result.steps)
+        require(
+            best >= (scenario.pressure.min_statement_qps or 0), "No step reached the required rate."
+        )
+    field, given, found = conclusions(result, scenario)
+    if not root.is_of_this_build(f"{run}/{RUN_RECEIPT}"):
+        given = _worded_as(given, found)
+    require_same_fields(field, given, found, "the windows")
+    return found.summary
+
+
+def _worded_as(given: Conclusion, found: Conclusion) -> Conclusion:
+    """Another build may word the same conclusion differently."""
+    if isinstance(given, Comparison) and isinstance(found, Comparison):
+        given = evolve(given, reasons=found.reasons)
+    return evolve(given, summary=found.summary)
+
+
+def _fixed(header: Receipt, pressure: PressureSettings, window: WindowEvidence) -> str:
+    minimum = required_qps(pressure, window.prepared.world.world)
+    require_same("required_min_qps", window.stated.throughput.required_min_qps, minimum, _PLAN)
+    found = f"{window.qps:,.1f} statements a second over {window.duration_s:g} s"
+    if window.qps >= minimum:
+        return f"It passed, at {found}."
+    require(not header.claims_pass, f"It claims a pass at {found}; {minimum:,.0f} are required.")
+    return f"It measured {found}, and so missed its scenario's minimum of {minimum:,.0f}."

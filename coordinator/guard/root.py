@@ -1,29 +1,37 @@
 """Reads an attempt root that nobody vouches for. Nothing outside it is opened or written."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import orjson
-from attrs import Factory, define
 
-from coordinator.attempt import MANIFEST, numbered_folders
-from coordinator.evidence.files import read_json, sha256_of
+from coordinator.analysis.replay import Replay
+from coordinator.attempt.folder import numbered_folders
+from coordinator.evidence.codec import Part, decode
+from coordinator.evidence.events import event_from
+from coordinator.evidence.files import Document, read_json, sha256_of
 from coordinator.evidence.limits import MOST_NESTING, MOST_WINDOWS, bounded_lines, nests_too_deeply
-from coordinator.evidence.schema import schema_problem
-from coordinator.fleet.replay import Replay
-from coordinator.guard.checks import MALFORMED, Document, Unsound, require, within_memory
-from coordinator.guard.intervals import Seconds, read_intervals
-from shared.build import build_id
-from shared.errors import Refusal
+from coordinator.evidence.load import Load
+from coordinator.evidence.manifest import Manifest
+from coordinator.evidence.receipt import (
+    CLEANUP,
+    INTERVALS,
+    JOURNAL,
+    MANIFEST,
+    PREPARE,
+    RUN_RECEIPT,
+    Receipt,
+)
+from coordinator.evidence.run import RunReceipt
+from coordinator.evidence.world_state import WORLD_STATE, WorldState
+from coordinator.guard.checks import MALFORMED, Unsound, require, within_memory
+from coordinator.guard.intervals import SecondTotals, read_intervals
+from shared.base.build import build_id
+from shared.base.errors import Refusal
 
-PREPARE, CLEANUP = "prepare.json", "cleanup.json"
 _MOST_PROBLEMS = 1000
-
-
-@define
-class JournalRecord:
-    replay: Replay = Factory(Replay)
-    phases_at_s: dict[int, dict[str, float]] = Factory(dict)  # By window, on the journal's clock.
 
 
 class Root:
@@ -32,9 +40,9 @@ class Root:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self.runs = [f"runs/{run.name}" for run in numbered_folders(self.folder / "runs")]
-        self._documents: dict[str, tuple[Document, str | None]] = {}
+        self._parts: dict[tuple[str, type], Any] = {}
         self._hashes: dict[str, str] = {}
-        self._journals: dict[str, JournalRecord] = {}
+        self._journals: dict[str, Replay] = {}
 
     def has(self, name: str) -> bool:
         return (self.folder / name).exists()
@@ -51,42 +59,51 @@ class Root:
             self._hashes[name] = sha256_of(self.path(name))
         return self._hashes[name]
 
-    def document(self, name: str, definition: str) -> Document:
-        if name not in self._documents:
+    def part(self, name: str, kind: type[Part]) -> Part:
+        return self._decoded(name, kind, lambda document: decode(document, kind))
+
+    def _decoded(self, name: str, kind: type[Part], of: Callable[[Document], Part]) -> Part:
+        if (name, kind) not in self._parts:
             try:
-                document = read_json(self.path(name))
+                with within_memory(name):
+                    self._parts[name, kind] = of(read_json(self.path(name)))
             except Refusal as refusal:
                 raise Unsound(str(refusal).replace(f"{self.folder}/", "")) from refusal
-            with within_memory(name):
-                self._documents[name] = document, schema_problem(document, definition)
-        document, problem = self._documents[name]
-        require(not problem, f"{name} does not fit the schema: {problem}.")
-        return document
+            except msgspec.ValidationError as error:
+                raise Unsound(f"{name} does not fit the schema: {str(error)[:200]}.") from error
+        part: Part = self._parts[name, kind]
+        return part
+
+    def header(self, name: str) -> Receipt:
+        if name.endswith(RUN_RECEIPT):
+            return self.receipt(name.removesuffix(f"/{RUN_RECEIPT}")).header
+        return self.part(name, Receipt)
+
+    def headers(self) -> dict[str, Receipt]:
+        """Of the receipts that are there, in the order of the chain."""
+        later = (PREPARE, *(f"{run}/{RUN_RECEIPT}" for run in self.runs), CLEANUP)
+        return {name: self.header(name) for name in (MANIFEST, *filter(self.has, later))}
+
+    def receipt(self, run: str) -> RunReceipt:
+        return self._decoded(f"{run}/{RUN_RECEIPT}", RunReceipt, RunReceipt.of)
 
     @property
-    def manifest(self) -> Document:
-        return self.document(MANIFEST, "manifest")
+    def manifest(self) -> Manifest:
+        return self.part(MANIFEST, Manifest)
 
     @property
-    def prepare(self) -> Document:
-        return self.document(PREPARE, "prepare")
+    def prepared(self) -> Load:
+        """Of a prepare that says it passed. The checks then see whether it did."""
+        header = self.header(PREPARE)
+        require(header.claims_pass, " ".join(["prepare did not pass.", *header.failures[:1]]))
+        return self.part(PREPARE, Load)
 
-    @property
-    def prepared(self) -> Document:
-        """The receipt of a prepare that says it passed. The checks then see whether it did."""
-        receipt = self.prepare
-        require(claims_pass(receipt), " ".join(["prepare did not pass.", *receipt["failures"][:1]]))
-        return receipt
+    def world_state(self) -> WorldState:
+        return self._decoded(WORLD_STATE, WorldState, WorldState.of)
 
-    def receipt(self, run: str) -> Document:
-        return self.document(f"{run}/receipt.json", "run_receipt")
-
-    def receipts(self) -> dict[str, Document]:
-        """Those that are there, in the order of the chain."""
-        names = {PREPARE: "prepare", **{f"{run}/receipt.json": "run_receipt" for run in self.runs}}
-        names[CLEANUP] = "cleanup"
-        found = {name: self.document(name, kind) for name, kind in names.items() if self.has(name)}
-        return {MANIFEST: self.manifest, **found}
+    def is_of_this_build(self, name: str) -> bool:
+        """Only then must names and calibrated figures be those that this build knows."""
+        return self.header(name).build == build_id()
 
     def lines(self, name: str, may_be_torn: bool = False) -> Iterator[tuple[int, Document]]:
         """The numbered entries of a JSON Lines file, whose first names the attempt."""
@@ -102,38 +119,38 @@ class Root:
                 if brackets > MOST_NESTING and nests_too_deeply(entry):
                     raise Unsound(f"Line {number} of {name} nests over {MOST_NESTING} deep.")
                 if number == 1:
-                    self.require_ours(name, entry)
+                    self.require_ours(name, entry.get("attempt_id"))
                 yield number, entry
 
-    def require_ours(self, name: str, document: Document) -> None:
-        ours, theirs = self.manifest["attempt_id"], document.get("attempt_id")
-        require(theirs == ours, f"{name} belongs to attempt {theirs}, and this one is {ours}.")
+    def require_ours(self, name: str, attempt_id: object) -> None:
+        ours = self.header(MANIFEST).attempt_id
+        require(
+            attempt_id == ours, f"{name} belongs to attempt {attempt_id}, and this one is {ours}."
+        )
 
-    def journal(self, run: str) -> JournalRecord:
+    def journal(self, run: str) -> Replay:
         """A kill or a full disk may cut the last line, which then counts as never written."""
         if run not in self._journals:
-            name = f"{run}/events.jsonl"
+            name = f"{run}/{JOURNAL}"
             with within_memory(name):
                 self._journals[run] = self._replayed(name)
         return self._journals[run]
 
-    def _replayed(self, name: str) -> JournalRecord:
-        record = JournalRecord()
+    def _replayed(self, name: str) -> Replay:
+        replay = Replay()
         for number, entry in self.lines(name, may_be_torn=True):
             try:
-                record.replay.feed(entry)
-                if entry["event"] == "phase_began":
-                    window = record.replay.windows[-1].opened["window"]
-                    record.phases_at_s.setdefault(window, {})[entry["phase"]] = entry["at_s"]
+                if event := event_from(entry):
+                    replay.feed(event)
             except MALFORMED as error:
                 raise Unsound(f"Line {number} of {name} is no possible event.") from error
-            _require_possible(name, record.replay)
-        return record
+            _require_possible(name, replay)
+        return replay
 
-    def intervals(self, run: str) -> dict[int, Seconds]:
+    def intervals(self, run: str, types: Collection[str]) -> dict[int, SecondTotals]:
         """By window."""
-        name = f"{run}/intervals.csv"
-        return read_intervals(self.path(name), name)
+        name = f"{run}/{INTERVALS}"
+        return read_intervals(self.path(name), name, types)
 
 
 def _require_possible(name: str, replay: Replay) -> None:
@@ -145,18 +162,3 @@ def _require_possible(name: str, replay: Replay) -> None:
         raise Unsound(f"{name} holds more than a run can: {MOST_WINDOWS:,} windows.")
     if problems > _MOST_PROBLEMS:
         raise Unsound(f"{name} breaks the rules of leases over {_MOST_PROBLEMS:,} times.")
-
-
-def claims_pass(receipt: Document) -> bool:
-    return receipt["status"] == "pass" and not receipt["failures"]
-
-
-def is_unfinished(receipt: Document) -> bool:
-    """Written ahead by a stage that was then killed: its side files went on growing."""
-    ending = receipt["status"], *receipt["failures"]
-    return ending == ("interrupted", f"tipoc {receipt['stage']} did not finish.")
-
-
-def is_present_build(receipt: Document) -> bool:
-    """Only then must names and calibrated figures be those that this build knows."""
-    return bool(receipt["build"] == build_id())

@@ -1,26 +1,33 @@
 """A run either stands, with every window checked, or owns up to failing and counts for nothing."""
 
-from collections.abc import Callable
-from typing import Literal
-
 from attrs import Factory, define
 
+from coordinator.analysis.verdict import RULES, findings_of
+from coordinator.evidence.experiments import RunResult, windows_of
+from coordinator.evidence.findings import Finding, note
+from coordinator.evidence.judgement import GuardCheck, Outcome
+from coordinator.evidence.receipt import INTERVALS, MANIFEST, RUN_RECEIPT
+from coordinator.evidence.run import LoadSummary, RunManifest, RunReceipt, RunStart
+from coordinator.evidence.window import WindowResult
 from coordinator.guard import modes, windows
-from coordinator.guard.checks import Check, Document, check, require, require_same
-from coordinator.guard.root import Root, claims_pass, is_present_build
-from coordinator.guard.windows import Window
-
-_PROFILE_FIELDS = ("name", "dimensions", "hot_set_size", "skew", "lineage_seed")
+from coordinator.guard.checks import check, require, require_same, require_same_fields
+from coordinator.guard.root import Root
+from coordinator.guard.windows import WindowEvidence
+from coordinator.scenario.model import Scenario
+from shared.base.build import build_id
+from shared.base.phrases import counted
 
 
 @define
-class Run:
+class CheckedRun:
     name: str  # Such as runs/0001.
-    outcome: Literal["passed", "too_slow", "failed", "interrupted", "rejected"] = "rejected"
+    outcome: Outcome = "rejected"
     mode: str | None = None
+    rules: int | None = None
     detail: str = ""
-    windows: list[Window] = Factory(list)
-    checks: list[Check] = Factory(list)
+    windows: list[WindowEvidence] = Factory(list)
+    checks: list[GuardCheck] = Factory(list)
+    notes: list[Finding] = Factory(list)
 
     @property
     def stands(self) -> bool:
@@ -28,13 +35,17 @@ class Run:
         return self.outcome in ("passed", "too_slow")
 
 
-def judge_run(root: Root, name: str) -> Run:
-    run = Run(name)
+def judge_run(root: Root, name: str) -> CheckedRun:
+    run = CheckedRun(name)
     run.checks.append(check(f"{name} receipt", _read, root, run))
     if run.stands:
-        for find in windows.CHECKS:
+        present = run.rules == RULES
+        for find in (*windows.FOR_ALL_EVIDENCE, *(windows.UNDER_PRESENT_RULES if present else ())):
             run.checks.append(check(f"{name} {find.__name__}", _in_each, run.windows, find))
-        run.checks.append(check(f"{name} verdict", modes.verdict, root, name, run.windows))
+        if present:
+            run.checks.append(check(f"{name} verdict", modes.verdict, root, name, run.windows))
+        else:
+            run.checks.append(check(f"{name} verdict", _judged_by_other_rules, root, run))
     failed = [each for each in run.checks if not each.passed]
     run.detail = (failed or run.checks[-1:])[0].detail
     if failed:
@@ -42,80 +53,93 @@ def judge_run(root: Root, name: str) -> Run:
     return run
 
 
-def _read(root: Root, run: Run) -> str:
-    if not root.has(f"{run.name}/receipt.json"):
-        require(not root.has(f"{run.name}/intervals.csv"), "It measured, and has no receipt.")
+def _read(root: Root, run: CheckedRun) -> str:
+    if not root.has(f"{run.name}/{RUN_RECEIPT}"):
+        require(not root.has(f"{run.name}/{INTERVALS}"), "It measured, and has no receipt.")
         run.outcome = "interrupted"
         return "It left no receipt, and counts for nothing."
     receipt = root.receipt(run.name)
-    run.mode = receipt.get("mode")
-    if not claims_pass(receipt) and not _only_too_slow(receipt):
-        run.outcome = "interrupted" if receipt["status"] == "interrupted" else "failed"
-        return " ".join(["It did not pass, and counts for nothing.", *receipt["failures"][:2]])
-    _require_as_planned(root, run.name, receipt)
-    run.windows = _windows(root, run.name, receipt)
-    run.outcome = "passed" if claims_pass(receipt) else "too_slow"
-    return f"A {run.mode} run of {len(run.windows)} window(s), as its manifest planned."
+    header, run.mode, run.rules = receipt.header, receipt.mode, receipt.rules
+    if header.build == build_id():
+        require_same("The number of its rules", receipt.rules, RULES, "its build")
+    stands = header.claims_pass or _only_too_slow(receipt)
+    if not (stands and receipt.start and receipt.result):
+        run.outcome = "interrupted" if header.status == "interrupted" else "failed"
+        return " ".join(["It did not pass, and counts for nothing.", *header.failures[:2]])
+    scenario = _planned_scenario(root, run.name, receipt.start)
+    run.windows = _windows(root, run.name, receipt.result)
+    modes.require_as_planned(receipt.result, scenario)
+    run.outcome = "passed" if header.claims_pass else "too_slow"
+    return f"A {run.mode} run of {counted(len(run.windows), 'window')}, as its manifest planned."
 
 
-def _only_too_slow(receipt: Document) -> bool:
-    speed = receipt.get("throughput")
-    return bool(
-        speed
-        and (receipt["status"], len(receipt["failures"])) == ("fail", 1)
-        and speed["statement_qps"] < speed["required_min_qps"]
-        and not windows.failures_apart_from_speed(receipt)
+def _only_too_slow(receipt: RunReceipt) -> bool:
+    window = receipt.result
+    return (
+        isinstance(window, WindowResult)
+        and (receipt.header.status, len(receipt.header.failures)) == ("fail", 1)
+        and 0 < window.qps < window.throughput.required_min_qps
     )
 
 
-def _require_as_planned(root: Root, run: str, receipt: Document) -> None:
-    name = f"{run}/manifest.json"
-    plan, prepared = root.document(name, "run_manifest"), root.prepared
-    root.require_ours(name, plan)
-    for document in (plan, receipt):
-        require_same("The run's number", f"runs/{document['run']}", run, "its folder")
-        require(document["world"] == root.manifest["world"], "Its world is not the attempt's.")
-        require_same("The mode", document["mode"], plan["scenario"]["pressure"]["mode"], name)
-    for key in ("size", "seed"):
-        require_same(f"The {key}", plan["scenario"][key], root.manifest[key], "the attempt")
-    for key in _PROFILE_FIELDS:
-        stated, planned = receipt["workload_profile"][key], plan["workload_profile"][key]
-        require_same(f"workload_profile.{key}", stated, planned, name)
-    load, rows = receipt["prepare_load"], sum(t["rows"] for t in prepared["tables"].values())
+def _planned_scenario(root: Root, run: str, start: RunStart) -> Scenario:
+    name = f"{run}/{MANIFEST}"
+    plan, manifest = root.part(name, RunManifest), root.manifest
+    root.require_ours(name, plan.attempt_id)
+    for each in (plan, start):
+        require_same("The run's number", f"runs/{each.run}", run, "its folder")
+        require(each.world == manifest.world, "Its world is not the attempt's.")
+        require_same("The mode", each.mode, plan.scenario.pressure.mode, name)
+    require_same("The size", plan.scenario.size, manifest.size, "the attempt")
+    require_same("The seed", plan.scenario.seed, manifest.seed, "the attempt")
+    require_same_fields("workload_profile", start.workload_profile, plan.workload_profile, name)
     require(
-        (load["tables"], load["rows"], load["source"])
-        == (len(prepared["tables"]), rows, prepared["source"]),
+        start.prepare_load == LoadSummary.of(root.prepared),
         "Its prepare_load is not that of prepare.json.",
     )
+    return plan.scenario
 
 
-def _windows(root: Root, run: str, receipt: Document) -> list[Window]:
+def _windows(root: Root, run: str, result: RunResult) -> list[WindowEvidence]:
     """Receipt, journal and intervals must hold the same ones, so that none can be left out."""
-    stated = modes.stated_windows(receipt)
-    journal, seconds = root.journal(run), root.intervals(run)
-    numbers, records = [each["window"] for each in stated], journal.replay.windows
-    require(numbers, "It has no window.")
-    opened = [record.opened["window"] for record in records]
+    stated = [each.result for each in windows_of(result)]
+    require(stated, "It has no window.")
+    replay, seconds = root.journal(run), root.intervals(run, stated[0].transactions)
+    numbers = [each.window for each in stated]
+    opened = [record.opened.window for record in replay.windows]
     require_same("The list of windows", numbers, opened, "the journal")
-    require_same("The list of windows", numbers, sorted(seconds), "intervals.csv")
+    require_same("The list of windows", numbers, sorted(seconds), INTERVALS)
+    ours = root.is_of_this_build(f"{run}/{RUN_RECEIPT}")
     return [
-        Window(
-            each,
-            seconds[number],
-            record,
-            journal.phases_at_s.get(number, {}),
-            journal.replay.problems,
-            root.prepared,
-            is_present_build(receipt),
-        )
-        for number, each, record in zip(numbers, stated, records, strict=True)
+        WindowEvidence(each, seconds[each.window], record, replay.problems, root.prepared, ours)
+        for each, record in zip(stated, replay.windows, strict=True)
     ]
 
 
-def _in_each(all_windows: list[Window], find: Callable[[Window], str]) -> str:
+def _in_each(all_windows: list[WindowEvidence], find: windows.WindowCheck) -> str:
     if len(all_windows) == 1:
         return find(all_windows[0])
     for window in all_windows:
         found = check("", find, window)
-        require(found.passed, f"Window {window.stated['window']}: {found.detail}")
+        require(found.passed, f"Window {window.stated.window}: {found.detail}")
     return f"It holds in all {len(all_windows)} windows. In the last: {found.detail}"
+
+
+def _judged_by_other_rules(root: Root, run: CheckedRun) -> str:
+    """Its verdict stands as it was given. What the present rules find is only noted."""
+    result = root.receipt(run.name).result
+    release = "An earlier" if (run.rules or 0) < RULES else "A later"
+    said = f"{release} release judged this run, so its verdict is not worked out again."
+    run.notes.append(note("other_rules", f"{said} It is never formal."))
+    for window in windows_of(result):
+        where = f" in {window.label}" if window.label else ""
+        run.notes += (
+            note(each.code, f"Today's rules find a {each.severity}{where}: {each.text}")
+            for each in findings_of(window.result)
+            if each.severity != "note"
+        )
+    if result and not isinstance(result, WindowResult):
+        scenario = root.part(f"{run.name}/{MANIFEST}", RunManifest).scenario
+        field, _, found = modes.conclusions(result, scenario)
+        run.notes.append(note(field, f"Today's rules conclude: {found.summary}"))
+    return said

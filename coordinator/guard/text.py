@@ -6,36 +6,37 @@ from collections.abc import Iterator
 
 import click
 
-from coordinator.console import printable
-from coordinator.guard.checks import Document
+from coordinator.attempt.console import printable
+from coordinator.evidence.judgement import Judgement
 
 _MARKS = {"evidence": ("ok", "FAILED"), "formal": ("met", "unmet")}
 _NAME_WIDTH = 27
 
 
-def lines_of(receipt: Document) -> Iterator[str]:
+def lines_of(receipt: Judgement) -> Iterator[str]:
     for kind, title in (("evidence", "Evidence"), ("formal", "Formal points")):
         yield click.style(title, bold=True)
-        for each in receipt["checks"]:
-            if each["kind"] == kind:
-                mark = _MARKS[kind][not each["passed"]]
-                yield _row(mark, each["passed"], each["name"], each["detail"])
+        for each in receipt.checks:
+            if each.kind == kind:
+                mark = _MARKS[kind][not each.passed]
+                yield _row(mark, each.passed, each.name, each.detail)
         yield ""
-    if receipt["runs"]:
+    if receipt.runs:
         yield click.style("Runs", bold=True)
-        for run in receipt["runs"]:
-            outcome = run["outcome"].replace("_", " ")
-            yield _row("", True, f"{run['run']} {outcome}", run["detail"])
+        for run in receipt.runs:
+            outcome = run.outcome.replace("_", " ")
+            yield _row("", True, f"{run.run} {outcome}", run.detail)
+            yield from (_row("", True, "", finding.text) for finding in run.findings[1:])
         yield ""
-    for name, sha256 in receipt["chain_ends"].items():
+    for name, sha256 in receipt.chain_ends.items():
         yield f"The chain ends at {name}: {sha256}"
-    if receipt["builds"] and not receipt["build_matches"]:
-        others = ", ".join(each[:12] for each in receipt["builds"] if each != receipt["build"])
+    if receipt.builds and not receipt.build_matches:
+        others = ", ".join(each[:12] for each in receipt.builds if each != receipt.build)
         yield printable(
-            f"Made by build {others}, and this is {receipt['build'][:12]}: "
+            f"Made by build {others}, and this is {receipt.build[:12]}: "
             "it is readable, but no current pass."
         )
-    yield click.style(_conclusion(receipt), "green" if receipt["valid"] else "red", bold=True)
+    yield click.style(_conclusion(receipt), "green" if receipt.valid else "red", bold=True)
 
 
 def _row(mark: str, good: bool, name: str, detail: str) -> str:
@@ -46,14 +47,14 @@ def _row(mark: str, good: bool, name: str, detail: str) -> str:
     return f"  {styled}{name:<{_NAME_WIDTH}}" + f"\n{' ' * indent}".join(lines)
 
 
-def _conclusion(receipt: Document) -> str:
-    if not receipt["valid"]:
+def _conclusion(receipt: Judgement) -> str:
+    if not receipt.valid:
         return "The evidence is NOT VALID."
-    if receipt["formal"]:
+    if receipt.formal:
         return (
-            f"The evidence is valid, and a formal pass by {receipt['formal_run']}. "
+            f"The evidence is valid, and a formal pass by {receipt.formal_run}. "
             "TPC-E-derived, and not an audited TPC result."
         )
-    unmet = [each["name"].split()[0] for each in receipt["checks"] if not each["passed"]]
+    unmet = [each.name.split()[0] for each in receipt.checks if not each.passed]
     why = f"unmet points: {', '.join(unmet)}" if unmet else "another build made it"
     return f"The evidence is valid, and not formal ({why})."

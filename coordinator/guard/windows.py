@@ -3,139 +3,156 @@
 from collections.abc import Callable
 from math import ceil
 
-from attrs import asdict, frozen
+from attrs import frozen
 
-from coordinator.audit.run import RUN_CHECK_NAMES
-from coordinator.fleet.replay import WindowRecord
-from coordinator.guard.checks import Document, require, require_passed, require_same
-from coordinator.guard.intervals import Seconds
+from coordinator.analysis.causality import judge_causality
+from coordinator.analysis.replay import WindowRecord
+from coordinator.analysis.verdict import TOO_SLOW, findings_of
+from coordinator.audit.catalog import RUN_CHECK_NAMES
+from coordinator.evidence.findings import texts_of
+from coordinator.evidence.load import Load
+from coordinator.evidence.receipt import INTERVALS
+from coordinator.evidence.window import WindowResult
+from coordinator.evidence.world_state import counted_windows
+from coordinator.guard.checks import Unsound, require, require_passed, require_same
+from coordinator.guard.intervals import SecondTotals
 from coordinator.guard.load import require_all_tables, require_held
-from coordinator.run.causality import judge_causality
-from coordinator.run.verdict import failures_of
-from shared.facts import Bound, Fact
-from shared.leases import LeaseKind
-from shared.workload.deck import WEIGHTS, judge_mix
-from shared.workload.families import Family
+from shared.protocol.leases import LeaseKind
+from shared.workload.counters import WorkloadCounter
+from shared.workload.deck import DECK_TYPES, judge_mix
 from shared.workload.statements import STATEMENT_IDS
+from shared.workload.transaction_types import TransactionType
 
-_INTERVALS, _JOURNAL = "intervals.csv", "the journal"
+_JOURNAL = "the journal"
 _BUCKET_WIDTH = 1.02  # Histograms round a latency by less than this.
 _ROUNDING = 0.01  # Of the times in the journal, and of the latencies in intervals.csv.
 
 
 @frozen
-class Window:
-    stated: Document  # The fields of a fixed run.
-    seconds: Seconds
+class WindowEvidence:
+    stated: WindowResult
+    seconds: SecondTotals
     record: WindowRecord
-    phases_at_s: dict[str, float]
     journal_problems: list[str]
-    prepared: Document
-    present_build: bool
+    prepared: Load
+    of_this_build: bool
 
     @property
     def duration_s(self) -> float:
-        return float(self.record.opened["duration_s"])
+        return self.record.opened.duration_s
 
-    def total(self, column: str) -> int:
-        return self.seconds.totals[column]
+    @property
+    def qps(self) -> float:
+        return self.seconds.statements / self.duration_s
 
-    def rate(self, column: str) -> float:
-        return self.total(column) / self.duration_s
+    @property
+    def windows_before(self) -> int:
+        return counted_windows(self.record.opened, self.prepared.world.world)[0]
 
 
-def throughput(window: Window) -> str:
-    stated, speed, duration_s = window.stated, window.stated["throughput"], window.duration_s
-    require_same("elapsed_seconds", speed["elapsed_seconds"], duration_s, _JOURNAL)
-    for field, key in (("concurrency", "concurrency"), ("warmup_seconds", "warmup_s")):
-        require_same(field, stated[field], window.record.opened[key], _JOURNAL)
-    seconds = window.seconds
+def throughput(window: WindowEvidence) -> str:
+    stated, speed, duration_s = window.stated, window.stated.throughput, window.duration_s
+    opened, seconds = window.record.opened, window.seconds
+    require_same("elapsed_seconds", speed.elapsed_seconds, duration_s, _JOURNAL)
+    require_same("concurrency", stated.concurrency, opened.concurrency, _JOURNAL)
+    require_same("warmup_seconds", stated.warmup_seconds, opened.warmup_s, _JOURNAL)
     require(
         seconds.count == ceil(duration_s) and seconds.in_order,
-        f"{_INTERVALS} does not hold each of the window's {ceil(duration_s)} seconds once.",
+        f"{INTERVALS} does not hold each of the window's {ceil(duration_s)} seconds once.",
     )
     unbalanced = seconds.unbalanced
-    require(unbalanced is None, f"Second {unbalanced} of {_INTERVALS} does not add up.")
-    for field, found in (
-        ("executed_statement_count", window.total("statements")),
-        ("statement_qps", window.rate("statements")),
-        ("transactions_per_second", window.rate("transactions")),
-        ("trade_results_per_second", window.rate(Family.TRADE_RESULT)),
+    require(unbalanced is None, f"Second {unbalanced} of {INTERVALS} does not add up.")
+    results = seconds.by_type[TransactionType.TRADE_RESULT]
+    for field, given, found in (
+        ("executed_statement_count", speed.executed_statement_count, seconds.statements),
+        ("statement_qps", speed.statement_qps, window.qps),
+        (
+            "transactions_per_second",
+            speed.transactions_per_second,
+            seconds.transactions / duration_s,
+        ),
+        ("trade_results_per_second", speed.trade_results_per_second, results / duration_s),
     ):
-        require_same(field, speed[field], found, _INTERVALS)
-    families = stated["transactions"]
-    for family in Family:
-        count = families[family]["count"]
-        require_same(f"The count of {family}", count, window.total(family), _INTERVALS)
-    for field in ("count", "statements", "retries", "errors"):
-        found = window.total("transactions" if field == "count" else field)
-        by_family = sum(figures[field] for figures in families.values())
-        require_same(f"The sum of {field} over families", by_family, found, _INTERVALS)
-        overall = stated["all_transactions"][field]
-        require_same(f"all_transactions.{field}", overall, found, _INTERVALS)
-    _require_latencies(window)
+        require_same(field, given, found, INTERVALS)
+    _require_counts(stated, seconds)
+    _require_latencies(stated, seconds)
     _require_statements(window)
-    by_server = speed["server_statement_count"]
+    by_server = speed.server_statement_count
     return (
-        f"{window.total('statements'):,} statements in {duration_s:g} s are "
-        f"{window.rate('statements'):,.1f} a second"
+        f"{seconds.statements:,} statements in {duration_s:g} s are {window.qps:,.1f} a second"
         + ("." if by_server is None else f"; the server counted {by_server:,}.")
     )
 
 
-def _require_latencies(window: Window) -> None:
+def _require_counts(stated: WindowResult, seconds: SecondTotals) -> None:
+    for kind, figures in stated.transactions.items():
+        require_same(f"The count of {kind}", figures.count, seconds.by_type[kind], INTERVALS)
+    types, overall = stated.transactions.values(), stated.all_transactions
+    for field, by_type, given, found in (
+        ("count", [x.count for x in types], overall.count, seconds.transactions),
+        ("statements", [x.statements for x in types], overall.statements, seconds.statements),
+        ("retries", [x.retries for x in types], overall.retries, seconds.retries),
+        ("errors", [x.errors for x in types], overall.errors, seconds.errors),
+    ):
+        require_same(f"The sum of {field} over transaction types", sum(by_type), found, INTERVALS)
+        require_same(f"all_transactions.{field}", given, found, INTERVALS)
+
+
+def _require_latencies(stated: WindowResult, seconds: SecondTotals) -> None:
     """A percentile of the whole lies between the lowest and the highest of its seconds'."""
-    for name, span in window.seconds.latency_ms.items():
-        if span:
+    latency = stated.all_transactions.latency_ms
+    for name, given in (("p50", latency.p50), ("p99", latency.p99), ("max", latency.max)):
+        if span := seconds.latency_ms.get(name):
             low, high = span[1] if name == "max" else span[0], span[1]
-            stated = window.stated["all_transactions"]["latency_ms"][name]
             require(
-                low / _BUCKET_WIDTH - _ROUNDING <= stated <= high * _BUCKET_WIDTH + _ROUNDING,
-                f"The {name} latency is given as {stated} ms, but {_INTERVALS} puts it between "
+                given is not None
+                and low / _BUCKET_WIDTH - _ROUNDING <= given <= high * _BUCKET_WIDTH + _ROUNDING,
+                f"The {name} latency is given as {given} ms, but {INTERVALS} puts it between "
                 f"{low} and {high}.",
             )
 
 
-def _require_statements(window: Window) -> None:
-    stated, counted = window.stated, window.total("statements")
-    identities, outcomes = stated["query_evidence"], stated["outcomes"]
-    if window.present_build:
+def _require_statements(window: WindowEvidence) -> None:
+    stated, seconds = window.stated, window.seconds
+    identities, outcomes, lost = stated.query_evidence, stated.outcomes, stated.leases.lost_workers
+    if window.of_this_build:
         odd = sorted(identities.keys() ^ set(STATEMENT_IDS))
         require(not odd, f"query_evidence and the catalog differ in {', '.join(odd[:3])}.")
-    executed = sum(each["count"] for each in identities.values())
+    executed = sum(each.count for each in identities.values())
     require(
-        counted <= executed or stated["leases"]["lost_workers"],
-        f"The window counts {counted:,} statements, and the whole run only {executed:,}.",
+        seconds.statements <= executed or lost,
+        f"The window counts {seconds.statements:,} statements, and the whole run only "
+        f"{executed:,}.",
     )
-    blocked = stated["throughput"]["blocked_statement_count"]
-    require_same("blocked_statement_count", blocked, outcomes["blocked"], "the outcomes")
-    completed = window.total("transactions") + sum(outcomes["outside_window"].values())
-    require_same("outcomes.completed", outcomes["completed"], completed, _INTERVALS)
+    blocked = stated.throughput.blocked_statement_count
+    require_same("blocked_statement_count", blocked, outcomes.blocked, "the outcomes")
+    completed = seconds.transactions + sum(outcomes.outside_window.values())
+    require_same("outcomes.completed", outcomes.completed, completed, INTERVALS)
     require(
-        window.total("errors") <= outcomes["errors"] + blocked or stated["leases"]["lost_workers"],
-        f"{_INTERVALS} has more errors than the outcomes.",
+        seconds.errors <= outcomes.errors + blocked or lost,
+        f"{INTERVALS} has more errors than the outcomes.",
     )
 
 
-def leases(window: Window) -> str:
-    record, stated = window.record, window.stated["leases"]
+def leases(window: WindowEvidence) -> str:
+    record, stated, opened = window.record, window.stated.leases, window.record.opened
     require(not window.journal_problems, " ".join(window.journal_problems[:3]))
     require(record.closed, "The journal ends before the window closed.")
-    lasted_s = window.phases_at_s["drain"] - window.phases_at_s["pressure"]
-    planned_s = record.opened["warmup_s"] + window.duration_s
+    lasted_s = record.phases_at_s["drain"] - record.phases_at_s["pressure"]
+    planned_s = opened.warmup_s + window.duration_s
     require(
         lasted_s + _ROUNDING >= planned_s,
         f"Warm-up and window are given as {planned_s:g} s, but pressure lasted {lasted_s:.1f} s.",
     )
-    for key in ("first_token", "first_trade_id"):
-        require_same(f"leases.{key}", stated[key], record.opened[key], _JOURNAL)
+    require_same("leases.first_token", stated.first_token, opened.first_token, _JOURNAL)
+    require_same("leases.first_trade_id", stated.first_trade_id, opened.first_trade_id, _JOURNAL)
     for kind, account in record.accounts.items():
-        found = asdict(account) if account.leases else None
-        require_same(f"The account of {kind}", stated["kinds"].get(kind), found, _JOURNAL)
+        found = account if account.leases else None
+        require_same(f"The account of {kind}", stated.kinds.get(kind), found, _JOURNAL)
     _require_faults_owned(window)
     tokens = record.accounts[LeaseKind.CE_TOKENS]
-    outside = window.stated["outcomes"]["outside_window"]
-    served = sum(window.total(family) + outside[family] for family in WEIGHTS)
+    outside = window.stated.outcomes.outside_window
+    served = sum(window.seconds.by_type[kind] + outside[kind] for kind in DECK_TYPES)
     require(
         served <= tokens.used + tokens.written_off,
         f"{served:,} customer transactions are counted, and only {tokens.used:,} tokens were used.",
@@ -146,60 +163,61 @@ def leases(window: Window) -> str:
     )
 
 
-def _require_faults_owned(window: Window) -> None:
+def _require_faults_owned(window: WindowEvidence) -> None:
     """Either kind keeps a window out of a ceiling or a comparison."""
     stated, record = window.stated, window.record
-    require_same("The number of outages", len(stated["outages"]), record.outages, _JOURNAL)
-    hidden = sorted(record.written_off - set(stated["leases"]["lost_workers"]))
+    require_same("The number of outages", len(stated.outages), record.outages, _JOURNAL)
+    hidden = sorted(record.written_off - set(stated.leases.lost_workers))
     require(not hidden, f"leases.lost_workers lacks {', '.join(hidden)}, lost by the journal.")
 
 
-def causality(window: Window) -> str:
-    closeout = window.stated["temporal_closeout"]
-    require(closeout["complete"], "The window did not close out.")
-    counted = closeout["facts"]
-    facts = {
-        fact: Bound(counted[fact]["low"], counted[fact]["high"]) for fact in Fact if fact in counted
-    }
-    rules = [asdict(rule) for rule in judge_causality(window.record, facts, closeout["history"])]
+def start(window: WindowEvidence) -> str:
+    """The state of the world when the window opened."""
+    stated = window.stated
+    _, earlier = counted_windows(window.record.opened, window.prepared.world.world)
+    require_same("evolved", stated.evolved, bool(earlier), _JOURNAL)
+    if not stated.restored:
+        return f"The world {'had evolved' if earlier else 'was as prepared'}."
+    if earlier or not stated.restore:
+        raise Unsound("The world is called restored, with no restore.")
+    require_all_tables("The restore", stated.restore.tables)
+    for name, held in stated.restore.tables.items():
+        require_held(name, window.prepared.tables[name], held, "after the restore")
+    return "The world was restored, and all its digests matched."
+
+
+def causality(window: WindowEvidence) -> str:
+    closeout = window.stated.temporal_closeout
+    if not (closeout.complete and closeout.history):
+        raise Unsound("The window did not close out.")
+    counters = {each: closeout.facts[each] for each in WorkloadCounter if each in closeout.facts}
+    rules = judge_causality(window.record, counters, closeout.history)
     require_passed("causality rule", rules, ())
     return f"All {len(rules)} rules hold, with Data-Maintenance in order and Trade-Cleanup last."
 
 
-def mix(window: Window) -> str:
-    shares = judge_mix({family: window.total(family) for family in Family})
+def mix(window: WindowEvidence) -> str:
+    shares = judge_mix(window.stated.declared_mix, window.seconds.by_type)
     for share in shares:
         require(share.passed, f"The mix is off: {share}.")
-    return f"All {len(shares)} families are within range, over {shares[0].draws:,} tokens."
+    return f"All {len(shares)} transaction types are within range, over {shares[0].draws:,} tokens."
 
 
-def start(window: Window) -> str:
-    """The state of the world when the window opened."""
+def audit(window: WindowEvidence) -> str:
     stated = window.stated
-    evolved = bool(window.record.opened["first_token"])
-    require_same("evolved", stated["evolved"], evolved, _JOURNAL)
-    if not stated["restored"]:
-        return f"The world {'had evolved' if evolved else 'was as prepared'}."
-    require(stated["restore"] and not evolved, "The world is called restored, with no restore.")
-    require_all_tables("The restore", stated["restore"]["tables"])
-    for name, held in stated["restore"]["tables"].items():
-        require_held(name, window.prepared["tables"][name], held, "after the restore")
-    return "The world was restored, and all its digests matched."
-
-
-def audit(window: Window) -> str:
-    stated = window.stated
-    require_passed("audit check", stated["audit"], RUN_CHECK_NAMES if window.present_build else ())
-    failures = failures_apart_from_speed(stated)
+    require_passed("audit check", stated.audit, RUN_CHECK_NAMES if window.of_this_build else ())
+    found = findings_of(stated)
+    failures = texts_of((each for each in found if each.code != TOO_SLOW), "failure")
     require(not failures, " ".join(failures[:3]))
+    owned = {each.code for each in stated.findings if each.severity == "warning"}
+    hidden = [each for each in found if each.severity == "warning" and each.code not in owned]
+    require(not hidden, f"Its findings leave out a warning. {hidden[0].text if hidden else ''}")
     return (
-        f"{len(stated['audit'])} audit checks passed, with no blocked statement and "
-        f"{stated['outcomes']['errors']:,} errors."
+        f"{len(stated.audit)} audit checks passed, with no blocked statement and "
+        f"{stated.outcomes.errors:,} errors."
     )
 
 
-def failures_apart_from_speed(stated: Document) -> list[str]:
-    return failures_of(stated | {"throughput": stated["throughput"] | {"required_min_qps": 0}})
-
-
-CHECKS: tuple[Callable[[Window], str], ...] = (start, throughput, leases, causality, mix, audit)
+WindowCheck = Callable[[WindowEvidence], str]
+FOR_ALL_EVIDENCE: tuple[WindowCheck, ...] = (start, throughput, leases)
+UNDER_PRESENT_RULES: tuple[WindowCheck, ...] = (causality, mix, audit)

@@ -1,34 +1,28 @@
 """What a prepare has finished, kept so that the next one need not do it again."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import orjson
 from attrs import asdict, frozen
 
-from coordinator.attempt import Attempt
+from coordinator.attempt.folder import Attempt
+from coordinator.evidence.codec import read_part, write_parts
 from coordinator.evidence.files import (
     FORMAT_VERSION,
     flush_to_disk,
-    read_json,
-    write_json,
     write_lines,
 )
-from coordinator.targets.importer import ImportReceipt
-from shared.errors import Refusal
-from shared.generation import UnitResult
+from coordinator.evidence.load import ImportReceipt
+from shared.base.errors import Refusal
+from shared.protocol.generation import UnitResult
 
 
-def checkpoint_folder(attempt: Attempt) -> Path:
-    return attempt.root / "checkpoints"
-
-
-def digest_of_plan(plan: dict[str, Any]) -> str:
+def digest_of_plan(plan: Mapping[str, object]) -> str:
     return hashlib.sha256(orjson.dumps(plan, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
@@ -120,8 +114,8 @@ class TableCheckpoints:
 
     def _admit(self, table: str) -> None:
         try:
-            checkpoint = msgspec.convert(read_json(self._path(table)), TableCheckpoint)
-        except (Refusal, msgspec.ValidationError):
+            checkpoint = read_part(self._path(table), TableCheckpoint)
+        except Refusal:
             checkpoint = None
         if checkpoint and checkpoint.identity == self.identities[table]:
             self.held[table] = checkpoint
@@ -133,7 +127,7 @@ class TableCheckpoints:
 
     def write(self, table: str, state: TableState, receipt: ImportReceipt) -> None:
         checkpoint = TableCheckpoint(self.identities[table], state, receipt)
-        write_json(self._path(table), msgspec.to_builtins(checkpoint))
+        write_parts(self._path(table), checkpoint)
         self.held[table] = checkpoint
 
     def forget(self, table: str) -> None:

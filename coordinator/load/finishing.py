@@ -2,27 +2,29 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
 
 import MySQLdb
-from attrs import asdict
 from MySQLdb.connections import Connection
 
+from coordinator.attempt.environment import Environment
+from coordinator.evidence.load import LateIndex, ValidatedStatistics
 from coordinator.load.choices import sql_threads, statistics_for
 from coordinator.load.source import Source
-from coordinator.stages.stage import Context
 from coordinator.targets.load_sessions import enlist
 from coordinator.targets.target import Target
-from shared.database import ServerKind, error_number, query, query_named, quote_name
-from shared.errors import Failure
-from shared.world.catalog import TABLES, Index, add_index_sql
+from shared.base.dialect import ServerKind, quote_name
+from shared.base.errors import Failure
+from shared.db.connections import error_number
+from shared.db.queries import query, query_named
+from shared.world.catalog import TABLES, add_index_sql
+from shared.world.schema import Index
 
 LATE_INDEXES = {name: table.late_indexes for name, table in TABLES.items() if table.late_indexes}
 _INDEX_EXISTS = 1061
 _MYSQL_SORT_BUFFER_BYTES = 64 * 2**20  # It has 1 MB unless asked.
 
 
-def add_late_indexes(context: Context, target: Target, source: Source) -> list[dict[str, Any]]:
+def add_late_indexes(env: Environment, target: Target, source: Source) -> list[LateIndex]:
     evidence = []
 
     def add(connection: Connection, table: str) -> None:
@@ -34,10 +36,10 @@ def add_late_indexes(context: Context, target: Target, source: Source) -> list[d
             resumed = _columns_of(connection, table, index) == index.columns
             if not resumed:
                 _add_index(connection, table, index)
-            evidence.append({**asdict(index), "table": table, "resumed": resumed})
+            evidence.append(LateIndex(index.name, index.columns, table, resumed))
 
-    _for_each_table(context, target, source, LATE_INDEXES, "index", add)
-    return sorted(evidence, key=lambda entry: entry["table"])
+    _for_each_table(env, target, source, LATE_INDEXES, "index", add)
+    return sorted(evidence, key=lambda entry: entry.table)
 
 
 def _add_index(connection: Connection, table: str, index: Index) -> None:
@@ -60,23 +62,23 @@ def _columns_of(connection: Connection, table: str, index: Index) -> tuple[str, 
     return tuple(row["Column_name"] for row in rows if row["Key_name"] == index.name)
 
 
-def gather_statistics(context: Context, target: Target, source: Source) -> dict[str, Any]:
+def gather_statistics(env: Environment, target: Target, source: Source) -> ValidatedStatistics:
     statistics = statistics_for(target)
-    _for_each_table(context, target, source, source, "analyze", statistics.analyze)
+    _for_each_table(env, target, source, source, "analyze", statistics.analyze)
     return validate_statistics(target, source)
 
 
-def validate_statistics(target: Target, source: Source) -> dict[str, Any]:
+def validate_statistics(target: Target, source: Source) -> ValidatedStatistics:
     rows = {table: content.rows for table, content in source.items()}
     with target.connect() as connection:
         judged = statistics_for(target).validate(connection, rows)
     if problems := [str(judged[table].problem) for table in rows if not judged[table].valid]:
         raise Failure(*problems, "Look for a failed ANALYZE in the server, then run this again.")
-    return {"validated": True, "tables": {table: asdict(judged[table]) for table in rows}}
+    return ValidatedStatistics(True, {table: judged[table] for table in rows})
 
 
 def _for_each_table(
-    context: Context,
+    env: Environment,
     target: Target,
     source: Source,
     tables: Iterable[str],
@@ -84,10 +86,10 @@ def _for_each_table(
     work: Callable[[Connection, str], None],
 ) -> None:
     sizes = {table: source[table].bytes for table in tables}
-    with context.console.progress(label, sum(sizes.values())) as bar:
+    with env.console.progress(label, sum(sizes.values())) as bar:
         target.parallel(
             work,
             sorted(sizes, key=lambda table: -sizes[table]),
-            sql_threads(context, target),
+            sql_threads(env, target),
             lambda table, _: bar.advance(sizes[table]),
         )

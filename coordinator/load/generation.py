@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 from time import monotonic
-from typing import Any
 
 from attrs import asdict
 
-from coordinator.attempt import Attempt
+from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
+from coordinator.attempt.planner import GenerationPlan, plan_generation
+from coordinator.evidence.load import SourceSummary
 from coordinator.fleet.fleet import Fleet
 from coordinator.load.checkpoints import (
     Identity,
     UnitCheckpoint,
     UnitJournal,
-    checkpoint_folder,
     digest_of_plan,
 )
-from coordinator.load.locations import source_store
 from coordinator.load.source import (
     OBJECTS_FILE,
     add_unit,
@@ -24,17 +24,17 @@ from coordinator.load.source import (
     write_objects_file,
 )
 from coordinator.load.task_progress import TaskProgress
-from coordinator.planner import GenerationPlan, plan_generation
-from coordinator.stages.stage import Context
-from shared.build import build_id
-from shared.generation import GenerationTask, UnitResult
-from shared.leases import LeaseKind
+from coordinator.scenario.model import Scenario
+from coordinator.targets.locations import source_store
+from shared.base.build import build_id
 from shared.object_store import ObjectReceipt, open_store, with_keys
+from shared.protocol.generation import GenerationTask, UnitResult
+from shared.protocol.leases import LeaseKind
 
 
-def plan_of(context: Context) -> GenerationPlan:
-    target_bytes = context.scenario.prepare.csv_object_target_bytes
-    return plan_generation(context.attempt.world, target_bytes, context.attempt.layout)
+def plan_of(scenario: Scenario, attempt: Attempt) -> GenerationPlan:
+    target_bytes = scenario.prepare.csv_object_target_bytes
+    return plan_generation(attempt.world, target_bytes, attempt.layout)
 
 
 def _digest_of(plan: GenerationPlan) -> str:
@@ -49,16 +49,16 @@ def _digest_of(plan: GenerationPlan) -> str:
 
 
 def unit_journal(attempt: Attempt, plan: GenerationPlan) -> UnitJournal:
-    path = checkpoint_folder(attempt) / "units.jsonl"
+    path = attempt.checkpoints / "units.jsonl"
     return UnitJournal(path, Identity.of(attempt, _digest_of(plan)))
 
 
 class Generation:
-    def __init__(self, context: Context) -> None:
-        self._context, self._plan = context, plan_of(context)
-        self.store = source_store(context)
+    def __init__(self, env: Environment) -> None:
+        self._env, self._plan = env, plan_of(env.scenario, env.attempt)
+        self.store = source_store(env)
         self.plan_digest = _digest_of(self._plan)
-        self._journal = unit_journal(context.attempt, self._plan)
+        self._journal = unit_journal(env.attempt, self._plan)
         self.source = empty_source()
         self.fresh_keys: set[str] = set()  # Of the objects that this prepare wrote.
         self._done: set[int] = set()
@@ -69,9 +69,10 @@ class Generation:
     def resume(self) -> None:
         """Take over each unit that has a checkpoint and whose objects are all still there."""
         if self._journal.is_foreign():
-            self._context.console.warn(
+            self._env.findings.warn(
+                "foreign_checkpoints",
                 "The generation checkpoints belong to another run, attempt, size or plan, "
-                "so they are not honoured."
+                "so they are not honoured.",
             )
         self._journal.begin()
         store = open_store(self.store)
@@ -82,7 +83,7 @@ class Generation:
                 self._count(checkpoint)
         self._resumed_units = len(self._done)
         if self._done:
-            self._context.console.say(
+            self._env.console.say(
                 f"Resuming: {len(self._done):,} of {self._plan.unit_count:,} units are generated."
             )
 
@@ -102,7 +103,7 @@ class Generation:
             progress.finish(number, unit.bytes)
 
         total = sum(plan.unit(number).estimated_bytes for number in numbers)
-        with self._context.console.progress("generate", total) as bar:
+        with self._env.console.progress("generate", total) as bar:
             progress = TaskProgress(bar)
             fleet.run_tasks(
                 LeaseKind.GENERATION,
@@ -114,28 +115,28 @@ class Generation:
                 local_only=not self.store.is_s3,
             )
 
-    def seal(self) -> dict[str, Any]:
+    def summarize(self) -> SourceSummary:
         """Write every object's receipt to the side file, and return the receipt's `source`."""
         for content in self.source.values():
             content.objects.sort(key=lambda each: each.key)
-        write_objects_file(self._context, self._object_receipts())
+        write_objects_file(self._env.attempt, self._object_receipts())
         objects = objects_of(self.source)
-        return {
-            "kind": self._context.scenario.prepare.source_kind,
-            "format": self._context.scenario.prepare.source_format,
-            "uri": self.store.uri_of(""),
-            "publication": "s3_multipart" if self.store.is_s3 else "local_rename",
-            "bytes": sum(each.bytes for each in objects),
-            "object_count": len(objects),
-            "object_target_bytes": self._plan.object_target_bytes,
-            "objects_file": OBJECTS_FILE,
-            "plan_digest": self.plan_digest,
-            "units": self._plan.unit_count,
-            "resumed_units": self._resumed_units,
-            "builds": sorted(self._builds),
-            "generation_seconds": self._elapsed_s,
-            "generation_cpu_seconds": self._cpu_s,
-        }
+        return SourceSummary(
+            kind=self._env.scenario.prepare.source_kind,
+            format=self._env.scenario.prepare.source_format,
+            uri=self.store.uri_of(""),
+            publication="s3_multipart" if self.store.is_s3 else "local_rename",
+            bytes=sum(each.bytes for each in objects),
+            object_count=len(objects),
+            object_target_bytes=self._plan.object_target_bytes,
+            objects_file=OBJECTS_FILE,
+            plan_digest=self.plan_digest,
+            units=self._plan.unit_count,
+            resumed_units=self._resumed_units,
+            builds=sorted(self._builds),
+            generation_seconds=self._elapsed_s,
+            generation_cpu_seconds=self._cpu_s,
+        )
 
     def _count(self, checkpoint: UnitCheckpoint) -> None:
         add_unit(self.source, checkpoint.result)

@@ -1,40 +1,39 @@
 """The baseline that needs no backup: the source is imported again."""
 
-from attrs import asdict
-
+from coordinator.attempt.environment import Environment
+from coordinator.evidence.load import ImportReceipt, KeptSource, RestoreDetail, TakenBaseline
 from coordinator.load.choices import table_source
+from coordinator.load.dropping import drop_tables
 from coordinator.load.finishing import add_late_indexes, gather_statistics
 from coordinator.load.importing import import_tables
-from coordinator.load.locations import source_store
 from coordinator.load.source import Source, objects_of
 from coordinator.load.source_check import check_here, listing_problems, shortened
-from coordinator.stages.stage import Context
 from coordinator.targets import ownership
-from coordinator.targets.baseline import Evidence
-from coordinator.targets.importer import ImportReceipt, TableSource
+from coordinator.targets.importer import TableSource
+from coordinator.targets.locations import source_store
 from coordinator.targets.preflight import infile_problems
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.key_transit import import_key_problems
-from shared.errors import Refusal
+from shared.base.errors import Refusal
 from shared.object_store import StoreError
 
 
 class ReloadBaseline:
-    def __init__(self, context: Context, target: Target, source: Source) -> None:
-        self._context, self._target, self._source = context, target, source
-        self._store = source_store(context)
+    def __init__(self, env: Environment, target: Target, source: Source) -> None:
+        self._env, self._target, self._source = env, target, source
+        self._store = source_store(env)
 
-    def take(self) -> Evidence:
-        return {"kind": "reload", "source_uri": self._store.uri_of("")}
+    def take(self) -> KeptSource:
+        return KeptSource(self._store.uri_of(""))
 
-    def check(self, taken: Evidence) -> None:
-        scenario, target = self._context.scenario, self._target
+    def check(self, taken: TakenBaseline) -> None:
+        scenario, target = self._env.scenario, self._target
         if problems := infile_problems(scenario, target) + import_key_problems(scenario, target):
             raise Refusal(*problems)
         objects = objects_of(self._source)
         try:
             problems = listing_problems(self._store, objects)
-            problems = problems or check_here(self._context, self._store, objects)
+            problems = problems or check_here(self._env.console, self._store, objects)
         except StoreError as error:
             raise Refusal(*error.problems) from error
         if problems:
@@ -44,17 +43,17 @@ class ReloadBaseline:
                 "Put the source back as it was, or start a new attempt.",
             )
 
-    def restore(self, taken: Evidence) -> Evidence:
-        context, target, source = self._context, self._target, self._source
-        ownership.drop_tables(target, context.attempt)
-        ownership.create_tables(target, context.attempt)
-        imports: Evidence = {}
+    def restore(self, taken: TakenBaseline) -> RestoreDetail:
+        env, target, source = self._env, self._target, self._source
+        drop_tables(target, env.attempt)
+        ownership.create_tables(target, env.attempt)
+        imports: dict[str, ImportReceipt] = {}
 
         def record(table: TableSource, receipt: ImportReceipt) -> None:
-            imports[table.table] = asdict(receipt)
+            imports[table.table] = receipt
 
-        tables = [table_source(context, target, *entry) for entry in source.items()]
-        import_tables(context, target, tables, record)
-        indexes = add_late_indexes(context, target, source)
-        gather_statistics(context, target, source)
-        return {"imports": imports, "indexes": indexes}
+        tables = [table_source(env, target, *entry) for entry in source.items()]
+        import_tables(env, target, tables, record)
+        indexes = add_late_indexes(env, target, source)
+        gather_statistics(env, target, source)
+        return RestoreDetail(imports=imports, indexes=indexes)

@@ -1,20 +1,21 @@
 """The generated source, table by table, and its place in the evidence."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import msgspec
 import orjson
 from attrs import Factory, asdict, define
 
-from coordinator.attempt import Attempt
+from coordinator.attempt.folder import Attempt
+from coordinator.evidence.codec import read_part
 from coordinator.evidence.files import FORMAT_VERSION, sha256_of, write_lines
-from coordinator.stages.stage import Context
-from shared.digest import Digest
-from shared.errors import Refusal
-from shared.generation import UnitResult
+from coordinator.evidence.load import GeneratedTable, ListedObject, Load
+from coordinator.evidence.receipt import PREPARE, Receipt
+from shared.base.errors import Refusal
+from shared.db.digest import Digest
 from shared.object_store import ObjectReceipt, StoreSpec
-from shared.verification import SourceObject
+from shared.protocol.generation import UnitResult
+from shared.protocol.verification import SourceObject
 from shared.world.catalog import TABLES
 
 OBJECTS_FILE = "prepare/objects.jsonl"
@@ -56,41 +57,39 @@ def objects_of(source: Source) -> list[SourceObject]:
     return [each for content in source.values() for each in content.objects]
 
 
-def table_evidence(content: Content, store: StoreSpec) -> dict[str, Any]:
-    listed = [
-        {"uri": store.uri_of(each.key), "bytes": each.bytes, "sha256": each.sha256}
-        for each in content.objects[:MOST_OBJECTS_LISTED]
-    ]
-    return {
-        "rows": content.rows,
-        "bytes": content.bytes,
-        "digest": content.digest.hex,
-        "digest_total": content.digest.total_hex,
-        "object_count": len(content.objects),
-        "objects": listed if len(content.objects) <= MOST_OBJECTS_LISTED else None,
-    }
+def table_evidence(content: Content, store: StoreSpec) -> GeneratedTable:
+    listed = None
+    if len(content.objects) <= MOST_OBJECTS_LISTED:
+        listed = [ListedObject(store.uri_of(x.key), x.bytes, x.sha256) for x in content.objects]
+    return GeneratedTable(
+        rows=content.rows,
+        bytes=content.bytes,
+        digest=content.digest.hex,
+        digest_total=content.digest.total_hex,
+        object_count=len(content.objects),
+        objects=listed,
+    )
 
 
-def write_objects_file(context: Context, receipts: Iterable[ObjectReceipt]) -> None:
+def write_objects_file(attempt: Attempt, receipts: Iterable[ObjectReceipt]) -> None:
     def lines() -> Iterator[str]:
-        header = {"format_version": FORMAT_VERSION, "attempt_id": context.attempt.id}
+        header = {"format_version": FORMAT_VERSION, "attempt_id": attempt.id}
         yield orjson.dumps(header).decode()
         for receipt in receipts:
             yield orjson.dumps(asdict(receipt)).decode()
 
-    path = context.attempt.root / OBJECTS_FILE
-    write_lines(path, lines())
-    context.seal(path)
+    write_lines(attempt.root / OBJECTS_FILE, lines())
 
 
-def read_source(attempt: Attempt, prepared: dict[str, Any]) -> Source:
+def read_source(attempt: Attempt, prepared: Load) -> Source:
     """The source that a passed prepare's receipt stands for."""
     path = attempt.root / OBJECTS_FILE
-    if not path.is_file() or sha256_of(path) != prepared["files"].get(OBJECTS_FILE):
+    sealed = read_part(attempt.root / PREPARE, Receipt).files
+    if not path.is_file() or sha256_of(path) != sealed.get(OBJECTS_FILE):
         raise Refusal(f"{path} is not the file that prepare wrote. Put back a good copy.")
     source = {
-        table: Content(Digest(entry["rows"], entry["digest_total"]))
-        for table, entry in prepared["tables"].items()
+        table: Content(Digest(entry.rows, entry.digest_total))
+        for table, entry in prepared.tables.items()
     }
     with path.open("rb") as file:
         file.readline()

@@ -3,13 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from coordinator.attempt.console import Console
 from coordinator.fleet.fleet import Fleet
 from coordinator.load.task_progress import TaskProgress
-from coordinator.stages.stage import Context
-from shared.host import usable_cores
-from shared.leases import LeaseKind
+from shared.base.host import usable_cores
 from shared.object_store import StoreSpec, open_store, with_keys
-from shared.verification import SourceObject, VerificationResult, VerificationTask, read_back
+from shared.protocol.leases import LeaseKind
+from shared.protocol.verification import (
+    SourceObject,
+    VerificationResult,
+    VerificationTask,
+    read_back,
+)
 from shared.world.catalog import TABLES
 
 MOST_PROBLEMS_SHOWN = 10
@@ -38,7 +43,7 @@ def _matches_a_wildcard(key: str) -> bool:
 
 
 def check_under_leases(
-    context: Context, fleet: Fleet, spec: StoreSpec, objects: Sequence[SourceObject]
+    console: Console, fleet: Fleet, spec: StoreSpec, objects: Sequence[SourceObject]
 ) -> list[str]:
     total = sum(each.bytes for each in objects)
     share = total // (_LEASES_FOR_A_WORKER * max(1, len(fleet.workers())))
@@ -49,7 +54,7 @@ def check_under_leases(
         problems.extend(_differences(spec, batches[number], result))
         progress.finish(number, sum(each.bytes for each in result.found))
 
-    with context.console.progress("verify source", total) as bar:
+    with console.progress("verify source", total) as bar:
         progress = TaskProgress(bar)
         fleet.run_tasks(
             LeaseKind.VERIFICATION,
@@ -63,11 +68,11 @@ def check_under_leases(
     return problems
 
 
-def check_here(context: Context, spec: StoreSpec, objects: Sequence[SourceObject]) -> list[str]:
+def check_here(console: Console, spec: StoreSpec, objects: Sequence[SourceObject]) -> list[str]:
     """The same check in this process, for a restore, which has no fleet."""
     store = open_store(spec)
     with (
-        context.console.progress("verify source", sum(each.bytes for each in objects)) as bar,
+        console.progress("verify source", sum(each.bytes for each in objects)) as bar,
         ThreadPoolExecutor(usable_cores(), "verify") as pool,
     ):
         results = pool.map(lambda each: read_back(store, [each], bar.advance), objects)

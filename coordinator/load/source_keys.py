@@ -4,10 +4,10 @@ import re
 
 from attrs import frozen
 
-from coordinator.attempt import Attempt
+from coordinator.attempt.folder import Attempt
+from coordinator.attempt.planner import GenerationPlan
 from coordinator.load.generation import unit_journal
-from coordinator.planner import GenerationPlan
-from shared.generation import TABLES_OF
+from shared.protocol.generation import TABLES_OF
 
 _KEY = re.compile(r"(\w+)/(\d{8})-(\d{6})\.csv", re.ASCII)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
-from coordinator.console import Console
+from coordinator.attempt.console import Console
 
 
 class Steps:

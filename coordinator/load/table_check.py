@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from enum import StrEnum
-from typing import Any
 
+from coordinator.attempt.environment import Environment
+from coordinator.evidence.load import HeldTable
 from coordinator.load.choices import sql_threads
 from coordinator.load.source import Source
-from coordinator.stages.stage import Context
-from coordinator.targets.table_digest import Expected, Finding, Method, digest_tables
+from coordinator.targets.table_digest import DigestsFound, Expected, Method, digest_tables
 from coordinator.targets.target import Target
-from shared.errors import Failure
+from shared.base.errors import Failure
 from shared.world.catalog import HASHED_LAYOUT
 
 _CURES = {
@@ -34,37 +34,37 @@ def methods_at(boundary: Boundary, layout: int) -> tuple[Method, ...]:
 
 
 def check_tables(
-    context: Context,
+    env: Environment,
     target: Target,
     source: Source,
     boundaries: Mapping[str, Boundary],
     on_verdict: Callable[[str, bool], None] = lambda table, matched: None,
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, HeldTable]:
     """Return the evidence for each table, or raise Failure for all that differ."""
-    attempt = context.attempt
+    attempt = env.attempt
     tables = [
         Expected(table, source[table].digest, source[table].bytes, methods_at(at, attempt.layout))
         for table, at in boundaries.items()
     ]
-    evidence: dict[str, dict[str, Any]] = {}
+    evidence: dict[str, HeldTable] = {}
     problems: list[str] = []
 
-    def judge(finding: Finding) -> None:
-        table, found = finding.expected.table, finding.digests[finding.expected.methods[0]]
-        if difference := finding.difference():
+    def judge(digested: DigestsFound) -> None:
+        table, found = digested.expected.table, digested.digests[digested.expected.methods[0]]
+        if difference := digested.difference():
             problems.append(f"Table {table} fails the check {boundaries[table]}: {difference}.")
-        evidence[table] = {
-            "boundary": boundaries[table].value,
-            "methods": [method.value for method in finding.expected.methods],
-            "key_ranges": finding.ranges,
-            "rows": found.count,
-            "digest": found.hex,
-        }
+        evidence[table] = HeldTable(
+            boundary=boundaries[table].value,
+            methods=[method.value for method in digested.expected.methods],
+            key_ranges=digested.ranges,
+            rows=found.count,
+            digest=found.hex,
+        )
         on_verdict(table, difference is None)
 
-    with context.console.progress("verify tables", sum(each.bytes for each in tables)) as bar:
-        threads = sql_threads(context, target)
+    with env.console.progress("verify tables", sum(each.bytes for each in tables)) as bar:
+        threads = sql_threads(env, target)
         digest_tables(target, attempt.world, tables, threads, bar.advance, judge)
     if problems:
-        raise Failure(*problems, f"Everything is kept for inspection. {_CURES[context.stage]}")
+        raise Failure(*problems, f"Everything is kept for inspection. {_CURES[env.stage]}")
     return {table: evidence[table] for table in boundaries}

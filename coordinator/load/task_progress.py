@@ -1,6 +1,6 @@
 """One bar for many leased tasks, any of which may start over on another worker."""
 
-from coordinator.console import Bar
+from coordinator.attempt.console import Bar
 
 
 class TaskProgress:

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Any
 
 from rich.text import Text
 
+from coordinator.evidence.snapshot import SecondView, SpeedView, WindowView
 from coordinator.monitor import palette
 from coordinator.monitor.words import clock, millis
 
@@ -15,24 +15,30 @@ SCALE_WIDTH = 7
 MOST_SECONDS = 120  # A snapshot holds no more.
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
-Window = dict[str, Any]
-Second = dict[str, Any]
 
-
-def charts(window: Window, width: int, height: int) -> list[Text]:
+def charts(window: WindowView, width: int, height: int) -> list[Text]:
     shown = _numbers_shown(window, max(1, width - LEGEND_WIDTH - SCALE_WIDTH))
-    by_number = {second["second"]: second for second in window["seconds"]}
+    by_number = {second.second: second for second in window.seconds}
     seconds = [by_number.get(number) for number in shown]
-    measured = [0 <= number < window["duration_s"] for number in shown]
-    latest = window["overall"] or (window["seconds"][-1] if window["seconds"] else None)
+    measured = [0 <= number < window.duration_s for number in shown]
+    latest = window.overall or (window.seconds[-1] if window.seconds else None)
     lower = max(1, (height - 1) // 2)
     panels = (
-        ("statements", palette.THROUGHPUT, max(1, height - 1 - lower), _speed_legend(latest)),
-        ("p99_ms", palette.LATENCY, lower, _latency_legend(latest)),
+        (
+            [x.statements if x else None for x in seconds],
+            palette.THROUGHPUT,
+            max(1, height - 1 - lower),
+            _speed_legend(latest),
+        ),
+        (
+            [x.p99_ms if x else None for x in seconds],
+            palette.LATENCY,
+            lower,
+            _latency_legend(latest),
+        ),
     )
     lines = []
-    for field, colour, rows, legend in panels:
-        values = [second and second[field] for second in seconds]
+    for values, colour, rows, legend in panels:
         top = round_up(max(filter(None, values), default=0))
         styles = [colour if counts else palette.FAINT for counts in measured]
         for row, bars in enumerate(bar_rows(values, top, rows)):
@@ -69,32 +75,32 @@ def _runs(cells: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
         yield "".join(char for char, _ in run), style
 
 
-def _numbers_shown(window: Window, columns: int) -> list[int]:
+def _numbers_shown(window: WindowView, columns: int) -> list[int]:
     """The second of each column. A short window gets several columns a second."""
-    first = -math.ceil(window["warmup_s"])
-    planned = min(MOST_SECONDS, math.ceil(window["duration_s"]) - first)
+    first = -math.ceil(window.warmup_s)
+    planned = min(MOST_SECONDS, math.ceil(window.duration_s) - first)
     repeat = max(1, columns // planned)
     count = min(MOST_SECONDS, columns // repeat)
-    if window["seconds"]:
+    if window.seconds:
         # A long closeout must not push the measured seconds out of sight.
-        stop = min(window["seconds"][-1]["second"] + 1, math.ceil(window["duration_s"]))
+        stop = min(window.seconds[-1].second + 1, math.ceil(window.duration_s))
         first = max(first, stop - count)
     return [first + column // repeat for column in range(count * repeat)]
 
 
-def _axis(window: Window, shown: list[int], seconds: list[Second | None]) -> Text:
-    marks = [("x", palette.BAD) if s and s["outage"] else ("─", palette.FAINT) for s in seconds]
+def _axis(window: WindowView, shown: list[int], seconds: list[SecondView | None]) -> Text:
+    marks = [("x", palette.BAD) if s and s.outage else ("─", palette.FAINT) for s in seconds]
     starts = {number: shown.index(number) for number in shown}
     every = next((n for n in (1, 2, 5) if n * len(shown) >= 9 * len(starts)), 10)
     labels = [
         (column, f"╵{'-' * (number < 0)}{clock(abs(number))}", palette.QUIET)
         for number, column in starts.items()
-        if number % every == 0 and number <= window["duration_s"]
+        if number % every == 0 and number <= window.duration_s
     ]
     losses = [
-        (starts[math.floor(lost["second"])], f"▲ {lost['worker']} lost ", palette.TONES["bad"])
-        for lost in window["lost_workers"]
-        if lost["second"] is not None and math.floor(lost["second"]) in starts
+        (starts[math.floor(lost.second)], f"▲ {lost.worker} lost ", palette.TONES["bad"])
+        for lost in window.lost_workers
+        if lost.second is not None and math.floor(lost.second) in starts
     ]
     marks += [(" ", "")] * SCALE_WIDTH
     taken: set[int] = set()
@@ -103,27 +109,27 @@ def _axis(window: Window, shown: list[int], seconds: list[Second | None]) -> Tex
         if taken.isdisjoint(cells):
             marks[cells.start : cells.stop] = [(char, style) for char in label[: len(cells)]]
             taken.update(cells)
-    caption = ("whole window", palette.QUIET) if window["overall"] else (_lag(window), palette.WARN)
+    caption = ("whole window", palette.QUIET) if window.overall else (_lag(window), palette.WARN)
     return Text.assemble((caption[0].center(LEGEND_WIDTH), caption[1]), *_runs(marks))
 
 
-def _lag(window: Window) -> str:
+def _lag(window: WindowView) -> str:
     """A second is drawn once every worker has reported it, so a silent one holds the chart up."""
-    if window["phase"] not in ("warmup", "measure") or not window["seconds"]:
+    if window.phase not in ("warmup", "measure") or not window.seconds:
         return ""
-    behind_s = window["elapsed_s"] - window["warmup_s"] - window["seconds"][-1]["second"] - 1
+    behind_s = window.elapsed_s - window.warmup_s - window.seconds[-1].second - 1
     return f"as of {behind_s:.0f} s ago" if behind_s >= 3 else ""
 
 
-def _speed_legend(second: Second | None) -> list[tuple[str, str]]:
+def _speed_legend(second: SpeedView | None) -> list[tuple[str, str]]:
     if second is None:
         return [("-", "stmt/s"), ("-", "txn/s")]
-    return [(f"{second['statements']:,.0f}", "stmt/s"), (f"{second['transactions']:,.0f}", "txn/s")]
+    return [(f"{second.statements:,.0f}", "stmt/s"), (f"{second.transactions:,.0f}", "txn/s")]
 
 
-def _latency_legend(second: Second | None) -> list[tuple[str, str]]:
-    names = ("p99", "p50", "max")
-    return [(millis(second[f"{name}_ms"] if second else None), f"ms {name}") for name in names]
+def _latency_legend(second: SpeedView | None) -> list[tuple[str, str]]:
+    values = (second.p99_ms, second.p50_ms, second.max_ms) if second else (None, None, None)
+    return list(zip(map(millis, values), ("ms p99", "ms p50", "ms max"), strict=True))
 
 
 def _short(value: float) -> str:

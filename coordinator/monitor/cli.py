@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from shared.command_line import DiscreetCommand, Folder
-from shared.errors import TipocError
+from shared.base.command_line import DiscreetCommand, Folder
+from shared.base.errors import TipocError
 
 _EPILOG = """\b
 Examples:

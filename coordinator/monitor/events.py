@@ -4,30 +4,31 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import groupby
 from time import monotonic
-from typing import Any
 
 from attrs import frozen
 
-from coordinator.monitor.watcher import Snapshot
+from coordinator.evidence.events import (
+    AnyEvent,
+    JournalOpened,
+    LeaseEvent,
+    LeaseRequeued,
+    LeaseWrittenOff,
+    OutageBegan,
+    OutageEnded,
+    PhaseBegan,
+    TaskFailed,
+    WindowClosed,
+    WindowOpened,
+    WorkerExpelled,
+    WorkerFenced,
+    WorkerJoined,
+    WorkerLeft,
+    WorkerRefused,
+)
+from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.monitor.words import title
 
 LINES_KEPT = 1000
-
-Entry = dict[str, Any]
-_SENTENCES = {
-    "journal_opened": ("", "{stage} began"),
-    "worker_joined": ("good", "{worker} joined from {host}, pid {pid}"),
-    "worker_left": ("warn", "{worker} left, and handed its leases back"),
-    "worker_expelled": ("bad", "{worker} expelled: {reason}"),
-    "worker_refused": ("bad", "{reason}"),
-    "task_failed": ("bad", "a task failed on {worker}: {reason}"),
-    "outage_began": ("bad", "{endpoint} is unreachable: {reason}"),
-    "outage_ended": ("good", "{endpoint} is back"),
-    "window_opened": ("", "window {window} opened, with {concurrency} CE sessions"),
-    "window_closed": ("", "window {window} closed"),
-    "phase_began": ("", "{phase} began"),
-}
-_LEASE_ENDS = {"lease_written_off": "written off", "lease_requeued": "freed"}
 
 
 @frozen
@@ -43,44 +44,71 @@ class EventLog:
         self.lines: deque[Line] = deque(maxlen=LINES_KEPT)
         self._stage: tuple[str, str] | None = None
         self._at_s = 0.0
-        self._seen: list[Entry] = []
+        self._seen: list[AnyEvent] = []
 
-    def take(self, snapshot: Snapshot) -> list[Line]:
+    def take(self, snapshot: FleetSnapshot) -> list[Line]:
         """The lines that this snapshot adds."""
-        stage = snapshot["attempt_id"], title(snapshot)
+        stage = snapshot.attempt_id, title(snapshot)
         # A prepare that resumes has the same name, and a new time line.
-        if stage != self._stage or snapshot["at_s"] < self._at_s:
+        if stage != self._stage or snapshot.at_s < self._at_s:
             self._seen = []
-        entries = [entry for entry in snapshot["events"] if entry not in self._seen]
-        self._stage, self._at_s, self._seen = stage, snapshot["at_s"], snapshot["events"]
+        entries = [entry for entry in snapshot.events if entry not in self._seen]
+        self._stage, self._at_s, self._seen = stage, snapshot.at_s, snapshot.events
         now_s = monotonic()
         lines = [
-            Line(at_s, now_s - (snapshot["at_s"] - at_s), tone, text)
+            Line(at_s, now_s - (snapshot.at_s - at_s), tone, text)
             for at_s, tone, text in _told(entries, title(snapshot))
         ]
         self.lines += lines
         return lines
 
 
-def _told(entries: list[Entry], stage: str) -> Iterator[tuple[float, str, str]]:
+def _told(events: list[AnyEvent], stage: str) -> Iterator[tuple[float, str, str]]:
     """A worker's leases end together, and share a line with its fencing."""
-    together = {*_LEASE_ENDS, "worker_fenced"}
-    for holder, group in groupby(entries, lambda e: e["event"] in together and e["worker"]):
+    together = (LeaseWrittenOff, LeaseRequeued, WorkerFenced)
+    for holder, group in groupby(events, lambda e: e.worker if isinstance(e, together) else ""):
         ends = list(group)
         if holder:
-            yield ends[-1]["at_s"], *_leases_ended(holder, ends)
-            continue
-        for entry in ends:
-            tone, sentence = _SENTENCES.get(entry["event"], ("", "{event}"))
-            yield entry["at_s"], tone, sentence.format_map({"stage": stage} | entry)
+            yield ends[-1].at_s, *_leases_ended(holder, ends)
+        else:
+            yield from ((event.at_s, *_sentence(event, stage)) for event in ends)
 
 
-def _leases_ended(holder: str, entries: list[Entry]) -> tuple[str, str]:
+def _sentence(event: AnyEvent, stage: str) -> tuple[str, str]:
+    """Its tone, and its text."""
+    match event:
+        case JournalOpened():
+            return "", f"{stage} began"
+        case WorkerJoined(worker, host, pid):
+            return "good", f"{worker} joined from {host}, pid {pid}"
+        case WorkerLeft(worker):
+            return "warn", f"{worker} left, and handed its leases back"
+        case WorkerExpelled(worker, reason):
+            return "bad", f"{worker} expelled: {reason}"
+        case WorkerRefused(_, reason):
+            return "bad", reason
+        case TaskFailed(worker, reason):
+            return "bad", f"a task failed on {worker}: {reason}"
+        case OutageBegan(endpoint, reason):
+            return "bad", f"{endpoint} is unreachable: {reason}"
+        case OutageEnded(endpoint):
+            return "good", f"{endpoint} is back"
+        case WindowOpened(window, concurrency):
+            return "", f"window {window} opened, with {concurrency} CE sessions"
+        case WindowClosed(window):
+            return "", f"window {window} closed"
+        case PhaseBegan(phase):
+            return "", f"{phase} began"
+        case _:
+            return "", event.name
+
+
+def _leases_ended(holder: str, events: list[AnyEvent]) -> tuple[str, str]:
     parts = []
-    for event, fate in _LEASE_ENDS.items():
-        if kinds := Counter(entry["kind"] for entry in entries if entry["event"] == event):
+    for end, fate in ((LeaseWrittenOff, "written off"), (LeaseRequeued, "freed")):
+        if kinds := Counter(e.kind for e in events if isinstance(e, LeaseEvent) and type(e) is end):
             parts.append(f"{', '.join(f'{n} {kind}' for kind, n in kinds.items())} {fate}")
     fates = "; ".join(parts) or "it held no lease"
-    if any(entry["event"] == "worker_fenced" for entry in entries):
+    if any(isinstance(event, WorkerFenced) for event in events):
         return "warn", f"{holder} fenced: {fates}"
     return "", f"{holder}: {fates}"

@@ -1,22 +1,12 @@
 """The top of the screen: what the stage is doing, and how fast."""
 
-from typing import Any
-
 from rich.text import Text
 
+from coordinator.evidence.snapshot import BarView, FleetSnapshot, StepView, TasksView, WindowView
 from coordinator.monitor import palette
 from coordinator.monitor.charts import charts
-from coordinator.monitor.watcher import Snapshot
-from coordinator.monitor.words import (
-    bar_state,
-    clock,
-    counted,
-    dm_position,
-    doing,
-    phase_time,
-    plain,
-    title,
-)
+from coordinator.monitor.words import bar_state, clock, dm_position, doing, phase_time, plain, title
+from shared.base.phrases import counted
 
 PREPARE_STEPS = (
     "generate",
@@ -31,55 +21,55 @@ PREPARE_STEPS = (
 _STEP_WIDTH = 26
 
 
-def headline(snapshot: Snapshot, width: int, is_live: bool) -> Text:
-    window = snapshot["window"]
+def headline(snapshot: FleetSnapshot, width: int, is_live: bool) -> Text:
+    window = snapshot.window
     timed = phase_time(window) if window and is_live else None
     state = Text.assemble(
         (f" {title(snapshot)}  ", "bold"),
         (doing(snapshot), f"bold {palette.GOOD}") if is_live else ("last seen", palette.WARN),
     )
-    time = f"{clock(timed[0])} / {clock(timed[1])}" if timed else clock(snapshot["at_s"])
-    name = Text(plain(snapshot["name"]))
+    time = f"{clock(timed[0])} / {clock(timed[1])}" if timed else clock(snapshot.at_s)
+    name = Text(plain(snapshot.name))
     name.truncate(max(1, width - len(state) - len(time) - 22), overflow="ellipsis")
     line = Text.assemble((" tipoc ", "bold reverse"), " ", name, " ", state, "  ")
     room = max(0, width - line.cell_len - len(time) - 2)
     return Text.assemble(line, _gauge(*timed, room) if timed else " " * room, f" {time}")
 
 
-def overview(snapshot: Snapshot, width: int, height: int) -> list[Text]:
-    live = counted(snapshot["worker_counts"]["live"], "worker")
-    if window := snapshot["window"]:
+def overview(snapshot: FleetSnapshot, width: int, height: int) -> list[Text]:
+    live = counted(snapshot.worker_counts["live"], "worker")
+    if window := snapshot.window:
         return [_vitals(window, live, width), *charts(window, width, height - 1)]
-    bars = [_bar(bar, snapshot["tasks"], width) for bar in snapshot["progress"]]
-    news = bars or [Text(f" {plain(snapshot['message'])}", palette.QUIET)]
-    if last := snapshot["last_window"]:
+    bars = [_bar(bar, snapshot.tasks, width) for bar in snapshot.progress]
+    news = bars or [Text(f" {plain(snapshot.message)}", palette.QUIET)]
+    if last := snapshot.last_window:
         return [news[0], *charts(last, width, height - 1)]
-    if snapshot["stage"] == "prepare":
-        return [Text(f" {live}"), *_steps(snapshot["steps"], width), Text(), *news]
+    if snapshot.stage == "prepare":
+        return [Text(f" {live}"), *_steps(snapshot.steps, width), Text(), *news]
     return [Text(f" {live}"), *news]
 
 
-def alarms(snapshot: Snapshot) -> list[str]:
-    window = snapshot["window"]
-    found = [f"Unreachable: {', '.join(window['down'])}."] if window and window["down"] else []
-    if window and window["mee"]["holding_back"]:
+def alarms(snapshot: FleetSnapshot) -> list[str]:
+    window = snapshot.window
+    found = [f"Unreachable: {', '.join(window.down)}."] if window and window.down else []
+    if window and window.mee.holding_back:
         found.append("The market is behind, and holds back new tokens.")
-    if dropped := [f"{n:,} {why}" for why, n in snapshot["dropped_messages"].items() if n]:
+    if dropped := [f"{n:,} {why}" for why, n in snapshot.dropped_messages.items() if n]:
         found.append(f"Messages dropped: {', '.join(dropped)}.")
     return found
 
 
-def _vitals(window: dict[str, Any], workers: str, width: int) -> Text:
-    mee, tallies = window["mee"], window["measured"].values()
-    retries, errors = (sum(tally[field] for tally in tallies) for field in ("retries", "errors"))
-    late = f" ({mee['overdue_s']:.1f}s late)" if mee["overdue_s"] >= 0.1 else ""
+def _vitals(window: WindowView, workers: str, width: int) -> Text:
+    mee, tallies = window.mee, window.measured.values()
+    retries, errors = sum(x.retries for x in tallies), sum(x.errors for x in tallies)
+    late = f" ({mee.overdue_s:.1f}s late)" if mee.overdue_s >= 0.1 else ""
     parts = [
-        (f"{window['concurrency']:,} CE on {workers}", ""),
-        (f"MEE backlog {mee['backlog']:,}{late}", "warn" if mee["holding_back"] else ""),
+        (f"{window.concurrency:,} CE on {workers}", ""),
+        (f"MEE backlog {mee.backlog:,}{late}", "warn" if mee.holding_back else ""),
         (dm_position(window), ""),
         (f"errors {errors:,}", "bad" if errors else ""),
         (f"retries {retries:,}", ""),
-        (f"orders {mee['orders_routed']:,}", ""),
+        (f"orders {mee.orders_routed:,}", ""),
     ]
     while len(parts) > 1 and len(" · ".join(text for text, _ in parts)) >= width:
         parts.pop()
@@ -87,17 +77,17 @@ def _vitals(window: dict[str, Any], workers: str, width: int) -> Text:
     return Text(" ") + dot.join(Text(text, palette.TONES[tone]) for text, tone in parts)
 
 
-def _steps(steps: list[dict[str, Any]], width: int) -> list[Text]:
-    seconds = {step["name"]: step["seconds"] for step in steps}
+def _steps(steps: list[StepView], width: int) -> list[Text]:
+    seconds = {step.name: step.seconds for step in steps}
     cells = []
     for name in PREPARE_STEPS:
         words = name.replace("_", " ")
         if name not in seconds:
             cell = Text(f" · {words}", palette.QUIET)
-        elif seconds[name] is None:
+        elif (took_s := seconds[name]) is None:
             cell = Text(f" ▶ {words}", f"bold {palette.THROUGHPUT}")
         else:
-            took = f" {clock(seconds[name])}", palette.QUIET
+            took = f" {clock(took_s)}", palette.QUIET
             cell = Text.assemble((" ✓ ", palette.GOOD), words, took)
         cell.truncate(_STEP_WIDTH, pad=True)
         cells.append(cell)
@@ -105,12 +95,12 @@ def _steps(steps: list[dict[str, Any]], width: int) -> list[Text]:
     return [Text().join(cells[n : n + across]) for n in range(0, len(cells), across)]
 
 
-def _bar(bar: dict[str, Any], tasks: dict[str, Any] | None, width: int) -> Text:
-    label, state = f" {plain(bar['label'])} ", f" {bar_state(bar)}"
+def _bar(bar: BarView, tasks: TasksView | None, width: int) -> Text:
+    label, state = f" {plain(bar.label)} ", f" {bar_state(bar)}"
     if tasks:
-        state += f", {tasks['done']:,}/{tasks['total']:,} units"
+        state += f", {tasks.done:,}/{tasks.total:,} units"
     room = max(5, width - len(label) - max(len(state), 44) - 1)
-    return Text.assemble(label, _gauge(bar["done"], bar["total"], room), state)
+    return Text.assemble(label, _gauge(bar.done, bar.total, room), state)
 
 
 def _gauge(done: float, total: float, width: int) -> Text:

@@ -16,11 +16,12 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Footer, Input, Static
 
+from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.monitor import palette, tables
 from coordinator.monitor.events import EventLog
 from coordinator.monitor.overview import alarms, headline, overview
-from coordinator.monitor.sheet import Row, Sheet
-from coordinator.monitor.watcher import Absence, Sighting, Snapshot
+from coordinator.monitor.sheet import Sheet, SheetRow
+from coordinator.monitor.watcher import Absence, Sighting
 from coordinator.monitor.words import plain
 
 WIDE = 150  # Columns from which tables stand side by side.
@@ -107,18 +108,18 @@ class Monitor(App[None]):
         self.animation_level = "none"
         self.problem: Exception | None = None
         self._sightings = sightings
-        self._snapshot: Snapshot | None = None
+        self._snapshot: FleetSnapshot | None = None
         self._absence: Absence | None = Absence("Looking for a stage.")
         self._events = EventLog()
         self._notices: list[str] = []
-        self._paused: tuple[Snapshot | None, list[Row]] | None = None
+        self._paused: tuple[FleetSnapshot | None, list[SheetRow]] | None = None
 
     def compose(self) -> ComposeResult:
         yield Drawing("headline", self._headline)
         yield Static(id="notice")
         with Horizontal(id="top"):
             yield Drawing("overview", self._overview)
-            yield Sheet("transactions", tables.FAMILIES)
+            yield Sheet("transactions", tables.TRANSACTIONS)
         with Container(id="fleet"):
             yield Sheet("workers", tables.WORKERS)
             yield Sheet("leases", tables.LEASES)
@@ -190,7 +191,7 @@ class Monitor(App[None]):
         except Exception as error:
             self.post_message(Sighted(error))
 
-    def _shown(self) -> tuple[Snapshot | None, list[Row]]:
+    def _shown(self) -> tuple[FleetSnapshot | None, list[SheetRow]]:
         return self._paused or (self._snapshot, tables.event_rows(self._events.lines))
 
     def _update(self) -> None:
@@ -201,9 +202,9 @@ class Monitor(App[None]):
         elif snapshot:
             notices += alarms(snapshot)
         if notices != self._notices:
-            self._notices, notice = notices, self.query_one("#notice", Static)
-            notice.update(Text(plain(" ".join(notices))))
-            notice.display = bool(notices)
+            self._notices, on_effect = notices, self.query_one("#notice", Static)
+            on_effect.update(Text(plain(" ".join(notices))))
+            on_effect.display = bool(notices)
         self.screen.set_class(bool(self._absence), "stale")
         self._fill("events", events)
         if snapshot:
@@ -211,18 +212,18 @@ class Monitor(App[None]):
         for drawing in self.query(Drawing):
             drawing.redraw()
 
-    def _fill_tables(self, snapshot: Snapshot) -> None:
-        window = snapshot["window"] or snapshot["last_window"]
+    def _fill_tables(self, snapshot: FleetSnapshot) -> None:
+        window = snapshot.window or snapshot.last_window
         self.screen.set_class(bool(window), "windowed")
         states = Counter(tables.states_of(snapshot).values())
         workers = ", ".join(f"{count} {state}" for state, count in states.most_common())
         self._fill("workers", tables.worker_rows(snapshot), workers, "No worker has joined.")
         leases = tables.lease_rows(snapshot)
         self._fill("leases", leases, f"{len(leases):,} held", "No lease is out.")
-        families = tables.family_rows(window) if window else []
+        families = tables.transaction_rows(window) if window else []
         self.query_one("#transactions", Sheet).fill(families, "", "Nothing is measured yet.")
 
-    def _fill(self, name: str, rows: list[Row], note: str = "", when_empty: str = "") -> None:
+    def _fill(self, name: str, rows: list[SheetRow], note: str = "", when_empty: str = "") -> None:
         if wanted := self.query_one(Input).value.strip():
             found = tables.matching(rows, wanted)
             rows, note, when_empty = found, f"{len(found):,} found", "Nothing matches."

@@ -25,7 +25,7 @@ class Column:
 
 
 @frozen
-class Row:
+class SheetRow:
     cells: tuple[str, ...]
     tone: str = ""
 
@@ -46,14 +46,14 @@ class Sheet(ScrollView, can_focus=True):
 
     def __init__(self, name: str, columns: Sequence[Column]) -> None:
         super().__init__(id=name)
-        self.rows: Sequence[Row] = ()
+        self.rows: Sequence[SheetRow] = ()
         self._columns = columns
         self._widths = [0] * len(columns)
         self._note = self._when_empty = ""
 
-    def fill(self, rows: Sequence[Row], note: str = "", when_empty: str = "") -> None:
+    def fill(self, rows: Sequence[SheetRow], note: str = "", when_empty: str = "") -> None:
         """Draws only on a change: the monitor may share its cores with the benchmark."""
-        rows = [Row(tuple(map(plain, row.cells)), row.tone) for row in rows]
+        rows = [SheetRow(tuple(map(plain, row.cells)), row.tone) for row in rows]
         if (rows, note, when_empty) != (self.rows, self._note, self._when_empty):
             self.refresh(layout=len(rows) != len(self.rows))
             self.rows, self._note, self._when_empty = rows, note, when_empty

@@ -6,12 +6,13 @@ import sys
 from collections.abc import Iterable, Iterator
 
 import click
-import orjson
+import msgspec
 
+from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.monitor.events import EventLog
-from coordinator.monitor.watcher import Absence, Sighting, Snapshot, Watcher
+from coordinator.monitor.watcher import Absence, Sighting, Watcher
 from coordinator.monitor.words import clock, plain, summary
-from shared.errors import Refusal
+from shared.base.errors import Refusal
 
 
 def has_screen() -> bool:
@@ -28,7 +29,7 @@ def print_once(watcher: Watcher) -> None:
 
 def print_json(sightings: Iterable[Sighting]) -> None:
     for snapshot in _snapshots(sightings):
-        sys.stdout.buffer.write(orjson.dumps(snapshot, option=orjson.OPT_APPEND_NEWLINE))
+        sys.stdout.buffer.write(msgspec.json.encode(snapshot) + b"\n")
         sys.stdout.buffer.flush()
 
 
@@ -37,10 +38,10 @@ def print_lines(sightings: Iterable[Sighting]) -> None:
     for snapshot in _snapshots(sightings):
         for line in log.take(snapshot):
             click.echo(f"{clock(line.at_s):>7}  {plain(line.text)}")
-        click.echo(f"{clock(snapshot['at_s']):>7}  {plain(summary(snapshot))}")
+        click.echo(f"{clock(snapshot.at_s):>7}  {plain(summary(snapshot))}")
 
 
-def _snapshots(sightings: Iterable[Sighting]) -> Iterator[Snapshot]:
+def _snapshots(sightings: Iterable[Sighting]) -> Iterator[FleetSnapshot]:
     """Each spell of absence is told once, on stderr."""
     told = None
     for sighting in sightings:

@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable
 from time import monotonic
-from typing import Any
 
+from coordinator.evidence.snapshot import FleetSnapshot, LeaseView, WindowView, WorkerView
 from coordinator.monitor.events import Line
-from coordinator.monitor.sheet import Column, Row
-from coordinator.monitor.watcher import Snapshot
+from coordinator.monitor.sheet import Column, SheetRow
 from coordinator.monitor.words import clock, millis, size
 
 SILENT_S = 3.0  # Or half the lease time, if that is less. Either is several missed renewals.
@@ -30,7 +29,7 @@ LEASES = (
     Column("epoch", True),
     Column("left", True, 5),
 )
-FAMILIES = (
+TRANSACTIONS = (
     Column("MEASURED"),
     Column("count", True, 7),
     Column("p50 ms", True),
@@ -44,71 +43,73 @@ _TONES = {"expelled": "bad", "silent": "warn", "fenced": "bad", "live": ""}
 _URGENCY = {"expelled": 0, "silent": 1, "fenced": 2, "live": 3}
 
 
-def states_of(snapshot: Snapshot) -> dict[str, str]:
+def states_of(snapshot: FleetSnapshot) -> dict[str, str]:
     """By worker. One that is live, but near losing its leases, is silent."""
-    silent_s = min(SILENT_S, snapshot["lease_ttl_s"] / 2)
+    silent_s = min(SILENT_S, snapshot.lease_ttl_s / 2)
     return {
-        worker["id"]: "silent"
-        if worker["state"] == "live" and worker["last_heard_s"] >= silent_s
-        else worker["state"]
-        for worker in snapshot["workers"]
+        worker.id: "silent"
+        if worker.state == "live" and worker.last_heard_s >= silent_s
+        else worker.state
+        for worker in snapshot.workers
     }
 
 
-def worker_rows(snapshot: Snapshot) -> list[Row]:
-    states, held = states_of(snapshot), Counter(lease["holder"] for lease in snapshot["leases"])
+def worker_rows(snapshot: FleetSnapshot) -> list[SheetRow]:
+    states, held = states_of(snapshot), Counter(lease.holder for lease in snapshot.leases)
 
-    def row(worker: dict[str, Any]) -> Row:
-        state = states[worker["id"]]
-        use = f"{worker['cpu_percent']:.0f}%", size(worker["memory_bytes"]), worker["sessions"]
+    def row(worker: WorkerView) -> SheetRow:
+        state = states[worker.id]
+        use = f"{worker.cpu_percent:.0f}%", size(worker.memory_bytes), worker.sessions
         cells = (
-            *(worker["id"], state, worker["host"], worker["pid"]),
-            *(use if worker["state"] == "live" else "---"),
-            *(held[worker["id"]], f"{worker['last_heard_s']:.1f}s"),
+            *(worker.id, state, worker.host, worker.pid),
+            *(use if worker.state == "live" else "---"),
+            *(held[worker.id], f"{worker.last_heard_s:.1f}s"),
         )
-        return Row(tuple(map(str, cells)), _TONES.get(state, "quiet"))
+        return SheetRow(tuple(map(str, cells)), _TONES.get(state, "quiet"))
 
-    return [row(w) for w in sorted(snapshot["workers"], key=lambda w: _urgency(states[w["id"]]))]
+    return [row(w) for w in sorted(snapshot.workers, key=lambda w: _urgency(states[w.id]))]
 
 
-def lease_rows(snapshot: Snapshot) -> list[Row]:
+def lease_rows(snapshot: FleetSnapshot) -> list[SheetRow]:
     """After those at risk, the newest first."""
     states = states_of(snapshot)
 
-    def place(lease: dict[str, Any]) -> tuple[int, int]:
-        return _urgency(states[lease["holder"]]), -lease["epoch"]
+    def place(lease: LeaseView) -> tuple[int, int]:
+        return _urgency(states[lease.holder]), -lease.epoch
 
-    def row(lease: dict[str, Any]) -> Row:
-        state, first, last = states[lease["holder"]], lease["start"], lease["stop"] - 1
+    def row(lease: LeaseView) -> SheetRow:
+        state, first, last = states[lease.holder], lease.start, lease.stop - 1
         span = f"{first}..{last}" if last > first else str(first)
-        left = "fencing" if state == "expelled" else f"{lease['seconds_left']:.1f}s"
-        cells = lease["kind"], span, lease["holder"], str(lease["epoch"]), left
-        return Row(cells, _TONES.get(state, "quiet"))
+        left = "fencing" if state == "expelled" else f"{lease.seconds_left:.1f}s"
+        cells = lease.kind, span, lease.holder, str(lease.epoch), left
+        return SheetRow(cells, _TONES.get(state, "quiet"))
 
-    return [row(lease) for lease in sorted(snapshot["leases"], key=place)]
+    return [row(lease) for lease in sorted(snapshot.leases, key=place)]
 
 
-def family_rows(window: dict[str, Any]) -> list[Row]:
+def transaction_rows(window: WindowView) -> list[SheetRow]:
     return [
-        Row(
+        SheetRow(
             (
-                *(family, f"{tally['count']:,}", millis(tally["p50_ms"]), millis(tally["p99_ms"])),
-                *(f"{tally['retries']:,}", f"{tally['errors']:,}"),
+                *(kind, f"{tally.count:,}", millis(tally.p50_ms), millis(tally.p99_ms)),
+                *(f"{tally.retries:,}", f"{tally.errors:,}"),
             ),
-            "bad" if tally["errors"] else "",
+            "bad" if tally.errors else "",
         )
-        for family, tally in sorted(window["measured"].items(), key=lambda item: -item[1]["count"])
-        if tally["count"] or tally["errors"]
+        for kind, tally in sorted(window.measured.items(), key=lambda item: -item[1].count)
+        if tally.count or tally.errors
     ]
 
 
-def event_rows(lines: Iterable[Line]) -> list[Row]:
+def event_rows(lines: Iterable[Line]) -> list[SheetRow]:
     """The newest first."""
     now_s = monotonic()
-    return [Row((clock(now_s - line.monotonic_s), line.text), line.tone) for line in lines][::-1]
+    return [SheetRow((clock(now_s - line.monotonic_s), line.text), line.tone) for line in lines][
+        ::-1
+    ]
 
 
-def matching(rows: list[Row], wanted: str) -> list[Row]:
+def matching(rows: list[SheetRow], wanted: str) -> list[SheetRow]:
     """The rows that have every word. A word such as w1 is a worker, and does not find w10."""
     for word in wanted.lower().split():
         if word[0] == "w" and word[1:].isdecimal():

@@ -5,23 +5,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+import msgspec
 from attrs import frozen
 
-from coordinator.attempt import MANIFEST, numbered_folders, runtime_folder
-from coordinator.evidence.files import read_json
+from coordinator.attempt.folder import numbered_folders, runtime_folder
+from coordinator.evidence.codec import decode, read_part
+from coordinator.evidence.receipt import MANIFEST, Receipt
+from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.fleet.sockets import monitor_socket
-from shared.caller import Caller, tcp_address
-from shared.errors import Refusal, TipocError
-from shared.keys import Door, Keys
-from shared.protocol import View, Watch
-from shared.wire import WrongVersion
+from shared.base.errors import Refusal, TipocError
+from shared.protocol.caller import Caller, tcp_address
+from shared.protocol.keys import Keys, ListenerKind
+from shared.protocol.messages import View, Watch
+from shared.protocol.wire import WrongVersion
 
 EVERY_S = 1.0
 PATIENCE_S = 3.0  # For a connection, and again for a reply.
-
-Snapshot = dict[str, Any]
 
 
 @frozen
@@ -29,7 +29,7 @@ class Absence:
     reason: str
 
 
-Sighting = Snapshot | Absence
+Sighting = FleetSnapshot | Absence
 
 
 class Watcher(ABC):
@@ -55,15 +55,16 @@ class Watcher(ABC):
         caller = self._caller = self._caller or Caller(address, keys, View)
         try:
             if view := caller.ask(Watch(), PATIENCE_S):
-                snapshot: Snapshot = view.snapshot
-                return snapshot
+                return decode(view.snapshot, FleetSnapshot)
             if keys and caller.key_seems_wrong():
                 silence = (
-                    f"{address} turns this monitor away. Check that {Door.MONITOR.value} is the "
-                    "coordinator's, and that the port is that of fleet.monitor_listen."
+                    f"{address} turns this monitor away. Check that {ListenerKind.MONITOR.value} "
+                    "is the coordinator's, and that the port is that of fleet.monitor_listen."
                 )
         except WrongVersion as error:
             silence = f"The coordinator speaks {error}. Install the same tipoc here."
+        except msgspec.ValidationError:
+            silence = "The coordinator is of another release. Install the same tipoc here."
         self.hang_up()  # So that the next verdict rests on fresh handshakes.
         return Absence(silence)
 
@@ -72,7 +73,7 @@ class TcpWatcher(Watcher):
     def __init__(self, address: str) -> None:
         super().__init__()
         self._address = tcp_address(address, "--connect")
-        self._keys = Keys.for_door(Door.MONITOR)
+        self._keys = Keys.for_listener(ListenerKind.MONITOR)
         self._caller = Caller(self._address, self._keys, View)
 
     def look(self) -> Sighting:
@@ -111,7 +112,7 @@ class AttemptWatcher(Watcher):
         )
         sighting = self._ask(monitor_socket(runtime), None, silence)
         if not isinstance(sighting, Absence):
-            run = sighting["run"]
+            run = sighting.run
             self._receipt = self._root / (f"runs/{run}/receipt.json" if run else "prepare.json")
         elif runtime_folder(self._root) != runtime:
             return self.look()  # The stage ended while it was being asked.
@@ -127,9 +128,7 @@ class AttemptWatcher(Watcher):
 
     def _verdict(self) -> str:
         with suppress(OSError, TipocError):
-            match self._receipt and read_json(self._receipt):
-                case {"status": "pass", "stage": stage}:
-                    return f"The last {stage} passed. "
-                case {"status": "fail", "stage": stage}:
-                    return f"The last {stage} FAILED. "
+            receipt = read_part(self._receipt, Receipt) if self._receipt else None
+            if receipt and receipt.status != "interrupted":
+                return f"The last {receipt.stage} {'passed' if receipt.claims_pass else 'FAILED'}. "
         return ""

@@ -1,10 +1,9 @@
 """A snapshot's figures as people read them."""
 
-from typing import Any
-
-from coordinator.monitor.watcher import Snapshot
-from shared.units import SIZE_UNITS
-from shared.workload.families import DM_ROTATION
+from coordinator.evidence.snapshot import BarView, FleetSnapshot, WindowView
+from shared.base.phrases import counted
+from shared.base.units import SIZE_UNITS
+from shared.workload.transaction_types import DM_ROTATION
 
 _CONTROL_CODES = dict.fromkeys((*range(32), *range(127, 160)), "?") | {9: " ", 10: " "}
 _PHASES = {
@@ -37,73 +36,69 @@ def size(count: float) -> str:
     return f"{count:.0f}B"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def millis(value: float | None) -> str:
     return "-" if value is None else f"{value:,.{0 if value >= 1000 else 1}f}"
 
 
-def title(snapshot: Snapshot) -> str:
-    return " ".join(filter(None, (snapshot["stage"], snapshot["run"])))
+def title(snapshot: FleetSnapshot) -> str:
+    return " ".join(filter(None, (snapshot.stage, snapshot.run)))
 
 
-def doing(snapshot: Snapshot) -> str:
-    if window := snapshot["window"]:
-        number = f"window {window['number']}, " if window["number"] > 1 else ""
-        return number + _PHASES[window["phase"]]
-    steps = snapshot["steps"]
-    if steps and steps[-1]["seconds"] is None:
-        return str(steps[-1]["name"]).replace("_", " ")
-    if snapshot["worker_counts"]["dismissed"]:
+def doing(snapshot: FleetSnapshot) -> str:
+    if window := snapshot.window:
+        number = f"window {window.number}, " if window.number > 1 else ""
+        return number + _PHASES[window.phase]
+    steps = snapshot.steps
+    if steps and steps[-1].seconds is None:
+        return str(steps[-1].name).replace("_", " ")
+    if snapshot.worker_counts["dismissed"]:
         return "ending"
-    if not snapshot["worker_counts"]["live"]:
+    if not snapshot.worker_counts["live"]:
         return "waiting for workers"
-    last = snapshot["last_window"]
-    return f"after window {last['number']}" if last else "getting ready"
+    last = snapshot.last_window
+    return f"after window {last.number}" if last else "getting ready"
 
 
-def phase_time(window: dict[str, Any]) -> tuple[float, float] | None:
+def phase_time(window: WindowView) -> tuple[float, float] | None:
     """Seconds gone, and in all, of the phases that have a set length."""
-    if window["phase"] == "warmup":
-        return window["elapsed_s"], window["warmup_s"]
-    if window["phase"] == "measure":
-        gone_s = max(0, window["elapsed_s"] - window["warmup_s"])
-        return min(gone_s, window["duration_s"]), window["duration_s"]
+    if window.phase == "warmup":
+        return window.elapsed_s, window.warmup_s
+    if window.phase == "measure":
+        gone_s = max(0, window.elapsed_s - window.warmup_s)
+        return min(gone_s, window.duration_s), window.duration_s
     return None
 
 
-def dm_position(window: dict[str, Any]) -> str:
-    granted = window["dm"]["next_step"]
+def dm_position(window: WindowView) -> str:
+    granted = window.dm.next_step
     if not granted:
         return "DM not begun"
     rotation, step = divmod(granted - 1, DM_ROTATION)
     return f"DM step {step + 1}/{DM_ROTATION}" + (f" of pass {rotation + 1}" if rotation else "")
 
 
-def bar_state(bar: dict[str, Any]) -> str:
-    done, total, elapsed_s = bar["done"], bar["total"], bar["elapsed_s"]
-    if bar["unit"] == "bytes":
+def bar_state(bar: BarView) -> str:
+    done, total, elapsed_s = bar.done, bar.total, bar.elapsed_s
+    if bar.unit == "bytes":
         parts = [f"{size(done)} of {size(total)}"]
         parts += [f"{size(done / elapsed_s)}/s"] if done and elapsed_s else []
     else:
-        parts = [f"{done:,.0f} of {total:,.0f} {bar['unit']}"]
+        parts = [f"{done:,.0f} of {total:,.0f} {bar.unit}"]
     if 0 < done < total:
         parts.append(f"{clock(elapsed_s * (total - done) / done)} left")
     return ", ".join(parts)
 
 
-def summary(snapshot: Snapshot) -> str:
-    parts = [f"{title(snapshot)}: {doing(snapshot)}", *map(bar_state, snapshot["progress"])]
-    if (window := snapshot["window"]) and window["seconds"]:
-        second = window["seconds"][-1]
+def summary(snapshot: FleetSnapshot) -> str:
+    parts = [f"{title(snapshot)}: {doing(snapshot)}", *map(bar_state, snapshot.progress)]
+    if (window := snapshot.window) and window.seconds:
+        second = window.seconds[-1]
         parts += [
-            f"{second['statements']:,} stmt/s",
-            f"{second['transactions']:,} txn/s",
-            f"p99 {millis(second['p99_ms'])} ms",
-            f"MEE backlog {window['mee']['backlog']:,}",
+            f"{second.statements:,} stmt/s",
+            f"{second.transactions:,} txn/s",
+            f"p99 {millis(second.p99_ms)} ms",
+            f"MEE backlog {window.mee.backlog:,}",
         ]
-    parts.append(counted(snapshot["worker_counts"]["live"], "worker"))
-    parts.append(counted(len(snapshot["leases"]), "lease"))
+    parts.append(counted(snapshot.worker_counts["live"], "worker"))
+    parts.append(counted(len(snapshot.leases), "lease"))
     return ", ".join(parts)

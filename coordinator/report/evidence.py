@@ -1,78 +1,49 @@
-"""What a report is made from: a run's files, and the windows that its receipt holds."""
+"""What a report is made from: a run's files, and those of its attempt."""
 
-import csv
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from attrs import frozen
 
+from coordinator.evidence.codec import fitting, read_part
+from coordinator.evidence.experiments import LabelledWindow, windows_of
 from coordinator.evidence.files import read_json, sha256_of
-from coordinator.experiments.points import Point
-
-Document = dict[str, Any]
-
-
-@frozen
-class Window:
-    label: str  # Such as "step 2" or "pair 3 B". A fixed run's only window has none.
-    result: Document
-
-    @property
-    def measured(self) -> bool:
-        return bool(self.result["throughput"]["executed_statement_count"])
-
-    @property
-    def qps(self) -> float:
-        return float(self.result["throughput"]["statement_qps"])
-
-    @property
-    def p99_ms(self) -> float:
-        return float(self.result["all_transactions"]["latency_ms"]["p99"] or 0)
-
-    @property
-    def flaw(self) -> str | None:
-        """Why an experiment does not count it."""
-        return Point.of(self.result).flaw
+from coordinator.evidence.intervals import Second, read_seconds
+from coordinator.evidence.load import Load
+from coordinator.evidence.manifest import Manifest
+from coordinator.evidence.receipt import INTERVALS, MANIFEST, PREPARE, RUN_RECEIPT, Receipt
+from coordinator.evidence.run import RunManifest, RunReceipt
+from coordinator.scenario.model import Scenario
 
 
 @frozen
 class Evidence:
-    receipt: Document
+    receipt: RunReceipt
     receipt_sha256: str
-    attempt: Document
-    prepared: Document
-    scenario: Document | None  # None if the run ended before it had written its plan.
-    windows: list[Window]
-    seconds: dict[int, list[dict[str, str]]]  # The rows of intervals.csv, by window.
-
-    @property
-    def mode(self) -> str | None:
-        return self.receipt.get("mode")
+    attempt: Manifest
+    prepared: Load
+    prepared_by: str  # The build.
+    scenario: Scenario | None  # None if the run ended before it had written its plan.
+    windows: list[LabelledWindow]
+    seconds: dict[int, list[Second]]  # By window.
 
 
 def read_evidence(folder: Path) -> Evidence:
-    root, plan = folder.parents[1], folder / "manifest.json"
-    receipt = read_json(folder / "receipt.json")
+    root, plan, path = folder.parents[1], folder / MANIFEST, folder / RUN_RECEIPT
+    with fitting(path):
+        receipt = RunReceipt.of(read_json(path))
     seconds = defaultdict(list)
-    with suppress(FileNotFoundError), (folder / "intervals.csv").open(newline="") as file:
-        for row in csv.DictReader(file):
-            seconds[int(row["window"])].append(row)
+    with suppress(FileNotFoundError), (folder / INTERVALS).open("rb") as file:
+        for second in read_seconds(file, INTERVALS, types=()):
+            seconds[second.window].append(second)
     return Evidence(
         receipt=receipt,
-        receipt_sha256=sha256_of(folder / "receipt.json"),
-        attempt=read_json(root / "manifest.json"),
-        prepared=read_json(root / "prepare.json"),
-        scenario=read_json(plan)["scenario"] if plan.exists() else None,
-        windows=_windows(receipt),
+        receipt_sha256=sha256_of(path),
+        attempt=read_part(root / MANIFEST, Manifest),
+        prepared=read_part(root / PREPARE, Load),
+        prepared_by=read_part(root / PREPARE, Receipt).build,
+        scenario=read_part(plan, RunManifest).scenario if plan.exists() else None,
+        windows=windows_of(receipt.result),
         seconds=dict(seconds),
     )
-
-
-def _windows(receipt: Document) -> list[Window]:
-    found = [("", receipt)]
-    found += [(f"step {n}", step) for n, step in enumerate(receipt.get("steps", []), 1)]
-    for pair in receipt.get("pairs", []):
-        found += [(f"pair {pair['number']} {x}", pair[x.lower()]) for x in pair["order"]]
-    return [Window(label, result) for label, result in found if (result or {}).get("throughput")]

@@ -1,13 +1,12 @@
 """Figures as the report writes them. One that was not measured is a dash, and never a zero."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
 
-from shared.units import SIZE_UNITS
+from shared.base.phrases import counted, some
+from shared.base.units import SIZE_UNITS
 
 MISSING = "\N{EN DASH}"
-MOST_NAMED = 6
 
 
 def whole(value: float | None) -> str:
@@ -48,7 +47,7 @@ def moment(stamp: str) -> str:
     return f"{datetime.fromisoformat(stamp):%Y-%m-%d %H:%M:%S %Z}"
 
 
-def family(name: str) -> str:
+def transaction_name(name: str) -> str:
     return name.replace("_", "-").title()
 
 
@@ -56,16 +55,7 @@ def words(name: str) -> str:
     return name.replace("_", " ")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some(names: Sequence[str], most: int = MOST_NAMED) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
-
-
-def setting(value: Any) -> str:
+def setting(value: object) -> str:
     match value:
         case None:
             return "not set"
@@ -73,7 +63,7 @@ def setting(value: Any) -> str:
             return str(value).lower()
         case Mapping():
             return ", ".join(f"{key} = {setting(each)}" for key, each in value.items()) or "none"
-        case list():
+        case list() | tuple():
             return ", ".join(map(setting, value)) or "none"
         case _:
             return str(value)
@@ -87,7 +77,7 @@ FILTERS = (
     ratio,
     size,
     moment,
-    family,
+    transaction_name,
     words,
     counted,
     some,

@@ -7,36 +7,43 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from coordinator.console import printable
+from coordinator.analysis import saturation
+from coordinator.analysis.points import flaw_of
+from coordinator.attempt.console import printable
+from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun
 from coordinator.evidence.files import write_whole
 from coordinator.report import formats, summary
 from coordinator.report.cautions import cautions_of
-from coordinator.report.evidence import read_evidence
+from coordinator.report.evidence import Evidence
 from coordinator.report.timeline import timeline_of
-from coordinator.run import figures
 
 
-def write_report(folder: Path) -> None:
-    """From the files of a run's folder, and of its attempt."""
+def write_report(evidence: Evidence, folder: Path) -> None:
     # matplotlib reads these as it is imported. Charts need no screen, and only its own font.
     os.environ.update(MPLBACKEND="svg", MPL_IGNORE_SYSTEM_FONTS="1")
     from coordinator.report import drawing, experiment_charts, window_charts
 
-    evidence = read_evidence(folder)
-    windows = evidence.windows
+    windows, result = evidence.windows, evidence.receipt.result
     with drawing.styled():
         page = _templates().get_template("report.html")
         text = page.render(
             evidence=evidence,
-            receipt=evidence.receipt,
+            receipt=evidence.receipt.header,
+            start=evidence.receipt.start,
+            mode=evidence.receipt.mode,
+            experiment=result,
+            ceiling=result.ceiling if isinstance(result, CeilingRun) else None,
+            ramp=result.ramp if isinstance(result, RampRun) else None,
+            comparison=result.comparison if isinstance(result, CompareRun) else None,
+            flaw_of=flaw_of,
             run=folder.name,
             cautions=cautions_of(evidence),
             featured=summary.featured(evidence),
             timeline=timeline_of(evidence),
-            audit=summary.checks(windows, lambda result: result["audit"]),
-            rules=summary.checks(windows, lambda result: result["temporal_closeout"]["rules"]),
+            audit=summary.checks(windows, lambda result: result.audit),
+            rules=summary.checks(windows, lambda result: result.temporal_closeout.rules),
             summary=summary,
-            limits=figures,
+            limits=saturation,
             charts=window_charts,
             experiment_charts=experiment_charts,
         )

@@ -1,23 +1,23 @@
 """A run's seconds and faults on one axis of measured time, thinned to what a page can show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import ceil, nan
 from typing import NamedTuple
 
 from attrs import Factory, define
+from msgspec import UNSET
 
-from coordinator.report.evidence import Document, Evidence, Window
+from coordinator.evidence.events import WorkerExpelled, WorkerJoined, WorkerLeft
+from coordinator.evidence.experiments import LabelledWindow
+from coordinator.evidence.intervals import Second
+from coordinator.evidence.window import WindowResult
+from coordinator.report.evidence import Evidence
 from coordinator.report.formats import plain
 
 MOST_POINTS = 360
-_EVENT_WORDS = {
-    "worker_expelled": "was lost",
-    "worker_left": "left",
-    "worker_joined": "joined",
-}
 
 
-class Point(NamedTuple):
+class ChartPoint(NamedTuple):
     start_s: float
     end_s: float
     mean_qps: float
@@ -28,7 +28,7 @@ class Point(NamedTuple):
     outage: bool
 
 
-class Event(NamedTuple):
+class ChartEvent(NamedTuple):
     window: str
     second: float | None  # From the start of its window's measurement.
     at_s: float | None  # On the chart's axis, if it fell in measured time.
@@ -39,8 +39,8 @@ class Event(NamedTuple):
 @define
 class Timeline:
     step_s: int
-    windows: list[tuple[Window, list[Point]]] = Factory(list)
-    events: list[Event] = Factory(list)
+    windows: list[tuple[LabelledWindow, list[ChartPoint]]] = Factory(list)
+    events: list[ChartEvent] = Factory(list)
     length_s: float = 0.0
 
 
@@ -48,11 +48,11 @@ def timeline_of(evidence: Evidence) -> Timeline:
     """Windows follow each other without the restores and warm-ups between them."""
     line = Timeline(max(1, ceil(sum(map(len, evidence.seconds.values())) / MOST_POINTS)))
     for window in evidence.windows:
-        rows = evidence.seconds.get(window.result["window"], []) if window.measured else []
-        length_s = window.result["throughput"]["elapsed_seconds"] if rows else 0
+        rows = evidence.seconds.get(window.result.window, []) if window.result.measured else []
+        length_s = window.result.throughput.elapsed_seconds if rows else 0
         for second, text, fault in sorted(_events(window.result), key=lambda x: x[0] or 0):
             at_s = line.length_s + second if second is not None and 0 <= second < length_s else None
-            line.events.append(Event(window.label, second, at_s, text, fault))
+            line.events.append(ChartEvent(window.label, second, at_s, text, fault))
         if rows:
             groups = (rows[at : at + line.step_s] for at in range(0, len(rows), line.step_s))
             line.windows.append((window, [_point(x, line.length_s, length_s) for x in groups]))
@@ -60,35 +60,38 @@ def timeline_of(evidence: Evidence) -> Timeline:
     return line
 
 
-def _point(rows: Sequence[dict[str, str]], offset_s: float, length_s: float) -> Point:
-    start_s = int(rows[0]["second"])
-    spans = [min(1, length_s - int(row["second"])) for row in rows]  # The last may be a part.
-    counts = [int(row["statements"]) for row in rows]
+def _point(rows: Sequence[Second], offset_s: float, length_s: float) -> ChartPoint:
+    start_s = rows[0].second
+    spans = [min(1, length_s - row.second) for row in rows]  # The last may be a part.
+    counts = [row.statements for row in rows]
 
-    def worst(column: str) -> float:
-        return max((float(row[column]) for row in rows if row[column]), default=nan)
+    def worst(values: Iterable[float | None]) -> float:
+        return max((value for value in values if value is not None), default=nan)
 
-    return Point(
+    return ChartPoint(
         start_s=offset_s + start_s,
         end_s=offset_s + start_s + sum(spans),
         mean_qps=sum(counts) / sum(spans),
         lowest_qps=min(count / span for count, span in zip(counts, spans, strict=True)),
-        p50_ms=worst("p50_ms"),
-        p99_ms=worst("p99_ms"),
-        max_ms=worst("max_ms"),
-        outage=any(row["outage"] == "1" for row in rows),
+        p50_ms=worst(row.p50_ms for row in rows),
+        p99_ms=worst(row.p99_ms for row in rows),
+        max_ms=worst(row.max_ms for row in rows),
+        outage=any(row.outage for row in rows),
     )
 
 
-def _events(result: Document) -> Iterator[tuple[float | None, str, bool]]:
-    for event in result["leases"]["events"]:
-        joined = event["event"] == "worker_joined"
-        if event["event"] in _EVENT_WORDS and not (joined and event["second"] is None):
-            why = f": {event['reason']}" if event.get("reason") else ""
-            text = f"Worker {event['worker']} {_EVENT_WORDS[event['event']]}{why}"
-            yield event["second"], text, not joined
-    for outage in result["outages"]:
-        seconds = outage["recovery_seconds"]
+def _events(result: WindowResult) -> Iterator[tuple[float | None, str, bool]]:
+    for event in result.leases.events:
+        second = None if event.second is UNSET else event.second
+        match event:
+            case WorkerExpelled(worker, reason):
+                yield second, f"Worker {worker} was lost: {reason}", True
+            case WorkerLeft(worker):
+                yield second, f"Worker {worker} left", True
+            case WorkerJoined(worker) if second is not None:
+                yield second, f"Worker {worker} joined", False
+    for outage in result.outages:
+        seconds = outage.recovery_seconds
         spell = "to the end" if seconds is None else f"for {plain(seconds)} s"
-        text = f"{outage['endpoint']} was unreachable {spell}: {outage['reason']}"
-        yield outage["second"], text, True
+        text = f"{outage.endpoint} was unreachable {spell}: {outage.reason}"
+        yield outage.second, text, True

@@ -1,15 +1,17 @@
 """Charts of what windows measured. No text of a user's is drawn in them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import isnan, nan
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
+from coordinator.evidence.profile import DimensionPicks, RankShare
+from coordinator.evidence.window import TransactionFigures
 from coordinator.report.drawing import DARK, GREY, INK, MID, PALE, RED, from_zero, inline, panels
-from coordinator.report.evidence import Document
-from coordinator.report.formats import family, plain, words
+from coordinator.report.formats import plain, transaction_name, words
 from coordinator.report.timeline import Timeline
+from shared.workload.deck import Share
 
 MOST_MARKED = 40
 MOST_LABELLED = 24
@@ -84,12 +86,14 @@ def _bars(title: str, labels: Sequence[str], left_in: float = 1.35) -> Axes:
     return axes
 
 
-def percentiles(transactions: Document) -> Markup:
-    ran = {name: each["latency_ms"] for name, each in transactions.items() if each["count"]}
-    axes = _bars("Latency by transaction", [family(name) for name in ran])
+def percentiles(transactions: Mapping[str, TransactionFigures]) -> Markup:
+    ran = {name: each.latency_ms for name, each in transactions.items() if each.count}
+    axes = _bars("Latency by transaction", [transaction_name(name) for name in ran])
     for key, colour in (("p99", PALE), ("p90", MID), ("p50", DARK)):
-        axes.barh(range(len(ran)), [each[key] for each in ran.values()], 0.62, color=colour)
-    from_zero(axes, "x", max(each["p99"] for each in ran.values()))
+        axes.barh(
+            range(len(ran)), [getattr(each, key) for each in ran.values()], 0.62, color=colour
+        )
+    from_zero(axes, "x", max(each.p99 or 0 for each in ran.values()))
     axes.set_xlabel("Latency, ms")
     return inline(axes, "Latency percentiles of each transaction")
 
@@ -107,30 +111,30 @@ def _shares(title: str, rows: Sequence[tuple[str, float | None, float | None]], 
     return inline(axes, title)
 
 
-def mix(shares: Sequence[Document]) -> Markup:
-    rows = [(family(each["name"]), each["observed"], each["target"]) for each in shares]
+def mix(shares: Sequence[Share]) -> Markup:
+    rows = [(transaction_name(each.name), each.observed, each.target) for each in shares]
     return _shares("Mix against target", rows, "Share of customer transactions")
 
 
-def hot_shares(dimensions: Document) -> Markup:
+def hot_shares(dimensions: Mapping[str, DimensionPicks]) -> Markup:
     rows = [
-        (words(name if hot["when"] == "always" else f"{name}, {hot['when']}"), *shares)
+        (words(name if hot.when == "always" else f"{name}, {hot.when}"), *shares)
         for name, dimension in dimensions.items()
-        for hot in dimension["hot"]
-        for shares in [(hot["share"], hot["declared"])]
+        for hot in dimension.hot or ()
+        for shares in [(hot.share, hot.declared)]
     ]
     return _shares("Picks that went to the hot set", rows, "Share of picks")
 
 
-def zipf_shares(dimensions: Document) -> Markup:
+def zipf_shares(dimensions: Mapping[str, DimensionPicks]) -> Markup:
     rows = [
-        (f"{words(name)}, {_ranks(each)}", each["share"], each["declared"])
+        (f"{words(name)}, {_ranks(each)}", each.share, each.declared)
         for name, dimension in dimensions.items()
-        for each in dimension["ranks"]
+        for each in dimension.ranks or ()
     ]
     return _shares("Picks by rank", rows, "Share of the dimension's picks")
 
 
-def _ranks(bucket: Document) -> str:
-    first, last = bucket["first_rank"], bucket["last_rank"]
+def _ranks(bucket: RankShare) -> str:
+    first, last = bucket.first_rank, bucket.last_rank
     return f"{first:,}" if first == last else f"{first:,} to {last:,}"

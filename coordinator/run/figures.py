@@ -1,99 +1,113 @@
-"""The measured figures of a window, in the receipt's shape."""
+"""The measured figures of a window."""
 
-from typing import Any
-
-from coordinator.run.measurement import Measurement, Strain
-from coordinator.run.samples import Samples
+from coordinator.evidence.window import (
+    Latency,
+    OpenLoop,
+    Outcomes,
+    Throughput,
+    TransactionFigures,
+    WorkerFigures,
+)
+from coordinator.run.assignments import WorkerAssignment
+from coordinator.run.measurement import Measurement, WorkerLoad
 from coordinator.run.totals import FleetTotals
-from shared.facts import Fact
-from shared.tallies import FamilyTally
-from shared.workload.deck import WEIGHTS
-from shared.workload.families import Family
-
-# Past any of these shares of the window, a worker, and not the database, may set the pace.
-CPU_LIMIT = 0.85
-LAG_LIMIT = 0.2
-LEASE_WAIT_LIMIT = 0.05
+from shared.protocol.latency import Histogram
+from shared.protocol.tallies import TransactionTally
+from shared.workload.counters import WorkloadCounter
+from shared.workload.deck import DECK_TYPES
+from shared.workload.transaction_types import TransactionType
 
 
 def throughput(
-    measurement: Measurement, totals: FleetTotals, samples: Samples, seconds: float, minimum: float
-) -> dict[str, Any]:
-    families = measurement.families
-    statements = sum(tally.statements for tally in families.values())
-    by_server = samples.server_statements
-    return {
-        "elapsed_seconds": seconds,
-        "executed_statement_count": statements,
-        "statement_qps": statements / seconds,
-        "required_min_qps": minimum,
-        "blocked_statement_count": totals.endings["blocked"],
-        "transactions_per_second": sum(tally.count for tally in families.values()) / seconds,
-        "trade_results_per_second": families[Family.TRADE_RESULT].count / seconds,
-        "server_statement_count": by_server,
-        "server_statement_count_reason": (
+    measurement: Measurement, totals: FleetTotals, by_server: int | None, minimum: float
+) -> Throughput:
+    seconds, total = measurement.measured_s, measurement.overall()
+
+    def rate(count: int) -> float:
+        return count / seconds if seconds else 0.0
+
+    return Throughput(
+        elapsed_seconds=seconds,
+        executed_statement_count=total.statements,
+        statement_qps=rate(total.statements),
+        required_min_qps=minimum,
+        blocked_statement_count=totals.statuses["blocked"],
+        transactions_per_second=rate(total.count),
+        trade_results_per_second=rate(measurement.by_type[TransactionType.TRADE_RESULT].count),
+        server_statement_count=by_server,
+        server_statement_count_reason=(
             "the server's counters could not be read, or were reset" if by_server is None else None
         ),
-    }
+    )
 
 
-def family_figures(tally: FamilyTally, open_loop: bool) -> dict[str, Any]:
-    return {
-        "count": tally.count,
-        "statements": tally.statements,
-        "retries": tally.retries,
-        "errors": tally.errors,
-        "latency_ms": tally.latency.summary_ms(),
-        "service_time_ms": (tally.service if open_loop else tally.latency).summary_ms(),
-    }
+def latency_of(histogram: Histogram) -> Latency:
+    if not histogram.parts:
+        return Latency(None, None, None, None, "no such transaction ended in the window")
+    p50, p90, p99 = map(histogram.percentile_ms, (50, 90, 99))
+    return Latency(p50, p90, p99, histogram.max_us / 1000)
 
 
-def all_families(measurement: Measurement) -> FamilyTally:
-    total = FamilyTally()
-    for tally in measurement.families.values():
-        total.add(tally)
-    return total
+def transaction_figures(tally: TransactionTally, is_open_loop: bool) -> TransactionFigures:
+    return TransactionFigures(
+        count=tally.count,
+        statements=tally.statements,
+        retries=tally.retries,
+        errors=tally.errors,
+        latency_ms=latency_of(tally.latency),
+        service_time_ms=latency_of(tally.service if is_open_loop else tally.latency),
+    )
 
 
-def open_loop(
-    measurement: Measurement, totals: FleetTotals, rate: float, seconds: float
-) -> dict[str, Any]:
-    return {
-        "rate": rate,
-        "offered": round(rate * seconds),
-        "completed": sum(measurement.families[family].count for family in WEIGHTS),
-        "dropped": totals.facts[Fact.TOKENS_DROPPED].low,
-    }
+def open_loop(measurement: Measurement, totals: FleetTotals, rate: float) -> OpenLoop:
+    return OpenLoop(
+        rate=rate,
+        offered=round(rate * measurement.measured_s),
+        completed=sum(measurement.by_type[kind].count for kind in DECK_TYPES),
+        dropped=totals.counters[WorkloadCounter.TOKENS_DROPPED].low,
+    )
 
 
-def strain_figures(strain: Strain) -> dict[str, Any]:
-    seconds = strain.seconds or 1
-    return {
-        "seconds": strain.seconds,
-        "transactions": strain.transactions,
-        "cpu_seconds": round(strain.cpu_s, 3),
-        "cpu_share": round(strain.cpu_s / seconds, 4),
-        "lag_share": round(strain.lag_s / seconds, 4),
-        "lease_wait_share": round(strain.lease_wait_s / seconds, 4),
-        "held_back_share": round(strain.held_s / seconds, 4),
-    }
+def outcomes(measurement: Measurement, totals: FleetTotals) -> Outcomes:
+    statuses, counters = totals.statuses, totals.counters
+    cancelled = counters[WorkloadCounter.RESULTS_CANCELLED].low
+    sold = cancelled + counters[WorkloadCounter.SELLS_FILLED].low
+    inside = sum(tally.count for tally in measurement.by_type.values())
+    return Outcomes(
+        completed=inside + sum(measurement.outside.values()),
+        outside_window={kind.value: count for kind, count in measurement.outside.items()},
+        errors=statuses["error"],
+        blocked=statuses["blocked"],
+        unknown=statuses["unknown"],
+        abandoned=statuses["abandoned"],
+        problems=dict(totals.problems.most_common()),
+        sells_cancelled_share=cancelled / max(1, sold),
+    )
 
 
-def driver(measurement: Measurement, samples: Samples) -> dict[str, Any]:
-    reasons = []
-    for worker, strain in measurement.strains.items():
-        shares = strain_figures(strain)
-        for key, limit, finding in (
-            ("cpu_share", CPU_LIMIT, "{} used {:.0%} of a core."),
-            ("lag_share", LAG_LIMIT, "The event loop of {} ran late for {:.0%} of the time."),
-            ("lease_wait_share", LEASE_WAIT_LIMIT, "{} waited for leases {:.0%} of the time."),
-        ):
-            if shares[key] > limit:
-                reasons.append(finding.format(worker, shares[key]))
-    workers_s = sum(strain.cpu_s for strain in measurement.strains.values())
-    return {
-        "cpu_seconds": round(workers_s + samples.coordinator_cpu_s, 3),
-        "coordinator_cpu_seconds": round(samples.coordinator_cpu_s, 3),
-        "saturated": bool(reasons),
-        "reasons": reasons,
-    }
+def worker_figures(
+    assignment: WorkerAssignment, measurement: Measurement, totals: FleetTotals
+) -> WorkerFigures:
+    member, share = assignment.member, assignment.measured_share
+    load = measurement.loads.get(member.id, WorkerLoad())
+
+    def share_of(seconds: float) -> float:
+        return round(seconds / (load.seconds or 1), 4)
+
+    return WorkerFigures(
+        member.id,
+        member.host,
+        member.pid,
+        lost=member.id in totals.lost_workers,
+        customer_sessions=share.customer_sessions,
+        market_sessions=share.market_sessions,
+        tokens=totals.by_worker[member.id].counters.get(WorkloadCounter.TOKENS_CONSUMED, 0),
+        memory_bytes=member.memory_bytes,
+        seconds=load.seconds,
+        transactions=load.transactions,
+        cpu_seconds=round(load.cpu_s, 3),
+        cpu_share=share_of(load.cpu_s),
+        lag_share=share_of(load.lag_s),
+        lease_wait_share=share_of(load.lease_wait_s),
+        held_back_share=share_of(load.held_s),
+    )

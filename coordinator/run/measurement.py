@@ -1,39 +1,19 @@
-"""Adds up the workers' intervals. Only the latest seconds keep a histogram, so memory is flat."""
+"""Adds up the workers' intervals, each second once all of them have reported it."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
-from attrs import Factory, define
+from attrs import define
 
-from shared.latency import Histogram
-from shared.tallies import FamilyTally, Interval
-from shared.window import WindowPlan
-from shared.workload.families import Family
-
-
-@define
-class Second:
-    """One second of the whole fleet."""
-
-    second: int
-    counts: dict[Family, int] = Factory(lambda: dict.fromkeys(Family, 0))
-    statements: int = 0
-    retries: int = 0
-    errors: int = 0
-    workers: int = 0
-    outage: bool = False
-    backlog: int = 0
-    cpu_s: float = 0.0
-    p50_ms: float | None = None
-    p99_ms: float | None = None
-    max_ms: float | None = None
-
-    @property
-    def transactions(self) -> int:
-        return sum(self.counts.values())
+from coordinator.evidence.intervals import Second
+from shared.protocol.latency import Histogram
+from shared.protocol.tallies import Interval, TransactionTally
+from shared.protocol.window import WindowPlan
+from shared.workload.transaction_types import TransactionType
 
 
 @define
-class Strain:
+class WorkerLoad:
     """What one worker reported of itself in the measured window."""
 
     seconds: float = 0.0
@@ -44,53 +24,81 @@ class Strain:
     held_s: float = 0.0
 
 
+class _Report(NamedTuple):
+    worker: str
+    interval: Interval
+    backlog: int
+
+
 class Measurement:
+    """The totals cover exactly the seconds in `complete`, so they can be read at any moment."""
+
     def __init__(self, plan: WindowPlan) -> None:
-        self.seconds: dict[int, Second] = {}
-        self.complete: list[Second] = []  # Those that every worker has reported, in order.
-        self.families = {family: FamilyTally() for family in Family}  # In the measured window.
-        self.outside = dict.fromkeys(Family, 0)  # Transactions of the warm-up and the closeout.
-        self.strains: dict[str, Strain] = defaultdict(Strain)
+        self.complete: list[Second] = []  # In order, with warm-up and closeout.
+        self.measured: list[Second] = []  # Those of them that lie in the window.
+        self.by_type = {kind: TransactionTally() for kind in TransactionType}  # In the window.
+        self.outside = dict.fromkeys(TransactionType, 0)  # In the warm-up and the closeout.
+        self.loads: dict[str, WorkerLoad] = defaultdict(WorkerLoad)
         self._plan = plan
-        self._latencies: dict[int, Histogram] = defaultdict(Histogram)
+        self._waiting: dict[int, list[_Report]] = defaultdict(list)
+
+    @property
+    def measured_s(self) -> float:
+        return float(min(len(self.measured), self._plan.duration_s))
+
+    def overall(self) -> TransactionTally:
+        total = TransactionTally()
+        for tally in self.by_type.values():
+            total.add(tally)
+        return total
 
     def add(self, worker: str, interval: Interval, backlog: int) -> None:
-        number = interval.second
-        second = self.seconds.setdefault(number, Second(number))
-        measured = 0 <= number < self._plan.seconds
-        second.workers += 1
-        second.outage |= interval.outage
-        second.backlog += backlog
-        second.cpu_s += interval.cpu_s
-        latency = self._latencies[number]
-        for family, tally in interval.families.items():
-            second.counts[family] += tally.count
-            second.statements += tally.statements
-            second.retries += tally.retries
-            second.errors += tally.errors
-            latency.add(tally.latency)
-            if measured:
-                self.families[family].add(tally)
-            else:
-                self.outside[family] += tally.count
-        if measured:
-            strain = self.strains[worker]
-            strain.seconds += min(1, self._plan.duration_s - number)
-            strain.transactions += sum(tally.count for tally in interval.families.values())
-            strain.cpu_s += interval.cpu_s
-            strain.lag_s += interval.lag_s
-            strain.lease_wait_s += interval.lease_wait_s
-            strain.held_s += interval.held_s
+        # A late joiner whose clock is a moment behind may begin in a second that is complete.
+        first_open = self.complete[-1].second + 1 if self.complete else interval.second
+        self._waiting[max(interval.second, first_open)].append(_Report(worker, interval, backlog))
 
-    def settle(self, before: float) -> None:
+    def settle(self, before: int) -> None:
         """No worker has anything more to say of the seconds before this one."""
-        for number in sorted(number for number in self._latencies if number < before):
-            latency, second = self._latencies.pop(number), self.seconds[number]
-            if self.complete and number <= self.complete[-1].second:
-                continue  # A late joiner whose clock is a moment behind began in it.
-            second.p50_ms, second.p99_ms, second.max_ms = map(latency.percentile_ms, (50, 99, 100))
-            self.complete.append(second)
+        first = self.complete[-1].second + 1 if self.complete else min([0, *self._waiting])
+        for number in range(first, before):
+            self._complete(number, self._waiting.pop(number, []))
 
-    def window(self) -> list[Second]:
-        """Every measured second, also one that no worker lived to report."""
-        return [self.seconds.get(number, Second(number)) for number in range(self._plan.seconds)]
+    def settle_all(self, at_least: int) -> None:
+        """Also those of the first `at_least` seconds that no worker lived to report."""
+        self.settle(max([at_least - 1, *self._waiting]) + 1)
+
+    def _complete(self, number: int, reports: list[_Report]) -> None:
+        second, latency = Second(self._plan.number, number), Histogram()
+        in_window = 0 <= number < self._plan.seconds
+        for worker, interval, backlog in reports:
+            second.outage |= interval.outage
+            second.worker_cpu_seconds = round(second.worker_cpu_seconds + interval.cpu_s, 4)
+            if interval.second == number:
+                second.workers += 1
+                second.mee_backlog += backlog
+            for kind, tally in interval.by_type.items():
+                second.counts[kind] = second.counts.get(kind, 0) + tally.count
+                second.transactions += tally.count
+                second.statements += tally.statements
+                second.retries += tally.retries
+                second.errors += tally.errors
+                latency.add(tally.latency)
+                if in_window:
+                    self.by_type[kind].add(tally)
+                else:
+                    self.outside[kind] += tally.count
+            if in_window:
+                self._add_load(self.loads[worker], interval, number)
+        second.p50_ms, second.p99_ms, second.max_ms = map(latency.percentile_ms, (50, 99, 100))
+        self.complete.append(second)
+        if in_window:
+            self.measured.append(second)
+
+    def _add_load(self, load: WorkerLoad, interval: Interval, number: int) -> None:
+        if interval.second == number:
+            load.seconds += min(1, self._plan.duration_s - number)
+        load.transactions += sum(tally.count for tally in interval.by_type.values())
+        load.cpu_s += interval.cpu_s
+        load.lag_s += interval.lag_s
+        load.lease_wait_s += interval.lease_wait_s
+        load.held_s += interval.held_s

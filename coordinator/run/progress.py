@@ -1,7 +1,8 @@
 """The line that a window prints every few seconds."""
 
-from coordinator.run.window import Window
-from shared.window import Phase
+from coordinator.evidence.events import WorkerEvent, WorkerExpelled
+from coordinator.run.window_state import WindowState
+from shared.protocol.window import Phase
 
 EVERY_S = 5
 _CLOSEOUT = {
@@ -12,7 +13,7 @@ _CLOSEOUT = {
 
 
 class ProgressLines:
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: WindowState) -> None:
         self._window = window
         self._seconds_shown = self._events_shown = 0
         self._phase = Phase.SETUP
@@ -54,10 +55,10 @@ class ProgressLines:
             len(self._window.events),
         )
         return [
-            f"Worker {event['worker']} {event['event'].removeprefix('worker_')}"
-            + (f": {event['reason']}." if "reason" in event else ".")
+            f"Worker {event.worker} {event.name.removeprefix('worker_')}"
+            + (f": {event.reason}." if isinstance(event, WorkerExpelled) else ".")
             for event in new
-            if event["event"].startswith("worker_")
+            if isinstance(event, WorkerEvent)
         ]
 
     def _outage_lines(self) -> list[str]:

@@ -4,17 +4,19 @@ import time
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 
-import orjson
+import msgspec
 from MySQLdb.connections import Connection
 
-from coordinator.run.world_state import OpenWindow
-from coordinator.stages.stage import Context
+from coordinator.evidence.append_only import whole_lines
+from coordinator.evidence.events import SessionsAssigned
+from coordinator.evidence.receipt import JOURNAL
+from coordinator.evidence.window import Recovery
+from coordinator.evidence.world_state import OpenWindow
 from coordinator.targets.target import Target
-from shared.database import query
-from shared.errors import Failure
-from shared.session_tags import end_sessions
+from shared.base.errors import Failure
+from shared.db.queries import query
+from shared.db.session_tags import end_sessions
 
 FENCE_WITHIN_S = 60.0
 TRADES_IN_A_BATCH = 1000
@@ -25,20 +27,20 @@ _ADD_HISTORY = """
     WHERE t_id IN %s AND t_st_id IN %s"""
 
 
-def end_broken_sessions(context: Context, target: Target, broken: OpenWindow) -> None:
-    entries = _assignments(context.attempt.root / "runs" / broken.run / "events.jsonl")
-    if not all(entry["local"] for entry in entries):
+def end_broken_sessions(root: Path, target: Target, broken: OpenWindow) -> None:
+    entries = _assignments(root / "runs" / broken.run / JOURNAL)
+    if not all(entry.local for entry in entries):
         # A remote worker may reconnect until its lease ends, and that may still be running.
         time.sleep(broken.lease_ttl_s)
-    for tag, slots in {entry["tag"]: entry["slots"] for entry in entries}.items():
-        if not end_sessions(target.endpoints, target.kind, tag, slots, FENCE_WITHIN_S):
+    for tag, slots in {entry.tag: entry.slots for entry in entries}.items():
+        if not end_sessions(target.topology, tag, slots, FENCE_WITHIN_S):
             raise Failure(
                 f"Sessions of run {broken.run} could not be proved gone from the server. "
                 "See that every front end is up, then run again."
             )
 
 
-def cancel_open_trades(target: Target, broken: OpenWindow, now_ms: int) -> dict[str, Any]:
+def cancel_open_trades(target: Target, broken: OpenWindow, now_ms: int) -> Recovery:
     cancelled, after = 0, broken.first_trade_id - 1
     find = """
         SELECT t_id FROM trade WHERE t_id > %s AND t_st_id IN ('PNDG', 'SBMT')
@@ -47,7 +49,7 @@ def cancel_open_trades(target: Target, broken: OpenWindow, now_ms: int) -> dict[
         while ids := [row[0] for row in query(connection, find, [after, TRADES_IN_A_BATCH])]:
             _cancel(connection, ids, _EPOCH + timedelta(milliseconds=now_ms))
             cancelled, after = cancelled + len(ids), ids[-1]
-    return {"broken_run": broken.run, "cancelled_trades": cancelled}
+    return Recovery(broken.run, cancelled)
 
 
 def _cancel(connection: Connection, ids: list[int], now: datetime) -> None:
@@ -60,10 +62,8 @@ def _cancel(connection: Connection, ids: list[int], now: datetime) -> None:
     query(connection, "COMMIT")
 
 
-def _assignments(journal: Path) -> list[dict[str, Any]]:
-    entries = []
-    with suppress(FileNotFoundError), journal.open("rb") as lines:
-        for line in lines:
-            if b'"sessions_assigned"' in line and line.endswith(b"\n"):  # A crash may cut the last.
-                entries.append(orjson.loads(line))
-    return entries
+def _assignments(journal: Path) -> list[SessionsAssigned]:
+    with suppress(FileNotFoundError), journal.open("rb") as file:
+        lines = (line for line in whole_lines(file) if b'"sessions_assigned"' in line)
+        return [msgspec.json.decode(line, type=SessionsAssigned) for line in lines]
+    return []

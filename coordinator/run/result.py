@@ -1,128 +1,146 @@
-"""Audits a finished window, and puts all that it showed into the receipt's shape."""
+"""A window's result, as a pure function of its seconds so far and of its audit, if any."""
 
-import socket
-from typing import Any
+from attrs import evolve, frozen
 
-from attrs import asdict
-
-from coordinator.audit.history import history_evidence
-from coordinator.audit.run import audit_run
-from coordinator.audit.snapshot import Snapshot
-from coordinator.fleet.fleet import Fleet
+from coordinator.analysis.causality import judge_causality
+from coordinator.analysis.profile_evidence import observed_profile
+from coordinator.analysis.saturation import judge_driver
+from coordinator.analysis.verdict import findings_of
+from coordinator.evidence.findings import with_findings
+from coordinator.evidence.load import Restore
+from coordinator.evidence.values import CheckResult
+from coordinator.evidence.window import (
+    Closeout,
+    Deployment,
+    LeaseSummary,
+    Recovery,
+    Server,
+    TradeHistories,
+    WindowResult,
+)
 from coordinator.run import figures
-from coordinator.run.causality import judge_causality
-from coordinator.run.measurement import Strain
-from coordinator.run.samples import Samples
 from coordinator.run.totals import FleetTotals
-from coordinator.run.verdict import required_qps
-from coordinator.run.window import Window
-from coordinator.targets.target import Target
-from shared.facts import Fact
-from shared.leases import LeaseKind
-from shared.scenario.model import PressureSettings
-from shared.session_settings import resolve
+from coordinator.run.window_state import WindowState
+from shared.db.session_settings import isolation_of
+from shared.protocol.leases import LeaseKind
 from shared.workload.deck import judge_mix
-from shared.workload.profiles import profile_block
+from shared.workload.transaction_types import TransactionType
 
 
-def measured(
-    window: Window, totals: FleetTotals, samples: Samples, pressure: PressureSettings
-) -> dict[str, Any]:
-    plan, measurement, endings = window.plan, window.measurement, totals.endings
-    minimum = required_qps(pressure, plan.world)
-    overall = figures.all_families(measurement)
-    counts = {family: tally.count for family, tally in measurement.families.items()}
-    cancelled, filled = totals.facts[Fact.RESULTS_CANCELLED], totals.facts[Fact.SELLS_FILLED]
-    return {
-        "window": plan.number,
-        "concurrency": pressure.concurrency,
-        "warmup_seconds": plan.warmup_s,
-        "throughput": figures.throughput(measurement, totals, samples, plan.duration_s, minimum),
-        "all_transactions": figures.family_figures(overall, plan.open_loop),
-        "transactions": {
-            family.value: figures.family_figures(tally, plan.open_loop)
-            for family, tally in measurement.families.items()
+@frozen(kw_only=True)
+class Conditions:
+    """What a result states, but the workers do not report."""
+
+    restore: Restore | None
+    recovery: Recovery | None
+    server: Server
+    required_qps: float
+    server_statements: int | None
+    coordinator_host: str
+    coordinator_cpu_s: float
+    lease_ttl_s: float
+    journal_problems: list[str]
+    dropped_messages: dict[str, int]
+
+
+@frozen
+class RunAudit:
+    checks: list[CheckResult]
+    history: TradeHistories
+
+
+def window_result(
+    window: WindowState, totals: FleetTotals, conditions: Conditions, audit: RunAudit | None
+) -> WindowResult:
+    """The window ends where its complete seconds do, whether or not that was the plan."""
+    plan, start, measurement = window.plan, window.start, window.measurement
+    counts = {kind: tally.count for kind, tally in measurement.by_type.items()}
+    workers = [
+        figures.worker_figures(each, measurement, totals)
+        for each in window.assignments.all.values()
+    ]
+    result = WindowResult(
+        window=plan.number,
+        concurrency=start.concurrency,
+        warmup_seconds=plan.warmup_s,
+        restored=conditions.restore is not None,
+        restore=conditions.restore,
+        recovery=conditions.recovery,
+        evolved=bool(start.earlier_windows),
+        earlier_windows=start.earlier_windows,
+        server=conditions.server,
+        throughput=figures.throughput(
+            measurement, totals, conditions.server_statements, conditions.required_qps
+        ),
+        all_transactions=figures.transaction_figures(measurement.overall(), plan.open_loop),
+        transactions={
+            kind.value: figures.transaction_figures(tally, plan.open_loop)
+            for kind, tally in measurement.by_type.items()
         },
-        "open_loop": pressure.rate
-        and figures.open_loop(measurement, totals, pressure.rate, plan.duration_s),
-        "outcomes": {
-            "completed": overall.count + sum(measurement.outside.values()),
-            "outside_window": {family.value: n for family, n in measurement.outside.items()},
-            "errors": endings["error"],
-            **{ending: endings[ending] for ending in ("blocked", "unknown", "abandoned")},
-            "problems": dict(totals.problems.most_common()),
-            "sells_cancelled_share": cancelled.low / max(1, cancelled.low + filled.low),
-        },
-        "driver": figures.driver(measurement, samples),
-        "mix": [asdict(share) for share in judge_mix(counts)],
-        "workload_profile": profile_block(plan.profile, plan.world, totals.observed),
-        "outages": window.outages.all,
-        "query_evidence": totals.query_evidence,
-    }
-
-
-def fleet_evidence(window: Window, totals: FleetTotals, fleet: Fleet) -> dict[str, Any]:
-    seats, sessions = window.seats.all, window.plan.sessions
-    members = [seat.member for seat in seats.values()]
-    return {
-        "workers": [
-            {
-                "id": member.id,
-                "host": member.host,
-                "pid": member.pid,
-                "lost": member.id in totals.lost_workers,
-                "customer_sessions": seats[member.id].measured_share.customer_sessions,
-                "market_sessions": seats[member.id].measured_share.market_sessions,
-                "tokens": totals.by_worker[member.id].facts.get(Fact.TOKENS_CONSUMED, 0),
-                "memory_bytes": member.memory_bytes,
-                **figures.strain_figures(window.measurement.strains.get(member.id, Strain())),
-            }
-            for member in members
-        ],
-        "topology": {
-            "coordinator_host": socket.gethostname(),
-            "workers": len(members),
-            "local_workers": sum(member.local for member in members),
-            "worker_hosts": sorted({member.host for member in members}),
-            "front_ends": [endpoint.address for endpoint in sessions.endpoints],
-            "mee_shards": window.plan.shards,
-            **resolve(sessions),
-        },
-        "leases": {
-            "ttl_seconds": fleet.hub.ledger.ttl_s,
-            "first_token": window.record.opened["first_token"],
-            "first_trade_id": window.plan.first_trade_id,
-            "next_trade_id": window.record.next_start[LeaseKind.TRADE_IDS],
-            "kinds": {k.value: asdict(a) for k, a in window.record.accounts.items() if a.leases},
-            "lost_workers": totals.lost_workers,
-            "events": window.events,
-            "problems": fleet.hub.journal.replay.problems[:10],
-            "dropped_messages": dict(fleet.doors.dropped),
-        },
-    }
-
-
-def audited(
-    window: Window, totals: FleetTotals, target: Target, snapshot: Snapshot
-) -> dict[str, Any]:
-    plan, record = window.plan, window.record
-    closeout = {
-        "complete": window.closed_out,
-        "origin_ms": plan.origin_ms,
-        "phases": record.phases,
-        "dm_steps": record.dm_acknowledged,
-        "submitted_after_drain": totals.query_evidence["trade_cleanup.f1.submitted"]["rows"],
-        "facts": {fact.value: asdict(bound) for fact, bound in totals.facts.items()},
-        "history": None,
-        "rules": [],
-    }
-    if not window.closed_out:
-        return {"temporal_closeout": closeout, "audit": []}
-    ranges = [(plan.first_trade_id, record.next_start[LeaseKind.TRADE_IDS])]
-    tickers = len(totals.by_worker)
-    checks = audit_run(
-        target, plan.world, snapshot, ranges, totals.facts, plan.first_trade_id, tickers
+        open_loop=figures.open_loop(measurement, totals, start.rate) if start.rate else None,
+        outcomes=figures.outcomes(measurement, totals),
+        driver=judge_driver(workers, conditions.coordinator_cpu_s),
+        deck={kind.value: weight for kind, weight in plan.mix.weights.items()},
+        mix=judge_mix(plan.mix, counts),
+        workload_profile=observed_profile(plan.profile, plan.world, plan.mix, totals.observed),
+        outages=list(window.outages.all),
+        query_evidence=totals.query_evidence,
+        workers=workers,
+        topology=_deployment(window, conditions.coordinator_host),
+        leases=_leases(window, totals, conditions),
+        temporal_closeout=_closeout(window, totals, audit),
+        audit=audit.checks if audit else [],
     )
-    closeout["history"] = history = history_evidence(target, ranges)
-    closeout["rules"] = [asdict(rule) for rule in judge_causality(record, totals.facts, history)]
-    return {"temporal_closeout": closeout, "audit": [asdict(check) for check in checks]}
+    # Of a window that never began, there is only one thing to say.
+    derived = [x for x in findings_of(result) if window.zero_s or x.severity != "failure"]
+    return with_findings(result, [*window.failures, *derived])
+
+
+def _deployment(window: WindowState, coordinator_host: str) -> Deployment:
+    members = [each.member for each in window.assignments.all.values()]
+    sessions = window.plan.sessions
+    prepared_form = "binary protocol" if sessions.tuned else "SQL PREPARE"
+    return Deployment(
+        coordinator_host=coordinator_host,
+        workers=len(members),
+        local_workers=sum(member.local for member in members),
+        worker_hosts=sorted({member.host for member in members}),
+        front_ends=[endpoint.address for endpoint in sessions.topology.endpoints],
+        mee_shards=window.plan.shards,
+        transport="tuned" if sessions.tuned else "plain",
+        tls=next((each.tls for each in sessions.topology.endpoints if each.tls != "off"), "off"),
+        batch_statements=sessions.batch_statements,
+        prepared_statements=sessions.prepared,
+        statement_form=prepared_form if sessions.prepared else "text",
+        variables=sessions.all_variables,
+        isolation={kind.value: isolation_of(kind) for kind in TransactionType},
+    )
+
+
+def _leases(window: WindowState, totals: FleetTotals, conditions: Conditions) -> LeaseSummary:
+    record = window.record
+    return LeaseSummary(
+        ttl_seconds=conditions.lease_ttl_s,
+        first_token=window.start.first_token,
+        first_trade_id=window.plan.first_trade_id,
+        next_trade_id=record.next_start[LeaseKind.TRADE_IDS],
+        kinds={kind.value: evolve(each) for kind, each in record.accounts.items() if each.leases},
+        lost_workers=totals.lost_workers,
+        events=list(window.events),
+        problems=conditions.journal_problems[:10],
+        dropped_messages=conditions.dropped_messages,
+    )
+
+
+def _closeout(window: WindowState, totals: FleetTotals, audit: RunAudit | None) -> Closeout:
+    record = window.record
+    return Closeout(
+        complete=window.closed_out,
+        origin_ms=window.plan.origin_ms,
+        phases=dict(record.phases),
+        dm_steps=list(record.dm_acknowledged),
+        submitted_after_drain=totals.query_evidence["trade_cleanup.f1.submitted"].rows,
+        facts={counter.value: bound for counter, bound in totals.counters.items()},
+        history=audit.history if audit else None,
+        rules=judge_causality(record, totals.counters, audit.history) if audit else [],
+    )

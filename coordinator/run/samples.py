@@ -4,14 +4,14 @@ import threading
 from time import monotonic, process_time
 
 from coordinator.targets.counters import server_statement_count
-from coordinator.targets.target import Target
+from shared.db.topology import Topology
 
 READ_WITHIN_S = 1.0  # A later reading would belong to another window than ours.
 
 
 class Samples:
-    def __init__(self, target: Target) -> None:
-        self._target = target
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
         self._cpu_s: list[float] = []
         self._counts: list[int | None] = [None, None]
         self._timers: list[threading.Timer] = []
@@ -40,6 +40,6 @@ class Samples:
 
     def _read(self, end: int, at_s: float) -> None:
         self._cpu_s.append(process_time())
-        count = server_statement_count(self._target)
+        count = server_statement_count(self._topology)
         if monotonic() - at_s < READ_WITHIN_S:
             self._counts[end] = count

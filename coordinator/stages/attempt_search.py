@@ -4,10 +4,11 @@ import json
 import shlex
 from pathlib import Path
 
-from coordinator import holdings
-from coordinator.attempt import MANIFEST, Attempt, numbered_folders
-from shared.errors import Refusal
-from shared.scenario.record import is_stored_as
+from coordinator.attempt import holdings
+from coordinator.attempt.folder import Attempt, numbered_folders
+from coordinator.evidence.receipt import MANIFEST
+from coordinator.scenario.record import is_stored_as
+from shared.base.errors import Refusal
 
 RUNS = Path("runs")
 PREFIX = "attempt-"
@@ -19,7 +20,7 @@ def find_attempt(stage: str, file: Path, name: str, *, name_is_set: bool) -> Att
     named = _readable(roots)
     own = [each for each in named if _is_made_by(each, file)]
     if not name_is_set:
-        own += [each for each in _made_by(file) if "name" in each.manifest.get("overrides", {})]
+        own += [each for each in _made_by(file) if "name" in each.origin.overrides]
     # An attempt that can't be read may be the one that is meant, unless this file made a later one.
     for root in reversed(roots):
         if any(each.root == root.absolute() for each in own):
@@ -46,7 +47,7 @@ def leftovers(file: Path, cleaned: Attempt, policy: tuple[str, ...]) -> list[str
     """A sentence for each other attempt that holds data, and that no other file would find."""
     others = {each.root.resolve(): each for each in _made_by(file)}
     for each in _readable(numbered_folders(RUNS / cleaned.name, PREFIX)):
-        if not Path(each.manifest.get("scenario_file", "")).is_file():
+        if not Path(each.origin.scenario_file).is_file():
             others[each.root.resolve()] = each
     others.pop(cleaned.root.resolve(), None)
     sentences = []
@@ -84,11 +85,11 @@ def _made_by(file: Path) -> list[Attempt]:
 
 
 def _is_made_by(attempt: Attempt, file: Path) -> bool:
-    return is_stored_as(str(file.resolve()), attempt.manifest.get("scenario_file"))
+    return is_stored_as(str(file.resolve()), attempt.origin.scenario_file)
 
 
 def _opened_at(attempt: Attempt) -> str:
-    return str(attempt.manifest.get("started_at"))
+    return attempt.init_receipt.started_at
 
 
 def _shown(attempt: Attempt) -> str:
@@ -97,6 +98,6 @@ def _shown(attempt: Attempt) -> str:
 
 def _description(attempt: Attempt) -> str:
     return (
-        f"{_shown(attempt)}, made by {attempt.manifest.get('scenario_file')} at "
+        f"{_shown(attempt)}, made by {attempt.origin.scenario_file} at "
         f"{_opened_at(attempt)}, holds {', '.join(holdings.held(attempt)) or 'no data'}."
     )

@@ -2,79 +2,120 @@
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
-from coordinator import holdings
-from coordinator.attempt import Attempt
+from attrs import frozen
+from msgspec import UNSET
+
+from coordinator.attempt import holdings
+from coordinator.attempt.console import Console
+from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
+from coordinator.evidence.cleanup import Cleanup, Disposal
+from coordinator.load.dropping import drop_tables
 from coordinator.load.generation import plan_of
-from coordinator.load.locations import Location, plan_removals
 from coordinator.load.restore import is_restoring
 from coordinator.load.source_keys import SourceKeys
+from coordinator.scenario.derived import endpoints_of
 from coordinator.stages.overrides import private_file
-from coordinator.stages.stage import Context
+from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets import ownership, private_server
 from coordinator.targets.last_seen import last_seen, record_seen
-from coordinator.targets.target import Target, open_target
-from shared.errors import Refusal
+from coordinator.targets.locations import Location, plan_removals
+from coordinator.targets.open_target import open_target
+from coordinator.targets.target import Target
+from shared.base.errors import Refusal
+from shared.base.phrases import some
 from shared.object_store import StoreError, open_store
-from shared.scenario.urls import endpoints_of
 
 _MOST_NAMED = 10
 
 
-def describe(context: Context) -> list[str]:
-    removals, endpoints = plan_removals(context), endpoints_of(context.scenario.target)
+def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
+    removals, endpoints = plan_removals(env), endpoints_of(env.scenario.target)
     actions = []
-    if "database" in context.scenario.cleanup.drop and not endpoints:
-        actions.append(
-            f"Remove the private MariaDB in {private_server.folder_of(context.attempt)}."
-        )
-    elif "database" in context.scenario.cleanup.drop:
+    if "database" in env.scenario.cleanup.drop and not endpoints:
+        actions.append(f"Remove the private MariaDB in {private_server.folder_of(env.attempt)}.")
+    elif "database" in env.scenario.cleanup.drop:
         actions.append(
             f"Drop this attempt's tables from database {endpoints[0].database} at "
             f"{endpoints[0].address}"
-            + (", and the database if it is then proved empty." if _made_database(context) else ".")
+            + (
+                ", and the database if it is then proved empty."
+                if _made_database(env.attempt)
+                else "."
+            )
         )
     actions += [f"Remove {location}." for location in removals.remove]
-    return [*actions, *removals.kept, f"Keep the evidence in {context.attempt.root}."]
+    return [*actions, *removals.kept, f"Keep the evidence in {env.attempt.root}."]
 
 
-def execute(context: Context) -> None:
-    scenario, removals = context.scenario, plan_removals(context)
+def execute(env: Environment, receipt: ReceiptWriter) -> None:
+    scenario, removals = env.scenario, plan_removals(env)
     drops_database = "database" in scenario.cleanup.drop
+    dropping = set(scenario.cleanup.drop) - ({"source"} if removals.kept else set())
     with ExitStack() as stack:
-        target = _find_tables(context, stack) if drops_database and scenario.target.url else None
-        _record_intent(context, keeps_source=bool(removals.kept))
+        target = _find_tables(env, stack) if drops_database and scenario.target.url else None
+        cleanup = _intent(env.attempt, scenario.cleanup.drop, dropping)
+        receipt.record(cleanup)
+        receipt.write_ahead()  # What a killed cleanup has half dropped must not pass for whole.
+        log = _Log(cleanup, env.console)
         if target:
-            _drop_tables(context, target)
+            _drop_tables(log, target, env.attempt)
         elif drops_database:
-            kept = private_server.remove(context)
-            _removed(context, "database", "the private MariaDB")
-            _keep_strangers(context, "database", [str(path) for path in kept])
-        done = set(scenario.cleanup.drop) - ({"source"} if removals.kept else set())
-        unfinished = {each.kind for each in removals.remove if not _empty(context, each)}
-        context.receipt["gone"] = sorted({*context.receipt["gone"], *done} - unfinished)
-    if {"database", "baseline"} <= set(context.receipt["gone"]):
-        private_file(context.attempt).unlink(missing_ok=True)  # No run can follow.
+            kept = private_server.remove(env)
+            log.removed("database", "the private MariaDB")
+            log.kept_strangers("database", [str(path) for path in kept])
+        unfinished = {each.kind for each in removals.remove if not _empty(log, env, each)}
+        cleanup.gone = sorted({*(cleanup.gone or ()), *dropping} - unfinished)
+    if {"database", "baseline"} <= set(cleanup.gone):
+        private_file(env.attempt).unlink(missing_ok=True)  # No run can follow.
     for sentence in removals.kept:
-        context.console.say(sentence)
+        env.console.say(sentence)
 
 
-def _find_tables(context: Context, stack: ExitStack) -> Target:
+def finish(env: Environment, receipt: Path) -> None:
+    pass
+
+
+@frozen
+class _Log:
+    """Says what goes and what stays, and has the receipt say so too."""
+
+    cleanup: Cleanup
+    console: Console
+
+    def removed(self, kind: str, what: str) -> None:
+        self.cleanup.removed.append(Disposal(kind, what))
+        self.console.say(f"Removed {what}.")
+
+    def kept(self, kind: str, what: str) -> None:
+        self.cleanup.kept.append(Disposal(kind, what))
+        self.console.say(f"Kept {what}.")
+
+    def kept_strangers(self, kind: str, names: list[str]) -> None:
+        if names:
+            # A file's name need not be UTF-8, as evidence must be.
+            shown = some(names, _MOST_NAMED).encode(errors="backslashreplace").decode()
+            self.kept(kind, f"{shown}, which this attempt did not write")
+
+
+def _find_tables(env: Environment, stack: ExitStack) -> Target:
     """Refuse unless the tables are here or known to be gone: the baseline is their only copy."""
-    attempt = context.attempt
+    attempt = env.attempt
     try:
-        target = stack.enter_context(open_target(context))
+        target = stack.enter_context(open_target(env))
     except Refusal as refusal:
-        raise Refusal(*refusal.problems, _way_out(attempt, context.scenario.cleanup.drop)) from None
+        raise Refusal(*refusal.problems, _way_out(attempt, env.scenario.cleanup.drop)) from None
     if ownership.owned_tables(target, attempt):
-        record_seen(attempt, target.endpoints)
+        record_seen(attempt, target.topology.endpoints)
     elif not _may_be_gone(attempt, target):
         raise Refusal(
             f"Database {target.database} on {target.description} holds none of this attempt's "
             "tables, so nothing was removed. Check target.url.",
-            _way_out(attempt, context.scenario.cleanup.drop),
+            _way_out(attempt, env.scenario.cleanup.drop),
         )
     return target
 
@@ -83,8 +124,8 @@ def _may_be_gone(attempt: Attempt, target: Target) -> bool:
     """Where a stage was cut short while it made or dropped them, only the address can tell."""
     if "database" in holdings.gone(attempt):
         return True
-    cut_short = attempt.manifest.get("status") != "pass" or is_restoring(attempt)
-    is_same_place = any(each.address in last_seen(attempt) for each in target.endpoints)
+    cut_short = not attempt.init_receipt.claims_pass or is_restoring(attempt)
+    is_same_place = any(each.address in last_seen(attempt) for each in target.topology.endpoints)
     return is_same_place and (cut_short or holdings.began_dropping_database(attempt))
 
 
@@ -96,73 +137,53 @@ def _way_out(attempt: Attempt, policy: Sequence[str]) -> str:
     )
 
 
-def _empty(context: Context, location: Location) -> bool:
+def _empty(log: _Log, env: Environment, location: Location) -> bool:
     """False if some of this attempt's data remains there."""
     try:
         store = open_store(location.store)
         if location.kind == "source":
-            deletion = store.delete(SourceKeys.read(context.attempt, plan_of(context)).holds)
+            deletion = store.delete(
+                SourceKeys.read(env.attempt, plan_of(env.scenario, env.attempt)).holds
+            )
         else:  # TiDB and BR choose these keys, under a prefix that holds the attempt's id.
             deletion = store.delete()
     except StoreError as error:
-        context.failures += error.problems
+        env.findings.fail("store_error", *error.problems)
         return False
     if deletion.remains:
-        context.console.warn(deletion.remains)
+        env.findings.warn("data_remains", deletion.remains)
     else:
-        _removed(context, location.kind, f"{location}: {deletion.objects:,} objects")
-    _keep_strangers(context, location.kind, [f"{store.spec.uri}/{key}" for key in deletion.kept])
+        log.removed(location.kind, f"{location}: {deletion.objects:,} objects")
+    log.kept_strangers(location.kind, [f"{store.spec.uri}/{key}" for key in deletion.kept])
     return not deletion.remains
 
 
-def _made_database(context: Context) -> bool:
-    return bool(context.attempt.manifest.get("target", {}).get("created_database"))
+def _made_database(attempt: Attempt) -> bool:
+    target = attempt.manifest.target
+    return target is not UNSET and target.created_database
 
 
-def _record_intent(context: Context, keeps_source: bool) -> None:
-    """On disk first: what a killed cleanup has half dropped must not pass for whole."""
-    attempt, policy = context.attempt, context.scenario.cleanup.drop
-    dropping = set(policy) - ({"source"} if keeps_source else set())
-    after_runs = (attempt.receipt("cleanup") or {}).get("database_dropped_after_runs")
-    context.receipt.update(
+def _intent(attempt: Attempt, policy: Sequence[str], dropping: Iterable[str]) -> Cleanup:
+    earlier = attempt.cleanup()
+    after_runs = earlier.database_dropped_after_runs
+    return Cleanup(
         policy=list(policy),
-        dropped=sorted({*attempt.dropped(), *dropping}),
-        database_dropped_after_runs=(
-            len(attempt.run_folders()) if "database" in policy else after_runs
-        ),
-        removed=[],
-        kept=[],
+        dropped=sorted({*earlier.dropped, *dropping}),
         gone=sorted(holdings.gone(attempt)),
+        database_dropped_after_runs=len(attempt.run_folders())
+        if "database" in policy
+        else after_runs,
     )
-    context.write_ahead()
 
 
-def _drop_tables(context: Context, target: Target) -> None:
-    tables = ownership.drop_tables(target, context.attempt)
+def _drop_tables(log: _Log, target: Target, attempt: Attempt) -> None:
+    tables = drop_tables(target, attempt)
     what = f"{len(tables)} tables of database {target.database}"
     # With no tables of ours in it, a database of that name may be someone else's by now.
-    if not (tables and _made_database(context)):
-        _removed(context, "database", what)
+    if not (tables and _made_database(attempt)):
+        log.removed("database", what)
     elif reason := ownership.drop_database_if_empty(target):
-        _removed(context, "database", what)
-        _kept(context, "database", f"database {target.database}: {reason}")
+        log.removed("database", what)
+        log.kept("database", f"database {target.database}: {reason}")
     else:
-        _removed(context, "database", f"{what}, and the database, which init made")
-
-
-def _keep_strangers(context: Context, kind: str, names: list[str]) -> None:
-    if names:
-        # A file's name need not be UTF-8, as evidence must be.
-        shown = ", ".join(names[:_MOST_NAMED]).encode(errors="backslashreplace").decode()
-        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-        _kept(context, kind, f"{shown}{more}, which this attempt did not write")
-
-
-def _kept(context: Context, kind: str, what: str) -> None:
-    context.receipt["kept"].append({"kind": kind, "what": what})
-    context.console.say(f"Kept {what}.")
-
-
-def _removed(context: Context, kind: str, what: str) -> None:
-    context.receipt["removed"].append({"kind": kind, "what": what})
-    context.console.say(f"Removed {what}.")
+        log.removed("database", f"{what}, and the database, which init made")

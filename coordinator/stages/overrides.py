@@ -8,20 +8,23 @@ from typing import Any
 
 from attrs import frozen
 
-from coordinator.attempt import Attempt
-from coordinator.evidence.files import FORMAT_VERSION, read_json, write_whole
-from shared.errors import Refusal
-from shared.redaction import HIDDEN
-from shared.scenario.commands import as_data, holds_command
-from shared.scenario.entries import Entry
-from shared.scenario.reader import value_of
-from shared.scenario.urls import without_password
+from coordinator.attempt.folder import Attempt
+from coordinator.evidence.codec import document_of, read_part
+from coordinator.evidence.files import to_json, write_whole
+from coordinator.evidence.manifest import Origin
+from coordinator.evidence.receipt import Owner
+from coordinator.scenario.commands import as_data, holds_command
+from coordinator.scenario.entries import Entry
+from coordinator.scenario.reader import value_of
+from coordinator.scenario.urls import without_password
+from shared.base.errors import Refusal
+from shared.base.redaction import HIDDEN
 
 
 @frozen
 class Overrides:
-    public: dict[str, Any]
-    private: dict[str, Any]  # Values that hold a command.
+    public: dict[str, object]
+    private: dict[str, object]  # Values that hold a command.
 
     @classmethod
     def of(cls, options: Sequence[Entry]) -> "Overrides":
@@ -32,9 +35,9 @@ class Overrides:
         public = {key: as_data(value) for key, value in values.items() if key not in private}
         return cls(public, private)
 
-    def for_manifest(self) -> dict[str, Any]:
+    def origin(self, scenario_file: Path) -> Origin:
         # Apart, so that nothing which reads `overrides` can run a shortened command.
-        return {"overrides": self.public, "private_overrides": as_data(self.private)}
+        return Origin(str(scenario_file.resolve()), self.public, as_data(self.private))
 
     def as_arguments(self) -> list[str]:
         """To repeat a call. The scenario's reader refuses the dots that stand for a command."""
@@ -44,9 +47,13 @@ class Overrides:
 
     def store(self, attempt: Attempt) -> None:
         if self.private:
-            values = as_data(self.private, in_full=True)
-            document = {"format_version": FORMAT_VERSION, "attempt_id": attempt.id, "set": values}
-            write_whole(private_file(attempt), [json.dumps(document).encode()], mode=0o600)
+            values = _PrivateValues(attempt.id, as_data(self.private, in_full=True))
+            write_whole(private_file(attempt), [to_json(document_of(values))], mode=0o600)
+
+
+@frozen
+class _PrivateValues(Owner):
+    set: dict[str, object]
 
 
 def private_file(attempt: Attempt) -> Path:
@@ -57,10 +64,10 @@ def held_overrides(
     attempt: Attempt, options: Sequence[Entry], *, runs_commands: bool
 ) -> list[Entry]:
     """What init's options still say, where this stage's own are silent."""
-    manifest, given = attempt.manifest, {entry.key for entry in options}
-    held = {key: value for key, value in manifest.get("overrides", {}).items() if key not in given}
-    private = [key for key in manifest.get("private_overrides", ()) if key not in given]
-    if "private_overrides" not in manifest:  # Release 0.1.0 masked what it took for a secret.
+    origin, given = attempt.origin, {entry.key for entry in options}
+    held = {key: value for key, value in origin.overrides.items() if key not in given}
+    private = [key for key in origin.private_overrides or () if key not in given]
+    if origin.private_overrides is None:  # Release 0.1.0 masked what it took for a secret.
         masked = [key for key, value in held.items() if HIDDEN in str(value)]
         for key in masked:
             del held[key]
@@ -77,12 +84,12 @@ def _entry(key: str, value: Any) -> Entry:
     return Entry(key, value, "--set at init", Path.cwd())
 
 
-def _private_values(attempt: Attempt, keys: list[str]) -> dict[str, Any]:
+def _private_values(attempt: Attempt, keys: list[str]) -> dict[str, object]:
     path = private_file(attempt)
-    with suppress(Refusal, KeyError, TypeError):
-        document = read_json(path)
-        if document["attempt_id"] == attempt.id:
-            return {key: document["set"][key] for key in keys}
+    with suppress(Refusal, KeyError):
+        stored = read_part(path, _PrivateValues)
+        if stored.attempt_id == attempt.id:
+            return {key: stored.set[key] for key in keys}
     raise Refusal(
         f"The full words of {', '.join(keys)}, as set at init, were kept only in {path}, which is "
         "gone or damaged. Put it back, or give each again with --set."

@@ -1,103 +1,109 @@
 """The run stage: pressure, closeout, audit, receipt and report."""
 
-from importlib import import_module
-from types import ModuleType
-from typing import Any
+from contextlib import closing
+from pathlib import Path
 
-from coordinator.evidence.files import write_json
+from coordinator.analysis.profile_evidence import declared_profile
+from coordinator.analysis.verdict import RULES, world_findings
+from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
+from coordinator.evidence.codec import write_parts
+from coordinator.evidence.experiments import windows_of
+from coordinator.evidence.receipt import INTERVALS, JOURNAL, MANIFEST
+from coordinator.evidence.run import FirstWindow, LoadSummary, RulesUsed, RunManifest, RunStart
+from coordinator.evidence.window import ServerSummary
+from coordinator.experiments.modes import experiment_for
 from coordinator.fleet.fleet import open_fleet
 from coordinator.load.restore import is_restoring
+from coordinator.report.evidence import read_evidence
 from coordinator.report.page import write_report
-from coordinator.run.bench import Bench
-from coordinator.stages.stage import Context
+from coordinator.report.terminal import show_summary
+from coordinator.run.window_runner import WindowRunner
+from coordinator.scenario.derived import pressures, profile_of, restores_first, sessions_asked
+from coordinator.scenario.model import Scenario
+from coordinator.scenario.record import public_form
+from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets import preflight
-from coordinator.targets.target import Target, open_target
-from shared.errors import Refusal
-from shared.scenario.derived import pressures, restores_first, sessions_asked
-from shared.scenario.record import public_form
-from shared.workload.profiles import plan_profile, profile_block, profile_notes
+from coordinator.targets.open_target import open_target
+from coordinator.targets.target import Target
+from shared.base.errors import Refusal
+from shared.workload.profiles import profile_notes
 
 
-def describe(context: Context) -> list[str]:
-    context.receipt |= _plan(context)
+def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
+    receipt.record(_manifest(env, receipt.folder))
     return [
-        *_experiment(context).describe(context.scenario),
-        f"Close out, audit, and write the evidence to {context.folder}.",
+        *experiment_for(env.scenario.pressure.mode).describe(env.scenario),
+        f"Close out, audit, and write the evidence to {receipt.folder}.",
     ]
 
 
-def execute(context: Context) -> None:
-    scenario, attempt = context.scenario, context.attempt
-    plan = _plan(context)
-    if is_restoring(attempt) and not restores_first(scenario):
+def execute(env: Environment, receipt: ReceiptWriter) -> None:
+    folder, mode = receipt.folder, env.scenario.pressure.mode
+    manifest = _manifest(env, folder)
+    receipt.record(RulesUsed(RULES))
+    receipt.seal(folder / MANIFEST, folder / JOURNAL, folder / INTERVALS)
+    if is_restoring(env.attempt) and not restores_first(env.scenario):
         raise Refusal(
             "A restore of the baseline did not finish, so the tables may be incomplete. "
             "Run again with --set pressure.restore=true."
         )
-    with open_target(context) as target:
-        if problems := _problems(context, target):
+    with open_target(env) as target:
+        if problems := _problems(env.scenario, target):
             raise Refusal(*problems)
-        write_json(context.folder / "manifest.json", {"attempt_id": attempt.id, **plan})
-        context.seal(context.folder / "manifest.json")
-        context.receipt |= {key: value for key, value in plan.items() if key != "scenario"}
-        context.receipt["prepare_load"] = _prepare_load(context)
-        context.receipt["server"] = {"version": target.version, "description": target.description}
-        with open_fleet(context, target) as fleet:
-            context.write_ahead()
-            _experiment(context).execute(Bench(context, target, fleet))
+        write_parts(folder / MANIFEST, manifest)
+        receipt.record(_start(manifest, env.attempt, target))
+        env.findings.add(*world_findings(manifest.world, mode))
+        with (
+            open_fleet(env, target, folder) as fleet,
+            closing(WindowRunner(env, target, fleet, folder)) as runner,
+        ):
+            receipt.write_ahead()
+            for result in experiment_for(mode).execute(runner):
+                receipt.record(result)
+                for first in (each.result for each in windows_of(result)[:1]):
+                    receipt.record(FirstWindow(first.server, first.topology, first.workers))
+                receipt.write_ahead()
 
 
-def finish(context: Context) -> None:
+def finish(env: Environment, receipt: Path) -> None:
+    evidence = read_evidence(receipt.parent)
     try:
-        _summarize(context)
+        show_summary(env.console, evidence)
     finally:
-        write_report(context.folder)
+        write_report(evidence, receipt.parent)
 
 
-def _problems(context: Context, target: Target) -> list[str]:
-    scenario = context.scenario
+def _problems(scenario: Scenario, target: Target) -> list[str]:
     return [
         *preflight.session_problems(scenario, target, sessions_asked(scenario)),
         *preflight.step_problems(scenario, target, loads=restores_first(scenario)),
     ]
 
 
-def _summarize(context: Context) -> None:
-    console, receipt, world = context.console, context.receipt, context.attempt.world
-    _experiment(context).summarize(console, receipt)
-    if "server" in receipt:
-        console.say(f"Server:   {receipt['server']['description']}")
-    console.say(
-        f"World:    {'a trial of ' if world.trial else ''}{world.customers:,} customers and "
-        f"{world.trade_days:.3g} trade days{', evolved' if receipt.get('evolved') else ''}. "
-        "TPC-E-derived, and not an audited TPC result."
+def _manifest(env: Environment, folder: Path) -> RunManifest:
+    scenario, world = env.scenario, env.attempt.world
+    profiles = [profile_of(pressure, world) for pressure in pressures(scenario)]
+    for text in dict.fromkeys(text for each in profiles for text in profile_notes(each, world)):
+        env.findings.warn("no_hotspot", text)
+    return RunManifest(
+        attempt_id=env.attempt.id,
+        run=folder.name,
+        mode=scenario.pressure.mode,
+        world=env.attempt.manifest.world,
+        workload_profile=declared_profile(profiles[0], world),
+        scenario=public_form(scenario),
     )
 
 
-def _experiment(context: Context) -> ModuleType:
-    """Each mode's module has describe, execute and summarize."""
-    return import_module(f"coordinator.experiments.{context.scenario.pressure.mode}")
-
-
-def _plan(context: Context) -> dict[str, Any]:
-    scenario, attempt = context.scenario, context.attempt
-    profiles = [plan_profile(pressure, attempt.world) for pressure in pressures(scenario)]
-    for note in dict.fromkeys(n for each in profiles for n in profile_notes(each, attempt.world)):
-        context.console.warn(note)
-    return {
-        "run": context.folder.name,
-        "mode": scenario.pressure.mode,
-        "world": attempt.manifest["world"],
-        "workload_profile": profile_block(profiles[0], attempt.world),
-        "scenario": public_form(scenario),
-    }
-
-
-def _prepare_load(context: Context) -> dict[str, Any]:
-    prepared = context.attempt.receipt("prepare") or {}
-    tables = prepared["tables"].values()
-    return {
-        "tables": len(tables),
-        "rows": sum(table["rows"] for table in tables),
-        **{key: prepared[key] for key in ("source", "empty_tables", "baseline", "step_seconds")},
-    }
+def _start(manifest: RunManifest, attempt: Attempt, target: Target) -> RunStart:
+    load = attempt.load()
+    assert load, "a run is refused until prepare has passed"
+    return RunStart(
+        run=manifest.run,
+        mode=manifest.mode,
+        world=manifest.world,
+        workload_profile=manifest.workload_profile,
+        prepare_load=LoadSummary.of(load),
+        server=ServerSummary(target.version, target.description),
+    )

@@ -8,27 +8,28 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 import click
 import MySQLdb
 
-from coordinator.attempt import locked, next_folder, runtime_for
-from coordinator.console import Console, printable
+from coordinator.attempt.console import Console, printable
+from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import locked, next_folder, runtime_for
+from coordinator.attempt.interrupts import Interrupts
 from coordinator.evidence.files import to_json
-from coordinator.interrupts import Interrupts
-from coordinator.invocation import Invocation
-from coordinator.stages import opening
+from coordinator.evidence.receipt import MANIFEST, DryRun, Status
+from coordinator.scenario.entries import read_options
+from coordinator.stages import resolve_attempt
 from coordinator.stages.attempt_search import leftovers
+from coordinator.stages.invocation import Invocation
 from coordinator.stages.overrides import Overrides
-from coordinator.stages.stage import Context, Status
-from shared.build import build_id
-from shared.errors import Refusal, TipocError
-from shared.host import raise_open_file_limit
-from shared.redaction import redact, remember
-from shared.scenario.entries import read_options
+from coordinator.stages.receipt_writer import ReceiptWriter
+from coordinator.stages.table import Stage, load_stage
+from shared.base.build import build_id
+from shared.base.errors import Refusal, TipocError
+from shared.base.host import raise_open_file_limit
+from shared.base.redaction import redact, remember
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "interrupted": 130}
 _NEXT_STAGE = {"init": "prepare", "prepare": "run", "run": "cleanup"}
@@ -67,30 +68,32 @@ def run_stage(call: Invocation) -> int:
 def _open_and_run(call: Invocation, console: Console, interrupts: Interrupts) -> int:
     with ExitStack() as stack:
         try:
-            opener = opening.new_attempt if call.stage == "init" else opening.existing_attempt
+            opener = (
+                resolve_attempt.new_attempt
+                if call.stage == "init"
+                else resolve_attempt.existing_attempt
+            )
             reading, attempt = opener(call)
             if not call.dry_run:
                 stack.enter_context(_claimed(attempt.root, is_new=call.stage == "init"))
                 if call.stage == "init":
                     Overrides.of(read_options(call.options)).store(attempt)
-            opening.require_turn(call.stage, reading.scenario, attempt)
+            resolve_attempt.require_turn(call.stage, reading.scenario, attempt)
         except OSError as error:
             raise Refusal(*_sentences(error)) from error
         folder = next_folder(attempt.root / "runs") if call.stage == "run" else attempt.root
-        context = Context(call.stage, reading.scenario, attempt, folder, console, interrupts)
-        prepared = attempt.receipt("prepare") if call.stage == "prepare" else None
-        if prepared and prepared.get("status") == "pass" and not call.dry_run:
+        env = Environment(call.stage, reading.scenario, attempt, console, interrupts)
+        receipt = ReceiptWriter(env, folder)
+        if call.stage == "prepare" and attempt.has_passed("prepare") and not call.dry_run:
             # Doing it again would put a good receipt, and the baseline that it names, at risk.
             console.say("This attempt is already prepared, so nothing was changed.")
-            context.receipt = prepared
-            _report(call, context, "pass")
-            return _EXIT_STATUS["pass"]
-        stage = import_module(f"coordinator.stages.{call.stage}")
+            return _report(call, env, receipt.path, "pass")
+        stage = load_stage(call.stage)
         if not call.dry_run:
             stack.enter_context(console.logging_to(attempt.logs / f"{call.stage}.log"))
-        for warning in reading.warnings if call.stage in ("init", "run") else ():
-            console.warn(warning)
-        return (_describe if call.dry_run else _execute)(call, stage, context)
+        for text in reading.warnings if call.stage in ("init", "run") else ():
+            env.findings.warn("unused_key", text)
+        return (_describe if call.dry_run else _execute)(call, stage, env, receipt)
 
 
 @contextmanager
@@ -100,13 +103,13 @@ def _claimed(root: Path, is_new: bool) -> Iterator[None]:
     root.mkdir(parents=True, exist_ok=True)
     with locked(root):
         if is_new:
-            opening.require_empty(root)  # Again, now that no other init can slip in.
+            resolve_attempt.require_empty(root)  # Again, now that no other init can slip in.
         try:
             (root / "logs").mkdir(exist_ok=True)
             (root / "data").mkdir(mode=0o700, exist_ok=True)
             yield
         finally:
-            if is_new and not (root / "manifest.json").exists():
+            if is_new and not (root / MANIFEST).exists():
                 shutil.rmtree(root / "logs", ignore_errors=True)
                 shutil.rmtree(root / "data", ignore_errors=True)
                 for folder in made:
@@ -114,71 +117,70 @@ def _claimed(root: Path, is_new: bool) -> Iterator[None]:
                         folder.rmdir()
 
 
-def _describe(call: Invocation, stage: ModuleType, context: Context) -> int:
-    actions = stage.describe(context)
-    context.receipt |= {"dry_run": True, "actions": actions}
-    context.stamp("pass")
-    _print(to_json(context.receipt) if call.as_json else printable("\n".join(actions)) + "\n")
-    context.console.say("This was a dry run: nothing was changed.")
+def _describe(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptWriter) -> int:
+    actions = stage.describe(env, receipt)
+    receipt.record(DryRun(actions))
+    document = receipt.document("pass", env.findings.all)
+    _print(to_json(document) if call.as_json else printable("\n".join(actions)) + "\n")
+    env.console.say("This was a dry run: nothing was changed.")
     return 0
 
 
-def _execute(call: Invocation, stage: ModuleType, context: Context) -> int:
+def _execute(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptWriter) -> int:
     status: Status = "pass"
-    had_reserve = context.attempt.has_reserve()
+    had_reserve = env.attempt.has_reserve()
     try:
         try:
             if call.stage == "cleanup":
-                context.attempt.release_reserve()
+                env.attempt.release_reserve()
             else:
-                context.attempt.hold_reserve()
-            context.folder.mkdir(parents=True, exist_ok=True)
-            with runtime_for(context.attempt):
-                stage.execute(context)
+                env.attempt.hold_reserve()
+            receipt.folder.mkdir(parents=True, exist_ok=True)
+            with runtime_for(env.attempt):
+                stage.execute(env, receipt)
         finally:
-            context.interrupts.ignore_from_now()
+            env.interrupts.ignore_from_now()
     except (Exception, KeyboardInterrupt) as error:
         _log.info("%s ended early", call.stage, exc_info=True)
-        if isinstance(error, KeyboardInterrupt) or context.interrupts.seen.is_set():
+        if isinstance(error, KeyboardInterrupt) or env.interrupts.seen.is_set():
             status = "interrupted"
-            context.failures.append(f"tipoc {call.stage} was interrupted.")
+            env.findings.fail("interrupted", f"tipoc {call.stage} was interrupted.")
         elif isinstance(error, Refusal):
-            _remove_run_folder(context)
+            if call.stage == "run":
+                _remove_run_folder(receipt.folder)
             with suppress(OSError):
                 if had_reserve:
-                    context.attempt.hold_reserve()
+                    env.attempt.hold_reserve()
             raise
         else:
-            context.failures += _sentences(error)
-    if status == "pass" and context.failures:
+            code = error.code if isinstance(error, TipocError) else "error"
+            env.findings.fail(code, *_sentences(error))
+    if status == "pass" and env.findings.failures:
         status = "fail"
     if status == "fail":
-        context.attempt.release_reserve()
+        env.attempt.release_reserve()
     try:
-        context.write_receipt(status)
+        receipt.write(status)
     except OSError:
-        for failure in context.failures:
-            context.console.error(failure)
+        for text in env.findings.failures:
+            env.console.error(text)
         raise
-    _finish(stage, context)
-    _report(call, context, status)
-    return _EXIT_STATUS[status]
+    _finish(stage, env, receipt.path)
+    return _report(call, env, receipt.path, status)
 
 
-def _remove_run_folder(context: Context) -> None:
-    if context.stage == "run":
-        shutil.rmtree(context.folder)
-        with suppress(OSError):  # It holds earlier runs.
-            context.folder.parent.rmdir()
+def _remove_run_folder(folder: Path) -> None:
+    shutil.rmtree(folder)
+    with suppress(OSError):  # It holds earlier runs.
+        folder.parent.rmdir()
 
 
-def _finish(stage: ModuleType, context: Context) -> None:
+def _finish(stage: Stage, env: Environment, receipt: Path) -> None:
     try:
-        if hasattr(stage, "finish"):
-            stage.finish(context)
+        stage.finish(env, receipt)
     except Exception as error:
         _log.info("finish failed", exc_info=True)
-        context.console.warn(f"The receipt stands, but not its report. {_sentences(error)[0]}")
+        env.console.warn(f"The receipt stands, but not its report. {_sentences(error)[0]}")
 
 
 def _sentences(error: Exception) -> list[str]:
@@ -201,23 +203,25 @@ def _shown(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def _report(call: Invocation, context: Context, status: Status) -> None:
-    console = context.console
-    for failure in context.failures:
-        console.error(failure)
+def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -> int:
+    """Returns the exit status."""
+    console = env.console
+    for text in env.findings.failures:
+        console.error(text)
     if call.stage == "cleanup":
-        for sentence in leftovers(call.scenario, context.attempt, context.scenario.cleanup.drop):
+        for sentence in leftovers(call.scenario, env.attempt, env.scenario.cleanup.drop):
             console.say(sentence, "yellow")
     verdict = {"pass": "passed", "fail": "failed", "interrupted": "stopped"}[status]
     console.say(f"{call.stage} {verdict}.", "bold green" if status == "pass" else "bold red")
-    console.say(f"Evidence: {_shown(context.receipt_path)}")
-    if (report := context.folder / "report.html").exists():
+    console.say(f"Evidence: {_shown(receipt)}")
+    if (report := receipt.parent / "report.html").exists():
         console.say(f"Report:   {_shown(report)}")
     if status != "pass":
-        console.say(f"Logs:     {_shown(context.attempt.logs)}")
-    console.say(f"Next:     {shlex.join(_next_command(call, context, status))}")
+        console.say(f"Logs:     {_shown(env.attempt.logs)}")
+    console.say(f"Next:     {shlex.join(_next_command(call, env, status))}")
     if call.as_json:
-        _print(to_json(context.receipt))
+        _print(receipt.read_bytes())
+    return _EXIT_STATUS[status]
 
 
 def _print(output: str | bytes) -> None:
@@ -228,8 +232,8 @@ def _print(output: str | bytes) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the flush at exit.
 
 
-def _next_command(call: Invocation, context: Context, status: Status) -> list[str]:
-    where = ["--attempt-root", _shown(context.attempt.root)]
+def _next_command(call: Invocation, env: Environment, status: Status) -> list[str]:
+    where = ["--attempt-root", _shown(env.attempt.root)]
     if status == "pass" and call.stage == "cleanup":
         return ["tipoc-guard", *where]
     if status == "pass":

@@ -1,21 +1,18 @@
 """A way back to the prepared world."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
-Evidence = dict[str, Any]
+from coordinator.evidence.load import RestoreDetail, TakenBaseline
 
 
 class Baseline(Protocol):
-    def take(self) -> Evidence:
-        """Save the prepared world. An earlier call may have been killed half way.
+    def take(self) -> TakenBaseline:
+        """Save the prepared world. An earlier call may have been killed half way."""
 
-        The result becomes `baseline` in prepare's receipt, and holds at least `kind`.
-        """
-
-    def check(self, taken: Evidence) -> None:
+    def check(self, taken: TakenBaseline) -> None:
         """Raise Refusal unless `restore` can be expected to work. Changes nothing."""
 
-    def restore(self, taken: Evidence) -> Evidence:
+    def restore(self, taken: TakenBaseline) -> RestoreDetail:
         """Replace the 33 tables, any or all of which may be missing, as may their database.
 
         They come back with the late indexes and with statistics. The caller checks the digests.

@@ -1,11 +1,12 @@
 """The server's own count of statements, which a receipt shows beside the driver's."""
 
-from collections.abc import Sequence
-from typing import Protocol
-
 import MySQLdb
 
-from shared.database import Endpoint, ServerKind, connect, query
+from shared.base.dialect import ServerKind
+from shared.db.connections import connect
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
+from shared.db.topology import Topology
 
 _MYSQL_COUNTERS = (
     "Com_select",
@@ -23,25 +24,16 @@ _TIDB_SUMMARY = """
 _READ_TIMEOUT_S = 10
 
 
-class Counted(Protocol):
-    @property
-    def endpoints(self) -> Sequence[Endpoint]: ...
-
-    @property
-    def kind(self) -> ServerKind: ...
-
-
-def server_statement_count(target: Counted) -> int | None:
+def server_statement_count(topology: Topology) -> int | None:
     """SELECT, INSERT, UPDATE and DELETE so far, over all front ends; None if a server won't say.
 
     Only a difference means anything, and a negative one means that the count was reset.
     MySQL and MariaDB count for the whole server, and TiDB for this database.
     """
     try:
-        if target.kind is ServerKind.TIDB:
-            return _tidb_count(target.endpoints[0])
-        # Two addresses may lead to one server, which must count once.
-        return sum(dict(_mysql_count(endpoint) for endpoint in target.endpoints).values())
+        if topology.kind is ServerKind.TIDB:
+            return _tidb_count(topology.one_for_each_server[0])
+        return sum(map(_mysql_count, topology.one_for_each_server))
     except MySQLdb.Error:
         return None
 
@@ -55,10 +47,8 @@ def _tidb_count(endpoint: Endpoint) -> int | None:
     return int(count or 0)
 
 
-def _mysql_count(endpoint: Endpoint) -> tuple[object, int]:
+def _mysql_count(endpoint: Endpoint) -> int:
     with connect(endpoint, select_database=False, read_timeout=_READ_TIMEOUT_S) as connection:
         # SHOW, unlike SELECT, stays out of the count on MariaDB and MySQL alike.
-        names = "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('hostname', 'port', 'datadir')"
-        identity = tuple(query(connection, names))
         rows = query(connection, "SHOW GLOBAL STATUS WHERE Variable_name IN %s", [_MYSQL_COUNTERS])
-    return identity, sum(int(value) for _, value in rows)
+    return sum(int(value) for _, value in rows)

@@ -10,8 +10,10 @@ from contextlib import suppress
 import MySQLdb
 from MySQLdb.connections import Connection
 
-from shared.database import Endpoint, connect, error_text, query
-from shared.errors import Refusal
+from shared.base.errors import Refusal
+from shared.db.connections import connect, error_text
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
 
 _CHECK_EVERY_S = 1.0
 _RENEW_EVERY_S = 300  # In TiDB the lock is a transaction, which expires and holds back GC.

@@ -5,7 +5,8 @@ import socket
 import MySQLdb
 from MySQLdb.constants import CLIENT, CR
 
-from shared.database import CONNECT_TIMEOUT_S, Endpoint
+from shared.db.connections import CONNECT_TIMEOUT_S
+from shared.db.endpoint import Endpoint
 
 _PROTOCOL, _ERROR = b"\x0a", b"\xff"
 _LONGEST_GREETING = 1024

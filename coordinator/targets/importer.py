@@ -1,16 +1,14 @@
 """What it takes to bring published CSV into a server's tables."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
-from attrs import Factory, frozen
+from attrs import frozen
 
+from coordinator.evidence.load import ImportReceipt
 from shared.object_store import StoreSpec
-from shared.tasks import Advance
-from shared.verification import SourceObject
-
-LOAD_DATA = "mysql_load_data"
-IMPORT_INTO = "tidb_import_into_file"
+from shared.protocol.tasks import Advance
+from shared.protocol.verification import SourceObject
 
 
 @frozen
@@ -28,17 +26,6 @@ class TableSource:
     @property
     def bytes(self) -> int:
         return sum(each.bytes for each in self.objects)
-
-
-@frozen
-class ImportReceipt:
-    """The server's word that a table's import has ended well."""
-
-    executor: str
-    rows: int  # As the server counted them.
-    adopted: bool = False  # An earlier prepare began this import, and it was not begun again.
-    global_sort_uri: str | None = None  # As given to the server, without its query.
-    detail: dict[str, Any] = Factory(dict)  # The executor's own evidence, free of secrets.
 
 
 Imported = Callable[[TableSource, ImportReceipt], None]

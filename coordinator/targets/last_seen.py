@@ -4,22 +4,31 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from coordinator.attempt import Attempt
-from coordinator.evidence.files import read_json, write_json
-from shared.database import Endpoint
-from shared.errors import Refusal
-from shared.scenario.urls import parse_url
-from shared.scenario.values import Mistake
+from attrs import frozen
+
+from coordinator.attempt.folder import Attempt
+from coordinator.evidence.codec import read_part, write_parts
+from coordinator.evidence.receipt import MANIFEST, Owner
+from coordinator.evidence.run import RunManifest
+from coordinator.scenario.urls import parse_url
+from coordinator.scenario.values import Mistake
+from shared.base.errors import Refusal
+from shared.db.endpoint import Endpoint
+
+
+@frozen
+class _Seen:
+    addresses: list[str]
 
 
 def _path(attempt: Attempt) -> Path:
-    return attempt.root / "last-seen.json"
+    return attempt.checkpoints / "last-seen.json"
 
 
 def record_seen(attempt: Attempt, endpoints: Sequence[Endpoint]) -> None:
     addresses = [each.address for each in endpoints if not each.unix_socket]
     if addresses and addresses != _recorded(attempt):
-        write_json(_path(attempt), {"attempt_id": attempt.id, "addresses": addresses})
+        write_parts(_path(attempt), Owner(attempt.id), _Seen(addresses))
 
 
 def last_seen(attempt: Attempt) -> list[str]:
@@ -28,15 +37,17 @@ def last_seen(attempt: Attempt) -> list[str]:
 
 
 def _recorded(attempt: Attempt) -> list[str]:
-    with suppress(Refusal, KeyError, TypeError):
-        return [str(each) for each in read_json(_path(attempt))["addresses"]]
+    with suppress(Refusal):
+        return read_part(_path(attempt), _Seen).addresses
     return []
 
 
 def _by_evidence(attempt: Attempt) -> list[str]:
     """For an attempt without the record: the address in its last run's scenario, or in init's."""
-    for folder in (*reversed(attempt.run_folders()), attempt.root):
-        with suppress(Refusal, Mistake, KeyError, TypeError):
-            urls = read_json(folder / "manifest.json")["scenario"]["target"]["url"]
-            return [parse_url(url).address for url in urls]
+    scenario = attempt.manifest.scenario
+    for folder in attempt.run_folders():
+        with suppress(Refusal):
+            scenario = read_part(folder / MANIFEST, RunManifest).scenario
+    with suppress(Mistake):
+        return [parse_url(url).address for url in scenario.target.url]
     return []

@@ -9,15 +9,19 @@ from contextlib import closing, contextmanager, suppress
 import MySQLdb
 from MySQLdb.connections import Connection
 
-from coordinator.targets.importer import LOAD_DATA, Imported, ImportReceipt, TableSource
+from coordinator.evidence.load import ImportReceipt
+from coordinator.scenario.model import LOAD_DATA
+from coordinator.targets.importer import Imported, TableSource
 from coordinator.targets.load_sessions import LOAD_SQL_MODE, enlist
 from coordinator.targets.target import Target
-from shared.database import error_number, query, quote_name
-from shared.errors import Failure
+from shared.base.dialect import quote_name
+from shared.base.errors import Failure
+from shared.base.redaction import redact
+from shared.db.connections import error_number
+from shared.db.queries import query
 from shared.object_store import open_store
-from shared.redaction import redact
-from shared.tasks import Advance
-from shared.verification import SourceObject
+from shared.protocol.tasks import Advance
+from shared.protocol.verification import SourceObject
 from shared.world.catalog import CSV_DIALECT_SQL, TABLES, csv_columns_sql
 
 # One statement and one transaction. Small, so that a rollback is quick and no limit is met.
@@ -25,7 +29,7 @@ PIECE_BYTES = 4 * 2**20
 _BYTES_AS_DEAR_AS_A_ROW = 400
 _LOCAL_INFILE_OFF = {1148, 3948, 4166}
 
-Load = tuple[TableSource, SourceObject]
+_Load = tuple[TableSource, SourceObject]
 
 
 class LoadDataImporter:
@@ -35,7 +39,7 @@ class LoadDataImporter:
     def import_tables(
         self, sources: Sequence[TableSource], advance: Advance, imported: Imported
     ) -> None:
-        loads: list[Load] = []
+        loads: list[_Load] = []
         whole = self._target.parallel(self._keep_or_empty, sources, self._threads)
         for source, is_whole in zip(sources, whole, strict=True):
             if is_whole:
@@ -48,7 +52,7 @@ class LoadDataImporter:
         objects_left = Counter(source.table for source, _ in loads)
         rows: Counter[str] = Counter()
 
-        def loaded(load: Load, count: int) -> None:
+        def loaded(load: _Load, count: int) -> None:
             source = load[0]
             rows[source.table] += count
             objects_left[source.table] -= 1
@@ -80,7 +84,7 @@ class LoadDataImporter:
         enlist(connection, self._target)
         rows = 0
         with closing(open_store(source.store).read(stored.key)) as chunks:
-            for piece in whole_lines(chunks, PIECE_BYTES):
+            for piece in cut_at_lines(chunks, PIECE_BYTES):
                 try:
                     rows += self._load_piece(connection, source.table, piece)
                 except (MySQLdb.Error, _Unfaithful) as error:
@@ -124,7 +128,7 @@ def _explain(error: Exception, source: TableSource, stored: SourceObject, rows: 
     )
 
 
-def whole_lines(chunks: Iterable[bytes], least_bytes: int) -> Iterator[bytes]:
+def cut_at_lines(chunks: Iterable[bytes], least_bytes: int) -> Iterator[bytes]:
     """The same bytes, in pieces that end with a line."""
     held: list[bytes] = []
     size = 0

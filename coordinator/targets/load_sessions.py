@@ -3,8 +3,8 @@
 from MySQLdb.connections import Connection
 
 from coordinator.targets.target import Target
-from shared.errors import Failure
-from shared.session_tags import end_sessions, session_name, take_name
+from shared.base.errors import Failure
+from shared.db.session_tags import end_sessions, session_name, take_name
 
 MOST_SESSIONS = 256
 # The server's own sql_mode could turn '' into NULL, pad CHAR values or round in silence.
@@ -25,7 +25,7 @@ def enlist(connection: Connection, target: Target) -> None:
 def end_leftover_sessions(target: Target) -> None:
     """Call this holding the database's lock: any such session is then a dead coordinator's."""
     tag = _tag(target)
-    if not end_sessions(target.endpoints, target.kind, tag, MOST_SESSIONS, _ROLLBACK_PATIENCE_S):
+    if not end_sessions(target.topology, tag, MOST_SESSIONS, _ROLLBACK_PATIENCE_S):
         raise Failure(
             "A LOAD DATA or ALTER TABLE of an earlier stage has not ended. "
             "Wait until SHOW PROCESSLIST no longer has it, then run this stage again."

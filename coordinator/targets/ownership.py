@@ -3,23 +3,21 @@
 import re
 import uuid
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import MySQLdb
 from MySQLdb.connections import Connection
 from MySQLdb.constants import ER
 
-from coordinator.attempt import Attempt
-from coordinator.stages.stage import Context
+from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
+from coordinator.scenario.derived import restores_first
 from coordinator.targets.last_seen import record_seen
-from coordinator.targets.tidb.jobs import cancel_jobs
-from shared.database import ServerKind, error_number, query, quote_name
-from shared.errors import Refusal
-from shared.scenario.derived import restores_first
+from coordinator.targets.target import Target
+from shared.base.dialect import ServerKind, quote_name
+from shared.base.errors import Refusal
+from shared.db.connections import error_number
+from shared.db.queries import query
 from shared.world.catalog import TABLES, create_table_sql
-
-if TYPE_CHECKING:
-    from coordinator.targets.target import Target
 
 _MARK = re.compile(r"tipoc format (\d+) attempt (\w+)")
 
@@ -28,7 +26,7 @@ def mark_of(attempt: Attempt) -> str:
     return f"tipoc format 1 attempt {attempt.id}"
 
 
-def _owners(target: "Target") -> dict[str, str | None]:
+def _owners(target: Target) -> dict[str, str | None]:
     """For each table and view in the database, the attempt that made it."""
     with target.connect(select_database=False) as connection:
         rows = query(
@@ -40,12 +38,12 @@ def _owners(target: "Target") -> dict[str, str | None]:
     return {name: mark[2] if (mark := _MARK.match(note or "")) else None for name, note in rows}
 
 
-def owned_tables(target: "Target", attempt: Attempt) -> list[str]:
+def owned_tables(target: Target, attempt: Attempt) -> list[str]:
     owners = _owners(target)
     return [name for name in TABLES if owners.get(name) == attempt.id]
 
 
-def foreign_table_problems(target: "Target", attempt: Attempt) -> list[str]:
+def foreign_table_problems(target: Target, attempt: Attempt) -> list[str]:
     foreign = {name: owner for name, owner in _owners(target).items() if owner != attempt.id}
     if not foreign:
         return []
@@ -59,39 +57,39 @@ def foreign_table_problems(target: "Target", attempt: Attempt) -> list[str]:
     ]
 
 
-def admit(context: Context, target: "Target") -> None:
+def admit(env: Environment, target: Target) -> None:
     """Refuse a database in which this stage has no business."""
-    if context.stage in ("init", "cleanup"):
+    if env.stage in ("init", "cleanup"):
         return  # One reports strangers among its other problems, and the other steps around them.
-    if problems := foreign_table_problems(target, context.attempt):
+    if problems := foreign_table_problems(target, env.attempt):
         raise Refusal(*problems)
-    found = len(owned_tables(target, context.attempt))
-    if context.stage == "run" and found < len(TABLES) and not restores_first(context.scenario):
+    found = len(owned_tables(target, env.attempt))
+    if env.stage == "run" and found < len(TABLES) and not restores_first(env.scenario):
         raise Refusal(
             f"Database {target.database} holds {found} of this attempt's {len(TABLES)} tables. "
             "Check target.url, or bring the world back with --set pressure.restore=true."
         )
     if found:
-        record_seen(context.attempt, target.endpoints)
+        record_seen(env.attempt, target.topology.endpoints)
     create_database(target)
 
 
-def database_exists(target: "Target") -> bool:
+def database_exists(target: Target) -> bool:
     with target.connect(select_database=False) as connection:
         sql = "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s"
         return bool(query(connection, sql, (target.database,)))
 
 
-def create_database(target: "Target") -> None:
+def create_database(target: Target) -> None:
     if not database_exists(target):
         with target.connect(select_database=False) as connection:
             query(connection, f"CREATE DATABASE {quote_name(target.database)}")
 
 
-def create_tables(target: "Target", attempt: Attempt, names: Iterable[str] = TABLES) -> None:
+def create_tables(target: Target, attempt: Attempt, names: Iterable[str] = TABLES) -> None:
     """Create those that are missing, empty and without the late indexes."""
     create_database(target)
-    record_seen(attempt, target.endpoints)
+    record_seen(attempt, target.topology.endpoints)
     present = owned_tables(target, attempt)
     with target.connect() as connection:
         for name in names:
@@ -100,19 +98,7 @@ def create_tables(target: "Target", attempt: Attempt, names: Iterable[str] = TAB
                 query(connection, f"{sql} COMMENT='{mark_of(attempt)}'")
 
 
-def drop_tables(target: "Target", attempt: Attempt, names: Iterable[str] = TABLES) -> list[str]:
-    """Drop those that carry this attempt's mark, and return their names."""
-    present = owned_tables(target, attempt)
-    doomed = [name for name in names if name in present]
-    with target.connect(select_database=False) as connection:
-        if target.kind is ServerKind.TIDB and doomed:
-            cancel_jobs(connection, target.database, doomed)
-        for name in doomed:
-            query(connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}")
-    return doomed
-
-
-def drop_database_if_empty(target: "Target") -> str | None:
+def drop_database_if_empty(target: Target) -> str | None:
     """Returns why it stays, unless it was proved empty."""
     with target.connect(select_database=False) as connection:
         if _owners(target):

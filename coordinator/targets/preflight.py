@@ -9,21 +9,22 @@ from pathlib import Path
 import MySQLdb
 from MySQLdb.connections import Connection
 
-from coordinator.load.locations import import_executor
-from coordinator.targets.demand import Demand
-from coordinator.targets.importer import LOAD_DATA
+from coordinator.scenario.derived import expected_workers, local_workers, pressures
+from coordinator.scenario.keys import SIDES
+from coordinator.scenario.model import LOAD_DATA, Scenario
+from coordinator.scenario.rules import listen_addresses
+from coordinator.scenario.values import host_and_port
+from coordinator.targets.locations import import_executor
 from coordinator.targets.private_server import redo_log_bytes
+from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.target import Target
-from shared.database import ServerKind, error_number, error_text, query, quote_name
-from shared.errors import Refusal
-from shared.host import raise_open_file_limit
-from shared.scenario.derived import expected_workers, local_workers, pressures
-from shared.scenario.keys import SIDES
-from shared.scenario.model import Scenario
-from shared.scenario.rules import listen_addresses
-from shared.scenario.values import host_and_port
-from shared.session_settings import SessionSettings, fit_prepared_limit
-from shared.units import format_size
+from shared.base.dialect import ServerKind, quote_name
+from shared.base.errors import Refusal
+from shared.base.host import raise_open_file_limit
+from shared.base.units import format_size
+from shared.db.connections import error_number, error_text
+from shared.db.queries import query
+from shared.db.session_settings import SessionSettings, fit_prepared_limit
 from shared.world.catalog import HASHED_LAYOUT, LOADED_WATERMARK
 
 _OLDEST = {ServerKind.MYSQL: (8, 0), ServerKind.MARIADB: (10, 5)}
@@ -76,9 +77,9 @@ def port_problems(scenario: Scenario) -> list[str]:
 
 
 def open_file_problems(scenario: Scenario, ce_sessions: int, workers: int) -> list[str]:
-    demand, limit = Demand.of(scenario, ce_sessions, workers), raise_open_file_limit()
-    needed = demand.worker_files if local_workers(scenario) else 0
-    needed = max(needed, demand.coordinator_files)
+    estimate, limit = ResourceEstimate.of(scenario, ce_sessions, workers), raise_open_file_limit()
+    needed = estimate.worker_files if local_workers(scenario) else 0
+    needed = max(needed, estimate.coordinator_files)
     if needed <= limit:
         return []
     return [
@@ -92,20 +93,20 @@ def session_problems(
 ) -> list[str]:
     """Whether the server and this machine can carry `ce_sessions`, and all that go with them."""
     workers = workers or expected_workers(scenario)
-    demand, variables = Demand.of(scenario, ce_sessions, workers), target.variables()
+    estimate, variables = ResourceEstimate.of(scenario, ce_sessions, workers), target.variables()
     problems = open_file_problems(scenario, ce_sessions, workers)
     problems += [
-        f"{ce_sessions} CE sessions on {workers} workers come to {demand.for_pressure} "
+        f"{ce_sessions} CE sessions on {workers} workers come to {estimate.for_pressure} "
         f"connections with the market's and the coordinator's, and {name} allows {limit}. "
         f"Raise {name}, or use fewer sessions or workers."
         for name, limit in _connection_limits(target, variables).items()
-        if 0 < limit < demand.for_pressure
+        if 0 < limit < estimate.for_pressure
     ]
     if any(pressure.prepared_statements for pressure in pressures(scenario)):
-        settings = SessionSettings(target.bulk_endpoints, target.kind, prepared_statements=True)
-        limit = int(variables.get("max_prepared_stmt_count", -1)) * len(target.endpoints)
+        settings = SessionSettings(target.bulk, prepared_statements=True)
+        limit = int(variables.get("max_prepared_stmt_count", -1)) * len(target.topology.writers)
         try:
-            fit_prepared_limit(settings, demand.sessions, limit)
+            fit_prepared_limit(settings, estimate.sessions, limit)
         except Refusal as refusal:
             problems += refusal.problems
     return problems
@@ -113,17 +114,17 @@ def session_problems(
 
 def step_problems(scenario: Scenario, target: Target, *, loads: bool) -> list[str]:
     """Whether the server has room for the audit, and for a load or a restore if there is one."""
-    demand, problems = Demand.of(scenario), []
+    estimate, problems = ResourceEstimate.of(scenario), []
     for name, limit in _connection_limits(target, target.variables()).items():
-        if loads and 0 < limit < demand.for_load:
+        if loads and 0 < limit < estimate.for_load:
             problems.append(
                 f"A load or a restore with {scenario.prepare.import_threads} threads comes to "
-                f"{demand.for_load} connections with the coordinator's, and {name} allows {limit}. "
-                f"Raise {name}, or lower prepare.import_threads."
+                f"{estimate.for_load} connections with the coordinator's, and {name} allows "
+                f"{limit}. Raise {name}, or lower prepare.import_threads."
             )
-        if 0 < limit < demand.for_audit:
+        if 0 < limit < estimate.for_audit:
             problems.append(
-                f"The audit comes to {demand.for_audit} connections with the coordinator's, "
+                f"The audit comes to {estimate.for_audit} connections with the coordinator's, "
                 f"and {name} allows {limit}. Raise {name}."
             )
     return problems
@@ -131,7 +132,7 @@ def step_problems(scenario: Scenario, target: Target, *, loads: bool) -> list[st
 
 def _connection_limits(target: Target, variables: dict[str, str]) -> dict[str, int]:
     """0 is no limit. Each TiDB front end has a limit of its own."""
-    servers = len(target.endpoints) if target.kind is ServerKind.TIDB else 1
+    servers = len(target.topology.writers) if target.kind is ServerKind.TIDB else 1
     with target.connect(select_database=False) as connection:
         of_user = query(connection, "SHOW SESSION VARIABLES LIKE 'max_user_connections'")
     return {

@@ -12,15 +12,16 @@ from pathlib import Path
 import MySQLdb
 import psutil
 
-from coordinator.attempt import Attempt, opened_folder, try_lock
-from coordinator.stages.stage import Context
+from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt, opened_folder, try_lock
+from coordinator.scenario.model import Scenario
 from coordinator.targets import server_keeper
-from coordinator.targets.demand import Demand
-from shared.database import Endpoint, connect
-from shared.errors import Failure, Refusal
-from shared.host import raise_open_file_limit, usable_memory_bytes
-from shared.scenario.model import Scenario
-from shared.session_settings import PREPARED_PER_SESSION
+from coordinator.targets.resource_estimate import ResourceEstimate
+from shared.base.errors import Failure, Refusal
+from shared.base.host import raise_open_file_limit, usable_memory_bytes
+from shared.db.connections import connect
+from shared.db.endpoint import Endpoint
+from shared.db.session_settings import PREPARED_PER_SESSION
 
 DATABASE = "tipoc"
 _MIB = 2**20
@@ -55,7 +56,7 @@ def redo_log_bytes(size: int) -> int:
 
 def _tuning(scenario: Scenario) -> dict[str, object]:
     """Sized to the world and the machine. Durability stays as the server ships it."""
-    connections = min(max(2 * Demand.of(scenario).connections, 200), 100_000)
+    connections = min(max(2 * ResourceEstimate.of(scenario).connections, 200), 100_000)
     pool = min(max(3 * scenario.size, 256 * _MIB), usable_memory_bytes() * 2 // 5)
     return {
         "innodb-buffer-pool-size": f"{pool // _MIB}M",
@@ -101,13 +102,13 @@ def _kept(command: list[str], log: Path, lock: int) -> Iterator[subprocess.Popen
 
 
 @contextmanager
-def _sole_use(context: Context) -> Iterator[int]:
+def _sole_use(env: Environment) -> Iterator[int]:
     """Lock the server's folder, once the server of a killed stage has left it."""
-    folder = folder_of(context.attempt)
+    folder = folder_of(env.attempt)
     folder.mkdir(mode=0o700, exist_ok=True)
     with opened_folder(folder) as lock:
         if not try_lock(lock):
-            context.console.say("Waiting for an earlier stage's MariaDB to shut down.")
+            env.console.say("Waiting for an earlier stage's MariaDB to shut down.")
             _stop_stray_server(folder)
             deadline_s = time.monotonic() + server_keeper.GRACE_S
             while not try_lock(lock):
@@ -165,13 +166,13 @@ def _wait_until_up(endpoint: Endpoint, keeper: subprocess.Popen[bytes], log: Pat
 
 
 @contextmanager
-def private_server(context: Context) -> Iterator[Endpoint]:
-    attempt = context.attempt
+def private_server(env: Environment) -> Iterator[Endpoint]:
+    attempt = env.attempt
     server, installer = find_programs()
     folder, log = folder_of(attempt), attempt.logs / "mariadb.log"
     # Root needs no password: the only way in is a socket in a folder closed to other users.
     endpoint = Endpoint("root", DATABASE, unix_socket=str(attempt.runtime / "mariadb.sock"))
-    with _sole_use(context) as lock:
+    with _sole_use(env) as lock:
         (folder / "tmp").mkdir(exist_ok=True)
         if not (folder / "data").exists():
             _install(attempt, installer, log, lock)
@@ -184,7 +185,7 @@ def private_server(context: Context) -> Iterator[Endpoint]:
             f"--socket={endpoint.unix_socket}",
             "--skip-networking",
             *_as_this_user(),
-            *(f"--{name}={value}" for name, value in _tuning(context.scenario).items()),
+            *(f"--{name}={value}" for name, value in _tuning(env.scenario).items()),
         ]
         with _kept(command, log, lock) as keeper:
             _wait_until_up(endpoint, keeper, log)
@@ -192,13 +193,15 @@ def private_server(context: Context) -> Iterator[Endpoint]:
                 yield endpoint
             finally:
                 if keeper.poll() is not None:
-                    context.failures += _failure("stopped by itself", log).problems
+                    env.findings.fail(
+                        "server_stopped", *_failure("stopped by itself", log).problems
+                    )
 
 
-def remove(context: Context) -> list[Path]:
+def remove(env: Environment) -> list[Path]:
     """Returns what it found in the server's folder and kept, as not its own."""
-    folder = folder_of(context.attempt)
-    with _sole_use(context):
+    folder = folder_of(env.attempt)
+    with _sole_use(env):
         for path in (folder / name for name in ("data", "new", "tmp")):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)

@@ -1,24 +1,17 @@
 """Optimizer statistics: gathering them, and proving that the server really has them."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Protocol
 
-from attrs import Factory, frozen
 from MySQLdb.connections import Connection
 
-from shared.database import query, query_named, quote_name
-from shared.errors import Failure
+from coordinator.evidence.load import StatisticsDetail, TableStatistics
+from shared.base.dialect import quote_name
+from shared.base.errors import Failure
+from shared.db.queries import query, query_named
 
 # InnoDB estimates a table's rows from a sample of 20 pages.
 ESTIMATE_MAY_BE_OFF_BY = 3
-
-
-@frozen
-class TableStatistics:
-    valid: bool
-    row_count: int | None  # What the optimizer believes.
-    problem: str | None = None  # A sentence, when not valid.
-    detail: dict[str, Any] = Factory(dict)
 
 
 class Statistics(Protocol):
@@ -69,4 +62,6 @@ class InnodbStatistics:
             problem = f"The optimizer takes table {table} for {wrong[0]} rows, but it has {rows}."
         elif rows and blind:
             problem = f"Table {table} has no statistics for its index {', '.join(blind)}."
-        return TableStatistics(problem is None, estimate, problem, {"cardinality": distinct})
+        return TableStatistics(
+            problem is None, estimate, problem, StatisticsDetail(cardinality=distinct)
+        )

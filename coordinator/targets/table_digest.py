@@ -9,9 +9,9 @@ from MySQLdb.connections import Connection
 
 from coordinator.targets.load_sessions import LOAD_SQL_MODE
 from coordinator.targets.target import Target
-from shared.database import query
-from shared.digest import Digest, digest_from_sql, digest_sql, stored_digest_sql
-from shared.tasks import Advance
+from shared.db.digest import Digest, digest_from_sql, digest_sql, stored_digest_sql
+from shared.db.queries import query
+from shared.protocol.tasks import Advance
 from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange, key_ranges
 from shared.world.scale import World
@@ -36,7 +36,7 @@ class Expected:
 
 
 @define
-class Finding:
+class DigestsFound:
     expected: Expected
     digests: dict[Method, Digest]
     changed_rows: int = 0  # Those whose watermark has moved.
@@ -59,7 +59,7 @@ class Finding:
 
 @frozen
 class _Slice:
-    finding: Finding
+    digested: DigestsFound
     key_range: KeyRange
     bytes: int
 
@@ -70,7 +70,7 @@ def digest_tables(
     tables: Sequence[Expected],
     threads: int,
     advance: Advance,
-    on_table: Callable[[Finding], None],
+    on_table: Callable[[DigestsFound], None],
 ) -> None:
     """`advance` gets each table's CSV bytes, a range at a time."""
     slices = [
@@ -78,17 +78,17 @@ def digest_tables(
         for table in sorted(tables, key=lambda table: -table.bytes)
         for each in _slices(table, world)
     ]
-    ranges = Counter(each.finding.expected.table for each in slices)
+    ranges = Counter(each.digested.expected.table for each in slices)
 
     def add_up(done: _Slice, measured: tuple[dict[Method, Digest], int]) -> None:
-        finding, (digests, changed_rows) = done.finding, measured
+        digested, (digests, changed_rows) = done.digested, measured
         for method, digest in digests.items():
-            finding.digests[method] += digest
-        finding.changed_rows += changed_rows
-        finding.ranges += 1
+            digested.digests[method] += digest
+        digested.changed_rows += changed_rows
+        digested.ranges += 1
         advance(done.bytes)
-        if finding.ranges == ranges[finding.expected.table]:
-            on_table(finding)
+        if digested.ranges == ranges[digested.expected.table]:
+            on_table(digested)
 
     target.parallel(_measure, slices, threads, add_up, sql_mode=LOAD_SQL_MODE)
 
@@ -96,12 +96,12 @@ def digest_tables(
 def _slices(expected: Expected, world: World) -> list[_Slice]:
     count = 1 + max(expected.digest.count // RANGE_ROWS, expected.bytes // RANGE_BYTES)
     ranges = key_ranges(TABLES[expected.table], world, min(count, MOST_RANGES))
-    finding = Finding(expected, dict.fromkeys(expected.methods, Digest()))
-    return [_Slice(finding, each, expected.bytes // len(ranges)) for each in ranges]
+    digested = DigestsFound(expected, dict.fromkeys(expected.methods, Digest()))
+    return [_Slice(digested, each, expected.bytes // len(ranges)) for each in ranges]
 
 
 def _measure(connection: Connection, work: _Slice) -> tuple[dict[Method, Digest], int]:
-    expected = work.finding.expected
+    expected = work.digested.expected
     table, digests, changed_rows = TABLES[expected.table], {}, 0
     if Method.COLUMNS in expected.methods:
         [row] = query(connection, digest_sql(table, work.key_range))

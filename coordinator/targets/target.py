@@ -3,9 +3,9 @@
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from time import monotonic, sleep
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, finalize
@@ -13,14 +13,12 @@ from weakref import WeakKeyDictionary, finalize
 import MySQLdb
 from MySQLdb.connections import Connection
 
-from coordinator.stages.stage import Context
-from coordinator.targets import ownership
-from coordinator.targets.database_lock import DatabaseLock
-from coordinator.targets.private_server import private_server
-from coordinator.targets.reach import server_version
-from coordinator.targets.tls import Route, choose_routes
-from shared.database import Endpoint, ServerKind, connect, error_number, query
-from shared.errors import Failure
+from coordinator.evidence.window import Server
+from shared.base.errors import Failure
+from shared.db.connections import connect, error_number
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
+from shared.db.topology import Topology
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -68,16 +66,16 @@ class _Line:
 class Target:
     def __init__(
         self,
-        endpoints: tuple[Endpoint, ...],
+        topology: Topology,
         version: str,
         private: bool = False,
         interrupted: threading.Event | None = None,
-        bulk_endpoints: tuple[Endpoint, ...] = (),
+        bulk: Topology | None = None,
     ) -> None:
-        self.endpoints, self.version, self.private = endpoints, version, private
-        self.bulk_endpoints = bulk_endpoints or endpoints  # For pressure and LOAD DATA.
-        self.kind = ServerKind.of(version)
-        self.database = endpoints[0].database
+        self.topology, self.version, self.private = topology, version, private
+        self.bulk = bulk or topology  # For pressure and LOAD DATA.
+        self.kind = topology.kind
+        self.database = topology.endpoints[0].database
         self._interrupted = interrupted or threading.Event()
         self._opened: WeakKeyDictionary[Connection, _Line] = WeakKeyDictionary()
         self._avoided_until: dict[Endpoint, float] = {}
@@ -87,11 +85,11 @@ class Target:
     def description(self) -> str:
         if self.private:
             return f"{self.version}, private, on this machine"
-        return f"{self.version} at {', '.join(endpoint.address for endpoint in self.endpoints)}"
+        return f"{self.version} at {', '.join(each.address for each in self.topology.endpoints)}"
 
     def connect(self, front_end: int = 0, *, bulk: bool = False, **options: Any) -> Connection:
         """An autocommit connection, whose statement Ctrl-C will end. `front_end` wraps around."""
-        endpoints = self.bulk_endpoints if bulk else self.endpoints
+        endpoints = (self.bulk if bulk else self.topology).writers
         first = front_end % len(endpoints)
         endpoint, connection = self._await_room(endpoints[first:] + endpoints[:first], options)
         with self._lock:
@@ -138,6 +136,15 @@ class Target:
         with self.connect(select_database=False) as connection:
             rows = query(connection, "SHOW GLOBAL VARIABLES")
         return {name: str(value) for name, value in rows if name in wanted}
+
+    def server(self) -> Server:
+        return Server(
+            self.version,
+            self.description,
+            kind=self.kind,
+            private=self.private,
+            variables=self.variables(),
+        )
 
     def parallel(
         self,
@@ -200,24 +207,3 @@ def _kill(endpoint: Endpoint, sessions: list[int]) -> None:
         for session in sessions:
             with suppress(MySQLdb.Error):  # It ended by itself.
                 query(connection, f"KILL {session:d}")
-
-
-@contextmanager
-def open_target(context: Context) -> Iterator[Target]:
-    """Start or reach the server, lock the database, and see that it holds no one else's tables."""
-    with ExitStack() as stack:
-        private = not context.scenario.target.url
-        if private:
-            endpoint = stack.enter_context(private_server(context))
-            routes: tuple[Route, ...] = (Route(endpoint, endpoint),)
-        else:
-            routes = choose_routes(context.scenario.target)
-        endpoints, bulk = tuple(x.control for x in routes), tuple(x.bulk for x in routes)
-        target = Target(
-            endpoints, server_version(endpoints), private, context.interrupts.seen, bulk
-        )
-        stack.enter_context(DatabaseLock(endpoints[0], context.failures.append))
-        stack.callback(target.end_statements)
-        stack.enter_context(context.interrupts.waking(target.end_statements))
-        ownership.admit(context, target)
-        yield target

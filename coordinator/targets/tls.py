@@ -6,12 +6,13 @@ from ipaddress import ip_address
 import MySQLdb
 from attrs import evolve, frozen
 
+from coordinator.scenario.derived import endpoints_of
+from coordinator.scenario.model import TargetSettings
 from coordinator.targets.greeting import offers_tls
-from coordinator.targets.reach import connection_problem, tls_file_problems
-from shared.database import CONNECT_TIMEOUT_S, Endpoint, connect, error_number
-from shared.errors import Refusal
-from shared.scenario.model import TargetSettings
-from shared.scenario.urls import endpoints_of
+from coordinator.targets.server_probe import connection_problem, tls_file_problems
+from shared.base.errors import Refusal
+from shared.db.connections import CONNECT_TIMEOUT_S, connect, error_number
+from shared.db.endpoint import Endpoint
 
 # The server is away or full, which says nothing of TLS. Each kind of server has its own words
 # for "TLS is demanded", and an account's REQUIRE SSL looks like a wrong password.

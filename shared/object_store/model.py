@@ -6,7 +6,7 @@ from typing import Protocol
 
 from attrs import evolve, field, frozen
 
-from shared.errors import Failure
+from shared.base.errors import Failure
 
 S3_SCHEME = "s3://"
 READ_CHUNK_BYTES = 2**20

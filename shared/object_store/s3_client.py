@@ -12,10 +12,8 @@ from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from shared.errors import Refusal
+from shared.base.redaction import redact, remember
 from shared.object_store.model import StoreError, StoreSpec
-from shared.redaction import redact, remember
-from shared.scenario.values import Mistake, http_url
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -46,7 +44,10 @@ def _endpoint_option(ignoring: bool | None) -> dict[str, Any]:
 
 
 def configured_endpoint() -> str | None:
-    """The store that this machine's AWS settings name in place of Amazon's, if any."""
+    """The store that this machine's AWS settings name in place of Amazon's, if any.
+
+    Raises ValueError if they name something that is no URL.
+    """
 
     def endpoint(ignoring: bool | None) -> str:
         # Unsigned, so that boto3 looks for no keys.
@@ -56,14 +57,9 @@ def configured_endpoint() -> str | None:
     try:
         with _SESSION_LOCK:
             found, amazons = endpoint(None), endpoint(True)
-        return None if found == amazons else http_url(found)
+        return None if found == amazons else found
     except BotoCoreError:
         return None  # No client can be made from these settings, as the store's first use says.
-    except (Mistake, ValueError):
-        raise Refusal(
-            "AWS_ENDPOINT_URL, or endpoint_url in the AWS profile, is no store's address. "
-            "Write it as http://HOST:PORT or https://HOST, with no keys in it."
-        ) from None
 
 
 def add_keys(spec: StoreSpec) -> StoreSpec:

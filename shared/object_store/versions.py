@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from attrs import frozen
 from botocore.exceptions import ClientError
 
+from shared.base.units import format_size
 from shared.object_store.model import StoreSpec
-from shared.units import format_size
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client

@@ -1,1 +1,1 @@
-"""What a run asks of the world: families, deck, statement ids and profiles."""
+"""What a run asks of the world: transaction types, mix, statement ids and profiles."""

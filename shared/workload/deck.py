@@ -1,84 +1,113 @@
-"""The one global deck: which family a token belongs to, and how far a run's shares may stray."""
+"""The deck: which transaction type a token belongs to, and how far a run's shares may stray."""
 
 from collections.abc import Mapping
 from math import sqrt
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from shared.workload.families import Family
+from shared.workload.transaction_types import TransactionType
 
-WEIGHTS = {
-    Family.TRADE_STATUS: 190,
-    Family.MARKET_WATCH: 180,
-    Family.SECURITY_DETAIL: 140,
-    Family.CUSTOMER_POSITION: 130,
-    Family.TRADE_ORDER: 101,
-    Family.TRADE_LOOKUP: 80,
-    Family.BROKER_VOLUME: 49,
-    Family.TRADE_UPDATE: 20,
+# The types that customers send. mypy finds every match that lacks a case for one of them.
+DeckType = Literal[
+    TransactionType.TRADE_STATUS,
+    TransactionType.MARKET_WATCH,
+    TransactionType.SECURITY_DETAIL,
+    TransactionType.CUSTOMER_POSITION,
+    TransactionType.TRADE_ORDER,
+    TransactionType.TRADE_LOOKUP,
+    TransactionType.BROKER_VOLUME,
+    TransactionType.TRADE_UPDATE,
+]
+_STANDARD_WEIGHTS: dict[DeckType, int] = {
+    TransactionType.TRADE_STATUS: 190,
+    TransactionType.MARKET_WATCH: 180,
+    TransactionType.SECURITY_DETAIL: 140,
+    TransactionType.CUSTOMER_POSITION: 130,
+    TransactionType.TRADE_ORDER: 101,
+    TransactionType.TRADE_LOOKUP: 80,
+    TransactionType.BROKER_VOLUME: 49,
+    TransactionType.TRADE_UPDATE: 20,
 }
-DECK_FAMILIES = tuple(WEIGHTS)  # A card is an index into this.
-DECK_SIZE = sum(WEIGHTS.values())
+DECK_TYPES = tuple(_STANDARD_WEIGHTS)  # A card is an index into this.
 MIX_TOLERANCE = 0.005  # Of the target, either way.
 STANDARD_ERRORS = 4
 _FEW_EXPECTED, _SPARE_COUNT = 10, 2
 
-_CARDS = np.repeat(np.arange(len(WEIGHTS), dtype=np.int64), list(WEIGHTS.values()))
+
+@frozen
+class Mix:
+    """How many cards of each type one pass through the deck holds."""
+
+    weights: dict[TransactionType, int]
+
+    @property
+    def deck_size(self) -> int:
+        return sum(map(self.weight, DECK_TYPES))
+
+    def weight(self, kind: TransactionType) -> int:
+        return self.weights.get(kind, 0)
 
 
-class Target(NamedTuple):
-    """The share of a family's requests that have some input, and its range in a long run."""
+STANDARD_MIX = Mix({kind: _STANDARD_WEIGHTS[kind] for kind in DECK_TYPES})
+
+
+class InputTarget(NamedTuple):
+    """The share of a type's requests that have some input, and its range in a long run."""
 
     share: float
     tolerance: float
 
 
-INPUT_TARGETS: dict[Family, dict[str, Target]] = {
-    Family.CUSTOMER_POSITION: {"by_tax_id": Target(0.5, 0.02), "with_history": Target(0.5, 0.02)},
-    Family.MARKET_WATCH: {
-        "watch_list": Target(0.6, 0.03),
-        "holdings": Target(0.35, 0.02),
-        "industry": Target(0.05, 0.005),
+INPUT_TARGETS: dict[TransactionType, dict[str, InputTarget]] = {
+    TransactionType.CUSTOMER_POSITION: {
+        "by_tax_id": InputTarget(0.5, 0.02),
+        "with_history": InputTarget(0.5, 0.02),
     },
-    Family.SECURITY_DETAIL: {"large_object": Target(0.01, 0.001)},
-    Family.TRADE_LOOKUP: {
-        "frame_1": Target(0.3, 0.015),
-        "frame_2": Target(0.3, 0.015),
-        "frame_3": Target(0.3, 0.015),
-        "frame_4": Target(0.1, 0.005),
+    TransactionType.MARKET_WATCH: {
+        "watch_list": InputTarget(0.6, 0.03),
+        "holdings": InputTarget(0.35, 0.02),
+        "industry": InputTarget(0.05, 0.005),
     },
-    Family.TRADE_UPDATE: {
-        "frame_1": Target(0.33, 0.02),
-        "frame_2": Target(0.33, 0.02),
-        "frame_3": Target(0.34, 0.02),
+    TransactionType.SECURITY_DETAIL: {"large_object": InputTarget(0.01, 0.001)},
+    TransactionType.TRADE_LOOKUP: {
+        "frame_1": InputTarget(0.3, 0.015),
+        "frame_2": InputTarget(0.3, 0.015),
+        "frame_3": InputTarget(0.3, 0.015),
+        "frame_4": InputTarget(0.1, 0.005),
     },
-    Family.TRADE_ORDER: {
-        "other_executor": Target(0.1, 0.005),
-        "by_company_name": Target(0.4, 0.02),
-        "margin": Target(0.08, 0.005),
-        "rollback": Target(1 / 101, 0.0005),
-        "lifo": Target(0.35, 0.02),
-        "quantity_100": Target(0.25, 0.01),
-        "quantity_200": Target(0.25, 0.01),
-        "quantity_400": Target(0.25, 0.01),
-        "quantity_800": Target(0.25, 0.01),
-        "market_buy": Target(0.3, 0.003),
-        "market_sell": Target(0.3, 0.003),
-        "limit_buy": Target(0.2, 0.002),
-        "limit_sell": Target(0.1, 0.001),
-        "stop_loss": Target(0.1, 0.001),
+    TransactionType.TRADE_UPDATE: {
+        "frame_1": InputTarget(0.33, 0.02),
+        "frame_2": InputTarget(0.33, 0.02),
+        "frame_3": InputTarget(0.34, 0.02),
+    },
+    TransactionType.TRADE_ORDER: {
+        "other_executor": InputTarget(0.1, 0.005),
+        "by_company_name": InputTarget(0.4, 0.02),
+        "margin": InputTarget(0.08, 0.005),
+        "rollback": InputTarget(1 / 101, 0.0005),
+        "lifo": InputTarget(0.35, 0.02),
+        "quantity_100": InputTarget(0.25, 0.01),
+        "quantity_200": InputTarget(0.25, 0.01),
+        "quantity_400": InputTarget(0.25, 0.01),
+        "quantity_800": InputTarget(0.25, 0.01),
+        "market_buy": InputTarget(0.3, 0.003),
+        "market_sell": InputTarget(0.3, 0.003),
+        "limit_buy": InputTarget(0.2, 0.002),
+        "limit_sell": InputTarget(0.1, 0.001),
+        "stop_loss": InputTarget(0.1, 0.001),
     },
 }
 
 
-def shuffled_pass(number: int, lineage_seed: int) -> NDArray[np.int64]:
-    """The cards of tokens number * DECK_SIZE and up."""
+def shuffled_pass(mix: Mix, number: int, lineage_seed: int) -> NDArray[np.int64]:
+    """The cards of tokens number * deck_size and up."""
+    cards = np.repeat(np.arange(len(DECK_TYPES), dtype=np.int64), [*map(mix.weight, DECK_TYPES)])
     # numpy keeps a bit generator's raw stream the same in every release, but not its shuffle.
-    keys = np.random.PCG64([lineage_seed % 2**64, number]).random_raw(DECK_SIZE)
-    return _CARDS[np.argsort(keys, kind="stable")]
+    keys = np.random.PCG64([lineage_seed % 2**64, number]).random_raw(len(cards))
+    return cards[np.argsort(keys, kind="stable")]
 
 
 @frozen
@@ -114,22 +143,22 @@ def judge_share(name: str, count: int, draws: int, target: float, tolerance: flo
     return Share(name, count, draws, observed, target, low, high, low <= observed <= high)
 
 
-def judge_mix(counts: Mapping[str, int] | Mapping[Family, int]) -> list[Share]:
-    """The eight families against their weights. Families outside the deck are left out."""
-    draws = sum(counts.get(family, 0) for family in WEIGHTS)
-    targets = {family: weight / DECK_SIZE for family, weight in WEIGHTS.items()}
+def judge_mix(mix: Mix, counts: Mapping[str, int] | Mapping[TransactionType, int]) -> list[Share]:
+    """The customers' types against their weights. The market's types are left out."""
+    draws = sum(counts.get(kind, 0) for kind in DECK_TYPES)
+    targets = {kind: mix.weight(kind) / mix.deck_size for kind in DECK_TYPES}
     return [
-        judge_share(family.value, counts.get(family, 0), draws, target, target * MIX_TOLERANCE)
-        for family, target in targets.items()
+        judge_share(kind.value, counts.get(kind, 0), draws, target, target * MIX_TOLERANCE)
+        for kind, target in targets.items()
     ]
 
 
-def judge_inputs(families: Mapping[str, int], inputs: Mapping[str, int]) -> list[Share]:
-    """Inputs, counted under names such as "trade_order.margin", against their family's count."""
+def judge_inputs(by_type: Mapping[str, int], inputs: Mapping[str, int]) -> list[Share]:
+    """Inputs, counted under names such as "trade_order.margin", against their type's count."""
     return [
         judge_share(
-            f"{family}.{name}", inputs.get(f"{family}.{name}", 0), families.get(family, 0), *target
+            f"{kind}.{name}", inputs.get(f"{kind}.{name}", 0), by_type.get(kind, 0), *target
         )
-        for family, targets in INPUT_TARGETS.items()
+        for kind, targets in INPUT_TARGETS.items()
         for name, target in targets.items()
     ]

@@ -24,7 +24,7 @@ class Picks:
 
 @frozen
 class Observed:
-    families: dict[str, int] = Factory(dict)
+    by_type: dict[str, int] = Factory(dict)
     inputs: dict[str, int] = Factory(dict)  # By names such as "trade_order.margin".
     dimensions: dict[str, Picks] = Factory(dict)
 
@@ -36,16 +36,16 @@ def keep_top(counts: Iterable[tuple[int, int]]) -> tuple[tuple[tuple[int, int], 
 
 
 def merge_observed(parts: Iterable[Observed]) -> Observed:
-    families: Counter[str] = Counter()
+    by_type: Counter[str] = Counter()
     inputs: Counter[str] = Counter()
     dimensions: dict[str, list[Picks]] = {}
     for part in parts:
-        families.update(part.families)
+        by_type.update(part.by_type)
         inputs.update(part.inputs)
         for name, picks in part.dimensions.items():
             dimensions.setdefault(name, []).append(picks)
     merged = {name: _merge_picks(picks) for name, picks in dimensions.items()}
-    return Observed(dict(families), dict(inputs), merged)
+    return Observed(dict(by_type), dict(inputs), merged)
 
 
 def _merge_picks(parts: Sequence[Picks]) -> Picks:

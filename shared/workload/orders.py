@@ -1,4 +1,4 @@
-"""An order on its way from the brokerage to the market."""
+"""An order on its way from Trade-Order to the market."""
 
 from typing import NamedTuple, Self
 

@@ -1,4 +1,4 @@
-"""The frozen identities of the statements that a run counts: `family.frame.name`.
+"""The frozen identities of the statements that a run counts: `type.frame.name`.
 
 Receipts are keyed by them, so none may be renamed, moved or removed.
 """

@@ -1,6 +1,6 @@
 """The tables by name, and the SQL that creates and fills them."""
 
-from shared.database import ServerKind, quote_name
+from shared.base.dialect import ServerKind, quote_name
 from shared.world.schema import Index, Table
 from shared.world.tables import DECLARED
 

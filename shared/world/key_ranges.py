@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from attrs import frozen
 
-from shared.database import quote_name
+from shared.base.dialect import quote_name
 from shared.world.calendar import date_of, market_day
 from shared.world.customers import ACCOUNT_SLOTS, FIRST_ACCOUNT_ID, FIRST_ID
 from shared.world.scale import World

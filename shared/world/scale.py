@@ -1,27 +1,22 @@
 """A world: everything that follows from a size and a seed."""
 
-from bisect import bisect_left
 from math import ceil
 
-from attrs import evolve, frozen
+from attrs import frozen
 
-from shared.errors import Refusal
 from shared.world import customers
 from shared.world.calendar import MINUTE_MS, TRADE_DAY_MS, market_day, trade_time_ms
 from shared.world.prices import PERIOD_MS
 from shared.world.securities import COMPANIES_PER_UNIT, SECURITIES_PER_UNIT
-from shared.world.sizing import TRADES_PER_DAY, csv_bytes
 from shared.world.trades import loaded_trade_id
 
+TRADES_PER_DAY = 57_600  # In one load unit.
 SMALLEST_SIZE = 10 * 2**20
 LARGEST_SIZE = 2**50
 TRIAL_BELOW = 2**30
-_BYTES_PER_UNIT = 7_600_000_000
-_AIM = 1.025  # The middle of the 5% by which the CSV may pass its size.
 _MARKET_WEEKS = 261
 _FEWEST_MARKET_WEEKS = 6  # Security-Detail reads 20 days, and Market-Watch starts in week 5.
 _NEWS_BYTES = 100_000
-_MOST_TRADE_DAYS = 400
 
 
 @frozen
@@ -119,20 +114,3 @@ class World:
     @property
     def _share_of_history(self) -> float:
         return min(1.0, self.size / TRIAL_BELOW)
-
-
-def plan_world(size: int, seed: int) -> World:
-    if not SMALLEST_SIZE <= size <= LARGEST_SIZE:
-        raise Refusal(f'A world cannot have {size:,} bytes. Set size between "10M" and "1024T".')
-    if not -(2**63) <= seed < 2**63:
-        raise Refusal(f"The seed {seed} does not fit in 64 bits. Choose a smaller one.")
-    load_units = max(1, round(size / _BYTES_PER_UNIT), min(5, size // 2**30))
-    world = World(seed, size, load_units, trade_days=0.0, trial=size < TRIAL_BELOW)
-
-    def with_trades(trades_per_unit: int) -> World:
-        return evolve(world, trade_days=trades_per_unit / TRADES_PER_DAY)
-
-    # Every account has a trade, even in the smallest world.
-    choices = range(customers.ACCOUNTS_PER_UNIT, _MOST_TRADE_DAYS * TRADES_PER_DAY)
-    found = bisect_left(choices, size * _AIM, key=lambda trades: csv_bytes(with_trades(trades)))
-    return with_trades(choices[found])

@@ -5,9 +5,9 @@ The averages are measured from the generator, and its tests keep them true.
 
 from bisect import bisect_right
 from math import log
-from typing import TYPE_CHECKING
 
 from shared.world import reference
+from shared.world.scale import World
 from shared.world.securities import (
     EXCHANGE_COUNT,
     NEWS_PER_COMPANY,
@@ -17,10 +17,6 @@ from shared.world.securities import (
 )
 from shared.world.trades import TRADE_TYPES
 
-if TYPE_CHECKING:
-    from shared.world.scale import World
-
-TRADES_PER_DAY = 57_600  # In one load unit.
 RESERVE_BELOW_DAYS = 30  # A shorter history keeps shares back, so that a run has some to sell.
 
 # With four-letter symbols, and without the body of the news.
@@ -87,7 +83,7 @@ _ROWS_PER_TRADE = (
 )
 
 
-def exact_rows(world: "World") -> dict[str, int]:
+def exact_rows(world: World) -> dict[str, int]:
     """The tables whose row counts do not depend on any draw."""
     tiers_and_types = len(reference.TIERS) * len(TRADE_TYPES)
     return {
@@ -129,7 +125,7 @@ def _rows_per_trade(trade_days: float) -> list[float]:
     return [start * (end / start) ** along for start, end in zip(early, late, strict=True)]
 
 
-def estimated_rows(world: "World") -> dict[str, int]:
+def estimated_rows(world: World) -> dict[str, int]:
     simulated = zip(_SIMULATED, _rows_per_trade(world.trade_days), strict=True)
     return {
         **exact_rows(world),
@@ -140,7 +136,7 @@ def estimated_rows(world: "World") -> dict[str, int]:
     }
 
 
-def estimated_bytes(world: "World") -> dict[str, int]:
+def estimated_bytes(world: World) -> dict[str, int]:
     """Of the business columns, which are what a world's size counts."""
     extra = dict.fromkeys(_WITH_A_SYMBOL, symbol_width(world.securities) - 4)
     extra["news_item"] = world.news_bytes
@@ -150,5 +146,5 @@ def estimated_bytes(world: "World") -> dict[str, int]:
     }
 
 
-def csv_bytes(world: "World") -> int:
+def csv_bytes(world: World) -> int:
     return sum(estimated_bytes(world).values())

@@ -4,7 +4,7 @@ import re
 import shutil
 import tomllib
 
-from shared.build import build_id, hash_source
+from shared.base.build import build_id, hash_source
 from tests.deploy.manifests import DEPLOY
 from tests.support.servers import ROOT
 

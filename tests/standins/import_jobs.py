@@ -11,7 +11,8 @@ import orjson
 from attrs import define, field
 from botocore.exceptions import BotoCoreError, ClientError
 
-from shared.database import query, quote_name
+from shared.base.dialect import quote_name
+from shared.db.queries import query
 from tests.standins.import_grammar import ImportStatement
 from tests.standins.mysql_proxy import HangUp
 from tests.standins.s3_uri import S3Uri

@@ -3,7 +3,10 @@
 import os
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from shared.database import Endpoint, connect, query, quote_name
+from shared.base.dialect import quote_name
+from shared.db.connections import connect
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
 from tests.standins.tidb import Cluster
 
 VARIABLE = "TIPOC_TEST_TIDB"  # Such as mysql://root@127.0.0.1:4000?pd=127.0.0.1:2379

@@ -3,7 +3,8 @@
 import MySQLdb
 import pytest
 
-from shared.database import connect, error_number, query
+from shared.db.connections import connect, error_number
+from shared.db.queries import query
 from tests.standins.tidb import Tidb
 from tests.standins.tidb_csv import read_rows
 

@@ -13,7 +13,9 @@ from pathlib import Path
 
 from attrs import Factory, define, evolve
 
-from shared.database import connect, query, quote_name
+from shared.base.dialect import quote_name
+from shared.db.connections import connect
+from shared.db.queries import query
 from tests.standins import tidb_dialect, tiup
 from tests.standins.import_grammar import parse_import
 from tests.standins.import_jobs import ImportJobs

@@ -7,8 +7,9 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from coordinator.attempt import Attempt, runtime_for
-from coordinator.stages.stage import Context
+from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt, runtime_for
+from coordinator.evidence.manifest import Origin
 from tests.support.servers import ROOT
 
 TIPOC = [sys.executable, "-m", "coordinator.cli"]
@@ -62,10 +63,10 @@ class Tipoc:
 
 
 @contextmanager
-def stage_context(root, scenario, stage="prepare"):
-    """A Context on a new attempt, for calling a stage's parts in this process."""
-    attempt = Attempt.new(Path(root), scenario)
+def stage_environment(root, scenario, stage="prepare"):
+    """An Environment on a new attempt, for calling a stage's parts in this process."""
+    attempt = Attempt.new(Path(root), scenario, Origin("trial.toml", {}))
     attempt.logs.mkdir(parents=True, exist_ok=True)
     attempt.data.mkdir(exist_ok=True)
     with runtime_for(attempt):
-        yield Context(stage, scenario, attempt, attempt.root)
+        yield Environment(stage, scenario, attempt)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from MySQLdb.constants import CLIENT
 
-from shared.database import connect, query
+from shared.db.connections import connect
+from shared.db.queries import query
 from shared.world.calendar import day_number
-from worker.brokerage.statement import ROLLBACK, Kind, require
 from worker.sessions.literals import text_form
+from worker.transactions.statement import ROLLBACK, Kind, require
 
 
 def ms_of(moment):

@@ -9,10 +9,10 @@ from contextlib import closing, contextmanager, suppress
 
 import psutil
 
-from coordinator.attempt import runtime_folder
+from coordinator.attempt.folder import runtime_folder
 from coordinator.fleet.sockets import monitor_socket
-from shared.caller import Caller
-from shared.protocol import View, Watch
+from shared.protocol.caller import Caller
+from shared.protocol.messages import View, Watch
 from tests.support.cli import REPORT_FAULT
 from tests.support.servers import ROOT, wait_until
 

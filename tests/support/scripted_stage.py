@@ -1,13 +1,14 @@
 """`tipoc` with the test's own code in place of one stage's, to try the runner around it."""
 
 import os
-import sys
 from types import ModuleType
 
 from coordinator.cli import main
+from coordinator.stages import runner
 
 if __name__ == "__main__":
-    stage = ModuleType(f"coordinator.stages.{sys.argv[1]}")
+    stage = ModuleType("scripted")
+    stage.finish = lambda env, receipt: None
     exec(os.environ["STAGE_SOURCE"], vars(stage))
-    sys.modules[stage.__name__] = stage
+    runner.load_stage = lambda name: stage
     main()

@@ -12,7 +12,10 @@ from pathlib import Path
 import MySQLdb
 from attrs import evolve
 
-from shared.database import Endpoint, connect, query, quote_name
+from shared.base.dialect import quote_name
+from shared.db.connections import connect
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools" / "servers" / "bin"
@@ -107,3 +110,16 @@ class SqlServer:
         with connect(self.endpoint) as connection:
             query(connection, f"CREATE DATABASE {quote_name(endpoint.database)}")
         return endpoint
+
+
+def tables_in(server, endpoint):
+    with connect(server.endpoint) as connection:
+        sql = (
+            "SELECT table_name, table_comment FROM information_schema.tables WHERE table_schema=%s"
+        )
+        return dict(query(connection, sql, (endpoint.database,)))
+
+
+def databases(server):
+    with connect(server.endpoint) as connection:
+        return {name for (name,) in query(connection, "SHOW DATABASES")}

@@ -4,9 +4,11 @@ import time
 import uuid
 from collections import deque
 
-from shared.clock import RunClock
-from shared.database import ServerKind, connect
-from shared.session_settings import SessionSettings
+from shared.base.clock import RunClock
+from shared.base.dialect import ServerKind
+from shared.db.connections import connect
+from shared.db.session_settings import SessionSettings
+from shared.db.topology import Topology
 from worker.sessions.engine import open_engine
 
 
@@ -19,7 +21,7 @@ class Rig:
     """An engine with one lane, which is fed from a queue."""
 
     def __init__(self, endpoints, kind, sessions=1, clock=None, **options):
-        self.settings = SessionSettings(tuple(endpoints), kind, **options)
+        self.settings = SessionSettings(Topology.of_one_server(kind, endpoints), **options)
         self.tag = uuid.uuid4().hex
         self.engine = open_engine(
             self.settings, clock or RunClock(0, time.monotonic()), self.tag, 0

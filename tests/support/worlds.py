@@ -6,11 +6,13 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from coordinator.planner import plan_generation
-from shared.database import ServerKind, connect, query, quote_name
-from shared.digest import Digest
-from shared.generation import GenerationTask, TableResult
+from coordinator.attempt.planner import plan_generation
+from shared.base.dialect import ServerKind, quote_name
+from shared.db.connections import connect
+from shared.db.digest import Digest
+from shared.db.queries import query
 from shared.object_store import StoreSpec
+from shared.protocol.generation import GenerationTask, TableResult
 from shared.world.catalog import (
     CSV_DIALECT_SQL,
     TABLES,
@@ -18,7 +20,8 @@ from shared.world.catalog import (
     create_table_sql,
     csv_columns_sql,
 )
-from shared.world.scale import SMALLEST_SIZE, plan_world
+from shared.world.planning import plan_world
+from shared.world.scale import SMALLEST_SIZE
 from worker.generate.unit import generate
 
 

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import pytest
 
-from shared.database import connect, query
+from shared.db.connections import connect
+from shared.db.queries import query
 from tests.support.fleets import journal_of, newest_run, running, settings
 
 TTL_S = 3

@@ -7,7 +7,9 @@ import sys
 import psutil
 import pytest
 
-from coordinator.experiments.comparison import judge_comparison
+from coordinator.analysis.comparison import judge_comparison
+from coordinator.evidence.codec import decode
+from coordinator.evidence.experiments import Comparison, Pair
 from tests.support.fleets import is_gone, newest_run, running, settings
 from tests.support.servers import SqlServer, wait_until
 from tests.system.conftest import prepared_on
@@ -51,7 +53,7 @@ def test_identical_variants_are_a_no_go_that_passes(prepared, tmp_path):
     pairs, comparison = receipt["pairs"], receipt["comparison"]
     assert (comparison["verdict"], comparison["valid_pairs"]) == ("NO-GO", 10)
     assert "No gain is proved" in comparison["reasons"][0]
-    assert comparison == judge_comparison(pairs, 10, 0.2)
+    assert decode(comparison, Comparison) == judge_comparison(decode(pairs, list[Pair]), 10, 0.2)
     assert log.read_text().split() == [f"{side};$HOME" for side in "abba" * 5]
     assert [(pair["a"]["window"], pair["b"]["window"]) for pair in pairs[:2]] == [(1, 2), (4, 3)]
     assert all(pair[side]["restored"] for pair in pairs for side in "ab")

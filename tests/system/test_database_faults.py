@@ -7,15 +7,16 @@ import pytest
 from attrs import evolve, fields
 
 from coordinator.run.window import PHASE_LIMIT_S
-from shared.database import connect, query
-from shared.session_settings import SessionSettings
+from shared.db.connections import connect
+from shared.db.queries import query
+from shared.db.session_settings import SessionSettings
 from tests.coordinator.guard.evidence import assert_honest
+from tests.support.certificates import certify
 from tests.support.fleets import journal_of, lent_machine, newest_run, running, settings
 from tests.support.proxy import Proxy
 from tests.support.servers import SqlServer, free_port, url_of, wait_until
 from tests.system.conftest import prepared_on
 from tests.system.survival import intervals, mid_run, survived
-from tests.worker.sessions.test_setup import certify
 
 pytestmark = pytest.mark.full
 SESSIONS = 14  # Of two workers: 8 for customers, 4 for the market and 2 for chores.
@@ -143,14 +144,20 @@ def test_sessions_spread_fail_over_and_return_and_the_audit_needs_only_one(prepa
 def impatient(change):
     """tipoc, with one of its waits of a minute or more cut short."""
     imports = "import functools; from coordinator import cli; from coordinator.run import"
-    return [sys.executable, "-c", f"{imports} bench, window; {change}; cli.main()"]
+    return [
+        sys.executable,
+        "-c",
+        f"{imports} window, window_runner as runner; {change}; cli.main()",
+    ]
 
 
 def test_a_front_end_that_hangs_for_good_cannot_keep_a_run_from_ending(
     prepared, front_ends, monkeypatch
 ):
     assert fields(SessionSettings).reply_timeout_s.default < PHASE_LIMIT_S
-    change = "bench.SessionSettings = functools.partial(bench.SessionSettings, reply_timeout_s=12)"
+    change = (
+        "runner.SessionSettings = functools.partial(runner.SessionSettings, reply_timeout_s=12)"
+    )
     monkeypatch.setattr(prepared, "program", impatient(change))
     first, _ = front_ends
     arguments = settings(target__url=urls(front_ends), fleet__local_workers=2, pressure__duration=4)

@@ -8,8 +8,12 @@ import time
 
 import pytest
 
-from coordinator.experiments.search import judge_ceiling
-from shared.database import connect, query
+from coordinator.analysis.points import Point
+from coordinator.analysis.search import judge_ceiling
+from coordinator.evidence.codec import decode
+from coordinator.evidence.experiments import CeilingRun
+from shared.db.connections import connect
+from shared.db.queries import query
 from tests.support.fleets import newest_run, running, settings
 from tests.support.servers import SqlServer
 from tests.system.conftest import prepared_on
@@ -48,7 +52,8 @@ def test_every_step_of_a_ceiling_starts_from_the_baselines_digests(prepared):
         assert orders_of(step)
         assert {check["passed"] for check in step["audit"]} == {True}
     assert [trades_of(prepared, step) for step in steps] == [0, 0, orders_of(steps[2])]
-    assert receipt["ceiling"] == judge_ceiling(steps, receipt["search"])
+    result = decode(receipt, CeilingRun)
+    assert result.ceiling == judge_ceiling([*map(Point.of, result.steps)], result.search)
     assert receipt["ceiling"]["limited_by"] != "unfinished"
     assert receipt["server"]["variables"]
     with (newest_run(prepared) / "intervals.csv").open() as file:

@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 import psutil
 import pytest
 
-from shared.database import connect, query
+from shared.db.connections import connect
+from shared.db.queries import query
 from tests.support.fleets import lent_machine, running, settings
 from tests.support.servers import free_port, wait_until
 from tests.system.survival import (

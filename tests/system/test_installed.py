@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from shared.build import build_id
+from shared.base.build import build_id
 from tests.support.servers import ROOT, wait_until
 
 INSTALLED = os.environ.get("TIPOC_TEST_INSTALLED")

@@ -12,13 +12,16 @@ import MySQLdb
 import pytest
 
 from coordinator.targets import target
-from shared.database import Endpoint, connect, query
+from shared.db.connections import connect
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
 from tests.coordinator.guard.evidence import assert_honest
 from tests.deploy.manifests import Manifests, kustomization
 from tests.support.fleets import Running, newest_run, settings
 from tests.support.namespaces import Network
 from tests.support.s3 import ACCESS_KEY, SECRET_KEY, S3Server
 from tests.support.servers import SqlServer, wait_until
+from tests.support.targets import target_at
 from tests.system.survival import TTL_S, events, is_exact, moved_at_s, shards_of, survived
 
 pytestmark = pytest.mark.full
@@ -173,7 +176,7 @@ def test_the_coordinators_own_statement_ends_when_the_servers_host_vanishes(clus
         SECRETS["TIPOC_DB_PASSWORD"],
     )
     with cluster.coordinator.entered():
-        connection = target.Target((endpoint,), "MariaDB").connect()
+        connection = target_at(endpoint, version="MariaDB").connect()
     with cluster.servers.entered():
         watcher = connect(cluster.endpoint)
     with connection, watcher:

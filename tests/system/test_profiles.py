@@ -6,16 +6,19 @@ from collections import Counter, defaultdict, deque
 
 import pytest
 
-from shared.database import connect, query
-from shared.workload.families import Family
+from shared.db.connections import connect
+from shared.db.queries import query
+from shared.workload.deck import STANDARD_MIX
+from shared.workload.transaction_types import TransactionType
 from shared.workload.zipf import seeded_ranking
 from shared.world.customers import FIRST_ID
-from shared.world.scale import plan_world
+from shared.world.planning import plan_world
 from shared.world.securities import symbol
+from tests.shared.workload.support import plan_for
 from tests.support.cli import Tipoc
 from tests.support.fleets import journal_of, newest_run, settings
 from tests.support.servers import SqlServer, url_of
-from tests.worker.emulators.lineage.support import consume, of, plan_for
+from tests.worker.emulators.lineage.support import consume, of
 from worker.emulators.lineage import Lineage
 
 pytestmark = pytest.mark.full
@@ -86,7 +89,7 @@ class Received:
             self._is_what_one_worker_would_send(newest_run(tipoc), plan_for(name, WORLD, **hotspot))
 
     def _is_what_one_worker_would_send(self, run, plan):
-        alone = Lineage(WORLD, plan)
+        alone = Lineage(WORLD, plan, STANDARD_MIX)
         spans = sorted(
             (entry["start"], entry["start"] + entry["used"])
             for entry in journal_of(run)
@@ -95,12 +98,12 @@ class Received:
         dealt = consume(alone, [token for span in spans for token in range(*span)])
         assert Counter(order[:4] for order in self.orders) == Counter(
             (order.account_id, alone.symbol(order.security), order.trade_type, order.quantity)
-            for order in of(Family.TRADE_ORDER, dealt)
+            for order in of(TransactionType.TRADE_ORDER, dealt)
             if not order.rolls_back
         )
-        statuses = [str(request.account_id) for request in of(Family.TRADE_STATUS, dealt)]
+        statuses = [str(request.account_id) for request in of(TransactionType.TRADE_STATUS, dealt)]
         assert Counter(self.picks("status")) == Counter(statuses)
-        details = [request.symbol for request in of(Family.SECURITY_DETAIL, dealt)]
+        details = [request.symbol for request in of(TransactionType.SECURITY_DETAIL, dealt)]
         assert Counter(self.picks("detail")) == Counter(details)
 
     def picks(self, kind):

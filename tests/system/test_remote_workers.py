@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 import zmq
 
-from shared import wire
-from shared.caller import Caller
-from shared.keys import Door, Keys
-from shared.protocol import Hello, Reply, View, Watch
+from shared.protocol import wire
+from shared.protocol.caller import Caller
+from shared.protocol.keys import Keys, ListenerKind
+from shared.protocol.messages import Hello, Reply, View, Watch
 from tests.support.cli import Tipoc
 from tests.support.fleets import FLEET_KEY, lent_machine, running, settings
 from tests.support.servers import ROOT, free_port
@@ -24,9 +24,9 @@ def tcp():
     return f"tcp://127.0.0.1:{free_port()}"
 
 
-def keys(monkeypatch, door, secret):
-    monkeypatch.setenv(door.value, secret)
-    return Keys.for_door(door)
+def keys(monkeypatch, listener_kind, secret):
+    monkeypatch.setenv(listener_kind.value, secret)
+    return Keys.for_listener(listener_kind)
 
 
 def test_a_waiting_worker_serves_one_stage_after_another(prepared, tmp_path):
@@ -102,8 +102,8 @@ def test_a_worker_with_a_wrong_key_or_build_is_told_what_to_check(prepared, tmp_
 def test_strangers_and_junk_get_nowhere_and_the_run_goes_on(prepared, monkeypatch):
     fleet, monitor = tcp(), tcp()
     monkeypatch.setitem(prepared.env, "TIPOC_MONITOR_KEY", MONITOR_KEY)
-    fleet_keys = keys(monkeypatch, Door.FLEET, FLEET_KEY)
-    monitor_keys = keys(monkeypatch, Door.MONITOR, MONITOR_KEY)
+    fleet_keys = keys(monkeypatch, ListenerKind.FLEET, FLEET_KEY)
+    monitor_keys = keys(monkeypatch, ListenerKind.MONITOR, MONITOR_KEY)
     # It knows the server's public key, so only the authenticator stands in its way.
     stranger = Keys(fleet_keys.server_secret, zmq.curve_keypair()[1])
     hello = Hello("key", "host", 1, "build")

@@ -4,9 +4,10 @@ import signal
 
 import pytest
 
-from shared.database import connect, query
-from shared.workload.families import Family
+from shared.db.connections import connect
+from shared.db.queries import query
 from shared.workload.statements import STATEMENT_IDS
+from shared.workload.transaction_types import TransactionType
 from tests.support.cli import Tipoc
 from tests.support.fleets import is_gone, journal_of, newest_run, running, settings
 from tests.support.servers import wait_until
@@ -38,13 +39,13 @@ def test_the_rate_follows_from_the_intervals_and_agrees_with_the_server(run):
     assert statements < sum(each["count"] for each in receipt["query_evidence"].values())
 
 
-def test_the_receipt_covers_every_family_and_identity(run):
+def test_the_receipt_covers_every_transaction_type_and_identity(run):
     receipt, _ = run
-    assert list(receipt["transactions"]) == list(Family)
+    assert list(receipt["transactions"]) == list(TransactionType)
     assert list(receipt["query_evidence"]) == list(STATEMENT_IDS)
     assert {
         name.split(".")[0] for name, each in receipt["query_evidence"].items() if each["count"]
-    } == set(Family)
+    } == set(TransactionType)
     assert receipt["topology"]["transport"] == "tuned"
     assert receipt["throughput"]["blocked_statement_count"] == receipt["outcomes"]["errors"] == 0
 

@@ -12,16 +12,18 @@ import psutil
 import pytest
 from attrs import evolve
 
-from shared.database import connect, query
+from shared.db.connections import connect
+from shared.db.queries import query
 from tests.coordinator.guard.evidence import assert_honest
 from tests.coordinator.targets.tidb.conftest import standin  # noqa: F401
-from tests.coordinator.targets.tidb.test_stages import OnTidb
+from tests.coordinator.targets.tidb.on_tidb import OnTidb
+from tests.support.certificates import certify
 from tests.support.cli import Tipoc
 from tests.support.fleets import lent_machine, settings
+from tests.support.receipts import put_receipt
 from tests.support.s3 import moto_s3  # noqa: F401
 from tests.support.servers import ROOT, free_port, url_of
 from tests.system.conftest import SHORT_RUN
-from tests.worker.sessions.test_setup import certify
 
 MARK = "hunter2x"  # In every secret, and nowhere else.
 COMPARE = settings(pressure__mode="compare")
@@ -131,7 +133,6 @@ def test_a_fleet_key_has_16_characters_or_more(mariadb, tmp_path, length, accept
     assert (worker.returncode, "fewer than 16" in worker.stderr) == (2, True)
 
 
-@pytest.mark.full
 def test_a_command_set_at_init_is_kept_privately_and_never_run_in_part(mariadb, tmp_path):
     cli = on(mariadb, tmp_path, "fleet.local_workers = 1")
     sides = settings(compare__a__before=noting("-p", MARK), compare__b__before=noting(f"P={MARK}"))
@@ -160,7 +161,7 @@ def test_a_released_attempts_commands_hold_unless_they_were_masked(mariadb, tmp_
     manifest["scenario"]["target"]["tls"] = "off"
     manifest["overrides"] |= {"compare.a.before": ["env", MARK], "compare.b.before": ["x", "-p***"]}
     (cli.root / "manifest.json").write_text(json.dumps(manifest))
-    (cli.root / "prepare.json").write_text('{"format_version": 1, "status": "pass"}')
+    put_receipt(cli.root, "prepare.json")
     assert "compare.b.before held a secret at init" in cli.refuses("run", "--dry-run")
     planned = cli.passes("run", "--dry-run", "--set", 'compare.b.before=["true"]')
     assert planned["scenario"]["compare"]["a"]["before"] == ["env"]

@@ -7,16 +7,17 @@ from contextlib import ExitStack
 import pytest
 from attrs import evolve
 
-from shared.database import connect, query
-from tests.coordinator.targets.tidb.test_stages import OnTidb
+from shared.db.connections import connect
+from shared.db.queries import query
+from tests.coordinator.targets.tidb.on_tidb import OnTidb
 from tests.standins.tidb import Tidb
+from tests.support.certificates import certify
 from tests.support.cli import Tipoc
 from tests.support.namespaces import Network
 from tests.support.proxy import Proxy
 from tests.support.s3 import ACCESS_KEY, S3Server
 from tests.support.servers import SqlServer, url_of
 from tests.system.conftest import SHORT_RUN
-from tests.worker.sessions.test_setup import certify
 
 
 def on(endpoint, folder, more=""):
@@ -81,11 +82,11 @@ def test_mysql_without_tls_is_never_sent_the_password_in_clear(tmp_path):
             cli = on(proxy.endpoint, tmp_path)
             cli.env["TIPOC_DB_PASSWORD"] = "hunter2x"
             assert "offers no TLS" in cli.refuses("init", "--set", "target.tls=required")
-            cli.passes("init")
+            assert "local_infile" not in cli.run("init").stderr
+            assert cli.root.exists()
     assert b"hunter2x" not in b"".join(proxy.requests)
 
 
-@pytest.mark.full
 def test_on_this_host_auto_uses_tls_only_where_it_is_demanded(tmp_path):
     with with_tls(tmp_path) as server:
         for requirement, in_clear in (("", True), ("REQUIRE SSL", False)):

@@ -3,21 +3,21 @@
 import math
 from collections import Counter
 
-from shared.clock import RunClock
-from shared.facts import Fact
-from shared.window import Share, WindowPlan
-from shared.workload.families import Family
+from shared.base.clock import RunClock
+from shared.protocol.window import Share, WindowPlan
+from shared.workload.counters import WorkloadCounter
 from shared.workload.orders import Order
-from worker.brokerage.catalog import PROCEDURES
-from worker.brokerage.statement import ROLLBACK
+from shared.workload.transaction_types import TransactionType
 from worker.emulators.lineage import Lineage
 from worker.emulators.market import SELL_TYPES
-from worker.pressure.outbox import Outbox
-from worker.pressure.ranges import LeasedRanges
-from worker.pressure.recorder import Recorder
-from worker.sessions.job import Ending, Job
+from worker.emulators.outbox import Outbox
+from worker.emulators.ranges import LeasedRanges
+from worker.emulators.recorder import Recorder
+from worker.sessions.job import Job, JobStatus
+from worker.transactions.catalog import PROCEDURES
+from worker.transactions.statement import ROLLBACK
 
-_TRADE_ORDER = PROCEDURES[Family.TRADE_ORDER]
+_TRADE_ORDER = PROCEDURES[TransactionType.TRADE_ORDER]
 
 
 class Customers:
@@ -53,7 +53,9 @@ class Customers:
         """Stop for good, and count the tokens of the window that were due and never started."""
         if self._gap_s:
             self._skip_to(self._plan.warmup_s)
-            self._recorder.facts[Fact.TOKENS_DROPPED] += self._skip_to(min(now_s, self._end_s))
+            self._recorder.counters[WorkloadCounter.TOKENS_DROPPED] += self._skip_to(
+                min(now_s, self._end_s)
+            )
         self.open, self._gap_s, self.due_s = False, 0.0, math.inf
 
     def next_job(self) -> Job | None:
@@ -70,33 +72,33 @@ class Customers:
         if self.starved:
             return None
         self.due_s += self._gap_s
-        family, request = self._lineage.request(self._tokens.take(), now_s)
-        self._recorder.facts[Fact.TOKENS_CONSUMED] += 1
-        job = Job(PROCEDURES[family], request, due_s)
+        kind, request = self._lineage.request(self._tokens.take(), now_s)
+        self._recorder.counters[WorkloadCounter.TOKENS_CONSUMED] += 1
+        job = Job(PROCEDURES[kind], request, due_s)
         if job.procedure is _TRADE_ORDER:
             job.request.trade_id = self._trade_ids.take()
         return job
 
     def finished(self, job: Job) -> None:
-        facts = self._recorder.record(job)
-        self._recorder.facts[Fact.TOKENS_HANDLED] += 1
-        if job.procedure is not _TRADE_ORDER or facts is None:
+        counters = self._recorder.record(job)
+        self._recorder.counters[WorkloadCounter.TOKENS_HANDLED] += 1
+        if job.procedure is not _TRADE_ORDER or counters is None:
             return
         if job.outcome is ROLLBACK:
-            facts[Fact.ORDERS_ROLLED_BACK] += 1
+            counters[WorkloadCounter.ORDERS_ROLLED_BACK] += 1
             return
-        self._count(job.outcome, facts)
-        if job.ending is Ending.DONE:
+        self._count(job.outcome, counters)
+        if job.status is JobStatus.DONE:
             self._outbox.send([job.outcome])
 
-    def _count(self, order: Order, facts: Counter[Fact]) -> None:
-        facts[Fact.ORDERS_COMMITTED] += 1
-        facts[Fact.ORDER_ID_TOTAL] += order.trade_id - self._plan.first_trade_id
+    def _count(self, order: Order, counters: Counter[WorkloadCounter]) -> None:
+        counters[WorkloadCounter.ORDERS_COMMITTED] += 1
+        counters[WorkloadCounter.ORDER_ID_TOTAL] += order.trade_id - self._plan.first_trade_id
         if order.trade_type in SELL_TYPES:
-            facts[Fact.SELL_ORDERS] += 1
-            facts[Fact.SELL_QUANTITY] += order.quantity
+            counters[WorkloadCounter.SELL_ORDERS] += 1
+            counters[WorkloadCounter.SELL_QUANTITY] += order.quantity
         else:
-            facts[Fact.BUY_QUANTITY] += order.quantity
+            counters[WorkloadCounter.BUY_QUANTITY] += order.quantity
 
     def _skip_to(self, time_s: float) -> int:
         # Rounding in the sum of the gaps must not bring a token due at `time_s` before it.

@@ -12,7 +12,7 @@ from typing import Protocol
 from shared.workload.orders import Order
 from shared.world.prices import price_cents, wait_for_limit_ms
 from shared.world.trades import LIMIT_SELL, TRADE_TYPES, fill_cents
-from worker.brokerage.requests import TickerEntry, TradeResultRequest
+from worker.transactions.requests import TickerEntry, TradeResultRequest
 
 MEAN_DELAY_S = 1.0
 LONGEST_DELAY_S = 5.0

@@ -2,25 +2,28 @@
 
 from collections.abc import Iterable
 
-from shared.clock import RunClock
-from shared.facts import Fact
-from shared.window import shard_of
-from shared.workload.families import Family
+from shared.base.clock import RunClock
+from shared.protocol.window import shard_of
+from shared.workload.counters import WorkloadCounter
 from shared.workload.orders import Order
+from shared.workload.transaction_types import TransactionType
 from shared.world.trades import TRADE_TYPES
-from worker.brokerage.catalog import PROCEDURES
-from worker.brokerage.requests import MarketFeedRequest, Settled
 from worker.emulators.exchange import Exchange
-from worker.pressure.outbox import Outbox
-from worker.pressure.recorder import Recorder
-from worker.sessions.job import Ending, Job
+from worker.emulators.outbox import Outbox
+from worker.emulators.recorder import Recorder
+from worker.sessions.job import Job, JobStatus
+from worker.transactions.catalog import PROCEDURES
+from worker.transactions.requests import MarketFeedRequest, Settled
 
 SELL_TYPES = frozenset(kind.id for kind in TRADE_TYPES if kind.is_sell)
-_TRADE_RESULT, _MARKET_FEED = PROCEDURES[Family.TRADE_RESULT], PROCEDURES[Family.MARKET_FEED]
-_FACT_OF = {
-    Settled.FILLED: Fact.RESULTS_FILLED,
-    Settled.CANCELLED: Fact.RESULTS_CANCELLED,
-    Settled.REPEATED: Fact.RESULTS_REPEATED,
+_TRADE_RESULT, _MARKET_FEED = (
+    PROCEDURES[TransactionType.TRADE_RESULT],
+    PROCEDURES[TransactionType.MARKET_FEED],
+)
+_COUNTER_OF = {
+    Settled.FILLED: WorkloadCounter.RESULTS_FILLED,
+    Settled.CANCELLED: WorkloadCounter.RESULTS_CANCELLED,
+    Settled.REPEATED: WorkloadCounter.RESULTS_REPEATED,
 }
 
 
@@ -38,37 +41,39 @@ class Market:
         if lost:
             self.exchange.keep_only(self._owns)
 
-    def receive(self, orders: Iterable[Order], fact: Fact) -> None:
+    def receive(self, orders: Iterable[Order], counter: WorkloadCounter) -> None:
         now_s = self._clock.elapsed_s()
         for order in orders:
             if self._owns(order.security):
-                self._recorder.facts[fact] += 1
+                self._recorder.counters[counter] += 1
                 self.exchange.accept(order, now_s)
 
     def next_job(self) -> Job | None:
         exchange = self.exchange
         if exchange.feeds:
-            self._recorder.facts[Fact.FEEDS_SENT] += 1
+            self._recorder.counters[WorkloadCounter.FEEDS_SENT] += 1
             return Job(_MARKET_FEED, MarketFeedRequest(exchange.feeds.popleft()[1]))
         if exchange.due:
             order, request = exchange.execute(self._clock.elapsed_s())
-            self._recorder.facts[Fact.RESULTS_SENT] += 1
+            self._recorder.counters[WorkloadCounter.RESULTS_SENT] += 1
             return Job(_TRADE_RESULT, request, note=order)
         return None
 
     def finished(self, job: Job) -> None:
-        facts = self._recorder.record(job)
+        counters = self._recorder.record(job)
         if job.procedure is _TRADE_RESULT:
             self.exchange.executed(job.note)
-            if facts is not None:
-                facts[_FACT_OF[job.outcome]] += 1
+            if counters is not None:
+                counters[_COUNTER_OF[job.outcome]] += 1
                 if job.outcome is Settled.FILLED and job.note.trade_type in SELL_TYPES:
-                    facts[Fact.SELLS_FILLED] += 1
-        elif facts is not None:
-            facts[Fact.FEEDS_COMMITTED] += 1
-            facts[Fact.TICKER_QUANTITY] += sum(entry.quantity for entry in job.request.entries)
-            facts[Fact.ORDERS_TRIGGERED] += len(job.outcome)
-            if job.ending is Ending.DONE:
+                    counters[WorkloadCounter.SELLS_FILLED] += 1
+        elif counters is not None:
+            counters[WorkloadCounter.FEEDS_COMMITTED] += 1
+            counters[WorkloadCounter.TICKER_QUANTITY] += sum(
+                entry.quantity for entry in job.request.entries
+            )
+            counters[WorkloadCounter.ORDERS_TRIGGERED] += len(job.outcome)
+            if job.status is JobStatus.DONE:
                 self._outbox.send(job.outcome)
 
     def _owns(self, security: int) -> bool:

@@ -10,10 +10,10 @@ from worker.generate.cells import Integers
 
 @compiled
 def _fill_draws(
-    seed: int, fact: int, entities: Integers, skipped: int, bounds: Integers, values: Integers
+    seed: int, stream_id: int, entities: Integers, skipped: int, bounds: Integers, values: Integers
 ) -> None:
     for entity in range(len(entities)):
-        state = skip(stream(seed, fact, entities[entity]), skipped)
+        state = skip(stream(seed, stream_id, entities[entity]), skipped)
         for row in range(values.shape[2]):
             for field in range(len(bounds)):
                 state, value = draw(state, bounds[field, 0], bounds[field, 1])
@@ -21,11 +21,11 @@ def _fill_draws(
 
 
 def draw_rows(
-    seed: int, fact: int, entities: Integers, rows: range, *bounds: tuple[int, int]
+    seed: int, stream_id: int, entities: Integers, rows: range, *bounds: tuple[int, int]
 ) -> Integers:
     """For each of `bounds`, a matrix by entity and row. An entity's rows share its stream."""
     values = np.empty((len(bounds), len(entities), len(rows)), np.int64)
-    _fill_draws(seed, fact, entities, rows.start * len(bounds), np.array(bounds), values)
+    _fill_draws(seed, stream_id, entities, rows.start * len(bounds), np.array(bounds), values)
     return values
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from shared.digest import escape
+from shared.db.digest import escape
 from shared.world.catalog import TABLES
 from shared.world.schema import Kind, Table
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shared.digest import Digest
+from shared.db.digest import Digest
 from shared.world.catalog import HASH_FIELD_BYTES, HASHED_LAYOUT
 from shared.world.schema import Kind
 from worker.generate.cells import Integers, Rows

@@ -2,9 +2,9 @@
 
 from attrs import evolve
 
-from shared.digest import Digest
-from shared.generation import GenerationTask, TableResult, object_key
+from shared.db.digest import Digest
 from shared.object_store import ObjectReceipt, ObjectWriter, Store
+from shared.protocol.generation import GenerationTask, TableResult, object_key
 from worker.generate.encoder import Chunk
 
 

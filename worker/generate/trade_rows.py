@@ -37,7 +37,9 @@ _TYPE_CODES = np.array([code(kind.id) for kind in TRADE_TYPES])
 _WAITS = np.array([not kind.is_market for kind in TRADE_TYPES])
 _STATUSES = np.array([code("CMPT"), code("PNDG"), code("SBMT")])  # In the order of the key.
 _CASH_TYPES = Texts([CASH_SETTLEMENT, MARGIN_SETTLEMENT])
-_DEALS = [f"{kind.name} {quantity} shares of " for kind in TRADE_TYPES for quantity in QUANTITIES]
+_CASH_NAME_PREFIXES = [
+    f"{kind.name} {quantity} shares of " for kind in TRADE_TYPES for quantity in QUANTITIES
+]
 _QUANTITY_POSITIONS = np.searchsorted(QUANTITIES, np.arange(max(QUANTITIES) + 1))
 _security_name = lru_cache(8192)(names.security_name)
 
@@ -155,18 +157,18 @@ class _Cohort:
         """The texts that make up ct_name, and the number of each pair's security among them."""
         securities, positions = np.unique(self.pairs["security"], return_inverse=True)
         security_names = [_security_name(self.seed, security) for security in securities.tolist()]
-        return Texts(_DEALS + security_names), 1 + len(_DEALS) + positions
+        return Texts(_CASH_NAME_PREFIXES + security_names), 1 + len(_CASH_NAME_PREFIXES) + positions
 
     def _cash_transactions(self, orders: Records) -> Rows:
         texts, pair_names = self._cash_names
-        deals = 1 + orders["type"] * len(QUANTITIES) + _QUANTITY_POSITIONS[orders["quantity"]]
+        prefixes = 1 + orders["type"] * len(QUANTITIES) + _QUANTITY_POSITIONS[orders["quantity"]]
         return from_columns(
             "cash_transaction",
             texts,
             ct_t_id=orders["id"],
             ct_dts=orders["completed_ms"],
             ct_amt=orders["amount"],
-            ct_name=joined(deals, pair_names[orders["pair"]]),
+            ct_name=joined(prefixes, pair_names[orders["pair"]]),
         ).where(orders["margin"] == 0)
 
     def _holdings(self, orders: Records) -> Rows:

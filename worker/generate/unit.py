@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable, Iterator
 
-from shared.generation import GenerationTask, GenerationUnit, Subject, UnitResult
 from shared.object_store import open_store
-from shared.tasks import Advance
+from shared.protocol.generation import GenerationTask, GenerationUnit, Subject, UnitResult
+from shared.protocol.tasks import Advance
 from shared.world.scale import World
 from worker.generate.cells import Rows
 from worker.generate.company_rows import company_rows

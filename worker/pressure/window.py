@@ -8,28 +8,34 @@ from time import monotonic
 
 from attrs import evolve
 
-from shared.clock import RunClock
-from shared.facts import Fact
-from shared.host import prefer_batch_scheduling
-from shared.leases import LeaseKind
-from shared.protocol import Directive, Finished
-from shared.redaction import redact, remember
-from shared.session_settings import SessionSettings
-from shared.tallies import Totals
-from shared.window import CHORE_SESSIONS, Phase, WindowControl, WindowPlan, WindowStatus
-from shared.wire import to_text
+from shared.base.clock import RunClock
+from shared.base.host import prefer_batch_scheduling
+from shared.base.redaction import redact, remember
+from shared.db.session_settings import SessionSettings
+from shared.protocol.leases import LeaseKind
+from shared.protocol.messages import Directive, Finished
+from shared.protocol.tallies import Totals
+from shared.protocol.window import (
+    MAINTENANCE_SESSIONS,
+    Phase,
+    WindowControl,
+    WindowPlan,
+    WindowStatus,
+)
+from shared.protocol.wire import to_text
+from shared.workload.counters import WorkloadCounter
 from shared.workload.orders import Order
-from worker.emulators.chores import Chores
+from worker.client.lease_client import LeaseClient
+from worker.client.stop_request import StopRequest
 from worker.emulators.customers import Customers
 from worker.emulators.exchange import Exchange
 from worker.emulators.lineage import Lineage
+from worker.emulators.maintenance_jobs import MaintenanceJobs
 from worker.emulators.market import Market
-from worker.lease_client import LeaseClient
-from worker.pressure.outbox import Outbox
-from worker.pressure.ranges import LeasedRanges
-from worker.pressure.recorder import Recorder
-from worker.sessions.engine import Ending, EventKind, Feeder, open_engine
-from worker.stop_request import StopRequest
+from worker.emulators.outbox import Outbox
+from worker.emulators.ranges import LeasedRanges
+from worker.emulators.recorder import Recorder
+from worker.sessions.engine import EventKind, Feeder, JobStatus, open_engine
 
 TICK_S = 0.02  # Everything but statements is looked after this often.
 TOLERATED_LAG_S = 0.01
@@ -40,10 +46,10 @@ log = logging.getLogger(__name__)
 def serve_window(client: LeaseClient, plan: WindowPlan, stop: StopRequest) -> None:
     with tempfile.TemporaryDirectory() as folder:
         settings = _with_local_tls_files(plan, Path(folder))
-        for endpoint in settings.endpoints:
+        for endpoint in settings.topology.endpoints:
             remember(endpoint.password)
         prefer_batch_scheduling()
-        window = _Window(client, plan, settings, stop)
+        window = _WindowLoop(client, plan, settings, stop)
         # A full collection would walk all of numba's objects, in some transaction's time.
         gc.collect()
         gc.freeze()
@@ -54,7 +60,7 @@ def serve_window(client: LeaseClient, plan: WindowPlan, stop: StopRequest) -> No
             gc.unfreeze()
 
 
-class _Window:
+class _WindowLoop:
     def __init__(
         self, client: LeaseClient, plan: WindowPlan, settings: SessionSettings, stop: StopRequest
     ) -> None:
@@ -62,8 +68,8 @@ class _Window:
         number = int(self._member.welcome.worker.removeprefix("w"))
         self._clock = clock = RunClock(plan.origin_ms, monotonic())
         self._recorder = recorder = Recorder(plan)
-        self._outbox = outbox = Outbox(recorder.facts)
-        self._lineage = lineage = Lineage(plan.world, plan.profile)
+        self._outbox = outbox = Outbox(recorder.counters)
+        self._lineage = lineage = Lineage(plan.world, plan.profile, plan.mix)
         self._tokens = LeasedRanges(LeaseKind.CE_TOKENS, client.finish)
         self._trade_ids = LeasedRanges(LeaseKind.TRADE_IDS, client.finish)
         self._customers = Customers(
@@ -71,7 +77,7 @@ class _Window:
         )
         self._exchange = Exchange(lineage, plan.profile.lineage_seed + number)
         self._market = Market(self._exchange, plan.shards, clock, recorder, outbox)
-        self._chores = Chores(lineage, self._market, recorder, client.finish)
+        self._maintenance = MaintenanceJobs(lineage, self._market, recorder, client.finish)
         self._engine = open_engine(settings, clock, plan.tag(self._member.key), number)
         self._control: WindowControl | None = None
         self._zero_s: float | None = None  # On the coordinator's clock.
@@ -171,12 +177,12 @@ class _Window:
         if before is None or control.share != before.share:
             self._engine.resize(self._customers, control.share.customer_sessions)
             self._engine.resize(self._market, control.share.market_sessions)
-            self._engine.resize(self._chores, CHORE_SESSIONS)
+            self._engine.resize(self._maintenance, MAINTENANCE_SESSIONS)
         if self._zero_s is not None:
             self._take_work(directive, control)
 
     def _take_work(self, directive: Directive, control: WindowControl) -> None:
-        for taker in (self._tokens, self._trade_ids, self._chores):
+        for taker in (self._tokens, self._trade_ids, self._maintenance):
             taker.accept(directive.leases)
         if control.phase is Phase.PRESSURE:
             self._customers.pace(control.share)
@@ -192,9 +198,9 @@ class _Window:
         self._market.own(frozenset(shards))
         if control.sweep != self._swept:
             self._swept = control.sweep
-            self._chores.sweep(self._plan.first_trade_id, control.next_trade_id)
+            self._maintenance.sweep(self._plan.first_trade_id, control.next_trade_id)
         orders = self._outbox.stream.take(control.orders)
-        self._market.receive(map(Order.from_line, orders), Fact.ORDERS_RECEIVED)
+        self._market.receive(map(Order.from_line, orders), WorkloadCounter.ORDERS_RECEIVED)
         self._version = control.version
 
     def _wind_down(self, now_s: float) -> None:
@@ -202,23 +208,23 @@ class _Window:
         self._leave_by_s = self._leave_by_s or now_s + LEAVE_WITHIN_S
         self._customers.close(self._clock.elapsed_s())
         self._market.own(frozenset())
-        self._chores.waiting.clear()
+        self._maintenance.waiting.clear()
         if now_s >= self._leave_by_s or not (self._engine.in_flight() or self._exchange.feeds):
             self.close()
 
     def _status(self) -> WindowStatus:
         engine, exchange, recorder = self._engine, self._exchange, self._recorder
-        lanes: list[Feeder] = [self._customers, self._market, self._chores]
+        lanes: list[Feeder] = [self._customers, self._market, self._maintenance]
         return WindowStatus(
             number=self._plan.number,
             version=self._version,
-            quiet=exchange.is_idle and not (self._chores.waiting or engine.in_flight()),
+            quiet=exchange.is_idle and not (self._maintenance.waiting or engine.in_flight()),
             final=self._closed,
             fatal=self._fatal,
             sessions=0 if self._closed else sum(map(engine.connected, lanes)),
             backlog=len(exchange.due) + len(exchange.feeds),
             overdue_s=exchange.overdue_s(self._clock.elapsed_s()),
-            unknown_commits=recorder.endings[Ending.UNKNOWN],
+            unknown_commits=recorder.statuses[JobStatus.UNKNOWN],
             orders=self._outbox.stream.batch(),
             down=self._down,
             intervals=recorder.closed,
@@ -228,10 +234,10 @@ class _Window:
     def _totals(self) -> Totals:
         recorder = self._recorder
         return Totals(
-            dict(recorder.facts),
+            dict(recorder.counters),
             dict(recorder.in_doubt),
             self._engine.statement_counts(),
-            dict(recorder.endings),
+            dict(recorder.statuses),
             dict(recorder.problems),
             self._lineage.observed(),
         )
@@ -251,6 +257,6 @@ def _with_local_tls_files(plan: WindowPlan, folder: Path) -> SessionSettings:
             tls_cert=paths.get(endpoint.tls_cert or ""),
             tls_key=paths.get(endpoint.tls_key or ""),
         )
-        for endpoint in plan.sessions.endpoints
+        for endpoint in plan.sessions.topology.endpoints
     )
-    return evolve(plan.sessions, endpoints=endpoints)
+    return evolve(plan.sessions, topology=plan.sessions.topology.through(endpoints))

@@ -3,8 +3,8 @@
 Each function takes a position and returns the next one, or UNREADABLE.
 """
 
-from worker.brokerage.statement import Kind
 from worker.compiled import helper
+from worker.transactions.statement import Kind
 
 KIND_CODES = {kind: code for code, kind in enumerate(Kind)}
 _INT, _TEXT, _MONEY, _RATE, _TIME, _DATE = KIND_CODES.values()

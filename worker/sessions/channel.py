@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from worker.brokerage.statement import Call
 from worker.sessions.loop import Loop
+from worker.transactions.statement import Call
 
 # One result for each call, or else the trip's first fault: Outage, ServerError or Unusable.
 Reply = list[Any] | Exception

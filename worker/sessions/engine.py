@@ -9,17 +9,17 @@ from time import monotonic
 
 import MySQLdb
 
-from shared.clock import RunClock
-from shared.database import connect
-from shared.session_settings import SessionSettings
+from shared.base.clock import RunClock
+from shared.db.connections import connect
+from shared.db.session_settings import SessionSettings
 from shared.workload.statements import STATEMENT_IDS
 from worker.sessions.front_ends import FrontEnd, FrontEnds
-from worker.sessions.job import Ending, EventKind, Feeder, Job, SessionEvent
+from worker.sessions.job import EventKind, Feeder, Job, JobStatus, SessionEvent
 from worker.sessions.plain import PlainChannel
-from worker.sessions.session import Lane, Session, Surroundings
+from worker.sessions.session import Lane, Session, SessionContext
 from worker.sessions.tuned import TunedChannel, warm_up
 
-__all__ = ["Ending", "Engine", "EventKind", "Feeder", "Job", "SessionEvent", "open_engine"]
+__all__ = ["Engine", "EventKind", "Feeder", "Job", "JobStatus", "SessionEvent", "open_engine"]
 
 INSPECT_EVERY_S = 0.25
 _COUNTED_AT_ONCE = 400  # Cheaper than a transaction at a time, and too few to hold anything up.
@@ -30,27 +30,27 @@ def open_engine(
 ) -> "Engine":
     if settings.tuned:
         warm_up()
-    front_ends = FrontEnds(settings.endpoints, first_endpoint, clock)
+    front_ends = FrontEnds(settings.topology, first_endpoint, clock)
     channel_over = TunedChannel if settings.tuned else PlainChannel
-    return Engine(Surroundings(settings, clock, tag, front_ends, channel_over))
+    return Engine(SessionContext(settings, clock, tag, front_ends, channel_over))
 
 
 class Engine:
-    def __init__(self, around: Surroundings) -> None:
+    def __init__(self, context: SessionContext) -> None:
         self.slots_used = 0  # No session has ever had a slot this high.
-        self._around = around
+        self._context = context
         self._lanes: list[Lane] = []
         self._executions: Counter[tuple[str, int]] = Counter()  # By statement id and row count.
-        around.loop.later(INSPECT_EVERY_S, self._inspect)
+        context.loop.later(INSPECT_EVERY_S, self._inspect)
 
     @property
     def permitted_until(self) -> float:
         """The monotonic time from which no SQL is sent. Any thread may set it."""
-        return self._around.permitted_until
+        return self._context.permitted_until
 
     @permitted_until.setter
     def permitted_until(self, monotonic_s: float) -> None:
-        self._around.permitted_until = monotonic_s
+        self._context.permitted_until = monotonic_s
 
     def resize(self, feeder: Feeder, sessions: int) -> None:
         """Sessions connect in the background. One that must go first ends its job."""
@@ -63,26 +63,26 @@ class Engine:
         free = (slot for slot in count() if slot not in taken)
         for slot in islice(free, max(0, sessions - len(serving))):
             self.slots_used = max(self.slots_used, slot + 1)
-            lane.sessions.append(Session(self._around, lane, slot))
+            lane.sessions.append(Session(self._context, lane, slot))
             lane.sessions[-1].connect()
 
     def poll(self, timeout_s: float) -> None:
         """One round: offer jobs to idle sessions, wait for something to happen, and advance."""
-        around = self._around
+        context = self._context
         for lane in self._lanes:
             idle = lane.idle
-            if idle and monotonic() < around.permitted_until:
+            if idle and monotonic() < context.permitted_until:
                 for _ in range(len(idle)):
                     if not idle or (job := lane.feeder.next_job()) is None:
                         break
                     idle.popleft().start(job)
-        around.loop.run_once(timeout_s)
-        if len(around.executions) > _COUNTED_AT_ONCE:
+        context.loop.run_once(timeout_s)
+        if len(context.executions) > _COUNTED_AT_ONCE:
             self._count_executions()
 
     def wake(self) -> None:
         """From any thread: end the wait in `poll`."""
-        self._around.loop.post(lambda: None)
+        self._context.loop.post(lambda: None)
 
     def connected(self, feeder: Feeder) -> int:
         return sum(session.channel is not None for session in self._lane(feeder).sessions)
@@ -104,7 +104,7 @@ class Engine:
         return totals
 
     def take_events(self) -> list[SessionEvent]:
-        front_ends = self._around.front_ends
+        front_ends = self._context.front_ends
         events, front_ends.events = front_ends.events, []
         return events
 
@@ -113,11 +113,11 @@ class Engine:
         for session in self._sessions():
             session.retire()
             session.abandon("The sessions were closed.")
-        self._around.loop.close()
+        self._context.loop.close()
 
     def _count_executions(self) -> None:
-        self._executions.update(self._around.executions)
-        self._around.executions.clear()
+        self._executions.update(self._context.executions)
+        self._context.executions.clear()
 
     def _lane(self, feeder: Feeder) -> Lane:
         for lane in self._lanes:
@@ -134,13 +134,13 @@ class Engine:
             lane.sessions = [s for s in lane.sessions if not s.retired or s.job or s.connecting]
 
     def _inspect(self) -> None:
-        around, now_s = self._around, monotonic()
-        around.loop.later(INSPECT_EVERY_S, self._inspect)
+        context, now_s = self._context, monotonic()
+        context.loop.later(INSPECT_EVERY_S, self._inspect)
         for session in self._sessions():
             session.inspect(now_s)
         # Sessions that have failed over no longer try their home, so it must be watched for them.
-        front_ends = around.front_ends.all
-        if now_s < around.permitted_until and not all(each.down for each in front_ends):
+        front_ends = context.front_ends.all
+        if now_s < context.permitted_until and not all(each.down for each in front_ends):
             for front_end in front_ends:
                 if front_end.down and not front_end.connecting:
                     front_end.connecting += 1
@@ -150,9 +150,9 @@ class Engine:
         answered = False
         with suppress(MySQLdb.Error), connect(front_end.endpoint, read_timeout=5):
             answered = True
-        self._around.loop.post(partial(self._probed, front_end, answered))
+        self._context.loop.post(partial(self._probed, front_end, answered))
 
     def _probed(self, front_end: FrontEnd, answered: bool) -> None:
         front_end.connecting -= 1
         if answered:
-            self._around.front_ends.reached(front_end)
+            self._context.front_ends.reached(front_end)

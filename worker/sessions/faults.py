@@ -1,6 +1,6 @@
 """What can go wrong on a connection, sorted by what must be done about it."""
 
-from worker.brokerage.statement import Statement
+from worker.transactions.statement import Statement
 
 # The transaction lost to another, or to a schema change. Even at COMMIT, it did not land.
 CONFLICTS = frozenset(

@@ -2,8 +2,9 @@
 
 from attrs import define
 
-from shared.clock import RunClock
-from shared.database import Endpoint
+from shared.base.clock import RunClock
+from shared.db.endpoint import Endpoint
+from shared.db.topology import Topology
 from worker.sessions.job import EventKind, SessionEvent
 
 
@@ -16,8 +17,8 @@ class FrontEnd:
 
 
 class FrontEnds:
-    def __init__(self, endpoints: tuple[Endpoint, ...], first: int, clock: RunClock) -> None:
-        self.all = [FrontEnd(endpoint) for endpoint in endpoints]
+    def __init__(self, topology: Topology, first: int, clock: RunClock) -> None:
+        self.all = [FrontEnd(endpoint) for endpoint in topology.writers]
         self.events: list[SessionEvent] = []
         self._first = first
         self._clock = clock

@@ -5,10 +5,10 @@ from typing import Any, Protocol
 
 from attrs import frozen
 
-from worker.brokerage.statement import Procedure
+from worker.transactions.statement import Procedure
 
 
-class Ending(StrEnum):
+class JobStatus(StrEnum):
     DONE = "done"  # As intended, which may be a planned rollback.
     ERROR = "error"  # A row check failed, or the retries were used up.
     BLOCKED = "blocked"  # A statement could not be built, or the server rejected it for good.
@@ -22,7 +22,6 @@ class Job:
     __slots__ = (
         "due_s",
         "ended_s",
-        "ending",
         "note",
         "outcome",
         "problem",
@@ -31,6 +30,7 @@ class Job:
         "retries",
         "started_s",
         "statements",
+        "status",
     )
 
     def __init__(
@@ -41,7 +41,7 @@ class Job:
         self.due_s = due_s
         self.note = note
         self.started_s = self.ended_s = 0.0  # Run time; the start is the first attempt's.
-        self.ending = Ending.ABANDONED
+        self.status = JobStatus.ABANDONED
         self.outcome: Any = None  # Set when DONE. When UNKNOWN, what it would have been.
         self.statements = 0  # Catalog statements of the attempt that ended as intended.
         self.retries = 0  # Attempts after the first, for conflicts and outages alike.

@@ -6,7 +6,7 @@ from functools import cache
 from operator import itemgetter
 from typing import Any
 
-from worker.brokerage.statement import PLACEHOLDER, Kind, Statement
+from worker.transactions.statement import PLACEHOLDER, Kind, Statement
 
 EPOCH = datetime(1970, 1, 1)
 Values = tuple[Any, ...]

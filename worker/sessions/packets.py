@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from operator import call
 
-from worker.brokerage.statement import Kind, Statement
 from worker.sessions.literals import BARE, Spell, placeholders, with_markers
 from worker.sessions.replies import LONGEST_PACKET
+from worker.transactions.statement import Kind, Statement
 
 QUERY_ATTRIBUTES = 1 << 27  # MySQL's own client library agrees on these, which adds fields.
 _QUERY, _PING, _PREPARE, _EXECUTE = b"\x03", b"\x0e", b"\x16", b"\x17"

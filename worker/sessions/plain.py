@@ -13,8 +13,7 @@ from typing import Any
 
 import MySQLdb
 
-from shared.database import error_number
-from worker.brokerage.statement import Call, Kind, Statement
+from shared.db.connections import error_number
 from worker.sessions.channel import Reply
 from worker.sessions.faults import fault_of, unbuildable, unreadable
 from worker.sessions.literals import (
@@ -26,6 +25,7 @@ from worker.sessions.literals import (
     with_markers,
 )
 from worker.sessions.loop import Loop
+from worker.transactions.statement import Call, Kind, Statement
 
 # SQL, the statement that it serves, and whether its result is that statement's result.
 Piece = tuple[bytes, Statement, bool]

@@ -9,7 +9,6 @@ packet that merely separates is five bytes long, and one that ends a result in i
 
 import struct
 
-from worker.brokerage.statement import Kind
 from worker.compiled import compiled, helper
 from worker.sessions.cells import (
     CLOSE,
@@ -24,6 +23,7 @@ from worker.sessions.cells import (
     put_number,
     put_row,
 )
+from worker.transactions.statement import Kind
 
 TEXT_REPLY, BINARY_REPLY, PREPARE_REPLY = range(3)
 INCOMPLETE, NEEDS_ROOM = 0, 1  # No JSON is this short.

@@ -11,17 +11,23 @@ from typing import Any
 from attrs import Factory, define
 from MySQLdb.connections import Connection
 
-from shared.clock import RunClock
-from shared.database import Endpoint
-from shared.session_settings import SessionSettings
-from shared.session_tags import session_name
+from shared.base.clock import RunClock
+from shared.db.endpoint import Endpoint
+from shared.db.session_settings import SessionSettings
+from shared.db.session_tags import session_name
 from worker.sessions.channel import Channel, Reply
-from worker.sessions.conversation import COMMIT_TRIP, Conversation, Executed, Step, backoff_s
+from worker.sessions.connect import open_connection
 from worker.sessions.faults import Outage, SetupRejected
 from worker.sessions.front_ends import FrontEnds
-from worker.sessions.job import Ending, Feeder, Job
+from worker.sessions.job import Feeder, Job, JobStatus
 from worker.sessions.loop import Loop
-from worker.sessions.opening import open_connection
+from worker.sessions.transaction_runner import (
+    COMMIT_TRIP,
+    Executed,
+    Step,
+    TransactionRunner,
+    backoff_s,
+)
 
 CONNECTS_AT_ONCE = 8  # For each front end, so as not to overflow its listen queue.
 FIRST_RECONNECT_S = 0.05
@@ -30,7 +36,7 @@ LEASE_LAPSED = "The lease ran out."
 
 
 @define(eq=False)
-class Surroundings:
+class SessionContext:
     """What all the sessions of an engine share."""
 
     settings: SessionSettings
@@ -53,27 +59,27 @@ class Lane:
 class Session:
     """A job stays with its slot through an outage: the next connection proves the last one gone."""
 
-    def __init__(self, around: Surroundings, lane: Lane, slot: int) -> None:
+    def __init__(self, context: SessionContext, lane: Lane, slot: int) -> None:
         self.slot = slot
         self.job: Job | None = None
         self.channel: Channel | None = None
         self.connecting = False
         self.retired = False
-        self._around = around
+        self._context = context
         self._lane = lane
-        self._conversation = Conversation(
-            around.clock, around.settings.batch_statements, around.executions
+        self._runner = TransactionRunner(
+            context.clock, context.settings.batch_statements, context.executions
         )
         self._steps: Generator[Step, Any, None] | None = None
-        self._home = self._front_end = around.front_ends.home(slot)
+        self._home = self._front_end = context.front_ends.home(slot)
         self._sent_s = inf  # When the trip that awaits its reply left.
         self._failures = 0  # Since a job last ended.
         self._after_loss = False
 
     def start(self, job: Job) -> None:
         self.job = job
-        job.started_s = self._around.clock.elapsed_s()
-        self._steps = self._conversation.carry_out(job)
+        job.started_s = self._context.clock.elapsed_s()
+        self._steps = self._runner.carry_out(job)
         self._advance(None)
 
     def retire(self) -> None:
@@ -87,17 +93,17 @@ class Session:
         self._hang_up()
         if job := self.job:
             self._after_loss = True
-            self._conversation.give_up(job, Ending.ABANDONED, problem)
+            self._runner.give_up(job, JobStatus.ABANDONED, problem)
             self._finish(job)
 
     def inspect(self, now_s: float) -> None:
         """Notice what no socket will tell: silence, a lapsed lease, a front end that is back."""
-        around = self._around
-        timeout_s = around.settings.reply_timeout_s
+        context = self._context
+        timeout_s = context.settings.reply_timeout_s
         if now_s - self._sent_s > timeout_s:
             self._lose(Outage(f"No reply in {timeout_s:g} s."))
-        elif now_s >= around.permitted_until:
-            committing = self._conversation.in_doubt is not None and self._sent_s < inf
+        elif now_s >= context.permitted_until:
+            committing = self._runner.in_doubt is not None and self._sent_s < inf
             if self.job and not committing:
                 self._halt()
         elif self.channel and not self.job and (self._away_from_home() or self._front_end.down):
@@ -116,11 +122,11 @@ class Session:
             return self._lose(outage)
         if isinstance(step, float):
             self._sent_s = inf
-            return self._around.loop.later(step, partial(self._end_pause, steps))
+            return self._context.loop.later(step, partial(self._end_pause, steps))
         self._sent_s = now_s = monotonic()
-        if now_s >= self._around.permitted_until:
+        if now_s >= self._context.permitted_until:
             if step is COMMIT_TRIP:
-                self._conversation.in_doubt = None  # It never left.
+                self._runner.in_doubt = None  # It never left.
             return self._halt()
         assert self.channel
         try:
@@ -133,7 +139,7 @@ class Session:
             self._advance(None)
 
     def _finish(self, job: Job) -> None:
-        job.ended_s = self._around.clock.elapsed_s()
+        job.ended_s = self._context.clock.elapsed_s()
         self.job = self._steps = None
         self._sent_s = inf
         self._failures = 0
@@ -171,70 +177,70 @@ class Session:
         self._hang_up()
         self._after_loss = True
         if self.job:
-            self._conversation.interrupted(self.job, outage)
+            self._runner.interrupted(self.job, outage)
         self._back_off(outage)
 
     def _back_off(self, outage: Exception) -> None:
-        self._around.front_ends.lost(self._front_end, str(outage))
+        self._context.front_ends.lost(self._front_end, str(outage))
         delay_s = backoff_s(self._failures, FIRST_RECONNECT_S, LONGEST_RECONNECT_S)
         self._failures += 1
-        self._around.loop.later(delay_s, self.connect)
+        self._context.loop.later(delay_s, self.connect)
 
     def connect(self) -> None:
-        around = self._around
+        context = self._context
         if self.retired and self.job is None:
             return
-        front_end = around.front_ends.choose(self.slot, self._failures)
-        if front_end.connecting >= CONNECTS_AT_ONCE or monotonic() >= around.permitted_until:
-            around.loop.later(FIRST_RECONNECT_S, self.connect)
+        front_end = context.front_ends.choose(self.slot, self._failures)
+        if front_end.connecting >= CONNECTS_AT_ONCE or monotonic() >= context.permitted_until:
+            context.loop.later(FIRST_RECONNECT_S, self.connect)
             return
         self._front_end = front_end
         self.connecting = True
         front_end.connecting += 1
         # Any front end can end a lost session, but a commit in doubt calls for the word of all.
         lost_at = [front_end.endpoint] if self._after_loss else []
-        if self._conversation.in_doubt is not None:
-            lost_at = list(around.settings.endpoints)
+        if self._runner.in_doubt is not None:
+            lost_at = list(context.settings.topology.endpoints)
         Thread(target=self._open, args=[lost_at], name="connect", daemon=True).start()
 
     def _open(self, lost_at: list[Endpoint]) -> None:
-        around = self._around
+        context = self._context
         opened: Channel | Exception
         try:
             connection = open_connection(
-                around.settings,
+                context.settings,
                 self._front_end.endpoint,
-                session_name(around.tag, self.slot),
+                session_name(context.tag, self.slot),
                 lost_at=lost_at,
                 proven=self._front_end.ever_reached,
             )
-            opened = around.channel_over(connection, around.settings.prepared)
+            opened = context.channel_over(connection, context.settings.prepared)
         except Exception as fault:
             opened = fault
-        if not around.loop.post(partial(self._opened, opened)) and not isinstance(
+        if not context.loop.post(partial(self._opened, opened)) and not isinstance(
             opened, Exception
         ):
             opened.close()
 
     def _opened(self, opened: Channel | Exception) -> None:
-        around = self._around
+        context = self._context
         self.connecting = False
         self._front_end.connecting -= 1
         if self.retired and self.job is None:
             if not isinstance(opened, Exception):
                 opened.close()
         elif isinstance(opened, SetupRejected):
-            around.front_ends.rejected(self._front_end, str(opened))
+            context.front_ends.rejected(self._front_end, str(opened))
             self.abandon(str(opened))
         elif isinstance(opened, Exception):
             self._back_off(opened)
         else:
-            around.front_ends.reached(self._front_end)
+            context.front_ends.reached(self._front_end)
             self.channel, self._after_loss = opened, False
-            opened.attach(around.loop, self._advance)
-            self._conversation.reconnected()
+            opened.attach(context.loop, self._advance)
+            self._runner.reconnected()
             if self.job:
-                self._steps = self._conversation.carry_out(self.job)
+                self._steps = self._runner.carry_out(self.job)
                 self._advance(None)
             else:
                 self._lane.idle.append(self)

@@ -11,7 +11,6 @@ from typing import Any
 
 import orjson
 
-from worker.brokerage.statement import Call, Statement
 from worker.sessions import packets
 from worker.sessions.cells import UNREADABLE
 from worker.sessions.channel import Reply
@@ -28,6 +27,7 @@ from worker.sessions.replies import (
     expectation,
     walk,
 )
+from worker.transactions.statement import Call, Statement
 
 _RECEIVE_BYTES = 65536
 _FIRST_OUTPUT_BYTES = 8192

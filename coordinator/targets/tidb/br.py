@@ -9,7 +9,8 @@ from typing import Literal
 
 from attrs import frozen
 
-from coordinator.console import Console
+from coordinator.attempt.console import Console
+from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.key_transit import br_key_problems
 from coordinator.targets.tidb.pd import pd_problems
@@ -17,7 +18,6 @@ from coordinator.targets.tidb.release import release_in
 from coordinator.targets.tidb.store_uri import keyless_uri
 from coordinator.targets.tidb.tiup import run_tiup
 from shared.object_store import StoreSpec, with_keys
-from shared.scenario.model import Scenario
 
 Action = Literal["backup", "restore"]
 ACTIONS: tuple[Action, ...] = ("backup", "restore")
@@ -87,20 +87,20 @@ class Br:
         server = release_in(target.version)
         cure = f'Set baseline.tiup_component to "br:{server or "vX.Y.Z"}".'
         console.say(f"Asking TiUP for {self.component}, which it downloads if need be.")
-        ending = run_tiup([self.component, "--version"], console.log)
-        release = release_in("\n".join(ending.lines))
-        if ending.status or not release:
-            return [f"`tiup {self.component} --version` failed: {ending.reason}. {cure}"]
+        result = run_tiup([self.component, "--version"], console.log)
+        release = release_in("\n".join(result.lines))
+        if result.status or not release:
+            return [f"`tiup {self.component} --version` failed: {result.reason}. {cure}"]
         if server and release.series != server.series:
             return [f"`tiup {self.component}` is BR {release}, but TiDB is {server}. {cure}"]
         # Else a flag that only backup knows would fail a restore once the tables are dropped.
         extra_args = self.scenario.baseline.extra_args
         for action in ACTIONS if extra_args else ():
             arguments = [*self.arguments(action, target.database), "--help"]
-            ending = run_tiup(arguments, console.log, private=extra_args)
-            if ending.status:
+            result = run_tiup(arguments, console.log, private=extra_args)
+            if result.status:
                 return [
-                    f"BR's {action} does not take baseline.extra_args: {ending.reason}. "
+                    f"BR's {action} does not take baseline.extra_args: {result.reason}. "
                     "Give only flags that both backup and restore know."
                 ]
         return []

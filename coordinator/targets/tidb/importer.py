@@ -11,15 +11,19 @@ import MySQLdb
 from attrs import define
 from MySQLdb.connections import Connection
 
-from coordinator.stages.stage import Context
-from coordinator.targets.importer import IMPORT_INTO, Imported, ImportReceipt, TableSource
+from coordinator.attempt.environment import Environment
+from coordinator.evidence.load import ImportDetail, ImportReceipt
+from coordinator.scenario.model import IMPORT_INTO
+from coordinator.targets.importer import Imported, TableSource
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import jobs
 from coordinator.targets.tidb.jobs import Job, Precheck
 from coordinator.targets.tidb.store_uri import safe_to_show
-from shared.database import error_number, query, quote_name
-from shared.errors import Failure
-from shared.tasks import Advance
+from shared.base.dialect import quote_name
+from shared.base.errors import Failure
+from shared.db.connections import error_number
+from shared.db.queries import query
+from shared.protocol.tasks import Advance
 from shared.world.catalog import TABLES, csv_columns_sql
 
 OUTAGE_PATIENCE_S = 120.0
@@ -56,8 +60,8 @@ class _Table:
 
 
 class TidbImporter:
-    def __init__(self, context: Context, target: Target) -> None:
-        self._context, self._target = context, target
+    def __init__(self, env: Environment, target: Target) -> None:
+        self._env, self._target = env, target
 
     def import_tables(
         self, sources: Sequence[TableSource], advance: Advance, imported: Imported
@@ -79,7 +83,7 @@ class TidbImporter:
                     imported(source, result)
                 else:
                     problems.append(result)
-                    self._context.console.say(f"The import of {name} failed; the others go on.")
+                    self._env.console.say(f"The import of {name} failed; the others go on.")
             pause_s = _SHORTEST_PAUSE_S if ended else min(pause_s * 1.5, _LONGEST_PAUSE_S)
             time.sleep(pause_s)
         if problems:
@@ -111,12 +115,12 @@ class TidbImporter:
         advance(done - table.reported_bytes)
         # No row counts as imported while TiDB sorts, so a long job also shows its phase.
         if job.phase not in ("", table.phase) and source.bytes >= _LONG_JOB_BYTES:
-            self._context.console.say(f"Import job {job.id} of {table.name}: {job.phase}.")
+            self._env.console.say(f"Import job {job.id} of {table.name}: {job.phase}.")
         table.reported_bytes, table.phase = done, job.phase
 
     def _inherit(self, connection: Connection, table: _Table, job: Job) -> Job | None:
         """Adopt an earlier prepare's job, or clear away what it left."""
-        say = self._context.console.say
+        say = self._env.console.say
         if not job.ended or (
             table.is_filled_by(job)
             and _as_planned(table, job, jobs.recorded_sort_uri(connection, job))
@@ -130,10 +134,10 @@ class TidbImporter:
 
     def _submit(self, connection: Connection, table: _Table) -> None:
         if table.holds_stray_rows:
-            self._context.console.say(f"Emptying {table.name}: no import job explains its rows.")
+            self._env.console.say(f"Emptying {table.name}: no import job explains its rows.")
             _empty(connection, table)
-        scenario, source = self._context.scenario, table.source
-        columns = csv_columns_sql(TABLES[table.name], self._context.attempt.layout)
+        scenario, source = self._env.scenario, table.source
+        columns = csv_columns_sql(TABLES[table.name], self._env.attempt.layout)
         folder = source.store.child(table.name)
         table.submissions += 1
         try:
@@ -150,7 +154,7 @@ class TidbImporter:
             # A statement from before a crash may have made a job since we looked.
             table.holds_stray_rows = precheck is Precheck.NOT_EMPTY
         else:
-            self._context.console.log(f"Import job {job.id} fills {table.name}.")
+            self._env.console.log(f"Import job {job.id} fills {table.name}.")
 
     def _result(self, connection: Connection, table: _Table, job: Job) -> ImportReceipt | str:
         subject = f"Import job {job.id} of {table.name}"
@@ -167,13 +171,15 @@ class TidbImporter:
         recorded = jobs.recorded_sort_uri(connection, job)
         if not _as_planned(table, job, recorded):
             return f"{subject} had another source or sort workspace than planned, so {again}"
-        detail = {
-            "job_id": job.id,
-            "status": job.status,
-            "data_source": job.source,
-            "sort_confirmed_by_server": recorded is not None,
-            **job.times,
-        }
+        detail = ImportDetail(
+            job_id=job.id,
+            status=job.status,
+            data_source=job.source,
+            sort_confirmed_by_server=recorded is not None,
+            create_time=job.times["create_time"],
+            start_time=job.times["start_time"],
+            end_time=job.times["end_time"],
+        )
         return ImportReceipt(IMPORT_INTO, job.rows, table.adopted, table.sort_uri or None, detail)
 
     def _bear_outage(self, error: MySQLdb.Error, silent_s: float) -> None:
@@ -183,7 +189,7 @@ class TidbImporter:
                 f"tipoc could not follow the import in TiDB: {reason}. Jobs that were submitted "
                 "go on without it: run prepare again to adopt them."
             ) from None
-        self._context.console.log(f"Waiting for TiDB: {reason}.")
+        self._env.console.log(f"Waiting for TiDB: {reason}.")
 
 
 def _as_planned(table: _Table, job: Job, recorded_sort_uri: str | None) -> bool:

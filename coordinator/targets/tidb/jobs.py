@@ -2,22 +2,23 @@
 
 from collections.abc import Container
 from enum import Enum
-from typing import Any
 
 import MySQLdb
 import orjson
 from attrs import frozen
 from MySQLdb.connections import Connection
 
+from coordinator.scenario.model import Scenario
 from coordinator.targets.tidb.store_uri import (
     endpoint_for_server,
     place_in,
     safe_to_show,
     uri_for_sql,
 )
-from shared.database import error_number, query, query_named, quote_name
+from shared.base.dialect import quote_name
+from shared.db.connections import error_number
+from shared.db.queries import Row, query, query_named
 from shared.object_store import StoreSpec
-from shared.scenario.model import Scenario
 
 FILES = "*.csv"
 GLOBAL_SORT_THREADS = 8
@@ -50,7 +51,7 @@ class Job:
     times: dict[str, str]
 
     @classmethod
-    def of(cls, row: dict[str, Any]) -> "Job":
+    def of(cls, row: Row) -> "Job":
         """By name, since newer releases put a column in among the others."""
         named = {name.lower(): value for name, value in row.items()}
         return cls(

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-from coordinator.load.locations import import_executor
-from coordinator.targets.importer import IMPORT_INTO
+from coordinator.scenario.model import IMPORT_INTO, Scenario
+from coordinator.scenario.values import host_and_port
+from coordinator.targets.locations import import_executor
 from coordinator.targets.target import Target
 from coordinator.targets.tls import is_loopback
-from shared.scenario.model import Scenario
-from shared.scenario.values import host_and_port
 
 _OTHER_CURES = (
     'or give the nodes keys of their own and set object_store.server_credentials = "own", '
@@ -27,7 +26,7 @@ def import_key_problems(scenario: Scenario, target: Target) -> list[str]:
     return [
         f"{each.address} offers no TLS, so the store's keys would reach it in clear. "
         f"Turn TLS on in TiDB, {_OTHER_CURES}"
-        for each in target.endpoints
+        for each in target.topology.writers
         if each.tls == "off" and not is_loopback(each.host)
     ]
 

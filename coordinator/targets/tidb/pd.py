@@ -13,8 +13,9 @@ import MySQLdb
 import orjson
 
 from coordinator.targets.target import Target
-from shared.database import error_text, query
-from shared.redaction import redact
+from shared.base.redaction import redact
+from shared.db.connections import error_text
+from shared.db.queries import query
 
 _TIMEOUT_S = 10
 _STORES_SQL = "SELECT STORE_ID, ADDRESS, START_TS FROM information_schema.TIKV_STORE_STATUS"

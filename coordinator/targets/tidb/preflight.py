@@ -6,19 +6,19 @@ from contextlib import suppress
 import MySQLdb
 from MySQLdb.connections import Connection
 
-from coordinator.load.locations import import_executor, source_store
-from coordinator.stages.stage import Context
-from coordinator.targets.importer import IMPORT_INTO, LOAD_DATA
+from coordinator.attempt.environment import Environment
+from coordinator.scenario.derived import baseline_kind
+from coordinator.scenario.model import IMPORT_INTO, LOAD_DATA, Scenario
+from coordinator.targets.locations import import_executor, source_store
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.baseline import br_problems
 from coordinator.targets.tidb.jobs import GLOBAL_SORT_THREADS
 from coordinator.targets.tidb.key_transit import import_key_problems
 from coordinator.targets.tidb.probe import rehearsal_problems
 from coordinator.targets.tidb.release import Release, release_in
-from shared.database import ServerKind, query
-from shared.scenario.derived import baseline_kind
-from shared.scenario.model import Scenario
-from shared.units import format_size
+from shared.base.dialect import ServerKind
+from shared.base.units import format_size
+from shared.db.queries import query
 
 OLDEST = Release(7, 5, 0)  # Fencing needs the session alias, and a baseline needs BR's statistics.
 OLDEST_FOR_IMPORT = Release(8, 1, 0)  # Before it, a cluster takes one job at a time.
@@ -30,18 +30,18 @@ _OR_LOAD_DATA = f'set prepare.import_executor to "{LOAD_DATA}"'
 _OR_LOCAL_SORT = "or set prepare.global_sort to false."
 
 
-def preflight(context: Context, target: Target) -> list[str]:
+def preflight(env: Environment, target: Target) -> list[str]:
     """For any kind of server. It leaves nothing behind."""
-    scenario, problems = context.scenario, []
+    scenario, problems = env.scenario, []
     imports = import_executor(scenario, target.kind) == IMPORT_INTO
     release, oldest = release_in(target.version), OLDEST_FOR_IMPORT if imports else OLDEST
     if release and release < oldest:
         cure = f", or {_OR_LOAD_DATA}" if release >= OLDEST else ""
         problems.append(f"TiDB {release} is too old. Use {oldest} or later{cure}.")
     if imports:
-        problems += _import_problems(context, target)
+        problems += _import_problems(env, target)
     if baseline_kind(scenario) == "br":
-        problems += br_problems(context, target)
+        problems += br_problems(env, target)
     return problems
 
 
@@ -58,10 +58,10 @@ def job_limit_problems(scenario: Scenario, table_bytes: Mapping[str, int]) -> li
     ]
 
 
-def _import_problems(context: Context, target: Target) -> list[str]:
+def _import_problems(env: Environment, target: Target) -> list[str]:
     if target.kind is not ServerKind.TIDB:
         return [f"Only TiDB has IMPORT INTO, and the server is {target.version}: {_OR_LOAD_DATA}."]
-    scenario, store = context.scenario, source_store(context)
+    scenario, store = env.scenario, source_store(env)
     problems = []
     if scenario.prepare.global_sort:
         with target.connect(select_database=False) as connection:
@@ -79,7 +79,7 @@ def _import_problems(context: Context, target: Target) -> list[str]:
         problems += exposed  # The rehearsal would send them.
     else:
         problems += rehearsal_problems(
-            context, target, global_sort=scenario.prepare.global_sort and not problems
+            env, target, global_sort=scenario.prepare.global_sort and not problems
         )
     return problems
 

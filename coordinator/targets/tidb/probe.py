@@ -8,23 +8,24 @@ from contextlib import contextmanager
 
 import MySQLdb
 
-from coordinator.load.locations import sort_workspace, source_store
-from coordinator.stages.stage import Context
+from coordinator.attempt.environment import Environment
 from coordinator.targets import ownership
+from coordinator.targets.locations import sort_workspace, source_store
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import jobs
-from shared.database import query, quote_name
+from shared.base.dialect import quote_name
+from shared.db.queries import query
 from shared.object_store import StoreError, StoreSpec, open_store
 
 _READ_TIMEOUT_S = 120  # TiDB is slow to give up on a store that drops its packets.
 
 
-def rehearsal_problems(context: Context, target: Target, global_sort: bool) -> list[str]:
-    if ownership.foreign_table_problems(target, context.attempt):
+def rehearsal_problems(env: Environment, target: Target, global_sort: bool) -> list[str]:
+    if ownership.foreign_table_problems(target, env.attempt):
         return []  # init refuses such a database, and we write nothing in it.
-    name = f"tipoc_probe_{context.attempt.id}"
-    folder = source_store(context).child(name)
-    workspace = sort_workspace(context) if global_sort else None
+    name = f"tipoc_probe_{env.attempt.id}"
+    folder = source_store(env).child(name)
+    workspace = sort_workspace(env) if global_sort else None
     try:
         with (
             _scratch_table(target, name),
@@ -32,12 +33,12 @@ def rehearsal_problems(context: Context, target: Target, global_sort: bool) -> l
             target.connect(read_timeout=_READ_TIMEOUT_S) as connection,
         ):
             query(connection, f"INSERT INTO {quote_name(name)} VALUES (1)")
-            jobs.submit(connection, context.scenario, name, "(id)", folder, workspace)
+            jobs.submit(connection, env.scenario, name, "(id)", folder, workspace)
     except StoreError:
         return []  # The store's own preflight says that tipoc can't use it.
     except MySQLdb.Error as error:
         if jobs.precheck_of(error) is not jobs.Precheck.NOT_EMPTY:
-            return [jobs.explain(error, context.scenario, "a trial file")]
+            return [jobs.explain(error, env.scenario, "a trial file")]
     return []
 
 

@@ -2,19 +2,19 @@
 
 import time
 from collections.abc import Mapping
-from typing import Any
 
 import MySQLdb
 from MySQLdb.connections import Connection
 
-from coordinator.targets.statistics import TableStatistics
-from shared.database import error_text, query, query_named, quote_name
-from shared.errors import Failure
-from shared.world.catalog import TABLES, Table
+from coordinator.evidence.load import StatisticsDetail, TableStatistics
+from shared.base.dialect import quote_name
+from shared.base.errors import Failure
+from shared.db.connections import error_text
+from shared.db.queries import Row, query, query_named
+from shared.world.catalog import TABLES
+from shared.world.schema import Table
 
 _PAUSE_S = 1.0
-
-Row = dict[str, Any]
 
 
 class TidbStatistics:
@@ -100,5 +100,5 @@ def _judge(
     elif rows and healthy != 100:
         fault = f"have a health of {healthy}, not 100"
     problem = fault and f"TiDB's statistics of {table.name} {fault}."
-    detail = {"healthy": healthy, "histograms": sorted(found)}
+    detail = StatisticsDetail(healthy=healthy, histograms=sorted(found))
     return TableStatistics(not problem, believed, problem, detail)

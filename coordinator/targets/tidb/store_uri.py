@@ -3,9 +3,9 @@
 import re
 from urllib.parse import quote, unquote, urlencode
 
+from coordinator.scenario.model import StoreSettings
+from shared.base.redaction import redact
 from shared.object_store import StoreSpec, with_keys
-from shared.redaction import redact
-from shared.scenario.model import StoreSettings
 
 
 def endpoint_for_server(settings: StoreSettings) -> str | None:

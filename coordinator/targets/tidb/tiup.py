@@ -9,8 +9,8 @@ from contextlib import suppress
 
 from attrs import frozen
 
+from coordinator.scenario.commands import Flags
 from coordinator.targets.tidb.store_uri import safe_to_show
-from shared.scenario.commands import Flags
 
 _GRACE_S = 30  # An interrupted BR turns PD's schedulers back on.
 _LINES_KEPT = 200
@@ -18,7 +18,7 @@ _NO_FLAGS = Flags()
 
 
 @frozen
-class Ending:
+class TiupResult:
     status: int
     lines: tuple[str, ...]  # The last ones, free of secrets.
 
@@ -34,7 +34,7 @@ def run_tiup(
     environment: Mapping[str, str] | None = None,
     descriptors: Sequence[int] = (),
     private: Flags = _NO_FLAGS,
-) -> Ending:
+) -> TiupResult:
     """TiUP and the component inherit `descriptors`, and so any lock on them.
 
     The user's own flags, `private`, follow `arguments`, and their values are masked in the output.
@@ -61,7 +61,7 @@ def run_tiup(
         _stop(process)
         raise
     process.stdout.close()
-    return Ending(process.wait(), tuple(lines))
+    return TiupResult(process.wait(), tuple(lines))
 
 
 def _stop(process: subprocess.Popen[str]) -> None:

@@ -1,7 +1,6 @@
 import pytest
 
-from coordinator.targets.reach import server_version
-from coordinator.targets.target import Target
+from tests.support.targets import target_at
 from tests.support.worlds import load_world
 
 
@@ -10,7 +9,7 @@ def target(sql_server):
     """A small world, loaded for each test module."""
     endpoint = sql_server.new_database()
     load_world(endpoint)
-    return Target((endpoint,), server_version([endpoint]))
+    return target_at(endpoint)
 
 
 @pytest.fixture(scope="module")

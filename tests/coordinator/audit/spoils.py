@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from attrs import field, frozen
 
-from shared.database import query, query_named
+from shared.db.queries import query, query_named
 from shared.world.catalog import TABLES
 
 # How a table's row is found from a trade, so that a spoil can aim at the trades of a run.

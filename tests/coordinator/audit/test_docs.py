@@ -1,7 +1,6 @@
 import re
 
-from coordinator.audit.load import LOAD_CHECK_NAMES
-from coordinator.audit.run import RUN_CHECK_NAMES
+from coordinator.audit.catalog import LOAD_CHECK_NAMES, RUN_CHECK_NAMES
 from tests.support.servers import ROOT
 
 

@@ -2,12 +2,12 @@ from contextlib import ExitStack
 
 import pytest
 
+from coordinator.audit.catalog import LOAD_CHECK_NAMES
 from coordinator.audit.checks import OFFENDERS_SHOWN
-from coordinator.audit.load import LOAD_CHECK_NAMES, audit_load
-from coordinator.targets.target import Target
-from shared.database import query
+from coordinator.audit.load import audit_load
+from shared.db.queries import query
 from shared.world.catalog import TABLES
-from shared.world.scale import plan_world
+from shared.world.planning import plan_world
 from tests.coordinator.audit.spoils import (
     CANCELLED,
     IN_BOTH,
@@ -19,6 +19,7 @@ from tests.coordinator.audit.spoils import (
     request,
     spoiled,
 )
+from tests.support.targets import target_at
 from tests.support.worlds import load_world, small_world
 
 SPOILS = [
@@ -111,7 +112,7 @@ def test_a_world_with_sales_passes_in_many_ranges(target, sql_server, monkeypatc
     monkeypatch.setattr("coordinator.audit.scope.ROWS_IN_A_RANGE", 4999)
     world, endpoint = plan_world(24 * 2**20, seed=5), sql_server.new_database()
     rows = {name: table.rows for name, table in load_world(endpoint, world).items()}
-    larger, advanced = Target((endpoint,), target.version), []
+    larger, advanced = target_at(endpoint, version=target.version), []
     with larger.connect() as connection:
         assert query(connection, "SELECT 1 FROM trade WHERE t_tax > 0 LIMIT 1")
     assert failures(audit_load(larger, world, rows, advanced.append)) == {}

@@ -1,11 +1,12 @@
 import pytest
 
+from coordinator.audit.catalog import RUN_CHECK_NAMES
 from coordinator.audit.history import history_evidence
-from coordinator.audit.run import RUN_CHECK_NAMES, audit_run
+from coordinator.audit.run import audit_run
 from coordinator.audit.snapshot import take_snapshot
 from coordinator.audit.tallies import TALLY_CHECKS
-from shared.database import query
-from shared.facts import Bound, Fact
+from shared.db.queries import query
+from shared.workload.counters import Bound, WorkloadCounter
 from tests.coordinator.audit.spoils import (
     DONE,
     IN_BOTH,
@@ -48,18 +49,22 @@ SPOILS = [
     Spoil("ticker_volume", "last_trade", {"lt_vol": "lt_vol + 1"}, names=""),
 ]
 MISCOUNTS = [
-    (Fact.ORDERS_COMMITTED, 1, {"orders_stored"}),
-    (Fact.ORDER_ID_TOTAL, -1, {"order_ids"}),
-    (Fact.SELL_ORDERS, 1, {"order_sides"}),
-    (Fact.BUY_QUANTITY, 1, {"buy_quantity"}),
-    (Fact.SELL_QUANTITY, -1, {"sell_quantity"}),
-    (Fact.RESULTS_FILLED, 1, {"fills_stored", "fills_credited_to_brokers"}),
-    (Fact.SELLS_FILLED, 1, {"sell_fills_stored"}),
-    (Fact.RESULTS_CANCELLED, 1, {"cancellations_stored"}),
-    (Fact.CLEANUP_CANCELLED, None, {"cancellations_stored", "buys_cancelled_by_cleanup"}),
-    (Fact.TICKER_QUANTITY, 1, {"ticker_volume"}),
-    (Fact.FEEDS_SENT, 1, {"feed_rate"}),
-    (Fact.FEEDS_COMMITTED, 1, {"feeds_committed"}),
+    (WorkloadCounter.ORDERS_COMMITTED, 1, {"orders_stored"}),
+    (WorkloadCounter.ORDER_ID_TOTAL, -1, {"order_ids"}),
+    (WorkloadCounter.SELL_ORDERS, 1, {"order_sides"}),
+    (WorkloadCounter.BUY_QUANTITY, 1, {"buy_quantity"}),
+    (WorkloadCounter.SELL_QUANTITY, -1, {"sell_quantity"}),
+    (WorkloadCounter.RESULTS_FILLED, 1, {"fills_stored", "fills_credited_to_brokers"}),
+    (WorkloadCounter.SELLS_FILLED, 1, {"sell_fills_stored"}),
+    (WorkloadCounter.RESULTS_CANCELLED, 1, {"cancellations_stored"}),
+    (
+        WorkloadCounter.CLEANUP_CANCELLED,
+        None,
+        {"cancellations_stored", "buys_cancelled_by_cleanup"},
+    ),
+    (WorkloadCounter.TICKER_QUANTITY, 1, {"ticker_volume"}),
+    (WorkloadCounter.FEEDS_SENT, 1, {"feed_rate"}),
+    (WorkloadCounter.FEEDS_COMMITTED, 1, {"feeds_committed"}),
 ]
 
 
@@ -76,7 +81,7 @@ class Window:
         arguments = {
             "snapshot": self.snapshot,
             "trade_ranges": self.ranges[::-1],
-            "facts": self.trading.facts,
+            "counters": self.trading.counters,
             "first_trade_id": self.trading.first_trade_id,
             "tickers": 1,
         }
@@ -86,7 +91,7 @@ class Window:
 @pytest.fixture(scope="module")
 def window(target):
     """The second on its world, which has therefore evolved."""
-    with Driver(target.endpoints[0]) as driver:
+    with Driver(target.topology.writers[0]) as driver:
         assert failures(Window(target, driver).audit()) == {}
         return Window(target, driver)
 
@@ -114,18 +119,18 @@ def test_a_spoiled_row_is_named(window, connection, spoil):
 
 @pytest.mark.parametrize(("fact", "error", "checks"), MISCOUNTS, ids=[m[0] for m in MISCOUNTS])
 def test_a_wrong_or_absent_tally_fails_just_its_checks(window, fact, error, checks):
-    facts = window.trading.facts
-    count = facts.pop(fact)
+    counters = window.trading.counters
+    count = counters.pop(fact)
     if error:
-        facts[fact] = count + Bound.exactly(error)
-    assert failures(window.audit(facts=facts)).keys() == checks
+        counters[fact] = count + Bound.exactly(error)
+    assert failures(window.audit(counters=counters)).keys() == checks
 
 
 def test_lost_tallies_loosen_no_check_within_the_database(window, connection):
     floors = {fact: Bound(count // 2, None) for fact, count in window.trading.counts.items()}
-    assert failures(window.audit(facts=floors)) == {}
+    assert failures(window.audit(counters=floors)) == {}
     with spoiled(connection, Spoil("", "settlement"), window.trading.first_trade_id):
-        assert failures(window.audit(facts=floors)).keys() == {"settlement_if_completed"}
+        assert failures(window.audit(counters=floors)).keys() == {"settlement_if_completed"}
 
 
 def test_trades_in_a_block_that_was_never_granted_are_named(window):
@@ -177,21 +182,24 @@ def test_the_audit_of_a_run_reads_few_of_the_loaded_trades(window):
 def test_history_shows_each_path_and_its_times(window, connection):
     counts, first = window.trading.counts, window.trading.first_trade_id
     evidence = history_evidence(window.target, window.ranges)
-    paths = evidence["paths"]
+    paths = evidence.paths
     assert paths.keys() == {"SBMT>CMPT", "SBMT>CNCL", "PNDG>SBMT>CMPT", "PNDG>SBMT>CNCL"}
-    assert paths["SBMT>CMPT"] + paths["PNDG>SBMT>CMPT"] == counts[Fact.RESULTS_FILLED]
-    assert (evidence["trades"], evidence["out_of_order"]) == (counts[Fact.ORDERS_COMMITTED], 0)
+    assert paths["SBMT>CMPT"] + paths["PNDG>SBMT>CMPT"] == counts[WorkloadCounter.RESULTS_FILLED]
+    assert (evidence.trades, evidence.out_of_order) == (
+        counts[WorkloadCounter.ORDERS_COMMITTED],
+        0,
+    )
     stamps = query(connection, f"SELECT th_dts FROM trade_history WHERE th_t_id >= {first}")
     times = [ms_of(stamp) for (stamp,) in stamps]
-    assert (evidence["first_ms"], evidence["last_ms"]) == (min(times), max(times))
-    assert 0 < evidence["cancelled_buys"]["count"] <= counts[Fact.CLEANUP_CANCELLED]
-    assert min(times) < evidence["cancelled_buys"]["first_ms"] <= max(times)
+    assert (evidence.first_ms, evidence.last_ms) == (min(times), max(times))
+    assert 0 < evidence.cancelled_buys.count <= counts[WorkloadCounter.CLEANUP_CANCELLED]
+    assert min(times) < evidence.cancelled_buys.first_ms <= max(times)
 
     late = {"th_dts": "t_dts + INTERVAL 1 SECOND"}
     with spoiled(connection, Spoil("", "trade_history", late, "th_st_id = 'SBMT'"), first):
-        assert history_evidence(window.target, window.ranges)["out_of_order"] == 1
+        assert history_evidence(window.target, window.ranges).out_of_order == 1
 
 
 def test_history_of_no_trades_has_no_times(target):
     evidence = history_evidence(target, [(STRAY_TRADE, STRAY_TRADE + 10)])
-    assert (evidence["trades"], evidence["first_ms"], evidence["last_ms"]) == (0, None, None)
+    assert (evidence.trades, evidence.first_ms, evidence.last_ms) == (0, None, None)

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coordinator.audit.tallies import judge_tallies
-from shared.facts import Bound, Fact
+from shared.workload.counters import Bound, WorkloadCounter
 from tests.coordinator.audit.spoils import detail_of_failed, failures
 
 
 def feed_rate_passes(results, feeds, tickers):
-    facts = {Fact.RESULTS_SENT: results, Fact.FEEDS_SENT: feeds}
-    return "feed_rate" not in failures(judge_tallies(Counter(), facts, tickers))
+    counters = {WorkloadCounter.RESULTS_SENT: results, WorkloadCounter.FEEDS_SENT: feeds}
+    return "feed_rate" not in failures(judge_tallies(Counter(), counters, tickers))
 
 
 def test_an_absent_fact_is_exactly_zero():
@@ -20,16 +20,21 @@ def test_an_absent_fact_is_exactly_zero():
 
 
 def test_a_lost_workers_tally_is_a_floor_and_says_so():
-    facts = {Fact.ORDERS_COMMITTED: Bound(1198, None)}
-    [stored, *_] = judge_tallies(Counter(walked=1204), facts, tickers=1)
+    counters = {WorkloadCounter.ORDERS_COMMITTED: Bound(1198, None)}
+    [stored, *_] = judge_tallies(Counter(walked=1204), counters, tickers=1)
     assert stored.passed
     assert stored.detail.endswith("has 1,204; the workers' tallies give at least 1,198.")
-    assert "orders_stored" in failures(judge_tallies(Counter(walked=1197), facts, tickers=1))
+    assert "orders_stored" in failures(judge_tallies(Counter(walked=1197), counters, tickers=1))
 
 
 def test_unknown_commits_widen_a_sum_of_facts_by_no_more_than_their_number():
-    facts = {Fact.RESULTS_CANCELLED: Bound(3, 4), Fact.CLEANUP_CANCELLED: Bound(10, 12)}
-    passing = [n for n in range(20) if not failures(judge_tallies(Counter(cancelled=n), facts, 1))]
+    counters = {
+        WorkloadCounter.RESULTS_CANCELLED: Bound(3, 4),
+        WorkloadCounter.CLEANUP_CANCELLED: Bound(10, 12),
+    }
+    passing = [
+        n for n in range(20) if not failures(judge_tallies(Counter(cancelled=n), counters, 1))
+    ]
     assert passing == [13, 14, 15, 16]
 
 

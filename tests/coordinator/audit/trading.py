@@ -4,13 +4,13 @@ import random
 from collections import Counter
 from datetime import timedelta
 
-from shared.facts import Bound, Fact
-from shared.workload.families import DM_ROTATION, Family
+from shared.workload.counters import Bound, WorkloadCounter
+from shared.workload.transaction_types import DM_ROTATION, TransactionType
 from shared.world import customers, names, securities
 from shared.world.reference import DIVISION_TAX_RATES
 from shared.world.trades import QUANTITIES, TRADE_TYPES, fill_cents, loaded_trade_id
-from worker.brokerage.catalog import PROCEDURES
-from worker.brokerage.requests import (
+from worker.transactions.catalog import PROCEDURES
+from worker.transactions.requests import (
     MaintenanceRequest,
     MarketFeedRequest,
     Settled,
@@ -31,7 +31,7 @@ class Trading:
         self.submitted, self.waiting = [], []
 
     @property
-    def facts(self):
+    def counters(self):
         return {fact: Bound.exactly(count) for fact, count in self.counts.items()}
 
     def run(self):
@@ -42,13 +42,13 @@ class Trading:
                     self._result(self.submitted.pop(0))
         self._maintain()
         for ids in self.ranges:
-            cancelled = self._do(Family.TRADE_CLEANUP, TradeCleanupRequest(*ids))
-            self.counts[Fact.CLEANUP_CANCELLED] += cancelled
+            cancelled = self._do(TransactionType.TRADE_CLEANUP, TradeCleanupRequest(*ids))
+            self.counts[WorkloadCounter.CLEANUP_CANCELLED] += cancelled
         return self
 
-    def _do(self, family, request):
+    def _do(self, kind, request):
         self.driver.clock.now += timedelta(milliseconds=7)
-        return self.driver.commit(PROCEDURES[family], request)
+        return self.driver.commit(PROCEDURES[kind], request)
 
     def _symbol(self, security):
         return securities.symbol(security, self.world.securities)
@@ -75,24 +75,28 @@ class Trading:
             rolls_back=trade_id % 23 == 0,
             trade_id=trade_id,
         )
-        order = self._do(Family.TRADE_ORDER, request)
+        order = self._do(TransactionType.TRADE_ORDER, request)
         if request.rolls_back:
             return
         (self.waiting if order.waits else self.submitted).append(order)
-        self.counts[Fact.ORDERS_COMMITTED] += 1
-        self.counts[Fact.ORDER_ID_TOTAL] += trade_id - self.first_trade_id
-        self.counts[Fact.SELL_ORDERS] += kind.is_sell
-        self.counts[Fact.SELL_QUANTITY if kind.is_sell else Fact.BUY_QUANTITY] += order.quantity
+        self.counts[WorkloadCounter.ORDERS_COMMITTED] += 1
+        self.counts[WorkloadCounter.ORDER_ID_TOTAL] += trade_id - self.first_trade_id
+        self.counts[WorkloadCounter.SELL_ORDERS] += kind.is_sell
+        self.counts[
+            WorkloadCounter.SELL_QUANTITY if kind.is_sell else WorkloadCounter.BUY_QUANTITY
+        ] += order.quantity
 
     def _result(self, order):
         kind = [each.id for each in TRADE_TYPES].index(order.trade_type)
         price = fill_cents(kind, order.price_cents, self.random.randint(2000, 3000))
-        settled = self._do(Family.TRADE_RESULT, TradeResultRequest(order.trade_id, price))
+        settled = self._do(TransactionType.TRADE_RESULT, TradeResultRequest(order.trade_id, price))
         filled = settled is Settled.FILLED
-        self.counts[Fact.RESULTS_SENT] += 1
-        self.counts[Fact.RESULTS_FILLED if filled else Fact.RESULTS_CANCELLED] += 1
-        self.counts[Fact.SELLS_FILLED] += filled and TRADE_TYPES[kind].is_sell
-        if self.counts[Fact.RESULTS_SENT] % 10 == 0:
+        self.counts[WorkloadCounter.RESULTS_SENT] += 1
+        self.counts[
+            WorkloadCounter.RESULTS_FILLED if filled else WorkloadCounter.RESULTS_CANCELLED
+        ] += 1
+        self.counts[WorkloadCounter.SELLS_FILLED] += filled and TRADE_TYPES[kind].is_sell
+        if self.counts[WorkloadCounter.RESULTS_SENT] % 10 == 0:
             self._feed()
 
     def _feed(self):
@@ -100,9 +104,9 @@ class Trading:
             TickerEntry(order.security, self._symbol(order.security), order.price_cents, 375)
             for order in self.random.choices(self.waiting, k=20)
         ]
-        self.submitted += self._do(Family.MARKET_FEED, MarketFeedRequest(entries))
-        self.counts.update([Fact.FEEDS_SENT, Fact.FEEDS_COMMITTED])
-        self.counts[Fact.TICKER_QUANTITY] += sum(entry.quantity for entry in entries)
+        self.submitted += self._do(TransactionType.MARKET_FEED, MarketFeedRequest(entries))
+        self.counts.update([WorkloadCounter.FEEDS_SENT, WorkloadCounter.FEEDS_COMMITTED])
+        self.counts[WorkloadCounter.TICKER_QUANTITY] += sum(entry.quantity for entry in entries)
 
     def _maintain(self):
         account = customers.account_id(customers.FIRST_ID, 0)
@@ -111,7 +115,7 @@ class Trading:
             request = TradeUpdateRequest(
                 frame, trades, account, self._symbol(0), 0, self.world.trading_end_ms
             )
-            self._do(Family.TRADE_UPDATE, request)
+            self._do(TransactionType.TRADE_UPDATE, request)
         for step in range(DM_ROTATION):
             request = MaintenanceRequest(
                 step,
@@ -124,4 +128,4 @@ class Trading:
                 volume_change=2,
                 company_address=False,
             )
-            self._do(Family.DATA_MAINTENANCE, request)
+            self._do(TransactionType.DATA_MAINTENANCE, request)

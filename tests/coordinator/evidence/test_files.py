@@ -3,7 +3,7 @@ import errno
 import pytest
 
 from coordinator.evidence import files
-from shared.errors import Refusal
+from shared.base.errors import Refusal
 
 
 def test_a_write_that_fails_leaves_the_old_file_whole(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@ import pytest
 from coordinator.fleet.ledger import (
     Ask,
     Effect,
+    EffectKind,
     Expel,
     Fenced,
     Finish,
@@ -13,9 +14,8 @@ from coordinator.fleet.ledger import (
     Open,
     Renewal,
     Tick,
-    What,
 )
-from shared.leases import Lease, LeaseKind
+from shared.protocol.leases import Lease, LeaseKind
 
 TOKENS, UNITS, DM = LeaseKind.CE_TOKENS, LeaseKind.GENERATION, LeaseKind.DM_STEP
 
@@ -41,7 +41,7 @@ def test_ranges_follow_one_another_under_rising_epochs(ledger):
 def test_a_renewal_keeps_a_worker_and_silence_expels_it(ledger):
     ledger.step(Renewal("a"), 9)
     assert ledger.step(Tick(), 9.9) == []
-    assert ledger.step(Tick(), 10) == [Effect(What.EXPELLED, "b", reason="silent for 10 s")]
+    assert ledger.step(Tick(), 10) == [Effect(EffectKind.EXPELLED, "b", reason="silent for 10 s")]
     assert [effect.worker for effect in ledger.step(Tick(), 19)] == ["a"]
 
 
@@ -50,9 +50,9 @@ def test_nothing_moves_until_the_expelled_worker_is_fenced(ledger):
     ledger.step(Expel("a", "gone"), 1)
     assert ledger.step(Ask("b", UNITS), 1) == []
     assert ledger.step(Fenced("a"), 2) == [
-        Effect(What.FENCED, "a"),
-        Effect(What.REQUEUED, "a", unit),
-        Effect(What.WRITTEN_OFF, "a", tokens),
+        Effect(EffectKind.FENCED, "a"),
+        Effect(EffectKind.REQUEUED, "a", unit),
+        Effect(EffectKind.WRITTEN_OFF, "a", tokens),
     ]
     assert grant(ledger, "b", UNITS).start == 7
     assert grant(ledger, "b", TOKENS).start == 100
@@ -84,7 +84,9 @@ def test_an_old_or_foreign_epoch_is_dropped(ledger):
     second = grant(ledger, "a", UNITS)
     assert ledger.step(Finish("a", first.epoch, 1), 0) == []
     assert not ledger.is_done(UNITS)
-    assert ledger.step(Finish("a", second.epoch, 1), 0) == [Effect(What.FINISHED, "a", second, 1)]
+    assert ledger.step(Finish("a", second.epoch, 1), 0) == [
+        Effect(EffectKind.FINISHED, "a", second, 1)
+    ]
     assert ledger.is_done(UNITS)
 
 
@@ -100,6 +102,6 @@ def test_dm_goes_one_step_at_a_time_and_a_lost_step_is_not_reissued(ledger):
 def test_a_leaver_writes_nothing_off(ledger):
     tokens = grant(ledger, "a", TOKENS, 100)
     assert ledger.step(Leave("a"), 0) == [
-        Effect(What.FINISHED, "a", tokens, 0),
-        Effect(What.LEFT, "a"),
+        Effect(EffectKind.FINISHED, "a", tokens, 0),
+        Effect(EffectKind.LEFT, "a"),
     ]

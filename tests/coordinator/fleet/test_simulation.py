@@ -12,6 +12,7 @@ import pytest
 
 from coordinator.fleet.ledger import (
     Ask,
+    EffectKind,
     Fenced,
     Finish,
     Join,
@@ -21,9 +22,8 @@ from coordinator.fleet.ledger import (
     Open,
     Renewal,
     Tick,
-    What,
 )
-from shared.leases import NEVER_REISSUED, LeaseKind
+from shared.protocol.leases import NEVER_REISSUED, LeaseKind
 
 TTL_S, STEP_S, FAULTS_END_S, GIVE_UP_S = 3.0, 0.5, 15.0, 90.0
 UNITS, SHARDS, DM_STEPS = 8, 4, 12
@@ -93,12 +93,12 @@ class Simulation:
     def apply(self, event):
         for effect in self.ledger.step(event, self.now_s):
             worker, lease = self.workers[effect.worker], effect.lease
-            if effect.what is What.EXPELLED:
+            if effect.kind is EffectKind.EXPELLED:
                 self.later(self.random.uniform(0, 2), self.fence, worker)
-            elif effect.what is What.FINISHED and lease.kind is LeaseKind.GENERATION:
+            elif effect.kind is EffectKind.FINISHED and lease.kind is LeaseKind.GENERATION:
                 assert lease.start not in self.units_done, "a unit was accepted twice"
                 self.units_done.add(lease.start)
-            elif effect.what is What.GRANTED:
+            elif effect.kind is EffectKind.GRANTED:
                 self.check_exclusive(lease)
 
     def check_exclusive(self, lease):
@@ -112,7 +112,7 @@ class Simulation:
         worker.has_sessions = False
         self.apply(Fenced(worker.name))
 
-    def hear(self, worker, asked_s, finished, leaving):
+    def on_sync(self, worker, asked_s, finished, leaving):
         name = worker.name
         for event in (Join(name), Renewal(name), *(Finish(name, *each) for each in finished)):
             self.apply(event)
@@ -146,7 +146,7 @@ class Simulation:
             if lease.kind is not LeaseKind.MEE_SHARD and self.random.random() < 0.7:
                 self.use(worker, lease)
         leaving = self.fault("leave", 0.02)
-        self.transmit(worker, self.hear, self.now_s, list(worker.finished.items()), leaving)
+        self.transmit(worker, self.on_sync, self.now_s, list(worker.finished.items()), leaving)
         if leaving:
             worker.alive = worker.has_sessions = False
             worker.valid_until_s = 0
@@ -192,7 +192,7 @@ class ReissuesLostTokens(Ledger):
 class ForgetsLostUnits(Ledger):
     def _end(self, lease, used):
         effect = super()._end(lease, used)
-        if effect.what is What.REQUEUED:
+        if effect.kind is EffectKind.REQUEUED:
             self.waiting[lease.kind].popleft()
         return effect
 

@@ -12,3 +12,8 @@ def kept(tmp_path):
 @pytest.fixture
 def synthetic(tmp_path):
     return Synthetic(tmp_path / "synthetic")
+
+
+@pytest.fixture
+def present(kept):
+    return kept.under_present_rules()

@@ -5,12 +5,15 @@ import json
 import shutil
 from contextlib import contextmanager
 
-from coordinator.evidence.files import sha256_of
-from coordinator.evidence.schema import schema_problem
+from coordinator.analysis.verdict import RULES, findings_of
+from coordinator.evidence.codec import decode, document_of
+from coordinator.evidence.files import sha256_of, to_json
+from coordinator.evidence.findings import with_findings
+from coordinator.evidence.window import WindowResult
 from coordinator.guard.judge import judge
-from tests.support.servers import ROOT
+from tests.support.receipts import KEPT
+from tests.support.schema import schema_problem
 
-KEPT = sorted((ROOT / "tests/fixtures").glob("attempt-*"))
 RECEIPT, JOURNAL = "runs/0001/receipt.json", "runs/0001/events.jsonl"
 INTERVALS, PLAN = "runs/0001/intervals.csv", "runs/0001/manifest.json"
 OBJECTS = "prepare/objects.jsonl"
@@ -27,8 +30,7 @@ DEFINITIONS = {
 
 
 def failed(judgement, kind="evidence"):
-    checks = judgement["checks"]
-    return {x["name"]: x["detail"] for x in checks if x["kind"] == kind and not x["passed"]}
+    return {x.name: x.detail for x in judgement.checks if x.kind == kind and not x.passed}
 
 
 def unmet(judgement):
@@ -36,7 +38,20 @@ def unmet(judgement):
 
 
 def outcomes(judgement):
-    return [run["outcome"] for run in judgement["runs"]]
+    return [run.outcome for run in judgement.runs]
+
+
+def with_failure(text, code="made_up", status="fail"):
+    """The fields by which a receipt owns up to one failure, and to nothing else."""
+    findings = [{"code": code, "severity": "failure", "text": text}]
+    return {"status": status, "failures": [text], "warnings": [], "findings": findings}
+
+
+def findings_for(window):
+    """The fields that the present rules give a stored window."""
+    result = decode(window, WindowResult)
+    judged = document_of(with_findings(result, findings_of(result)))
+    return {key: judged[key] for key in ("failures", "warnings", "findings")}
 
 
 def assert_honest(root):
@@ -48,13 +63,13 @@ def assert_honest(root):
                 assert schema_problem(json.loads(each), definition) is None, path
     judgement = judge(root)
     assert failed(judgement).keys() <= {"result"}, failed(judgement)
-    assert schema_problem({"format_version": 1, **judgement}, "guard") is None
+    assert schema_problem(json.loads(to_json(document_of(judgement))), "guard") is None
     return judgement
 
 
 def assert_valid(root):
     judgement = assert_honest(root)
-    assert judgement["valid"], judgement["runs"]
+    assert judgement.valid, judgement.runs
     return judgement
 
 
@@ -115,5 +130,16 @@ class Evidence:
             previous[name] = sha256_of(self.root / name)
         return self
 
+    def under_present_rules(self):
+        """As if another build with today's rules had judged its run."""
+        with self.editing(RECEIPT) as receipt:
+            receipt.update(findings_for(receipt), rules=RULES)
+        return self.reseal()
+
     def judge(self):
         return judge(self.root)
+
+
+def objections(judgement):
+    """By the check's name, without its run's."""
+    return {name.split()[-1]: detail for name, detail in failed(judgement).items()}

@@ -3,18 +3,23 @@
 import copy
 from hashlib import sha256
 
-from attrs import asdict
-
-from coordinator.audit.load import LOAD_CHECK_NAMES
-from coordinator.audit.run import RUN_CHECK_NAMES
-from coordinator.experiments.comparison import judge_comparison, order_of, ratios_of
-from coordinator.experiments.search import Limits, judge_ceiling, judge_ramp
-from coordinator.run.world_state import TOKENS_FOR_A_WINDOW, TRADE_IDS_FOR_A_WINDOW, WorldState
-from shared.build import build_id
-from shared.digest import Digest
-from shared.workload.families import Family
+from coordinator.analysis.comparison import judge_comparison, order_of, with_ratios
+from coordinator.analysis.points import Point
+from coordinator.analysis.search import judge_ceiling, judge_ramp
+from coordinator.analysis.verdict import RULES
+from coordinator.audit.catalog import LOAD_CHECK_NAMES, RUN_CHECK_NAMES
+from coordinator.evidence.codec import decode, document_of
+from coordinator.evidence.experiments import CompareRun, Pair, SearchLimits
+from coordinator.evidence.load import Load
+from coordinator.evidence.run import LoadSummary
+from coordinator.evidence.window import WindowResult
+from coordinator.evidence.world_state import TRADE_IDS_FOR_A_WINDOW, WorldState
+from shared.base.build import build_id
+from shared.db.digest import Digest
+from shared.workload.deck import STANDARD_MIX
 from shared.workload.statements import STATEMENT_IDS
-from shared.world.scale import plan_world
+from shared.workload.transaction_types import TransactionType
+from shared.world.planning import plan_world
 from shared.world.sizing import estimated_bytes, estimated_rows
 from tests.coordinator.guard.evidence import (
     INTERVALS,
@@ -23,11 +28,12 @@ from tests.coordinator.guard.evidence import (
     PLAN,
     RECEIPT,
     Evidence,
+    findings_for,
 )
 
 SOURCE = "s3://synthetic/source"
 _HASH = sha256(b"synthetic").hexdigest()
-_COUNTS = ("statements", "transactions", "retries", "errors", *Family)
+_COUNTS = ("statements", "transactions", "retries", "errors", *TransactionType)
 
 
 def _passed(names):
@@ -78,7 +84,14 @@ class Synthetic(Evidence):
             prepared["baseline"] = {
                 "kind": "br",
                 "tiup_component": "br",
+                "pd": "pd.invalid:2379",
                 "storage_uri": "s3://synthetic/backup",
+                "with_statistics": True,
+                "command": ["br", "backup"],
+                "seconds": 1.0,
+                "object_count": 1,
+                "server_version": "a synthetic TiDB",
+                "new_collations": "True",
                 "summary": "Synthetic.",
                 "meta_sha256": _HASH,
                 "bytes": 1,
@@ -88,17 +101,19 @@ class Synthetic(Evidence):
     def fixed(self, qps=12_000, seconds=180, restore=False, minimum=10_000, profile="canonical"):
         window = self._begin(seconds, profile)._window(qps, restore)
         window["throughput"]["required_min_qps"] = minimum
-        failures = ["Too slow."] if qps < minimum else []
         pressure = {"restore": restore, "min_statement_qps": minimum}
-        return self._end("fixed", window | {"failures": failures}, pressure)
+        return self._end("fixed", window | findings_for(window), pressure)
 
     def steps(self, mode, curve):
         """`curve` maps sessions to statements a second."""
         self._begin()
         steps = [self._window(qps, mode == "ceiling", n) for n, qps in curve.items()]
-        search = asdict(Limits(list(curve)))
-        judged = (judge_ceiling if mode == "ceiling" else judge_ramp)(steps, search)
-        fields = {"steps": steps, "search": search, mode: judged}
+        search, points = (
+            SearchLimits(tuple(curve)),
+            [Point.of(decode(x, WindowResult)) for x in steps],
+        )
+        judged = (judge_ceiling if mode == "ceiling" else judge_ramp)(points, search)
+        fields = {"steps": steps, "search": document_of(search), mode: document_of(judged)}
         return self._end(mode, fields, {"steps": list(curve)})
 
     def compare(self, **qps):
@@ -107,11 +122,12 @@ class Synthetic(Evidence):
         for number in range(1, 11):
             pair = {"number": number, "order": order_of(number)}
             pair |= {side: self._window(qps[side], True) for side in pair["order"].lower()}
-            pairs.append(pair | ratios_of(pair))
+            pairs.append(with_ratios(decode(pair, Pair)))
         scenario = self._plan["scenario"]
-        scenario["compare"] |= {side: {"pressure": scenario["pressure"]} for side in "ab"}
-        fields = {"pairs": pairs, "variants": {"a": {}, "b": {}}}
-        return self._end("compare", fields | {"comparison": judge_comparison(pairs, 10, 0.0)}, {})
+        side = {"pressure": scenario["pressure"], "session": {}}
+        scenario["compare"] |= {"a": side, "b": side}
+        result = CompareRun({"a": {}, "b": {}}, pairs, judge_comparison(pairs, 10, 0.0))
+        return self._end("compare", document_of(result), {})
 
     def _begin(self, seconds=2, profile="canonical"):
         self._seconds, self._windows = seconds, 0
@@ -126,28 +142,32 @@ class Synthetic(Evidence):
         model, state, seconds = copy.deepcopy(self.model), self.state, self._seconds
         window, self._windows = model[RECEIPT], self._windows + 1
         state.windows_since_baseline *= not restore
-        firsts = {"first_token": state.windows_since_baseline * TOKENS_FOR_A_WINDOW}
-        firsts["first_trade_id"] = state.first_trade_id(self)
+        state.token_streams *= not restore
+        firsts = {"first_token": state.first_token(STANDARD_MIX)}
+        firsts["first_trade_id"] = state.first_trade_id(self.world)
+        earlier = {"earlier_windows": state.windows_since_baseline}
+        counts = {"windows_before": state.windows, **earlier}
         opened = {"window": self._windows, "concurrency": concurrency}
-        self._journal_window(model[JOURNAL], opened | firsts | {"duration_s": seconds})
+        self._journal_window(model[JOURNAL], opened | firsts | counts | {"duration_s": seconds})
         rows = model[INTERVALS]
         rows += [rows[0] | dict.fromkeys(_COUNTS, 0) for _ in range(seconds - len(rows))]
         for second, row in enumerate(rows):
             self._rows.append(row | {"window": self._windows, "second": second, "statements": qps})
-        count, families = qps * seconds, window["transactions"]
-        for family, figures in families.items():
-            figures["statements"] = count * (family == "trade_status")
+        count, types = qps * seconds, window["transactions"]
+        for kind, figures in types.items():
+            figures["statements"] = count * (kind == "trade_status")
         window["all_transactions"]["statements"] = count
         window["throughput"].update(
             elapsed_seconds=seconds,
             executed_statement_count=count,
             statement_qps=qps,
             transactions_per_second=window["all_transactions"]["count"] / seconds,
-            trade_results_per_second=families["trade_result"]["count"] / seconds,
+            trade_results_per_second=types["trade_result"]["count"] / seconds,
         )
         tables = {name: x["target"] for name, x in self.read("prepare.json")["tables"].items()}
-        window.update(opened, restored=restore, evolved=bool(firsts["first_token"]))
-        window["restore"] = {"kind": "br", "tables": tables} if restore else None
+        window.update(opened | earlier, restored=restore, evolved=bool(firsts["first_token"]))
+        restored = {"kind": "br", "seconds": 1, "step_seconds": {}, "statistics_validated": True}
+        window["restore"] = restored | {"tables": tables} if restore else None
         window["query_evidence"] = {each: {"count": count, "rows": 0} for each in STATEMENT_IDS}
         window["audit"] = _passed(RUN_CHECK_NAMES)
         window["leases"] |= firsts
@@ -156,7 +176,9 @@ class Synthetic(Evidence):
         window["workload_profile"] |= self._plan["workload_profile"]
         state.windows += 1
         state.windows_since_baseline += 1
-        return window
+        state.trade_id_blocks += 1
+        state.token_streams += 1
+        return window | findings_for(window)
 
     def _journal_window(self, model, opened):
         for entry in model[1:]:
@@ -177,12 +199,13 @@ class Synthetic(Evidence):
     def _end(self, mode, fields, pressure):
         self.runs += 1
         folder, prepared = f"runs/{self.runs:04}", self.read("prepare.json")
-        header = ("format_version", "stage", "failures", "warnings", "attempt_id", "name")
-        receipt = {key: self.model[RECEIPT][key] for key in (*header, "started_at", "ended_at")}
+        header = ("format_version", "stage", "attempt_id", "name", "started_at", "ended_at")
+        receipt = {key: self.model[RECEIPT][key] for key in header}
+        receipt |= {"failures": [], "warnings": [], "findings": []}
         planned = {"run": f"{self.runs:04}", "mode": mode, "world": self.common["world"]}
         receipt |= {"workload_profile": self._plan["workload_profile"]} | fields | planned
-        rows = sum(table["rows"] for table in prepared["tables"].values())
-        receipt["prepare_load"] = {"tables": 33, "rows": rows, "source": prepared["source"]}
+        receipt["prepare_load"] = document_of(LoadSummary.of(decode(prepared, Load)))
+        receipt |= {"rules": RULES, "server": receipt.get("server", self.model[RECEIPT]["server"])}
         receipt.update(self.common, status="fail" if receipt["failures"] else "pass")
         self._plan["scenario"]["size"] = self.world.size
         self._plan["scenario"]["pressure"].update(pressure, mode=mode)

@@ -5,9 +5,10 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from coordinator.evidence.schema import schema_problem
 from coordinator.guard.cli import guard
-from tests.coordinator.guard.evidence import KEPT, RECEIPT, assert_valid, unmet
+from tests.coordinator.guard.evidence import RECEIPT, assert_valid, unmet
+from tests.support.receipts import KEPT
+from tests.support.schema import schema_problem
 from tests.support.servers import ROOT
 
 

@@ -1,7 +1,14 @@
 import pytest
 
-from shared.digest import Digest
-from tests.coordinator.guard.evidence import OBJECTS, RECEIPT, assert_valid, failed, unmet
+from shared.db.digest import Digest
+from tests.coordinator.guard.evidence import (
+    OBJECTS,
+    RECEIPT,
+    assert_valid,
+    failed,
+    unmet,
+    with_failure,
+)
 from tests.coordinator.guard.synthetic import Synthetic
 
 PREPARE = "prepare.json"
@@ -9,18 +16,18 @@ PREPARE = "prepare.json"
 
 def test_synthetic_evidence_is_formal(synthetic):
     judgement = assert_valid(synthetic.fixed(qps=10_000).root)
-    assert (judgement["formal"], judgement["build_matches"], unmet(judgement)) == (
+    assert (judgement.formal, judgement.build_matches, unmet(judgement)) == (
         True,
         True,
         set(),
     )
-    assert judgement["formal_run"] == "runs/0001"
-    assert sum(each["kind"] == "formal" for each in judgement["checks"]) == 9
+    assert judgement.formal_run == "runs/0001"
+    assert sum(each.kind == "formal" for each in judgement.checks) == 9
 
 
 def assert_unmet(evidence, points, said):
     judgement = evidence.reseal().judge()
-    assert (judgement["formal"], unmet(judgement)) == (False, points)
+    assert (judgement.formal, unmet(judgement)) == (False, points)
     assert said in next(iter(failed(judgement, "formal").values()))
 
 
@@ -32,7 +39,7 @@ def test_point_1_needs_a_cleanup_that_passed_after_the_run(synthetic):
     synthetic.fixed().set("cleanup.json", "previous", lambda old: dict(list(old.items())[:2]))
     assert "cleanup has not run since runs/0001" in failed(synthetic.judge(), "formal").popitem()[1]
     with synthetic.editing("cleanup.json") as cleanup:
-        cleanup.update(status="fail", failures=["The store refused."])
+        cleanup.update(with_failure("The store refused."))
     assert_unmet(synthetic, {1}, "cleanup did not pass")
     synthetic.remove("cleanup.json")
     assert_unmet(synthetic, {1}, "cleanup has not run")
@@ -47,8 +54,9 @@ def test_point_1_needs_a_cleanup_that_passed_after_the_run(synthetic):
         (PREPARE, "import/global_sort", False, {3}, "sorted locally"),
         (PREPARE, "tables/trade/import/global_sort_uri", None, {3}, "without Global Sort"),
         (PREPARE, "tables/trade/import/detail", {}, {3}, "no finished IMPORT INTO"),
-        (PREPARE, "baseline/kind", "reload", {6}, "not BR"),
-        (PREPARE, "baseline/meta_sha256", ..., {6}, "nothing shows"),
+        (PREPARE, "baseline", {"kind": "reload", "source_uri": "s3://b/x"}, {6}, "not BR"),
+        (PREPARE, "baseline/summary", "", {6}, "nothing shows"),
+        (PREPARE, "baseline/bytes", 0, {6}, "nothing shows"),
         (PREPARE, "statistics/tables/trade/row_count", 5, {6, 9}, "TiDB's statistics"),
         (PREPARE, "statistics/validated", False, {6, 9}, "not validated"),
         (PREPARE, "audit/0/passed", False, {9}, "load_audit"),
@@ -62,7 +70,7 @@ def test_a_spoiled_load_is_not_formal(synthetic, name, path, value, points, said
 def test_point_4_needs_33_tables(synthetic):
     synthetic.fixed().set(PREPARE, "tables/sector", ...)
     judgement = synthetic.reseal().judge()
-    assert not judgement["formal"]
+    assert not judgement.formal
     assert failed(judgement, "formal")["4 all_tables"] == "prepare.json lacks table sector."
 
 
@@ -84,7 +92,7 @@ def test_point_7_allows_no_blocked_statement(synthetic):
         receipt["throughput"]["blocked_statement_count"] = receipt["outcomes"]["blocked"] = 1
     assert_unmet(synthetic, {7, 8, 9}, "1 statements were blocked")
     with synthetic.editing(RECEIPT) as receipt:
-        receipt.update(status="fail", failures=["1 statements were blocked."])
+        receipt.update(with_failure("1 statements were blocked."))
     assert_unmet(synthetic, {7, 8}, "1 statements were blocked")
 
 
@@ -94,7 +102,7 @@ def test_point_8_needs_10000_whatever_the_scenario_asks(synthetic, minimum):
 
 
 def test_a_higher_minimum_of_the_scenarios_own_does_not_matter(synthetic):
-    assert synthetic.fixed(qps=12_000, minimum=20_000).judge()["formal"]
+    assert synthetic.fixed(qps=12_000, minimum=20_000).judge().formal
 
 
 @pytest.mark.parametrize(
@@ -112,7 +120,7 @@ def test_points_7_and_8_need_one_long_canonical_fixed_run_on_a_fresh_world(synth
 
 def test_a_later_run_on_the_restored_world_is_the_one_named(synthetic):
     judgement = synthetic.fixed(qps=9_000).fixed(qps=90_000).fixed(restore=True).judge()
-    assert (judgement["formal"], judgement["formal_run"]) == (True, "runs/0003")
+    assert (judgement.formal, judgement.formal_run) == (True, "runs/0003")
     synthetic.set("runs/0003/receipt.json", "restore/tables/trade/rows", 1)
     said = failed(synthetic.reseal().judge())["runs/0003 start"]
     assert said == "Table trade was not the generator's after the restore."
@@ -131,5 +139,12 @@ def test_another_builds_evidence_is_valid_and_no_current_pass(synthetic, name, p
         synthetic.set(name, path, value)
     synthetic.fixed().set(name, path, value)
     judgement = synthetic.reseal().judge()
-    assert (judgement["valid"], unmet(judgement)) == (True, set())
-    assert (judgement["build_matches"], judgement["formal"]) == (False, False)
+    assert (judgement.valid, unmet(judgement)) == (True, set())
+    assert (judgement.build_matches, judgement.formal) == (False, False)
+
+
+def test_a_backup_without_the_hash_of_its_metadata_is_not_valid(synthetic):
+    synthetic.fixed().set(PREPARE, "baseline/meta_sha256", ...)
+    judgement = synthetic.reseal().judge()
+    assert (judgement.valid, judgement.formal) == (False, False)
+    assert "meta_sha256" in failed(judgement, "formal")["6 statistics_and_br"]

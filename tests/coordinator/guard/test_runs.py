@@ -4,18 +4,20 @@ import shutil
 
 import pytest
 
+from coordinator.evidence.findings import UNFINISHED
 from coordinator.guard.judge import judge
-from tests.coordinator.guard.evidence import KEPT, RECEIPT, assert_valid, failed, outcomes
+from tests.coordinator.guard.evidence import RECEIPT, assert_valid, failed, outcomes, with_failure
 from tests.support.cli import Tipoc
 from tests.support.fleets import running, settings
+from tests.support.receipts import KEPT
 from tests.support.servers import url_of
 
 CURVE = {1: 1000, 2: 2000, 4: 2010}
 
 
-def own_up(evidence, name, status="fail", failure="Audit check x failed."):
+def own_up(evidence, name, status="fail", failure="Audit check x failed.", code="made_up"):
     with evidence.editing(name) as receipt:
-        receipt.update(status=status, failures=[failure])
+        receipt.update(with_failure(failure, code, status))
         receipt["audit"][0]["passed"] = False
     return evidence.reseal()
 
@@ -24,12 +26,16 @@ def test_a_failed_run_counts_for_nothing_and_spoils_no_other(synthetic):
     alone = own_up(synthetic.fixed(), RECEIPT).judge()
     assert (list(failed(alone)), outcomes(alone)) == (["result"], ["failed"])
     beside = synthetic.fixed(restore=True).judge()
-    assert (beside["formal"], outcomes(beside)) == (True, ["failed", "passed"])
-    assert "Audit check x failed." in beside["runs"][0]["detail"]
+    assert (beside.formal, outcomes(beside)) == (True, ["failed", "passed"])
+    assert "Audit check x failed." in beside.runs[0].detail
 
 
-def test_a_receipt_that_was_only_written_ahead_is_no_pass(kept):
-    own_up(kept, RECEIPT, "interrupted", "tipoc run did not finish.")
+@pytest.mark.parametrize("has_findings", [True, False])
+def test_a_receipt_that_was_only_written_ahead_is_no_pass(kept, has_findings):
+    own_up(kept, RECEIPT, "interrupted", "tipoc run did not finish.", UNFINISHED)
+    if not has_findings:  # As the first release wrote it.
+        kept.set(RECEIPT, "findings", ...)
+        kept.reseal()
     with (kept.root / "runs/0001/events.jsonl").open("a") as journal:
         journal.write('{"at_s": 9')
     judgement = kept.judge()
@@ -44,7 +50,7 @@ def test_a_run_killed_before_it_began_does_no_harm(kept):
 def test_a_slow_run_stands_unless_it_claims_a_pass(synthetic):
     assert outcomes(assert_valid(synthetic.fixed(qps=5).root)) == ["too_slow"]
     with synthetic.editing(RECEIPT) as receipt:
-        receipt.update(status="pass", failures=[])
+        receipt.update(status="pass", failures=[], warnings=[], findings=[])
     assert "claims a pass" in failed(synthetic.reseal().judge())["runs/0001 verdict"]
 
 
@@ -61,7 +67,7 @@ def test_a_run_made_in_the_place_of_a_deleted_one_gives_it_away(synthetic):
     synthetic.runs = 0
     judgement = synthetic.fixed(restore=True).judge()
     assert failed(judgement) == {
-        "no_run_hidden": "By its trade ids, a window of runs/0001 followed 1 others. "
+        "no_run_hidden": "By its own count, a window of runs/0001 followed 1 others. "
         "The journals show 0."
     }
 
@@ -76,19 +82,20 @@ def test_a_run_made_in_the_place_of_a_deleted_one_gives_it_away(synthetic):
         ("ceiling", "steps/2", ..., "list of windows"),
         ("ceiling", "search/max_p99_ms", 1, "max_p99_ms"),
         ("ramp", "ramp/stopped_by", "plateau", "ramp.stopped_by"),
-        ("ramp", "steps/0/failures", ["No."], "Window 1 failed"),
+        ("ramp", "steps/0", lambda step: step | with_failure("No."), "Window 1 failed"),
+        ("ramp", "steps/0/failures", ["No."], "of window 1 are not those of its findings"),
         ("ramp", "steps/1/evolved", False, "Window 2: evolved"),
     ],
 )
-def test_every_step_and_the_finding_are_worked_out_again(synthetic, mode, path, value, said):
-    assert synthetic.steps(mode, CURVE).judge()["valid"]
+def test_every_step_and_the_conclusion_are_worked_out_again(synthetic, mode, path, value, said):
+    assert synthetic.steps(mode, CURVE).judge().valid
     synthetic.set(RECEIPT, path, value)
     assert said in " ".join(failed(synthetic.reseal().judge()).values())
 
 
 def test_a_comparison_is_worked_out_again(synthetic):
     honest = assert_valid(synthetic.compare(a=1000, b=990).root)
-    assert honest["runs"][0]["detail"].startswith("NO-GO. B's throughput is 0.990")
+    assert honest.runs[0].detail.startswith("NO-GO. B's throughput is 0.990")
     intact = synthetic.read(RECEIPT)
     for path, value, said in (
         ("comparison/verdict", "GO", "comparison.verdict"),
@@ -118,6 +125,6 @@ def test_a_real_attempt_with_a_killed_run_and_every_kind_of_start(tmp_path, mari
     tipoc.passes("cleanup")
     judgement = assert_valid(tipoc.root)
     assert outcomes(judgement) == ["interrupted", "too_slow", "passed"]
-    assert (judgement["build_matches"], judgement["formal"]) == (True, False)
+    assert (judgement.build_matches, judgement.formal) == (True, False)
     shutil.copy(KEPT[-1] / RECEIPT, tipoc.root / RECEIPT)
     assert "belongs to attempt" in failed(judge(tipoc.root))["receipts"]

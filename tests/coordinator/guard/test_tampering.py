@@ -6,7 +6,15 @@ import random
 import pytest
 
 from coordinator.guard import root as root_module
-from tests.coordinator.guard.evidence import INTERVALS, JOURNAL, OBJECTS, PLAN, RECEIPT, failed
+from tests.coordinator.guard.evidence import (
+    INTERVALS,
+    JOURNAL,
+    OBJECTS,
+    PLAN,
+    RECEIPT,
+    failed,
+    objections,
+)
 
 PREPARE, OTHER = "prepare.json", "f" * 64
 
@@ -44,6 +52,11 @@ def inflate_everywhere(evidence, extra=10**6):
         receipt["throughput"]["statement_qps"] += extra / 2
         receipt["all_transactions"]["statements"] += extra
         receipt["transactions"]["trade_status"]["statements"] += extra
+
+
+def claim_a_restore(evidence):
+    evidence.set(PLAN, "scenario/pressure/restore", True)
+    evidence.set(RECEIPT, "restored", True)
 
 
 def place_of(journal, **fields):
@@ -91,10 +104,6 @@ def in_journal(fields, **changes):
                 journal.remove(entry)
 
     return change
-
-
-def objections(judgement):
-    return {name.split()[-1]: detail for name, detail in failed(judgement).items()}
 
 
 FORGERIES = {
@@ -159,7 +168,7 @@ FORGERIES = {
     ),
     "other profile": (
         edit(PLAN, "scenario/pressure/workload_profile", "hot-symbol"),
-        "verdict", "workload_profile"
+        "receipt", "workload_profile"
     ),
     "lowered minimum": (
         edit(PLAN, "scenario/pressure/min_statement_qps", 10**9), "verdict", "required_min_qps"
@@ -189,26 +198,43 @@ FORGERIES = {
     "failed audit": (edit(RECEIPT, "audit/0/passed", False), "audit", "failed"),
     "no audit": (edit(RECEIPT, "audit", []), "audit", "no audit check"),
     "many errors": (edit(RECEIPT, "outcomes/errors", 500), "audit", "ended in error"),
-    "claimed restore": (edit(RECEIPT, "restored", True), "start", "no restore"),
+    "claimed restore": (edit(RECEIPT, "restored", True), "receipt", "restored is given as True"),
+    "claimed and planned restore": (claim_a_restore, "start", "no restore"),
 }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", FORGERIES)
-def test_a_forgery_is_rejected_even_with_its_hashes_resealed(kept, name):
+OF_THE_RULES = [
+    name
+    for name, (_, check, _) in FORGERIES.items()
+    if check in ("causality", "mix", "audit", "verdict")
+]
+
+
+def assert_rejected(evidence, name):
     forge, check, said = FORGERIES[name]
-    forge(kept)
-    naive = kept.judge()
-    assert not naive["valid"]
+    forge(evidence)
+    naive = evidence.judge()
+    assert not naive.valid
     assert "chain" in failed(naive)
-    resealed = kept.reseal().judge()
-    assert not resealed["valid"]
+    resealed = evidence.reseal().judge()
+    assert not resealed.valid
     assert said in objections(resealed)[check]
+
+
+@pytest.mark.parametrize("name", FORGERIES)
+def test_a_forgery_is_rejected_even_with_its_hashes_resealed(present, name):
+    assert_rejected(present, name)
+
+
+@pytest.mark.parametrize("name", [name for name in FORGERIES if name not in OF_THE_RULES])
+def test_hashes_counts_rates_and_leases_are_held_in_an_earlier_releases_evidence(kept, name):
+    assert_rejected(kept, name)
 
 
 def test_resealing_alone_spoils_nothing_but_moves_the_end_of_the_chain(kept):
     before, after = kept.judge(), kept.reseal().judge()
-    assert after["valid"]
-    assert after["chain_ends"] != before["chain_ends"]
+    assert after.valid
+    assert after.chain_ends != before.chain_ends
 
 
 @pytest.mark.parametrize("path", ["previous", "files"])
@@ -232,7 +258,7 @@ def test_names_are_held_only_to_the_build_that_wrote_them(
     synthetic.fixed(seconds=2).set(name, path, ...)
     assert check in objections(synthetic.reseal().judge())
     monkeypatch.setattr(root_module, "build_id", lambda: "a later build")
-    assert synthetic.judge()["valid"]
+    assert synthetic.judge().valid
 
 
 FILES = ["manifest.json", PREPARE, OBJECTS, PLAN, RECEIPT, JOURNAL, INTERVALS, "cleanup.json"]
@@ -270,18 +296,24 @@ def paths_in(value, way=()):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_no_value_of_the_wrong_type_crashes_the_guard(kept, name):
-    draw, intact = random.Random(name), kept.read(name)
-    for path in draw.sample(list(paths_in(intact)), 6):
-        if name != INTERVALS or "/" in path:
-            kept.set(name, path, draw.choice([None, "x", -1, 1e308, [], {"x": []}, True]))
-            judgement = kept.judge()
-            assert not judgement["valid"] or name == "cleanup.json"
-            assert all(each["detail"] for each in judgement["checks"])
-            kept.write(name, intact)
+def test_no_value_of_the_wrong_type_crashes_the_guard(present, name):
+    """The chain is resealed, so that only the value itself can give the file away."""
+    draw, intact = random.Random(name), present.read(name)
+    paths = [path for path in paths_in(intact) if name != INTERVALS or "/" in path]
+    paths = [path for path in paths if path.split("/")[0] not in ("previous", "files")]
+    for path in draw.sample(paths, 6):
+        for value in ([[{"x": []}]], draw.choice([None, "x", -1, 1e308, [], {"x": []}, True])):
+            present.write(name, intact)
+            present.set(name, path, value)
+            judgement = present.reseal().judge()
+            assert all(each.detail for each in judgement.checks)
+            if value == [[{"x": []}]]:  # The others may be of the right type, and this never is.
+                assert not judgement.valid, path
+                assert failed(judgement).keys() - {"chain"}, path
 
 
 def test_a_mistyped_value_is_named(kept):
     kept.set(RECEIPT, "throughput/statement_qps", "fast")
     said = failed(kept.reseal().judge())["receipts"]
-    assert f"{RECEIPT} does not fit the schema: at throughput.statement_qps, 'fast'" in said
+    assert said.startswith(f"{RECEIPT} does not fit the schema: ")
+    assert "throughput.statement_qps" in said

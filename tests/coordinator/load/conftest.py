@@ -10,14 +10,3 @@ def prepared(tmp_path_factory, mariadb):
     load = Load(tmp_path_factory.mktemp("prepared"), mariadb)
     load.receipt = load.passes("prepare")
     return load
-
-
-@pytest.fixture
-def with_keys_of(monkeypatch):
-    """Gives this process the keys of a test's S3 server."""
-
-    def use(server):
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-
-    return use

@@ -1,21 +1,23 @@
 """Attempts to load, through the command line or in this process."""
 
+import hashlib
 import json
 from contextlib import contextmanager
 
-from coordinator.attempt import Attempt
-from coordinator.stages.stage import Context
-from coordinator.targets.target import open_target
-from shared.database import connect, query
-from shared.scenario.reader import load_scenario
+from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
+from coordinator.scenario.reader import load_scenario
+from coordinator.targets.open_target import open_target
+from shared.db.connections import connect
+from shared.db.queries import query
 from tests.support.cli import Tipoc
-from tests.support.servers import url_of, wait_until
+from tests.support.servers import ROOT, url_of, wait_until
 
 
 class Load(Tipoc):
     """A 10M attempt, already through init. `settings` are scenario keys, with `__` for a dot."""
 
-    def __init__(self, folder, server, s3=None, **settings):
+    def __init__(self, folder, server, s3=None, source=ROOT, **settings):
         self.endpoint = server.unused_database()
         keys = {"size": "10M", "target.url": url_of(self.endpoint), "fleet.local_workers": 1}
         if s3:
@@ -24,7 +26,7 @@ class Load(Tipoc):
             keys["object_store.endpoint"] = s3.endpoint
         keys |= {key.replace("__", "."): value for key, value in settings.items()}
         text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
-        super().__init__(folder, text, s3.env if s3 else None)
+        super().__init__(folder, text, {"PYTHONPATH": str(source), **(s3.env if s3 else {})})
         self.passes("init")
 
     def sql(self, statement):
@@ -74,15 +76,15 @@ class Load(Tipoc):
         log.unlink(missing_ok=True)
         self.kill_prepare_when(lambda: log.exists() and f"Step {step} begins" in log.read_text())
 
-    def context(self, stage, *overrides):
+    def environment(self, stage, *overrides):
         scenario = load_scenario(self.scenario, list(overrides))
-        return Context(stage, scenario, Attempt.open(self.root), self.root)
+        return Environment(stage, scenario, Attempt.open(self.root))
 
     @contextmanager
     def restoring(self, *overrides):
-        context = self.context("run", "pressure.restore=true", *overrides)
-        with open_target(context) as target:
-            yield context, target
+        env = self.environment("run", "pressure.restore=true", *overrides)
+        with open_target(env) as target:
+            yield env, target
 
 
 def digests(receipt):
@@ -134,3 +136,29 @@ def damage_tables(load):
     for statements in TABLE_DAMAGE.values():
         for statement in statements:
             load.sql(statement)
+
+
+def assert_published(load, server, receipt):
+    """The bucket holds the receipts' objects and no more, and this machine holds none."""
+    listed = [each["uri"] for entry in receipt["tables"].values() for each in entry["objects"]]
+    assert sorted(listed) == [f"s3://{load.bucket}/{key}" for key in server.keys(load.bucket)]
+    assert server.open_uploads(load.bucket) == []
+    assert list(load.folder.rglob("*.csv")) == []
+    side_file = (load.root / receipt["source"]["objects_file"]).read_bytes()
+    assert hashlib.sha256(side_file).hexdigest() == receipt["files"]["prepare/objects.jsonl"]
+    objects = [json.loads(line) for line in side_file.splitlines()[1:]]
+    assert sorted(each["uri"] for each in objects) == sorted(listed)
+    assert all(each["parts"][-1]["rolling_sha256"] == each["sha256"] for each in objects)
+
+
+def stall_load_of_broker(load):
+    """A session with a lock for which the LOAD DATA of `broker` will wait."""
+    holder = connect(load.endpoint)
+    query(holder, "BEGIN")
+    query(holder, "SELECT * FROM broker FOR UPDATE")
+    return holder
+
+
+def kill_with_only_broker_unloaded(load):
+    with stall_load_of_broker(load):
+        load.kill_prepare_when(lambda: len(load.table_states()) == 32)

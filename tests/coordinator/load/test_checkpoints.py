@@ -1,6 +1,7 @@
 import pytest
 from attrs import evolve
 
+from coordinator.evidence.load import ImportReceipt
 from coordinator.load.checkpoints import (
     Identity,
     TableCheckpoints,
@@ -8,10 +9,10 @@ from coordinator.load.checkpoints import (
     UnitCheckpoint,
     UnitJournal,
 )
-from coordinator.targets.importer import LOAD_DATA, ImportReceipt
-from shared.digest import Digest
-from shared.generation import TableResult, UnitResult
+from coordinator.scenario.model import LOAD_DATA
+from shared.db.digest import Digest
 from shared.object_store import ObjectReceipt, PartReceipt
+from shared.protocol.generation import TableResult, UnitResult
 
 OURS = Identity("trial", "a1", 10 * 2**20, "plan")
 OTHERS = [

@@ -8,8 +8,8 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from shared.digest import digest_of_lines
-from tests.coordinator.load.loads import Load, digests
+from shared.db.digest import digest_of_lines
+from tests.coordinator.load.loads import Load, assert_published, digests
 from tests.support.s3 import SECRET_KEY, FlakyProxy
 
 STEPS = "generate verify_source import verify_tables index analyze audit baseline"
@@ -58,19 +58,6 @@ def test_prepare_after_a_pass_changes_nothing(prepared):
     before = state()
     assert prepared.passes("prepare") == json.loads((prepared.root / "prepare.json").read_text())
     assert state() == before
-
-
-def assert_published(load, server, receipt):
-    """The bucket holds the receipts' objects and no more, and this machine holds none."""
-    listed = [each["uri"] for entry in receipt["tables"].values() for each in entry["objects"]]
-    assert sorted(listed) == [f"s3://{load.bucket}/{key}" for key in server.keys(load.bucket)]
-    assert server.open_uploads(load.bucket) == []
-    assert list(load.folder.rglob("*.csv")) == []
-    side_file = (load.root / receipt["source"]["objects_file"]).read_bytes()
-    assert hashlib.sha256(side_file).hexdigest() == receipt["files"]["prepare/objects.jsonl"]
-    objects = [json.loads(line) for line in side_file.splitlines()[1:]]
-    assert sorted(each["uri"] for each in objects) == sorted(listed)
-    assert all(each["parts"][-1]["rolling_sha256"] == each["sha256"] for each in objects)
 
 
 def assert_no_secret(load, *outputs):

@@ -1,10 +1,11 @@
 import pytest
 
+from coordinator.evidence.codec import document_of
 from coordinator.load import reload
 from coordinator.load.restore import is_restoring, restore_baseline
 from coordinator.load.source import read_source
 from coordinator.load.table_check import Boundary, check_tables
-from shared.errors import Failure, Refusal
+from shared.base.errors import Failure, Refusal
 from tests.coordinator.load.loads import (
     OBJECT_DAMAGE,
     TABLE_DAMAGE,
@@ -16,8 +17,8 @@ from tests.coordinator.load.loads import (
 
 
 def restore(load, *overrides):
-    with load.restoring(*overrides) as (context, target):
-        return restore_baseline(context, target)
+    with load.restoring(*overrides) as (env, target):
+        return document_of(restore_baseline(env, target))
 
 
 def assert_refused_untouched(load, message, *overrides):
@@ -25,7 +26,7 @@ def assert_refused_untouched(load, message, *overrides):
     with pytest.raises(Refusal, match=message):
         restore(load, *overrides)
     assert load.table_ids() == ids
-    assert not is_restoring(load.context("run").attempt)
+    assert not is_restoring(load.environment("run").attempt)
 
 
 def assert_damaged_source_is_refused(load, kind):
@@ -50,7 +51,7 @@ def assert_damage_is_caught_at_every_boundary(load):
 def test_a_damaged_source_is_refused_before_anything_is_dropped(prepared, kind):
     ids = prepared.table_ids()
     assert_damaged_source_is_refused(prepared, kind)
-    assert (prepared.table_ids(), is_restoring(prepared.context("run").attempt)) == (ids, False)
+    assert (prepared.table_ids(), is_restoring(prepared.environment("run").attempt)) == (ids, False)
 
 
 def test_an_edited_object_list_is_refused(prepared):
@@ -69,7 +70,7 @@ def test_a_backup_that_was_never_taken_is_refused(prepared):
 
 
 def test_only_a_passing_digest_clears_the_restoring_mark(prepared, monkeypatch):
-    attempt, really_restore = prepared.context("run").attempt, reload.ReloadBaseline.restore
+    attempt, really_restore = prepared.environment("run").attempt, reload.ReloadBaseline.restore
 
     def restore_badly(baseline, taken):
         assert is_restoring(attempt)
@@ -114,9 +115,9 @@ def hashed(tmp_path_factory, sql_server):
 
 
 def check(load, table, boundary):
-    with load.restoring() as (context, target):
-        source = read_source(context.attempt, load.receipt)
-        return check_tables(context, target, source, {table: boundary})[table]
+    with load.restoring() as (env, target):
+        source = read_source(env.attempt, env.attempt.load())
+        return check_tables(env, target, source, {table: boundary})[table]
 
 
 def test_layout_2_hashes_the_columns_first_and_adds_up_stored_hashes_later(hashed, prepared):
@@ -124,7 +125,7 @@ def test_layout_2_hashes_the_columns_first_and_adds_up_stored_hashes_later(hashe
     first = hashed.receipt["tables"]["trade"]["target"]
     later = check(hashed, "trade", Boundary.RESTORE)
     assert first["methods"] == ["business_columns", "stored_hashes"]
-    assert (later["methods"], later["digest"]) == (["stored_hashes"], first["digest"])
+    assert (later.methods, later.digest) == (["stored_hashes"], first["digest"])
 
 
 def test_layout_2_catches_a_row_changed_with_its_stored_hash_left_alone(hashed):

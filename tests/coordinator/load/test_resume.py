@@ -6,33 +6,22 @@ import threading
 
 import pytest
 
-from shared.database import connect, query
+from shared.db.connections import connect
+from shared.db.queries import query
 from tests.coordinator.load.loads import (
     OBJECT_DAMAGE,
     TABLE_DAMAGE,
     Load,
+    assert_published,
     damage_object,
     damage_tables,
     digests,
+    kill_with_only_broker_unloaded,
     not_resumed,
 )
-from tests.coordinator.load.test_prepare import assert_published
 from tests.support.fleets import running
 from tests.support.s3 import FlakyProxy
 from tests.support.servers import wait_until
-
-
-def stall_load_of_broker(load):
-    """A session with a lock for which the LOAD DATA of `broker` will wait."""
-    holder = connect(load.endpoint)
-    query(holder, "BEGIN")
-    query(holder, "SELECT * FROM broker FOR UPDATE")
-    return holder
-
-
-def kill_with_only_broker_unloaded(load):
-    with stall_load_of_broker(load):
-        load.kill_prepare_when(lambda: len(load.table_states()) == 32)
 
 
 def test_resume_empties_only_the_half_loaded_table(tmp_path, mariadb, prepared):

@@ -1,50 +1,58 @@
-"""Snapshots of a real hub, whose workers are only messages, and a window made up for it."""
+"""Snapshots of a real fleet server, whose workers are only messages, and a made-up window."""
 
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
-from coordinator.console import Console
-from coordinator.fleet.hub import Hub
+from coordinator.attempt.console import Console
+from coordinator.evidence.codec import decode, document_of
+from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.fleet.journal import Journal
 from coordinator.fleet.ledger import Ask, Expel, Offer, Open
+from coordinator.fleet.server import FleetServer
 from coordinator.fleet.snapshot import take_snapshot
-from shared.leases import LeaseKind
-from shared.protocol import Hello
-from shared.wire import from_text, to_text
-from shared.workload.families import Family
+from shared.protocol.leases import LeaseKind
+from shared.protocol.messages import Hello
+from shared.protocol.wire import from_text, to_text
+from shared.workload.transaction_types import TransactionType
 
 FIRST_TRADE_ID = 200_100_000_000_000
 
 
 class Scene:
     def __init__(self, journal, stage, name):
-        self.hub = Hub(stage, "build", 600, journal, fence=lambda member: None)
+        self.server = FleetServer(stage, "build", 600, journal, fence=lambda member: None)
         self.console = Console()
         attempt = SimpleNamespace(name=name, id="0123456789abcdef")
-        folder = SimpleNamespace(name="0001")
-        self._context = SimpleNamespace(attempt=attempt, folder=folder, console=self.console)
-        self.hub.apply(Open(LeaseKind.CE_TOKENS, 0))
-        self.hub.apply(Open(LeaseKind.TRADE_IDS, FIRST_TRADE_ID))
-        self.hub.apply(Offer(LeaseKind.MEE_SHARD, [range(n, n + 1) for n in range(2000)]))
+        self._env = SimpleNamespace(attempt=attempt, console=self.console)
+        self.server.apply(Open(LeaseKind.CE_TOKENS, 0))
+        self.server.apply(Open(LeaseKind.TRADE_IDS, FIRST_TRADE_ID))
+        self.server.apply(Offer(LeaseKind.MEE_SHARD, [range(n, n + 1) for n in range(2000)]))
 
     def join(self, host="db-driver"):
-        number = len(self.hub.members) + 1
-        worker = self.hub.answer(Hello(f"key{number}", host, 4000 + number, "build"), local=False)
-        member = self.hub.members[worker.worker]
+        number = len(self.server.members) + 1
+        worker = self.server.answer(
+            Hello(f"key{number}", host, 4000 + number, "build"), local=False
+        )
+        member = self.server.members[worker.worker]
         member.cpu_percent, member.memory_bytes, member.sessions = 87.0, 150 * 2**20, 11
-        self.hub.apply(Ask(member.id, LeaseKind.MEE_SHARD))
-        self.hub.apply(Ask(member.id, LeaseKind.CE_TOKENS, 890))
-        self.hub.apply(Ask(member.id, LeaseKind.TRADE_IDS, 1000))
+        self.server.apply(Ask(member.id, LeaseKind.MEE_SHARD))
+        self.server.apply(Ask(member.id, LeaseKind.CE_TOKENS, 890))
+        self.server.apply(Ask(member.id, LeaseKind.TRADE_IDS, 1000))
 
     def expel(self, worker):
-        self.hub.apply(Expel(worker, "silent for 10 s"))
+        self.server.apply(Expel(worker, "silent for 10 s"))
 
     def fence(self, worker):
-        self.hub.fenced(self.hub.members[worker])
+        self.server.fenced(self.server.members[worker])
 
     def snapshot(self, **fields):
-        taken = take_snapshot(self.hub, self._context, {"junk": 0})
-        return from_text(to_text(taken | {"last_window": None} | fields), dict)
+        """As it crosses the wire."""
+        run = "0001" if self.server.stage == "run" else None
+        taken = take_snapshot(self.server, self._env, run, {"junk": 0}, None)
+        return from_text(to_text(document_of(taken) | fields), dict)
+
+    def typed_snapshot(self, **fields):
+        return decode(self.snapshot(**fields), FleetSnapshot)
 
 
 @contextmanager
@@ -58,6 +66,7 @@ def scene(folder, workers=2, stage="run", name="trial"):
 
 def second(number, **fields):
     figures = {"statements": 12_345, "transactions": 890, "outage": False}
+    figures |= {"retries": 0, "errors": 0, "workers": 2, "backlog": 7, "cpu_s": 1.74}
     return {"second": number, **figures, "p50_ms": 1.5, "p99_ms": 23.4, "max_ms": 99.0} | fields
 
 
@@ -74,7 +83,7 @@ def window(**fields):
         "dm": {"next_step": 3, "acknowledged": 3},
         "down": [],
         "lost_workers": [],
-        "measured": {family.value: tally for family in Family},
+        "measured": {kind.value: tally for kind in TransactionType},
         "overall": None,
         "seconds": [second(number) for number in range(-30, 42)],
     } | fields

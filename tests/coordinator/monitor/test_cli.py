@@ -10,15 +10,18 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from coordinator.attempt import runtime_for
-from coordinator.fleet.doors import Doors
+from coordinator.attempt.folder import runtime_for
+from coordinator.evidence.codec import decode
+from coordinator.evidence.snapshot import FleetSnapshot
+from coordinator.fleet.listeners import Listeners
 from coordinator.fleet.sockets import monitor_socket
 from coordinator.monitor import watcher
 from coordinator.monitor.cli import monitor
-from shared.keys import Door
-from shared.protocol import View, Watch
+from shared.protocol.keys import ListenerKind
+from shared.protocol.messages import View, Watch
 from tests.coordinator.monitor.conftest import MONITOR_KEY
 from tests.coordinator.monitor.snapshots import scene, window
+from tests.support.receipts import put_receipt
 from tests.support.servers import free_port, wait_until
 
 
@@ -28,11 +31,11 @@ def answering(address, snapshot):
 
     def serve():
         while not stop.is_set():
-            for ready in doors.wait(0.05):
-                doors.answer(ready, lambda: None)
+            for ready in listeners.wait(0.05):
+                listeners.answer(ready, lambda: None)
 
-    with closing(Doors()) as doors:
-        doors.listen(address, Door.MONITOR, Watch, lambda _: View(snapshot))
+    with closing(Listeners()) as listeners:
+        listeners.listen(address, ListenerKind.MONITOR, Watch, lambda _: View(snapshot))
         thread = threading.Thread(target=serve)
         thread.start()
         try:
@@ -115,11 +118,10 @@ def test_json_waits_for_a_stage_and_stays_for_the_next(monitors, root, snapshot)
 def test_the_verdict_of_the_stage_that_was_watched_is_told(root, snapshot, status):
     watching = watcher.AttemptWatcher(root)
     with stage_on(root, snapshot):
-        assert watching.look() == snapshot
+        assert watching.look() == decode(snapshot, FleetSnapshot)
     assert watching.look().reason.startswith("No stage")
     (root / "runs/0001").mkdir(parents=True)
-    receipt = {"format_version": 1, "stage": "run", "status": status}
-    (root / "runs/0001/receipt.json").write_text(json.dumps(receipt))
+    put_receipt(root, "runs/0001/receipt.json", status=status)
     assert watching.look().reason.lower().startswith(f"the last run {status}ed.")
 
 

@@ -1,21 +1,12 @@
 import re
 import socket
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from coordinator.fleet.metrics import SnapshotCollector, serving_metrics
 from tests.coordinator.monitor.snapshots import scene, window
+from tests.coordinator.monitor.viewers import scrape
 from tests.support.servers import ROOT, free_port
-
-
-def scrape(address):
-    """Values by name, followed by the values of any labels."""
-    with build_opener(ProxyHandler({})).open(f"http://{address}/metrics", timeout=30) as reply:
-        families = text_string_to_metric_families(reply.read().decode())
-    samples = (sample for family in families for sample in family.samples)
-    return {" ".join([s.name, *s.labels.values()]): s.value for s in samples}
 
 
 def scrape_of(snapshot, host="127.0.0.1"):
@@ -29,7 +20,7 @@ def test_a_scrape_has_the_snapshots_figures_and_names_stay_text(tmp_path):
     with scene(tmp_path, workers=3, name=name) as fleet:
         fleet.expel("w1")
         fleet.fence("w1")
-        values = scrape_of(fleet.snapshot(window=window()))
+        values = scrape_of(fleet.typed_snapshot(window=window()))
     expected = {
         f"tipoc_stage_info 0123456789abcdef {name} 0001 run": 1,
         "tipoc_workers live": 2,
@@ -51,7 +42,7 @@ def test_a_scrape_has_the_snapshots_figures_and_names_stay_text(tmp_path):
 def test_the_series_are_the_same_for_any_fleet(tmp_path):
     def series(workers):
         with scene(tmp_path, workers) as fleet:
-            metrics = SnapshotCollector(lambda: fleet.snapshot(window=window())).collect()
+            metrics = SnapshotCollector(lambda: fleet.typed_snapshot(window=window())).collect()
             return [(sample.name, sample.labels) for each in metrics for sample in each.samples]
 
     assert series(0) == series(500)
@@ -59,7 +50,7 @@ def test_the_series_are_the_same_for_any_fleet(tmp_path):
 
 def test_between_windows_the_counters_stand_and_no_speed_is_claimed(tmp_path):
     with scene(tmp_path) as fleet:
-        values = scrape_of(fleet.snapshot(last_window=window()))
+        values = scrape_of(fleet.typed_snapshot(last_window=window()))
     assert values["tipoc_transactions_total trade_order"] == 10
     assert "tipoc_statements_per_second" not in values
 
@@ -70,12 +61,12 @@ def test_ipv6(tmp_path):
     except OSError:
         pytest.skip("this machine has no IPv6 loopback")
     with scene(tmp_path) as fleet:
-        assert scrape_of(fleet.snapshot(), "[::1]")["tipoc_workers live"] == 2
+        assert scrape_of(fleet.typed_snapshot(), "[::1]")["tipoc_workers live"] == 2
 
 
 def test_the_manual_lists_exactly_the_metrics(tmp_path):
     with scene(tmp_path) as fleet, fleet.console.progress("import", 10):
         fleet.console.steps = {"import": None}
-        served = {key.split()[0] for key in scrape_of(fleet.snapshot(window=window()))}
+        served = {key.split()[0] for key in scrape_of(fleet.typed_snapshot(window=window()))}
     manual = (ROOT / "docs/monitor.md").read_text()
     assert set(re.findall(r"`(tipoc_\w+)`", manual)) == served

@@ -1,33 +1,13 @@
 """The screen, driven by Textual's pilot."""
 
-import asyncio
 import re
 
 import pytest
 
 from coordinator.load.steps import Steps
-from coordinator.monitor.screen import Monitor, Sighted
 from coordinator.monitor.watcher import Absence
 from tests.coordinator.monitor.snapshots import FIRST_TRADE_ID, scene, window
-
-
-def screens(*actions, size=(80, 24)):
-    """The screen's text after each action: a sighting, or keys with spaces between them."""
-
-    async def drive():
-        app, seen = Monitor(), []
-        async with app.run_test(size=size) as pilot:
-            for action in actions:
-                if isinstance(action, str):
-                    await pilot.press(*action.split())
-                else:
-                    app.post_message(Sighted(action))
-                await pilot.pause()
-                await pilot.pause()
-                seen.append("\n".join(s.text for s in app.screen._compositor.render_strips()))
-        return seen
-
-    return [re.sub(" +", " ", text) for text in asyncio.run(drive())]
+from tests.coordinator.monitor.viewers import screens
 
 
 @pytest.fixture
@@ -37,7 +17,7 @@ def fleet(tmp_path):
 
 
 def test_a_run_reads_at_80_by_24(fleet):
-    text, families = screens(fleet.snapshot(window=window()), "t")
+    text, by_type = screens(fleet.snapshot(window=window()), "t")
     for expected in (
         *("trial run 0001 measuring", "0:42 / 3:00", "16 CE on 2 workers"),
         *("MEE backlog 7", "DM step 3/12", "12,345 stmt/s", "890 txn/s", "23.4 ms p99", "███"),
@@ -47,7 +27,7 @@ def test_a_run_reads_at_80_by_24(fleet):
         assert expected in text, text
     assert re.search(rf"trade_ids {FIRST_TRADE_ID + 1000}\.\.\d+999 w2 6 \d+\.\ds", text), text
     assert "broker_volume" not in text
-    assert "broker_volume 10 1.0 2.0 0 0" in families
+    assert "broker_volume 10 1.0 2.0 0 0" in by_type
 
 
 def test_a_large_terminal_shows_more(fleet):
@@ -61,7 +41,7 @@ def test_a_tiny_terminal_still_says_what_is_going_on(fleet):
 
 
 def test_a_death_is_shown_from_silence_to_fence(fleet):
-    fleet.hub.members["w1"].heard_s -= 4
+    fleet.server.members["w1"].heard_s -= 4
     silent = fleet.snapshot(window=window(elapsed_s=77))
     fleet.expel("w1")
     lost = window(lost_workers=[{"worker": "w1", "second": 30.4}])

@@ -12,16 +12,16 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
-from coordinator.attempt import runtime_folder
+from coordinator.attempt.folder import runtime_folder
 from coordinator.fleet.sockets import monitor_socket
 from coordinator.monitor.overview import PREPARE_STEPS
-from shared.caller import Caller
-from shared.database import connect, query
-from shared.protocol import View, Watch
+from shared.db.connections import connect
+from shared.db.queries import query
+from shared.protocol.caller import Caller
+from shared.protocol.messages import View, Watch
 from tests.coordinator.monitor.conftest import MONITOR_KEY, Monitors
 from tests.coordinator.monitor.snapshots import window
-from tests.coordinator.monitor.test_metrics import scrape
-from tests.coordinator.monitor.test_screen import screens
+from tests.coordinator.monitor.viewers import scrape, screens
 from tests.support.cli import Tipoc
 from tests.support.fleets import running, settings
 from tests.support.servers import ROOT, free_port, url_of, wait_until

@@ -7,13 +7,16 @@ import shutil
 from copy import deepcopy
 from html import unescape
 
-from attrs import asdict
-
+from coordinator.analysis.comparison import judge_comparison, order_of, with_ratios
+from coordinator.analysis.points import Point
+from coordinator.analysis.search import judge_ceiling, judge_ramp
+from coordinator.evidence.codec import decode, document_of
+from coordinator.evidence.experiments import Pair, SearchLimits
 from coordinator.evidence.files import read_json
-from coordinator.experiments.comparison import judge_comparison, order_of, ratios_of
-from coordinator.experiments.search import Limits, judge_ceiling, judge_ramp
+from coordinator.evidence.window import WindowResult
+from coordinator.report.evidence import read_evidence
 from coordinator.report.page import write_report
-from coordinator.run.verdict import warnings_of
+from tests.coordinator.guard.evidence import findings_for
 
 # A name is a folder's too, so it may hold no angle bracket. Other text may.
 NAME = "R&amp;D's {{7+7}} $x^$ &lt;b&gt; 東京"
@@ -49,7 +52,7 @@ class Run:
         self.receipt = read_json(source / "receipt.json")
         self.plan = read_json(source / "manifest.json")
         self.receipt["driver"] |= {"saturated": False, "reasons": []}  # The machine may be busy.
-        self.receipt["warnings"] = []
+        self.receipt |= {"warnings": [], "findings": []}
         with (source / "intervals.csv").open() as file:
             self.rows = list(csv.DictReader(file))
         self._window, self._rows = deepcopy(self.receipt), deepcopy(self.rows)
@@ -61,8 +64,13 @@ class Run:
             writer = csv.DictWriter(file, self._rows[0])
             writer.writeheader()
             writer.writerows(self.rows)
-        write_report(self.folder)
+        write_report(read_evidence(self.folder), self.folder)
         return Page(self.folder / "report.html")
+
+    def warned(self, text):
+        self.receipt["warnings"].append(text)
+        self.receipt["findings"].append({"code": "made_up", "severity": "warning", "text": text})
+        return self
 
     def lasting(self, seconds):
         self.receipt["throughput"]["elapsed_seconds"] = seconds
@@ -78,22 +86,27 @@ class Run:
         receipt["outages"] = [outage]
         receipt["driver"] |= {"saturated": True, "reasons": ["w1 used 97% of a core."]}
         receipt["open_loop"] = {"rate": 500, "offered": 1000, "completed": 600, "dropped": 400}
-        receipt["warnings"] = warnings_of(receipt)
+        receipt |= findings_for(receipt)
         self.rows[1] |= {"outage": 1, "statements": 0, "p50_ms": "", "p99_ms": "", "max_ms": ""}
         return self
 
     def stepped(self, mode, speeds, **limits):
         self._become(mode)
         steps = [self._next_window(qps, concurrency) for concurrency, qps in speeds.items()]
-        search = asdict(Limits(list(speeds), **limits))
+        search = document_of(SearchLimits(tuple(speeds), **limits))
         self.receipt |= {"steps": steps, "search": search}
         return self.judged()
 
     def compared(self, gain, pairs=10):
         self._become("compare")
-        side = {"pressure": self.plan["scenario"]["pressure"], "before": [], "overrides": {}}
+        side = {
+            "pressure": self.plan["scenario"]["pressure"],
+            "session": {},
+            "before": [],
+            "overrides": {},
+        }
         self.plan["scenario"]["compare"] |= {"a": dict(side), "b": dict(side)}
-        self.receipt["pairs"] = []
+        self.receipt |= {"pairs": [], "variants": {"a": {}, "b": {}}}
         for number in range(1, pairs + 1):
             speeds = {"a": 1000 + number, "b": (1000 + number) * gain + (number - 5.5) * 4}
             trials = {x: self._next_window(speeds[x], 8) for x in order_of(number).lower()}
@@ -104,11 +117,14 @@ class Run:
         receipt = self.receipt
         if (mode := receipt["mode"]) == "compare":
             for pair in receipt["pairs"]:
-                pair |= ratios_of(pair)
-            receipt["comparison"] = judge_comparison(receipt["pairs"], 10, 0.0)
+                due = with_ratios(decode(pair, Pair))
+                pair |= {"ratio": due.ratio, "p99_ratio": due.p99_ratio}
+            pairs = decode(receipt["pairs"], list[Pair])
+            receipt["comparison"] = document_of(judge_comparison(pairs, 10, 0.0))
         else:
             judge = judge_ceiling if mode == "ceiling" else judge_ramp
-            receipt[mode] = judge(receipt["steps"], receipt["search"])
+            points = [Point.of(decode(step, WindowResult)) for step in receipt["steps"]]
+            receipt[mode] = document_of(judge(points, decode(receipt["search"], SearchLimits)))
         return self
 
     def _become(self, mode):

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.coordinator.guard.evidence import with_failure
 from tests.coordinator.report.browser import chromium
 from tests.coordinator.report.runs import MARKUP, NAME
 from tests.support.fleets import newest_run, running, settings
@@ -66,7 +67,7 @@ def test_an_interrupted_run_opens_quietly(browser, real):
 
 
 def test_a_troubled_run_that_failed_opens_quietly(browser, run):
-    run.troubled().receipt |= {"status": "fail", "failures": ["Too slow."]}
+    run.troubled().receipt |= with_failure("Too slow.")
     assert verdict_of(browser, run.page().path) == "Failed"
 
 

@@ -7,6 +7,7 @@ from coordinator.report import formats
 from coordinator.report.evidence import read_evidence
 from coordinator.report.page import write_report
 from coordinator.report.timeline import MOST_POINTS, timeline_of
+from tests.coordinator.guard.evidence import with_failure
 from tests.coordinator.report.runs import MARKUP, NAME, Page, text_of
 from tests.support.cli import REPORT_FAULT
 from tests.support.fleets import newest_run
@@ -33,13 +34,14 @@ def test_a_real_run_writes_its_report_quietly_and_names_it_last(real):
     assert not re.search("tpsE|certified|Evolved world", page.text)
     assert page.html.count("<svg") == 4
     order = receipt["transactions"]["trade_order"]
-    cells = [formats.whole(order["count"]), *map(formats.figure, order["latency_ms"].values())]
+    latencies = (order["latency_ms"][name] for name in ("p50", "p90", "p99", "max"))
+    cells = [formats.whole(order["count"]), *map(formats.figure, latencies)]
     assert f"Trade-Order {' '.join(cells)}" in page.says("transactions")
 
 
 def test_every_trouble_is_said_once_at_the_top_and_marked_in_time(run):
     run.receipt |= {"evolved": True, "earlier_windows": 2}
-    run.troubled().receipt["warnings"].append("Something else is odd.")
+    run.troubled().warned("Something else is odd.")
     page = run.page()
     cautions = page.says("cautions")
     for said in ("97% of a core", "400 were dropped", "unreachable", "Lost w1", "else is odd"):
@@ -50,7 +52,7 @@ def test_every_trouble_is_said_once_at_the_top_and_marked_in_time(run):
 
 
 def test_a_failed_run_gives_its_reasons_and_no_headline_figure(run):
-    run.receipt |= {"status": "fail", "failures": ["Audit check account_cash failed."]}
+    run.receipt |= with_failure("Audit check account_cash failed.")
     run.receipt["audit"][-1] |= {"name": "spoiled", "passed": False, "detail": "Account 7 is off."}
     page = run.page()
     assert re.fullmatch("Failed .*not a valid result.* account_cash failed.", page.says("verdict"))
@@ -60,7 +62,7 @@ def test_a_failed_run_gives_its_reasons_and_no_headline_figure(run):
 
 def test_a_window_that_never_began_has_no_figures(run):
     receipt = run.receipt
-    receipt |= {"status": "fail", "failures": ["No session opened."], "audit": [], "workers": []}
+    receipt |= with_failure("No session opened.") | {"audit": [], "workers": []}
     receipt["throughput"] |= {"executed_statement_count": 0, "statement_qps": 0}
     receipt["temporal_closeout"] |= {"complete": False, "rules": []}
     page = run.page()
@@ -70,12 +72,13 @@ def test_a_window_that_never_began_has_no_figures(run):
 
 
 def test_a_run_that_ended_before_it_had_a_plan_has_a_report(run):
-    header = ("format_version", "attempt_id", "name", "build", "started_at", "ended_at", "warnings")
-    receipt = {key: run.receipt[key] for key in header} | {"status": "fail", "failures": ["Gone."]}
+    header = ("format_version", "attempt_id", "name", "build", "started_at", "ended_at")
+    header += ("stage", "previous", "files")
+    receipt = {key: run.receipt[key] for key in header} | with_failure("Gone.")
     for path in run.folder.iterdir():
         path.unlink()
     write_json(run.folder / "receipt.json", receipt)
-    write_report(run.folder)
+    write_report(read_evidence(run.folder), run.folder)
     page = Page(run.folder / "report.html")
     assert re.fullmatch("Failed No window was measured.* Gone.", page.says("verdict"))
     assert f"{run.receipt['server']['version']}, as seen at init" in page.text
@@ -90,7 +93,7 @@ def test_only_an_observed_ceiling_is_drawn_as_one(run):
     run.receipt["steps"][2]["driver"] |= {"saturated": True, "reasons": ["w1 was busy."]}
     page = run.judged().page()
     assert page.says("verdict").startswith("No ceiling observed")
-    assert "set the pace in step 3" in page.says("cautions")
+    assert "In step 3: The driver may have set the pace" in page.says("cautions")
     assert "ceiling, " not in page.says("steps")
     assert 'class="tiles"' not in page.html
 
@@ -106,7 +109,10 @@ def test_a_comparison_opens_with_its_verdict_and_keeps_its_failed_pairs(run):
     assert page.says("verdict").startswith("GO B's throughput is 1.200 times A's")
 
     pairs = run.receipt["pairs"]
-    pairs[2]["b"] = {"concurrency": 8, "restored": False, "failures": ["It broke."], "warnings": []}
+    before = {"exit_status": 1, "seconds": 0.1, "problem": "It broke."}
+    pairs[2]["b"] = {"concurrency": 8, "restored": False, "before": before} | with_failure(
+        "It broke."
+    )
     pairs[9]["b"]["server"]["variables"]["sync_binlog"] = "77"
     pairs[9]["b"]["server"] |= {"version": "99.1", "description": "99.1, upgraded"}
     page = run.judged().page()
@@ -118,7 +124,7 @@ def test_a_comparison_opens_with_its_verdict_and_keeps_its_failed_pairs(run):
 
 @pytest.mark.parametrize("pairs", [0, 1])
 def test_an_interrupted_comparison_shows_what_it_had(run, pairs):
-    run.compared(gain=2, pairs=pairs).receipt |= {"status": "interrupted", "failures": ["Ended."]}
+    run.compared(gain=2, pairs=pairs).receipt |= with_failure("Ended.", status="interrupted")
     for pair in run.receipt["pairs"]:
         pair["b"] = None
     page = run.judged().page()
@@ -160,7 +166,7 @@ def test_a_last_part_second_is_no_dip(run):
 
 
 def test_markup_stays_text_and_a_commands_arguments_stay_out(run):
-    run.compared(gain=1).receipt |= {"name": MARKUP, "warnings": [MARKUP]}
+    run.compared(gain=1).warned(MARKUP).receipt["name"] = MARKUP
     variant = {"before": [MARKUP, "-pUnknown2us"], "overrides": {MARKUP: MARKUP}}
     run.plan["scenario"]["compare"]["a"] |= variant
     for pair in run.receipt["pairs"]:

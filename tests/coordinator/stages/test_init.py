@@ -6,28 +6,16 @@ import socket
 import pytest
 from attrs import evolve
 
-from coordinator.evidence.files import write_json
 from coordinator.targets.preflight import version_problems
-from shared.database import connect, query
+from shared.db.connections import connect
+from shared.db.queries import query
 from tests.support.cli import Tipoc
-from tests.support.servers import free_port, url_of
+from tests.support.receipts import put_receipt
+from tests.support.servers import databases, free_port, tables_in, url_of
 
 
 def on(endpoint, folder, more=""):
     return Tipoc(folder, f'size = "10M"\ntarget.url = "{url_of(endpoint)}"\n{more}')
-
-
-def tables_in(server, endpoint):
-    with connect(server.endpoint) as connection:
-        sql = (
-            "SELECT table_name, table_comment FROM information_schema.tables WHERE table_schema=%s"
-        )
-        return dict(query(connection, sql, (endpoint.database,)))
-
-
-def databases(server):
-    with connect(server.endpoint) as connection:
-        return {name for (name,) in query(connection, "SHOW DATABASES")}
 
 
 def test_a_dry_run_for_100t_needs_no_server_and_writes_nothing(tmp_path):
@@ -177,7 +165,7 @@ def test_later_stages_check_what_has_changed_since_init(mariadb, tmp_path):
     assert "BR works only on TiDB" in said
     assert not (cli.root / "data" / "source").exists()
 
-    write_json(cli.root / "prepare.json", {"status": "pass"})
+    put_receipt(cli.root, "prepare.json")
     said = cli.refuses("run", "--set=pressure.restore=true", f"--set={changes[0]}")
     assert "lower prepare.import_threads" in said
 

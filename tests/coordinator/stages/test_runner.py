@@ -10,17 +10,20 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from coordinator.attempt import runtime_folder
-from coordinator.evidence.files import sha256_of, write_json
-from shared.database import Endpoint, connect, query
+from coordinator.attempt.folder import runtime_folder
+from coordinator.evidence.files import sha256_of
+from shared.db.connections import connect
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
 from tests.support.cli import TIPOC, Tipoc
+from tests.support.receipts import put_receipt
 from tests.support.servers import wait_until
 
 LONG_SQL = """
-from coordinator.targets.target import open_target
-from shared.database import query
-def execute(context):
-    with open_target(context) as target:
+from coordinator.targets.open_target import open_target
+from shared.db.queries import query
+def execute(env, receipt):
+    with open_target(env) as target:
         {}
 """
 ON_MAIN_THREAD = LONG_SQL.format('query(target.connect(), "SELECT SLEEP(900)")')
@@ -115,7 +118,9 @@ def test_the_server_is_private_and_ends_with_a_killed_stage(scripted):
 
 
 def test_a_full_disk_is_one_sentence_and_the_stage_can_be_run_again(scripted):
-    cli = scripted('def execute(context): raise OSError(28, "No space left on device", "x.csv")')
+    cli = scripted(
+        'def execute(env, receipt): raise OSError(28, "No space left on device", "x.csv")'
+    )
     result = cli.run("prepare", "--json", "--set", "cleanup.drop=source")
     assert result.returncode == 1
     assert json.loads(result.stdout)["failures"] == [
@@ -124,24 +129,27 @@ def test_a_full_disk_is_one_sentence_and_the_stage_can_be_run_again(scripted):
     assert """Next:     tipoc prepare trial.toml --set 'cleanup.drop=["source"]'""" in result.stderr
     assert not (cli.root / "data" / "reserve").exists()
     assert "Traceback" in (cli.root / "logs" / "prepare.log").read_text()
-    scripted("def execute(context): pass").passes("prepare")
+    scripted("def execute(env, receipt): pass").passes("prepare")
     assert (cli.root / "data" / "reserve").exists()
 
 
 def test_a_refused_run_leaves_no_folder_and_a_failed_one_is_chained_and_reported(scripted):
-    cli = scripted('from shared.errors import *\ndef execute(context): raise Refusal("No.")')
-    write_json(cli.root / "prepare.json", {"status": "pass"})
+    cli = scripted(
+        'from shared.base.errors import *\ndef execute(env, receipt): raise Refusal("No.")'
+    )
+    put_receipt(cli.root, "prepare.json")
     assert cli.refuses("run") == "error: No.\n"
     assert not (cli.root / "runs").exists()
     result = scripted(
-        """def execute(context):
-        context.seal(context.folder / "side")
-        (context.folder / "side").write_text("as it ends")
-        context.failures.append("Too slow.")\ndef finish(context):
-        (context.folder / "report").write_text(context.receipt["status"])"""
+        """def execute(env, receipt):
+        receipt.seal(receipt.folder / "side")
+        (receipt.folder / "side").write_text("as it ends")
+        env.findings.fail("too_slow", "Too slow.")\nimport json\ndef finish(env, path):
+        path.with_name("report").write_text(json.loads(path.read_text())["status"])"""
     ).run("run", "--json")
     assert result.returncode == 1
     receipt = json.loads(result.stdout)
+    assert receipt["findings"] == [{"code": "too_slow", "severity": "failure", "text": "Too slow."}]
     assert list(receipt["previous"]) == ["manifest.json", "prepare.json"]
     assert receipt["files"] == {"runs/0001/side": sha256_of(cli.root / "runs/0001/side")}
     assert (cli.root / "runs/0001/report").read_text() == "fail"

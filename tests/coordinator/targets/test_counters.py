@@ -1,11 +1,11 @@
 from attrs import evolve
 
 from coordinator.targets.counters import server_statement_count
-from coordinator.targets.reach import server_version
-from coordinator.targets.target import Target
-from shared.database import connect, query
+from shared.db.connections import connect
+from shared.db.queries import query
 from tests.standins.tidb import Tidb
 from tests.support.servers import free_port
+from tests.support.targets import target_at
 
 COUNTED = [
     "INSERT INTO t VALUES (1)",
@@ -17,13 +17,13 @@ COUNTED = [
 
 
 def rise(*endpoints):
-    target = Target(endpoints, server_version(endpoints))
+    topology = target_at(*endpoints).topology
     with connect(endpoints[0]) as connection:
         query(connection, "CREATE TABLE t (n INT)")
-        before = server_statement_count(target)
+        before = server_statement_count(topology)
         for sql in ["SET @x = 1", "BEGIN", *COUNTED, "COMMIT"] * 10:
             query(connection, sql)
-    return server_statement_count(target) - before
+    return server_statement_count(topology) - before
 
 
 def test_only_reads_and_writes_count_and_one_server_counts_once(sql_server):
@@ -35,9 +35,12 @@ def test_tidb_is_counted_from_its_statement_summary(mariadb, tmp_path):
     with Tidb(mariadb, tmp_path) as tidb:
         assert 50 <= rise(tidb.new_database()) < 55  # Reading the summary is a SELECT too.
         tidb.play.variables["tidb_enable_stmt_summary"] = "OFF"
-        assert server_statement_count(Target((tidb.endpoint,), tidb.version())) is None
+        assert (
+            server_statement_count(target_at(tidb.endpoint, version=tidb.version()).topology)
+            is None
+        )
 
 
 def test_a_silent_server_has_no_count(mariadb):
     endpoint = evolve(mariadb.endpoint, port=free_port())
-    assert server_statement_count(Target((endpoint,), "9.1.0")) is None
+    assert server_statement_count(target_at(endpoint, version="9.1.0").topology) is None

@@ -8,17 +8,16 @@ from hypothesis import strategies as st
 
 from coordinator.targets import load_data
 from coordinator.targets.importer import TableSource
-from coordinator.targets.load_data import LoadDataImporter, whole_lines
+from coordinator.targets.load_data import LoadDataImporter, cut_at_lines
 from coordinator.targets.load_sessions import end_leftover_sessions, enlist
-from coordinator.targets.reach import server_version
 from coordinator.targets.statistics import InnodbStatistics
-from coordinator.targets.target import Target
-from shared.database import query
-from shared.errors import Failure
+from shared.base.errors import Failure
+from shared.db.queries import query
 from shared.object_store import StoreSpec, folder
-from shared.verification import SourceObject
+from shared.protocol.verification import SourceObject
 from shared.world.catalog import TABLES, create_table_sql
 from tests.support.servers import wait_until
+from tests.support.targets import target_at
 
 GOOD = b'"AA","Energy"\n"BB","Caf\xc3\xa9 \\"\\\\\\n"\n'
 
@@ -26,7 +25,7 @@ GOOD = b'"AA","Energy"\n"BB","Caf\xc3\xa9 \\"\\\\\\n"\n'
 @pytest.fixture
 def target(sql_server):
     endpoints = (sql_server.new_database(),)
-    target = Target(endpoints, server_version(endpoints))
+    target = target_at(*endpoints)
     sql(target, create_table_sql(TABLES["sector"], target.kind, 1))
     return target
 
@@ -50,7 +49,7 @@ def load(target, tmp_path, data, rows):
 
 @given(st.lists(st.text("ab\n", max_size=9).map(str.encode)), st.integers(1, 20))
 def test_pieces_keep_every_byte_and_end_with_a_line(chunks, least):
-    pieces = list(whole_lines(chunks, least))
+    pieces = list(cut_at_lines(chunks, least))
     assert b"".join(pieces) == b"".join(chunks)
     assert all(piece.endswith(b"\n") for piece in pieces[:-1])
 

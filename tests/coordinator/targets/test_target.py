@@ -3,16 +3,16 @@ import pytest
 from attrs import evolve
 
 from coordinator.audit.jobs import run_jobs
+from coordinator.scenario.model import TargetSettings
 from coordinator.targets import database_lock
 from coordinator.targets.database_lock import DatabaseLock, lock_name
-from coordinator.targets.demand import AUDIT_SESSIONS
-from coordinator.targets.reach import server_version
-from coordinator.targets.target import Target
+from coordinator.targets.resource_estimate import AUDIT_SESSIONS
 from coordinator.targets.tls import choose_routes
-from shared.database import connect, query
-from shared.errors import Refusal
-from shared.scenario.model import TargetSettings
+from shared.base.errors import Refusal
+from shared.db.connections import connect
+from shared.db.queries import query
 from tests.support.servers import SqlServer, url_of, wait_until
+from tests.support.targets import target_at
 
 
 def holder(endpoint):
@@ -28,7 +28,7 @@ def impatient(monkeypatch):
 
 def test_parallel_keeps_order_and_its_first_error_ends_the_rest(sql_server):
     endpoint = sql_server.new_database()
-    target = Target((endpoint,), server_version([endpoint]))
+    target = target_at(endpoint)
     rows = target.parallel(query, ["SELECT 1 + SLEEP(0.1)", "SELECT 2"], 2)
     assert rows == [[(1,)], [(2,)]]
 
@@ -51,7 +51,10 @@ def test_a_connection_waits_for_the_place_of_one_that_is_closing(mariadb, monkey
     endpoint = evolve(endpoint, user=endpoint.database)
     with connect(mariadb.endpoint) as admin:
         query(admin, f"CREATE USER {endpoint.user}@localhost WITH MAX_USER_CONNECTIONS 1")
-    target, closing = Target((endpoint,), "MariaDB"), [connect(endpoint, select_database=False)]
+    target, closing = (
+        target_at(endpoint, version="MariaDB"),
+        [connect(endpoint, select_database=False)],
+    )
     monkeypatch.setattr("coordinator.targets.target.sleep", lambda _: closing.clear())
     with target.connect(select_database=False):
         assert not closing
@@ -61,7 +64,7 @@ def test_a_connection_waits_for_the_place_of_one_that_is_closing(mariadb, monkey
 
 
 def test_the_demand_counts_the_sessions_that_an_audit_opens(mariadb, monkeypatch):
-    target, asked = Target((mariadb.endpoint,) * 2, "MariaDB"), []
+    target, asked = target_at(mariadb.endpoint, mariadb.endpoint, version="MariaDB"), []
     monkeypatch.setattr(target, "parallel", lambda work, jobs, threads, **_: asked.append(threads))
     run_jobs(target, [print])
     assert asked == [2 * AUDIT_SESSIONS]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from shared.object_store import StoreError, open_store
 from shared.object_store.multipart import MIN_PART_BYTES, PARTS_IN_FLIGHT, part_bytes_for
-from tests.shared.object_store.test_stores import put
+from tests.shared.object_store.support import put
 from tests.support.s3 import FlakyProxy
 from tests.support.servers import free_port
 

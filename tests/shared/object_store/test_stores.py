@@ -8,12 +8,7 @@ import sys
 import pytest
 
 from shared.object_store import StoreError, open_store
-
-
-def put(store, key, data):
-    writer = store.create(key, len(data))
-    writer.write(data)
-    return writer.finish()
+from tests.shared.object_store.support import put
 
 
 def test_an_object_appears_only_when_finished_and_matches_its_receipt(place):

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shared.workload.deck import (
-    DECK_FAMILIES,
+    DECK_TYPES,
+    STANDARD_MIX,
+    Mix,
     judge_inputs,
     judge_mix,
     judge_share,
@@ -31,20 +33,30 @@ def failed(shares):
 
 @given(st.integers(0, 2**50), seeds)
 def test_every_pass_holds_the_whole_deck(number, seed):
-    assert Counter(DECK_FAMILIES[card] for card in shuffled_pass(number, seed)) == DECK
+    assert Counter(DECK_TYPES[card] for card in shuffled_pass(STANDARD_MIX, number, seed)) == DECK
+
+
+@given(st.dictionaries(st.sampled_from(DECK_TYPES), st.integers(0, 50)), seeds)
+def test_a_pass_holds_the_cards_of_any_mix(weights, seed):
+    cards = shuffled_pass(Mix(weights), 7, seed)
+    assert Counter(DECK_TYPES[card] for card in cards) == Counter(weights)
 
 
 def test_each_pass_and_each_seed_has_its_own_order():
-    orders = {tuple(shuffled_pass(number, seed)) for number in range(20) for seed in (-1, 1, 2)}
+    orders = {
+        tuple(shuffled_pass(STANDARD_MIX, number, seed))
+        for number in range(20)
+        for seed in (-1, 1, 2)
+    }
     assert len(orders) == 60
 
 
 def test_the_mix_rule_objects_to_a_skewed_mix():
-    counts = {family: weight * 100 for family, weight in DECK.items()}
-    assert failed(judge_mix(counts | {"trade_result": 9000})) == []
+    counts = {kind: weight * 100 for kind, weight in DECK.items()}
+    assert failed(judge_mix(STANDARD_MIX, counts | {"trade_result": 9000})) == []
     counts["trade_update"] -= 300
     counts["trade_status"] += 300
-    assert failed(judge_mix(counts)) == ["trade_update"]
+    assert failed(judge_mix(STANDARD_MIX, counts)) == ["trade_update"]
 
 
 @pytest.mark.parametrize(

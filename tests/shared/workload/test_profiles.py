@@ -1,20 +1,10 @@
 import pytest
 
-from shared.errors import Refusal
-from shared.scenario.model import HotspotSettings, PressureSettings
+from shared.base.errors import Refusal
 from shared.workload.observed import TOP_KEPT, Observed, Picks, merge_observed
-from shared.workload.profiles import DIMENSIONS, plan_profile, profile_block
+from shared.workload.profiles import profile_notes
 from shared.workload.zipf import bucket_ends, bucket_shares, seeded_ranking
-from shared.world.scale import plan_world
-
-TRIAL = plan_world(10 * 2**20, 1)
-HUGE = plan_world(100 * 2**40, 1)
-
-
-def plan(name, world=TRIAL, seed=None, **hotspot):
-    hotspot = HotspotSettings(**hotspot)
-    pressure = PressureSettings(workload_profile=name, hotspot=hotspot, lineage_seed=seed)
-    return plan_profile(pressure, world)
+from tests.shared.workload.support import HUGE, TRIAL, plan_for
 
 
 @pytest.mark.parametrize(
@@ -30,39 +20,19 @@ def plan(name, world=TRIAL, seed=None, **hotspot):
 )
 def test_a_hot_set_that_cannot_fit_is_refused_with_both_numbers(name, world, size, message):
     with pytest.raises(Refusal, match=message):
-        plan(name, world, size=size)
+        plan_for(name, world, size=size)
 
 
-def test_the_hot_set_follows_the_lineage_seed_which_defaults_to_the_worlds():
-    default = plan("hot-account")
-    assert default == plan("hot-account", seed=TRIAL.seed)
-    assert default.hot_set != plan("hot-account", seed=0).hot_set
-    assert set(default.hot_set) < set(plan("hot-account", size=11).hot_set)
+def test_the_hot_set_follows_the_lineage_seed():
+    hot_set = plan_for("hot-account", TRIAL, seed=1).hot_set
+    assert hot_set != plan_for("hot-account", TRIAL, seed=0).hot_set
+    assert set(hot_set) < set(plan_for("hot-account", TRIAL, seed=1, size=11).hot_set)
 
 
 def test_a_hot_set_of_everything_is_said_to_be_no_hotspot():
-    [note] = profile_block(plan("hot-broker"), TRIAL)["notes"]
+    [note] = profile_notes(plan_for("hot-broker", TRIAL), TRIAL)
     assert "All 10 brokers" in note
-    assert profile_block(plan("hot-broker", size=9), TRIAL)["notes"] == []
-
-
-@pytest.mark.parametrize("name", DIMENSIONS)
-def test_a_run_without_tokens_has_a_block_and_no_shares(name):
-    block = profile_block(plan(name), TRIAL, Observed())
-    assert block.keys() >= {"name", "dimensions", "hot_set_size", "skew", "lineage_seed"}
-    for dimension in block["observed"]["dimensions"].values():
-        bars = dimension.get("hot", []) + dimension.get("ranks", []) + dimension["top"]
-        assert all(bar["share"] is None for bar in bars)
-
-
-def test_the_executor_share_is_judged_only_where_orders_use_all_accounts():
-    observed = Observed({"trade_order": 10_000}, {"trade_order.other_executor": 0})
-
-    def faults(name):
-        inputs = profile_block(plan(name), TRIAL, observed)["observed"]["inputs"]
-        return {share["name"] for share in inputs if not share["passed"]}
-
-    assert faults("canonical") - faults("hot-account") == {"trade_order.other_executor"}
+    assert profile_notes(plan_for("hot-broker", TRIAL, size=9), TRIAL) == []
 
 
 def test_merging_adds_counts_and_owns_up_to_what_it_leaves_out():

@@ -5,23 +5,25 @@ from types import SimpleNamespace
 
 import pytest
 
-from shared.facts import Fact
-from shared.window import Share
-from shared.workload.families import Family
+from shared.protocol.window import Share
+from shared.workload.counters import WorkloadCounter
+from shared.workload.transaction_types import TransactionType
 from worker.emulators.customers import Customers
 
 
 class Paced:
     def __init__(self, rate, warmup_s, end_s):
-        self.now_s, self.facts = 0.0, Counter()
+        self.now_s, self.counters = 0.0, Counter()
         plenty = SimpleNamespace(left=1, take=lambda: 0)
         self.customers = Customers(
             plan=SimpleNamespace(warmup_s=warmup_s, end_s=end_s),
-            lineage=SimpleNamespace(request=lambda token, now_s: (Family.TRADE_STATUS, None)),
+            lineage=SimpleNamespace(
+                request=lambda token, now_s: (TransactionType.TRADE_STATUS, None)
+            ),
             tokens=plenty,
             trade_ids=plenty,
             clock=SimpleNamespace(elapsed_s=lambda: self.now_s),
-            recorder=SimpleNamespace(facts=self.facts),
+            recorder=SimpleNamespace(counters=self.counters),
             outbox=None,
         )
         self.customers.pace(Share(1, 2, rate, 0, 1))
@@ -37,11 +39,11 @@ def test_a_rate_that_is_met_drops_nothing(rate):
     paced = Paced(rate, warmup_s=0, end_s=10)
     assert len(paced.due_times_at(10 - 0.5 / rate)) == 10 * rate
     paced.customers.close(10.1)
-    assert paced.facts[Fact.TOKENS_DROPPED] == 0
+    assert paced.counters[WorkloadCounter.TOKENS_DROPPED] == 0
 
 
 def test_the_warm_ups_backlog_is_neither_served_nor_counted_as_dropped():
     paced = Paced(rate=2, warmup_s=5, end_s=10)
     assert paced.due_times_at(6) == [5, 5.5, 6]
     paced.customers.close(10.1)
-    assert paced.facts[Fact.TOKENS_DROPPED] == 7
+    assert paced.counters[WorkloadCounter.TOKENS_DROPPED] == 7

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from attrs import evolve
 
-from coordinator.planner import plan_generation
-from shared.digest import Digest, digest_of_lines
-from shared.generation import GenerationTask, GenerationUnit, Subject
+from coordinator.attempt.planner import plan_generation
+from shared.db.digest import Digest, digest_of_lines
 from shared.object_store import StoreSpec
-from shared.tasks import LeaseLost
+from shared.protocol.generation import GenerationTask, GenerationUnit, Subject
+from shared.protocol.tasks import LeaseLost
 from shared.world.catalog import TABLES
-from shared.world.scale import World, plan_world
+from shared.world.planning import plan_world
+from shared.world.scale import World
 from shared.world.trades import TRADE_TYPES
 from tests.support.worlds import generate_world, generated, small_world
 from worker.generate import hashing
@@ -75,7 +76,7 @@ def test_objects_roll_at_a_row_and_their_size_changes_no_row(tmp_path):
         (Subject.COMPANIES, 0, 1, 2),
     ],
 )
-def test_how_slices_are_dealt_and_ordered_changes_no_row(subject, first, cut, stop):
+def test_how_slices_are_allocated_and_ordered_changes_no_row(subject, first, cut, stop):
     world = World(5, 10 * M, load_units=3, trade_days=0.5, trial=True)
     later, earlier, whole = (
         measure(world, GenerationUnit(0, subject, *span))[1]

@@ -1,10 +1,12 @@
 """A tiny schema and its transactions. They borrow ids of the catalog, so as to be counted."""
 
-from shared.database import connect, query
-from shared.workload.families import Family
+from shared.db.connections import connect
+from shared.db.queries import query
 from shared.workload.statements import STATEMENT_IDS
+from shared.workload.transaction_types import TransactionType
 from tests.support.sessions import kind_of
-from worker.brokerage.statement import (
+from worker.sessions.engine import Job
+from worker.transactions.statement import (
     ANY_NUMBER,
     INT,
     MONEY,
@@ -14,7 +16,6 @@ from worker.brokerage.statement import (
     between,
     exactly,
 )
-from worker.sessions.engine import Job
 
 FORMS = {
     "tuned-binary": {"prepared_statements": True},
@@ -35,7 +36,7 @@ BALANCE = Statement(
     sql="SELECT balance FROM account WHERE id = {id:int}",
 )
 NOTED = Statement(
-    "witness",
+    "commit_probe",
     expect=between(0, 1),
     reads=[INT],
     sql="SELECT id FROM note WHERE id = {id:int} FOR UPDATE",
@@ -46,7 +47,9 @@ def statement(sql, *reads, expect=ANY_NUMBER):
     return Statement(STATEMENT_IDS[3], sql=sql, reads=reads, expect=expect)
 
 
-def job_of(*trips, writes=False, outcome=None, witness=None, isolation=Isolation.READ_COMMITTED):
+def job_of(
+    *trips, writes=False, outcome=None, commit_probe=None, isolation=Isolation.READ_COMMITTED
+):
     """A job that makes these trips, and returns its last results unless told otherwise."""
 
     def run(_request, _clock):
@@ -55,16 +58,16 @@ def job_of(*trips, writes=False, outcome=None, witness=None, isolation=Isolation
             results = yield trip
         return outcome or results
 
-    return Job(Procedure(Family.TRADE_ORDER, run, writes, isolation, witness), None)
+    return Job(Procedure(TransactionType.TRADE_ORDER, run, writes, isolation, commit_probe), None)
 
 
-def deposit(note, account=1, witnessed=True):
-    def witness(_request, _outcome):
+def deposit(note, account=1, probed=True):
+    def commit_probe(_request, _outcome):
         (found,) = yield [NOTED(note)]
         return bool(found)
 
     trip = [ADD(100, account), NOTE(note)]
-    return job_of(trip, writes=True, outcome="paid", witness=witness if witnessed else None)
+    return job_of(trip, writes=True, outcome="paid", commit_probe=commit_probe if probed else None)
 
 
 class Bank:

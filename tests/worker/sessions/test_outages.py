@@ -5,14 +5,16 @@ import time
 import pytest
 from attrs import evolve
 
-from shared.database import ServerKind, query
-from shared.session_tags import end_sessions, session_name
+from shared.base.dialect import ServerKind
+from shared.db.queries import query
+from shared.db.session_tags import end_sessions, session_name
+from shared.db.topology import Topology
 from tests.support.proxy import Proxy
 from tests.support.servers import SqlServer, free_port
 from tests.support.sessions import Rig
 from tests.worker.sessions.bank import ADD, BALANCE, FORMS, Bank, deposit, job_of, statement
-from worker.brokerage.statement import INT
-from worker.sessions.engine import Ending, EventKind
+from worker.sessions.engine import EventKind, JobStatus
+from worker.transactions.statement import INT
 
 BEGAN, ENDED = EventKind.OUTAGE_BEGAN, EventKind.OUTAGE_ENDED
 PAID_ONCE = ([1, 0, 0], [1])
@@ -47,31 +49,31 @@ def test_a_commit_in_doubt_is_settled_by_looking(bank, proxy, open_rig, how, rer
     rig = open_rig(proxy.endpoint)
     cut_commit(proxy, rig, how)
     job = rig.run(deposit(1))
-    assert (job.ending, job.outcome, job.retries) == (Ending.DONE, "paid", reruns)
+    assert (job.status, job.outcome, job.retries) == (JobStatus.DONE, "paid", reruns)
     assert job.statements == 2
     assert rig.engine.statement_counts()[ADD.id] == (1, 1)
     assert kinds(rig) == [BEGAN, ENDED]
     assert bank.state() == PAID_ONCE
 
 
-def test_the_old_session_is_gone_before_the_witness_looks(bank, proxy, open_rig):
+def test_the_old_session_is_gone_before_the_commit_probe_looks(bank, proxy, open_rig):
     rig = open_rig(proxy.endpoint)
     holder = f"SELECT IS_USED_LOCK('{session_name(rig.tag, 0)}')"
     cut_commit(proxy, rig, "never")
     ((old,),) = bank.query(holder)
     job = rig.run(deposit(1))
-    assert (job.ending, job.retries) == (Ending.DONE, 1)
+    assert (job.status, job.retries) == (JobStatus.DONE, 1)
     assert not bank.query(f"SELECT 1 FROM information_schema.processlist WHERE id = {old}")
     assert bank.state() == PAID_ONCE
 
 
 @pytest.mark.parametrize(("how", "state"), [("before", UNTOUCHED), ("after", PAID_ONCE)])
-def test_a_commit_without_a_witness_is_unknown_and_never_repeated(
+def test_a_commit_without_a_commit_probe_is_unknown_and_never_repeated(
     bank, proxy, open_rig, how, state
 ):
     rig = open_rig(proxy.endpoint)
     cut_commit(proxy, rig, how)
-    assert rig.run(deposit(1, witnessed=False)).ending is Ending.UNKNOWN
+    assert rig.run(deposit(1, probed=False)).status is JobStatus.UNKNOWN
     assert rig.engine.statement_counts()[ADD.id] == (0, 0)
     assert bank.state() == state
 
@@ -82,7 +84,7 @@ def test_closing_with_a_commit_in_doubt_says_unknown(proxy, open_rig):
     rig.waiting.append(job := deposit(1))
     rig.until(lambda: rig.events)
     rig.engine.close()
-    assert (rig.ended[-1], job.ending) == (job, Ending.UNKNOWN)
+    assert (rig.ended[-1], job.status) == (job, JobStatus.UNKNOWN)
 
 
 def test_an_unavailable_cluster_is_an_outage_and_not_a_blocked_statement(bank, open_rig):
@@ -93,7 +95,7 @@ def test_an_unavailable_cluster_is_an_outage_and_not_a_blocked_statement(bank, o
             SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 9005, MESSAGE_TEXT = 'Region is unavailable';
         END IF""")
     rig = open_rig()
-    assert rig.run(deposit(1)).ending is Ending.DONE
+    assert rig.run(deposit(1)).status is JobStatus.DONE
     assert kinds(rig) == [BEGAN, ENDED]
     assert "Region is unavailable" in rig.events[0].problem
     assert bank.state() == PAID_ONCE
@@ -116,7 +118,7 @@ def test_jobs_survive_a_restart_and_sessions_come_back_with_their_settings(tmp_p
         for rig, job in zip(rigs, jobs, strict=True):
             with rig:
                 assert rig.run(job_of([wait(), BALANCE(1)])).outcome == [[(77,)], [(100,)]]
-                assert (job.ending, job.retries) == (Ending.DONE, 1)
+                assert (job.status, job.retries) == (JobStatus.DONE, 1)
                 assert kinds(rig) == [BEGAN, ENDED]
                 assert job.started_s < rig.events[0].at_s < rig.events[1].at_s < job.ended_s
         for holder in holders:
@@ -132,7 +134,7 @@ def test_sessions_spread_fail_over_and_return(bank, proxy, open_rig):
             proxy.requests.clear()
             other.requests.clear()
             jobs = rig.run_all(job_of([statement("SELECT 'marker'")()]) for _ in range(4))
-            assert {job.ending for job in jobs} == {Ending.DONE}
+            assert {job.status for job in jobs} == {JobStatus.DONE}
             return [b"marker" in b"".join(each.requests) for each in (proxy, other)]
 
         assert shares() == [True, True]
@@ -150,7 +152,7 @@ def test_a_hanging_connection_times_out_and_its_job_goes_elsewhere(bank, proxy, 
     rig = open_rig(proxy.endpoint, bank.endpoint, reply_timeout_s=1)
     rig.until_connected()
     proxy.flowing.clear()
-    assert rig.run(deposit(1)).ending is Ending.DONE
+    assert rig.run(deposit(1)).status is JobStatus.DONE
     assert (rig.events[0].kind, rig.events[0].endpoint) == (BEGAN, proxy.endpoint.address)
     assert bank.state() == PAID_ONCE
 
@@ -163,7 +165,7 @@ def test_a_hanging_connection_does_not_hold_up_close(bank, proxy, open_rig):
     rig.waiting.append(job := deposit(1))
     rig.until(rig.engine.in_flight)
     rig.engine.close()
-    assert (rig.ended, job.ending) == ([job], Ending.ABANDONED)
+    assert (rig.ended, job.status) == ([job], JobStatus.ABANDONED)
     assert bank.state() == UNTOUCHED
 
 
@@ -177,7 +179,7 @@ def test_no_sql_is_sent_past_the_lease(bank, proxy, open_rig):
 
     job = job_of(writes=True)
     job.procedure = evolve(job.procedure, run=lambda *_: trips())
-    assert rig.run(job).ending is Ending.ABANDONED
+    assert rig.run(job).status is JobStatus.ABANDONED
     rig.waiting.append(deposit(1))
     rig.idle_for(0.3)
     assert set(proxy.requests) <= {b"\1\0\0\0\1"}  # The protocol's goodbye.
@@ -194,7 +196,7 @@ def test_a_job_that_waits_for_a_lock_is_abandoned_when_the_lease_runs_out(bank, 
         rig.engine.permitted_until = time.monotonic()
         rig.drain()
     rig.until(lambda: not bank.locked(1))
-    assert (job.ending, bank.state()) == (Ending.ABANDONED, UNTOUCHED)
+    assert (job.status, bank.state()) == (JobStatus.ABANDONED, UNTOUCHED)
 
 
 def test_end_sessions_ends_one_tag_and_frees_its_locks(bank, open_rig):
@@ -204,9 +206,11 @@ def test_end_sessions_ends_one_tag_and_frees_its_locks(bank, open_rig):
     down = evolve(bank.endpoint, port=free_port())
     with bank.lock(2):
         stuck_job(bank, fenced)
-        assert not end_sessions([down], bank.kind, fenced.tag, 3, 0.1)
+        assert not end_sessions(Topology.of_one_server(bank.kind, [down]), fenced.tag, 3, 0.1)
         assert bank.locked(1)
-        assert end_sessions([down, bank.endpoint], bank.kind, fenced.tag, 3, 60)
+        assert end_sessions(
+            Topology.of_one_server(bank.kind, [down, bank.endpoint]), fenced.tag, 3, 60
+        )
         assert not bank.locked(1)
     assert bystander.run(job_of([BALANCE(1)])).outcome == [[(0,)]]
     assert bystander.events == []
@@ -217,4 +221,6 @@ def test_end_sessions_does_not_claim_what_it_may_not_kill(mariadb):
         rig.until_connected()
         user = bank.endpoint.database
         query(bank.connection, "CREATE USER %s@localhost", [user])
-        assert not end_sessions([evolve(bank.endpoint, user=user)], bank.kind, rig.tag, 1, 0.2)
+        assert not end_sessions(
+            Topology.of_one_server(bank.kind, [evolve(bank.endpoint, user=user)]), rig.tag, 1, 0.2
+        )

@@ -1,34 +1,20 @@
 import pytest
 from attrs import evolve
 
-from shared.database import Endpoint, ServerKind
-from shared.errors import Refusal
-from shared.session_settings import (
+from shared.base.dialect import ServerKind
+from shared.base.errors import Refusal
+from shared.db.endpoint import Endpoint
+from shared.db.session_settings import (
     PREPARED_PER_SESSION,
     SessionSettings,
     fit_prepared_limit,
-    resolve,
     variable_problems,
 )
-from shared.session_tags import session_name
+from shared.db.session_tags import session_name
+from shared.db.topology import Topology
 
 ENDPOINT = Endpoint("user", "database")
-DEFAULTS = SessionSettings((ENDPOINT,), ServerKind.MYSQL)
-
-
-@pytest.mark.parametrize(
-    ("changes", "transport", "form"),
-    [
-        ({}, "tuned", "binary protocol"),
-        ({"prepared_statements": False}, "tuned", "text"),
-        ({"transport": "plain", "prepared_statements": True}, "plain", "SQL PREPARE"),
-        ({"endpoints": (evolve(ENDPOINT, tls="verify"),)}, "plain", "text"),
-        ({"transport": "plain", "kind": ServerKind.TIDB}, "plain", "SQL PREPARE"),
-    ],
-)
-def test_the_receipt_names_what_is_really_used(changes, transport, form):
-    resolved = resolve(evolve(DEFAULTS, **changes))
-    assert (resolved["transport"], resolved["statement_form"]) == (transport, form)
+DEFAULTS = SessionSettings(Topology.of_one_server(ServerKind.MYSQL, [ENDPOINT]))
 
 
 def test_the_default_gives_way_to_the_prepared_limit_and_a_choice_is_refused():
@@ -41,7 +27,8 @@ def test_the_default_gives_way_to_the_prepared_limit_and_a_choice_is_refused():
 
 
 def test_the_users_variables_win_over_the_defaults_for_tidb():
-    settings = evolve(DEFAULTS, kind=ServerKind.TIDB, variables={"TIDB_session_plan_cache_size": 9})
+    tidb = evolve(DEFAULTS.topology, kind=ServerKind.TIDB)
+    settings = SessionSettings(tidb, {"TIDB_session_plan_cache_size": 9})
     assert settings.all_variables == {
         "tidb_txn_mode": "pessimistic",
         "tidb_session_plan_cache_size": 9,

@@ -1,17 +1,17 @@
 """Logins, session variables, TLS, and the size of a lane."""
 
-import subprocess
 import threading
 
 import pytest
 from attrs import evolve
 
-from shared.database import ServerKind
+from shared.base.dialect import ServerKind
+from tests.support.certificates import certify
 from tests.support.servers import SqlServer, free_port
 from tests.support.sessions import Rig, kind_of
 from tests.worker.sessions.bank import ADD, BALANCE, FORMS, deposit, job_of, statement
-from worker.brokerage.statement import INT, TEXT
-from worker.sessions.engine import Ending, EventKind
+from worker.sessions.engine import EventKind, JobStatus
+from worker.transactions.statement import INT, TEXT
 
 
 @pytest.fixture(params=["tuned-binary", "plain-text"])
@@ -70,7 +70,7 @@ def test_shrinking_lets_a_running_job_end_and_slots_are_used_again(bank, open_ri
         rig.engine.resize(rig, 0)
         assert (rig.engine.connected(rig), rig.engine.in_flight()) == (1, [job])
     rig.drain()
-    assert (job.ending, rig.engine.connected(rig)) == (Ending.DONE, 0)
+    assert (job.status, rig.engine.connected(rig)) == (JobStatus.DONE, 0)
     rig.engine.resize(rig, 3)
     rig.until_connected(3)
     assert (rig.engine.slots_used, rig.events) == (3, [])
@@ -90,7 +90,7 @@ def test_a_stuck_lane_does_not_hold_up_another(bank, open_rig):
     with bank.lock(1):
         rig.engine.resize(other, 1)
         rig.until(lambda: rig.engine.busy(other))
-        assert rig.run(job_of([BALANCE(2)])).ending is Ending.DONE
+        assert rig.run(job_of([BALANCE(2)])).status is JobStatus.DONE
         assert rig.engine.in_flight() == [other.job]
 
 
@@ -101,16 +101,7 @@ def test_wake_ends_a_wait_from_another_thread(open_rig, monkeypatch):
     waker = threading.Timer(0.05, rig.engine.wake)
     waker.start()
     rig.engine.poll(3600)
-    assert rig.run(job_of([BALANCE(1)])).ending is Ending.DONE
-
-
-def certify(folder, name, *options):
-    command = f"openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN={name}"
-    files = ["-keyout", f"{name}.key", "-out", f"{name}.pem"]
-    subprocess.run(
-        [*command.split(), *files, *options], cwd=folder, check=True, capture_output=True
-    )
-    return str(folder / f"{name}.pem")
+    assert rig.run(job_of([BALANCE(1)])).status is JobStatus.DONE
 
 
 @pytest.fixture(scope="module", params=["mariadb", pytest.param("mysql", marks=pytest.mark.full)])

@@ -2,12 +2,15 @@
 
 import pytest
 
-from shared.database import ServerKind, connect, query
-from shared.session_tags import end_sessions
+from shared.base.dialect import ServerKind
+from shared.db.connections import connect
+from shared.db.queries import query
+from shared.db.session_tags import end_sessions
+from shared.db.topology import Topology
 from tests.standins.tidb import Tidb
 from tests.support.sessions import Rig
 from tests.worker.sessions.bank import FORMS, Bank, deposit
-from worker.sessions.engine import Ending, EventKind
+from worker.sessions.engine import EventKind, JobStatus
 
 NAMED = "SELECT ID FROM information_schema.CLUSTER_PROCESSLIST WHERE SESSION_ALIAS LIKE 'tipoc-%'"
 
@@ -21,10 +24,12 @@ def test_sessions_are_ended_by_their_alias_and_come_back(mariadb, tmp_path, form
         connect(bank.endpoint) as watcher,
     ):
         rig.until_connected(2)
-        assert rig.run(deposit(1)).ending is Ending.DONE
+        assert rig.run(deposit(1)).status is JobStatus.DONE
         assert len(query(watcher, NAMED)) == 2
-        assert end_sessions([bank.endpoint], ServerKind.TIDB, rig.tag, 2, 60)
+        assert end_sessions(
+            Topology.of_one_server(ServerKind.TIDB, [bank.endpoint]), rig.tag, 2, 60
+        )
         assert query(watcher, NAMED) == []
-        assert rig.run(deposit(2)).ending is Ending.DONE
+        assert rig.run(deposit(2)).status is JobStatus.DONE
         assert rig.events[0].kind is EventKind.OUTAGE_BEGAN
         assert bank.state() == ([2, 0, 0], [1, 2])

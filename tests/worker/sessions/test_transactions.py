@@ -2,11 +2,12 @@
 
 import pytest
 
-from shared.database import ServerKind, query
+from shared.base.dialect import ServerKind
+from shared.db.queries import query
 from tests.worker.sessions.bank import ADD, BALANCE, NOTE, deposit, job_of, statement
-from worker.brokerage.statement import INT, ROLLBACK, TEXT, Isolation
-from worker.sessions import conversation
-from worker.sessions.engine import Ending
+from worker.sessions import transaction_runner
+from worker.sessions.engine import JobStatus
+from worker.transactions.statement import INT, ROLLBACK, TEXT, Isolation
 
 UNTOUCHED = ([0, 0, 0], [])
 
@@ -16,7 +17,7 @@ def counted(rig):
 
 
 @pytest.mark.parametrize("batch", [True, False])
-def test_only_catalog_statements_of_intended_endings_count(bank, open_rig, batch):
+def test_only_catalog_statements_of_jobs_that_end_as_intended_count(bank, open_rig, batch):
     rig = open_rig(batch_statements=batch)
     jobs = rig.run_all(
         [
@@ -27,12 +28,12 @@ def test_only_catalog_statements_of_intended_endings_count(bank, open_rig, batch
             job_of([BALANCE(3)]),
         ]
     )
-    assert [(job.ending, job.statements, job.outcome) for job in jobs] == [
-        (Ending.DONE, 2, "paid"),
-        (Ending.DONE, 3, [[(100,)], [(0,)]]),
-        (Ending.DONE, 2, ROLLBACK),
-        (Ending.ERROR, 0, None),
-        (Ending.DONE, 1, [[(0,)]]),
+    assert [(job.status, job.statements, job.outcome) for job in jobs] == [
+        (JobStatus.DONE, 2, "paid"),
+        (JobStatus.DONE, 3, [[(100,)], [(0,)]]),
+        (JobStatus.DONE, 2, ROLLBACK),
+        (JobStatus.ERROR, 0, None),
+        (JobStatus.DONE, 1, [[(0,)]]),
     ]
     assert jobs[3].problem == f"{BALANCE.id}: 0 rows, where at least 1 were expected."
     assert counted(rig) == {ADD.id: (3, 3), NOTE.id: (2, 2), BALANCE.id: (3, 3)}
@@ -54,7 +55,7 @@ def test_only_catalog_statements_of_intended_endings_count(bank, open_rig, batch
 def test_a_bad_statement_in_mid_batch_blocks_and_undoes_the_batch(bank, open_rig, bad, problem):
     rig = open_rig()
     job = rig.run(job_of([ADD(100, 2), NOTE(1), bad, ADD(100, 3)], writes=True))
-    assert (job.ending, job.retries) == (Ending.BLOCKED, 0)
+    assert (job.status, job.retries) == (JobStatus.BLOCKED, 0)
     assert job.problem.startswith(bad[0].id)
     assert problem in job.problem
     assert counted(rig) == {}
@@ -64,7 +65,7 @@ def test_a_bad_statement_in_mid_batch_blocks_and_undoes_the_batch(bank, open_rig
 
 def test_a_fault_in_the_transaction_itself_blocks_and_rolls_back(bank, open_rig):
     rig = open_rig()
-    assert rig.run(job_of([ADD(100, 2)], 7, writes=True)).ending is Ending.BLOCKED
+    assert rig.run(job_of([ADD(100, 2)], 7, writes=True)).status is JobStatus.BLOCKED
     rig.run(deposit(2))
     assert bank.state() == ([1, 0, 0], [2])
 
@@ -76,7 +77,7 @@ def test_a_lock_timeout_never_commits_the_first_half(bank, open_rig):
         rig.waiting.append(job)
         rig.until(lambda: job.retries)
     rig.drain()
-    assert (job.ending, job.statements) == (Ending.DONE, 3)
+    assert (job.status, job.statements) == (JobStatus.DONE, 3)
     assert bank.state() == ([1, 1, 1], [])
 
 
@@ -92,7 +93,7 @@ def test_writes_that_follow_a_deadlock_in_their_batch_are_undone(bank, open_rig)
         rig.idle_for(0.05)
         query(rival, "UPDATE account SET balance = balance WHERE id = 1")
     rig.drain()
-    assert (job.ending, job.retries) == (Ending.DONE, 1)
+    assert (job.status, job.retries) == (JobStatus.DONE, 1)
     assert bank.state() == ([1, 1, 1], [])
     assert counted(rig)[ADD.id] == (3, 3)
 
@@ -102,16 +103,16 @@ def test_sessions_of_one_engine_wait_for_each_other_without_stalling_it(bank, op
     rig.until_connected(2)
     orders = [(1, 2), (2, 1)] * 10
     jobs = rig.run_all(job_of([ADD(100, a)], [ADD(100, b)], writes=True) for a, b in orders)
-    assert {job.ending for job in jobs} == {Ending.DONE}
+    assert {job.status for job in jobs} == {JobStatus.DONE}
     assert bank.state() == ([20, 20, 0], [])
 
 
 def test_retries_are_bounded(bank, open_rig, monkeypatch):
-    monkeypatch.setattr(conversation, "LONGEST_PAUSE_S", 0.001)
+    monkeypatch.setattr(transaction_runner, "LONGEST_PAUSE_S", 0.001)
     bank.query("""CREATE TRIGGER conflict BEFORE INSERT ON note FOR EACH ROW
         SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 9007, MESSAGE_TEXT = 'Write conflict'""")
     job = open_rig().run(deposit(1))
-    assert (job.ending, job.retries) == (Ending.ERROR, conversation.MAX_RETRIES)
+    assert (job.status, job.retries) == (JobStatus.ERROR, transaction_runner.MAX_RETRIES)
     assert "Write conflict" in job.problem
     assert bank.state() == UNTOUCHED
 
@@ -167,5 +168,5 @@ def test_the_limit_on_prepared_statements_is_named_with_its_cure(bank, open_rig,
         job = open_rig().run(deposit(1))
     finally:
         bank.query("SET GLOBAL max_prepared_stmt_count = DEFAULT")
-    assert job.ending is (Ending.BLOCKED if form["prepared_statements"] else Ending.DONE)
+    assert job.status is (JobStatus.BLOCKED if form["prepared_statements"] else JobStatus.DONE)
     assert ("pressure.prepared_statements" in job.problem) == form["prepared_statements"]

@@ -7,8 +7,8 @@ from decimal import Decimal
 import pytest
 
 from tests.worker.sessions.bank import BALANCE, job_of, statement
-from worker.brokerage.statement import DATE, INT, MONEY, RATE, TEXT, TIME
-from worker.sessions.engine import Ending
+from worker.sessions.engine import JobStatus
+from worker.transactions.statement import DATE, INT, MONEY, RATE, TEXT, TIME
 
 TABLE = """CREATE TABLE sample (id INT PRIMARY KEY, big BIGINT, words MEDIUMTEXT,
     money DECIMAL(15, 2), rate DECIMAL(6, 5), moment DATETIME(3), day DATE) CHARSET utf8mb4"""
@@ -105,7 +105,7 @@ def test_replies_may_be_cut_at_any_byte(bank, proxy, open_rig):
         ]
     )
     assert stored.outcome == [rows, [(0,)]]
-    assert (rejected.ending, "error 1062" in rejected.problem) == (Ending.BLOCKED, True)
+    assert (rejected.status, "error 1062" in rejected.problem) == (JobStatus.BLOCKED, True)
     assert after.outcome == [[(0,)]]
 
 
@@ -123,6 +123,6 @@ def test_a_result_of_the_wrong_kind_blocks_and_leaves_the_session_usable(open_ri
     wrong, after = open_rig().run_all(
         [job_of([statement(sql, *kinds)(), BALANCE(1)]), job_of([BALANCE(1)])]
     )
-    assert wrong.ending is Ending.BLOCKED
+    assert wrong.status is JobStatus.BLOCKED
     assert "not of the kinds" in wrong.problem
     assert after.outcome == [[(0,)]]

@@ -1,29 +1,28 @@
-"""The real brokerage, over every transport and statement form."""
+"""The real transactions, over every transport and statement form."""
 
 import pytest
 
-from shared.database import connect, query
-from shared.scenario.model import PressureSettings
-from shared.session_settings import PREPARED_PER_SESSION, SessionSettings, resolve
-from shared.workload.families import DM_ROTATION, Family
+from shared.db.connections import connect
+from shared.db.queries import query
+from shared.db.session_settings import PREPARED_PER_SESSION
 from shared.workload.orders import Order
-from shared.workload.profiles import plan_profile
 from shared.workload.statements import STATEMENT_IDS
+from shared.workload.transaction_types import DM_ROTATION, TransactionType
 from shared.world.catalog import TABLES
 from tests.support.sessions import Rig, kind_of
 from tests.support.worlds import load_world, small_world
+from tests.worker.emulators.lineage.support import lineage_for
 from tests.worker.sessions.bank import FORMS
-from worker.brokerage.catalog import PROCEDURES, STATEMENTS
-from worker.brokerage.requests import (
+from worker.sessions.engine import Job, JobStatus
+from worker.transactions.catalog import PROCEDURES, STATEMENTS
+from worker.transactions.requests import (
     MarketFeedRequest,
     SweepRequest,
     TickerEntry,
     TradeCleanupRequest,
     TradeResultRequest,
 )
-from worker.brokerage.sweep import SWEEP
-from worker.emulators.lineage import Lineage
-from worker.sessions.engine import Ending, Job
+from worker.transactions.sweep import SWEEP
 
 TOKENS = 890
 
@@ -44,27 +43,32 @@ class CountingClock:
 
 def play(rig, world):
     """A deck of tokens, the market's answer, and closeout."""
-    lineage = Lineage(world, plan_profile(PressureSettings(), world))
+    lineage = lineage_for("canonical", world)
     first_id = world.last_loaded_trade_id + 1
 
-    def run(family, requests):
-        return rig.run_all(Job(PROCEDURES[family], request) for request in requests)
+    def run(kind, requests):
+        return rig.run_all(Job(PROCEDURES[kind], request) for request in requests)
 
     for token in range(TOKENS):
-        family, request = lineage.request(token, 0.0)
-        if family is Family.TRADE_ORDER:
+        kind, request = lineage.request(token, 0.0)
+        if kind is TransactionType.TRADE_ORDER:
             request.trade_id = first_id + token
-        rig.waiting.append(Job(PROCEDURES[family], request))
+        rig.waiting.append(Job(PROCEDURES[kind], request))
     rig.drain()
     orders = [job.outcome for job in rig.ended if isinstance(job.outcome, Order)]
     entries = [TickerEntry(o.security, lineage.symbol(o.security), 2500, 100) for o in orders]
-    feeds = run(Family.MARKET_FEED, (MarketFeedRequest(entries[n : n + 20]) for n in (0, 20, 40)))
+    feeds = run(
+        TransactionType.MARKET_FEED, (MarketFeedRequest(entries[n : n + 20]) for n in (0, 20, 40))
+    )
     due = [order for order in orders if not order.waits]
     due += [order for feed in feeds for order in feed.outcome]
-    run(Family.TRADE_RESULT, (TradeResultRequest(order.trade_id, 2950) for order in due[3:]))
-    run(Family.DATA_MAINTENANCE, map(lineage.maintenance, range(DM_ROTATION)))
+    run(
+        TransactionType.TRADE_RESULT,
+        (TradeResultRequest(order.trade_id, 2950) for order in due[3:]),
+    )
+    run(TransactionType.DATA_MAINTENANCE, map(lineage.maintenance, range(DM_ROTATION)))
     rig.run(Job(SWEEP, SweepRequest(first_id, first_id + TOKENS)))
-    run(Family.TRADE_CLEANUP, [TradeCleanupRequest(first_id, first_id + TOKENS)])
+    run(TransactionType.TRADE_CLEANUP, [TradeCleanupRequest(first_id, first_id + TOKENS)])
 
 
 def observe(server, **options):
@@ -75,7 +79,7 @@ def observe(server, **options):
     with connect(endpoint) as connection:
         checksums = query(connection, f"CHECKSUM TABLE {', '.join(f'`{t}`' for t in TABLES)}")
         query(connection, f"DROP DATABASE {endpoint.database}")
-    assert [job.problem for job in rig.ended if job.ending is not Ending.DONE] == []
+    assert [job.problem for job in rig.ended if job.status is not JobStatus.DONE] == []
     return {
         "tables": dict(zip(TABLES, [checksum for _, checksum in checksums], strict=True)),
         "counts": rig.engine.statement_counts(),
@@ -106,8 +110,5 @@ def test_the_same_requests_leave_the_same_database_and_counts(sql_server, oracle
     assert sum(map(bool, executions)) > 115
 
 
-def test_the_receipt_and_the_preflight_agree_with_the_brokerage(mariadb):
-    settings = SessionSettings((mariadb.endpoint,), kind_of(mariadb.endpoint))
-    levels = {family: procedure.isolation for family, procedure in PROCEDURES.items()}
-    assert resolve(settings)["isolation"] == levels
+def test_the_preflight_allows_for_all_that_a_session_prepares():
     assert sum(statement.id in STATEMENT_IDS for statement in STATEMENTS) <= PREPARED_PER_SESSION

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import assert_never
 
-from shared.workload.deck import DECK_FAMILIES
-from shared.workload.families import Family
+from shared.workload.deck import DECK_TYPES, DeckType
+from shared.workload.transaction_types import TransactionType
 from shared.world import calendar, customers, lcg, names, securities
 from shared.world.customers import FIRST_ID
 from shared.world.reference import DIVISION_TAX_RATES, INDUSTRIES, SECTORS
 from shared.world.scale import World
 from shared.world.trades import TRADE_TYPES
-from worker.brokerage import requests
 from worker.emulators.lineage import columns
 from worker.emulators.lineage.columns import (
     ACCOUNT,
@@ -25,6 +25,7 @@ from worker.emulators.lineage.columns import (
     WHEN,
 )
 from worker.emulators.lineage.selector import Integers
+from worker.transactions import requests
 
 Row = list[int]
 Request = (
@@ -53,18 +54,29 @@ class Builder:
         self._tax_id = cached(partial(names.tax_id, world.seed))
         self._company_and_issue = cached(self._name_security)
         self._broker_name = lru_cache(_CACHED_BROKERS)(partial(names.broker_name, world.seed))
-        builders: dict[Family, Callable[[Row, Integers, int], Request]] = {
-            Family.BROKER_VOLUME: self._broker_volume,
-            Family.CUSTOMER_POSITION: self._customer_position,
-            Family.MARKET_WATCH: self._market_watch,
-            Family.SECURITY_DETAIL: self._security_detail,
-            Family.TRADE_LOOKUP: partial(self._trade_search, requests.TradeLookupRequest),
-            Family.TRADE_ORDER: self._trade_order,
-            Family.TRADE_STATUS: self._trade_status,
-            Family.TRADE_UPDATE: partial(self._trade_search, requests.TradeUpdateRequest),
-        }
-        # Each builder takes a row, the pass's lists of ids, and the row's place in the pass.
-        self.by_card = [(family, builders[family]) for family in DECK_FAMILIES]
+        self.by_card = [(kind, self._builder_for(kind)) for kind in DECK_TYPES]
+
+    def _builder_for(self, kind: DeckType) -> Callable[[Row, Integers, int], Request]:
+        """A builder takes a row, the pass's lists of ids, and the row's place in the pass."""
+        match kind:
+            case TransactionType.BROKER_VOLUME:
+                return self._broker_volume
+            case TransactionType.CUSTOMER_POSITION:
+                return self._customer_position
+            case TransactionType.MARKET_WATCH:
+                return self._market_watch
+            case TransactionType.SECURITY_DETAIL:
+                return self._security_detail
+            case TransactionType.TRADE_LOOKUP:
+                return partial(self._trade_search, requests.TradeLookupRequest)
+            case TransactionType.TRADE_ORDER:
+                return self._trade_order
+            case TransactionType.TRADE_STATUS:
+                return self._trade_status
+            case TransactionType.TRADE_UPDATE:
+                return partial(self._trade_search, requests.TradeUpdateRequest)
+            case _:
+                assert_never(kind)
 
     def _name_security(self, security: int) -> tuple[str, str]:
         company = names.company_name(self._world.seed, securities.company_of(security))

@@ -1,9 +1,9 @@
-"""A token's inputs as a row of numbers. A column that its family does not use holds NONE."""
+"""A token's inputs as a row of numbers. A column that its type does not use holds NONE."""
 
 NONE = -1
 
 (
-    CARD,  # An index into DECK_FAMILIES.
+    CARD,  # An index into DECK_TYPES.
     VARIANT,  # A frame, a kind of Market-Watch, or an index into TRADE_TYPES.
     CUSTOMER,
     ACCOUNT,

@@ -1,74 +1,37 @@
-"""A token's request depends on the world, the plan and the token, and on no worker or lease."""
-
-from itertools import accumulate, chain
+"""A token's request depends on the world, the profile and the mix, and on no worker or lease."""
 
 import numpy as np
 
-from shared.scenario.model import ProfileName
-from shared.workload.deck import DECK_SIZE, shuffled_pass
-from shared.workload.families import Family
+from shared.workload.deck import Mix, shuffled_pass
 from shared.workload.observed import Observed
-from shared.workload.profiles import ProfilePlan
-from shared.workload.zipf import seeded_ranking
+from shared.workload.profiles import ProfilePlan, Skew
+from shared.workload.transaction_types import TransactionType
 from shared.world import lcg, securities
-from shared.world.customers import owner_of, traders_of
 from shared.world.scale import World
-from worker.brokerage.requests import MaintenanceRequest
-from worker.emulators.lineage import selector
 from worker.emulators.lineage.builder import Builder, Request, Row
 from worker.emulators.lineage.columns import CARD, FLAGS, NONE, WIDTH
-from worker.emulators.lineage.dealing import (
+from worker.emulators.lineage.draw_inputs import (
     MOST_BROKERS,
-    ORDERS_IN_A_PASS,
     Ranges,
     Seeds,
-    deal,
-    deal_ticker,
+    draw_pass,
+    draw_ticker,
 )
 from worker.emulators.lineage.observer import Observer
-from worker.emulators.lineage.selector import Selector
-
-_AIMS: dict[ProfileName, int] = {
-    "canonical": selector.NO_AIM,
-    "hot-symbol": selector.SYMBOLS,
-    "hot-account": selector.ACCOUNTS,
-    "hot-broker": selector.BROKERS,
-    "hot-trade-status": selector.RECENT_ORDERS,
-    "market-burst": selector.ORDERS,
-    "zipf-skew": selector.ZIPF,
-}
-
-
-def _selector_for(world: World, plan: ProfilePlan) -> Selector:
-    hot_securities = plan.hot_set if plan.hot_entity == "securities" else ()
-    hot_accounts = plan.hot_set if plan.hot_entity == "accounts" else ()
-    traders = [
-        traders_of(world.seed, security, world.securities, world.customers)
-        for security in hot_securities
-    ]
-    return Selector(
-        aim=_AIMS[plan.name],
-        share=float(plan.hot_share(world)),
-        theta=float(plan.hotspot.theta),
-        seed=world.seed,
-        load_units=world.load_units,
-        securities=world.securities,
-        hot=np.array(plan.hot_set, np.int64),
-        hot_owners=np.fromiter(map(owner_of, hot_accounts), np.int64),
-        traders=np.fromiter(chain.from_iterable(traders), np.int64),
-        trader_starts=np.fromiter(accumulate(map(len, traders), initial=0), np.int64),
-        customer_ranking=seeded_ranking(world.customers, plan.lineage_seed),
-        security_ranking=seeded_ranking(world.securities, plan.lineage_seed),
-    )
+from worker.emulators.lineage.selector import selector_for
+from worker.transactions.requests import MaintenanceRequest
 
 
 class Lineage:
     """For one thread. Building it compiles the kernels, so that no window pays for that."""
 
-    def __init__(self, world: World, plan: ProfilePlan) -> None:
+    def __init__(self, world: World, plan: ProfilePlan, mix: Mix) -> None:
         self._world = world
         self._plan = plan
-        self._has_bursts = plan.name == "market-burst"
+        self._mix = mix
+        self._deck_size = mix.deck_size
+        self._orders_in_a_pass = mix.weight(TransactionType.TRADE_ORDER)
+        self._has_bursts = plan.skew is Skew.BURSTS
         self._seeds = Seeds(
             *(lcg.stream(plan.lineage_seed, lcg.LINEAGE, use) for use in range(len(Seeds._fields)))
         )
@@ -80,32 +43,31 @@ class Lineage:
         self._ranges = Ranges(
             world.market_weeks, world.market_days, world.last_loaded_trade_id, start_limits_ms
         )
-        aimed = _selector_for(world, plan)
-        calm = aimed._replace(aim=selector.NO_AIM) if self._has_bursts else aimed
-        self._selectors = (calm, aimed)  # Outside bursts, and in them.
+        selector = selector_for(world, plan)
+        calm = selector._replace(aimed=0) if self._has_bursts else selector
+        self._selectors = (calm, selector)  # Outside bursts, and in them.
         self._builder = Builder(world)
         self._by_card = self._builder.by_card
-        self._observer = Observer(plan, aimed)
+        self._observer = Observer(plan, selector)
 
-        remembered = plan.hotspot.size if plan.name == "hot-trade-status" else 0
-        self._ordered = np.zeros(remembered + ORDERS_IN_A_PASS, np.int64)
-        self._lists = np.zeros((DECK_SIZE, MOST_BROKERS), np.int64)
-        self._numbers = np.zeros((DECK_SIZE, WIDTH), np.int64)
-        self._consumed: list[int] = []  # Places in the dealt pass that are still to be counted.
-        self._deal(0, in_burst=False)
-        deal_ticker(self._seeds.ticker, 0, aimed)
+        self._ordered = np.zeros(selector.recent_orders + self._orders_in_a_pass, np.int64)
+        self._lists = np.zeros((self._deck_size, MOST_BROKERS), np.int64)
+        self._numbers = np.zeros((self._deck_size, WIDTH), np.int64)
+        self._consumed: list[int] = []  # Places in the drawn pass that are still to be counted.
+        self._draw_pass(0, in_burst=False)
+        draw_ticker(self._seeds.ticker, 0, selector)
 
-    def request(self, token: int, elapsed_s: float) -> tuple[Family, Request]:
-        """Consumes a token. Only the bursts of market-burst depend on the time."""
+    def request(self, token: int, elapsed_s: float) -> tuple[TransactionType, Request]:
+        """Consumes a token. Only a profile with bursts depends on the time."""
         in_burst = self._has_bursts and self._plan.in_burst(elapsed_s)
         place = token - self._first_token
-        if not 0 <= place < DECK_SIZE or in_burst != self._in_burst:
-            number, place = divmod(token, DECK_SIZE)
-            self._deal(number, in_burst)
+        if not 0 <= place < self._deck_size or in_burst != self._in_burst:
+            number, place = divmod(token, self._deck_size)
+            self._draw_pass(number, in_burst)
         self._consumed.append(place)
         row = self._rows[place]
-        family, build = self._by_card[row[CARD]]
-        return family, build(row, self._lists, place)
+        kind, build = self._by_card[row[CARD]]
+        return kind, build(row, self._lists, place)
 
     def maintenance(self, step: int) -> MaintenanceRequest:
         return self._builder.maintenance(self._seeds.maintenance, step)
@@ -113,7 +75,7 @@ class Lineage:
     def ticker_security(self, draw: int, elapsed_s: float) -> int:
         """The security of a filler entry. `draw` is any number that differs between entries."""
         in_burst = self._plan.in_burst(elapsed_s)
-        security = deal_ticker(self._seeds.ticker, draw % 2**63, self._selectors[in_burst])
+        security = draw_ticker(self._seeds.ticker, draw % 2**63, self._selectors[in_burst])
         self._observer.note_ticker(security, in_burst)
         return security
 
@@ -127,16 +89,24 @@ class Lineage:
         self._hand_over_consumed()
         return self._observer.observed()
 
-    def _deal(self, number: int, in_burst: bool) -> None:
+    def _draw_pass(self, number: int, in_burst: bool) -> None:
         self._hand_over_consumed()
         numbers = self._numbers
         numbers[:] = NONE
         numbers[:, FLAGS] = 0
-        numbers[:, CARD] = shuffled_pass(number, self._plan.lineage_seed)
-        chooser = self._selectors[in_burst]
-        deal(number, self._seeds, chooser, self._ranges, numbers, self._lists, self._ordered)
+        numbers[:, CARD] = shuffled_pass(self._mix, number, self._plan.lineage_seed)
+        draw_pass(
+            number,
+            self._seeds,
+            self._selectors[in_burst],
+            self._ranges,
+            numbers,
+            self._lists,
+            self._ordered,
+            self._orders_in_a_pass,
+        )
         self._rows: list[Row] = numbers.tolist()
-        self._first_token: int = number * DECK_SIZE
+        self._first_token: int = number * self._deck_size
         self._in_burst: bool = in_burst
 
     def _hand_over_consumed(self) -> None:

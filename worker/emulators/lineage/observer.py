@@ -1,46 +1,43 @@
 """Counts what the consumed tokens selected, from the values themselves and in bounded memory."""
 
 from collections import Counter
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, assert_never
 
 import numpy as np
 from attrs import evolve
 
-from shared.workload.deck import DECK_FAMILIES
-from shared.workload.families import Family
+from shared.workload.deck import DECK_TYPES, DeckType
 from shared.workload.observed import Observed, Picks, keep_top
-from shared.workload.profiles import ENTITY_OF, ProfilePlan
+from shared.workload.profiles import ENTITY_OF, ProfilePlan, Skew
+from shared.workload.transaction_types import TransactionType
 from shared.workload.zipf import bucket_ends
-from shared.world.customers import FIRST_ID, broker_of, owner_of
+from shared.world.customers import FIRST_ID
 from shared.world.trades import QUANTITIES, TRADE_TYPES
 from worker.emulators.lineage import columns
-from worker.emulators.lineage.columns import ACCOUNT, AMOUNT, CARD, CHOICE, FLAGS, NONE, VARIANT
-from worker.emulators.lineage.selector import Integers, Selector
+from worker.emulators.lineage.columns import AMOUNT, CARD, CHOICE, FLAGS, NONE, VARIANT
+from worker.emulators.lineage.selector import Integers, Selector, picks_in
 
 _COUNTERS = 1024
 _BATCH = 4096  # Counting costs about the same for one row as for this many.
-_ORDER_CARD = DECK_FAMILIES.index(Family.TRADE_ORDER)
-_STATUS_CARD = DECK_FAMILIES.index(Family.TRADE_STATUS)
 
 
-def _inputs(family: Family, rows: Integers) -> dict[str, Any]:
+def _inputs(kind: DeckType, rows: Integers) -> dict[str, Any]:
     """For each input with a target, what is not zero in the rows that have it."""
     variant, flags = rows[:, VARIANT], rows[:, FLAGS]
-    match family:
-        case Family.CUSTOMER_POSITION:
+    match kind:
+        case TransactionType.CUSTOMER_POSITION:
             return {"by_tax_id": flags & columns.BY_TAX_ID, "with_history": rows[:, CHOICE] != NONE}
-        case Family.MARKET_WATCH:
+        case TransactionType.MARKET_WATCH:
             return {
                 "watch_list": variant == columns.WATCH_LIST,
                 "holdings": variant == columns.HOLDINGS,
                 "industry": variant == columns.INDUSTRY,
             }
-        case Family.SECURITY_DETAIL:
+        case TransactionType.SECURITY_DETAIL:
             return {"large_object": flags & columns.LARGE_OBJECT}
-        case Family.TRADE_LOOKUP | Family.TRADE_UPDATE:
+        case TransactionType.TRADE_LOOKUP | TransactionType.TRADE_UPDATE:
             return {f"frame_{frame}": variant == frame for frame in np.unique(variant)}
-        case Family.TRADE_ORDER:
+        case TransactionType.TRADE_ORDER:
             return {
                 "other_executor": rows[:, CHOICE],
                 "by_company_name": flags & columns.BY_NAME,
@@ -49,26 +46,14 @@ def _inputs(family: Family, rows: Integers) -> dict[str, Any]:
                 "lifo": flags & columns.LIFO,
                 **{f"quantity_{shares}": rows[:, AMOUNT] == shares for shares in QUANTITIES},
                 **{
-                    kind.name.lower().replace("-", "_"): variant == index
-                    for index, kind in enumerate(TRADE_TYPES)
+                    trade_type.name.lower().replace("-", "_"): variant == index
+                    for index, trade_type in enumerate(TRADE_TYPES)
                 },
             }
-        case _:
+        case TransactionType.BROKER_VOLUME | TransactionType.TRADE_STATUS:
             return {}
-
-
-def _picked(dimension: str, rows: Integers) -> Integers:
-    if dimension == "status_account":
-        rows = rows[rows[:, CARD] == _STATUS_CARD]
-    if dimension in ("security", "order_security"):
-        in_orders = rows[:, CARD] == _ORDER_CARD
-        values = rows[in_orders == (dimension == "order_security"), columns.SECURITY]
-    else:
-        values = rows[:, columns.CUSTOMER if dimension == "customer" else ACCOUNT]
-    values = values[values != NONE]
-    derive = {"account_owner": owner_of, "account_broker": broker_of}.get(dimension)
-    # Both are plain arithmetic, which works on an array as on a number.
-    return cast(Callable[[Integers], Integers], derive)(values) if derive else values
+        case _:
+            assert_never(kind)
 
 
 class _Dimension:
@@ -79,7 +64,7 @@ class _Dimension:
         self._hot = selector.hot_owners if of_customers else selector.hot
         self._first_id = FIRST_ID if of_customers else 0
         self._ranking = selector.customer_ranking if of_customers else selector.security_ranking
-        buckets = len(bucket_ends(self._ranking.entities)) if plan.name == "zipf-skew" else 0
+        buckets = len(bucket_ends(self._ranking.entities)) if plan.skew is Skew.ZIPF else 0
         self._by_rank = np.zeros(buckets, np.int64)
         self._entities = self._counts = np.zeros(0, np.int64)
         self._totals = Picks()
@@ -119,7 +104,7 @@ class _Dimension:
 
 class Observer:
     def __init__(self, plan: ProfilePlan, selector: Selector) -> None:
-        self._families: Counter[str] = Counter()
+        self._by_type: Counter[str] = Counter()
         self._inputs: Counter[str] = Counter()
         self._dimensions = {name: _Dimension(name, plan, selector) for name in plan.watched}
         # What waits to be counted: outside bursts, and in them.
@@ -139,7 +124,7 @@ class Observer:
     def observed(self) -> Observed:
         self._count_waiting()
         dimensions = {name: dimension.picks() for name, dimension in self._dimensions.items()}
-        return Observed(dict(self._families), dict(self._inputs), dimensions)
+        return Observed(dict(self._by_type), dict(self._inputs), dimensions)
 
     def _wait(self, count: int) -> None:
         self._waiting += count
@@ -155,14 +140,14 @@ class Observer:
         self._rows, self._ticks, self._waiting = ([], []), ([], []), 0
 
     def _count_rows(self, rows: Integers, in_burst: bool) -> None:
-        for card, family in enumerate(DECK_FAMILIES):
+        for card, kind in enumerate(DECK_TYPES):
             own = rows[rows[:, CARD] == card]
-            self._families[family.value] += len(own)
-            for name, present in _inputs(family, own).items():
-                self._inputs[f"{family}.{name}"] += int(np.count_nonzero(present))
+            self._by_type[kind.value] += len(own)
+            for name, present in _inputs(kind, own).items():
+                self._inputs[f"{kind}.{name}"] += int(np.count_nonzero(present))
         for name, dimension in self._dimensions.items():
             if name == "status_account":
                 recent = int(np.count_nonzero(rows[:, FLAGS] & columns.RECENTLY_ORDERED))
-                dimension.count(_picked(name, rows), in_burst, hot=recent)
+                dimension.count(picks_in(rows, name), in_burst, hot=recent)
             elif name != "ticker_security":
-                dimension.count(_picked(name, rows), in_burst)
+                dimension.count(picks_in(rows, name), in_burst)

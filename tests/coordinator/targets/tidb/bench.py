@@ -5,20 +5,21 @@ from urllib.parse import quote, quote_plus
 
 from attrs import evolve
 
-from coordinator.load.locations import sort_workspace, source_store
+from coordinator.scenario.model import BaselineSettings, Scenario, StoreSettings, TargetSettings
 from coordinator.targets import ownership
 from coordinator.targets.importer import TableSource
-from coordinator.targets.target import Target
+from coordinator.targets.locations import sort_workspace, source_store
 from coordinator.targets.tidb.importer import TidbImporter
 from coordinator.targets.tidb.release import release_in
-from shared.database import connect, query, query_named
-from shared.digest import csv_line
-from shared.scenario.model import BaselineSettings, Scenario, StoreSettings, TargetSettings
-from shared.verification import SourceObject
+from shared.db.connections import connect
+from shared.db.digest import csv_line
+from shared.db.queries import query, query_named
+from shared.protocol.verification import SourceObject
 from shared.world.catalog import TABLES
-from tests.support.cli import stage_context
+from tests.support.cli import stage_environment
 from tests.support.s3 import REGION, SECRET_KEY
 from tests.support.servers import url_of
+from tests.support.targets import target_at
 
 AWKWARD = ["", "NULL", "\\N", 'a "quote", a comma', "back\\slash", "two\nlines\r", "grün 証券"]
 ROWS = {
@@ -47,18 +48,18 @@ class Bench(ExitStack):
                 pd=cluster.pd, tiup_component=f"br:{release_in(cluster.version())}"
             ),
         )
-        self.context = self.enter_context(stage_context(root, scenario))
+        self.env = self.enter_context(stage_environment(root, scenario))
         for section, values in settings.items():
             self.change(section, **values)
 
     @property
     def target(self):
-        return Target((self.endpoint,), self.cluster.version())
+        return target_at(self.endpoint, version=self.cluster.version())
 
     def change(self, section, **values):
-        scenario = self.context.scenario
+        scenario = self.env.scenario
         changed = evolve(getattr(scenario, section), **values)
-        self.context.scenario = evolve(scenario, **{section: changed})
+        self.env = evolve(self.env, scenario=evolve(scenario, **{section: changed}))
 
     def sql(self, statement):
         with connect(self.endpoint) as connection:
@@ -80,8 +81,8 @@ class Bench(ExitStack):
 
     def publish(self):
         """Create the tables, and store each one's rows in two objects."""
-        ownership.create_tables(self.target, self.context.attempt, ROWS)
-        spec, client = source_store(self.context), self.store.client()
+        ownership.create_tables(self.target, self.env.attempt, ROWS)
+        spec, client = source_store(self.env), self.store.client()
         self.sources = {}
         for table, rows in ROWS.items():
             objects = []
@@ -90,7 +91,7 @@ class Bench(ExitStack):
                 body = b"".join(csv_line(TABLES[table], row) + b"\n" for row in part)
                 client.put_object(Bucket=self.bucket, Key=spec.prefix + key, Body=body)
                 objects.append(SourceObject(key=key, bytes=len(body), sha256="", rows=len(part)))
-            workspace = sort_workspace(self.context).child(table)
+            workspace = sort_workspace(self.env).child(table)
             columns = tuple(TABLES[table].columns)
             self.sources[table] = TableSource(table, columns, spec, tuple(objects), workspace)
         return self
@@ -102,6 +103,6 @@ class Bench(ExitStack):
         def imported(source, receipt):
             self.receipts[source.table] = receipt
 
-        importer = TidbImporter(self.context, self.target)
+        importer = TidbImporter(self.env, self.target)
         importer.import_tables(list(self.sources.values()), advance, imported)
         return self.receipts

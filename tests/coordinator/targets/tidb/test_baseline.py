@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from coordinator.attempt import locked
-from coordinator.load.locations import backup_store
+from coordinator.attempt.folder import locked
+from coordinator.load.br_baseline import BrBaseline
 from coordinator.targets import ownership
-from coordinator.targets.tidb.baseline import BrBaseline
+from coordinator.targets.locations import backup_store
 from coordinator.targets.tidb.statistics import TidbStatistics
-from shared.database import connect
-from shared.errors import Failure, Refusal
+from shared.base.errors import Failure, Refusal
+from shared.db.connections import connect
 from tests.coordinator.targets.tidb.bench import ROWS, assert_no_secret
 from tests.standins.tidb import Tidb
 from tests.support.s3 import ACCESS_KEY
@@ -20,7 +20,7 @@ from tests.support.servers import free_port, wait_until
 
 
 def baseline_of(bench):
-    return BrBaseline(bench.context, bench.target)
+    return BrBaseline(bench.env, bench.target)
 
 
 def prepared(bench):
@@ -47,13 +47,13 @@ def test_a_restore_brings_back_rows_marks_and_statistics(tidb, s3_server, bench_
     restored = baseline_of(bench).restore(taken)
 
     assert {table: bench.rows(table) for table in ROWS} == ROWS
-    assert set(ownership.owned_tables(bench.target, bench.context.attempt)) == set(ROWS)
+    assert set(ownership.owned_tables(bench.target, bench.env.attempt)) == set(ROWS)
     with connect(bench.endpoint) as connection:
         verdicts = TidbStatistics().validate(connection, {t: len(x) for t, x in ROWS.items()})
     assert all(verdict.valid for verdict in verdicts.values())
-    component = bench.context.scenario.baseline.tiup_component
-    assert taken["tiup_component"] == restored["tiup_component"] == component
-    assert "--use-checkpoint=false" in restored["command"]
+    component = bench.env.scenario.baseline.tiup_component
+    assert taken.tiup_component == restored.tiup_component == component
+    assert "--use-checkpoint=false" in restored.command
 
 
 def test_a_failed_backup_hides_the_keys_and_can_be_taken_again(standin, bench_on, caplog):
@@ -97,7 +97,7 @@ def test_what_would_spoil_a_restore_is_refused_beforehand(standin, mariadb, benc
     assert "new_collation_enabled differs" in message
     standin.play.release, standin.play.new_collations = "v8.5.1", "True"
 
-    client, prefix = bench.store.client(), backup_store(bench.context).prefix
+    client, prefix = bench.store.client(), backup_store(bench.env).prefix
     for lost in ("1/tables.sst", "backupmeta"):
         client.delete_object(Bucket=bench.bucket, Key=prefix + lost)
         assert "missing or damaged" in refusal(bench, taken)
@@ -108,17 +108,17 @@ def test_br_waits_for_that_of_a_killed_stage(standin, bench_on, caplog):
     caplog.set_level("INFO")
     bench = bench_on(standin).publish()
     with ThreadPoolExecutor(1) as pool:
-        with locked(bench.context.attempt.logs):
+        with locked(bench.env.attempt.logs):
             taking = pool.submit(baseline_of(bench).take)
             wait_until(lambda: "Waiting for the BR" in caplog.text)
             assert not any("backup" in call for call in standin.tiup_calls())
-        assert taking.result()["meta_sha256"]
+        assert taking.result().meta_sha256
 
 
 def test_ctrl_c_leaves_no_process_of_br(standin, bench_on):
     standin.play.br_fault = "hang"
     bench, running = bench_on(standin).publish(), []
-    lock = backup_store(bench.context).prefix + "backup.lock"
+    lock = backup_store(bench.env).prefix + "backup.lock"
 
     def interrupt():
         wait_until(lambda: lock in bench.store.keys(bench.bucket), what="BR to begin")
@@ -127,7 +127,7 @@ def test_ctrl_c_leaves_no_process_of_br(standin, bench_on):
         os.kill(os.getpid(), signal.SIGINT)
 
     threading.Thread(target=interrupt, daemon=True).start()
-    with bench.context.interrupts.caught(), pytest.raises(KeyboardInterrupt):
+    with bench.env.interrupts.caught(), pytest.raises(KeyboardInterrupt):
         baseline_of(bench).take()
     assert len(running) == 2, "TiUP and its child"
     assert [x for x in running if x.is_running() and x.status() != psutil.STATUS_ZOMBIE] == []

@@ -4,8 +4,8 @@ import pytest
 from attrs import evolve
 
 from coordinator.targets.tidb import importer, jobs
-from shared.database import connect
-from shared.errors import Failure
+from shared.base.errors import Failure
+from shared.db.connections import connect
 from tests.coordinator.targets.tidb.bench import ROWS, assert_no_secret
 from tests.support.s3 import ACCESS_KEY, SECRET_KEY
 from tests.support.servers import free_port
@@ -34,7 +34,7 @@ def test_each_table_gets_one_job_and_its_own_workspace(tidb, s3_server, bench_on
     for table, receipt in receipts.items():
         assert (receipt.rows, receipt.adopted) == (len(ROWS[table]), False)
         assert receipt.global_sort_uri.endswith(f"/sort/{table}")
-        assert receipt.detail["sort_confirmed_by_server"]
+        assert receipt.detail.sort_confirmed_by_server
     assert_no_secret(repr(receipts))
 
 
@@ -158,7 +158,7 @@ def test_an_error_says_that_tidb_missed_the_store_and_hides_the_echoed_keys(stan
     assert_no_secret(str(x.value))
     with connect(bench.endpoint) as connection, pytest.raises(Exception, match="secret-access-key"):
         jobs.submit(
-            connection, bench.context.scenario, "sector", "", bench.sources["sector"].store, None
+            connection, bench.env.scenario, "sector", "", bench.sources["sector"].store, None
         )
 
 

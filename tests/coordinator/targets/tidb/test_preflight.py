@@ -1,20 +1,20 @@
 import pytest
 from attrs import evolve
 
+from coordinator.scenario.commands import Flags
+from coordinator.scenario.model import PrepareSettings, Scenario
 from coordinator.targets import ownership
-from coordinator.targets.target import Target
 from coordinator.targets.tidb.preflight import job_limit_problems, preflight
-from shared.scenario.commands import Flags
-from shared.scenario.model import PrepareSettings, Scenario
 from tests.coordinator.targets.tidb.bench import assert_no_secret
 from tests.support.s3 import S3Server
 from tests.support.servers import free_port
+from tests.support.targets import target_at
 
 RELOAD = {"kind": "reload"}
 
 
 def problems_of(bench):
-    return preflight(bench.context, bench.target)
+    return preflight(bench.env, bench.target)
 
 
 def as_user(bench, standin, privileges):
@@ -114,13 +114,13 @@ def test_a_missing_tiup_is_named(standin, bench_on, monkeypatch, tmp_path):
 
 def test_other_servers_have_neither_import_into_nor_br(standin, mariadb, bench_on):
     bench = bench_on(standin, prepare={"import_executor": "tidb_import_into_file"})
-    target = Target((mariadb.endpoint,), "10.11.6-MariaDB")
-    first, second = preflight(bench.context, target)
+    target = target_at(mariadb.endpoint, version="10.11.6-MariaDB")
+    first, second = preflight(bench.env, target)
     assert "Only TiDB has IMPORT INTO" in first
     assert "BR works only on TiDB" in second
     bench.change("prepare", import_executor=None)
     bench.change("baseline", pd=None)
-    assert preflight(bench.context, target) == []
+    assert preflight(bench.env, target) == []
 
 
 def test_the_limit_of_a_job_depends_on_the_sort():

@@ -1,6 +1,6 @@
 from coordinator.targets import ownership
 from coordinator.targets.tidb.statistics import TidbStatistics
-from shared.database import connect
+from shared.db.connections import connect
 from tests.coordinator.targets.tidb.bench import ROWS
 
 COUNTS = {table: len(rows) for table, rows in ROWS.items()} | {"trade_request": 0}
@@ -8,7 +8,7 @@ COUNTS = {table: len(rows) for table, rows in ROWS.items()} | {"trade_request": 
 
 def loaded(bench):
     bench.publish().load()
-    ownership.create_tables(bench.target, bench.context.attempt, ["trade_request"])
+    ownership.create_tables(bench.target, bench.env.attempt, ["trade_request"])
     return bench
 
 
@@ -25,7 +25,7 @@ def test_analyzed_tables_and_the_empty_one_are_valid(tidb, bench_on):
     assert {table: (x.valid, x.row_count) for table, x in found.items()} == {
         table: (True, count) for table, count in COUNTS.items()
     }
-    assert {"in_id", "i_in_name", "i_in_sc_id"} <= set(found["industry"].detail["histograms"])
+    assert {"in_id", "i_in_name", "i_in_sc_id"} <= set(found["industry"].detail.histograms)
 
 
 def test_analyze_waits_for_the_imports_row_count_which_would_double_its_own(standin, bench_on):
@@ -40,7 +40,7 @@ def test_a_health_of_100_without_histograms_is_not_valid(standin, bench_on):
     standin.play.no_histograms = True
     found = verdicts(loaded(bench_on(standin)))
     assert [table for table, x in found.items() if x.valid] == ["trade_request"]
-    assert found["sector"].detail["healthy"] == 100
+    assert found["sector"].detail.healthy == 100
     assert "no histogram for i_sc_name, sc_id" in found["sector"].problem
 
 

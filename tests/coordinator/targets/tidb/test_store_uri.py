@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from coordinator.scenario.model import StoreSettings
 from coordinator.targets.tidb.store_uri import keyless_uri, place_in, safe_to_show
 from shared.object_store import StoreSpec
-from shared.scenario.model import StoreSettings
 from tests.standins.s3_uri import S3Uri
 
 

@@ -1,0 +1,151 @@
+"""What the benchmarks share: the options, one server, and the prepared worlds on it."""
+
+import os
+import shutil
+import socket
+from contextlib import ExitStack
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+import psutil
+from attrs import evolve, frozen
+
+from benchmarks.product import Product
+from benchmarks.tpce_mysql import TpceMysql, check_build
+from coordinator.scenario.reader import load_scenario
+from shared.base.dialect import quote_name
+from shared.base.errors import Refusal
+from shared.base.host import usable_memory_bytes
+from shared.db.connections import connect
+from shared.db.queries import query
+from shared.world.planning import plan_world
+from tests.support.servers import SqlServer
+
+SHOWN_VARIABLES = (
+    "version",
+    "innodb_buffer_pool_size",
+    "innodb_log_file_size",
+    "innodb_flush_log_at_trx_commit",
+    "innodb_doublewrite",
+    "innodb_io_capacity",
+    "log_bin",
+    "query_cache_type",
+)
+
+
+@frozen
+class Options:
+    size: str
+    pairs: int
+    seconds: int
+    warmup: int
+    sessions: int
+    minutes: float
+    fleet: int
+    orders: tuple[int, ...]
+    settings: tuple[str, ...]
+    tpce_mysql: Path | None
+    tpce_mysql_port: int
+
+
+class Lab:
+    def __init__(self, options, folder):
+        self.options, self.folder = options, folder
+        self._stack, self._numbers = ExitStack(), count(1)
+        self._prepared = None
+        (path := folder / "size.toml").write_text("")
+        scenario = load_scenario(path, [f"size={options.size}", *options.settings])
+        self.world = plan_world(scenario.size, scenario.seed)
+        if options.tpce_mysql:
+            check_build(options.tpce_mysql)
+
+    @cached_property
+    def server(self):
+        mib = self.world.size // 2**20
+        pool = min(max(6 * mib, 1024), usable_memory_bytes() // 2**21)  # Both worlds fit in it.
+        settings = [
+            f"--innodb-buffer-pool-size={pool}M",
+            f"--innodb-log-file-size={min(max(mib, 96), 2048)}M",
+            "--innodb-io-capacity=2000",
+            "--max-prepared-stmt-count=200000",
+        ]
+        server = SqlServer(self.folder / "server", options=settings)
+        if self.options.tpce_mysql:
+            server.endpoint = evolve(server.endpoint, port=_free(self.options.tpce_mysql_port))
+        self._stack.enter_context(server)
+        with connect(server.endpoint) as connection:
+            values = dict(query(connection, "SHOW GLOBAL VARIABLES"))
+        shown = ", ".join(f"{name}={values[name]}" for name in SHOWN_VARIABLES)
+        print(f"Server, over loopback TCP and on the same cores: {shown}.")
+        print(
+            f"World: {self.options.size}{', a trial' * self.world.trial}, "
+            f"{self.world.customers:,} customers, {self.world.trade_days:.2f} trade days.",
+            flush=True,
+        )
+        return server
+
+    @cached_property
+    def server_process(self):
+        return psutil.Process(self.server.process.pid)
+
+    @cached_property
+    def peer(self):
+        """None without a build."""
+        build = self.options.tpce_mysql
+        return build and TpceMysql(build, self.folder / "peer", self.server, self.world)
+
+    def new_product(self, *settings, env=None):
+        """An attempt that is not yet opened, on a database of its own."""
+        folder = self.folder / f"tipoc-{next(self._numbers)}"
+        settings = (f"size={self.options.size}", *self.options.settings, *settings)
+        return Product(folder, self.server.unused_database(), settings, env)
+
+    def discard(self, product):
+        with connect(self.server.endpoint) as connection:
+            query(connection, f"DROP DATABASE IF EXISTS {quote_name(product.endpoint.database)}")
+        shutil.rmtree(product.folder)
+
+    def load_afresh(self):
+        """Replace the prepared world, and return the new one."""
+        if self._prepared:
+            self.discard(self._prepared)
+        self._prepared = self.new_product()
+        os.sync()
+        self._prepared.load()
+        return self._prepared
+
+    @property
+    def prepared(self):
+        return self._prepared or self.load_afresh()
+
+    def compile_once(self):
+        """Compiled code is cached for each installation, so no measured round should pay for it."""
+        product = self.new_product("size=10M")
+        product.generate()
+        self.discard(product)
+
+    def window(self, *settings, env=None):
+        """One run on the prepared world, as the options ask unless `settings` say otherwise."""
+        options = self.options
+        settings = (f"pressure.concurrency={options.sessions}", *settings)
+        return self.prepared.window(
+            options.warmup, options.seconds, settings, self.server_process, env
+        )
+
+    def close(self):
+        self._stack.close()
+
+
+def _free(port):
+    """The peer dials this port whatever it is told, so nobody else may be listening there."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError as error:
+            raise Refusal(
+                f"tpce-mysql dials port {port}, which can't be had: {error.strerror}. Free it, "
+                "or build tpce-mysql for another port and give that in --tpce-mysql-port."
+            ) from error
+    return port

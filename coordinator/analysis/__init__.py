@@ -1,0 +1,1 @@
+"""Pure functions of evidence, shared by the run, the report and the guard."""

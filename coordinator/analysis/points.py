@@ -1,0 +1,40 @@
+"""What the search and the comparison need to know of a window, read from its receipt alone."""
+
+from attrs import frozen
+
+from coordinator.analysis.verdict import rate_is_met
+from coordinator.evidence.window import WindowResult
+
+
+@frozen
+class Point:
+    concurrency: int
+    qps: float
+    p99_ms: float
+    saturated: bool = False
+    paced: bool = False  # The database kept up with pressure.rate.
+    flaw: str | None = None  # Why its figures do not count.
+
+    @classmethod
+    def of(cls, window: WindowResult) -> "Point":
+        if flaw := flaw_of(window):
+            return cls(window.concurrency, 0, 0, flaw=flaw)
+        loop = window.open_loop
+        return cls(
+            window.concurrency,
+            window.qps,
+            window.p99_ms,
+            window.driver.saturated,
+            loop is not None and rate_is_met(loop),
+        )
+
+
+def flaw_of(window: WindowResult) -> str | None:
+    """A run outlives an outage or a lost worker, but its speed is then not the database's."""
+    if window.failures:
+        return window.failures[0]
+    if window.outages:
+        return f"{window.outages[0].endpoint} was unreachable for a time."
+    if lost := window.leases.lost_workers:
+        return f"Worker {lost[0]} was lost."
+    return None

@@ -1,0 +1,1 @@
+"""An attempt's folder, and the environment in which a stage works on it."""

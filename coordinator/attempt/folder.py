@@ -1,0 +1,215 @@
+"""An attempt's folder: what stands where, and who may work in it."""
+
+import fcntl
+import os
+import re
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from attrs import frozen
+
+from coordinator.evidence.cleanup import Cleanup
+from coordinator.evidence.codec import decode, read_part
+from coordinator.evidence.files import read_json
+from coordinator.evidence.load import Load
+from coordinator.evidence.manifest import Manifest, Origin
+from coordinator.evidence.receipt import CLEANUP, MANIFEST, PREPARE, RECEIPT_FILES, Receipt
+from coordinator.scenario.model import Scenario
+from shared.base.errors import Refusal
+from shared.world.planning import plan_world
+from shared.world.scale import World
+
+_RUNTIME_POINTER = "data/runtime"
+_LONGEST_POINTER = 255
+_RESERVE_BYTES = 4 * 2**20
+_RUNTIME_PREFIX = "tipoc-"
+# A socket's whole path has 103 bytes on macOS, and MariaDB's installer splits paths at spaces.
+_FIT_FOR_SOCKETS = re.compile(r"[\w/.-]{1,50}", re.ASCII)
+
+
+@frozen
+class Attempt:
+    root: Path
+    id: str
+    name: str
+    world: World
+    layout: int
+    origin: Origin
+    stored: tuple[Receipt, Manifest] | None = None  # None until init has written it.
+
+    @classmethod
+    def new(cls, root: Path, scenario: Scenario, origin: Origin) -> "Attempt":
+        """Nothing is written yet."""
+        world = plan_world(scenario.size, scenario.seed)
+        identity = uuid.uuid4().hex[:16]
+        return cls(
+            root.absolute(), identity, scenario.name, world, scenario.prepare.layout_version, origin
+        )
+
+    @classmethod
+    def open(cls, root: Path) -> "Attempt":
+        path = root / MANIFEST
+        if not path.is_file():
+            raise Refusal(f"{root} holds no attempt: it has no {MANIFEST}. Run `tipoc init` first.")
+        document = read_json(path)
+        try:
+            header, manifest = stored = decode(document, Receipt), decode(document, Manifest)
+        except msgspec.ValidationError as error:
+            raise Refusal(
+                f"{path} is not an attempt's manifest ({error}). Name the folder that "
+                "`tipoc init` made."
+            ) from error
+        world, layout = manifest.world.world, manifest.layout_version
+        return cls(root.absolute(), header.attempt_id, header.name, world, layout, manifest, stored)
+
+    @property
+    def init_receipt(self) -> Receipt:
+        assert self.stored, "init has not written it yet"
+        return self.stored[0]
+
+    @property
+    def manifest(self) -> Manifest:
+        assert self.stored, "init has not written it yet"
+        return self.stored[1]
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.root / "checkpoints"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def runtime(self) -> Path:
+        """A short, private folder for sockets. It lasts as long as the stage."""
+        folder = runtime_folder(self.root)
+        assert folder, "no stage is at work on this attempt"
+        return folder
+
+    def has_reserve(self) -> bool:
+        return (self.data / "reserve").exists()
+
+    def hold_reserve(self) -> None:
+        """Set some disk aside, so that a full disk stops neither a receipt nor a cleanup."""
+        if not self.has_reserve():
+            (self.data / "reserve").write_bytes(os.urandom(_RESERVE_BYTES))
+
+    def release_reserve(self) -> None:
+        (self.data / "reserve").unlink(missing_ok=True)
+
+    def has_passed(self, stage: Literal["prepare", "cleanup"]) -> bool:
+        path = self.root / RECEIPT_FILES[stage]
+        return path.exists() and read_part(path, Receipt).claims_pass
+
+    def load(self) -> Load | None:
+        """None until a prepare has passed."""
+        return read_part(self.root / PREPARE, Load) if self.has_passed("prepare") else None
+
+    def cleanup(self) -> Cleanup:
+        """Empty if there has been none."""
+        path = self.root / CLEANUP
+        return read_part(path, Cleanup) if path.exists() else Cleanup()
+
+    def run_folders(self) -> list[Path]:
+        """Oldest first."""
+        return numbered_folders(self.root / "runs")
+
+    def dropped(self) -> list[str]:
+        """All that cleanups have set out to drop."""
+        return self.cleanup().dropped
+
+
+def numbered_folders(parent: Path, prefix: str = "") -> list[Path]:
+    found = {path: path.name.removeprefix(prefix) for path in parent.glob(f"{prefix}*/")}
+    numbers = {path: int(number) for path, number in found.items() if number.isdecimal()}
+    return sorted(numbers, key=numbers.__getitem__)
+
+
+def next_folder(parent: Path, prefix: str = "") -> Path:
+    taken = numbered_folders(parent, prefix)
+    last = int(taken[-1].name.removeprefix(prefix)) if taken else 0
+    return parent / f"{prefix}{last + 1:04}"
+
+
+def runtime_folder(root: Path) -> Path | None:
+    """Where the stage at work on `root` keeps its sockets. A killed stage leaves a stale one."""
+    pointer = root / _RUNTIME_POINTER
+    try:
+        with pointer.open("rb") as file:
+            content = file.read(_LONGEST_POINTER + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    text = content.decode(errors="surrogateescape")
+    if len(content) > _LONGEST_POINTER or not text.isprintable():
+        raise Refusal(
+            f"{pointer} is damaged: it should hold a folder's path, of up to {_LONGEST_POINTER} "
+            "bytes. Delete it once no stage is at work on this attempt."
+        )
+    folder = Path(text)
+    return folder if folder.name.startswith(_RUNTIME_PREFIX) and folder.is_dir() else None
+
+
+def try_lock(descriptor: int) -> bool:
+    """The lock ends with the last process that holds the descriptor, however that one ends."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def opened_folder(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def locked(root: Path) -> Iterator[None]:
+    with opened_folder(root) as descriptor:
+        if not try_lock(descriptor):
+            raise Refusal(
+                f"Another tipoc stage is at work on {root}. Wait for it to end, or stop it."
+            )
+        yield
+
+
+@contextmanager
+def runtime_for(attempt: Attempt) -> Iterator[None]:
+    """Make `attempt.runtime`, and say in the attempt root where it is."""
+    _remove_stale_runtime(attempt.root)
+    base = tempfile.gettempdir()
+    base = base if _FIT_FOR_SOCKETS.fullmatch(base) else "/tmp"
+    pointer = attempt.root / _RUNTIME_POINTER
+    with (
+        tempfile.TemporaryDirectory("", _RUNTIME_PREFIX, base, True) as folder,
+        locked(Path(folder)),
+    ):
+        try:
+            pointer.write_text(folder)
+            yield
+        finally:
+            pointer.unlink(missing_ok=True)
+
+
+def _remove_stale_runtime(root: Path) -> None:
+    folder = runtime_folder(root)
+    if folder and folder.stat().st_uid == os.getuid():
+        with opened_folder(folder) as descriptor:
+            # A copy of an attempt root may point at the folder of a stage that is still at work.
+            if try_lock(descriptor):
+                shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,25 @@
+"""What data an attempt still holds, as far as its files tell."""
+
+from coordinator.attempt.folder import Attempt
+
+
+def gone(attempt: Attempt) -> set[str]:
+    """The kinds of `cleanup.drop` that a cleanup has removed in full, and no run brought back."""
+    cleanup = attempt.cleanup()
+    kinds = set(cleanup.gone or ())
+    if cleanup.gone is None and attempt.has_passed("cleanup"):
+        kinds = set(cleanup.dropped)
+    return kinds if began_dropping_database(attempt) else kinds - {"database"}
+
+
+def began_dropping_database(attempt: Attempt) -> bool:
+    """Since the last run: a run after such a cleanup began with a restore."""
+    return attempt.cleanup().database_dropped_after_runs == len(attempt.run_folders())
+
+
+def held(attempt: Attempt) -> list[str]:
+    locations = attempt.manifest.plan.locations
+    began_loading = (attempt.checkpoints / "locations.json").exists()
+    removed = gone(attempt)
+    kinds = ["database", *(locations if began_loading else ())]
+    return [kind for kind in kinds if kind not in removed]

@@ -1,0 +1,134 @@
+"""What each mode makes of its windows."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from coordinator.evidence.findings import Judged
+from coordinator.evidence.values import Amount, Count
+from coordinator.evidence.window import CommandResult, WindowResult
+
+
+@frozen
+class SearchLimits:
+    steps: tuple[Count, ...] = ()
+    max_p99_ms: Amount | None = None
+    max_concurrency: Count = 4096
+    most_sessions: Count = 4096  # No more than max_concurrency.
+    sessions_problem: str | None = None  # What stands in the way of one more, if not that key.
+
+
+@frozen(kw_only=True)
+class Ceiling:
+    observed: bool
+    concurrency: Count | None
+    statement_qps: Amount | None
+    p99_ms: Amount | None
+    knee_concurrency: Count | None
+    limited_by: str
+    summary: str
+
+
+@frozen
+class Ramp:
+    stopped_by: str
+    summary: str
+
+
+@frozen
+class CeilingRun:
+    search: SearchLimits
+    steps: list[WindowResult]
+    ceiling: Ceiling
+
+
+@frozen
+class RampRun:
+    search: SearchLimits
+    steps: list[WindowResult]
+    ramp: Ramp
+    evolved: bool = True
+
+
+@frozen(kw_only=True)
+class SkippedTrial(Judged):
+    """Its before command failed, so it has no window."""
+
+    concurrency: Count
+    restored: bool
+    before: CommandResult
+
+
+class Trial:
+    """One side of a pair. It is stored as its outcome alone, which has no tag to decode it by."""
+
+    def __init__(self, outcome: WindowResult | SkippedTrial) -> None:
+        self.outcome = outcome
+        self.window = outcome if isinstance(outcome, WindowResult) else None
+
+
+@frozen
+class Pair:
+    number: Count
+    order: Literal["AB", "BA"]
+    a: Trial | None = None  # None if it was never run.
+    b: Trial | None = None
+    ratio: Amount | None = None  # B over A, if both trials are valid.
+    p99_ratio: Amount | None = None
+
+    def trials(self) -> list[tuple[str, Trial]]:
+        """Those that were run, in the order of running, each with its side's letter."""
+        sides = {"A": self.a, "B": self.b}
+        return [(side, trial) for side in self.order if (trial := sides[side])]
+
+
+@frozen(kw_only=True)
+class Comparison:
+    median_ratio: Amount | None
+    interval: list[Amount] | None
+    p99_median_ratio: Amount | None
+    p99_interval: list[Amount] | None
+    verdict: Literal["GO", "NO-GO"]
+    reasons: list[str]
+    summary: str
+    planned_pairs: Count
+    valid_pairs: Count
+    min_gain: Amount
+    max_p99_ratio: Amount
+    confidence: Amount
+    resamples: Count
+    seed: int
+
+
+@frozen
+class CompareRun:
+    variants: dict[str, dict[str, object]]  # What each side overrides, by dotted key.
+    pairs: list[Pair]
+    comparison: Comparison
+
+
+RunResult = WindowResult | CeilingRun | RampRun | CompareRun
+
+
+@frozen
+class LabelledWindow:
+    label: str  # Such as "step 2" or "pair 3 B". A fixed run's only window has none.
+    result: WindowResult
+
+
+def windows_of(result: RunResult | None) -> list[LabelledWindow]:
+    """In the order in which they ran."""
+    match result:
+        case None:
+            return []
+        case WindowResult():
+            return [LabelledWindow("", result)]
+        case CeilingRun() | RampRun():
+            return [LabelledWindow(f"step {n}", step) for n, step in enumerate(result.steps, 1)]
+        case CompareRun():
+            return [
+                LabelledWindow(f"pair {pair.number} {side}", trial.window)
+                for pair in result.pairs
+                for side, trial in pair.trials()
+                if trial.window
+            ]

@@ -1,0 +1,66 @@
+"""Failures, warnings and notes, as data. Programs go by the code, and people by the text."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal, TypeVar
+
+from attrs import Factory, evolve, frozen
+
+Severity = Literal["failure", "warning", "note"]
+
+UNFINISHED = "unfinished"  # Of a receipt that was written ahead of its stage's work.
+UNCLASSIFIED = "unclassified"  # A sentence of the first release, which gave no codes.
+
+
+@frozen
+class Finding:
+    code: str
+    severity: Severity
+    text: str
+
+
+def failure(code: str, text: str) -> Finding:
+    return Finding(code, "failure", text)
+
+
+def warning(code: str, text: str) -> Finding:
+    return Finding(code, "warning", text)
+
+
+def note(code: str, text: str) -> Finding:
+    return Finding(code, "note", text)
+
+
+def texts_of(findings: Iterable[Finding], severity: Severity) -> list[str]:
+    return [finding.text for finding in findings if finding.severity == severity]
+
+
+@frozen(kw_only=True)
+class Judged:
+    """`failures` and `warnings` are the texts of the findings of those severities."""
+
+    failures: list[str] = Factory(list)
+    warnings: list[str] = Factory(list)
+    findings: list[Finding] = Factory(list)
+
+    def __attrs_post_init__(self) -> None:
+        if not self.findings:
+            self.findings.extend(failure(_code_of_stored(text), text) for text in self.failures)
+            self.findings.extend(warning(UNCLASSIFIED, text) for text in self.warnings)
+
+    def has(self, code: str) -> bool:
+        return any(finding.code == code for finding in self.findings)
+
+
+Kind = TypeVar("Kind", bound=Judged)
+
+
+def with_findings(judged: Kind, findings: Iterable[Finding]) -> Kind:
+    found = list(findings)
+    failures, warnings = texts_of(found, "failure"), texts_of(found, "warning")
+    return evolve(judged, failures=failures, warnings=warnings, findings=found)
+
+
+def _code_of_stored(text: str) -> str:
+    """In the first release's receipts, only this sentence marks one that was written ahead."""
+    return UNFINISHED if re.fullmatch(r"tipoc \w+ did not finish\.", text) else UNCLASSIFIED

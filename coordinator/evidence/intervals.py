@@ -1,0 +1,71 @@
+"""intervals.csv: a row for each measured second, from which any rate can be worked out again."""
+
+import csv
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+import attrs
+import msgspec
+from attrs import Factory, define
+
+from coordinator.evidence.append_only import AppendOnlyFile, whole_lines
+from coordinator.evidence.values import Count
+from shared.base.errors import Refusal
+from shared.workload.transaction_types import TransactionType
+
+
+@define
+class Second:
+    """One second of the whole fleet."""
+
+    window: Count
+    second: int  # From the start of measurement: negative in the warm-up.
+    statements: Count = 0
+    transactions: Count = 0
+    retries: Count = 0
+    errors: Count = 0
+    p50_ms: float | None = None
+    p99_ms: float | None = None
+    max_ms: float | None = None
+    outage: bool = False
+    workers: Count = 0
+    mee_backlog: Count = 0
+    worker_cpu_seconds: float = 0.0
+    counts: dict[str, Count] = Factory(dict)  # In the file, a column for each transaction type.
+
+
+_FIELDS = [field.name for field in attrs.fields(Second)]
+
+
+def _cells(second: Second) -> Iterator[tuple[str, object]]:
+    for name in _FIELDS:
+        if name == "counts":
+            yield from ((kind.value, second.counts.get(kind, 0)) for kind in TransactionType)
+        else:
+            value = getattr(second, name)
+            yield name, int(value) if isinstance(value, bool) else value
+
+
+class IntervalFile(AppendOnlyFile):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.add_row(name for name, _ in _cells(Second(0, 0)))
+
+    def add_seconds(self, seconds: Iterable[Second]) -> None:
+        for second in seconds:
+            self.add_row(cell for _, cell in _cells(second))
+        self.flush()
+
+
+def read_seconds(
+    lines: Iterable[bytes], file_name: str, types: Collection[str]
+) -> Iterator[Second]:
+    """By column name, passing over unknown columns."""
+    rows = csv.DictReader(line.decode(errors="replace") for line in whole_lines(lines))
+    try:
+        for row in rows:
+            known = {name: row[name] or None for name in _FIELDS if name in row}
+            counts = {kind: row[kind] for kind in types}
+            yield msgspec.convert({**known, "counts": counts}, Second, strict=False)
+    except (csv.Error, KeyError, msgspec.ValidationError) as error:
+        raise Refusal(f"Line {rows.line_num} of {file_name} is damaged.") from error

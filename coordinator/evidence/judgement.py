@@ -1,0 +1,40 @@
+"""What the guard makes of an attempt."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from coordinator.evidence.findings import Finding
+from coordinator.evidence.values import CheckResult, Count, Sha256
+
+Outcome = Literal["passed", "too_slow", "failed", "interrupted", "rejected"]
+
+
+@frozen
+class GuardCheck(CheckResult):
+    kind: Literal["evidence", "formal"] = "evidence"
+
+
+@frozen(kw_only=True)
+class RunJudgement:
+    run: str
+    mode: str | None
+    outcome: Outcome
+    detail: str
+    rules: Count | None  # By which its own release judged it. None if it has no receipt.
+    findings: list[Finding]  # Notes: that other rules judged it, and what the present ones find.
+
+
+@frozen(kw_only=True)
+class Judgement:
+    valid: bool
+    formal: bool
+    build_matches: bool
+    build: str
+    rules: Count
+    attempt_id: str | None
+    builds: list[str]
+    chain_ends: dict[str, Sha256]
+    formal_run: str | None
+    runs: list[RunJudgement]
+    checks: list[GuardCheck]

@@ -1,0 +1,71 @@
+"""manifest.json: the receipt of init."""
+
+from typing import Literal
+
+from attrs import Factory, frozen
+from msgspec import UNSET, UnsetType
+
+from coordinator.evidence.values import Count, Layout, WorldSummary
+from coordinator.scenario.model import Scenario
+from shared.base.dialect import ServerKind
+
+
+@frozen
+class TablePlan:
+    rows: Count
+    bytes: Count
+    objects: Count
+    rows_are_exact: bool
+
+
+@frozen
+class BaselinePlan:
+    kind: Literal["br", "reload"]
+    tiup_component: str | UnsetType = UNSET
+    pd: str | UnsetType | None = UNSET
+    storage_uri: str | UnsetType | None = UNSET
+    with_statistics: bool | UnsetType = UNSET
+
+
+@frozen(kw_only=True)
+class LoadPlan:
+    bytes: Count
+    object_count: Count
+    object_target_bytes: Count
+    unit_count: Count
+    enough_for_parallel_import: bool
+    tables: dict[str, TablePlan]
+    locations: dict[str, str]
+    baseline: BaselinePlan
+
+
+@frozen(kw_only=True)
+class TargetAtInit:
+    kind: ServerKind
+    version: str
+    private: bool
+    database: str
+    created_database: bool
+
+
+@frozen
+class Origin:
+    """How init was called, which later stages go by."""
+
+    scenario_file: str
+    overrides: dict[str, object]  # Each --set, by dotted key.
+    # Those that hold a command, cut to its public part. The first release masked them in place.
+    private_overrides: dict[str, object] | None = None
+
+
+@frozen(kw_only=True)
+class Manifest(Origin):
+    size: Count
+    seed: int
+    layout_version: Layout
+    world: WorldSummary
+    plan: LoadPlan
+    scenario: Scenario  # Without secrets.
+    bound: dict[str, str | int | None]
+    target: TargetAtInit | UnsetType = UNSET
+    formal_obstacles: list[str] = Factory(list)

@@ -1,0 +1,55 @@
+"""What every receipt begins with. A stage's own fields stand beside these, in the same object."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from coordinator.evidence.findings import UNFINISHED, Judged
+from coordinator.evidence.stage_names import StageName
+from coordinator.evidence.values import Sha256
+
+Status = Literal["pass", "fail", "interrupted"]
+
+MANIFEST, PREPARE, CLEANUP = "manifest.json", "prepare.json", "cleanup.json"
+RUN_RECEIPT, JOURNAL, INTERVALS = "receipt.json", "events.jsonl", "intervals.csv"
+RECEIPT_FILES: dict[StageName, str] = {
+    "init": MANIFEST,
+    "prepare": PREPARE,
+    "run": RUN_RECEIPT,
+    "cleanup": CLEANUP,
+}
+
+
+@frozen(kw_only=True)
+class Receipt(Judged):
+    stage: StageName
+    status: Status
+    attempt_id: str
+    name: str
+    build: str
+    started_at: str
+    ended_at: str
+    previous: dict[str, Sha256]  # Of earlier receipts.
+    files: dict[str, Sha256]  # Of its side files.
+
+    @property
+    def claims_pass(self) -> bool:
+        return self.status == "pass" and not self.failures
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Written ahead by a stage that was then killed: its side files went on growing."""
+        return self.status == "interrupted" and self.has(UNFINISHED)
+
+
+@frozen
+class DryRun:
+    actions: list[str]
+    dry_run: bool = True
+
+
+@frozen
+class Owner:
+    """The first line of a side file, and the mark on any other file of an attempt."""
+
+    attempt_id: str

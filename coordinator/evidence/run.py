@@ -1,0 +1,111 @@
+"""A run's manifest and its receipt."""
+
+from typing import Self
+
+from attrs import frozen
+
+from coordinator.evidence.codec import decode
+from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun, RunResult
+from coordinator.evidence.files import Document
+from coordinator.evidence.load import Load, SourceSummary, TakenBaseline
+from coordinator.evidence.profile import DeclaredProfile
+from coordinator.evidence.receipt import Receipt
+from coordinator.evidence.values import Amount, Count, WorldSummary
+from coordinator.evidence.window import (
+    Deployment,
+    Server,
+    ServerSummary,
+    WindowResult,
+    WorkerFigures,
+)
+from coordinator.scenario.model import Mode, Scenario
+
+
+@frozen(kw_only=True)
+class RunPlan:
+    run: str
+    mode: Mode
+    world: WorldSummary
+    workload_profile: DeclaredProfile
+
+
+@frozen(kw_only=True)
+class RunManifest(RunPlan):
+    attempt_id: str
+    scenario: Scenario  # Without secrets.
+
+
+@frozen
+class RulesUsed:
+    rules: Count = 0  # The first release did not number its rules.
+
+
+@frozen(kw_only=True)
+class LoadSummary:
+    tables: Count
+    rows: Count
+    source: SourceSummary
+    empty_tables: list[str]
+    baseline: TakenBaseline
+    step_seconds: dict[str, Amount]
+
+    @classmethod
+    def of(cls, load: Load) -> Self:
+        return cls(
+            tables=len(load.tables),
+            rows=load.rows,
+            source=load.source,
+            empty_tables=load.empty_tables,
+            baseline=load.baseline,
+            step_seconds=load.step_seconds,
+        )
+
+
+@frozen(kw_only=True)
+class RunStart(RunPlan):
+    """What a receipt holds once its run has passed the checks ahead of the first window."""
+
+    prepare_load: LoadSummary
+    server: ServerSummary
+
+
+@frozen
+class FirstWindow:
+    """A run of many windows repeats these from its first."""
+
+    server: Server
+    topology: Deployment
+    workers: list[WorkerFigures]
+
+
+# Each mode's result, and a field that a receipt has only once it holds that result.
+RESULTS: dict[str, tuple[type[RunResult], str]] = {
+    "fixed": (WindowResult, "window"),
+    "ceiling": (CeilingRun, "steps"),
+    "ramp": (RampRun, "steps"),
+    "compare": (CompareRun, "pairs"),
+}
+
+
+@frozen
+class RunReceipt:
+    """The parts of receipt.json. A run that did not pass may have only the first two."""
+
+    header: Receipt
+    rules: int
+    start: RunStart | None
+    result: RunResult | None
+
+    @classmethod
+    def of(cls, document: Document) -> Self:
+        header, start, result = decode(document, Receipt), None, None
+        if "mode" in document or header.status == "pass":
+            start = decode(document, RunStart)
+            kind, mark = RESULTS[start.mode]
+            if mark in document or header.status == "pass":
+                result = decode(document, kind)
+        return cls(header, decode(document, RulesUsed).rules, start, result)
+
+    @property
+    def mode(self) -> Mode | None:
+        return self.start.mode if self.start else None

@@ -1,0 +1,141 @@
+"""A stage at one moment, as monitors and Prometheus see it."""
+
+from attrs import frozen
+
+from coordinator.evidence.events import AnyEvent
+from coordinator.evidence.load import WorkerIdentity
+from shared.protocol.leases import LeaseKind
+
+
+@frozen
+class StepView:
+    name: str
+    seconds: float | None  # None while it lasts.
+
+
+@frozen(kw_only=True)
+class BarView:
+    label: str
+    done: float
+    total: float
+    unit: str
+    elapsed_s: float
+
+
+@frozen(kw_only=True)
+class WorkerView(WorkerIdentity):
+    state: str
+    cpu_percent: float
+    memory_bytes: int
+    sessions: int
+    last_heard_s: float
+
+
+@frozen(kw_only=True)
+class LeaseView:
+    kind: LeaseKind
+    start: int
+    stop: int
+    holder: str
+    epoch: int
+    seconds_left: float
+
+
+@frozen
+class TasksView:
+    kind: LeaseKind
+    done: int
+    total: int
+
+
+@frozen(kw_only=True)
+class MarketView:
+    backlog: int
+    overdue_s: float
+    holding_back: bool
+    orders_routed: int
+
+
+@frozen
+class MaintenanceView:
+    next_step: int
+    acknowledged: int
+
+
+@frozen
+class LostWorker:
+    worker: str
+    second: float | None
+
+
+@frozen(kw_only=True)
+class TallyView:
+    count: int
+    statements: int
+    retries: int
+    errors: int
+    p50_ms: float | None
+    p99_ms: float | None
+
+
+@frozen(kw_only=True)
+class SpeedView:
+    """A second's figures, or their like for a whole window."""
+
+    statements: float
+    transactions: float
+    p50_ms: float | None
+    p99_ms: float | None
+    max_ms: float | None
+
+
+@frozen(kw_only=True)
+class SecondView(SpeedView):
+    statements: int
+    transactions: int
+    second: int
+    retries: int
+    errors: int
+    workers: int
+    outage: bool
+    backlog: int
+    cpu_s: float
+
+
+@frozen(kw_only=True)
+class WindowView:
+    number: int
+    phase: str
+    elapsed_s: float
+    warmup_s: float
+    duration_s: float
+    concurrency: int
+    mee: MarketView
+    dm: MaintenanceView
+    down: list[str]
+    lost_workers: list[LostWorker]
+    measured: dict[str, TallyView]
+    overall: SpeedView | None  # Once the whole window has been reported.
+    seconds: list[SecondView]
+
+
+@frozen(kw_only=True)
+class FleetSnapshot:
+    format_version: int
+    name: str
+    attempt_id: str
+    stage: str
+    run: str | None
+    at_s: float
+    lease_ttl_s: float
+    message: str
+    steps: list[StepView]
+    progress: list[BarView]
+    worker_counts: dict[str, int]
+    workers: list[WorkerView]
+    leases: list[LeaseView]
+    events: list[AnyEvent]
+    dropped_messages: dict[str, int]
+    tasks: TasksView | None
+    window: WindowView | None
+    last_window: WindowView | None

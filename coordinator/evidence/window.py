@@ -1,0 +1,254 @@
+"""One measured window: a fixed run, a step of a search, or one side of a pair."""
+
+from attrs import Factory, define, frozen
+from msgspec import UNSET, UnsetType
+
+from coordinator.evidence.events import AnyEvent
+from coordinator.evidence.findings import Judged
+from coordinator.evidence.load import Restore, WorkerIdentity
+from coordinator.evidence.profile import ObservedProfile
+from coordinator.evidence.values import Amount, CheckResult, Count
+from shared.base.dialect import ServerKind
+from shared.db.session_settings import SessionValue
+from shared.workload.counters import Bound
+from shared.workload.deck import STANDARD_MIX, Mix, Share
+from shared.workload.transaction_types import TransactionType
+
+
+@frozen
+class Latency:
+    p50: Amount | None
+    p90: Amount | None
+    p99: Amount | None
+    max: Amount | None
+    reason: str | UnsetType = UNSET  # Why there are no figures.
+
+
+@frozen(kw_only=True)
+class TransactionFigures:
+    count: Count
+    statements: Count
+    retries: Count
+    errors: Count
+    latency_ms: Latency
+    service_time_ms: Latency
+
+
+@frozen(kw_only=True)
+class Throughput:
+    elapsed_seconds: Amount
+    executed_statement_count: Count
+    statement_qps: Amount
+    required_min_qps: Amount
+    blocked_statement_count: Count
+    transactions_per_second: Amount
+    trade_results_per_second: Amount
+    server_statement_count: Count | None
+    server_statement_count_reason: str | None
+
+
+@frozen(kw_only=True)
+class OpenLoop:
+    rate: Amount
+    offered: Count
+    completed: Count
+    dropped: Count
+
+
+@frozen(kw_only=True)
+class Outcomes:
+    """Over warm-up, window and closeout."""
+
+    completed: Count
+    outside_window: dict[str, Count]
+    errors: Count
+    blocked: Count
+    unknown: Count
+    abandoned: Count
+    problems: dict[str, Count]
+    sells_cancelled_share: Amount
+
+
+@frozen
+class StatementCount:
+    count: Count
+    rows: Count
+
+
+@frozen(kw_only=True)
+class Driver:
+    cpu_seconds: Amount
+    coordinator_cpu_seconds: Amount
+    saturated: bool
+    reasons: list[str]
+
+
+@frozen(kw_only=True)
+class WorkerFigures(WorkerIdentity):
+    lost: bool
+    customer_sessions: Count
+    market_sessions: Count
+    tokens: Count
+    memory_bytes: Count
+    seconds: Amount
+    transactions: Count
+    cpu_seconds: Amount
+    cpu_share: Amount
+    lag_share: Amount
+    lease_wait_share: Amount
+    held_back_share: Amount
+
+
+@frozen
+class ServerSummary:
+    version: str
+    description: str
+
+
+@frozen(kw_only=True)
+class Server(ServerSummary):
+    kind: ServerKind
+    private: bool
+    variables: dict[str, str]
+
+
+@frozen(kw_only=True)
+class Deployment:
+    """A window's `topology`: where the driver ran, and how it talked to the server."""
+
+    coordinator_host: str
+    workers: Count
+    local_workers: Count
+    worker_hosts: list[str]
+    front_ends: list[str]
+    mee_shards: Count
+    transport: str
+    tls: str | UnsetType = UNSET  # Of the pressure sessions. The first release did not say.
+    batch_statements: bool
+    prepared_statements: bool
+    statement_form: str
+    variables: dict[str, SessionValue]
+    isolation: dict[str, str]
+
+
+@define
+class RangeAccount:
+    """Every number that was granted ends up in one of the other three."""
+
+    leases: Count = 0
+    granted: Count = 0
+    used: Count = 0
+    returned: Count = 0
+    written_off: Count = 0
+
+
+@frozen(kw_only=True)
+class LeaseSummary:
+    ttl_seconds: Amount
+    first_token: Count
+    first_trade_id: Count
+    next_trade_id: Count
+    kinds: dict[str, RangeAccount]
+    lost_workers: list[str]
+    events: list[AnyEvent]  # Changes in the fleet, and what they cost.
+    problems: list[str]
+    dropped_messages: dict[str, Count]
+
+
+@frozen(kw_only=True)
+class Outage:
+    endpoint: str
+    second: float | None
+    recovery_seconds: Amount | None  # None if it lasted to the end.
+    reason: str
+
+
+@frozen
+class CancelledBuys:
+    count: Count
+    first_ms: int | None
+
+
+@frozen(kw_only=True)
+class TradeHistories:
+    trades: Count
+    paths: dict[str, Count]  # Such as PNDG>SBMT>CMPT.
+    out_of_order: Count
+    first_ms: int | None
+    last_ms: int | None
+    cancelled_buys: CancelledBuys
+
+
+@frozen(kw_only=True)
+class Closeout:
+    complete: bool
+    origin_ms: Count
+    phases: dict[str, float]
+    dm_steps: list[Count]
+    submitted_after_drain: Count
+    facts: dict[str, Bound]  # The workers' counters.
+    history: TradeHistories | None
+    rules: list[CheckResult]
+
+
+@frozen
+class Recovery:
+    broken_run: str
+    cancelled_trades: Count
+
+
+@frozen
+class CommandResult:
+    exit_status: int | None
+    seconds: Amount
+    problem: str | None
+
+
+def _standard_deck() -> dict[str, int]:
+    return {kind.value: weight for kind, weight in STANDARD_MIX.weights.items()}
+
+
+@frozen(kw_only=True)
+class WindowResult(Judged):
+    window: Count
+    concurrency: Count
+    warmup_seconds: Amount
+    restored: bool
+    restore: Restore | None
+    recovery: Recovery | None
+    evolved: bool
+    earlier_windows: Count
+    server: Server
+    throughput: Throughput
+    all_transactions: TransactionFigures
+    transactions: dict[str, TransactionFigures]
+    open_loop: OpenLoop | None
+    outcomes: Outcomes
+    driver: Driver
+    deck: dict[str, Count] = Factory(_standard_deck)  # The weight of each customer transaction.
+    mix: list[Share]
+    workload_profile: ObservedProfile
+    outages: list[Outage]
+    query_evidence: dict[str, StatementCount]
+    workers: list[WorkerFigures]
+    topology: Deployment
+    leases: LeaseSummary
+    temporal_closeout: Closeout
+    audit: list[CheckResult]
+    before: CommandResult | UnsetType | None = UNSET  # Only in a comparison.
+
+    @property
+    def measured(self) -> bool:
+        return bool(self.throughput.executed_statement_count)
+
+    @property
+    def qps(self) -> float:
+        return self.throughput.statement_qps
+
+    @property
+    def p99_ms(self) -> float:
+        return self.all_transactions.latency_ms.p99 or 0.0
+
+    @property
+    def declared_mix(self) -> Mix:
+        return Mix({TransactionType(name): weight for name, weight in self.deck.items()})

@@ -1,0 +1,75 @@
+"""world-state.json: what runs have done to the world. Written ahead, so it outlives a crash."""
+
+from pathlib import Path
+from typing import Self
+
+from attrs import define
+
+from coordinator.evidence.codec import decode, fitting, write_parts
+from coordinator.evidence.events import WindowOpened
+from coordinator.evidence.files import Document, read_json
+from coordinator.evidence.values import Count
+from shared.workload.deck import STANDARD_MIX, Mix
+from shared.world.scale import World
+
+WORLD_STATE = "world-state.json"
+# Each window has ids and tokens of its own, more than it can use, so no grant needs a disk write.
+TRADE_IDS_FOR_A_WINDOW = 10**11
+PASSES_FOR_A_WINDOW = 10**9  # Through the deck.
+
+
+@define
+class OpenWindow:
+    run: str  # The name of its run's folder.
+    first_trade_id: int
+    lease_ttl_s: float
+
+
+@define
+class WorldState:
+    windows: Count = 0  # Ever opened. The guard holds the journals to it, so that none is hidden.
+    windows_since_baseline: Count = 0  # That have changed the world. With any, it has evolved.
+    trade_id_blocks: Count = 0  # Ever taken.
+    token_streams: Count = 0  # Taken since the baseline, from which requests are always the same.
+    latest_ms: int = 0  # The run time that the last window reached, or meant to.
+    open_window: OpenWindow | None = None  # One that has not closed out.
+
+    @classmethod
+    def of(cls, document: Document) -> Self:
+        # The first release kept two counters, which stood for these as well.
+        implied = {
+            "trade_id_blocks": document.get("windows"),
+            "token_streams": document.get("windows_since_baseline"),
+        }
+        return decode({**implied, **document}, cls)
+
+    @classmethod
+    def read(cls, root: Path) -> Self:
+        path = root / WORLD_STATE
+        with fitting(path):
+            return cls.of(read_json(path)) if path.exists() else cls()
+
+    def write(self, root: Path) -> None:
+        write_parts(root / WORLD_STATE, self)
+
+    def first_trade_id(self, world: World) -> int:
+        """For the next window."""
+        return (_first_block(world) + self.trade_id_blocks) * TRADE_IDS_FOR_A_WINDOW
+
+    def first_token(self, mix: Mix) -> int:
+        return self.token_streams * PASSES_FOR_A_WINDOW * mix.deck_size
+
+
+def _first_block(world: World) -> int:
+    return world.last_loaded_trade_id // TRADE_IDS_FOR_A_WINDOW + 1
+
+
+def counted_windows(opened: WindowOpened, world: World) -> tuple[int, int]:
+    """The windows before this one: in the attempt, and since the baseline."""
+    if opened.windows_before is not None and opened.earlier_windows is not None:
+        return opened.windows_before, opened.earlier_windows
+    # In the first release's journals, each window took the next block of ids and of tokens.
+    return (
+        opened.first_trade_id // TRADE_IDS_FOR_A_WINDOW - _first_block(world),
+        -(-opened.first_token // (PASSES_FOR_A_WINDOW * STANDARD_MIX.deck_size)),
+    )

@@ -1,0 +1,228 @@
+"""Answers workers. It turns their messages into ledger events, and journals the effects."""
+
+from collections import Counter
+from collections.abc import Callable
+from time import monotonic
+from typing import assert_never
+
+from attrs import Factory, define, frozen
+
+from coordinator.evidence.events import AnyEvent, WorkerRefused
+from coordinator.evidence.snapshot import TasksView, WindowView
+from coordinator.fleet.journal import Journal, event_of
+from coordinator.fleet.ledger import (
+    Effect,
+    EffectKind,
+    Event,
+    Expel,
+    Fenced,
+    Finish,
+    Join,
+    Leave,
+    Ledger,
+    Renewal,
+    Tick,
+)
+from shared.protocol.leases import Lease
+from shared.protocol.messages import (
+    Directive,
+    Dismissed,
+    Finished,
+    Hello,
+    Rejected,
+    Renew,
+    Renewed,
+    Reply,
+    Request,
+    Sync,
+    Welcome,
+)
+from shared.protocol.window import WindowControl
+
+SYNCS_A_SECOND = 1000  # What a large fleet is slowed to, down to the slowest pace below.
+FASTEST_SYNC_S = 0.1
+SLOWEST_SYNC_S = 0.5
+
+
+@define
+class WorkerInfo:
+    id: str
+    key: str
+    host: str
+    pid: int
+    local: bool
+    heard_s: float
+    state: str = "live"
+    cpu_s: float | None = None
+    cpu_percent: float = 0.0
+    renewed_s: float = 0.0
+    memory_bytes: int = 0
+    sessions: int = 0
+    tag: str = ""  # On its database sessions.
+    slots: int = 0  # No session of that tag has a slot this high.
+
+
+@frozen
+class Work:
+    """The part of a directive that an activity gives."""
+
+    tasks: dict[int, object] = Factory(dict)
+    window: WindowControl | None = None
+
+
+class Activity:
+    """What the fleet is doing. This one is doing nothing."""
+
+    def patience_s(self, member: WorkerInfo) -> float:
+        """How long the worker's work may stand still. By default, a cold compile fits in it."""
+        return 300.0
+
+    def on_sync(self, member: WorkerInfo, sync: Sync) -> None:
+        """Called before the leases that the message finishes have ended."""
+
+    def finished(self, lease: Lease, report: Finished) -> None:
+        pass
+
+    def build_directive(self, member: WorkerInfo, sync: Sync) -> Work:
+        """Grant what the worker lacks, and say what it is to do."""
+        return Work()
+
+    def on_effect(self, effect: Effect, event: AnyEvent) -> None:
+        """Sees each effect with its event in the journal."""
+
+    def tick(self, now_s: float) -> None:
+        pass
+
+    def tasks_view(self) -> TasksView | None:
+        return None
+
+    def window_view(self) -> WindowView | None:
+        return None
+
+
+class FleetServer:
+    def __init__(
+        self,
+        stage: str,
+        build: str,
+        ttl_s: float,
+        journal: Journal,
+        fence: Callable[[WorkerInfo], None],
+    ) -> None:
+        """`fence` starts to end a member's sessions, and `fenced` is called once they are gone."""
+        self.stage = stage
+        self.ledger = Ledger(ttl_s)
+        self.journal = journal
+        self.members: dict[str, WorkerInfo] = {}
+        self.activity = Activity()
+        self.refused: Counter[str] = Counter()
+        self.closing = False
+        self._build = build
+        self._fence = fence
+        self._by_key: dict[str, WorkerInfo] = {}
+
+    def live(self) -> list[WorkerInfo]:
+        return [self.members[worker] for worker in self.ledger.deadlines]
+
+    def answer(self, request: Request, *, local: bool) -> Reply:
+        if isinstance(request, Hello):
+            return self._admit(request, local)
+        member = self._by_key.get(request.key)
+        if member is None or member.state != "live":
+            return Dismissed()
+        member.heard_s = monotonic()
+        if self.closing:
+            member.state = "dismissed"
+            return Dismissed()
+        match request:
+            case Renew():
+                return self._renew(member, request)
+            case Sync():
+                return self._sync(member, request)
+            case _:
+                assert_never(request)
+
+    def apply(self, event: Event, at_s: float | None = None) -> list[Effect]:
+        effects = self.ledger.step(event, at_s or monotonic())
+        for effect in effects:
+            member = self.members[effect.worker]
+            if effect.kind in (EffectKind.LEFT, EffectKind.EXPELLED, EffectKind.FENCED):
+                member.state = effect.kind.removeprefix("worker_")
+                member.sessions = 0
+            entry = event_of(effect, member.host, member.pid)
+            self.journal.record(entry)
+            self.activity.on_effect(effect, entry)
+            if effect.kind is EffectKind.EXPELLED:
+                self._fence(member)
+        return effects
+
+    def tick(self, read_up_to_s: float) -> None:
+        """Judges silence as of the last look at the inbox: our own delay expires nobody."""
+        self.apply(Tick(), read_up_to_s)
+        self.activity.tick(monotonic())
+
+    def take_back(self, member: WorkerInfo) -> None:
+        """The worker has closed its sessions, and used nothing that it has not finished."""
+        member.slots = 0
+        for epoch in list(self.ledger.held[member.id]):
+            self.apply(Finish(member.id, epoch, 0))
+
+    def fenced(self, member: WorkerInfo) -> None:
+        self.apply(Fenced(member.id))
+
+    def local_process_ended(self, pid: int, status: int) -> None:
+        for member in self.live():
+            if member.local and member.pid == pid:
+                self.apply(Expel(member.id, f"its process ended with status {status}"))
+
+    def _admit(self, hello: Hello, local: bool) -> Reply:
+        if self.closing:
+            return Dismissed()
+        if hello.build != self._build:
+            reason = (
+                f"The worker on {hello.host} is build {hello.build}, and the coordinator is "
+                f"build {self._build}. Install the same tipoc on both."
+            )
+            if not self.refused[hello.host]:
+                self.journal.record(WorkerRefused(hello.host, reason))
+            self.refused[hello.host] += 1
+            return Rejected(reason)
+        if former := self._by_key.get(hello.replaces or ""):
+            self.apply(Expel(former.id, "it could not renew in time, and stopped"))
+        member = self._by_key.get(hello.key)
+        if member is None:
+            name = f"w{len(self.members) + 1}"
+            member = WorkerInfo(name, hello.key, hello.host, hello.pid, local, monotonic())
+            self.members[name] = self._by_key[hello.key] = member
+            self.apply(Join(name))
+        if member.state != "live":
+            return Dismissed()
+        self.apply(Renewal(member.id))
+        return Welcome(member.id, self.stage, self.ledger.ttl_s)
+
+    def _renew(self, member: WorkerInfo, renew: Renew) -> Reply:
+        if renew.stalled_s > self.activity.patience_s(member):
+            self.apply(Expel(member.id, f"its work stood still for {renew.stalled_s:.0f} s"))
+            return Dismissed()
+        self.apply(Renewal(member.id))
+        now_s = member.heard_s
+        if member.cpu_s is not None and now_s > member.renewed_s:
+            member.cpu_percent = 100 * (renew.cpu_s - member.cpu_s) / (now_s - member.renewed_s)
+        member.cpu_s, member.renewed_s = renew.cpu_s, now_s
+        member.memory_bytes = renew.memory_bytes
+        return Renewed(monotonic())
+
+    def _sync(self, member: WorkerInfo, sync: Sync) -> Reply:
+        held = self.ledger.held[member.id]
+        self.activity.on_sync(member, sync)
+        for report in sync.finished:
+            if lease := held.get(report.epoch):
+                self.apply(Finish(member.id, report.epoch, report.used))
+                self.activity.finished(lease, report)
+        if sync.leaving:
+            self.apply(Leave(member.id))
+            return Dismissed()
+        work = self.activity.build_directive(member, sync)
+        pace_s = len(self.ledger.deadlines) / SYNCS_A_SECOND
+        pace_s = min(max(pace_s, FASTEST_SYNC_S), SLOWEST_SYNC_S)
+        return Directive(pace_s, list(held.values()), work.tasks, work.window)

@@ -1,0 +1,117 @@
+"""A run's result, as the terminal shows it at the end."""
+
+from collections.abc import Sequence
+from typing import assert_never
+
+from coordinator.analysis.points import Point
+from coordinator.attempt.console import Console
+from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun, RunResult
+from coordinator.evidence.window import TransactionFigures, WindowResult
+from coordinator.report.evidence import Evidence
+
+
+def show_summary(console: Console, evidence: Evidence) -> None:
+    receipt, world = evidence.receipt, evidence.attempt.world
+    if receipt.result:
+        _show_result(console, receipt.result)
+    if receipt.start:
+        console.say(f"Server:   {receipt.start.server.description}")
+    evolved = receipt.mode == "ramp" or any(each.result.evolved for each in evidence.windows)
+    console.say(
+        f"World:    {'a trial of ' if world.trial else ''}{world.customers:,} customers and "
+        f"{world.trade_days:.3g} trade days{', evolved' if evolved else ''}. "
+        "TPC-E-derived, and not an audited TPC result."
+    )
+
+
+def _show_result(console: Console, result: RunResult) -> None:
+    match result:
+        case WindowResult():
+            if result.measured:
+                _show_window(console, result)
+        case CeilingRun():
+            steps = sorted(result.steps, key=lambda step: step.concurrency)
+            _show_steps(console, steps, result.ceiling.summary)
+        case RampRun():
+            _show_steps(console, result.steps, result.ramp.summary)
+        case CompareRun():
+            if result.pairs:
+                _show_pairs(console, result)
+        case _:
+            assert_never(result)
+
+
+def speed_cells(window: WindowResult | None) -> tuple[str, str]:
+    """Statements a second and p99, for a table."""
+    if not window or not window.measured:
+        return "-", "-"
+    return f"{window.qps:,.0f}", f"{window.p99_ms:,.2f}"
+
+
+def _show_window(console: Console, window: WindowResult) -> None:
+    rows = {**window.transactions, "all": window.all_transactions}
+    console.table(
+        ("transaction", "count", "p50 ms", "p90 ms", "p99 ms", "max ms", "retries", "errors"),
+        [_transaction_row(name, figures) for name, figures in rows.items() if figures.count],
+    )
+    speed = window.throughput
+    console.say(
+        f"{speed.statement_qps:,.0f} statements/s, {speed.transactions_per_second:,.0f} "
+        f"transactions/s, {speed.trade_results_per_second:,.1f} Trade-Results/s "
+        f"over {speed.elapsed_seconds:g} s",
+        "bold",
+    )
+    if loop := window.open_loop:
+        console.say(
+            f"Tokens:   {loop.offered:,} offered, {loop.completed:,} completed, "
+            f"{loop.dropped:,} dropped; latency counts from each scheduled start"
+        )
+    console.say(
+        f"Checks:   {sum(check.passed for check in window.audit)} of {len(window.audit)} audit "
+        f"checks passed, {speed.blocked_statement_count} statements blocked, "
+        f"{window.outcomes.errors} errors, {speed.required_min_qps:,.0f} statements/s required"
+    )
+
+
+def _transaction_row(name: str, figures: TransactionFigures) -> tuple[str, ...]:
+    ms = figures.latency_ms
+    latencies = ("-" if x is None else f"{x:,.2f}" for x in (ms.p50, ms.p90, ms.p99, ms.max))
+    return name, f"{figures.count:,}", *latencies, f"{figures.retries:,}", f"{figures.errors:,}"
+
+
+def _show_steps(console: Console, steps: Sequence[WindowResult], summary: str) -> None:
+    if not steps:
+        return
+    console.table(
+        ("step", "sessions", "statements/s", "p99 ms", "restored", "note"),
+        [
+            (
+                str(step.window),
+                f"{step.concurrency:,}",
+                *speed_cells(step),
+                "yes" if step.restored else "no",
+                _note(Point.of(step)),
+            )
+            for step in steps
+        ],
+    )
+    console.say(summary, "bold")
+
+
+def _note(point: Point) -> str:
+    return "not valid" if point.flaw else "limited by the driver" if point.saturated else ""
+
+
+def _show_pairs(console: Console, result: CompareRun) -> None:
+    rows = []
+    for pair in result.pairs:
+        (a_qps, a_p99), (b_qps, b_p99) = (
+            speed_cells(x.window if x else None) for x in (pair.a, pair.b)
+        )
+        ratio, p99_ratio = (f"{x:.3f}" if x else "-" for x in (pair.ratio, pair.p99_ratio))
+        rows.append((f"{pair.number} {pair.order}", a_qps, b_qps, ratio, a_p99, b_p99, p99_ratio))
+    header = ("pair", "A statements/s", "B statements/s", "B/A", "A p99 ms", "B p99 ms", "B/A")
+    console.table(header, rows)
+    console.say(result.comparison.summary, "bold")
+    for reason in result.comparison.reasons:
+        console.say(f"- {reason}")

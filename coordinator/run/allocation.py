@@ -1,0 +1,26 @@
+"""How a window's sessions, rate and shards are shared among the workers."""
+
+from shared.protocol.window import MAINTENANCE_SESSIONS, Share, market_sessions
+
+SHARDS_FOR_A_WORKER = 4  # Enough that those who join later can be given some.
+FEWEST_SHARDS = 8
+
+
+def shard_count(workers: int) -> int:
+    return max(FEWEST_SHARDS, SHARDS_FOR_A_WORKER * workers)
+
+
+def part_of(total: int, place: int, workers: int) -> int:
+    return total // workers + (place < total % workers)
+
+
+def allocate(concurrency: int, rate: float | None, workers: int) -> list[Share]:
+    parts = [part_of(concurrency, place, workers) for place in range(workers)]
+    return [
+        Share(part, market_sessions(part), rate and rate * part / concurrency, place, workers)
+        for place, part in enumerate(parts)
+    ]
+
+
+def sessions_of(share: Share) -> int:
+    return share.customer_sessions + share.market_sessions + MAINTENANCE_SESSIONS

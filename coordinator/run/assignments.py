@@ -1,0 +1,163 @@
+"""The workers in a window: what each last said, its share, and the orders bound for it."""
+
+from collections.abc import Iterable
+
+from attrs import Factory, define
+
+from coordinator.evidence.events import SessionsAssigned
+from coordinator.fleet.ledger import Ask, Effect, EffectKind, Offer
+from coordinator.fleet.server import FleetServer, WorkerInfo
+from coordinator.run.allocation import allocate, part_of, sessions_of
+from shared.protocol.leases import LeaseKind
+from shared.protocol.window import (
+    MAINTENANCE_SESSIONS,
+    MAX_ORDERS_IN_A_MESSAGE,
+    OVERDUE_LIMIT_S,
+    OrderStream,
+    Phase,
+    Share,
+    WindowPlan,
+    WindowStatus,
+    shard_of,
+)
+
+FRESH_S = 1.0  # A worker that has been silent for longer can't hold the others back.
+NO_SHARE = Share(0, 0, None, 0, 1)
+
+
+@define
+class WorkerAssignment:
+    member: WorkerInfo
+    status: WindowStatus
+    share: Share = NO_SHARE
+    measured_share: Share = NO_SHARE  # Its last before the drain: later ones ran no customer.
+    shard_quota: int = 0
+    sweep: int = 0
+    next_second: int | None = None
+    totals: str | None = None
+    orders: OrderStream = Factory(OrderStream)
+
+    @property
+    def is_active(self) -> bool:
+        return self.member.state == "live" and not self.status.final
+
+
+class Assignments:
+    def __init__(
+        self, fleet_server: FleetServer, plan: WindowPlan, concurrency: int, rate: float | None
+    ) -> None:
+        self.all: dict[str, WorkerAssignment] = {}
+        self.version = 1
+        self.orders_routed = 0
+        self._fleet_server, self._plan = fleet_server, plan
+        self._concurrency, self._rate = concurrency, rate
+        self._owners: list[WorkerAssignment | None] = [None] * plan.shards
+        self._allocated_to: list[str] = []
+        fleet_server.apply(
+            Offer(LeaseKind.MEE_SHARD, (range(n, n + 1) for n in range(plan.shards)))
+        )
+
+    def active(self) -> list[WorkerAssignment]:
+        return [assignment for assignment in self.all.values() if assignment.is_active]
+
+    def allocate(self, phase: Phase) -> None:
+        """Share the load out again, if the workers have changed."""
+        assignments = self.active()
+        workers = [assignment.member.id for assignment in assignments]
+        if workers == self._allocated_to or phase is Phase.FINISH:
+            return
+        self._allocated_to = workers
+        self.version += 1
+        for assignment, share in zip(
+            assignments, allocate(self._concurrency, self._rate, len(assignments)), strict=True
+        ):
+            member = assignment.member
+            # A session on its way out keeps its slot a while, so every rise may take new ones.
+            member.slots += max(0, share.customer_sessions - assignment.share.customer_sessions)
+            member.slots += max(0, share.market_sessions - assignment.share.market_sessions)
+            assignment.share = share
+            if phase <= Phase.PRESSURE:
+                assignment.measured_share = share
+            assignment.shard_quota = part_of(self._plan.shards, share.place, share.workers)
+            self._record_sessions(assignment)
+
+    def assign(self, member: WorkerInfo, status: WindowStatus) -> WorkerAssignment:
+        if member.id not in self.all:
+            member.tag, member.slots = self._plan.tag(member.key), MAINTENANCE_SESSIONS
+            self.all[member.id] = WorkerAssignment(member, status)
+            self._record_sessions(self.all[member.id])
+        return self.all[member.id]
+
+    def balance_shards(self, assignment: WorkerAssignment) -> list[int]:
+        """Grant the shards that the worker lacks, and return the epochs of any too many."""
+        held = self._fleet_server.ledger.leases_of(assignment.member.id, LeaseKind.MEE_SHARD)
+        for _ in range(assignment.shard_quota - len(held)):
+            self._fleet_server.apply(Ask(assignment.member.id, LeaseKind.MEE_SHARD))
+        return [lease.epoch for lease in held[assignment.shard_quota :]]
+
+    def route(self, orders: list[str]) -> None:
+        """An order for a shard with no owner is let go: the next owner's sweep will find it."""
+        owners, shards = self._owners, self._plan.shards
+        self.orders_routed += len(orders)
+        for order in orders:
+            if owner := owners[shard_of(int(order.partition(" ")[0]), shards)]:
+                owner.orders.unacknowledged.append(order)
+
+    def on_effect(self, effect: Effect) -> None:
+        lease = effect.lease
+        if lease and lease.kind is LeaseKind.MEE_SHARD:
+            owner = self.all[lease.holder] if effect.kind is EffectKind.GRANTED else None
+            self._owners[lease.start] = owner
+            if owner:
+                self.sweep([owner])
+        elif effect.kind in (EffectKind.FENCED, EffectKind.LEFT) and effect.worker in self.all:
+            # It may have committed orders that it never handed over.
+            self.all[effect.worker].orders.unacknowledged.clear()
+            self.sweep(self.active())
+
+    def sweep(self, assignments: Iterable[WorkerAssignment]) -> None:
+        if self._fleet_server.ledger.cursors[LeaseKind.TRADE_IDS] > self._plan.first_trade_id:
+            self.version += 1
+            for assignment in assignments:
+                assignment.sweep += 1
+
+    def are_connected(self) -> bool:
+        assignments = self.active()
+        ready = all(
+            assignment.status.sessions == sessions_of(assignment.share)
+            for assignment in assignments
+        )
+        return bool(assignments) and ready and all(self._owners)
+
+    def market_is_behind(self, now_s: float) -> bool:
+        return any(
+            assignment.status.overdue_s > OVERDUE_LIMIT_S
+            or len(assignment.orders.unacknowledged) > 2 * MAX_ORDERS_IN_A_MESSAGE
+            for assignment in self.active()
+            if now_s - assignment.member.heard_s < FRESH_S
+        )
+
+    def are_quiet(self) -> bool:
+        """A quiet worker stirs only for orders or a new version, so this can't be undone."""
+        settled = all(self._owners) and not self._fleet_server.ledger.is_fencing
+        return settled and all(
+            assignment.status.quiet
+            and assignment.status.version == self.version
+            and len(assignment.status.orders.orders) < MAX_ORDERS_IN_A_MESSAGE
+            and not assignment.orders.unacknowledged
+            for assignment in self.active()
+        )
+
+    def _record_sessions(self, assignment: WorkerAssignment) -> None:
+        """Journalled before they open, so that the run after a crash can end them."""
+        member, share = assignment.member, assignment.share
+        self._fleet_server.journal.record(
+            SessionsAssigned(
+                worker=member.id,
+                local=member.local,
+                tag=member.tag,
+                slots=member.slots,
+                customer_sessions=share.customer_sessions,
+                market_sessions=share.market_sessions,
+            )
+        )

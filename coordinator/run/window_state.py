@@ -1,0 +1,63 @@
+"""All that is known of a window, at any moment of it."""
+
+from time import monotonic
+
+from attrs import frozen
+
+from coordinator.evidence.events import AnyEvent, WindowOpened
+from coordinator.evidence.findings import Finding
+from coordinator.fleet.ledger import Open
+from coordinator.fleet.server import FleetServer
+from coordinator.run.assignments import Assignments
+from coordinator.run.measurement import Measurement
+from coordinator.run.outages import Outages
+from shared.protocol.window import Phase, WindowPlan
+
+
+@frozen
+class WindowStart:
+    """What the coordinator settles for a window, beside the plan that workers are sent."""
+
+    concurrency: int
+    rate: float | None
+    first_token: int
+    windows_before: int  # In the attempt.
+    earlier_windows: int  # That have changed the world since its baseline.
+
+
+class WindowState:
+    def __init__(self, server: FleetServer, plan: WindowPlan, start: WindowStart) -> None:
+        self.plan, self.start = plan, start
+        self.phase = Phase.SETUP
+        self.zero_s: float | None = None
+        self.failures: list[Finding] = []
+        self.events: list[AnyEvent] = []  # Changes in the fleet, and what they cost.
+        self.done = self.closed_out = self.hold = False
+        self.measurement = Measurement(plan)
+        self.outages = Outages(server.journal)
+        server.journal.record(
+            WindowOpened(
+                window=plan.number,
+                concurrency=start.concurrency,
+                warmup_s=plan.warmup_s,
+                duration_s=plan.duration_s,
+                origin_ms=plan.origin_ms,
+                first_token=start.first_token,
+                first_trade_id=plan.first_trade_id,
+                shards=plan.shards,
+                windows_before=start.windows_before,
+                earlier_windows=start.earlier_windows,
+            )
+        )
+        self.record = server.journal.replay.windows[-1]
+        for kind, first in self.record.next_start.items():
+            server.apply(Open(kind, first))
+        self.assignments = Assignments(server, plan, start.concurrency, start.rate)
+
+    def elapsed_s(self) -> float | None:
+        return None if self.zero_s is None else monotonic() - self.zero_s
+
+    def second(self) -> float | None:
+        """Now, in seconds from the start of measurement."""
+        elapsed_s = self.elapsed_s()
+        return None if elapsed_s is None else round(elapsed_s - self.plan.warmup_s, 3)

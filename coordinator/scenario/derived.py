@@ -1,0 +1,80 @@
+"""What follows from a scenario's keys, taken together."""
+
+import os
+
+import attrs
+from attrs import evolve
+
+from coordinator.scenario.model import PressureSettings, Scenario, TargetSettings
+from coordinator.scenario.urls import parse_url
+from shared.base.host import usable_cores
+from shared.base.redaction import remember
+from shared.db.endpoint import Endpoint
+from shared.workload.profiles import Hotspot, ProfilePlan, plan_profile
+from shared.world.scale import World
+
+
+def local_workers(scenario: Scenario) -> int:
+    fleet = scenario.fleet
+    if fleet.local_workers is not None:
+        return fleet.local_workers
+    return 0 if fleet.listen else usable_cores()
+
+
+def expected_workers(scenario: Scenario) -> int:
+    return scenario.fleet.expect_workers or local_workers(scenario)
+
+
+def baseline_kind(scenario: Scenario) -> str:
+    return scenario.baseline.kind or ("br" if scenario.baseline.pd else "reload")
+
+
+def restores_first(scenario: Scenario) -> bool:
+    """Whether a run begins by restoring the baseline."""
+    return scenario.pressure.restore or scenario.pressure.mode in ("ceiling", "compare")
+
+
+def pressures(scenario: Scenario) -> list[PressureSettings]:
+    """The settings that a run will use: one for each side of a comparison, else just one."""
+    compare = scenario.compare
+    if scenario.pressure.mode == "compare" and compare.a and compare.b:
+        return [compare.a.pressure, compare.b.pressure]
+    return [scenario.pressure]
+
+
+def sessions_asked(scenario: Scenario) -> int:
+    """The most CE sessions that the scenario names. A search with no steps names only its first."""
+    if scenario.pressure.mode in ("ceiling", "ramp"):
+        most = scenario.pressure.max_concurrency
+        return max((step for step in scenario.pressure.steps if step <= most), default=1)
+    return max(pressure.concurrency for pressure in pressures(scenario))
+
+
+def most_sessions(scenario: Scenario) -> int:
+    """The most CE sessions that a run may come to."""
+    if scenario.pressure.mode in ("ceiling", "ramp") and not scenario.pressure.steps:
+        return scenario.pressure.max_concurrency
+    return sessions_asked(scenario)
+
+
+def profile_of(pressure: PressureSettings, world: World) -> ProfilePlan:
+    seed = world.seed if pressure.lineage_seed is None else pressure.lineage_seed
+    hotspot = Hotspot(**attrs.asdict(pressure.hotspot))
+    return plan_profile(pressure.workload_profile, hotspot, seed, world)
+
+
+def endpoints_of(target: TargetSettings) -> tuple[Endpoint, ...]:
+    """One for each SQL front end; none for the private MariaDB. `auto` is not yet settled."""
+    from_environment = os.environ.get("TIPOC_DB_PASSWORD", "")
+    remember(from_environment)
+    return tuple(
+        evolve(
+            endpoint,
+            password=endpoint.password or from_environment,
+            tls="off" if target.tls == "auto" else target.tls,
+            tls_ca=target.tls_ca,
+            tls_cert=target.tls_cert,
+            tls_key=target.tls_key,
+        )
+        for endpoint in map(parse_url, target.url)
+    )

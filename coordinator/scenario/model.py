@@ -1,0 +1,187 @@
+"""Every key of a scenario, with its type, its reader and its default.
+
+After reading, sizes are in bytes, durations in seconds, and names in their canonical spelling.
+None stands for a default that depends on the server or the machine.
+"""
+
+from typing import Annotated, Final, Literal, get_args
+
+from attrs import Factory, field, frozen
+
+from coordinator.scenario import values as read
+from coordinator.scenario.commands import Command, Flags, read_command, read_flags
+from coordinator.scenario.declaration import Key
+from coordinator.scenario.urls import read_urls
+from coordinator.scenario.values import Mistake
+from shared.db.session_settings import SessionValue
+from shared.workload.profiles import CANONICAL, PROFILES, Skew
+
+MOST_SESSIONS = 65536
+MOST_WORKERS = 4096
+MOST_STEPS = 64
+MOST_PAIRS = 1000
+_WEEK_S = 7 * 86400
+LONGEST_WINDOW_S = _WEEK_S
+
+LOAD_DATA: Final = "mysql_load_data"
+IMPORT_INTO: Final = "tidb_import_into_file"
+
+Mode = Literal["fixed", "ceiling", "ramp", "compare"]
+Tls = Literal["auto", "off", "required", "verify"]
+Executor = Literal["tidb_import_into_file", "mysql_load_data"]
+Droppable = Literal["database", "source", "sort_workspace", "baseline"]
+
+_seed = read.integer(0, 2**63 - 1)
+_sessions = read.integer(1, MOST_SESSIONS)
+_name = read.matching(
+    r'[^-./\\:*?"<>|][^/\\:*?"<>|]{0,63}',
+    'It names a folder: use up to 64 characters, none of / \\ : * ? " < > |, and no leading '
+    "dot or dash.",
+)
+_region = read.matching(
+    r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?", 'Name a region, such as "us-east-1".'
+)
+_component = read.matching(
+    r"\w[\w.-]*(:[\w.+-]+)?", 'Name a TiUP component, such as "br" or "br:v8.5.1".'
+)
+
+_File = Annotated[str | None, Key(read.text, free_text=True, is_path=True)]
+_S3Uri = Annotated[str | None, Key(read.s3_uri, free_text=True)]
+_HttpUrl = Annotated[str | None, Key(read.http_url, free_text=True)]
+_TcpAddress = Annotated[str | None, Key(read.listen_address("tcp://"), free_text=True)]
+_Flag = Annotated[bool, Key(read.boolean)]
+_BurstTime = Annotated[float, Key(read.duration(0.1, _WEEK_S), skews=(Skew.BURSTS,))]
+
+_IN_STEPS = ("ceiling", "ramp")
+_HOT_SETS = (Skew.HOT_SET, Skew.BURSTS, Skew.RECENT)
+
+
+def _steps(value: object) -> tuple[int, ...]:
+    steps = read.list_of(_sessions, MOST_STEPS)(value)
+    if not steps:
+        raise Mistake("Give at least one step, or leave the key out.")
+    return tuple(steps)
+
+
+@frozen
+class TargetSettings:
+    # Empty for the private MariaDB.
+    url: Annotated[tuple[str, ...], Key(read_urls, free_text=True)] = field(default=(), repr=False)
+    tls: Annotated[Tls, Key(read.one_of(*get_args(Tls)))] = "auto"
+    tls_ca: _File = None
+    tls_cert: _File = None
+    tls_key: _File = None
+    session: dict[str, SessionValue] = Factory(dict)  # Its keys are the server's variables.
+
+
+@frozen
+class StoreSettings:
+    uri: Annotated[str | None, Key(read.s3_uri, free_text=True, bound=True)] = None
+    endpoint: _HttpUrl = None
+    region: Annotated[str | None, Key(_region)] = None
+    server_endpoint: _HttpUrl = None
+    server_credentials: Annotated[Literal["send", "own"], Key(read.one_of("send", "own"))] = "send"
+
+
+@frozen
+class PrepareSettings:
+    source_kind: Annotated[str, Key(read.one_of("generated_tpce"), bound=True)] = "generated_tpce"
+    source_format: Annotated[str, Key(read.one_of("csv"), bound=True)] = "csv"
+    import_mode: Annotated[str, Key(read.one_of("import"))] = "import"
+    import_executor: Annotated[Executor | None, Key(read.one_of(*get_args(Executor)))] = None
+    csv_object_target_bytes: Annotated[int, Key(read.size(2**16, 2**36), bound=True)] = 512 * 2**20
+    global_sort: _Flag = True
+    global_sort_uri: _S3Uri = None
+    import_threads: Annotated[int, Key(read.integer(1, 256))] = 8
+    layout_version: Annotated[int, Key(read.integer(1, 2), bound=True)] = 1
+
+
+@frozen
+class BaselineSettings:
+    kind: Annotated[Literal["br", "reload"] | None, Key(read.one_of("br", "reload"))] = None
+    pd: Annotated[str | None, Key(read.pd_addresses, free_text=True)] = None
+    storage_uri: _S3Uri = None
+    tiup_component: Annotated[str, Key(_component)] = "br"
+    extra_args: Annotated[Flags, Key(read_flags, free_text=True)] = Factory(Flags)
+
+
+@frozen
+class HotspotSettings:
+    size: Annotated[int, Key(read.integer(1, 10_000), skews=_HOT_SETS)] = 10
+    share: Annotated[float, Key(read.number(0, 1, percent=True), skews=_HOT_SETS)] = 0.8
+    theta: Annotated[float, Key(read.number(0, 10), skews=(Skew.ZIPF,))] = 0.99
+    burst_every: _BurstTime = 30.0
+    burst_for: _BurstTime = 5.0
+
+
+@frozen
+class PressureSettings:
+    mode: Annotated[Mode, Key(read.one_of(*get_args(Mode)), by_side=False)] = "fixed"
+    concurrency: Annotated[int, Key(_sessions, modes=("fixed", "compare"))] = 8
+    warmup: Annotated[float, Key(read.duration(0, _WEEK_S))] = 30.0
+    duration: Annotated[float, Key(read.duration(1, LONGEST_WINDOW_S))] = 180.0
+    rate: Annotated[float | None, Key(read.number(0.1, 1e9))] = None
+    min_statement_qps: Annotated[float | None, Key(read.number(0, 1e15))] = None
+    batch_statements: _Flag = True
+    prepared_statements: Annotated[bool | None, Key(read.boolean)] = None
+    transport: Annotated[Literal["auto", "plain"], Key(read.one_of("auto", "plain"))] = "auto"
+    restore: Annotated[bool, Key(read.boolean, by_side=False, modes=("fixed", "ramp"))] = False
+    steps: Annotated[tuple[int, ...], Key(_steps, by_side=False, modes=_IN_STEPS)] = ()
+    max_p99: Annotated[
+        float | None, Key(read.duration(1e-6, 3600), by_side=False, modes=_IN_STEPS)
+    ] = None
+    max_concurrency: Annotated[int, Key(_sessions, by_side=False, modes=_IN_STEPS)] = 4096
+    workload_profile: Annotated[str, Key(read.one_of(*PROFILES))] = CANONICAL
+    hotspot: HotspotSettings = Factory(HotspotSettings)
+    lineage_seed: Annotated[int | None, Key(_seed)] = None
+
+
+@frozen
+class Variant:
+    """One side of a comparison, with its overrides already applied."""
+
+    pressure: PressureSettings
+    session: dict[str, SessionValue]
+    before: Annotated[Command, Key(read_command, free_text=True)] = Factory(Command)
+    overrides: dict[str, object] = Factory(dict)  # By dotted key, for the evidence.
+
+
+@frozen
+class CompareSettings:
+    a: Variant | None = None
+    b: Variant | None = None
+    pairs: Annotated[int, Key(read.integer(10, MOST_PAIRS))] = 10
+    min_gain: Annotated[float, Key(read.number(0, 10, percent=True))] = 0.0
+
+
+@frozen
+class FleetSettings:
+    local_workers: Annotated[int | None, Key(read.integer(0, 512))] = None
+    listen: _TcpAddress = None
+    expect_workers: Annotated[int | None, Key(read.integer(1, MOST_WORKERS))] = None
+    join_timeout: Annotated[float, Key(read.duration(1, _WEEK_S))] = 300.0
+    lease_ttl: Annotated[float, Key(read.duration(1, 3600))] = 10.0
+    monitor_listen: _TcpAddress = None
+    metrics_listen: Annotated[str | None, Key(read.listen_address(""), free_text=True)] = None
+
+
+@frozen
+class CleanupSettings:
+    drop: Annotated[
+        tuple[Droppable, ...], Key(read.list_of(read.one_of(*get_args(Droppable)), 8))
+    ] = get_args(Droppable)
+
+
+@frozen
+class Scenario:
+    name: Annotated[str, Key(_name, bound=True)]
+    size: Annotated[int, Key(read.size(10 * 2**20, 2**50), bound=True)]
+    seed: Annotated[int, Key(_seed, bound=True)] = 1
+    target: TargetSettings = Factory(TargetSettings)
+    object_store: StoreSettings = Factory(StoreSettings)
+    prepare: PrepareSettings = Factory(PrepareSettings)
+    baseline: BaselineSettings = Factory(BaselineSettings)
+    pressure: PressureSettings = Factory(PressureSettings)
+    compare: CompareSettings = Factory(CompareSettings)
+    fleet: FleetSettings = Factory(FleetSettings)
+    cleanup: CleanupSettings = Factory(CleanupSettings)

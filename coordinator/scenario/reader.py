@@ -1,0 +1,130 @@
+"""From entries to a Scenario, with every mistake reported at once."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from coordinator.scenario.commands import Command
+from coordinator.scenario.entries import Entry, read_file, read_options
+from coordinator.scenario.keys import KEYS, PATH_KEYS, SESSION, SIDES, cure_for_unknown, reader_of
+from coordinator.scenario.model import PressureSettings, Scenario, Variant
+from coordinator.scenario.rules import conflicts, unused_keys
+from coordinator.scenario.values import Mistake, require_short_numbers
+from shared.base.errors import Refusal
+from shared.base.redaction import quotable
+
+_MOST_PROBLEMS = 100
+
+
+@attrs.frozen
+class Reading:
+    scenario: Scenario
+    warnings: list[str]
+
+
+def load_scenario(path: Path, options: Sequence[str] = ()) -> Scenario:
+    return read_scenario(path, read_file(path), read_options(options)).scenario
+
+
+def name_of(path: Path, entries: Sequence[Entry]) -> str:
+    """The run id alone, which says where to look for an attempt."""
+    given = [entry for entry in entries if entry.key == "name"]
+    try:
+        name: str = value_of(given[-1]) if given else KEYS["name"].reader(_name_from_stem(path))
+    except Mistake:
+        return _name_from_stem(path)  # The full reading reports it, with all other mistakes.
+    return name
+
+
+def _name_from_stem(path: Path) -> str:
+    return re.sub(r"[^\w .+=,@()\u0300-\u036f-]", "_", path.stem).strip(" .-")[:64] or "scenario"
+
+
+def read_scenario(path: Path, *layers: Sequence[Entry]) -> Reading:
+    """Later layers win."""
+    entries: dict[str, Entry] = {}
+    problems = []
+    for layer in layers:
+        seen = set()
+        for entry in layer:
+            if entry.key in seen:
+                problems.append(
+                    f"{entry.source}: {quotable(entry.key, 'A key')} is given twice. Keep one."
+                )
+            seen.add(entry.key)
+            entries[entry.key] = entry
+
+    found: dict[str, Any] = {"name": _name_from_stem(path)}
+    for key, entry in entries.items():
+        if len(problems) >= _MOST_PROBLEMS:
+            raise Refusal(*problems[:_MOST_PROBLEMS], f"{path} may have more mistakes than these.")
+        if not reader_of(key):
+            # Its value is not shown, since it may be a misplaced secret.
+            shown = quotable(key, "One of the names")
+            problems.append(f"{entry.source}: {shown} is not a key. {cure_for_unknown(key)}")
+            continue
+        try:
+            found[key] = value_of(entry)
+        except Mistake as mistake:
+            problems.append(f"{entry}: {mistake}")
+    if "size" not in entries:
+        problems.append(f'{path}: size is missing. Add a first line such as size = "1G".')
+
+    scenario = _assemble(found)
+    misread = entries.keys() - found.keys()
+    for keys, cure in conflicts(scenario):
+        if not misread.intersection(keys):
+            given = [str(entries[key]) for key in keys if key in entries]
+            problems.append(f"{'; '.join(given) or path}: {cure}")
+    if problems:
+        raise Refusal(*dict.fromkeys(problems))
+    unused = unused_keys(scenario, entries.keys())
+    return Reading(scenario, [f"{entries[key]} has no effect: {why}." for key, why in unused])
+
+
+def value_of(entry: Entry) -> Any:
+    reader = reader_of(entry.key)
+    assert reader
+    require_short_numbers(entry.value)
+    value = reader(entry.value)
+    if entry.key in PATH_KEYS:
+        return _anchored(value, entry)
+    if type(value) is Command and value and "/" in value[0]:
+        return Command((_anchored(value[0], entry), *value[1:]))
+    return value
+
+
+def _anchored(path: str, entry: Entry) -> str:
+    return str(entry.folder / os.path.expanduser(path))  # noqa: PTH111 (never raises)
+
+
+def _under(prefix: str, found: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.removeprefix(prefix): x for key, x in found.items() if key.startswith(prefix)}
+
+
+def _settings(kind: Any, found: Mapping[str, Any]) -> Any:
+    """An instance of the attrs class `kind`, and of those within it, from dotted keys."""
+    given = {}
+    for field in attrs.fields(kind):
+        if field.name in found:
+            given[field.name] = found[field.name]
+        elif attrs.has(field.type):
+            given[field.name] = _settings(field.type, _under(f"{field.name}.", found))
+    return kind(**given)
+
+
+def _assemble(found: Mapping[str, Any]) -> Scenario:
+    whole = {"size": 0, **found, "target.session": _under(SESSION, found)}
+    if found.get("pressure.mode") == "compare":
+        for side in SIDES:
+            overrides = _under(side, found)
+            before = overrides.pop("before", Command())
+            merged = {**found, **overrides}
+            pressure = _settings(PressureSettings, _under("pressure.", merged))
+            whole[side.rstrip(".")] = Variant(pressure, _under(SESSION, merged), before, overrides)
+    scenario: Scenario = _settings(Scenario, whole)
+    return scenario

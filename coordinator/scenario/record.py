@@ -1,0 +1,55 @@
+"""What an attempt keeps of its scenario, and holds later stages to."""
+
+import json
+import re
+from collections.abc import Mapping
+from operator import attrgetter
+from typing import Any
+
+from attrs import evolve
+
+from coordinator.scenario.commands import with_public_commands
+from coordinator.scenario.keys import KEYS
+from coordinator.scenario.model import Scenario
+from coordinator.scenario.urls import parse_url, without_password
+from shared.base.errors import Refusal
+from shared.base.redaction import HIDDEN
+from shared.base.units import format_size
+
+_SIZES = ("size", "prepare.csv_object_target_bytes")
+
+
+def public_form(scenario: Scenario) -> Scenario:
+    """Without any secret, so fit for the evidence."""
+    urls = tuple(map(without_password, scenario.target.url))
+    return with_public_commands(evolve(scenario, target=evolve(scenario.target, url=urls)))
+
+
+def bound_values(scenario: Scenario) -> dict[str, str | int | None]:
+    urls = scenario.target.url
+    values = {name: attrgetter(name)(scenario) for name, key in KEYS.items() if key.bound}
+    return values | {"the database in target.url": parse_url(urls[0]).database if urls else None}
+
+
+def is_stored_as(value: Any, stored: Any) -> bool:
+    """Release 0.1.0 masked any part of a stored text that happened to equal a secret."""
+    if isinstance(value, str) and isinstance(stored, str):
+        return bool(re.fullmatch(".+".join(map(re.escape, stored.split(HIDDEN))), value))
+    return bool(value == stored)
+
+
+def _shown(key: str, value: Any) -> str:
+    if key in _SIZES:
+        return f"{format_size(value)} ({value} bytes)"
+    return "not set" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def require_bound(scenario: Scenario, at_init: Mapping[str, object]) -> None:
+    problems = [
+        f"{key} was {_shown(key, at_init[key])} at init, and is {_shown(key, value)} now. "
+        "Put it back, or open a new attempt with `tipoc init`."
+        for key, value in bound_values(scenario).items()
+        if not is_stored_as(value, at_init.get(key, value))
+    ]
+    if problems:
+        raise Refusal(*problems)

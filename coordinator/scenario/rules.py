@@ -1,0 +1,120 @@
+"""What no single key can tell: keys that contradict each other, and keys that nothing will read."""
+
+from collections.abc import Collection, Iterator
+from itertools import combinations, pairwise
+
+from coordinator.scenario.derived import baseline_kind, local_workers, pressures
+from coordinator.scenario.keys import KEYS, PATH_KEYS, SIDES
+from coordinator.scenario.model import Scenario
+from shared.workload.profiles import PROFILES, Skew
+
+Conflict = tuple[tuple[str, ...], str]  # The keys at odds, and the cure.
+
+
+def conflicts(scenario: Scenario) -> Iterator[Conflict]:
+    for rules in (_target, _store, _pressure, _fleet):
+        yield from rules(scenario)
+
+
+def _target(scenario: Scenario) -> Iterator[Conflict]:
+    target = scenario.target
+    asks_for_tls = target.tls in ("required", "verify")
+    files = zip(PATH_KEYS, (target.tls_ca, target.tls_cert, target.tls_key), strict=True)
+    for key, path in files:
+        if path and not asks_for_tls:
+            yield (key, "target.tls"), 'To use that file, set target.tls to "required" or "verify".'
+    if bool(target.tls_cert) != bool(target.tls_key):
+        yield PATH_KEYS[1:], "Give target.tls_cert and target.tls_key together."
+    if target.url:
+        return
+    tidb_only = "This needs TiDB, and the target is the private MariaDB. Set target.url."
+    if asks_for_tls:
+        yield ("target.tls", "target.url"), "The private MariaDB has no TLS. Set target.url."
+    if scenario.prepare.import_executor == "tidb_import_into_file":
+        yield ("prepare.import_executor", "target.url"), tidb_only
+    if baseline_kind(scenario) == "br":
+        yield ("baseline.kind", "baseline.pd", "target.url"), tidb_only
+    if scenario.fleet.listen:
+        cure = "Other machines cannot reach the private MariaDB. Set target.url."
+        if not scenario.fleet.listen.startswith(("tcp://127.", "tcp://[::1]")):
+            yield ("fleet.listen", "target.url"), cure
+
+
+def _store(scenario: Scenario) -> Iterator[Conflict]:
+    store, baseline = scenario.object_store, scenario.baseline
+    if not (store.uri or baseline.storage_uri):
+        for name in ("endpoint", "server_endpoint"):
+            if getattr(store, name):
+                keys = (f"object_store.{name}", "object_store.uri", "baseline.storage_uri")
+                yield keys, "No bucket is named. Set object_store.uri to s3://bucket/prefix."
+    if scenario.prepare.import_executor == "tidb_import_into_file" and not store.uri:
+        cure = "IMPORT INTO reads from S3. Set object_store.uri to s3://bucket/prefix."
+        yield ("prepare.import_executor", "object_store.uri"), cure
+    if baseline.kind == "br" and not baseline.pd:
+        yield ("baseline.kind", "baseline.pd"), "BR needs PD. Set baseline.pd to HOST:PORT."
+    if baseline_kind(scenario) == "br" and not (baseline.storage_uri or store.uri):
+        keys = ("baseline.pd", "baseline.storage_uri", "object_store.uri")
+        yield keys, "BR writes to S3. Set object_store.uri or baseline.storage_uri."
+
+
+def _pressure(scenario: Scenario) -> Iterator[Conflict]:
+    pressure = scenario.pressure
+    if pressure.mode == "ceiling" and any(a >= b for a, b in pairwise(pressure.steps)):
+        yield ("pressure.steps",), "A ceiling search climbs. Give the steps in rising order."
+    in_steps = pressure.mode in ("ceiling", "ramp")
+    if in_steps and min(pressure.steps, default=0) > pressure.max_concurrency:
+        cure = (
+            f"Every step is above pressure.max_concurrency, {pressure.max_concurrency}. Raise it."
+        )
+        yield ("pressure.steps", "pressure.max_concurrency"), cure
+    for settings in pressures(scenario):
+        every, length = settings.hotspot.burst_every, settings.hotspot.burst_for
+        if PROFILES[settings.workload_profile].skew is Skew.BURSTS and length > every:
+            names = ("pressure.hotspot.burst_for", "pressure.hotspot.burst_every")
+            keys = tuple(side + name for side in ("", *SIDES) for name in names)
+            yield keys, f"A burst of {length:g}s cannot come every {every:g}s. Shorten burst_for."
+
+
+def _fleet(scenario: Scenario) -> Iterator[Conflict]:
+    fleet, local = scenario.fleet, local_workers(scenario)
+    keys = ("fleet.listen", "fleet.local_workers", "fleet.expect_workers")
+    if fleet.listen and not fleet.expect_workers:
+        yield keys, "Set fleet.expect_workers to the number of worker processes to wait for."
+    elif not fleet.listen and local == 0:
+        yield keys, "No worker could join. Start local workers, or set fleet.listen."
+    elif not fleet.listen and (fleet.expect_workers or 0) > local:
+        yield keys, f"Only {local} local workers will start. Start more, or set fleet.listen."
+    for (one, first), (other, second) in combinations(listen_addresses(scenario).items(), 2):
+        if first == second:
+            yield (one, other), "They cannot share a port. Give each its own."
+
+
+def listen_addresses(scenario: Scenario) -> dict[str, str]:
+    """HOST:PORT by key."""
+    names = ("listen", "monitor_listen", "metrics_listen")
+    given = {f"fleet.{name}": getattr(scenario.fleet, name) for name in names}
+    return {key: address.removeprefix("tcp://") for key, address in given.items() if address}
+
+
+def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Keys that this scenario never reads, and why. One file may serve several modes."""
+    mode = scenario.pressure.mode
+    profiles = {pressure.workload_profile for pressure in pressures(scenario)}
+    for key in given:
+        declared = KEYS.get(key)
+        modes = ("compare",) if key.startswith("compare.") else declared and declared.modes
+        if modes and mode not in modes:
+            yield key, f"pressure.mode is {mode}, not {' or '.join(modes)}"
+        skews = declared.skews if declared else ()
+        if skews and not any(PROFILES[name].skew in skews for name in profiles):
+            yield key, f"pressure.workload_profile is {' and '.join(sorted(profiles))}"
+        for_br = key.startswith("baseline.") and key != "baseline.kind"
+        if for_br and baseline_kind(scenario) != "br":
+            yield key, "the baseline is a reload, not BR"
+        if key == "prepare.global_sort_uri" and not scenario.prepare.global_sort:
+            yield key, "prepare.global_sort is false"
+        elif key.startswith(("prepare.global_sort", "object_store.server_")):
+            if not scenario.target.url:
+                yield key, "only TiDB uses it"
+        elif key == "object_store.region" and not scenario.object_store.uri:
+            yield key, "object_store.uri is not set"

@@ -1,0 +1,15 @@
+"""One call of `tipoc`, as it was typed."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from coordinator.evidence.stage_names import StageName
+
+
+class Invocation(NamedTuple):
+    stage: StageName
+    scenario: Path
+    attempt_root: Path | None
+    options: tuple[str, ...]  # Each --set.
+    as_json: bool
+    dry_run: bool

@@ -1,0 +1,35 @@
+"""Makes the database under test ready for a stage."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from coordinator.attempt.environment import Environment
+from coordinator.targets import ownership
+from coordinator.targets.database_lock import DatabaseLock
+from coordinator.targets.private_server import private_server
+from coordinator.targets.server_probe import probe_servers
+from coordinator.targets.target import Target
+from coordinator.targets.tls import Route, choose_routes
+
+
+@contextmanager
+def open_target(env: Environment) -> Iterator[Target]:
+    """Start or reach the server, lock the database, and see that it holds no one else's tables."""
+    with ExitStack() as stack:
+        private = not env.scenario.target.url
+        if private:
+            endpoint = stack.enter_context(private_server(env))
+            routes: tuple[Route, ...] = (Route(endpoint, endpoint),)
+        else:
+            routes = choose_routes(env.scenario.target)
+        topology, version = probe_servers([route.control for route in routes])
+        bulk = topology.through(route.bulk for route in routes)
+        target = Target(topology, version, private, env.interrupts.seen, bulk)
+        stack.enter_context(
+            DatabaseLock(topology.writers[0], partial(env.findings.fail, "lock_lost"))
+        )
+        stack.callback(target.end_statements)
+        stack.enter_context(env.interrupts.waking(target.end_statements))
+        ownership.admit(env, target)
+        yield target

@@ -1,0 +1,53 @@
+"""How much a scenario asks of the server and of this machine."""
+
+import math
+
+from attrs import frozen
+
+from coordinator.scenario.derived import expected_workers, most_sessions
+from coordinator.scenario.model import Scenario
+from shared.protocol.window import MAINTENANCE_SESSIONS, market_sessions
+
+_COORDINATOR_CONNECTIONS = 4  # The lock, fencing, counters and one to spare.
+_OTHER_OPEN_FILES = 64
+AUDIT_SESSIONS = 8  # On each front end.
+MOST_LOAD_SESSIONS = 128
+
+
+def load_sessions(scenario: Scenario) -> int:
+    """Those that import, verify, index and analyze: in prepare, and in a restore."""
+    return min(scenario.prepare.import_threads, MOST_LOAD_SESSIONS)
+
+
+@frozen
+class ResourceEstimate:
+    sessions: int  # Of the whole fleet: CE, MEE and chores.
+    # Connections at each step's peak. No two of the steps overlap.
+    for_pressure: int
+    for_load: int
+    for_audit: int
+    worker_files: int
+    coordinator_files: int
+
+    @property
+    def connections(self) -> int:
+        return max(self.for_pressure, self.for_load, self.for_audit)
+
+    @classmethod
+    def of(
+        cls, scenario: Scenario, ce_sessions: int | None = None, workers: int | None = None
+    ) -> "ResourceEstimate":
+        """By default, the most that the scenario can come to."""
+        ce_sessions = ce_sessions or most_sessions(scenario)
+        workers = workers or expected_workers(scenario)
+        each = math.ceil(ce_sessions / workers)
+        beside_ce = market_sessions(each) + MAINTENANCE_SESSIONS
+        sessions = ce_sessions + workers * beside_ce
+        return cls(
+            sessions,
+            for_pressure=sessions + _COORDINATOR_CONNECTIONS,
+            for_load=load_sessions(scenario) + _COORDINATOR_CONNECTIONS,
+            for_audit=AUDIT_SESSIONS * (len(scenario.target.url) or 1) + _COORDINATOR_CONNECTIONS,
+            worker_files=each + beside_ce + _OTHER_OPEN_FILES,
+            coordinator_files=2 * workers + _OTHER_OPEN_FILES,
+        )

@@ -1,0 +1,72 @@
+"""First contact with a server, and what to do when it fails."""
+
+import os
+from collections.abc import Sequence
+
+import MySQLdb
+from MySQLdb.connections import Connection
+
+from shared.base.dialect import ServerKind
+from shared.base.errors import Refusal
+from shared.base.redaction import quotable
+from shared.db.connections import CONNECT_TIMEOUT_S, connect, error_number, error_text
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
+from shared.db.topology import Address, Role, Topology
+
+_CHECK_PASSWORD = (
+    "Check the user and the password. The password goes in target.url or in TIPOC_DB_PASSWORD; "
+    "one given with --set is not kept for later stages."
+)
+_CURES = {
+    1040: "Close other sessions, or raise the server's max_connections.",
+    1045: _CHECK_PASSWORD,
+    1698: _CHECK_PASSWORD,
+    2026: "Check target.tls and its files against the server's TLS settings.",
+    3159: 'Set target.tls to "required" or "verify".',
+}
+
+
+def probe_servers(endpoints: Sequence[Endpoint]) -> tuple[Topology, str]:
+    """The topology and the first front end's version, once all of them have answered."""
+    addresses, versions, problems = [], [], []
+    for endpoint in endpoints:
+        try:
+            with connect(endpoint, select_database=False, read_timeout=CONNECT_TIMEOUT_S) as link:
+                versions.append(str(query(link, "SELECT VERSION()")[0][0]))
+                server = _identity(link, ServerKind.of(versions[-1]))
+                addresses.append(Address(endpoint, Role.PRIMARY, server))
+        except MySQLdb.Error as error:
+            problems.append(connection_problem(endpoint, error))
+    if len({ServerKind.of(version) for version in versions}) > 1:
+        problems.append(
+            f"target.url lists different kinds of server ({', '.join(versions)}). "
+            "List only front ends of one cluster."
+        )
+    if problems:
+        raise Refusal(*problems)
+    return Topology(ServerKind.of(versions[0]), tuple(addresses)), versions[0]
+
+
+def _identity(connection: Connection, kind: ServerKind) -> str:
+    if kind is ServerKind.TIDB:
+        return kind.value  # Its front ends are of one cluster.
+    names = ("datadir", "hostname", "port", "server_id", "server_uuid")
+    rows = query(connection, "SHOW GLOBAL VARIABLES WHERE Variable_name IN %s", [names])
+    return " ".join(str(value) for _, value in sorted(rows))
+
+
+def connection_problem(endpoint: Endpoint, error: MySQLdb.Error) -> str:
+    cure = _CURES.get(error_number(error), "Start the server, or correct target.url.")
+    return f"Cannot connect to {endpoint.address} as {endpoint.user}: {error_text(error)}. {cure}"
+
+
+def tls_file_problems(endpoint: Endpoint) -> list[str]:
+    """The client library would not say which file it missed."""
+    files = {"ca": endpoint.tls_ca, "cert": endpoint.tls_cert, "key": endpoint.tls_key}
+    return [
+        f"target.tls_{name}: cannot read {quotable(path, 'that file')}. "
+        "Check the path and its permissions."
+        for name, path in files.items()
+        if path and not os.access(path, os.R_OK)
+    ]

@@ -1,0 +1,1 @@
+"""Errors, units, and facts about this machine and this build."""

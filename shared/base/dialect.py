@@ -1,0 +1,19 @@
+"""The kinds of server, and what their SQL has in common."""
+
+from enum import StrEnum
+
+
+class ServerKind(StrEnum):
+    MARIADB = "mariadb"
+    MYSQL = "mysql"
+    TIDB = "tidb"
+
+    @classmethod
+    def of(cls, version: str) -> "ServerKind":
+        if "TiDB" in version:
+            return cls.TIDB
+        return cls.MARIADB if "MariaDB" in version else cls.MYSQL
+
+
+def quote_name(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"

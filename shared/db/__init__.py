@@ -1,0 +1,1 @@
+"""Connections, their set-up, and digests in SQL."""

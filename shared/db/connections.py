@@ -1,0 +1,58 @@
+"""Opens connections, and reads their errors."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import MySQLdb
+from MySQLdb.connections import Connection
+
+from shared.base.redaction import redact
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
+
+CONNECT_TIMEOUT_S = 10
+_TLS_ERROR = 2026
+_SSL_MODES = {"off": "DISABLED", "required": "REQUIRED", "verify": "VERIFY_IDENTITY"}
+
+
+def connect(endpoint: Endpoint, *, select_database: bool = True, **options: Any) -> Connection:
+    """An autocommit connection. `options` go to mysqlclient, and win over the defaults."""
+    settings: dict[str, Any] = {
+        "user": endpoint.user,
+        "password": endpoint.password,
+        "charset": "utf8mb4",
+        "autocommit": True,
+        "connect_timeout": CONNECT_TIMEOUT_S,
+        "ssl_mode": _SSL_MODES[endpoint.tls],
+    }
+    if endpoint.unix_socket:
+        settings["unix_socket"] = endpoint.unix_socket
+    else:
+        # The client library reads "localhost" as its default socket, and ignores the port.
+        host = "127.0.0.1" if endpoint.host == "localhost" else endpoint.host
+        settings |= {"host": host, "port": endpoint.port}
+    files = {"ca": endpoint.tls_ca, "cert": endpoint.tls_cert, "key": endpoint.tls_key}
+    if endpoint.tls != "off" and any(files.values()):
+        settings["ssl"] = {name: path for name, path in files.items() if path}
+    if select_database:
+        settings["database"] = endpoint.database
+    with ExitStack() as on_failure:
+        connection = on_failure.enter_context(Connection(**settings | options))
+        # MariaDB's client library goes on in clear text where it can't have the TLS it asked for.
+        if endpoint.tls != "off" and not is_encrypted(connection):
+            raise MySQLdb.OperationalError(_TLS_ERROR, "the server offers no TLS")
+        on_failure.pop_all()
+    return connection
+
+
+def is_encrypted(connection: Connection) -> bool:
+    return any(cipher for _, cipher in query(connection, "SHOW SESSION STATUS LIKE 'Ssl_cipher'"))
+
+
+def error_number(error: MySQLdb.Error) -> int:
+    return error.args[0] if error.args and isinstance(error.args[0], int) else 0
+
+
+def error_text(error: MySQLdb.Error) -> str:
+    """The server's words, which may quote a secret that it was sent."""
+    return redact(str(error.args[-1])) if error.args else ""

@@ -1,0 +1,106 @@
+"""How pressure sessions talk to the target, and what the defaults come to."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+from attrs import Factory, evolve, frozen
+
+from shared.base.dialect import ServerKind
+from shared.base.errors import Refusal
+from shared.db.topology import Topology
+from shared.workload.transaction_types import TransactionType
+
+SessionValue = bool | int | float | str
+
+PREPARED_PER_SESSION = 130  # The most that one session prepares: an identity may have variants.
+
+_REPEATABLE_READ = {TransactionType.TRADE_ORDER, TransactionType.TRADE_UPDATE}
+_VARIABLE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+# Commit, rollback, quoting and fencing are correct only while these stay as the driver sets them.
+_DRIVERS_OWN = {
+    "autocommit",
+    "character_set_client",
+    "character_set_connection",
+    "character_set_results",
+    "completion_type",
+    "tidb_session_alias",
+    "transaction_isolation",
+    "tx_isolation",
+}
+
+
+@frozen
+class SessionSettings:
+    topology: Topology
+    variables: dict[str, SessionValue] = Factory(dict)
+    transport: Literal["auto", "plain"] = "auto"
+    batch_statements: bool = True
+    prepared_statements: bool | None = None
+    reply_timeout_s: float = 60.0  # Longer than the servers' default lock wait of 50 s.
+
+    @property
+    def kind(self) -> ServerKind:
+        return self.topology.kind
+
+    @property
+    def tuned(self) -> bool:
+        encrypted = any(endpoint.tls != "off" for endpoint in self.topology.endpoints)
+        return self.transport == "auto" and not encrypted
+
+    @property
+    def prepared(self) -> bool:
+        """By default the faster form: SQL PREPARE pays only where it brings a plan cache."""
+        if self.prepared_statements is None:
+            return self.tuned or self.kind is ServerKind.TIDB
+        return self.prepared_statements
+
+    @property
+    def all_variables(self) -> dict[str, SessionValue]:
+        """What each connection sets: the driver's choices, then the user's."""
+        ours: dict[str, SessionValue] = {"completion_type": "NO_CHAIN"}
+        if self.kind is ServerKind.TIDB:
+            ours = {"tidb_txn_mode": "pessimistic"}
+            if self.prepared:
+                ours["tidb_session_plan_cache_size"] = 256  # Its default of 100 would evict.
+            else:
+                ours["tidb_enable_non_prepared_plan_cache"] = True
+        return ours | {name.lower(): value for name, value in self.variables.items()}
+
+
+def variable_problems(variables: Mapping[str, SessionValue]) -> list[str]:
+    """What is wrong with `target.session`, as far as can be told without a server."""
+    problems = []
+    for name, value in variables.items():
+        if not _VARIABLE_NAME.fullmatch(name):
+            problems.append(
+                f"target.session: {name!r} is not the name of a variable. "
+                "Use letters, digits and underscores, without @@ or a scope."
+            )
+        elif name.lower() in _DRIVERS_OWN:
+            problems.append(f"target.session: tipoc must set {name} itself. Remove it.")
+        elif isinstance(value, float) and not math.isfinite(value):
+            problems.append(f"target.session: {name} is {value}. Give a finite number.")
+    return problems
+
+
+def fit_prepared_limit(settings: SessionSettings, sessions: int, limit: int) -> SessionSettings:
+    """Hold the fleet's sessions to max_prepared_stmt_count, where a negative limit is none.
+
+    The default gives way to text statements; an explicit choice is refused.
+    """
+    needed = sessions * PREPARED_PER_SESSION
+    if not settings.prepared or limit < 0 or needed <= limit:
+        return settings
+    if settings.prepared_statements is None:
+        return evolve(settings, prepared_statements=False)
+    raise Refusal(
+        f"{sessions} sessions may prepare {needed} statements, but the server's "
+        f"max_prepared_stmt_count is {limit}. Raise it, or set pressure.prepared_statements "
+        "to false."
+    )
+
+
+def isolation_of(kind: TransactionType) -> str:
+    return "REPEATABLE READ" if kind in _REPEATABLE_READ else "READ COMMITTED"

@@ -1,0 +1,51 @@
+"""What a worker reports of a pressure window: each second by itself, and totals since it began."""
+
+from typing import Any
+
+from attrs import Factory, define, frozen
+
+from shared.protocol.latency import Histogram
+from shared.workload.counters import WorkloadCounter
+from shared.workload.transaction_types import TransactionType
+
+
+@define
+class TransactionTally:
+    count: int = 0  # Transactions that ended as intended; the histograms hold only these.
+    statements: int = 0
+    retries: int = 0
+    errors: int = 0
+    latency: Histogram = Factory(Histogram)
+    service: Histogram = Factory(Histogram)  # Open loop only: latency less the wait to start.
+
+    def add(self, other: "TransactionTally") -> None:
+        self.count += other.count
+        self.statements += other.statements
+        self.retries += other.retries
+        self.errors += other.errors
+        self.latency.add(other.latency)
+        self.service.add(other.service)
+
+
+@define
+class Interval:
+    second: int  # From the start of measurement: negative in the warm-up.
+    by_type: dict[TransactionType, TransactionTally] = Factory(dict)
+    cpu_s: float = 0.0
+    lag_s: float = 0.0  # By how much the event loop was late for its own timer.
+    lease_wait_s: float = 0.0  # A free session had no token or trade id.
+    held_s: float = 0.0  # The market's backlog held tokens back.
+    outage: bool = False  # A front end was unreachable.
+
+
+@frozen
+class Totals:
+    """Cumulative over warm-up, window and closeout, so a lost report loses nothing."""
+
+    counters: dict[WorkloadCounter, int] = Factory(dict)
+    # What commits of unknown outcome may have added.
+    in_doubt: dict[WorkloadCounter, int] = Factory(dict)
+    statements: dict[str, tuple[int, int]] = Factory(dict)  # Count and rows, by identity.
+    statuses: dict[str, int] = Factory(dict)  # Transactions that did not end as intended.
+    problems: dict[str, int] = Factory(dict)  # The first few distinct ones, and how often.
+    observed: Any = None  # The lineage selector's counts.

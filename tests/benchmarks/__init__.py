@@ -1,1 +1,0 @@
-"""Benchmarks. `python -m tests.benchmarks --help` lists them."""

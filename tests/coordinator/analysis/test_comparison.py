@@ -1,0 +1,117 @@
+import random
+from math import comb
+
+import pytest
+from attrs import evolve
+
+from coordinator.analysis.comparison import (
+    judge_comparison,
+    median_and_interval,
+    order_of,
+    with_ratios,
+)
+from coordinator.evidence.experiments import Pair, SkippedTrial, Trial
+from coordinator.evidence.window import CommandResult
+from tests.support.receipts import OUTAGE, window
+
+
+def pairs_of(ratios, p99_ratios=None):
+    both = zip(ratios, p99_ratios or [1] * len(ratios), strict=True)
+    return [
+        Pair(
+            number,
+            order_of(number),
+            Trial(window()),
+            Trial(window(8, 1000 * ratio, 10 * p99_ratio)),
+        )
+        for number, (ratio, p99_ratio) in enumerate(both, 1)
+    ]
+
+
+def test_the_interval_is_the_one_worked_out_by_hand():
+    # The median of 11 draws is at most the k-th value if 6 or more of the draws are.
+    def at_most(k):
+        return sum(comb(11, j) * (k / 11) ** j * (1 - k / 11) ** (11 - j) for j in range(6, 12))
+
+    assert [round(at_most(k), 3) for k in (2, 3, 8, 9)] == [0.007, 0.051, 0.949, 0.993]
+    # So the 2.5th percentile is the third value, and the 97.5th the ninth.
+    ratios = [1.31, 0.97, 1.08, 1.12, 4.0, 1.02, 1.19, 1.15, 0.5, 1.05, 1.24]
+    assert median_and_interval(ratios) == (1.12, [1.02, 1.24])
+
+
+def test_an_even_count_takes_the_mean_of_the_middle_two():
+    # Of ten draws, five or more are a 1 in 15% of resamples, and six or more in 4.7%.
+    assert median_and_interval([1] * 3 + [2] * 7) == (2, [1, 2])
+    # Here those are 3.3% and 0.6%, so the lower end falls on five of each.
+    assert median_and_interval([1] * 2 + [2] * 8) == (2, [1.5, 2])
+
+
+def test_the_same_pairs_always_give_the_same_interval():
+    chance = random.Random(1)
+    ratios = [chance.uniform(0.8, 1.4) for _ in range(200)]
+    assert median_and_interval(ratios) == median_and_interval(ratios)
+
+
+def test_noise_alone_seldom_earns_a_go():
+    chance = random.Random(1)
+    runs = [pairs_of([chance.lognormvariate(0, 0.2) for _ in range(10)]) for _ in range(150)]
+    assert sum(judge_comparison(pairs, 10, 0).verdict == "GO" for pairs in runs) <= 9
+
+
+def test_the_orders_are_balanced():
+    assert [order_of(number) for number in range(1, 11)] == ["AB", "BA"] * 5
+
+
+def test_ratios_are_b_over_a():
+    pair = with_ratios(pairs_of([2], [0.5])[0])
+    assert (pair.ratio, pair.p99_ratio) == (2, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "p99_ratio", "min_gain", "reason"),
+    [
+        (1.5, 1.05, 0.25, None),
+        (1.25, 1, 0.25, "No gain is proved"),
+        (1, 1, 0, "No gain is proved"),
+        (1.5, 1.06, 0, "p99 may be worse"),
+    ],
+)
+def test_go_needs_a_proved_gain_and_no_worse_p99(ratio, p99_ratio, min_gain, reason):
+    judged = judge_comparison(pairs_of([ratio] * 10, [p99_ratio] * 10), 10, min_gain)
+    assert judged.verdict == ("NO-GO" if reason else "GO")
+    assert [reason in each for each in judged.reasons] == [True] * bool(reason)
+
+
+def test_the_ends_of_the_intervals_decide_and_not_the_medians():
+    judged = judge_comparison(pairs_of([0.9] * 3 + [2] * 7, [2] * 3 + [0.5] * 7), 10, 0)
+    assert (judged.median_ratio, judged.p99_median_ratio) == (2, 0.5)
+    assert len(judged.reasons) == 2
+
+
+@pytest.mark.parametrize(
+    "spoilt",
+    [
+        window(failed="An audit failed."),
+        window(outages=[OUTAGE]),
+        SkippedTrial(
+            concurrency=8,
+            restored=False,
+            before=CommandResult(1, 0.1, "It failed."),
+            failures=["The before command failed."],
+        ),
+    ],
+)
+def test_one_invalid_trial_forbids_a_go(spoilt):
+    pairs = pairs_of([2] * 10)
+    pairs[3] = evolve(pairs[3], a=Trial(spoilt))
+    judged = judge_comparison(pairs, 10, 0)
+    assert (judged.verdict, judged.valid_pairs, judged.median_ratio) == ("NO-GO", 9, 2)
+    assert judged.reasons[0].startswith("Trial A of pair 4 is not valid.")
+
+
+def test_stopping_early_forbids_a_go():
+    pairs = pairs_of([2] * 12)
+    pairs[-1] = evolve(pairs[-1], a=None)
+    assert judge_comparison(pairs, 12, 0).reasons == ["11 of the 12 pairs were run."]
+    nothing = judge_comparison([], 10, 0)
+    assert (nothing.verdict, nothing.interval) == ("NO-GO", None)

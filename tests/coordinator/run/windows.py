@@ -1,0 +1,91 @@
+"""A real window on a real fleet server, whose workers are only messages."""
+
+from contextlib import closing, contextmanager
+from time import monotonic
+
+from attrs import evolve
+
+from coordinator.fleet.journal import Journal
+from coordinator.fleet.server import FleetServer
+from coordinator.run.result import Conditions, window_result
+from coordinator.run.totals import FleetTotals
+from coordinator.run.window import WindowActivity
+from coordinator.run.window_state import WindowStart
+from shared.base.dialect import ServerKind
+from shared.db.endpoint import Endpoint
+from shared.db.session_settings import SessionSettings
+from shared.db.topology import Topology
+from shared.protocol.latency import Histogram
+from shared.protocol.messages import Hello, Sync
+from shared.protocol.tallies import Interval, TransactionTally
+from shared.protocol.window import OrderStream, WindowPlan, WindowStatus
+from shared.workload.deck import STANDARD_MIX
+from shared.workload.transaction_types import TransactionType
+from tests.shared.workload.support import TRIAL, plan_for
+from tests.support.receipts import window
+
+ENDPOINT = Endpoint("user", "database")
+SESSIONS = SessionSettings(Topology.of_one_server(ServerKind.MYSQL, [ENDPOINT]))
+PLAN = WindowPlan(
+    number=1,
+    world=TRIAL,
+    profile=plan_for("canonical", TRIAL),
+    mix=STANDARD_MIX,
+    sessions=SESSIONS,
+    tls_files={},
+    warmup_s=0,
+    duration_s=60,
+    open_loop=False,
+    shards=8,
+    first_trade_id=1000,
+    origin_ms=0,
+)
+
+
+@contextmanager
+def serving(folder, **changes):
+    """`changes` are to the plan."""
+    with closing(Journal(folder / "events.jsonl", "attempt")) as journal:
+        server = FleetServer("run", "build", 600, journal, lambda member: None)
+        start = WindowStart(8, None, first_token=0, windows_before=0, earlier_windows=0)
+        server.activity = WindowActivity(server, evolve(PLAN, **changes), start)
+        yield server
+
+
+def report(fleet_server, worker, latencies_s, final=False):
+    """One transaction of ten statements in each second. The worker joins if it is new."""
+    intervals = [
+        Interval(
+            second,
+            {
+                TransactionType.TRADE_STATUS: TransactionTally(
+                    1, 10, latency=Histogram.of([latency_s])
+                )
+            },
+        )
+        for second, latency_s in latencies_s.items()
+    ]
+    status = WindowStatus(
+        1, 0, False, final, None, 0, 0, 0, 0, OrderStream().batch(), {}, intervals
+    )
+    fleet_server.answer(Hello(worker, "host", 1, "build"), local=True)
+    fleet_server.answer(Sync(worker, window=status), local=True)
+    fleet_server.tick(monotonic())
+
+
+def result_of(fleet_server):
+    activity = fleet_server.activity
+    conditions = Conditions(
+        restore=None,
+        recovery=None,
+        server=window().server,
+        required_qps=0,
+        server_statements=None,
+        coordinator_host="host",
+        coordinator_cpu_s=0.0,
+        lease_ttl_s=600,
+        journal_problems=[],
+        dropped_messages={},
+    )
+    totals = FleetTotals.of(activity.assignments.all.values(), activity.record)
+    return window_result(activity, totals, conditions, audit=None)

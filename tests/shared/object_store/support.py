@@ -1,0 +1,4 @@
+def put(store, key, data):
+    writer = store.create(key, len(data))
+    writer.write(data)
+    return writer.finish()

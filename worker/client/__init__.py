@@ -1,0 +1,1 @@
+"""A worker's membership of a fleet, and its exchange of leases."""

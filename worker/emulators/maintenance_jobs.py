@@ -1,0 +1,77 @@
+"""The work of a worker's maintenance session: DM steps, Trade-Cleanup ranges and sweeps."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from shared.protocol.leases import Lease, LeaseKind
+from shared.protocol.messages import Finished
+from shared.workload.counters import WorkloadCounter
+from shared.workload.orders import Order
+from shared.workload.transaction_types import TransactionType
+from worker.emulators.lineage import Lineage
+from worker.emulators.market import Market
+from worker.emulators.recorder import Recorder
+from worker.sessions.job import Job, JobStatus
+from worker.transactions.catalog import PROCEDURES
+from worker.transactions.requests import SweepRequest, TradeCleanupRequest
+from worker.transactions.sweep import SWEEP
+
+IDS_IN_A_SWEEP = 20_000
+
+
+class MaintenanceJobs:
+    def __init__(
+        self,
+        lineage: Lineage,
+        market: Market,
+        recorder: Recorder,
+        finish: Callable[[Finished], None],
+    ) -> None:
+        self.waiting: deque[Job] = deque()
+        self._lineage, self._market, self._recorder = lineage, market, recorder
+        self._finish = finish
+        self._last_epoch = 0
+
+    def accept(self, leases: Iterable[Lease]) -> None:
+        """`leases` are all that the worker holds, oldest first."""
+        for lease in leases:
+            if lease.epoch <= self._last_epoch:
+                continue
+            self._last_epoch = lease.epoch
+            if lease.kind is LeaseKind.DM_STEP:
+                step = self._lineage.maintenance(lease.start)
+                self.waiting.appendleft(
+                    Job(PROCEDURES[TransactionType.DATA_MAINTENANCE], step, note=lease)
+                )
+            elif lease.kind is LeaseKind.TRADE_CLEANUP:
+                span = TradeCleanupRequest(lease.start, lease.stop)
+                self.waiting.append(
+                    Job(PROCEDURES[TransactionType.TRADE_CLEANUP], span, note=lease)
+                )
+
+    def sweep(self, first_id: int, stop_id: int) -> None:
+        """Look for open trades in these ids, in place of any sweep that is under way."""
+        self.waiting = deque(job for job in self.waiting if job.procedure is not SWEEP)
+        for start in range(first_id, stop_id, IDS_IN_A_SWEEP):
+            stop = min(start + IDS_IN_A_SWEEP, stop_id)
+            self.waiting.append(Job(SWEEP, SweepRequest(start, stop)))
+
+    def next_job(self) -> Job | None:
+        return self.waiting.popleft() if self.waiting else None
+
+    def finished(self, job: Job) -> None:
+        done = job.status is JobStatus.DONE
+        if job.procedure is not SWEEP:
+            counters = self._recorder.record(job)
+            if counters is not None and job.note.kind is LeaseKind.TRADE_CLEANUP:
+                counters[WorkloadCounter.CLEANUP_CANCELLED] += job.outcome
+            used = job.note.size if done else 0
+            self._finish(Finished(job.note.epoch, used, problem=job.problem or None))
+        elif done:
+            security_of = self._lineage.security_of
+            found = (
+                Order(trade, security_of(symbol), *rest) for trade, symbol, *rest in job.outcome
+            )
+            self._market.receive(found, WorkloadCounter.ORDERS_SWEPT)
+        else:
+            self._recorder.note_problem(job)

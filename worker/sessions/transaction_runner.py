@@ -1,0 +1,240 @@
+"""What one session says to carry out a job: trips, row checks, commit, rollback and retry.
+
+There is no I/O here. `carry_out` yields trips and pauses, and is sent the results or thrown the
+fault, so both transports follow the same rules.
+
+No BEGIN is ever sent. A transaction that needs to be one runs with autocommit off, because
+pipelined statements go on after a deadlock has ended it: they then open another, which is rolled
+back. A READ COMMITTED transaction that only reads runs with autocommit on, since each statement
+takes its own snapshot anyway. The session changes mode only when the next job needs it to.
+"""
+
+import random
+from collections.abc import Generator, Sequence
+from typing import Any
+
+from worker.sessions.faults import (
+    CONFLICTS,
+    INCONCLUSIVE,
+    INTERRUPTIONS,
+    UNAVAILABLE,
+    Outage,
+    ServerError,
+    Unusable,
+)
+from worker.sessions.job import Job, JobStatus
+from worker.transactions.statement import (
+    ANY_NUMBER,
+    ROLLBACK,
+    Call,
+    Clock,
+    Isolation,
+    RowCheckFailed,
+    Statement,
+    Transaction,
+)
+
+MAX_RETRIES = 10
+FIRST_PAUSE_S = 0.002
+LONGEST_PAUSE_S = 0.25
+
+Step = Sequence[Call] | float  # A trip, or a pause in seconds.
+Executed = list[tuple[str, int]]  # A statement's id and its rows, for each execution.
+
+
+def _control(sql: str) -> Call:
+    return Statement(sql, sql=sql, expect=ANY_NUMBER)()
+
+
+COMMIT_TRIP = (_control("COMMIT"),)
+ROLLBACK_TRIP = (_control("ROLLBACK"),)
+_AUTOCOMMIT_ON = _control("SET autocommit = 1")
+_AUTOCOMMIT_OFF = _control("SET autocommit = 0")
+_SET_LEVEL = {
+    level: _control(f"SET SESSION TRANSACTION ISOLATION LEVEL {level}") for level in Isolation
+}
+_READ_COMMITTED = Isolation.READ_COMMITTED
+_DONE = JobStatus.DONE
+
+
+def backoff_s(failures: int, first_s: float, longest_s: float) -> float:
+    """Doubles, with jitter, so that sessions that failed together don't return together."""
+    return random.uniform(0.5, 1) * min(longest_s, first_s * 2.0 ** min(failures, 30))
+
+
+class TransactionRunner:
+    def __init__(self, clock: Clock, batch: bool, executions: Executed) -> None:
+        self._clock = clock
+        self._batch = batch
+        self._executions = executions
+        self._autocommit: bool | None = None  # None where the server's state is not known.
+        self._level: Isolation | None = None
+        self.in_doubt: Executed | None = None  # The work of a COMMIT that has had no answer.
+
+    def reconnected(self) -> None:
+        self._autocommit, self._level = True, None
+
+    def carry_out(self, job: Job) -> Generator[Step, Any, None]:
+        """Run the job to its end. After an Outage, call again once the old session is gone."""
+        procedure = job.procedure
+        explicit = procedure.writes or procedure.isolation is not _READ_COMMITTED
+        level = procedure.isolation if explicit else None
+        while True:
+            try:
+                if self.in_doubt is not None and (yield from self._settle(job)):
+                    return
+                if job.retries > MAX_RETRIES:
+                    job.retries = MAX_RETRIES
+                    return self.give_up(job, JobStatus.ERROR, f"Retries used up. {job.problem}")
+                executed: Executed = []
+                transaction = procedure.run(job.request, self._clock)
+                outcome = yield from self._converse(transaction, level, executed)
+                if outcome is ROLLBACK:
+                    yield ROLLBACK_TRIP
+                elif explicit:
+                    job.outcome = outcome
+                    self.in_doubt = executed if procedure.writes else None
+                    yield from self._commit()
+                job.outcome = outcome
+                return self._count(job, executed)
+            except Outage:
+                raise
+            except Exception as error:
+                fault = error
+            yield ROLLBACK_TRIP
+            if not _worth_retrying(fault):
+                return self.give_up(job, *_verdict(fault))
+            job.problem = str(fault)
+            job.retries += 1
+            if self.in_doubt is not None and job.retries > MAX_RETRIES:
+                return self.give_up(job, JobStatus.UNKNOWN, job.problem)
+            yield backoff_s(job.retries, FIRST_PAUSE_S, LONGEST_PAUSE_S)
+
+    def interrupted(self, job: Job, outage: Outage) -> None:
+        job.problem = str(outage)
+        if self.in_doubt is None:
+            job.retries += 1
+
+    def give_up(self, job: Job, status: JobStatus, problem: str) -> None:
+        """Whatever the cause, a job whose COMMIT is still in doubt ends as unknown."""
+        if self.in_doubt is None:
+            job.outcome = None
+        else:
+            status, self.in_doubt = JobStatus.UNKNOWN, None
+        job.status, job.problem = status, problem
+
+    def _converse(
+        self, transaction: Transaction[Any], level: Isolation | None, executed: Executed
+    ) -> Generator[Step, Any, Any]:
+        """Carry a transaction's trips, and check their rows. No level means autocommit."""
+        results: Any = None
+        in_mode = self._autocommit if level is None else self._in_explicit_mode(level)
+        while True:
+            try:
+                calls = transaction.send(results)
+            except StopIteration as stop:
+                return stop.value
+            if not calls:
+                results = []
+                continue
+            if not in_mode:
+                results = yield from self._change_mode(level, calls)
+                in_mode = True
+            elif self._batch:
+                results = yield calls
+            else:
+                results = yield from self._send(calls)
+            for (statement, _), result in zip(calls, results, strict=True):
+                rows = len(result) if statement.reads else result
+                if not statement.fewest <= rows <= statement.most:
+                    raise RowCheckFailed(_wrong_rows(statement, rows))
+                if statement.counted:
+                    executed.append((statement.id, rows))
+
+    def _in_explicit_mode(self, level: Isolation) -> bool:
+        return self._autocommit is False and self._level is level
+
+    def _change_mode(
+        self, level: Isolation | None, calls: Sequence[Call]
+    ) -> Generator[Step, Any, list[Any]]:
+        """Send a transaction's first trip, behind the settings that it needs."""
+        autocommit = level is None
+        level = level or self._level
+        changes = [_SET_LEVEL[level]] if level and level is not self._level else []
+        if autocommit is not self._autocommit:
+            changes.append(_AUTOCOMMIT_ON if autocommit else _AUTOCOMMIT_OFF)
+        # A write may follow only once the server has confirmed that it won't autocommit.
+        ahead = self._autocommit is not False and not all(map(_only_reads, calls))
+        self._autocommit = self._level = None
+        if ahead:
+            yield from self._send(changes)
+            changes = []
+        results = yield from self._send([*changes, *calls])
+        self._autocommit, self._level = autocommit, level
+        return results[len(changes) :]
+
+    def _send(self, calls: Sequence[Call]) -> Generator[Step, Any, list[Any]]:
+        results = []
+        for trip in [calls] if self._batch else [(call,) for call in calls]:
+            results += yield trip
+        return results
+
+    def _commit(self) -> Generator[Step, Any, None]:
+        try:
+            yield COMMIT_TRIP
+        except ServerError as error:
+            if error.number in INCONCLUSIVE:
+                raise Outage(str(error)) from error
+            self.in_doubt = None
+            raise
+
+    def _settle(self, job: Job) -> Generator[Step, Any, bool]:
+        """Look whether the COMMIT in doubt landed. False if it did not, and the job must rerun."""
+        landed = None
+        if commit_probe := job.procedure.commit_probe:
+            landed = yield from self._converse(
+                commit_probe(job.request, job.outcome), _READ_COMMITTED, []
+            )
+            yield ROLLBACK_TRIP
+        if landed is None:
+            self.give_up(
+                job, JobStatus.UNKNOWN, f"Nothing can tell if COMMIT landed. {job.problem}"
+            )
+        elif landed:
+            self._count(job, self.in_doubt or [])
+        else:
+            self.in_doubt = None
+            job.retries += 1
+            return False
+        return True
+
+    def _count(self, job: Job, executed: Executed) -> None:
+        self.in_doubt = None
+        self._executions += executed
+        job.status, job.statements, job.problem = _DONE, len(executed), ""
+
+
+def _only_reads(call: Call) -> bool:
+    return call[0].sql.startswith("SELECT")
+
+
+def _worth_retrying(fault: Exception) -> bool:
+    if not isinstance(fault, ServerError):
+        return False
+    if fault.number in UNAVAILABLE:
+        raise Outage(str(fault))
+    return fault.number in CONFLICTS or fault.number in INTERRUPTIONS
+
+
+def _verdict(fault: Exception) -> tuple[JobStatus, str]:
+    if isinstance(fault, RowCheckFailed):
+        return JobStatus.ERROR, str(fault)
+    if isinstance(fault, ServerError | Unusable):
+        return JobStatus.BLOCKED, str(fault)
+    return JobStatus.BLOCKED, f"The next statement could not be built: {fault!r}"
+
+
+def _wrong_rows(statement: Statement, rows: int) -> str:
+    fewest, most = statement.fewest, statement.most
+    expected = f"at least {fewest}" if rows < fewest else f"at most {most}"
+    return f"{statement.id}: {rows} rows, where {expected} were expected."

@@ -1,0 +1,112 @@
+"""The words in which a transaction is written.
+
+A transaction is a generator. Each `yield` is one round trip: it gives a sequence of calls, and
+receives one result for each. Its caller owns the socket, BEGIN, COMMIT, retry and timing.
+"""
+
+import re
+from collections.abc import Callable, Generator, Sequence
+from enum import Enum, StrEnum
+from typing import Any, Final, Protocol, TypeVar
+
+from attrs import frozen
+
+from shared.workload.statements import STATEMENT_IDS
+from shared.workload.transaction_types import TransactionType
+
+
+class Kind(StrEnum):
+    """How a value crosses between Python and SQL. A NULL that is read arrives as None."""
+
+    INT = "int"
+    TEXT = "text"  # str
+    MONEY = "money"  # int hundredths: cents, or hundredths of a percent
+    RATE = "rate"  # int hundred-thousandths
+    TIME = "time"  # int milliseconds since 1970
+    DATE = "date"  # int days since 1970
+
+
+INT, TEXT, MONEY, RATE, TIME, DATE = Kind
+PLACEHOLDER: Final = re.compile(r"\{(\w+):(\w+)\}")
+ANY_NUMBER: Final = range(2**62)
+_CATALOG: Final = frozenset(STATEMENT_IDS)
+
+
+def exactly(rows: int) -> range:
+    return range(rows, rows + 1)
+
+
+def between(fewest: int, most: int) -> range:
+    return range(fewest, most + 1)
+
+
+def at_least(rows: int) -> range:
+    return range(rows, ANY_NUMBER.stop)
+
+
+class Statement:
+    """SQL with placeholders such as `{account:int}`, which a call fills in order of first use.
+
+    `expect` bounds the rows returned or matched. `reads` gives the kinds of the leading columns
+    that the transaction uses: its result is then a list of tuples, and otherwise a row count.
+    A statement whose id is not in the frozen catalog is never counted.
+    """
+
+    __slots__ = ("counted", "expect", "fewest", "id", "most", "parameters", "reads", "sql")
+
+    def __init__(self, id: str, *, sql: str, expect: range, reads: Sequence[Kind] = ()) -> None:
+        self.id = id
+        self.sql = " ".join(sql.split())
+        self.counted = id in _CATALOG
+        self.expect = expect
+        self.fewest, self.most = expect[0], expect[-1]  # Far cheaper to compare than a range.
+        self.reads = tuple(reads)
+        self.parameters = {name: Kind(kind) for name, kind in PLACEHOLDER.findall(sql)}
+
+    def __call__(self, *values: int | str) -> "Call":
+        return self, values
+
+    def __repr__(self) -> str:
+        return self.id
+
+
+class Clock(Protocol):
+    def now_ms(self) -> int: ...
+
+
+class RowCheckFailed(Exception):
+    """The database answered, but not as a correct world would."""
+
+
+def require(holds: object, problem: str) -> None:
+    if not holds:
+        raise RowCheckFailed(problem)
+
+
+class Planned(Enum):
+    ROLLBACK = "rollback"
+
+
+ROLLBACK: Final = Planned.ROLLBACK  # Returned by a transaction that ends, as intended, undone.
+
+Outcome = TypeVar("Outcome")
+Call = tuple[Statement, tuple[int | str, ...]]
+Transaction = Generator[Sequence[Call], list[Any], Outcome]
+
+
+class Isolation(StrEnum):
+    READ_COMMITTED = "READ COMMITTED"
+    REPEATABLE_READ = "REPEATABLE READ"
+
+
+@frozen(eq=False)
+class Procedure:
+    """A transaction, and what its caller must know to run it."""
+
+    transaction_type: TransactionType
+    run: Callable[[Any, Clock], Transaction[Any]]  # Takes the request.
+    writes: bool = False
+    isolation: Isolation = Isolation.READ_COMMITTED
+    # After a COMMIT of unknown outcome: takes the request and the outcome, and finds by a locking
+    # read whether it landed. None, as the probe or as its answer, means that nothing can tell.
+    commit_probe: Callable[[Any, Any], Transaction[bool | None]] | None = None
