@@ -84,7 +84,7 @@ def _step(folder, options, target, rate):
             with fleet.lock:
                 plan = _plan(env, workers, options.seconds)
                 start = WindowStart(workers * options.sessions, None, 0, 0, 0)
-                window = WindowActivity(fleet.server, plan, start)
+                window = WindowActivity(fleet.server, plan, start, lambda commits: None)
             with fleet.doing(window):
                 ours, theirs = _follow(fleet, window, crowds)
         counts, latencies = _gather(crowds)

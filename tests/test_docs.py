@@ -7,7 +7,9 @@ import pytest
 from tests.support.servers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SOURCE_PATH = re.compile(r"`((?:coordinator|worker|shared|tests|deploy)/[\w./-]*)(?:::(\w+))?`")
+SOURCE_PATH = re.compile(
+    r"`((?:coordinator|worker|shared|tests|deploy|benchmarks)/[\w./-]*)(?:::(\w+))?`"
+)
 
 
 def missing_paths(text):
@@ -30,7 +32,7 @@ def broken_links(page, text):
     return [link[0] for link in links if not works(*link.groups())]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_and_paths_lead_somewhere(page):
     text = page.read_text()
     assert missing_paths(text) + broken_links(page, text) == []

@@ -34,7 +34,7 @@ def flaw_of(window: WindowResult) -> str | None:
     if window.failures:
         return window.failures[0]
     if window.outages:
-        return f"{window.outages[0].endpoint} was unreachable for a time."
+        return f"{window.outages[0].endpoint} had an outage."
     if lost := window.leases.lost_workers:
         return f"Worker {lost[0]} was lost."
     return None

@@ -1,11 +1,12 @@
 """Whether a window passed, and what to beware of, judged from its result alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from coordinator.analysis.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
+from coordinator.analysis.recovery_time import BACK_AT
 from coordinator.evidence.findings import Finding, failure, note, warning
 from coordinator.evidence.values import WorldSummary
-from coordinator.evidence.window import OpenLoop, Outcomes, WindowResult
+from coordinator.evidence.window import Durability, OpenLoop, Outage, Outcomes, WindowResult
 from coordinator.scenario.model import Mode, PressureSettings
 from shared.base.phrases import counted, some
 from shared.base.units import format_size
@@ -13,7 +14,7 @@ from shared.workload.deck import judge_mix
 from shared.world.scale import World
 
 # Raise it whenever a rule for a verdict, a ceiling or a comparison changes.
-RULES = 1
+RULES = 2
 
 MOST_ERRORS = 0.001  # Of all the transactions of warm-up, window and closeout.
 COUNTS_AGREE_WITHIN = 0.02
@@ -21,8 +22,11 @@ FEWEST_TO_COMPARE = 10_000  # Statements. Below this, those in flight at either 
 RATE_IS_MET = 0.98  # Of the tokens offered.
 MOST_DROPPED = 0.01
 MANY_CANCELLED = 0.1
+MUCH_HELD_BACK = 0.05  # Of the window.
+MOST_STALLS_TOLD = 20
 
 TOO_SLOW = "too_slow"  # A run with only this failure is still a true measurement.
+LOST_COMMITS = "lost_commits"
 
 
 def required_qps(pressure: PressureSettings, world: World) -> float:
@@ -34,7 +38,7 @@ def required_qps(pressure: PressureSettings, world: World) -> float:
 
 def findings_of(window: WindowResult) -> list[Finding]:
     """All that follows from a result, for the terminal, the report and the guard alike."""
-    return [*_failures(window), *_warnings(window), *_notes(window)]
+    return [*_failures(window), *_fault_warnings(window), *_warnings(window), *_notes(window)]
 
 
 def world_findings(world: WorldSummary, mode: Mode | None) -> list[Finding]:
@@ -56,16 +60,39 @@ def world_findings(world: WorldSummary, mode: Mode | None) -> list[Finding]:
 
 
 def _failures(window: WindowResult) -> Iterator[Finding]:
-    speed, outcomes, closeout = window.throughput, window.outcomes, window.temporal_closeout
-    if blocked := speed.blocked_statement_count:
-        text = f"{blocked:,} statements were blocked.{_example(outcomes, 'blocked')}"
-        yield failure("statement_rejected", text)
-    if outcomes.errors > MOST_ERRORS * (outcomes.completed + outcomes.errors):
+    """The likeliest cause of the others comes first."""
+    outcomes, durability = window.outcomes, window.durability
+    if durability and durability.lost:
         yield failure(
-            "errors",
-            f"{outcomes.errors:,} transactions ended in error beside {outcomes.completed:,} "
-            f"that completed, and {MOST_ERRORS:.1%} are allowed.{_example(outcomes, 'error')}",
+            LOST_COMMITS,
+            f"{durability_sentence(durability)}, from {durability.lost_seconds:g} s of work. The "
+            f"trades include {some([str(each) for each in durability.lost_trade_ids], 3)}.",
         )
+    if blocked := window.throughput.blocked_statement_count:
+        text = (
+            f"The server rejected {counted(blocked, 'statement')}.{_example(outcomes, 'blocked')}"
+        )
+        yield failure("statement_rejected", text)
+    if wrong := outcomes.wrong_answers:
+        yield failure(
+            "wrong_answer",
+            f"The database gave a wrong answer to {counted(wrong, 'transaction')}."
+            + _example(outcomes, "wrong_answer"),
+        )
+    if _has_too_many_errors(outcomes):
+        yield failure("errors", f"{_errors_sentence(outcomes)} {MOST_ERRORS:.1%} are allowed.")
+    for event in window.events:
+        if event.problem:
+            yield failure("command_failed", f"Event {event.name!r} failed. {event.problem}")
+    for problem in window.leases.problems:
+        yield failure("journal_unsound", f"The lease journal is unsound. {problem}")
+    if not window.partial:
+        yield from _speed_failures(window)
+    yield from _closeout_failures(window)
+
+
+def _speed_failures(window: WindowResult) -> Iterator[Finding]:
+    speed = window.throughput
     if not window.measured:
         yield failure("nothing_measured", "No transaction ended inside the window.")
     elif speed.statement_qps < speed.required_min_qps:
@@ -75,22 +102,126 @@ def _failures(window: WindowResult) -> Iterator[Finding]:
             f"{speed.required_min_qps:,.0f}.",
         )
     counts = {kind: figures.count for kind, figures in window.transactions.items()}
-    for share in judge_mix(window.declared_mix, counts):
+    for share in judge_mix(window.declared_mix, counts_for_mix(window, counts)):
         if not share.passed:
             yield failure("mix_off", f"The mix is off: {share}.")
-    for problem in window.leases.problems:
-        yield failure("journal_unsound", f"The lease journal is unsound. {problem}")
+
+
+def counts_for_mix(window: WindowResult, completed: Mapping[str, int]) -> Mapping[str, int]:
+    """An open loop may hold orders back, so there the tokens that were drawn count."""
+    drawn = {share.name: share.count for share in window.workload_profile.observed.mix}
+    return drawn if window.open_loop else completed
+
+
+def _closeout_failures(window: WindowResult) -> Iterator[Finding]:
+    outcomes, closeout = window.outcomes, window.temporal_closeout
     if not closeout.complete:
         yield failure("no_closeout", "The window did not close out, so it was not audited.")
-    elif (left := closeout.submitted_after_drain) > outcomes.errors + outcomes.blocked:
+        return
+    if closeout.audit_problem:
+        yield failure(
+            "not_audited",
+            f"The window was measured, but could not be audited: {closeout.audit_problem}",
+        )
+    rules = [rule for rule in closeout.rules if not rule.passed]
+    checks = [check for check in window.audit if not check.passed]
+    if window.durability and window.durability.lost:
+        if names := [each.name for each in (*checks, *rules)]:
+            yield failure(
+                "audit_failed", f"With those commits lost, these checks fail: {some(names)}."
+            )
+        return
+    if (left := closeout.submitted_after_drain) > outcomes.errors + outcomes.blocked:
         text = f"{left:,} submitted trades were left after the drain: no MEE knew them."
         yield failure("trades_left", text)
-    for rule in closeout.rules:
-        if not rule.passed:
-            yield failure("causality_broken", f"Causality rule {rule.name} failed. {rule.detail}")
-    for check in window.audit:
-        if not check.passed:
-            yield failure("audit_failed", f"Audit check {check.name} failed. {check.detail}")
+    for rule in rules:
+        yield failure("causality_broken", f"Causality rule {rule.name} failed. {rule.detail}")
+    for check in checks:
+        yield failure("audit_failed", f"Audit check {check.name} failed. {check.detail}")
+
+
+def durability_sentence(durability: Durability) -> str:
+    return f"{durability.lost:,} of {durability.acknowledged:,} acknowledged commits were lost"
+
+
+def _has_too_many_errors(outcomes: Outcomes) -> bool:
+    others = outcomes.errors - outcomes.wrong_answers
+    return others > MOST_ERRORS * (outcomes.completed + outcomes.errors)
+
+
+def _errors_sentence(outcomes: Outcomes) -> str:
+    return (
+        f"{counted(outcomes.errors - outcomes.wrong_answers, 'transaction')} ended in error beside "
+        f"{outcomes.completed:,} that completed.{_example(outcomes, 'error')}"
+    )
+
+
+def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
+    if window.partial:
+        yield warning(
+            "partial",
+            f"The window was cut short. Its figures are those of its first "
+            f"{window.throughput.elapsed_seconds:g} s.",
+        )
+    for stall in window.stalls[:MOST_STALLS_TOLD]:
+        held = ", and the market's backlog held tokens back" * stall.held_back
+        yield warning(
+            "stall",
+            f"A stall of {stall.seconds:,} s began at second {stall.second:,}: work was "
+            f"waiting, almost none finished{held}. Those seconds stay in the figures.",
+        )
+    for outage in window.outages:
+        yield warning("outage", _outage_sentence(outage))
+    for first in window.unanswered[:1]:
+        more = f" {len(window.unanswered) - 1:,} more went unanswered." * (
+            len(window.unanswered) > 1
+        )
+        yield warning(
+            "no_reply",
+            f"{first.endpoint} never answered {', '.join(first.statements)}, sent at second "
+            f"{first.second:.1f}. The session gave up after {first.seconds:.0f} s.{more}",
+        )
+    if lost := window.leases.lost_workers:
+        yield warning(
+            "worker_lost",
+            f"Lost {some(lost)}, so checks against tallies are bounds, and pressure was lower "
+            "for a time.",
+        )
+    outcomes = window.outcomes
+    if outcomes.errors > outcomes.wrong_answers and not _has_too_many_errors(outcomes):
+        yield warning("errors", _errors_sentence(outcomes))
+    if outcomes.abandoned:
+        text = f"Workers gave up {counted(outcomes.abandoned, 'transaction')}, uncommitted."
+        yield warning("abandoned", text + _example(outcomes, "abandoned"))
+    if outcomes.unknown:
+        text = f"{outcomes.unknown:,} commits have an unknown outcome. None was repeated."
+        yield warning("unknown_commits", text)
+    if window.start_check == "other_copy":
+        yield warning(
+            "other_copy",
+            "Another copy of this attempt has run on this database. Its trade ids were skipped, "
+            "and the world counts as evolved.",
+        )
+
+
+def _outage_sentence(outage: Outage) -> str:
+    seconds = outage.recovery_seconds
+    spell = "to the end" if seconds is None else f"for {seconds:g} s"
+    since = "" if outage.second is None else f" from second {outage.second:.1f}"
+    text = f"{outage.endpoint} was unreachable or could do no work {spell}{since}."
+    if outage.moved_to:
+        text += f" Writes moved to {outage.moved_to}."
+    if outage.first_commit_seconds is not None:
+        back_s = outage.throughput_back_seconds
+        text += (
+            f" The first commit came after {outage.first_commit_seconds:g} s, and throughput was "
+            + (
+                f"back at {BACK_AT:.0%} after {back_s:g} s."
+                if back_s is not None
+                else "not seen to come back."
+            )
+        )
+    return text
 
 
 def _warnings(window: WindowResult) -> Iterator[Finding]:
@@ -102,7 +233,9 @@ def _warnings(window: WindowResult) -> Iterator[Finding]:
         )
     speed = window.throughput
     ours, theirs = speed.executed_statement_count, speed.server_statement_count
-    enough = theirs is not None and max(ours, theirs) >= FEWEST_TO_COMPARE
+    # Work that a fault cut off was counted by the server alone.
+    undisturbed = not (window.outages or window.outcomes.errors or window.leases.lost_workers)
+    enough = undisturbed and max(ours, theirs or 0) >= FEWEST_TO_COMPARE
     if theirs is not None and enough and abs(ours - theirs) > COUNTS_AGREE_WITHIN * theirs:
         text = f"The server counted {theirs:,} statements, and the driver {ours:,}."
         yield warning("counts_differ", text)
@@ -116,27 +249,18 @@ def _warnings(window: WindowResult) -> Iterator[Finding]:
             yield warning("rate_not_met", f"The rate was beyond capacity. {text}")
         else:
             yield note("rate_not_met", text)
+    held_share = max((worker.held_back_share for worker in window.workers), default=0)
+    if held_share > MUCH_HELD_BACK and not any(stall.held_back for stall in window.stalls):
+        what = "Trade-Orders" if window.open_loop else "tokens"
+        yield warning(
+            "market_backlog",
+            f"The market's backlog held {what} back for {held_share:.0%} of the window, since "
+            "Trade-Result could not keep up with the orders.",
+        )
     for share in window.workload_profile.observed.inputs:
         # Of some thirty such shares, one strays by chance now and then: it fails no run.
         if not share.passed:
             yield warning("input_off", f"An input is off: {share}.")
-    if lost := window.leases.lost_workers:
-        yield warning(
-            "worker_lost",
-            f"Lost {some(lost)}, so checks against tallies are bounds, and pressure was lower "
-            "for a time.",
-        )
-    for outage in window.outages:
-        seconds = outage.recovery_seconds
-        spell = "to the end" if seconds is None else f"for {seconds:g} s"
-        yield warning(
-            "outage",
-            f"{outage.endpoint} was unreachable {spell}. No second is taken out of the window "
-            "for that.",
-        )
-    if unknown := window.outcomes.unknown:
-        text = f"{unknown:,} commits have an unknown outcome. None was repeated."
-        yield warning("unknown_commits", text)
 
 
 def _notes(window: WindowResult) -> Iterator[Finding]:
@@ -158,8 +282,15 @@ def _notes(window: WindowResult) -> Iterator[Finding]:
             f"{cancelled:.0%} of sales found too few shares and were cancelled. That is less work "
             "than settling them.",
         )
-    if window.server.private and window.topology.local_workers:
-        yield note("shared_machine", "The database and the driver ran on the same cores.")
+    if window.start_check in ("not_compared", "other_copy"):
+        yield note(
+            "totals_not_compared",
+            "This attempt had no totals of the world as it was left, so none were compared.",
+        )
+    if window.server.shares_driver_host or (
+        window.server.private and window.topology.local_workers
+    ):
+        yield note("shared_machine", "The database and the driver ran on the same machine.")
     if (seconds := window.throughput.elapsed_seconds) < MIN_DURATION_S:
         yield note(
             "short_window",

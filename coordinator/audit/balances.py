@@ -19,6 +19,10 @@ class Balance(AuditCheck):
     column: str
     moved_by: str  # The name of a walk's total.
 
+    @property
+    def place(self) -> str:
+        return f"{self.table}.{self.column}"
+
 
 BROKER_TRADES = Balance(
     "broker_trade_count",

@@ -41,6 +41,10 @@ LOAD_CHECKS = (
     *BROKER_BALANCES,
     *(check for walk in _LOAD_WALKS for check in walk.checks),
 )
+# A run's trades may also be cancelled.
+EVOLVED_CHECKS = tuple(
+    RUN_TRADES.checks[0] if x is LOADED_TRADES.checks[0] else x for x in LOAD_CHECKS
+)
 LOAD_CHECK_NAMES = tuple(check.name for check in LOAD_CHECKS)
 
 ROWS_UNCHANGED = AuditCheck("row_counts_unchanged", "Only trades and holdings gain or lose rows.")

@@ -1,4 +1,4 @@
-"""The audit of a freshly loaded world: every row of every table."""
+"""The audit of a whole world, freshly loaded or evolved: every row of every table."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -8,6 +8,7 @@ from MySQLdb.connections import Connection
 
 from coordinator.audit.balances import BROKER_BALANCES, Ledger, read_amounts
 from coordinator.audit.catalog import (
+    EVOLVED_CHECKS,
     LOAD_CHECKS,
     ONLY_REQUESTS_EMPTY,
     REFERENCE_WALKS,
@@ -19,7 +20,8 @@ from coordinator.audit.holdings import LOT_HISTORIES, OPEN_LOTS, POSITIONS, TRAD
 from coordinator.audit.jobs import Job, run_jobs
 from coordinator.audit.quotes import QUOTES
 from coordinator.audit.scope import EVERYTHING, Span, spans_of
-from coordinator.audit.trades import LOADED_TRADES, Seen, inspect_trades
+from coordinator.audit.snapshot import FIXED_TABLES
+from coordinator.audit.trades import LOADED_TRADES, RUN_TRADES, Seen, inspect_trades
 from coordinator.audit.walk import Walk, total
 from coordinator.evidence.values import CheckResult
 from coordinator.targets.target import Target
@@ -33,15 +35,18 @@ def audit_load(
     world: World,
     rows: Mapping[str, int],
     advance: Callable[[int], None] = lambda _: None,
+    *,
+    evolved: bool = False,
 ) -> list[CheckResult]:
     """`rows` is what the generator wrote. `advance` hears of rows as they are audited."""
+    checks = EVOLVED_CHECKS if evolved else LOAD_CHECKS
     offenders = Offenders()
     with target.connect() as connection:
         missing = TABLES.keys() - {name for (name,) in query(connection, "SHOW TABLES")}
     if missing:
         for table in sorted(missing):
             offenders.add(TABLES_EXIST, {"table": table})
-        not_run = [check.result(False, "Not run: a table is missing.") for check in LOAD_CHECKS[1:]]
+        not_run = [check.result(False, "Not run: a table is missing.") for check in checks[1:]]
         return [*offenders.results([TABLES_EXIST]), *not_run]
 
     stored: Counter[str] = Counter()
@@ -53,27 +58,31 @@ def audit_load(
             ledger.post(seen.brokers, "ca_b_id")
         advance(sum(seen.rows.values()))
 
-    run_jobs(target, _jobs(world, rows, offenders), collect)
+    run_jobs(
+        target, _jobs(world, rows, RUN_TRADES if evolved else LOADED_TRADES, offenders), collect
+    )
     with target.connect() as connection:
         for ledger in ledgers:
             ledger.compare(read_amounts(connection, ledger.balance), offenders)
     for table in TABLES:
         counted = {"table": table, "rows": stored[table]}
-        if stored[table] != rows.get(table, 0):
+        if stored[table] != rows.get(table, 0) and (table in FIXED_TABLES or not evolved):
             offenders.add(ROWS_GENERATED, counted | {"generated": rows.get(table, 0)})
         if (stored[table] == 0) != (table == "trade_request"):
             offenders.add(ONLY_REQUESTS_EMPTY, counted)
-    return offenders.results(LOAD_CHECKS)
+    return offenders.results(checks)
 
 
-def _jobs(world: World, rows: Mapping[str, int], offenders: Offenders) -> Iterator[Job[Seen]]:
+def _jobs(
+    world: World, rows: Mapping[str, int], trades: Walk, offenders: Offenders
+) -> Iterator[Job[Seen]]:
     def inspect(walk: Walk, span: Span, counts: str | None, connection: Connection) -> Seen:
         walked = total(walk.inspect(connection, span, offenders), "walked")
         return Seen({counts: walked} if counts else {})
 
     # Walks over the same trades follow each other, while those pages are still in memory.
     for ids in spans_of("trade", world, world.loaded_trades):
-        yield partial(inspect_trades, LOADED_TRADES, ids, offenders)
+        yield partial(inspect_trades, trades, ids, offenders)
         yield partial(inspect, LOT_HISTORIES, ids, None)
         yield partial(inspect, OPEN_LOTS, ids, "holding")
     for accounts in spans_of("customer_account", world, world.loaded_trades):

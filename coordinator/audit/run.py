@@ -58,7 +58,7 @@ def audit_run(
     counters: Mapping[WorkloadCounter, Bound],
     first_trade_id: int,
     tickers: int,
-) -> list[CheckResult]:
+) -> tuple[list[CheckResult], Snapshot]:
     """Call it after Trade-Cleanup. `trade_ranges` holds the (first, stop) ids granted."""
     offenders = Offenders()
     first_new = snapshot.last_trade_id + 1
@@ -100,7 +100,7 @@ def audit_run(
     credited = [sum(each.amounts[BROKER_TRADES].values()) for each in (snapshot, after)]
     measures["broker_trades"] = int(credited[1] - credited[0])
     measures["volume"] = after.volume - snapshot.volume
-    return [*offenders.results(RUN_CHECKS), *judge_tallies(measures, counters, tickers)]
+    return [*offenders.results(RUN_CHECKS), *judge_tallies(measures, counters, tickers)], after
 
 
 def _gaps(first: int, ranges: list[tuple[int, int]]) -> list[Span]:

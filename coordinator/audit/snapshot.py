@@ -1,5 +1,9 @@
 """The totals that a run will move, and the row counts that it must not. No trade is scanned."""
 
+from collections.abc import Iterable
+from hashlib import sha256
+
+import orjson
 from attrs import frozen
 from MySQLdb.connections import Connection
 
@@ -32,8 +36,17 @@ class Snapshot:
     amounts: dict[Balance, Amounts]
     widths: dict[Balance, int]  # How many neighbouring keys share one amount.
 
+    def hashes(self) -> dict[str, str]:
+        """Enough to tell later whether, and where, something else has changed the world."""
+        parts: dict[str, object] = {
+            each.place: [(key, str(x)) for key, x in sorted(amounts.items())]
+            for each, amounts in self.amounts.items()
+        }
+        parts["last_trade.lt_vol"] = self.volume
+        return {name: sha256(orjson.dumps(part)).hexdigest() for name, part in parts.items()}
 
-def take_snapshot(target: Target, world: World) -> Snapshot:
+
+def take_snapshot(target: Target, world: World, counted: Iterable[str] = FIXED_TABLES) -> Snapshot:
     """Take it while nothing writes and no trade is open."""
     account_width = -(-world.customers * ACCOUNT_SLOTS // MOST_ACCOUNT_TOTALS)
     widths = dict.fromkeys(BROKER_BALANCES, 1) | dict.fromkeys(ACCOUNT_BALANCES, account_width)
@@ -43,15 +56,19 @@ def take_snapshot(target: Target, world: World) -> Snapshot:
         sql = f"SELECT COUNT(*) FROM {quote_name(table)}"
         return lambda connection: {table: _number(connection, sql)}
 
-    run_jobs(target, map(count, FIXED_TABLES), rows.update)
+    run_jobs(target, map(count, counted), rows.update)
     with target.connect() as connection:
         return Snapshot(
-            last_trade_id=_number(connection, "SELECT MAX(t_id) FROM trade"),
+            last_trade_id=last_trade_id(connection),
             volume=_number(connection, "SELECT SUM(lt_vol) FROM last_trade"),
             rows=rows,
             amounts={each: read_amounts(connection, each, widths[each]) for each in widths},
             widths=widths,
         )
+
+
+def last_trade_id(connection: Connection) -> int:
+    return _number(connection, "SELECT MAX(t_id) FROM trade")
 
 
 def _number(connection: Connection, sql: str) -> int:

@@ -129,6 +129,26 @@ class OutageEnded(JournalEvent):
     endpoint: str
 
 
+class WritesMoved(JournalEvent):
+    addresses: list[str]  # That now accept writes.
+
+
+class TradeIdsSkipped(JournalEvent):
+    """Another copy of the attempt has used them."""
+
+    start: Count
+    stop: Count
+
+
+class CommandBegan(JournalEvent):
+    title: str
+
+
+class CommandEnded(JournalEvent):
+    title: str
+    exit_status: int | None
+
+
 AnyEvent = (
     JournalOpened
     | WorkerJoined
@@ -147,6 +167,10 @@ AnyEvent = (
     | WindowClosed
     | OutageBegan
     | OutageEnded
+    | WritesMoved
+    | TradeIdsSkipped
+    | CommandBegan
+    | CommandEnded
 )
 _CLASSES = {kind.__struct_config__.tag: kind for kind in get_args(AnyEvent)}
 

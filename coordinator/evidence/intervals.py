@@ -9,7 +9,7 @@ import msgspec
 from attrs import Factory, define
 
 from coordinator.evidence.append_only import AppendOnlyFile, whole_lines
-from coordinator.evidence.values import Count
+from coordinator.evidence.values import Amount, Count
 from shared.base.errors import Refusal
 from shared.workload.transaction_types import TransactionType
 
@@ -32,6 +32,9 @@ class Second:
     mee_backlog: Count = 0
     worker_cpu_seconds: float = 0.0
     counts: dict[str, Count] = Factory(dict)  # In the file, a column for each transaction type.
+    in_flight: Count = 0  # At the second's end.
+    oldest_in_flight_ms: Amount = 0.0
+    held_back: bool = False
 
 
 _FIELDS = [field.name for field in attrs.fields(Second)]

@@ -5,7 +5,14 @@ from typing import Self
 from attrs import frozen
 
 from coordinator.evidence.codec import decode
-from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun, RunResult
+from coordinator.evidence.experiments import (
+    CeilingRun,
+    CompareRun,
+    LabelledWindow,
+    RampRun,
+    RunResult,
+    windows_of,
+)
 from coordinator.evidence.files import Document
 from coordinator.evidence.load import Load, SourceSummary, TakenBaseline
 from coordinator.evidence.profile import DeclaredProfile
@@ -78,6 +85,13 @@ class FirstWindow:
     workers: list[WorkerFigures]
 
 
+@frozen
+class UnfinishedWindow:
+    """Of a run of many windows: the seconds so far of the one under way."""
+
+    unfinished_window: WindowResult | None = None
+
+
 # Each mode's result, and a field that a receipt has only once it holds that result.
 RESULTS: dict[str, tuple[type[RunResult], str]] = {
     "fixed": (WindowResult, "window"),
@@ -95,6 +109,7 @@ class RunReceipt:
     rules: int
     start: RunStart | None
     result: RunResult | None
+    unfinished: WindowResult | None
 
     @classmethod
     def of(cls, document: Document) -> Self:
@@ -104,7 +119,13 @@ class RunReceipt:
             kind, mark = RESULTS[start.mode]
             if mark in document or header.status == "pass":
                 result = decode(document, kind)
-        return cls(header, decode(document, RulesUsed).rules, start, result)
+        unfinished = decode(document, UnfinishedWindow).unfinished_window
+        return cls(header, decode(document, RulesUsed).rules, start, result, unfinished)
+
+    @property
+    def windows(self) -> list[LabelledWindow]:
+        last = [LabelledWindow("the unfinished window", self.unfinished)] if self.unfinished else []
+        return [*windows_of(self.result), *last]
 
     @property
     def mode(self) -> Mode | None:

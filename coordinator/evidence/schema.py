@@ -14,7 +14,7 @@ from coordinator.evidence.judgement import Judgement
 from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
 from coordinator.evidence.receipt import Owner, Receipt
-from coordinator.evidence.run import RESULTS, RulesUsed, RunManifest, RunStart
+from coordinator.evidence.run import RESULTS, RulesUsed, RunManifest, RunStart, UnfinishedWindow
 from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.evidence.stage_names import StageName
 from coordinator.evidence.window import WindowResult
@@ -26,7 +26,18 @@ SCHEMA_PATH = Path(__file__).with_name("evidence.schema.json")
 Schema = dict[str, Any]
 
 _TYPES = (
-    *(Receipt, Owner, Manifest, Load, Cleanup, RunManifest, RulesUsed, RunStart, SkippedTrial),
+    *(
+        Receipt,
+        Owner,
+        Manifest,
+        Load,
+        Cleanup,
+        RunManifest,
+        RulesUsed,
+        RunStart,
+        SkippedTrial,
+        UnfinishedWindow,
+    ),
     *(kind for kind, _ in RESULTS.values()),
     *get_args(AnyEvent),
     *(ObjectReceipt, WorldState, Judgement, FleetSnapshot),
@@ -68,7 +79,7 @@ def generate_schema() -> Schema:
         "prepare": _receipt("prepare", Load),
         "cleanup": _receipt("cleanup", Cleanup),
         "run_manifest": _file(_ref(RunManifest)),
-        "run_receipt": _receipt("run", RunStart, _ref(RulesUsed), *results),
+        "run_receipt": _receipt("run", RunStart, _ref(RulesUsed), _ref(UnfinishedWindow), *results),
         "guard": _file(_ref(Judgement)),
     }
     others = {

@@ -1,9 +1,10 @@
 """A stage at one moment, as monitors and Prometheus see it."""
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.load import WorkerIdentity
+from coordinator.evidence.window import Stall
 from shared.protocol.leases import LeaseKind
 
 
@@ -100,6 +101,9 @@ class SecondView(SpeedView):
     outage: bool
     backlog: int
     cpu_s: float
+    in_flight: int = 0
+    oldest_in_flight_ms: float = 0.0
+    held_back: bool = False
 
 
 @frozen(kw_only=True)
@@ -117,6 +121,7 @@ class WindowView:
     measured: dict[str, TallyView]
     overall: SpeedView | None  # Once the whole window has been reported.
     seconds: list[SecondView]
+    stalls: list[Stall] = Factory(list)  # Among those seconds.
 
 
 @frozen(kw_only=True)

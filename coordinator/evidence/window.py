@@ -1,5 +1,7 @@
 """One measured window: a fixed run, a step of a search, or one side of a pair."""
 
+from typing import Literal
+
 from attrs import Factory, define, frozen
 from msgspec import UNSET, UnsetType
 
@@ -67,6 +69,8 @@ class Outcomes:
     abandoned: Count
     problems: dict[str, Count]
     sells_cancelled_share: Amount
+    wrong_answers: Count = 0  # They are among the errors.
+    reconnects: Count = 0
 
 
 @frozen
@@ -110,6 +114,7 @@ class Server(ServerSummary):
     kind: ServerKind
     private: bool
     variables: dict[str, str]
+    shares_driver_host: bool = False
 
 
 @frozen(kw_only=True)
@@ -121,6 +126,7 @@ class Deployment:
     local_workers: Count
     worker_hosts: list[str]
     front_ends: list[str]
+    standbys: list[str] = Factory(list)
     mee_shards: Count
     transport: str
     tls: str | UnsetType = UNSET  # Of the pressure sessions. The first release did not say.
@@ -161,6 +167,43 @@ class Outage:
     second: float | None
     recovery_seconds: Amount | None  # None if it lasted to the end.
     reason: str
+    moved_to: str | None = None  # The standby that took its place.
+    # Each counts from the outage's start, and is None if that did not happen in the window.
+    first_commit_seconds: Amount | None = None
+    throughput_back_seconds: Amount | None = None
+
+
+@frozen
+class Stall:
+    second: Count
+    seconds: Count
+    held_back: bool = False  # The market's backlog held new work back meanwhile.
+
+
+@frozen
+class EndedLate:
+    """Transactions that began in the window, and ended after it."""
+
+    count: Count = 0
+    max_ms: Amount | None = None
+
+
+@frozen(kw_only=True)
+class Unanswered:
+    endpoint: str
+    statements: list[str]  # Of the round trip.
+    second: float
+    seconds: Amount  # Until the session gave up, and connected again.
+
+
+@frozen(kw_only=True)
+class Durability:
+    """Over orders and Trade-Results, with warm-up and closeout."""
+
+    acknowledged: Count
+    lost: Count
+    lost_trade_ids: list[Count]  # The first few.
+    lost_seconds: Amount  # From the first lost commit to the last.
 
 
 @frozen
@@ -189,6 +232,7 @@ class Closeout:
     facts: dict[str, Bound]  # The workers' counters.
     history: TradeHistories | None
     rules: list[CheckResult]
+    audit_problem: str | None = None  # Why a window that closed out was not audited.
 
 
 @frozen
@@ -202,6 +246,17 @@ class CommandResult:
     exit_status: int | None
     seconds: Amount
     problem: str | None
+
+
+@frozen(kw_only=True)
+class EventResult(CommandResult):
+    name: str
+    program: str
+    second: float  # At which it began.
+
+
+# How the world was known to be sound when the window opened.
+StartCheck = Literal["restored", "full_audit", "totals", "not_compared", "other_copy"]
 
 
 def _standard_deck() -> dict[str, int]:
@@ -235,6 +290,15 @@ class WindowResult(Judged):
     leases: LeaseSummary
     temporal_closeout: Closeout
     audit: list[CheckResult]
+    # The first release recorded none of these.
+    partial: bool = False  # It was cut short, and has only its first seconds.
+    start_check: StartCheck | None = None
+    audit_scope: Literal["run", "full"] = "run"
+    stalls: list[Stall] = Factory(list)
+    ended_late: EndedLate = Factory(EndedLate)
+    unanswered: list[Unanswered] = Factory(list)
+    events: list[EventResult] = Factory(list)
+    durability: Durability | None = None  # Also None if it was not audited.
     before: CommandResult | UnsetType | None = UNSET  # Only in a comparison.
 
     @property

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Self
 
-from attrs import define
+from attrs import define, frozen
 
 from coordinator.evidence.codec import decode, fitting, write_parts
 from coordinator.evidence.events import WindowOpened
@@ -25,6 +25,13 @@ class OpenWindow:
     lease_ttl_s: float
 
 
+@frozen
+class Damage:
+    run: str  # Whose audit failed.
+    checks: list[str]
+    lasting: bool  # A cash balance has changed. No audit can tell what it should be.
+
+
 @define
 class WorldState:
     windows: Count = 0  # Ever opened. The guard holds the journals to it, so that none is hidden.
@@ -33,6 +40,8 @@ class WorldState:
     token_streams: Count = 0  # Taken since the baseline, from which requests are always the same.
     latest_ms: int = 0  # The run time that the last window reached, or meant to.
     open_window: OpenWindow | None = None  # One that has not closed out.
+    totals: dict[str, str] | None = None  # Hashes of those that the last stage left, if known.
+    damage: Damage | None = None
 
     @classmethod
     def of(cls, document: Document) -> Self:
@@ -55,6 +64,15 @@ class WorldState:
     def first_trade_id(self, world: World) -> int:
         """For the next window."""
         return (_first_block(world) + self.trade_id_blocks) * TRADE_IDS_FOR_A_WINDOW
+
+    def skip_past(self, trade_id: int, world: World) -> range:
+        """Count the blocks of ids up to this one as windows that ran elsewhere; return the ids."""
+        first = self.first_trade_id(world)
+        blocks = max(0, trade_id // TRADE_IDS_FOR_A_WINDOW + 1 - first // TRADE_IDS_FOR_A_WINDOW)
+        self.trade_id_blocks += blocks
+        self.windows_since_baseline += blocks
+        self.token_streams += blocks
+        return range(first, self.first_trade_id(world))
 
     def first_token(self, mix: Mix) -> int:
         return self.token_streams * PASSES_FOR_A_WINDOW * mix.deck_size

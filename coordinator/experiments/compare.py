@@ -1,6 +1,5 @@
 """The compare mode: pairs of trials of two variants, each trial on the restored baseline."""
 
-import shutil
 from collections.abc import Iterator, Mapping
 
 from attrs import evolve
@@ -12,6 +11,7 @@ from coordinator.evidence.window import WindowResult
 from coordinator.experiments.before import run_before
 from coordinator.experiments.series import take_in, timing
 from coordinator.load.restore import check_baseline
+from coordinator.run.commands import program_problems
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.record import public_form
@@ -79,11 +79,7 @@ def _check(runner: WindowRunner, sides: Mapping[str, Variant]) -> None:
     env = runner.env
     problems = session_variable_problems(env.scenario, runner.target)
     for side, variant in sides.items():
-        if variant.before and not shutil.which(variant.before[0]):
-            problems.append(
-                f"compare.{side}.before: its first word is not a program that can be run. "
-                "Give the program, then each argument, as a word of its own."
-            )
+        problems += program_problems(f"compare.{side}.before", [variant.before])
     if problems:
         raise Refusal(*problems)
     check_baseline(env, runner.target)

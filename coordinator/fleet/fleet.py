@@ -13,6 +13,7 @@ from time import monotonic
 from typing import TypeVar
 
 from coordinator.attempt.environment import Environment
+from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.load import WorkerIdentity
 from coordinator.evidence.receipt import JOURNAL
 from coordinator.evidence.snapshot import FleetSnapshot, WindowView
@@ -71,6 +72,11 @@ class Fleet:
     def workers(self) -> list[WorkerIdentity]:
         with self.lock:
             return [WorkerIdentity(x.id, x.host, x.pid) for x in self.server.members.values()]
+
+    def record(self, event: AnyEvent) -> None:
+        """In the journal, from any thread."""
+        with self.lock:
+            self.server.journal.record(event)
 
     def snapshot(self) -> FleetSnapshot:
         with self.lock:

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from attrs import Factory, define
 
+from coordinator.analysis.stalls import StallFinder
 from coordinator.evidence.intervals import Second, read_seconds
 from coordinator.evidence.limits import MOST_SECONDS, MOST_WINDOWS, bounded_lines
 from coordinator.guard.checks import Unsound
+from coordinator.guard.latency_bounds import LatencyBounds
 
 
 @define
@@ -23,8 +25,8 @@ class SecondTotals:
     errors: int = 0
     by_type: Counter[str] = Factory(Counter)
     unbalanced: int | None = None  # The first second whose types do not add up.
-    # The lowest and highest of each latency, or None if a second with transactions lacks it.
-    latency_ms: dict[str, tuple[float, float] | None] = Factory(dict)
+    latency: LatencyBounds = Factory(LatencyBounds)
+    stalls: StallFinder = Factory(StallFinder)
 
     def add(self, second: Second) -> None:
         self.in_order &= second.second == self.count
@@ -36,12 +38,8 @@ class SecondTotals:
         self.by_type.update(second.counts)
         if self.unbalanced is None and second.transactions != sum(second.counts.values()):
             self.unbalanced = second.second
-        latency_ms = {"p50": second.p50_ms, "p99": second.p99_ms, "max": second.max_ms}
-        for name, value in latency_ms.items() if second.transactions else ():
-            if value is not None and (span := self.latency_ms.get(name, (value, value))):
-                self.latency_ms[name] = min(span[0], value), max(span[1], value)
-            else:
-                self.latency_ms[name] = None
+        self.latency.add(second)
+        self.stalls.add(second)
 
 
 def read_intervals(path: Path, name: str, types: Collection[str]) -> dict[int, SecondTotals]:

@@ -71,7 +71,7 @@ def _open(folder: Path) -> Root:
 
 
 def _result(runs: list[CheckedRun]) -> str:
-    standing = sum(run.stands for run in runs)
+    standing = sum(run.is_checked for run in runs)
     require(runs, "The attempt has no run yet, so there is no result to vouch for.")
     require(standing, "No run stands, so there is no result to vouch for.")
     return f"Runs that stand: {standing} of {len(runs)}."

@@ -44,19 +44,22 @@ def _qualifies(root: Root, run: CheckedRun) -> str:
     [window] = run.windows
     stated = window.stated
     profile, server = stated.workload_profile.name, stated.server.kind
-    untouched = not window.windows_before
+    untouched = not (window.windows_before or stated.evolved)
     faults = {
         f"lasted {window.duration_s:g} s": window.duration_s < MIN_DURATION_S,
         f"had the profile {profile}": profile != CANONICAL,
         "was judged by another release's rules": run.rules != RULES,
         "had another mix": stated.declared_mix != STANDARD_MIX,
+        "had an outage": bool(stated.outages),
+        "lost a worker": bool(stated.leases.lost_workers),
+        "had a stall": bool(stated.stalls),
         "began on an evolved world": not (untouched or stated.restored),
         f"ran on {server}, unlike prepare": server != root.prepared.server.kind,
     }
     found = " and ".join(fault for fault, present in faults.items() if present)
     require(
         not found,
-        f"{run.name} made {window.qps:,.1f} statements a second with none blocked, but {found}.",
+        f"{run.name} made {window.qps:,.1f} statements a second with none rejected, but {found}.",
     )
     return run.name
 
@@ -151,7 +154,8 @@ def _the_run(root: Root, runs: list[CheckedRun], best: CheckedRun | None) -> Che
 
 def _no_blocked(root: Root, runs: list[CheckedRun], best: CheckedRun | None) -> str:
     run = _the_run(root, runs, best)  # One with a blocked statement does not stand.
-    return f"None of the {run.windows[0].seconds.statements:,} in {run.name} was blocked."
+    sent = run.windows[0].seconds.statements
+    return f"None of the {sent:,} in {run.name} was rejected by the server."
 
 
 def _statement_rate(root: Root, runs: list[CheckedRun], best: CheckedRun | None) -> str:

@@ -1,9 +1,11 @@
 """A run either stands, with every window checked, or owns up to failing and counts for nothing."""
 
+from functools import partial
+
 from attrs import Factory, define
 
-from coordinator.analysis.verdict import RULES, findings_of
-from coordinator.evidence.experiments import RunResult, windows_of
+from coordinator.analysis.verdict import LOST_COMMITS, RULES, durability_sentence, findings_of
+from coordinator.evidence.experiments import CompareRun, RunResult, windows_of
 from coordinator.evidence.findings import Finding, note
 from coordinator.evidence.judgement import GuardCheck, Outcome
 from coordinator.evidence.receipt import INTERVALS, MANIFEST, RUN_RECEIPT
@@ -30,6 +32,10 @@ class CheckedRun:
     notes: list[Finding] = Factory(list)
 
     @property
+    def is_checked(self) -> bool:
+        return bool(self.windows) and self.outcome != "rejected"
+
+    @property
     def stands(self) -> bool:
         """One that only missed its scenario's minimum rate is still a true measurement."""
         return self.outcome in ("passed", "too_slow")
@@ -38,19 +44,31 @@ class CheckedRun:
 def judge_run(root: Root, name: str) -> CheckedRun:
     run = CheckedRun(name)
     run.checks.append(check(f"{name} receipt", _read, root, run))
-    if run.stands:
-        present = run.rules == RULES
-        for find in (*windows.FOR_ALL_EVIDENCE, *(windows.UNDER_PRESENT_RULES if present else ())):
+    if run.is_checked:
+        finds = windows.FOR_ALL_EVIDENCE
+        verdict = partial(_judged_by_other_rules, root, run)
+        if run.rules == RULES and run.stands:
+            finds += (*windows.FAULTS, *windows.OF_A_PASS)
+            verdict = partial(modes.verdict, root, name, run.windows)
+        elif run.rules == RULES:
+            finds += windows.FAULTS
+            verdict = partial(_lost_commits, run.windows)
+        for find in finds:
             run.checks.append(check(f"{name} {find.__name__}", _in_each, run.windows, find))
-        if present:
-            run.checks.append(check(f"{name} verdict", modes.verdict, root, name, run.windows))
-        else:
-            run.checks.append(check(f"{name} verdict", _judged_by_other_rules, root, run))
+        run.checks.append(check(f"{name} verdict", verdict))
     failed = [each for each in run.checks if not each.passed]
     run.detail = (failed or run.checks[-1:])[0].detail
     if failed:
         run.outcome = "rejected"
     return run
+
+
+def _lost_commits(all_windows: list[WindowEvidence]) -> str:
+    lost = [
+        x.stated.durability for x in all_windows if x.stated.durability and x.stated.durability.lost
+    ]
+    require(lost, "It claims lost commits, and no window has any.")
+    return f"It failed, and its figures hold: {durability_sentence(lost[0])}."
 
 
 def _read(root: Root, run: CheckedRun) -> str:
@@ -63,14 +81,24 @@ def _read(root: Root, run: CheckedRun) -> str:
     if header.build == build_id():
         require_same("The number of its rules", receipt.rules, RULES, "its build")
     stands = header.claims_pass or _only_too_slow(receipt)
-    if not (stands and receipt.start and receipt.result):
+    # Such a failure is the result that the user came for, so it can be handed over like a pass.
+    lost = header.status == "fail" and header.has(LOST_COMMITS) and _is_whole(receipt)
+    if not ((stands or lost) and receipt.start and receipt.result):
         run.outcome = "interrupted" if header.status == "interrupted" else "failed"
         return " ".join(["It did not pass, and counts for nothing.", *header.failures[:2]])
     scenario = _planned_scenario(root, run.name, receipt.start)
     run.windows = _windows(root, run.name, receipt.result)
     modes.require_as_planned(receipt.result, scenario)
-    run.outcome = "passed" if header.claims_pass else "too_slow"
+    run.outcome = "passed" if header.claims_pass else "too_slow" if stands else "failed"
     return f"A {run.mode} run of {counted(len(run.windows), 'window')}, as its manifest planned."
+
+
+def _is_whole(receipt: RunReceipt) -> bool:
+    """Every window that was planned was measured and audited."""
+    result, audited = receipt.result, all(each.result.durability for each in receipt.windows)
+    if isinstance(result, CompareRun):
+        return audited and len(receipt.windows) == 2 * result.comparison.planned_pairs
+    return audited
 
 
 def _only_too_slow(receipt: RunReceipt) -> bool:

@@ -7,7 +7,8 @@ from attrs import frozen
 
 from coordinator.analysis.causality import judge_causality
 from coordinator.analysis.replay import WindowRecord
-from coordinator.analysis.verdict import TOO_SLOW, findings_of
+from coordinator.analysis.stalls import stall_phrase
+from coordinator.analysis.verdict import TOO_SLOW, counts_for_mix, durability_sentence, findings_of
 from coordinator.audit.catalog import RUN_CHECK_NAMES
 from coordinator.evidence.findings import texts_of
 from coordinator.evidence.load import Load
@@ -16,7 +17,9 @@ from coordinator.evidence.window import WindowResult
 from coordinator.evidence.world_state import counted_windows
 from coordinator.guard.checks import Unsound, require, require_passed, require_same
 from coordinator.guard.intervals import SecondTotals
+from coordinator.guard.latency_bounds import require_latencies
 from coordinator.guard.load import require_all_tables, require_held
+from shared.base.phrases import counted
 from shared.protocol.leases import LeaseKind
 from shared.workload.counters import WorkloadCounter
 from shared.workload.deck import DECK_TYPES, judge_mix
@@ -24,8 +27,7 @@ from shared.workload.statements import STATEMENT_IDS
 from shared.workload.transaction_types import TransactionType
 
 _JOURNAL = "the journal"
-_BUCKET_WIDTH = 1.02  # Histograms round a latency by less than this.
-_ROUNDING = 0.01  # Of the times in the journal, and of the latencies in intervals.csv.
+_ROUNDING = 0.01  # Of the times in the journal.
 
 
 @frozen
@@ -75,7 +77,7 @@ def throughput(window: WindowEvidence) -> str:
     ):
         require_same(field, given, found, INTERVALS)
     _require_counts(stated, seconds)
-    _require_latencies(stated, seconds)
+    require_latencies(stated, seconds.latency, seconds.transactions)
     _require_statements(window)
     by_server = speed.server_statement_count
     return (
@@ -96,20 +98,6 @@ def _require_counts(stated: WindowResult, seconds: SecondTotals) -> None:
     ):
         require_same(f"The sum of {field} over transaction types", sum(by_type), found, INTERVALS)
         require_same(f"all_transactions.{field}", given, found, INTERVALS)
-
-
-def _require_latencies(stated: WindowResult, seconds: SecondTotals) -> None:
-    """A percentile of the whole lies between the lowest and the highest of its seconds'."""
-    latency = stated.all_transactions.latency_ms
-    for name, given in (("p50", latency.p50), ("p99", latency.p99), ("max", latency.max)):
-        if span := seconds.latency_ms.get(name):
-            low, high = span[1] if name == "max" else span[0], span[1]
-            require(
-                given is not None
-                and low / _BUCKET_WIDTH - _ROUNDING <= given <= high * _BUCKET_WIDTH + _ROUNDING,
-                f"The {name} latency is given as {given} ms, but {INTERVALS} puts it between "
-                f"{low} and {high}.",
-            )
 
 
 def _require_statements(window: WindowEvidence) -> None:
@@ -197,9 +185,19 @@ def causality(window: WindowEvidence) -> str:
 
 
 def mix(window: WindowEvidence) -> str:
-    shares = judge_mix(window.stated.declared_mix, window.seconds.by_type)
+    completed = window.seconds.by_type
+    counts = counts_for_mix(window.stated, completed)
+    shares = judge_mix(window.stated.declared_mix, counts)
     for share in shares:
         require(share.passed, f"The mix is off: {share}.")
+    tokens = window.record.accounts[LeaseKind.CE_TOKENS]
+    require(
+        sum(counts[kind] for kind in DECK_TYPES) <= tokens.used + tokens.written_off
+        and (
+            all(completed[x] <= counts[x] for x in DECK_TYPES) or window.stated.leases.lost_workers
+        ),
+        "The tokens that were drawn do not fit the leases and the transactions.",
+    )
     return f"All {len(shares)} transaction types are within range, over {shares[0].draws:,} tokens."
 
 
@@ -213,11 +211,53 @@ def audit(window: WindowEvidence) -> str:
     hidden = [each for each in found if each.severity == "warning" and each.code not in owned]
     require(not hidden, f"Its findings leave out a warning. {hidden[0].text if hidden else ''}")
     return (
-        f"{len(stated.audit)} audit checks passed, with no blocked statement and "
-        f"{stated.outcomes.errors:,} errors."
+        f"{len(stated.audit)} audit checks passed, with no statement rejected and "
+        f"{counted(stated.outcomes.errors, 'error')}."
     )
+
+
+def stalls(window: WindowEvidence) -> str:
+    found = window.seconds.stalls.stalls()
+    require(
+        window.stated.stalls == found,
+        f"The receipt gives {counted(len(window.stated.stalls), 'stall')}, but {INTERVALS} shows "
+        f"{stall_phrase(found) if found else 'none'}.",
+    )
+    return f"It shows {stall_phrase(found)}." if found else "There was none."
+
+
+def durability(window: WindowEvidence) -> str:
+    stated, closeout = window.stated.durability, window.stated.temporal_closeout
+    if not (stated and closeout.history):
+        raise Unsound("The window does not say whether commits were lost.")
+    orders, fills, cancelled = (
+        closeout.facts[each].low
+        for each in (
+            WorkloadCounter.ORDERS_COMMITTED,
+            WorkloadCounter.RESULTS_FILLED,
+            WorkloadCounter.RESULTS_CANCELLED,
+        )
+    )
+    if not window.stated.leases.lost_workers:  # Their last counts and commits may be out of step.
+        counted_by = "the workers' counts"
+        require_same(
+            "durability.acknowledged", stated.acknowledged, orders + fills + cancelled, counted_by
+        )
+        filled = sum(n for path, n in closeout.history.paths.items() if path.endswith("CMPT"))
+        missing = max(0, orders - closeout.history.trades) + max(0, fills - filled)
+        require(
+            stated.lost >= missing,
+            f"{stated.lost:,} commits are given as lost, and {missing:,} are missing.",
+        )
+    listed = len(stated.lost_trade_ids)
+    require(
+        bool(stated.lost) <= listed <= stated.lost <= stated.acknowledged,
+        "The figures of durability contradict each other.",
+    )
+    return f"{durability_sentence(stated)}."
 
 
 WindowCheck = Callable[[WindowEvidence], str]
 FOR_ALL_EVIDENCE: tuple[WindowCheck, ...] = (start, throughput, leases)
-UNDER_PRESENT_RULES: tuple[WindowCheck, ...] = (causality, mix, audit)
+FAULTS: tuple[WindowCheck, ...] = (stalls, durability)
+OF_A_PASS: tuple[WindowCheck, ...] = (causality, mix, audit)

@@ -90,6 +90,10 @@ def _numbers_shown(window: WindowView, columns: int) -> list[int]:
 
 def _axis(window: WindowView, shown: list[int], seconds: list[SecondView | None]) -> Text:
     marks = [("x", palette.BAD) if s and s.outage else ("─", palette.FAINT) for s in seconds]
+    for stall in window.stalls:
+        for column, number in enumerate(shown):
+            if 0 <= number - stall.second < stall.seconds and marks[column][0] != "x":
+                marks[column] = ("!", palette.BAD)
     starts = {number: shown.index(number) for number in shown}
     every = next((n for n in (1, 2, 5) if n * len(shown) >= 9 * len(starts)), 10)
     labels = [

@@ -9,6 +9,8 @@ from attrs import frozen
 
 from coordinator.evidence.events import (
     AnyEvent,
+    CommandBegan,
+    CommandEnded,
     JournalOpened,
     LeaseEvent,
     LeaseRequeued,
@@ -24,6 +26,7 @@ from coordinator.evidence.events import (
     WorkerJoined,
     WorkerLeft,
     WorkerRefused,
+    WritesMoved,
 )
 from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.monitor.words import title
@@ -93,6 +96,12 @@ def _sentence(event: AnyEvent, stage: str) -> tuple[str, str]:
             return "bad", f"{endpoint} is unreachable: {reason}"
         case OutageEnded(endpoint):
             return "good", f"{endpoint} is back"
+        case WritesMoved(addresses):
+            return "warn", f"writes now go to {', '.join(addresses) or 'no address'}"
+        case CommandBegan(name):
+            return "", f"event: {name}"
+        case CommandEnded(name, status):
+            return "" if status == 0 else "bad", f"event ended: {name}"
         case WindowOpened(window, concurrency):
             return "", f"window {window} opened, with {concurrency} CE sessions"
         case WindowClosed(window):

@@ -52,6 +52,9 @@ def overview(snapshot: FleetSnapshot, width: int, height: int) -> list[Text]:
 def alarms(snapshot: FleetSnapshot) -> list[str]:
     window = snapshot.window
     found = [f"Unreachable: {', '.join(window.down)}."] if window and window.down else []
+    if window and window.stalls:
+        last = window.stalls[-1]
+        found.append(f"A stall of {last.seconds} s began at second {last.second}.")
     if window and window.mee.holding_back:
         found.append("The market is behind, and holds back new tokens.")
     if dropped := [f"{n:,} {why}" for why, n in snapshot.dropped_messages.items() if n]:

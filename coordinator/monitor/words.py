@@ -1,5 +1,6 @@
 """A snapshot's figures as people read them."""
 
+from coordinator.analysis.stalls import stall_phrase
 from coordinator.evidence.snapshot import BarView, FleetSnapshot, WindowView
 from shared.base.phrases import counted
 from shared.base.units import SIZE_UNITS
@@ -99,6 +100,7 @@ def summary(snapshot: FleetSnapshot) -> str:
             f"p99 {millis(second.p99_ms)} ms",
             f"MEE backlog {window.mee.backlog:,}",
         ]
+        parts += [stall_phrase(window.stalls)] if window.stalls else []
     parts.append(counted(snapshot.worker_counts["live"], "worker"))
     parts.append(counted(len(snapshot.leases), "lease"))
     return ", ".join(parts)

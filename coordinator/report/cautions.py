@@ -13,16 +13,22 @@ MOST_WARNINGS = 8
 MOST_OF_ONE_KIND = 3
 # In the order shown. A warning of any other code comes between the faults and the conditions.
 _FAULTS = {
+    "partial": "Partial",
+    "stall": "Stall",
     "driver_saturated": "Driver saturated",
     "rate_not_met": "Rate not met",
     "outage": "Outage",
+    "no_reply": "No reply",
     "worker_lost": "Worker lost",
+    "market_backlog": "Market behind",
+    "other_copy": "Another copy",
 }
 _CONDITIONS = {
     "trial_world": "Trial world",
     "evolving_world": "Evolving world",
     "evolved_world": "Evolved world",
     "recovery": "Recovery",
+    "totals_not_compared": "Totals not compared",
     "sales_cancelled": "Sales cancelled",
     "shared_machine": "Shared machine",
     "short_window": "Short window",

@@ -7,7 +7,7 @@ from pathlib import Path
 from attrs import frozen
 
 from coordinator.evidence.codec import fitting, read_part
-from coordinator.evidence.experiments import LabelledWindow, windows_of
+from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.files import read_json, sha256_of
 from coordinator.evidence.intervals import Second, read_seconds
 from coordinator.evidence.load import Load
@@ -44,6 +44,6 @@ def read_evidence(folder: Path) -> Evidence:
         prepared=read_part(root / PREPARE, Load),
         prepared_by=read_part(root / PREPARE, Receipt).build,
         scenario=read_part(plan, RunManifest).scenario if plan.exists() else None,
-        windows=windows_of(receipt.result),
+        windows=receipt.windows,
         seconds=dict(seconds),
     )

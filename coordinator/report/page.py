@@ -1,6 +1,7 @@
 """Writes report.html."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,20 @@ from markupsafe import Markup
 
 from coordinator.analysis import saturation
 from coordinator.analysis.points import flaw_of
+from coordinator.analysis.stalls import stall_phrase
+from coordinator.analysis.verdict import durability_sentence
 from coordinator.attempt.console import printable
+from coordinator.attempt.folder import Attempt
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun
 from coordinator.evidence.files import write_whole
+from coordinator.evidence.receipt import RUN_RECEIPT
 from coordinator.report import formats, summary
 from coordinator.report.cautions import cautions_of
-from coordinator.report.evidence import Evidence
+from coordinator.report.evidence import Evidence, read_evidence
 from coordinator.report.timeline import timeline_of
+from shared.base.errors import Refusal
+
+REPORT = "report.html"
 
 
 def write_report(evidence: Evidence, folder: Path) -> None:
@@ -36,6 +44,8 @@ def write_report(evidence: Evidence, folder: Path) -> None:
             ramp=result.ramp if isinstance(result, RampRun) else None,
             comparison=result.comparison if isinstance(result, CompareRun) else None,
             flaw_of=flaw_of,
+            stall_phrase=stall_phrase,
+            durability_sentence=durability_sentence,
             run=folder.name,
             cautions=cautions_of(evidence),
             featured=summary.featured(evidence),
@@ -47,7 +57,7 @@ def write_report(evidence: Evidence, folder: Path) -> None:
             charts=window_charts,
             experiment_charts=experiment_charts,
         )
-    write_whole(folder / "report.html", [text.encode()])
+    write_whole(folder / REPORT, [text.encode()])
 
 
 def _templates() -> jinja2.Environment:
@@ -65,3 +75,11 @@ def _templates() -> jinja2.Environment:
 
 def _printable(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def write_missing_reports(attempt: Attempt) -> None:
+    """For runs whose coordinator was killed, and so left only a receipt."""
+    for folder in attempt.run_folders():
+        if (folder / RUN_RECEIPT).exists() and not (folder / REPORT).exists():
+            with suppress(Refusal):  # The guard will say what is wrong with it.
+                write_report(read_evidence(folder), folder)

@@ -4,16 +4,20 @@ from collections.abc import Sequence
 from typing import assert_never
 
 from coordinator.analysis.points import Point
+from coordinator.analysis.verdict import durability_sentence
 from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun, RunResult
 from coordinator.evidence.window import TransactionFigures, WindowResult
 from coordinator.report.evidence import Evidence
+from shared.base.phrases import counted
 
 
 def show_summary(console: Console, evidence: Evidence) -> None:
     receipt, world = evidence.receipt, evidence.attempt.world
     if receipt.result:
         _show_result(console, receipt.result)
+    if receipt.unfinished and receipt.unfinished.measured:
+        _show_window(console, receipt.unfinished)
     if receipt.start:
         console.say(f"Server:   {receipt.start.server.description}")
     evolved = receipt.mode == "ramp" or any(each.result.evolved for each in evidence.windows)
@@ -27,7 +31,7 @@ def show_summary(console: Console, evidence: Evidence) -> None:
 def _show_result(console: Console, result: RunResult) -> None:
     match result:
         case WindowResult():
-            if result.measured:
+            if result.measured or result.all_transactions.errors:
                 _show_window(console, result)
         case CeilingRun():
             steps = sorted(result.steps, key=lambda step: step.concurrency)
@@ -52,13 +56,17 @@ def _show_window(console: Console, window: WindowResult) -> None:
     rows = {**window.transactions, "all": window.all_transactions}
     console.table(
         ("transaction", "count", "p50 ms", "p90 ms", "p99 ms", "max ms", "retries", "errors"),
-        [_transaction_row(name, figures) for name, figures in rows.items() if figures.count],
+        [
+            _transaction_row(name, figures)
+            for name, figures in rows.items()
+            if figures.count or figures.errors
+        ],
     )
     speed = window.throughput
     console.say(
         f"{speed.statement_qps:,.0f} statements/s, {speed.transactions_per_second:,.0f} "
         f"transactions/s, {speed.trade_results_per_second:,.1f} Trade-Results/s "
-        f"over {speed.elapsed_seconds:g} s",
+        f"over {speed.elapsed_seconds:g} s{' (partial)' * window.partial}",
         "bold",
     )
     if loop := window.open_loop:
@@ -66,11 +74,22 @@ def _show_window(console: Console, window: WindowResult) -> None:
             f"Tokens:   {loop.offered:,} offered, {loop.completed:,} completed, "
             f"{loop.dropped:,} dropped; latency counts from each scheduled start"
         )
-    console.say(
-        f"Checks:   {sum(check.passed for check in window.audit)} of {len(window.audit)} audit "
-        f"checks passed, {speed.blocked_statement_count} statements blocked, "
-        f"{window.outcomes.errors} errors, {speed.required_min_qps:,.0f} statements/s required"
-    )
+    outcomes, passed = window.outcomes, sum(check.passed for check in window.audit)
+    checks = [
+        f"{passed} of {len(window.audit)} audit checks passed" if window.audit else "not audited"
+    ]
+    if window.durability:
+        checks.append(durability_sentence(window.durability))
+    if speed.required_min_qps:
+        checks.append(f"{speed.required_min_qps:,.0f} statements/s required")
+    console.say(f"Checks:   {', '.join(checks)}")
+    if errors := outcomes.errors + outcomes.blocked:
+        console.say(
+            f"Errors:   {counted(errors, 'error')}, {window.all_transactions.errors:,} of them in "
+            f"the window: {counted(outcomes.wrong_answers, 'wrong answer')}, "
+            f"{outcomes.blocked:,} rejected by the server, "
+            f"{outcomes.errors - outcomes.wrong_answers:,} out of retries"
+        )
 
 
 def _transaction_row(name: str, figures: TransactionFigures) -> tuple[str, ...]:

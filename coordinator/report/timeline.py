@@ -48,8 +48,8 @@ def timeline_of(evidence: Evidence) -> Timeline:
     """Windows follow each other without the restores and warm-ups between them."""
     line = Timeline(max(1, ceil(sum(map(len, evidence.seconds.values())) / MOST_POINTS)))
     for window in evidence.windows:
-        rows = evidence.seconds.get(window.result.window, []) if window.result.measured else []
-        length_s = window.result.throughput.elapsed_seconds if rows else 0
+        rows = evidence.seconds.get(window.result.window, [])
+        length_s = _length_s(window.result, len(rows))
         for second, text, fault in sorted(_events(window.result), key=lambda x: x[0] or 0):
             at_s = line.length_s + second if second is not None and 0 <= second < length_s else None
             line.events.append(ChartEvent(window.label, second, at_s, text, fault))
@@ -58,6 +58,12 @@ def timeline_of(evidence: Evidence) -> Timeline:
             line.windows.append((window, [_point(x, line.length_s, length_s) for x in groups]))
             line.length_s += length_s
     return line
+
+
+def _length_s(result: WindowResult, rows: int) -> float:
+    """After a kill, intervals.csv may have gone on beyond the receipt."""
+    elapsed_s = result.throughput.elapsed_seconds
+    return elapsed_s if ceil(elapsed_s) == rows else rows
 
 
 def _point(rows: Sequence[Second], offset_s: float, length_s: float) -> ChartPoint:
@@ -90,8 +96,14 @@ def _events(result: WindowResult) -> Iterator[tuple[float | None, str, bool]]:
                 yield second, f"Worker {worker} left", True
             case WorkerJoined(worker) if second is not None:
                 yield second, f"Worker {worker} joined", False
+    for command in result.events:
+        yield command.second, f"Event: {command.name}", bool(command.problem)
+    for stall in result.stalls:
+        yield stall.second, f"A stall of {stall.seconds:,} s", True
+    for each in result.unanswered:
+        yield each.second, f"No reply to {', '.join(each.statements)}", True
     for outage in result.outages:
         seconds = outage.recovery_seconds
         spell = "to the end" if seconds is None else f"for {plain(seconds)} s"
-        text = f"{outage.endpoint} was unreachable {spell}: {outage.reason}"
+        text = f"{outage.endpoint} could do no work {spell}: {outage.reason}"
         yield outage.second, text, True

@@ -87,7 +87,7 @@ def _bars(title: str, labels: Sequence[str], left_in: float = 1.35) -> Axes:
 
 
 def percentiles(transactions: Mapping[str, TransactionFigures]) -> Markup:
-    ran = {name: each.latency_ms for name, each in transactions.items() if each.count}
+    ran = {name: each.latency_ms for name, each in transactions.items() if each.latency_ms.p99}
     axes = _bars("Latency by transaction", [transaction_name(name) for name in ran])
     for key, colour in (("p99", PALE), ("p90", MID), ("p50", DARK)):
         axes.barh(

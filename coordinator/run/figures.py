@@ -76,7 +76,9 @@ def outcomes(measurement: Measurement, totals: FleetTotals) -> Outcomes:
     return Outcomes(
         completed=inside + sum(measurement.outside.values()),
         outside_window={kind.value: count for kind, count in measurement.outside.items()},
-        errors=statuses["error"],
+        errors=statuses["error"] + statuses["wrong_answer"],
+        wrong_answers=statuses["wrong_answer"],
+        reconnects=totals.reconnects,
         blocked=statuses["blocked"],
         unknown=statuses["unknown"],
         abandoned=statuses["abandoned"],

@@ -38,6 +38,7 @@ class Measurement:
         self.measured: list[Second] = []  # Those of them that lie in the window.
         self.by_type = {kind: TransactionTally() for kind in TransactionType}  # In the window.
         self.outside = dict.fromkeys(TransactionType, 0)  # In the warm-up and the closeout.
+        self.late = Histogram()  # Of those that began in the window, and ended after it.
         self.loads: dict[str, WorkerLoad] = defaultdict(WorkerLoad)
         self._plan = plan
         self._waiting: dict[int, list[_Report]] = defaultdict(list)
@@ -67,15 +68,24 @@ class Measurement:
         """Also those of the first `at_least` seconds that no worker lived to report."""
         self.settle(max([at_least - 1, *self._waiting]) + 1)
 
+    def settle_reported(self) -> None:
+        """For a window that is cut short. Some workers may not have reported the last second."""
+        self.settle(max(self._waiting, default=-(2**62)))
+
     def _complete(self, number: int, reports: list[_Report]) -> None:
         second, latency = Second(self._plan.number, number), Histogram()
         in_window = 0 <= number < self._plan.seconds
         for worker, interval, backlog in reports:
             second.outage |= interval.outage
             second.worker_cpu_seconds = round(second.worker_cpu_seconds + interval.cpu_s, 4)
+            second.held_back |= interval.held_s > 0
+            latency.add(interval.other_latency)
             if interval.second == number:
                 second.workers += 1
                 second.mee_backlog += backlog
+                second.in_flight += interval.in_flight
+                oldest_ms = round(interval.oldest_in_flight_s * 1000, 1)
+                second.oldest_in_flight_ms = max(second.oldest_in_flight_ms, oldest_ms)
             for kind, tally in interval.by_type.items():
                 second.counts[kind] = second.counts.get(kind, 0) + tally.count
                 second.transactions += tally.count
@@ -87,6 +97,8 @@ class Measurement:
                     self.by_type[kind].add(tally)
                 else:
                     self.outside[kind] += tally.count
+                    self.by_type[kind].add_latencies(tally)
+                    self.late.add(tally.latency)
             if in_window:
                 self._add_load(self.loads[worker], interval, number)
         second.p50_ms, second.p99_ms, second.max_ms = map(latency.percentile_ms, (50, 99, 100))

@@ -1,5 +1,6 @@
 """The line that a window prints every few seconds."""
 
+from coordinator.analysis.stalls import WAITING_MS
 from coordinator.evidence.events import WorkerEvent, WorkerExpelled
 from coordinator.run.window_state import WindowState
 from shared.protocol.window import Phase
@@ -41,11 +42,15 @@ class ProgressLines:
             when = f"{last:>4} of {plan.duration_s:g} s" if last > 0 else "warm-up"
             statements = sum(second.statements for second in recent) / len(recent)
             transactions = sum(second.transactions for second in recent) / len(recent)
-            lines.append(
+            p99s = [second.p99_ms for second in recent if second.p99_ms is not None]
+            line = (
                 f"{when:>13}  {statements:>8,.0f} stmt/s  {transactions:>7,.0f} txn/s  "
-                f"worst p99 {max(second.p99_ms or 0 for second in recent):>6.1f} ms  "
+                f"worst p99 {f'{max(p99s):.1f}' if p99s else '-':>6} ms  "
                 f"errors {sum(second.errors for second in recent)}"
             )
+            if (oldest_ms := max(second.oldest_in_flight_ms for second in recent)) >= WAITING_MS:
+                line += f"  work waited {oldest_ms / 1000:.0f} s"
+            lines.append(line + "  held back" * any(second.held_back for second in recent))
         self._seconds_shown = len(complete)
         return lines
 
@@ -64,5 +69,8 @@ class ProgressLines:
     def _outage_lines(self) -> list[str]:
         down, before = self._window.outages.down, self._down
         self._down = set(down)
-        lines = [f"{address} is unreachable: {down[address]}" for address in down.keys() - before]
-        return lines + [f"{address} is back." for address in before - down.keys()]
+        lines = [
+            f"{address} is unreachable or can do no work: {down[address]}"
+            for address in down.keys() - before
+        ]
+        return lines + [f"The outage of {address} is over." for address in before - down.keys()]

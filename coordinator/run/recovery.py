@@ -11,7 +11,6 @@ from MySQLdb.connections import Connection
 from coordinator.evidence.append_only import whole_lines
 from coordinator.evidence.events import SessionsAssigned
 from coordinator.evidence.receipt import JOURNAL
-from coordinator.evidence.window import Recovery
 from coordinator.evidence.world_state import OpenWindow
 from coordinator.targets.target import Target
 from shared.base.errors import Failure
@@ -40,8 +39,9 @@ def end_broken_sessions(root: Path, target: Target, broken: OpenWindow) -> None:
             )
 
 
-def cancel_open_trades(target: Target, broken: OpenWindow, now_ms: int) -> Recovery:
-    cancelled, after = 0, broken.first_trade_id - 1
+def cancel_open_trades(target: Target, first_id: int, now_ms: int) -> int:
+    """Returns how many there were."""
+    cancelled, after = 0, first_id - 1
     find = """
         SELECT t_id FROM trade WHERE t_id > %s AND t_st_id IN ('PNDG', 'SBMT')
         ORDER BY t_id LIMIT %s"""
@@ -49,7 +49,7 @@ def cancel_open_trades(target: Target, broken: OpenWindow, now_ms: int) -> Recov
         while ids := [row[0] for row in query(connection, find, [after, TRADES_IN_A_BATCH])]:
             _cancel(connection, ids, _EPOCH + timedelta(milliseconds=now_ms))
             cancelled, after = cancelled + len(ids), ids[-1]
-    return Recovery(broken.run, cancelled)
+    return cancelled
 
 
 def _cancel(connection: Connection, ids: list[int], now: datetime) -> None:

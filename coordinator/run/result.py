@@ -1,10 +1,14 @@
 """A window's result, as a pure function of its seconds so far and of its audit, if any."""
 
+from typing import Literal
+
 from attrs import evolve, frozen
 
 from coordinator.analysis.causality import judge_causality
 from coordinator.analysis.profile_evidence import observed_profile
+from coordinator.analysis.recovery_time import with_throughput_back
 from coordinator.analysis.saturation import judge_driver
+from coordinator.analysis.stalls import StallFinder
 from coordinator.analysis.verdict import findings_of
 from coordinator.evidence.findings import with_findings
 from coordinator.evidence.load import Restore
@@ -12,10 +16,15 @@ from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import (
     Closeout,
     Deployment,
+    Durability,
+    EndedLate,
+    EventResult,
     LeaseSummary,
     Recovery,
     Server,
+    StartCheck,
     TradeHistories,
+    Unanswered,
     WindowResult,
 )
 from coordinator.run import figures
@@ -23,8 +32,12 @@ from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from shared.db.session_settings import isolation_of
 from shared.protocol.leases import LeaseKind
+from shared.protocol.tallies import Silence
+from shared.protocol.window import WindowPlan
 from shared.workload.deck import judge_mix
 from shared.workload.transaction_types import TransactionType
+
+MOST_UNANSWERED = 20
 
 
 @frozen(kw_only=True)
@@ -33,6 +46,9 @@ class Conditions:
 
     restore: Restore | None
     recovery: Recovery | None
+    start_check: StartCheck
+    audit_scope: Literal["run", "full"]
+    events: list[EventResult]
     server: Server
     required_qps: float
     server_statements: int | None
@@ -47,18 +63,28 @@ class Conditions:
 class RunAudit:
     checks: list[CheckResult]
     history: TradeHistories
+    durability: Durability
 
 
 def window_result(
-    window: WindowState, totals: FleetTotals, conditions: Conditions, audit: RunAudit | None
+    window: WindowState, conditions: Conditions, audit: RunAudit | str | None
 ) -> WindowResult:
-    """The window ends where its complete seconds do, whether or not that was the plan."""
+    """The window ends where its complete seconds do, whether or not that was the plan.
+
+    In place of the audit there may be a sentence that says why it could not be done.
+    """
+    audit, audit_problem = (None, audit) if isinstance(audit, str) else (audit, None)
+    totals = FleetTotals.of(window.assignments.all.values(), window.record)
     plan, start, measurement = window.plan, window.start, window.measurement
     counts = {kind: tally.count for kind, tally in measurement.by_type.items()}
     workers = [
         figures.worker_figures(each, measurement, totals)
         for each in window.assignments.all.values()
     ]
+    whole_seconds = [
+        x for x in measurement.complete if -plan.warmup_s <= x.second <= plan.duration_s - 1
+    ]
+    late = measurement.late
     result = WindowResult(
         window=plan.number,
         concurrency=start.concurrency,
@@ -81,19 +107,36 @@ def window_result(
         outcomes=figures.outcomes(measurement, totals),
         driver=judge_driver(workers, conditions.coordinator_cpu_s),
         deck={kind.value: weight for kind, weight in plan.mix.weights.items()},
-        mix=judge_mix(plan.mix, counts),
+        mix=judge_mix(plan.mix, totals.observed.by_type if plan.open_loop else counts),
         workload_profile=observed_profile(plan.profile, plan.world, plan.mix, totals.observed),
-        outages=list(window.outages.all),
+        outages=[with_throughput_back(each, whole_seconds) for each in window.outages.results()],
         query_evidence=totals.query_evidence,
         workers=workers,
         topology=_deployment(window, conditions.coordinator_host),
         leases=_leases(window, totals, conditions),
-        temporal_closeout=_closeout(window, totals, audit),
+        temporal_closeout=evolve(_closeout(window, totals, audit), audit_problem=audit_problem),
         audit=audit.checks if audit else [],
+        partial=measurement.measured_s < plan.duration_s,
+        start_check=conditions.start_check,
+        audit_scope=conditions.audit_scope,
+        stalls=StallFinder(measurement.measured).stalls(),
+        ended_late=EndedLate(late.count(), late.percentile_ms(100)),
+        unanswered=[_unanswered(each, plan) for each in totals.silences[:MOST_UNANSWERED]],
+        events=conditions.events,
+        durability=audit.durability if audit else None,
     )
     # Of a window that never began, there is only one thing to say.
-    derived = [x for x in findings_of(result) if window.zero_s or x.severity != "failure"]
+    derived = [x for x in findings_of(result) if window.zero_s or x.severity == "note"]
     return with_findings(result, [*window.failures, *derived])
+
+
+def _unanswered(silence: Silence, plan: WindowPlan) -> Unanswered:
+    return Unanswered(
+        endpoint=silence.endpoint,
+        statements=list(silence.statements),
+        second=round(silence.sent_s - plan.warmup_s, 3),
+        seconds=round(silence.waited_s, 1),
+    )
 
 
 def _deployment(window: WindowState, coordinator_host: str) -> Deployment:
@@ -106,6 +149,7 @@ def _deployment(window: WindowState, coordinator_host: str) -> Deployment:
         local_workers=sum(member.local for member in members),
         worker_hosts=sorted({member.host for member in members}),
         front_ends=[endpoint.address for endpoint in sessions.topology.endpoints],
+        standbys=[endpoint.address for endpoint in sessions.topology.standbys],
         mee_shards=window.plan.shards,
         transport="tuned" if sessions.tuned else "plain",
         tls=next((each.tls for each in sessions.topology.endpoints if each.tls != "off"), "off"),

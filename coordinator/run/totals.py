@@ -10,7 +10,7 @@ from coordinator.analysis.replay import WindowRecord
 from coordinator.evidence.window import StatementCount
 from coordinator.run.assignments import WorkerAssignment
 from shared.protocol.leases import LeaseKind
-from shared.protocol.tallies import Totals
+from shared.protocol.tallies import Silence, Totals
 from shared.protocol.wire import from_text, structure
 from shared.workload.counters import Bound, WorkloadCounter
 from shared.workload.observed import Observed, merge_observed
@@ -33,11 +33,12 @@ class FleetTotals:
             assignment.member.id: from_text(assignment.totals or "{}", Totals)
             for assignment in assignments
         }
-        lost = [assignment.member.id for assignment in assignments if not assignment.status.final]
+        lost = [x.member.id for x in assignments if not (x.status.final or x.is_active)]
+        unreported = not all(each.status.final for each in assignments)
         known = _sum(totals.counters for totals in by_worker.values())
         doubt = _sum(totals.in_doubt for totals in by_worker.values())
         counters = {fact: Bound(known[fact], known[fact] + doubt[fact]) for fact in WorkloadCounter}
-        return cls(_widened(counters, record) if lost else counters, by_worker, lost)
+        return cls(_widened(counters, record) if unreported else counters, by_worker, lost)
 
     @property
     def statuses(self) -> Counter[str]:
@@ -46,6 +47,15 @@ class FleetTotals:
     @property
     def problems(self) -> Counter[str]:
         return _sum(totals.problems for totals in self.by_worker.values())
+
+    @property
+    def reconnects(self) -> int:
+        return sum(totals.reconnects for totals in self.by_worker.values())
+
+    @property
+    def silences(self) -> list[Silence]:
+        found = (each for totals in self.by_worker.values() for each in totals.silences)
+        return sorted(found, key=lambda silence: silence.sent_s)
 
     @property
     def observed(self) -> Observed:

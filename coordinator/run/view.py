@@ -2,6 +2,7 @@
 
 from msgspec import UNSET
 
+from coordinator.analysis.stalls import StallFinder
 from coordinator.evidence.events import WorkerExpelled
 from coordinator.evidence.intervals import Second
 from coordinator.evidence.snapshot import (
@@ -51,6 +52,7 @@ def view_of(window: WindowState) -> WindowView:
         measured={kind.value: _tally(tally) for kind, tally in measurement.by_type.items()},
         overall=_overall(window),
         seconds=[_second(second) for second in measurement.complete[-SECONDS_SHOWN:]],
+        stalls=StallFinder(measurement.measured[-SECONDS_SHOWN:]).stalls(),
     )
 
 
@@ -76,6 +78,9 @@ def _second(second: Second) -> SecondView:
         outage=second.outage,
         backlog=second.mee_backlog,
         cpu_s=second.worker_cpu_seconds,
+        in_flight=second.in_flight,
+        oldest_in_flight_ms=second.oldest_in_flight_ms,
+        held_back=second.held_back,
         p50_ms=second.p50_ms,
         p99_ms=second.p99_ms,
         max_ms=second.max_ms,

@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from time import monotonic
 
 from msgspec.structs import replace
 
-from coordinator.evidence.events import AnyEvent, PhaseBegan, WindowClosed
+from coordinator.evidence.events import AnyEvent, PhaseBegan, WindowClosed, WritesMoved
 from coordinator.evidence.findings import failure
 from coordinator.evidence.snapshot import WindowView
 from coordinator.fleet.ledger import Ask, Effect, EffectKind, Offer
@@ -16,7 +17,7 @@ from coordinator.run.view import view_of
 from coordinator.run.window_state import WindowStart, WindowState
 from shared.protocol.leases import Lease, LeaseKind
 from shared.protocol.messages import Finished, Sync
-from shared.protocol.window import OrderStream, Phase, WindowControl, WindowPlan
+from shared.protocol.window import BEFORE_THE_START_S, OrderStream, Phase, WindowControl, WindowPlan
 from shared.workload.deck import STANDARD_MIX
 from shared.workload.transaction_types import DM_ROTATION
 
@@ -40,13 +41,25 @@ _FAULTS = (
 
 
 class WindowActivity(WindowState, Activity):
-    def __init__(self, server: FleetServer, plan: WindowPlan, start: WindowStart) -> None:
+    def __init__(
+        self,
+        server: FleetServer,
+        plan: WindowPlan,
+        start: WindowStart,
+        on_commits: Callable[[bytes], None],
+    ) -> None:
         super().__init__(server, plan, start)
+        self._on_commits = on_commits
         self._fleet_server = server
         self._progressed_s = monotonic()
         self._next_dm_s = plan.warmup_s
         self._last_dm_step = math.inf
         self._cleanup_failures: Counter[int] = Counter()
+
+    def move_writes(self, writers: list[str] | None) -> None:
+        if writers is not None and writers != self.writers:
+            self.writers = writers
+            self._fleet_server.journal.record(WritesMoved(writers))
 
     def patience_s(self, member: WorkerInfo) -> float:
         assigned = member.id in self.assignments.all
@@ -69,7 +82,9 @@ class WindowActivity(WindowState, Activity):
         for interval in status.intervals:
             if assignment.next_second is None or interval.second >= assignment.next_second:
                 self.measurement.add(member.id, interval, status.backlog)
+                self._on_commits(interval.acknowledged)
                 assignment.next_second = interval.second + 1
+        self.outages.hear(member.id, status.outages)
         if status.fatal:
             self._fail(status.fatal)
 
@@ -108,7 +123,8 @@ class WindowActivity(WindowState, Activity):
             assignments.allocate(self.phase)
         self.hold = assignments.market_is_behind(now_s)
         if active and self.phase < Phase.FINISH:  # A worker's going ends no outage.
-            self.outages.follow((assignment.status.down for assignment in active), self.second())
+            workers = {assignment.member.id for assignment in active}
+            self.outages.follow(workers, self.elapsed_s() or BEFORE_THE_START_S, self.writers)
         # A late joiner's first second has transactions too, so it is waited for.
         reported = [each.next_second for each in active if each.next_second is not None]
         if active and len(reported) == len(active):
@@ -229,4 +245,5 @@ class WindowActivity(WindowState, Activity):
             recalled=recalled,
             orders=(assignment.orders if assignment else OrderStream()).batch(),
             next_second=assignment.next_second if assignment else None,
+            writers=self.writers,
         )

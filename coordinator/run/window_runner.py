@@ -1,50 +1,63 @@
 """What an experiment works with: it restores the world, and measures windows on it."""
 
+import math
 import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
 
+from attrs import evolve
+
 from coordinator.analysis.verdict import required_qps
 from coordinator.attempt.environment import Environment
-from coordinator.audit.history import history_evidence
-from coordinator.audit.run import audit_run
-from coordinator.audit.snapshot import Snapshot, take_snapshot
+from coordinator.audit.durability import CommitLog
+from coordinator.audit.snapshot import Snapshot
 from coordinator.evidence.intervals import IntervalFile
-from coordinator.evidence.load import Restore
 from coordinator.evidence.receipt import INTERVALS
-from coordinator.evidence.window import Recovery, WindowResult
-from coordinator.evidence.world_state import OpenWindow, WorldState
+from coordinator.evidence.window import WindowResult
 from coordinator.fleet.fleet import TICK_S, Fleet
-from coordinator.load.restore import restore_baseline
 from coordinator.run.allocation import allocate, sessions_of, shard_count
+from coordinator.run.auditing import audit_whole_world, audit_window, merged_checks, patiently
+from coordinator.run.commands import Events
 from coordinator.run.progress import ProgressLines
-from coordinator.run.recovery import cancel_open_trades, end_broken_sessions
 from coordinator.run.result import Conditions, RunAudit, window_result
 from coordinator.run.samples import Samples
 from coordinator.run.totals import FleetTotals
 from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart, WindowState
+from coordinator.run.world_keeper import WorldKeeper
 from coordinator.scenario.derived import expected_workers, profile_of
 from coordinator.scenario.model import PressureSettings
 from coordinator.targets.target import Target
 from shared.base.errors import Failure, Refusal
+from shared.base.phrases import counted
 from shared.db.session_settings import SessionSettings, SessionValue, fit_prepared_limit
-from shared.protocol.leases import LeaseKind
 from shared.protocol.window import WindowPlan
 from shared.workload.deck import STANDARD_MIX
+
+KEEP_EVERY_S = 5.0  # How often the figures so far go to disk, for the case of a kill.
+_SHARE_FOR_KEEPING = 0.002  # Of a core. A large fleet's figures are kept less often.
 
 Variables = Mapping[str, SessionValue]
 
 
 class WindowRunner:
-    def __init__(self, env: Environment, target: Target, fleet: Fleet, folder: Path) -> None:
+    def __init__(
+        self,
+        env: Environment,
+        target: Target,
+        fleet: Fleet,
+        folder: Path,
+        on_progress: Callable[[WindowResult], None],
+    ) -> None:
+        """`on_progress` is given the window under way now and then, and when it is cut short."""
         self.env, self.target, self._fleet, self._folder = env, target, fleet, folder
         self.changed = False  # Whether this run has done anything to the server yet.
-        self._state = WorldState.read(env.attempt.root)
+        self._on_progress = on_progress
+        self._world = WorldKeeper(env, target, folder.name, fleet.record)
         self._intervals: IntervalFile | None = None
-        self._windows = 0
+        self._windows = self._seconds_written = 0
 
     @property
     def workers(self) -> int:
@@ -64,7 +77,12 @@ class WindowRunner:
             pressure.prepared_statements,
         )
         sessions = sum(map(sessions_of, allocate(pressure.concurrency, None, self.workers)))
-        limit = int(self.target.variables().get("max_prepared_stmt_count", -1))
+        of_server = self.target.variables()
+        idle_limit = str(variables.get("wait_timeout", of_server.get("wait_timeout")))
+        if idle_limit.isdecimal() and int(idle_limit):
+            keepalive_s = min(settings.keepalive_s, int(idle_limit) / 3)
+            settings = evolve(settings, keepalive_s=keepalive_s)
+        limit = int(of_server.get("max_prepared_stmt_count", -1))
         return fit_prepared_limit(settings, sessions, limit)
 
     def measure(
@@ -75,65 +93,63 @@ class WindowRunner:
             return self._measure(pressure, variables, restore)
         except Refusal as refusal:
             if self.changed:  # A refusal would take away the run's folder, and all that it shows.
-                raise Failure(*refusal.problems) from refusal
+                raise Failure(*refusal.problems, code=refusal.code) from refusal
             raise
 
     def _measure(
         self, pressure: PressureSettings, variables: Variables, restore: bool
     ) -> WindowResult:
-        env, target, state = self.env, self.target, self._state
+        env, target, fleet = self.env, self.target, self._fleet
         sessions = self.session_settings(pressure, variables)
-        restored, recovery = self._make_ready(restore)
+        ready = self._world.make_ready(pressure, restore)
         self.changed = True
-        snapshot, server = take_snapshot(target, env.attempt.world), target.server()
-        with closing(Samples(target.topology)) as samples:
-            window = self._open_window(pressure, sessions)
-            self._follow(window, samples)
-        state.latest_ms = window.plan.origin_ms + int((window.elapsed_s() or 0) * 1000)
-        state.open_window = None if window.closed_out else state.open_window
-        state.write(env.attempt.root)
+        server, server_topology = target.server(fleet.workers()), target.topology.primaries
+        with (
+            closing(Samples(server_topology)) as samples,
+            closing(Events(pressure.events, env.console, fleet.record)) as events,
+            closing(CommitLog(env.attempt.data)) as commits,
+        ):
+            window = self._open_window(pressure, sessions, commits)
 
-        totals = FleetTotals.of(window.assignments.all.values(), window.record)
-        conditions = Conditions(
-            restore=restored,
-            recovery=recovery,
-            server=server,
-            required_qps=required_qps(pressure, env.attempt.world),
-            server_statements=samples.server_statements,
-            coordinator_host=socket.gethostname(),
-            coordinator_cpu_s=samples.coordinator_cpu_s,
-            lease_ttl_s=self._fleet.server.ledger.ttl_s,
-            journal_problems=self._fleet.server.journal.replay.problems,
-            dropped_messages=dict(self._fleet.listeners.dropped),
-        )
-        audit = self._audit(window, totals, snapshot) if window.closed_out else None
-        return window_result(window, totals, conditions, audit)
+            def result(audit: RunAudit | str | None = None) -> WindowResult:
+                with fleet.lock:
+                    conditions = Conditions(
+                        restore=ready.restore,
+                        recovery=ready.recovery,
+                        start_check=ready.check,
+                        audit_scope=pressure.audit,
+                        events=events.results,
+                        server=server,
+                        required_qps=required_qps(pressure, env.attempt.world),
+                        server_statements=samples.server_statements,
+                        coordinator_host=socket.gethostname(),
+                        coordinator_cpu_s=samples.coordinator_cpu_s,
+                        lease_ttl_s=fleet.server.ledger.ttl_s,
+                        journal_problems=fleet.server.journal.replay.problems,
+                        dropped_messages=dict(fleet.listeners.dropped),
+                    )
+                    return window_result(window, conditions, audit)
 
-    def _make_ready(self, restore: bool) -> tuple[Restore | None, Recovery | None]:
-        env, state = self.env, self._state
-        recovery = restored = None
-        if broken := state.open_window:
-            env.console.say(f"Run {broken.run} did not close out. Settling what it left open.")
-            end_broken_sessions(env.attempt.root, self.target, broken)
-        if restore:
-            restored = restore_baseline(env, self.target)
-            state.windows_since_baseline = state.token_streams = 0
-        elif broken:
-            recovery = cancel_open_trades(self.target, broken, self._next_origin_ms())
-        state.open_window = None
-        state.write(env.attempt.root)
-        if earlier := state.windows_since_baseline:
-            env.console.say(
-                f"This world has evolved: {earlier} earlier window(s) have traded in it since "
-                "the baseline."
-            )
-        return restored, recovery
+            try:
+                self._follow(window, samples, events, lambda: self._on_progress(result()))
+                events.finish()
+                samples.close()
+            except BaseException:
+                with fleet.lock:
+                    window.measurement.settle_reported()
+                self._write_seconds(window)
+                raise
+            finally:
+                self._on_progress(result())
+            self._world.window_ended(window)
+            if not window.closed_out:
+                return result()
+            return result(self._audit(window, pressure, ready.snapshot, commits))
 
-    def _next_origin_ms(self) -> int:
-        return max(time.time_ns() // 10**6, self._state.latest_ms + 1000)
-
-    def _open_window(self, pressure: PressureSettings, sessions: SessionSettings) -> WindowActivity:
-        state, attempt = self._state, self.env.attempt
+    def _open_window(
+        self, pressure: PressureSettings, sessions: SessionSettings, commits: CommitLog
+    ) -> WindowActivity:
+        attempt, state = self.env.attempt, self._world.state
         endpoint = sessions.topology.endpoints[0]
         tls_files = filter(None, (endpoint.tls_ca, endpoint.tls_cert, endpoint.tls_key))
         self._windows += 1
@@ -149,7 +165,7 @@ class WindowRunner:
             open_loop=bool(pressure.rate),
             shards=shard_count(self.workers),
             first_trade_id=state.first_trade_id(attempt.world),
-            origin_ms=self._next_origin_ms(),
+            origin_ms=self._world.next_origin_ms(),
         )
         start = WindowStart(
             pressure.concurrency,
@@ -158,47 +174,61 @@ class WindowRunner:
             windows_before=state.windows,
             earlier_windows=state.windows_since_baseline,
         )
-        ttl_s = self.env.scenario.fleet.lease_ttl
-        state.open_window = OpenWindow(self._folder.name, plan.first_trade_id, ttl_s)
-        state.windows += 1
-        state.windows_since_baseline += 1
-        state.trade_id_blocks += 1
-        state.token_streams += 1
-        state.latest_ms = plan.origin_ms + int(plan.end_s * 1000)
-        state.write(attempt.root)
+        self._world.window_opens(plan)
+        self._seconds_written = 0
         with self._fleet.lock:
-            return WindowActivity(self._fleet.server, plan, start)
+            return WindowActivity(self._fleet.server, plan, start, commits.add)
 
-    def _follow(self, window: WindowActivity, samples: Samples) -> None:
+    def _follow(
+        self, window: WindowActivity, samples: Samples, events: Events, keep: Callable[[], None]
+    ) -> None:
         console, plan, progress = self.env.console, window.plan, ProgressLines(window)
-        intervals = self._intervals = self._intervals or IntervalFile(self._folder / INTERVALS)
-        begun, done, written = False, False, 0
+        keep_at_s, done = math.inf, False
         with self._fleet.doing(window):
             while not done:
                 time.sleep(TICK_S)
                 self._fleet.check()
-                if window.zero_s and not begun:
-                    begun = True
-                    samples.schedule(window.zero_s + plan.warmup_s, window.zero_s + plan.end_s)
+                if window.zero_s and keep_at_s == math.inf:
+                    measuring_s = window.zero_s + plan.warmup_s
+                    samples.schedule(measuring_s, window.zero_s + plan.end_s)
+                    events.schedule(measuring_s)
+                    keep_at_s = measuring_s + KEEP_EVERY_S
                     console.say(
-                        f"Pressure: {window.start.concurrency} sessions on {self.workers} "
-                        f"worker(s), {plan.warmup_s:g} s of warm-up, then {plan.duration_s:g} s "
-                        "measured."
+                        f"Pressure: {counted(window.start.concurrency, 'session')} on "
+                        f"{counted(self.workers, 'worker')}, {plan.warmup_s:g} s of warm-up, then "
+                        f"{plan.duration_s:g} s measured."
                     )
                 with self._fleet.lock:
+                    window.move_writes(self.target.moved_writers)
                     done, lines = window.done, progress.new_lines()
-                    seconds = window.measurement.measured[written:]
-                intervals.add_seconds(seconds)
-                written += len(seconds)
+                self._write_seconds(window)
                 for line in lines:
                     console.say(line)
+                if time.monotonic() >= keep_at_s:
+                    cpu_s = time.thread_time()
+                    keep()
+                    pause_s = (time.thread_time() - cpu_s) / _SHARE_FOR_KEEPING
+                    keep_at_s = time.monotonic() + max(KEEP_EVERY_S, pause_s)
 
-    def _audit(self, window: WindowState, totals: FleetTotals, snapshot: Snapshot) -> RunAudit:
-        self.env.console.say("Auditing the database against the workers' tallies.")
-        plan, tickers = window.plan, len(totals.by_worker)
-        first_id = plan.first_trade_id
-        ranges = [(first_id, window.record.next_start[LeaseKind.TRADE_IDS])]
-        checks = audit_run(
-            self.target, plan.world, snapshot, ranges, totals.counters, first_id, tickers
-        )
-        return RunAudit(checks, history_evidence(self.target, ranges))
+    def _write_seconds(self, window: WindowState) -> None:
+        self._intervals = self._intervals or IntervalFile(self._folder / INTERVALS)
+        seconds = window.measurement.measured[self._seconds_written :]
+        self._seconds_written += len(seconds)
+        self._intervals.add_seconds(seconds)
+
+    def _audit(
+        self, window: WindowState, pressure: PressureSettings, before: Snapshot, commits: CommitLog
+    ) -> RunAudit | str:
+        env, target = self.env, self.target
+        totals = FleetTotals.of(window.assignments.all.values(), window.record)
+
+        def audit() -> RunAudit:
+            found, after = audit_window(target, window, totals, before, commits)
+            if pressure.audit == "full":
+                checks = merged_checks(found.checks, audit_whole_world(env, target))
+                found = evolve(found, checks=checks)
+            self._world.window_audited(found.checks, after)
+            return found
+
+        env.console.say("Auditing the database against the workers' tallies.")
+        return patiently(audit, env)

@@ -34,7 +34,8 @@ class WindowState:
         self.events: list[AnyEvent] = []  # Changes in the fleet, and what they cost.
         self.done = self.closed_out = self.hold = False
         self.measurement = Measurement(plan)
-        self.outages = Outages(server.journal)
+        self.outages = Outages(server.journal, plan.warmup_s)
+        self.writers: list[str] | None = None  # Once they differ from the plan's.
         server.journal.record(
             WindowOpened(
                 window=plan.number,

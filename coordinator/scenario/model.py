@@ -20,6 +20,8 @@ MOST_SESSIONS = 65536
 MOST_WORKERS = 4096
 MOST_STEPS = 64
 MOST_PAIRS = 1000
+MOST_EVENTS = 32
+LONGEST_EVENT_NAME = 80
 _WEEK_S = 7 * 86400
 LONGEST_WINDOW_S = _WEEK_S
 
@@ -115,6 +117,31 @@ class HotspotSettings:
 
 
 @frozen
+class PressureEvent:
+    """A user's command, to be run at a second of the measured window."""
+
+    at: float
+    name: str
+    command: Command
+
+
+def _event(value: object) -> PressureEvent:
+    if not isinstance(value, dict) or value.keys() - {"name"} != {"at", "command"}:
+        raise Mistake('Write each as {at = "10s", name = "failover", command = ["./fail.sh"]}.')
+    if not (command := read_command(value["command"])):
+        raise Mistake("An event's command is empty. Give a program, and then its arguments.")
+    name = read.text(value.get("name", command.program))
+    if len(name) > LONGEST_EVENT_NAME:
+        raise Mistake(f"An event's name has up to {LONGEST_EVENT_NAME} characters.")
+    return PressureEvent(read.duration(0, LONGEST_WINDOW_S)(value["at"]), name, command)
+
+
+def _events(value: object) -> tuple[PressureEvent, ...]:
+    events = read.list_of(_event, MOST_EVENTS)(value if isinstance(value, list) else [value])
+    return tuple(sorted(events, key=lambda event: event.at))
+
+
+@frozen
 class PressureSettings:
     mode: Annotated[Mode, Key(read.one_of(*get_args(Mode)), by_side=False)] = "fixed"
     concurrency: Annotated[int, Key(_sessions, modes=("fixed", "compare"))] = 8
@@ -134,6 +161,8 @@ class PressureSettings:
     workload_profile: Annotated[str, Key(read.one_of(*PROFILES))] = CANONICAL
     hotspot: HotspotSettings = Factory(HotspotSettings)
     lineage_seed: Annotated[int | None, Key(_seed)] = None
+    audit: Annotated[Literal["run", "full"], Key(read.one_of("run", "full"))] = "run"
+    events: Annotated[tuple[PressureEvent, ...], Key(_events, free_text=True)] = ()
 
 
 @frozen

@@ -11,7 +11,7 @@ import attrs
 from coordinator.scenario.commands import Command
 from coordinator.scenario.entries import Entry, read_file, read_options
 from coordinator.scenario.keys import KEYS, PATH_KEYS, SESSION, SIDES, cure_for_unknown, reader_of
-from coordinator.scenario.model import PressureSettings, Scenario, Variant
+from coordinator.scenario.model import PressureEvent, PressureSettings, Scenario, Variant
 from coordinator.scenario.rules import conflicts, unused_keys
 from coordinator.scenario.values import Mistake, require_short_numbers
 from shared.base.errors import Refusal
@@ -93,9 +93,19 @@ def value_of(entry: Entry) -> Any:
     value = reader(entry.value)
     if entry.key in PATH_KEYS:
         return _anchored(value, entry)
-    if type(value) is Command and value and "/" in value[0]:
-        return Command((_anchored(value[0], entry), *value[1:]))
-    return value
+    return _with_anchored_programs(value, entry)
+
+
+def _with_anchored_programs(value: Any, entry: Entry) -> Any:
+    match value:
+        case Command() if type(value) is Command and value and "/" in value[0]:
+            return Command((_anchored(value[0], entry), *value[1:]))
+        case (PressureEvent(), *_):
+            return tuple(
+                attrs.evolve(x, command=_with_anchored_programs(x.command, entry)) for x in value
+            )
+        case _:
+            return value
 
 
 def _anchored(path: str, entry: Entry) -> str:

@@ -68,6 +68,14 @@ def _pressure(scenario: Scenario) -> Iterator[Conflict]:
         )
         yield ("pressure.steps", "pressure.max_concurrency"), cure
     for settings in pressures(scenario):
+        if late := [event for event in settings.events if event.at >= settings.duration]:
+            names = ("pressure.events", "pressure.duration")
+            keys = tuple(side + name for side in ("", *SIDES) for name in names)
+            yield (
+                keys,
+                f"An event at {late[0].at:g}s would never come in a window of "
+                f"{settings.duration:g}s. Move it, or lengthen the window.",
+            )
         every, length = settings.hotspot.burst_every, settings.hotspot.burst_for
         if PROFILES[settings.workload_profile].skew is Skew.BURSTS and length > every:
             names = ("pressure.hotspot.burst_for", "pressure.hotspot.burst_every")

@@ -18,6 +18,7 @@ from coordinator.load.dropping import drop_tables
 from coordinator.load.generation import plan_of
 from coordinator.load.restore import is_restoring
 from coordinator.load.source_keys import SourceKeys
+from coordinator.report.page import write_missing_reports
 from coordinator.scenario.derived import endpoints_of
 from coordinator.stages.overrides import private_file
 from coordinator.stages.receipt_writer import ReceiptWriter
@@ -77,7 +78,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
 
 
 def finish(env: Environment, receipt: Path) -> None:
-    pass
+    write_missing_reports(env.attempt)
 
 
 @frozen

@@ -9,8 +9,10 @@ from attrs import evolve
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment, FindingLog
 from coordinator.audit.load import audit_load
+from coordinator.audit.snapshot import take_snapshot
 from coordinator.evidence.load import DigestMethod, ImportMethod, LoadServer, LoadSoFar
 from coordinator.evidence.values import CheckResult
+from coordinator.evidence.world_state import WorldState
 from coordinator.fleet.fleet import Fleet, open_fleet
 from coordinator.load.choices import uses_global_sort
 from coordinator.load.finishing import LATE_INDEXES, add_late_indexes, gather_statistics
@@ -89,6 +91,8 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             if failed := [each for each in load.audit if not each.passed]:
                 problems = [f"The audit check {each.name} failed. {each.detail}" for each in failed]
                 raise Failure(*problems, code="audit_failed")
+            totals = take_snapshot(target, env.attempt.world, counted=()).hashes()
+            WorldState(totals=totals).write(env.attempt.root)
         with step("baseline"):
             load.baseline = baseline_for(env, target, source).take()
 

@@ -1,6 +1,6 @@
 """Writes a stage's receipt from the parts that the stage records."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -36,11 +36,14 @@ class ReceiptWriter:
         """Each takes the place of any earlier part of its type."""
         self._parts.update((type(part), part) for part in parts)
 
+    def forget(self, kind: type) -> None:
+        self._parts.pop(kind, None)
+
     def seal(self, *paths: Path) -> None:
         """Have the receipt hold these side files' SHA-256, as they are when the stage ends."""
         self._sealed += (path.absolute() for path in paths)
 
-    def document(self, status: Status, findings: Iterable[Finding]) -> Document:
+    def document(self, status: Status, findings: Sequence[Finding]) -> Document:
         env = self._env
         header = Receipt(
             stage=env.stage,
@@ -51,7 +54,7 @@ class ReceiptWriter:
             started_at=self._started_at,
             ended_at=_now(),
             previous=self._hashes(self._earlier_receipts()),
-            files=self._hashes(self._sealed),
+            files={} if any(x.code == UNFINISHED for x in findings) else self._hashes(self._sealed),
         )
         header = with_findings(header, findings)
         # First for its place in the file, and last because a fixed run's window has findings too.

@@ -10,14 +10,24 @@ from coordinator.attempt.folder import Attempt
 from coordinator.evidence.codec import write_parts
 from coordinator.evidence.experiments import windows_of
 from coordinator.evidence.receipt import INTERVALS, JOURNAL, MANIFEST
-from coordinator.evidence.run import FirstWindow, LoadSummary, RulesUsed, RunManifest, RunStart
-from coordinator.evidence.window import ServerSummary
+from coordinator.evidence.run import (
+    FirstWindow,
+    LoadSummary,
+    RulesUsed,
+    RunManifest,
+    RunStart,
+    UnfinishedWindow,
+)
+from coordinator.evidence.window import ServerSummary, WindowResult
+from coordinator.evidence.world_state import WorldState
 from coordinator.experiments.modes import experiment_for
-from coordinator.fleet.fleet import open_fleet
+from coordinator.fleet.fleet import Fleet, open_fleet
 from coordinator.load.restore import is_restoring
 from coordinator.report.evidence import read_evidence
-from coordinator.report.page import write_report
+from coordinator.report.page import write_missing_reports, write_report
 from coordinator.report.terminal import show_summary
+from coordinator.run.commands import program_problems
+from coordinator.run.damage import require_admitted
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.derived import pressures, profile_of, restores_first, sessions_asked
 from coordinator.scenario.model import Scenario
@@ -48,22 +58,42 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             "A restore of the baseline did not finish, so the tables may be incomplete. "
             "Run again with --set pressure.restore=true."
         )
+    if not restores_first(env.scenario):
+        require_admitted(WorldState.read(env.attempt.root).damage, env.scenario.pressure)
     with open_target(env) as target:
         if problems := _problems(env.scenario, target):
             raise Refusal(*problems)
         write_parts(folder / MANIFEST, manifest)
         receipt.record(_start(manifest, env.attempt, target))
         env.findings.add(*world_findings(manifest.world, mode))
-        with (
-            open_fleet(env, target, folder) as fleet,
-            closing(WindowRunner(env, target, fleet, folder)) as runner,
-        ):
-            receipt.write_ahead()
+        with open_fleet(env, target, folder) as fleet:
+            _run_experiment(env, target, fleet, receipt)
+
+
+def _run_experiment(env: Environment, target: Target, fleet: Fleet, receipt: ReceiptWriter) -> None:
+    """The receipt on disk keeps up, so that no measured second is lost to a kill."""
+    mode = env.scenario.pressure.mode
+    under_way: WindowResult | None = None
+
+    def keep(window: WindowResult) -> None:
+        nonlocal under_way
+        under_way = window
+        receipt.record(window if mode == "fixed" else UnfinishedWindow(window))
+        receipt.write_ahead()
+
+    with closing(WindowRunner(env, target, fleet, receipt.folder, keep)) as runner:
+        receipt.write_ahead()
+        try:
             for result in experiment_for(mode).execute(runner):
+                under_way = None
+                receipt.forget(UnfinishedWindow)
                 receipt.record(result)
                 for first in (each.result for each in windows_of(result)[:1]):
                     receipt.record(FirstWindow(first.server, first.topology, first.workers))
                 receipt.write_ahead()
+        finally:
+            if under_way:  # What stopped it is the failure to tell, and the runner does that.
+                env.findings.add(*(x for x in under_way.findings if x.severity != "failure"))
 
 
 def finish(env: Environment, receipt: Path) -> None:
@@ -72,10 +102,15 @@ def finish(env: Environment, receipt: Path) -> None:
         show_summary(env.console, evidence)
     finally:
         write_report(evidence, receipt.parent)
+    write_missing_reports(env.attempt)
 
 
 def _problems(scenario: Scenario, target: Target) -> list[str]:
     return [
+        *program_problems(
+            "pressure.events",
+            (event.command for each in pressures(scenario) for event in each.events),
+        ),
         *preflight.session_problems(scenario, target, sessions_asked(scenario)),
         *preflight.step_problems(scenario, target, loads=restores_first(scenario)),
     ]

@@ -13,12 +13,14 @@ from pathlib import Path
 import click
 import MySQLdb
 
+from coordinator.analysis.stalls import stall_phrase
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import locked, next_folder, runtime_for
 from coordinator.attempt.interrupts import Interrupts
-from coordinator.evidence.files import to_json
+from coordinator.evidence.files import read_json, to_json
 from coordinator.evidence.receipt import MANIFEST, DryRun, Status
+from coordinator.evidence.run import RunReceipt
 from coordinator.scenario.entries import read_options
 from coordinator.stages import resolve_attempt
 from coordinator.stages.attempt_search import leftovers
@@ -212,7 +214,11 @@ def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -
         for sentence in leftovers(call.scenario, env.attempt, env.scenario.cleanup.drop):
             console.say(sentence, "yellow")
     verdict = {"pass": "passed", "fail": "failed", "interrupted": "stopped"}[status]
-    console.say(f"{call.stage} {verdict}.", "bold green" if status == "pass" else "bold red")
+    stalls = [each for each in env.findings.all if each.code == "stall"]
+    console.say(
+        f"{call.stage} {verdict}{_with_stalls(receipt) if stalls else ''}.",
+        "bold green" if status == "pass" else "bold red",
+    )
     console.say(f"Evidence: {_shown(receipt)}")
     if (report := receipt.parent / "report.html").exists():
         console.say(f"Report:   {_shown(report)}")
@@ -222,6 +228,11 @@ def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -
     if call.as_json:
         _print(receipt.read_bytes())
     return _EXIT_STATUS[status]
+
+
+def _with_stalls(receipt: Path) -> str:
+    windows = RunReceipt.of(read_json(receipt)).windows
+    return f", with {stall_phrase([x for each in windows for x in each.result.stalls])}"
 
 
 def _print(output: str | bytes) -> None:

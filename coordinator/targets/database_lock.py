@@ -30,9 +30,9 @@ def lock_name(database: str) -> str:
 class DatabaseLock:
     """A named lock in the server. It ends with its session, and is retaken after an outage."""
 
-    def __init__(self, endpoint: Endpoint, on_lost: Callable[[str], None]) -> None:
-        self._endpoint, self._on_lost = endpoint, on_lost
-        self._name = lock_name(endpoint.database)
+    def __init__(self, primary: Callable[[], Endpoint], on_lost: Callable[[str], None]) -> None:
+        self._primary, self._endpoint, self._on_lost = primary, primary(), on_lost
+        self._name = lock_name(self._endpoint.database)
         self._session = 0
         self._taken_s = 0.0
         self._closing = threading.Event()
@@ -70,6 +70,8 @@ class DatabaseLock:
     def _keep(self, connection: Connection | None) -> None:
         while not self._closing.wait(_CHECK_EVERY_S):
             try:
+                if self._primary() != self._endpoint:  # A named lock is local to its server.
+                    self._endpoint, connection = self._primary(), None
                 if connection is not None and self._still_held(connection):
                     continue
                 connection, holder = self._take()

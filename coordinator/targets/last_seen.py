@@ -22,7 +22,7 @@ class _Seen:
 
 
 def _path(attempt: Attempt) -> Path:
-    return attempt.checkpoints / "last-seen.json"
+    return attempt.root / "last-seen.json"
 
 
 def record_seen(attempt: Attempt, endpoints: Sequence[Endpoint]) -> None:

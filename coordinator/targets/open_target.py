@@ -5,8 +5,10 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 
 from coordinator.attempt.environment import Environment
+from coordinator.evidence.findings import note
 from coordinator.targets import ownership
 from coordinator.targets.database_lock import DatabaseLock
+from coordinator.targets.failover import PrimaryWatcher
 from coordinator.targets.private_server import private_server
 from coordinator.targets.server_probe import probe_servers
 from coordinator.targets.target import Target
@@ -27,8 +29,16 @@ def open_target(env: Environment) -> Iterator[Target]:
         bulk = topology.through(route.bulk for route in routes)
         target = Target(topology, version, private, env.interrupts.seen, bulk)
         stack.enter_context(
-            DatabaseLock(topology.writers[0], partial(env.findings.fail, "lock_lost"))
+            DatabaseLock(
+                lambda: target.topology.writers[0], partial(env.findings.fail, "lock_lost")
+            )
         )
+        if len(topology.by_server()) > 1:
+            stack.enter_context(PrimaryWatcher(topology, target.move_writes))
+        for standby in topology.standbys:
+            text = f"{standby.address} is read-only, so it is a standby, and is sent no work."
+            env.findings.add(note("standby", text))
+            env.console.say(text)
         stack.callback(target.end_statements)
         stack.enter_context(env.interrupts.waking(target.end_statements))
         ownership.admit(env, target)

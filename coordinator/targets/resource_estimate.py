@@ -8,7 +8,7 @@ from coordinator.scenario.derived import expected_workers, most_sessions
 from coordinator.scenario.model import Scenario
 from shared.protocol.window import MAINTENANCE_SESSIONS, market_sessions
 
-_COORDINATOR_CONNECTIONS = 4  # The lock, fencing, counters and one to spare.
+_COORDINATOR_CONNECTIONS = 4  # The lock, fencing, counters and the watch on its role.
 _OTHER_OPEN_FILES = 64
 AUDIT_SESSIONS = 8  # On each front end.
 MOST_LOAD_SESSIONS = 128

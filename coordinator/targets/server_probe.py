@@ -8,10 +8,12 @@ from MySQLdb.connections import Connection
 
 from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
+from shared.base.phrases import some
 from shared.base.redaction import quotable
 from shared.db.connections import CONNECT_TIMEOUT_S, connect, error_number, error_text
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
+from shared.db.read_only import is_read_only
 from shared.db.topology import Address, Role, Topology
 
 _CHECK_PASSWORD = (
@@ -35,13 +37,19 @@ def probe_servers(endpoints: Sequence[Endpoint]) -> tuple[Topology, str]:
             with connect(endpoint, select_database=False, read_timeout=CONNECT_TIMEOUT_S) as link:
                 versions.append(str(query(link, "SELECT VERSION()")[0][0]))
                 server = _identity(link, ServerKind.of(versions[-1]))
-                addresses.append(Address(endpoint, Role.PRIMARY, server))
+                role = Role.STANDBY if is_read_only(link) else Role.PRIMARY
+                addresses.append(Address(endpoint, role, server))
         except MySQLdb.Error as error:
             problems.append(connection_problem(endpoint, error))
     if len({ServerKind.of(version) for version in versions}) > 1:
         problems.append(
             f"target.url lists different kinds of server ({', '.join(versions)}). "
             "List only front ends of one cluster."
+        )
+    if not problems and all(each.role is Role.STANDBY for each in addresses):
+        problems.append(
+            f"No address of target.url accepts writes: {some([x.address for x in endpoints])} "
+            "is read-only. Give the primary's address, or turn read_only off."
         )
     if problems:
         raise Refusal(*problems)

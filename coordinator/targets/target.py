@@ -13,8 +13,10 @@ from weakref import WeakKeyDictionary, finalize
 import MySQLdb
 from MySQLdb.connections import Connection
 
+from coordinator.evidence.load import WorkerIdentity
 from coordinator.evidence.window import Server
 from shared.base.errors import Failure
+from shared.base.host import is_this_machine
 from shared.db.connections import connect, error_number
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
@@ -31,7 +33,7 @@ _ROOM_PATIENCE_S = 10
 
 # Those that bear on a result. A server reports the ones that it has.
 _VARIABLES = """
-    binlog_format character_set_server collation_server innodb_adaptive_hash_index
+    binlog_format character_set_server collation_server hostname innodb_adaptive_hash_index
     innodb_buffer_pool_size innodb_doublewrite innodb_flush_log_at_trx_commit innodb_flush_method
     innodb_io_capacity innodb_lock_wait_timeout innodb_log_file_size innodb_redo_log_capacity
     innodb_snapshot_isolation local_infile log_bin max_connections max_prepared_stmt_count
@@ -39,7 +41,7 @@ _VARIABLES = """
     tidb_analyze_version tidb_enable_1pc tidb_enable_async_commit tidb_enable_auto_analyze
     tidb_enable_dist_task tidb_enable_non_prepared_plan_cache tidb_enable_prepared_plan_cache
     tidb_mem_quota_query tidb_session_plan_cache_size tidb_txn_mode transaction_isolation
-    tx_isolation version_comment version_compile_machine version_compile_os
+    tx_isolation version_comment version_compile_machine version_compile_os wait_timeout
 """
 
 
@@ -74,6 +76,7 @@ class Target:
     ) -> None:
         self.topology, self.version, self.private = topology, version, private
         self.bulk = bulk or topology  # For pressure and LOAD DATA.
+        self.moved_writers: list[str] | None = None  # Set once a server's role has changed.
         self.kind = topology.kind
         self.database = topology.endpoints[0].database
         self._interrupted = interrupted or threading.Event()
@@ -137,13 +140,23 @@ class Target:
             rows = query(connection, "SHOW GLOBAL VARIABLES")
         return {name: str(value) for name, value in rows if name in wanted}
 
-    def server(self) -> Server:
+    def move_writes(self, writers: list[str]) -> None:
+        """While there are none, the last primaries are still the ones to try."""
+        self.moved_writers = writers
+        if writers:
+            self.topology, self.bulk = (x.with_writers(writers) for x in (self.topology, self.bulk))
+
+    def server(self, workers: Iterable[WorkerIdentity]) -> Server:
+        variables, hosts = self.variables(), {worker.host for worker in workers}
+        is_here = any(x.unix_socket or is_this_machine(x.host) for x in self.topology.writers)
         return Server(
             self.version,
             self.description,
             kind=self.kind,
             private=self.private,
-            variables=self.variables(),
+            variables=variables,
+            shares_driver_host=variables.get("hostname") in hosts
+            or (is_here and socket.gethostname() in hosts),
         )
 
     def parallel(

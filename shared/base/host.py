@@ -3,6 +3,7 @@
 import math
 import os
 import resource
+import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -54,4 +55,14 @@ def prefer_batch_scheduling() -> bool:
         with suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
             return True
+    return False
+
+
+def is_this_machine(host: str) -> bool:
+    """Only a machine's own addresses can be bound to."""
+    with suppress(OSError, UnicodeError):
+        family, kind, *_, address = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0]
+        with socket.socket(family, kind) as probe:
+            probe.bind(address)
+        return True
     return False

@@ -39,6 +39,7 @@ class SessionSettings:
     batch_statements: bool = True
     prepared_statements: bool | None = None
     reply_timeout_s: float = 60.0  # Longer than the servers' default lock wait of 50 s.
+    keepalive_s: float = 30.0  # An idle session speaks this often.
 
     @property
     def kind(self) -> ServerKind:

@@ -38,15 +38,20 @@ def take_name(connection: Connection, kind: ServerKind, name: str) -> bool:
 
 
 def end_sessions(topology: Topology, tag: str, slots: int, timeout_s: float) -> bool:
-    """Kill the sessions in a tag's first `slots` slots. True once they are proved gone."""
+    """Kill the sessions in a tag's first `slots` slots. True once they are proved gone.
+
+    Names are local to a server, so each that accepts writes must answer for itself.
+    """
     names = [session_name(tag, slot) for slot in range(slots)]
-    return end_named(topology.endpoints, topology.kind, names, timeout_s)
+    servers = topology.primaries.by_server().values()
+    proved = [end_named(endpoints, topology.kind, names, timeout_s) for endpoints in servers]
+    return bool(proved) and all(proved)
 
 
 def end_named(
     endpoints: Sequence[Endpoint], kind: ServerKind, names: Sequence[str], timeout_s: float
 ) -> bool:
-    """Front ends share one database, so those that answer speak for one that is down."""
+    """The endpoints lead to one server, so those that answer speak for one that is down."""
     deadline_s = time.monotonic() + timeout_s
     with ThreadPoolExecutor(len(endpoints)) as pool:
         while True:

@@ -1,6 +1,6 @@
 """A target's addresses, each with its role and its server. Every choice of one is made here."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import StrEnum
 from typing import Self
 
@@ -12,6 +12,7 @@ from shared.db.endpoint import Endpoint
 
 class Role(StrEnum):
     PRIMARY = "primary"  # It accepts writes.
+    STANDBY = "standby"  # It gets no work until it has taken a primary's place.
 
 
 @frozen
@@ -40,7 +41,30 @@ class Topology:
 
     @property
     def one_for_each_server(self) -> tuple[Endpoint, ...]:
-        return tuple({each.server: each.endpoint for each in reversed(self.addresses)}.values())
+        return tuple(endpoints[0] for endpoints in self.by_server().values())
+
+    @property
+    def standbys(self) -> tuple[Endpoint, ...]:
+        return tuple(each.endpoint for each in self.addresses if each.role is Role.STANDBY)
+
+    @property
+    def primaries(self) -> Self:
+        return evolve(self, addresses=tuple(x for x in self.addresses if x.role is Role.PRIMARY))
+
+    def by_server(self) -> dict[str, list[Endpoint]]:
+        """Only addresses of one server can speak for each other."""
+        servers: dict[str, list[Endpoint]] = {}
+        for each in self.addresses:
+            servers.setdefault(each.server, []).append(each.endpoint)
+        return servers
+
+    def with_writers(self, writers: Container[str]) -> Self:
+        """Those addresses become the primaries, and all others standbys."""
+
+        def role(address: Address) -> Role:
+            return Role.PRIMARY if address.endpoint.address in writers else Role.STANDBY
+
+        return evolve(self, addresses=tuple(evolve(x, role=role(x)) for x in self.addresses))
 
     def through(self, endpoints: Iterable[Endpoint]) -> Self:
         """The same addresses, reached in another way: with other TLS settings, say."""

@@ -28,8 +28,8 @@ class Histogram:
                 raise ValueError("no whole buckets")
 
     @classmethod
-    def of(cls, seconds: Sequence[float]) -> Self:
-        if not seconds:
+    def of(cls, seconds: Sequence[float] | NDArray[np.float64]) -> Self:
+        if not len(seconds):
             return cls()
         micros = np.maximum(np.array(seconds) * 1e6, 0).astype(np.int64)
         doublings = np.maximum(np.frexp(micros)[1] - SIGNIFICANT_BITS, 0)
@@ -49,6 +49,9 @@ class Histogram:
             self.max_us = max(self.max_us, other.max_us)
             if len(self.parts) > _MOST_PARTS:
                 self._counts()
+
+    def count(self) -> int:
+        return int(self._counts().sum()) if self.parts else 0
 
     def percentile_ms(self, percent: float) -> float | None:
         if not self.parts:

@@ -1,7 +1,5 @@
 """What a worker reports of a pressure window: each second by itself, and totals since it began."""
 
-from typing import Any
-
 from attrs import Factory, define, frozen
 
 from shared.protocol.latency import Histogram
@@ -11,10 +9,11 @@ from shared.workload.transaction_types import TransactionType
 
 @define
 class TransactionTally:
-    count: int = 0  # Transactions that ended as intended; the histograms hold only these.
+    count: int = 0  # Transactions that ended as intended.
     statements: int = 0
     retries: int = 0
     errors: int = 0
+    # Of those that began in the window, however and whenever they ended.
     latency: Histogram = Factory(Histogram)
     service: Histogram = Factory(Histogram)  # Open loop only: latency less the wait to start.
 
@@ -23,6 +22,9 @@ class TransactionTally:
         self.statements += other.statements
         self.retries += other.retries
         self.errors += other.errors
+        self.add_latencies(other)
+
+    def add_latencies(self, other: "TransactionTally") -> None:
         self.latency.add(other.latency)
         self.service.add(other.service)
 
@@ -35,7 +37,33 @@ class Interval:
     lag_s: float = 0.0  # By how much the event loop was late for its own timer.
     lease_wait_s: float = 0.0  # A free session had no token or trade id.
     held_s: float = 0.0  # The market's backlog held tokens back.
-    outage: bool = False  # A front end was unreachable.
+    outage: bool = False  # A front end could do no work.
+    other_latency: Histogram = Factory(Histogram)  # Of those that began outside the window.
+    in_flight: int = 0  # At the second's end.
+    oldest_in_flight_s: float = 0.0
+    acknowledged: bytes = b""  # Packed commits.
+
+
+@define
+class OutageSpell:
+    """An outage as one worker saw it, in run time."""
+
+    number: int
+    endpoint: str
+    reason: str
+    began_s: float
+    ended_s: float | None = None
+    first_commit_s: float | None = None
+
+
+@frozen
+class Silence:
+    """A round trip to which no reply came."""
+
+    endpoint: str
+    statements: tuple[str, ...]
+    sent_s: float  # Run time.
+    waited_s: float
 
 
 @frozen
@@ -48,4 +76,6 @@ class Totals:
     statements: dict[str, tuple[int, int]] = Factory(dict)  # Count and rows, by identity.
     statuses: dict[str, int] = Factory(dict)  # Transactions that did not end as intended.
     problems: dict[str, int] = Factory(dict)  # The first few distinct ones, and how often.
-    observed: Any = None  # The lineage selector's counts.
+    observed: object = None  # The lineage selector's counts.
+    reconnects: int = 0
+    silences: list[Silence] = Factory(list)  # The first few.

@@ -6,13 +6,14 @@ from enum import IntEnum
 from attrs import Factory, define, frozen
 
 from shared.db.session_settings import SessionSettings
-from shared.protocol.tallies import Interval
+from shared.protocol.tallies import Interval, OutageSpell
 from shared.workload.deck import Mix
 from shared.workload.profiles import ProfilePlan
 from shared.world.scale import World
 
 MAX_ORDERS_IN_A_MESSAGE = 10_000
-OVERDUE_LIMIT_S = 1.0  # Market work later than this holds back new tokens.
+OVERDUE_LIMIT_S = 1.0  # Market work later than this holds back new work.
+BEFORE_THE_START_S = -1.0  # The run time given to all that happens during a window's set-up.
 MAINTENANCE_SESSIONS = 1  # For DM, sweeps and Trade-Cleanup.
 
 
@@ -128,6 +129,7 @@ class WindowControl:
     recalled: list[int]  # Epochs of shards to hand back.
     orders: OrderBatch
     next_second: int | None  # Intervals before it have arrived.
+    writers: list[str] | None = None  # The addresses to use, once they differ from the plan's.
 
 
 @frozen
@@ -142,6 +144,6 @@ class WindowStatus:
     overdue_s: float
     unknown_commits: int
     orders: OrderBatch
-    down: dict[str, str] = Factory(dict)  # Front ends that it can't reach, and why.
+    outages: list[OutageSpell] = Factory(list)  # The latest few.
     intervals: list[Interval] = Factory(list)
     totals: str | None = None  # Totals, as text: only the last are ever read.

@@ -70,6 +70,7 @@ class Running:
 
     def receipt(self, status=0):
         stdout, stderr = self.process.communicate(timeout=200)
+        self.stderr = stderr
         assert self.process.returncode == status, stderr
         assert "Traceback" not in stderr, stderr
         assert REPORT_FAULT not in stderr, stderr

@@ -1,5 +1,6 @@
 """A loopback proxy in front of a test's database server, which can spoil the connection."""
 
+import select
 import socket
 import threading
 import time
@@ -19,6 +20,7 @@ class Proxy:
         self.upstream_ports = set()  # By which the server knows this proxy's connections.
         self.flowing = threading.Event()  # Cleared, every connection hangs.
         self.flowing.set()
+        self.idle_limit_s = None  # After so long without a request, a client is dropped.
         self._trap = None
         self._sockets = []
         self._lost_replies = set()
@@ -29,6 +31,7 @@ class Proxy:
 
         "before": the server never gets it. "after": it does, and its answer is lost.
         "never": the server never gets it, and its side of the connection stays open.
+        "silently": the client is not dropped, but no answer ever comes.
         """
         self._trap = marker, how
 
@@ -70,10 +73,12 @@ class Proxy:
 
     def _pass_requests(self, client, server):
         with suppress(OSError):
-            while (data := client.recv(65536)) and self.flowing.wait():
+            while self._is_active(client) and (data := client.recv(65536)) and self.flowing.wait():
                 self.requests.append(data)
                 if self._trap and self._trap[0] in data:
                     how, self._trap = self._trap[1], None
+                    if how == "silently":
+                        continue
                     if how == "after":
                         self._lost_replies.add(server)
                         server.sendall(data)
@@ -85,6 +90,9 @@ class Proxy:
                 server.sendall(data)
         self.flowing.wait()
         _drop(server)
+
+    def _is_active(self, client):
+        return not self.idle_limit_s or select.select([client], [], [], self.idle_limit_s)[0]
 
     def _pass_replies(self, client, server):
         with suppress(OSError):

@@ -1,6 +1,7 @@
 """What every run that meets a fault must still show, checked beside the run's own audit."""
 
 import csv
+import sys
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -73,3 +74,28 @@ def moved_at_s(receipt, shards):
 def intervals(tipoc):
     with (newest_run(tipoc) / "intervals.csv").open() as file:
         return list(csv.DictReader(file))
+
+
+def codes(receipt, *severities):
+    wanted = severities or ("failure", "warning")
+    return [each["code"] for each in receipt["findings"] if each["severity"] in wanted]
+
+
+def text_of(receipt, code):
+    return next(each["text"] for each in receipt["findings"] if each["code"] == code)
+
+
+def sql(tipoc, statement):
+    with connect(tipoc.endpoint) as connection:
+        return query(connection, statement)
+
+
+def impatient(module, change):
+    """tipoc, with one of its waits of a minute or more cut short."""
+    imports = f"import functools; from coordinator import cli; import coordinator.run.{module} as m"
+    return [sys.executable, "-c", f"{imports}; m.{change}; cli.main()"]
+
+
+def with_reply_timeout(seconds):
+    partial = f"functools.partial(m.SessionSettings, reply_timeout_s={seconds})"
+    return impatient("window_runner", f"SessionSettings = {partial}")

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-import shutil
+from types import SimpleNamespace
 
 import pytest
 from attrs import evolve
@@ -32,7 +32,7 @@ class Bench(Tipoc):
         return self.using(path)
 
     def using(self, path):
-        self.scenario = type("Named", (), {"name": path})
+        self.scenario = SimpleNamespace(name=path)
         return self
 
     def attempt(self, number):
@@ -53,6 +53,7 @@ def other_server(tmp_path_factory):
         yield server
 
 
+@pytest.mark.full
 def test_of_two_files_of_one_name_each_takes_its_own_attempt(mariadb, other_server, tmp_path):
     cli, old = Bench(tmp_path), mariadb.unused_database()
     new = evolve(other_server.endpoint, database=old.database)
@@ -98,13 +99,15 @@ def test_cleanup_names_an_earlier_attempt_that_holds_data_and_its_command(tmp_pa
     assert "still holds data" not in cli.run("cleanup").stderr
 
 
-@pytest.mark.parametrize("released", [False, True], ids=["new", "released"])
+@pytest.mark.parametrize(
+    "released", [pytest.param(False, marks=pytest.mark.full), True], ids=["new", "released"]
+)
 def test_a_server_without_the_tables_is_refused_and_a_failover_is_not(
     mariadb, other_server, tmp_path, released
 ):
     load = Load(tmp_path, mariadb)
     if released:
-        shutil.rmtree(load.root / "checkpoints", ignore_errors=True)
+        (load.root / "last-seen.json").unlink(missing_ok=True)
     else:
         load.passes("prepare")
     before = files_under(load.root / "data")
@@ -122,6 +125,7 @@ def test_a_server_without_the_tables_is_refused_and_a_failover_is_not(
     load.passes("cleanup")
 
 
+@pytest.mark.full
 def test_tables_that_are_gone_for_good_are_no_dead_end(mariadb, tmp_path):
     load = Load(tmp_path, mariadb)
     with Proxy(load.endpoint) as moved:
@@ -133,6 +137,7 @@ def test_tables_that_are_gone_for_good_are_no_dead_end(mariadb, tmp_path):
     assert files_under(load.root / "data") == []
 
 
+@pytest.mark.full
 def test_a_cleanup_that_was_killed_after_the_drop_can_be_repeated(mariadb, other_server, tmp_path):
     load = Load(tmp_path, mariadb)
     written_ahead = load.passes("cleanup") | {"status": "interrupted", "gone": []}
@@ -173,7 +178,9 @@ def test_the_database_stays_unless_it_is_proved_empty(
     assert (reason or "and the database, which init made") in result.stderr
 
 
-@pytest.mark.parametrize("linked", [False, True], ids=["folder", "symlink"])
+@pytest.mark.parametrize(
+    "linked", [pytest.param(False, marks=pytest.mark.full), True], ids=["folder", "symlink"]
+)
 def test_only_the_attempts_objects_leave_the_source(mariadb, tmp_path, linked):
     load = Load(tmp_path / "user", mariadb)
     folder = source = load.root / "data" / "source"
@@ -211,6 +218,7 @@ def versions_in(store, bucket):
     return [each["Key"] for kind in ("Versions", "DeleteMarkers") for each in listed.get(kind, ())]
 
 
+@pytest.mark.full
 def test_a_versioned_bucket_loses_the_attempts_versions_or_says_what_remains(
     mariadb,
     s3_server,  # noqa: F811

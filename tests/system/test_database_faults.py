@@ -1,7 +1,6 @@
 """The database and its front ends meet real faults in mid-run."""
 
 import json
-import sys
 
 import pytest
 from attrs import evolve, fields
@@ -16,10 +15,10 @@ from tests.support.fleets import journal_of, lent_machine, newest_run, running, 
 from tests.support.proxy import Proxy
 from tests.support.servers import SqlServer, free_port, url_of, wait_until
 from tests.system.conftest import prepared_on
-from tests.system.survival import intervals, mid_run, survived
+from tests.system.survival import impatient, intervals, mid_run, survived, with_reply_timeout
 
 pytestmark = pytest.mark.full
-SESSIONS = 14  # Of two workers: 8 for customers, 4 for the market and 2 for chores.
+SESSIONS = 14  # Of two workers: 8 for customers, 4 for the market and 2 for maintenance.
 
 
 @pytest.fixture(scope="module")
@@ -141,24 +140,11 @@ def test_sessions_spread_fail_over_and_return_and_the_audit_needs_only_one(prepa
     assert int(intervals(prepared)[-1]["statements"]) > 0
 
 
-def impatient(change):
-    """tipoc, with one of its waits of a minute or more cut short."""
-    imports = "import functools; from coordinator import cli; from coordinator.run import"
-    return [
-        sys.executable,
-        "-c",
-        f"{imports} window, window_runner as runner; {change}; cli.main()",
-    ]
-
-
 def test_a_front_end_that_hangs_for_good_cannot_keep_a_run_from_ending(
     prepared, front_ends, monkeypatch
 ):
     assert fields(SessionSettings).reply_timeout_s.default < PHASE_LIMIT_S
-    change = (
-        "runner.SessionSettings = functools.partial(runner.SessionSettings, reply_timeout_s=12)"
-    )
-    monkeypatch.setattr(prepared, "program", impatient(change))
+    monkeypatch.setattr(prepared, "program", with_reply_timeout(12))
     first, _ = front_ends
     arguments = settings(target__url=urls(front_ends), fleet__local_workers=2, pressure__duration=4)
     with running(prepared, "run", *arguments) as stage:
@@ -176,7 +162,7 @@ def test_a_server_that_stays_down_fails_the_run_and_the_next_one_recovers(
 ):
     only, _ = front_ends
     with monkeypatch.context() as patch:
-        patch.setattr(prepared, "program", impatient("window.PHASE_LIMIT_S = 5"))
+        patch.setattr(prepared, "program", impatient("window", "PHASE_LIMIT_S = 5"))
         with mid_run(prepared, target__url=urls([only]), pressure__duration=5) as (stage, _):
             only.stop()
             receipt = stage.receipt(status=1)

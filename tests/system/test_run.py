@@ -4,19 +4,13 @@ import signal
 
 import pytest
 
-from shared.db.connections import connect
-from shared.db.queries import query
 from shared.workload.statements import STATEMENT_IDS
 from shared.workload.transaction_types import TransactionType
 from tests.support.cli import Tipoc
 from tests.support.fleets import is_gone, journal_of, newest_run, running, settings
 from tests.support.servers import wait_until
 from tests.system.conftest import SHORT_RUN, prepared_on
-
-
-def sql(tipoc, statement):
-    with connect(tipoc.endpoint) as connection:
-        return query(connection, statement)
+from tests.system.survival import codes, intervals, sql
 
 
 @pytest.fixture(scope="module")
@@ -103,21 +97,16 @@ def test_a_rate_under_the_minimum_fails_the_run(prepared):
     assert receipt["open_loop"]["offered"] == 200
 
 
-def test_a_write_from_outside_fails_the_audit(prepared):
-    with running(prepared, "run") as stage:
-        stage.until_second(0)
-        sql(prepared, "UPDATE last_trade SET lt_vol = lt_vol + 1 LIMIT 1")
-        receipt = stage.receipt(status=1)
-    [failed] = [check for check in receipt["audit"] if not check["passed"]]
-    assert failed["name"] in receipt["failures"][0]
-
-
 def test_ctrl_c_leaves_a_receipt_and_no_process_and_the_next_run_recovers(prepared):
     with running(prepared, "run", *settings(pressure__duration=60)) as stage:
         stage.until_second(2)
         family = stage.family()
         stage.process.send_signal(signal.SIGINT)
-        assert stage.receipt(status=130)["status"] == "interrupted"
+        receipt = stage.receipt(status=130)
+    assert (receipt["status"], receipt["partial"]) == ("interrupted", True)
+    assert "partial" in codes(receipt)
+    assert receipt["throughput"]["elapsed_seconds"] == len(intervals(prepared)) >= 1
+    assert "cut short" in (newest_run(prepared) / "report.html").read_text()
     assert family
     assert all(map(is_gone, family))
     broken = newest_run(prepared).name
@@ -164,9 +153,13 @@ def test_a_killed_coordinator_leaves_no_process_and_the_next_run_passes(tmp_path
     tipoc.passes("prepare")
     with running(tipoc, "run", *settings(pressure__duration=60)) as stage:
         stage.until_second(2)
+        folder = newest_run(tipoc)
+        wait_until(lambda: '"partial"' in (folder / "receipt.json").read_text())
         family = stage.family()
         assert any("mariadbd" in process.name() for process in family)
         stage.process.kill()
     wait_until(lambda: all(map(is_gone, family)), 60, "the coordinator's children to end")
     assert json.loads((newest_run(tipoc) / "receipt.json").read_text())["status"] == "interrupted"
+    assert len(intervals(tipoc)) >= 3
     assert tipoc.passes("run")["recovery"]["cancelled_trades"] > 0
+    assert "cut short" in (folder / "report.html").read_text()

@@ -133,6 +133,7 @@ def test_a_fleet_key_has_16_characters_or_more(mariadb, tmp_path, length, accept
     assert (worker.returncode, "fewer than 16" in worker.stderr) == (2, True)
 
 
+@pytest.mark.full
 def test_a_command_set_at_init_is_kept_privately_and_never_run_in_part(mariadb, tmp_path):
     cli = on(mariadb, tmp_path, "fleet.local_workers = 1")
     sides = settings(compare__a__before=noting("-p", MARK), compare__b__before=noting(f"P={MARK}"))

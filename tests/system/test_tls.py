@@ -82,11 +82,11 @@ def test_mysql_without_tls_is_never_sent_the_password_in_clear(tmp_path):
             cli = on(proxy.endpoint, tmp_path)
             cli.env["TIPOC_DB_PASSWORD"] = "hunter2x"
             assert "offers no TLS" in cli.refuses("init", "--set", "target.tls=required")
-            assert "local_infile" not in cli.run("init").stderr
-            assert cli.root.exists()
+            cli.passes("init")
     assert b"hunter2x" not in b"".join(proxy.requests)
 
 
+@pytest.mark.full
 def test_on_this_host_auto_uses_tls_only_where_it_is_demanded(tmp_path):
     with with_tls(tmp_path) as server:
         for requirement, in_clear in (("", True), ("REQUIRE SSL", False)):

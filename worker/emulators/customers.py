@@ -1,7 +1,7 @@
 """The Customer Emulator: it consumes leased tokens, at once or on a schedule."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
 
 from shared.base.clock import RunClock
 from shared.protocol.window import Share, WindowPlan
@@ -16,6 +16,8 @@ from worker.emulators.recorder import Recorder
 from worker.sessions.job import Job, JobStatus
 from worker.transactions.catalog import PROCEDURES
 from worker.transactions.statement import ROLLBACK
+
+MOST_HELD_ORDERS = 10_000  # In an open loop. Any more are dropped.
 
 _TRADE_ORDER = PROCEDURES[TransactionType.TRADE_ORDER]
 
@@ -32,9 +34,13 @@ class Customers:
         outbox: Outbox,
     ) -> None:
         self.open = False
+        self.hold = False  # The market's backlog holds new work back.
         self.starved = False  # A session was free, and no lease had anything for it.
         self.due_s = math.inf  # When the next token is scheduled, in an open loop.
         self._gap_s = 0.0
+        self._held: deque[Job] = deque()
+        self._released = 0  # Held orders that are now under way.
+        self._most_released = 1
         self._plan, self._end_s, self._lineage = plan, plan.end_s, lineage
         self._tokens, self._trade_ids = tokens, trade_ids
         self._clock, self._recorder, self._outbox = clock, recorder, outbox
@@ -45,6 +51,7 @@ class Customers:
             self._gap_s, self.due_s = 0.0, math.inf
             return
         self._gap_s = 1 / share.rate
+        self._most_released = max(1, share.customer_sessions // 2)  # The rest keep the schedule.
         if self.due_s == math.inf:
             stagger_s = self._gap_s * share.place / share.workers
             self.due_s = max(0, self._clock.elapsed_s()) + stagger_s
@@ -56,39 +63,71 @@ class Customers:
             self._recorder.counters[WorkloadCounter.TOKENS_DROPPED] += self._skip_to(
                 min(now_s, self._end_s)
             )
+        self._drop(len(self._held))
+        self._held.clear()
         self.open, self._gap_s, self.due_s = False, 0.0, math.inf
 
     def next_job(self) -> Job | None:
         now_s = self._clock.elapsed_s()
         if not (self.open and 0 <= now_s < self._end_s):
             return None
-        due_s = None
         if self._gap_s:
-            if self.due_s < self._plan.warmup_s <= now_s:
-                self._skip_to(self._plan.warmup_s)  # The warm-up's backlog is not the window's.
-            if (due_s := self.due_s) > now_s:
-                return None
+            job = self._scheduled(now_s) or self._release()
+        else:
+            job = None if self.hold else self._draw(now_s, None)
+        if job and job.procedure is _TRADE_ORDER:
+            job.request.trade_id = self._trade_ids.take()
+        return job
+
+    def _draw(self, now_s: float, due_s: float | None) -> Job | None:
         self.starved = not (self._tokens.left and self._trade_ids.left)
         if self.starved:
             return None
-        self.due_s += self._gap_s
         kind, request = self._lineage.request(self._tokens.take(), now_s)
         self._recorder.counters[WorkloadCounter.TOKENS_CONSUMED] += 1
-        job = Job(PROCEDURES[kind], request, due_s)
-        if job.procedure is _TRADE_ORDER:
-            job.request.trade_id = self._trade_ids.take()
+        return Job(PROCEDURES[kind], request, due_s)
+
+    def _scheduled(self, now_s: float) -> Job | None:
+        """Only orders add to the market's backlog, so all else keeps to its schedule."""
+        if self.due_s < self._plan.warmup_s <= now_s:
+            self._skip_to(self._plan.warmup_s)  # The warm-up's backlog is not the window's.
+        while self.due_s <= now_s and (job := self._draw(now_s, self.due_s)):
+            self.due_s += self._gap_s
+            if not (self.hold and job.procedure is _TRADE_ORDER):
+                return job
+            if len(self._held) < MOST_HELD_ORDERS:
+                self._held.append(job)
+            else:
+                self._drop(1)
+        return None
+
+    def _release(self) -> Job | None:
+        may = not self.hold and self._released < self._most_released and self._trade_ids.left
+        if not (may and self._held):
+            return None
+        job = self._held.popleft()
+        job.due_s, job.note = None, True  # The time that we held it is not the database's.
+        self._released += 1
         return job
+
+    def _drop(self, orders: int) -> None:
+        self._recorder.counters[WorkloadCounter.TOKENS_DROPPED] += orders
+        self._recorder.counters[WorkloadCounter.TOKENS_HANDLED] += orders
 
     def finished(self, job: Job) -> None:
         counters = self._recorder.record(job)
         self._recorder.counters[WorkloadCounter.TOKENS_HANDLED] += 1
-        if job.procedure is not _TRADE_ORDER or counters is None:
+        if job.procedure is not _TRADE_ORDER:
+            return
+        self._released -= bool(job.note)
+        if counters is None:
             return
         if job.outcome is ROLLBACK:
             counters[WorkloadCounter.ORDERS_ROLLED_BACK] += 1
             return
         self._count(job.outcome, counters)
         if job.status is JobStatus.DONE:
+            self._recorder.commits.append((job.outcome.trade_id, int(job.ended_s * 1000), 0))
             self._outbox.send([job.outcome])
 
     def _count(self, order: Order, counters: Counter[WorkloadCounter]) -> None:

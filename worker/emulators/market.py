@@ -67,6 +67,9 @@ class Market:
                 counters[_COUNTER_OF[job.outcome]] += 1
                 if job.outcome is Settled.FILLED and job.note.trade_type in SELL_TYPES:
                     counters[WorkloadCounter.SELLS_FILLED] += 1
+            if job.status is JobStatus.DONE and job.outcome is not Settled.REPEATED:
+                commit = job.note.trade_id, int(job.ended_s * 1000), job.request.stamp.at_ms
+                self._recorder.commits.append(commit)
         elif counters is not None:
             counters[WorkloadCounter.FEEDS_COMMITTED] += 1
             counters[WorkloadCounter.TICKER_QUANTITY] += sum(

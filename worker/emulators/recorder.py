@@ -1,10 +1,14 @@
-"""Counts each transaction in the second in which it ends."""
+"""Counts each transaction in the second in which it ends, and times it by where it began."""
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from time import process_time
 
+import numpy as np
+
 from shared.base.redaction import redact
+from shared.protocol.commits import pack_commits
 from shared.protocol.latency import Histogram
 from shared.protocol.tallies import Interval, TransactionTally
 from shared.protocol.window import WindowPlan
@@ -13,6 +17,11 @@ from shared.workload.transaction_types import TransactionType
 from worker.sessions.job import Job, JobStatus
 
 DISTINCT_PROBLEMS_KEPT = 20
+BACKGROUND = (TransactionType.DATA_MAINTENANCE, TransactionType.TRADE_CLEANUP)
+_ERRORS = (JobStatus.WRONG_ANSWER, JobStatus.ERROR, JobStatus.BLOCKED)
+
+# When its latency began, when it started and ended, its statements and its retries.
+_Timing = tuple[float, float, float, int, int]
 
 
 class Recorder:
@@ -21,12 +30,15 @@ class Recorder:
         self.in_doubt: Counter[WorkloadCounter] = Counter()
         self.statuses: Counter[str] = Counter()
         self.problems: Counter[str] = Counter()
+        self.commits: list[tuple[int, int, int]] = []  # Of this second: see Commit.
+        self.in_flight: Callable[[], list[Job]] = list
         self.closed: list[Interval] = []
         self.current = Interval(second=0)
         self._plan = plan
         self._ends_s = math.inf
         self._cpu_s = 0.0
-        self._jobs: dict[TransactionType, list[tuple[float, float, int, int]]] = defaultdict(list)
+        self._jobs: dict[TransactionType, list[_Timing]] = defaultdict(list)
+        self._given_up: Counter[TransactionType] = Counter()  # Of those in `_jobs`.
 
     def start(self, now_s: float) -> None:
         self._cpu_s = process_time()
@@ -35,52 +47,65 @@ class Recorder:
     def record(self, job: Job) -> Counter[WorkloadCounter] | None:
         """The counters for the job's effects: the certain ones, those in doubt, or none."""
         if job.ended_s >= self._ends_s:
-            self.roll(job.ended_s)
+            self.roll(job.ended_s, job)
+        began_s, kind = job.started_s, job.procedure.transaction_type
+        if job.due_s is not None:
+            # Waiting that was done in the warm-up is not the window's.
+            began_s = max(job.due_s, min(began_s, self._plan.warmup_s))
+        self._jobs[kind].append((began_s, job.started_s, job.ended_s, job.statements, job.retries))
         if job.status is JobStatus.DONE:
-            began_s = job.started_s
-            if job.due_s is not None:
-                # Waiting that was done in the warm-up is not the window's.
-                began_s = max(job.due_s, min(began_s, self._plan.warmup_s))
-            self._jobs[job.procedure.transaction_type].append(
-                (job.ended_s - began_s, job.ended_s - job.started_s, job.statements, job.retries)
-            )
             return self.counters
         self.note_problem(job)
-        tally = self.current.by_type.setdefault(job.procedure.transaction_type, TransactionTally())
-        tally.retries += job.retries
-        tally.errors += job.status in (JobStatus.ERROR, JobStatus.BLOCKED)
+        self._given_up[kind] += 1
+        self.current.by_type.setdefault(kind, TransactionTally()).errors += job.status in _ERRORS
         return self.in_doubt if job.status is JobStatus.UNKNOWN else None
 
     def note_problem(self, job: Job) -> None:
         self.statuses[job.status] += 1
         problem = redact(f"{job.status}: {job.procedure.transaction_type}: {job.problem}")[:500]
-        # The first blocked statement is the one that a user must see, however many came before.
+        # The first of each kind is the one that a user must see, however many came before.
         first_of_its_kind = self.statuses[job.status] == 1
         room = len(self.problems) < DISTINCT_PROBLEMS_KEPT
         if room or first_of_its_kind or problem in self.problems:
             self.problems[problem] += 1
 
-    def roll(self, now_s: float) -> None:
+    def roll(self, now_s: float, *just_ended: Job) -> None:
         while now_s >= self._ends_s:
-            self.close_interval()
+            self.close_interval(*just_ended)
 
-    def close_interval(self) -> None:
+    def close_interval(self, *just_ended: Job) -> None:
         if self._ends_s == math.inf:
             return
         interval = self.current
         for kind, jobs in self._jobs.items():
-            latencies, services, statements, retries = zip(*jobs, strict=True)
             tally = interval.by_type.setdefault(kind, TransactionTally())
-            tally.count, tally.statements = len(jobs), sum(statements)
-            tally.retries += sum(retries)
-            tally.latency = Histogram.of(latencies)
-            if self._plan.open_loop:
-                tally.service = Histogram.of(services)
+            tally.count = len(jobs) - self._given_up[kind]
+            self._time(jobs, tally)
         self._jobs.clear()
+        self._given_up.clear()
+        # Data-Maintenance may rightly take long, and nobody waits for it.
+        ages_s = [
+            self._ends_s - job.started_s
+            for job in (*self.in_flight(), *just_ended)
+            if job.started_s < self._ends_s and job.procedure.transaction_type not in BACKGROUND
+        ]
+        interval.in_flight, interval.oldest_in_flight_s = len(ages_s), max(ages_s, default=0.0)
+        interval.acknowledged, self.commits = pack_commits(self.commits), []
         before_s, self._cpu_s = self._cpu_s, process_time()
         interval.cpu_s = self._cpu_s - before_s
         self.closed.append(interval)
         self._open(interval.second + 1)
+
+    def _time(self, jobs: list[_Timing], tally: TransactionTally) -> None:
+        began, started, ended, statements, retries = zip(*jobs, strict=True)
+        tally.statements, tally.retries = sum(statements), sum(retries)
+        began_s, ended_s = np.array(began), np.array(ended)
+        latency_s = ended_s - began_s
+        inside = (began_s >= self._plan.warmup_s) & (began_s < self._plan.end_s)
+        tally.latency = Histogram.of(latency_s[inside])
+        self.current.other_latency.add(Histogram.of(latency_s[~inside]))
+        if self._plan.open_loop:
+            tally.service = Histogram.of((ended_s - np.array(started))[inside])
 
     def _open(self, second: int) -> None:
         self.current = Interval(second)

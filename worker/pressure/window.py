@@ -16,6 +16,7 @@ from shared.protocol.leases import LeaseKind
 from shared.protocol.messages import Directive, Finished
 from shared.protocol.tallies import Totals
 from shared.protocol.window import (
+    BEFORE_THE_START_S,
     MAINTENANCE_SESSIONS,
     Phase,
     WindowControl,
@@ -35,6 +36,7 @@ from worker.emulators.market import Market
 from worker.emulators.outbox import Outbox
 from worker.emulators.ranges import LeasedRanges
 from worker.emulators.recorder import Recorder
+from worker.pressure.outage_log import OutageLog
 from worker.sessions.engine import EventKind, Feeder, JobStatus, open_engine
 
 TICK_S = 0.02  # Everything but statements is looked after this often.
@@ -79,10 +81,12 @@ class _WindowLoop:
         self._market = Market(self._exchange, plan.shards, clock, recorder, outbox)
         self._maintenance = MaintenanceJobs(lineage, self._market, recorder, client.finish)
         self._engine = open_engine(settings, clock, plan.tag(self._member.key), number)
+        recorder.in_flight = self._engine.in_flight
         self._control: WindowControl | None = None
         self._zero_s: float | None = None  # On the coordinator's clock.
         self._leave_by_s: float | None = None
-        self._down: dict[str, str] = {}
+        self._outages = OutageLog()
+        self._writers: list[str] | None = None
         self._fatal: str | None = None
         self._version = self._swept = 0
         self._closed = self._over = False
@@ -111,6 +115,7 @@ class _WindowLoop:
             self._closed = True
             self._member.on_renewal = lambda: None
             self._engine.close()
+            self._take_events()
             self._customers.close(self._clock.elapsed_s())
             self._recorder.close_interval()
             self._tokens.hand_back()
@@ -143,16 +148,26 @@ class _WindowLoop:
             interval.held_s += since_s
         elif self._customers.open and self._customers.starved:
             interval.lease_wait_s += since_s
-        interval.outage |= bool(self._down)
-        for event in self._engine.take_events():
-            log.warning("%s at %s. %s", event.kind, event.endpoint, redact(event.problem))
-            if event.kind is EventKind.FATAL:
-                self._fatal = redact(event.problem)
-            elif event.kind is EventKind.OUTAGE_BEGAN:
-                self._down[event.endpoint], interval.outage = redact(event.problem), True
-            else:
-                self._down.pop(event.endpoint, None)
+        interval.outage |= self._outages.is_down
+        self._take_events()
         self._recorder.roll(self._clock.elapsed_s())
+
+    def _take_events(self) -> None:
+        for event in self._engine.take_events():
+            problem = redact(event.problem)
+            log.warning("%s at %s. %s", event.kind, event.endpoint, problem)
+            # Until the window has its start, the clock has no meaning.
+            at_s = event.at_s if self._zero_s is not None else BEFORE_THE_START_S
+            match event.kind:
+                case EventKind.FATAL:
+                    self._fatal = problem
+                case EventKind.OUTAGE_BEGAN:
+                    self._outages.began(event.endpoint, at_s, problem)
+                    self._recorder.current.outage = True
+                case EventKind.OUTAGE_ENDED:
+                    self._outages.ended(event.endpoint, at_s)
+                case EventKind.FIRST_COMMIT:
+                    self._outages.committed(at_s)
 
     def _is_ours(self, directive: Directive) -> bool:
         return directive.window is not None and directive.window.number == self._plan.number
@@ -174,6 +189,9 @@ class _WindowLoop:
             self._zero_s = control.zero_s
             self._follow_lease()
             self._recorder.start(self._clock.elapsed_s())
+        if control.writers is not None and control.writers != self._writers:
+            self._writers = control.writers
+            self._engine.use_only(control.writers)
         if before is None or control.share != before.share:
             self._engine.resize(self._customers, control.share.customer_sessions)
             self._engine.resize(self._market, control.share.market_sessions)
@@ -186,7 +204,7 @@ class _WindowLoop:
             taker.accept(directive.leases)
         if control.phase is Phase.PRESSURE:
             self._customers.pace(control.share)
-            self._customers.open = not control.hold
+            self._customers.open, self._customers.hold = True, control.hold
         else:
             self._customers.close(self._clock.elapsed_s())
         shards = set()
@@ -226,7 +244,7 @@ class _WindowLoop:
             overdue_s=exchange.overdue_s(self._clock.elapsed_s()),
             unknown_commits=recorder.statuses[JobStatus.UNKNOWN],
             orders=self._outbox.stream.batch(),
-            down=self._down,
+            outages=self._outages.spells,
             intervals=recorder.closed,
             totals=to_text(self._totals()) if recorder.closed or self._closed else None,
         )
@@ -240,6 +258,8 @@ class _WindowLoop:
             dict(recorder.statuses),
             dict(recorder.problems),
             self._lineage.observed(),
+            self._engine.reconnects,
+            self._engine.silences,
         )
 
 

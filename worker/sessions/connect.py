@@ -11,9 +11,10 @@ from MySQLdb.constants import CLIENT
 from shared.db.connections import connect, error_number, is_encrypted
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
+from shared.db.read_only import is_read_only
 from shared.db.session_settings import SessionSettings, SessionValue, variable_problems
 from shared.db.session_tags import end_named, take_name
-from worker.sessions.faults import DISCONNECTIONS, UNAVAILABLE, Outage, SetupRejected
+from worker.sessions.faults import DISCONNECTIONS, UNAVAILABLE, CannotWork, Outage, SetupRejected
 from worker.sessions.literals import quote
 
 PREDECESSOR_TIMEOUT_S = 5.0
@@ -60,6 +61,8 @@ def open_connection(
         on_failure.enter_context(connection)
         if settings.tuned:
             _check_clear_text(connection, endpoint)
+        if proven:
+            _check_writable(connection)
         _take_over(connection, settings, endpoint, name, lost_at)
         for variable, value in settings.all_variables.items():
             _ask(
@@ -70,6 +73,14 @@ def open_connection(
             )
         on_failure.pop_all()
     return connection
+
+
+def _check_writable(connection: Connection) -> None:
+    try:
+        if is_read_only(connection):
+            raise CannotWork("The server is read-only.")
+    except MySQLdb.Error as error:
+        raise Outage(_said(error)) from error
 
 
 def _check_clear_text(connection: Connection, endpoint: Endpoint) -> None:

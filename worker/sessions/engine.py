@@ -1,6 +1,7 @@
 """Runs jobs on lanes of sessions, over either transport. Its caller sees one thread."""
 
 from collections import Counter
+from collections.abc import Container
 from contextlib import suppress
 from functools import partial
 from itertools import count, islice
@@ -11,7 +12,9 @@ import MySQLdb
 
 from shared.base.clock import RunClock
 from shared.db.connections import connect
+from shared.db.read_only import is_read_only
 from shared.db.session_settings import SessionSettings
+from shared.protocol.tallies import Silence
 from shared.workload.statements import STATEMENT_IDS
 from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import EventKind, Feeder, Job, JobStatus, SessionEvent
@@ -103,6 +106,20 @@ class Engine:
             totals[statement_id] = executions + times, all_rows + rows * times
         return totals
 
+    @property
+    def reconnects(self) -> int:
+        return self._context.front_ends.reconnects
+
+    @property
+    def silences(self) -> list[Silence]:
+        return self._context.front_ends.silences
+
+    def use_only(self, addresses: Container[str]) -> None:
+        self._context.front_ends.use_only(addresses)
+        now_s = monotonic()
+        for session in self._sessions():
+            session.inspect(now_s)
+
     def take_events(self) -> list[SessionEvent]:
         front_ends = self._context.front_ends
         events, front_ends.events = front_ends.events, []
@@ -139,7 +156,7 @@ class Engine:
         for session in self._sessions():
             session.inspect(now_s)
         # Sessions that have failed over no longer try their home, so it must be watched for them.
-        front_ends = context.front_ends.all
+        front_ends = context.front_ends.writers
         if now_s < context.permitted_until and not all(each.down for each in front_ends):
             for front_end in front_ends:
                 if front_end.down and not front_end.connecting:
@@ -148,8 +165,8 @@ class Engine:
 
     def _probe(self, front_end: FrontEnd) -> None:
         answered = False
-        with suppress(MySQLdb.Error), connect(front_end.endpoint, read_timeout=5):
-            answered = True
+        with suppress(MySQLdb.Error), connect(front_end.endpoint, read_timeout=5) as connection:
+            answered = not is_read_only(connection)
         self._context.loop.post(partial(self._probed, front_end, answered))
 
     def _probed(self, front_end: FrontEnd, answered: bool) -> None:

@@ -34,6 +34,10 @@ class Outage(Exception):
     """The connection is lost, or the server is unavailable."""
 
 
+class CannotWork(Outage):
+    """The server itself says that it is unavailable, or read-only."""
+
+
 class SetupRejected(Exception):
     """A session can't be set up as the scenario asks. Trying again won't help."""
 

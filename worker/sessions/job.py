@@ -10,7 +10,8 @@ from worker.transactions.statement import Procedure
 
 class JobStatus(StrEnum):
     DONE = "done"  # As intended, which may be a planned rollback.
-    ERROR = "error"  # A row check failed, or the retries were used up.
+    WRONG_ANSWER = "wrong_answer"  # The server answered, but not as a correct world would.
+    ERROR = "error"  # The retries were used up.
     BLOCKED = "blocked"  # A statement could not be built, or the server rejected it for good.
     UNKNOWN = "unknown"  # COMMIT was sent, and nothing can tell whether it landed.
     ABANDONED = "abandoned"  # Halted or closed, and certainly not committed.
@@ -59,6 +60,7 @@ class Feeder(Protocol):
 class EventKind(StrEnum):
     OUTAGE_BEGAN = "outage_began"
     OUTAGE_ENDED = "outage_ended"
+    FIRST_COMMIT = "first_commit"  # Since an outage was noticed.
     FATAL = "fatal"  # Sessions can't be set up as asked, and have stopped trying.
 
 

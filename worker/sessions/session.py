@@ -1,7 +1,7 @@
 """One slot: its connection, the job that it is carrying out, and its way back from an outage."""
 
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from math import inf
 from threading import Thread
@@ -15,19 +15,23 @@ from shared.base.clock import RunClock
 from shared.db.endpoint import Endpoint
 from shared.db.session_settings import SessionSettings
 from shared.db.session_tags import session_name
+from shared.protocol.tallies import Silence
 from worker.sessions.channel import Channel, Reply
 from worker.sessions.connect import open_connection
-from worker.sessions.faults import Outage, SetupRejected
-from worker.sessions.front_ends import FrontEnds
+from worker.sessions.faults import CannotWork, Outage, SetupRejected
+from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import Feeder, Job, JobStatus
 from worker.sessions.loop import Loop
 from worker.sessions.transaction_runner import (
     COMMIT_TRIP,
+    KEEPALIVE_TRIP,
     Executed,
     Step,
     TransactionRunner,
     backoff_s,
+    statement_ids,
 )
+from worker.transactions.statement import ROLLBACK, Call
 
 CONNECTS_AT_ONCE = 8  # For each front end, so as not to overflow its listen queue.
 FIRST_RECONNECT_S = 0.05
@@ -71,10 +75,15 @@ class Session:
             context.clock, context.settings.batch_statements, context.executions
         )
         self._steps: Generator[Step, Any, None] | None = None
-        self._home = self._front_end = context.front_ends.home(slot)
-        self._sent_s = inf  # When the trip that awaits its reply left.
+        self._front_end = context.front_ends.all[0]  # That of its present or last connection.
+        self._must_move = False  # To another front end, once its job is done.
+        self._trip: Sequence[Call] = ()
+        self._sent_s = inf  # When that trip left, while it awaits its reply.
+        self._idle_since_s = 0.0  # Run time.
         self._failures = 0  # Since a job last ended.
-        self._after_loss = False
+        self._lost_on: FrontEnd | None = None  # Where a connection of this slot may linger.
+        self._doubt_on: FrontEnd | None = None  # Where the COMMIT in doubt was sent.
+        self._stuck_since_s: float | None = None  # Run time, while it can't work.
 
     def start(self, job: Job) -> None:
         self.job = job
@@ -92,28 +101,60 @@ class Session:
         """Hang up, so that the server rolls back, and end the job."""
         self._hang_up()
         if job := self.job:
-            self._after_loss = True
+            self._lost_on = self._front_end
             self._runner.give_up(job, JobStatus.ABANDONED, problem)
             self._finish(job)
 
     def inspect(self, now_s: float) -> None:
-        """Notice what no socket will tell: silence, a lapsed lease, a front end that is back."""
-        context = self._context
-        timeout_s = context.settings.reply_timeout_s
-        if now_s - self._sent_s > timeout_s:
-            self._lose(Outage(f"No reply in {timeout_s:g} s."))
+        """Notice what no socket will tell: silence, a lapsed lease, a change of front ends."""
+        context, front_ends = self._context, self._context.front_ends
+        home, is_writer = front_ends.home(self.slot), self._front_end in front_ends.writers
+        self._must_move = not is_writer or bool(
+            home and home is not self._front_end and not home.down
+        )
+        if now_s - self._sent_s > context.settings.reply_timeout_s:
+            self._give_up_waiting(now_s - self._sent_s)
         elif now_s >= context.permitted_until:
             committing = self._runner.in_doubt is not None and self._sent_s < inf
             if self.job and not committing:
                 self._halt()
-        elif self.channel and not self.job and (self._away_from_home() or self._front_end.down):
-            # An idle session would learn of an outage only at its next job, perhaps long after.
-            self._move_home()
+        elif self.channel and self.job:
+            if home and not is_writer:  # A server that has been replaced may never answer.
+                self._lose(Outage("Another server has taken the writes over."))
+        elif self.channel and self._sent_s == inf:
+            if self._must_move or self._front_end.down:
+                # An idle session would learn of an outage only at its next job, perhaps long after.
+                self._move()
+            elif context.clock.elapsed_s() - self._idle_since_s > context.settings.keepalive_s:
+                self._keep_alive(self.channel, now_s)
+
+    def _give_up_waiting(self, waited_s: float) -> None:
+        sent_s, statements = self._context.clock.elapsed_s() - waited_s, statement_ids(self._trip)
+        if self.job:
+            address = self._front_end.endpoint.address
+            self._context.front_ends.fell_silent(Silence(address, statements, sent_s, waited_s))
+        self._stuck_since_s = sent_s
+        self._lose(Outage(f"No reply to {', '.join(statements)} in {waited_s:.0f} s."))
+
+    def _keep_alive(self, channel: Channel, now_s: float) -> None:
+        self._lane.idle.remove(self)
+        self._trip, self._sent_s = KEEPALIVE_TRIP, now_s
+        channel.send(KEEPALIVE_TRIP)
+
+    def _hear_while_idle(self, reply: Reply | None) -> None:
+        if isinstance(reply, Exception) or self._sent_s == inf:
+            return self._lose(Outage(str(reply)))  # Only a dying connection speaks unasked.
+        self._sent_s = inf
+        return self._become_idle()
+
+    def _become_idle(self) -> None:
+        self._idle_since_s = self._context.clock.elapsed_s()
+        self._lane.idle.append(self)
 
     def _advance(self, reply: Reply | None) -> None:
         steps, job = self._steps, self.job
         if steps is None or job is None:
-            return self._lose(Outage(str(reply)))  # Only a dying connection speaks unasked.
+            return self._hear_while_idle(reply)
         try:
             step = steps.throw(reply) if isinstance(reply, Exception) else steps.send(reply)
         except StopIteration:
@@ -123,6 +164,7 @@ class Session:
         if isinstance(step, float):
             self._sent_s = inf
             return self._context.loop.later(step, partial(self._end_pause, steps))
+        self._trip = step
         self._sent_s = now_s = monotonic()
         if now_s >= self._context.permitted_until:
             if step is COMMIT_TRIP:
@@ -139,23 +181,24 @@ class Session:
             self._advance(None)
 
     def _finish(self, job: Job) -> None:
-        job.ended_s = self._context.clock.elapsed_s()
+        context = self._context
+        job.ended_s = self._idle_since_s = context.clock.elapsed_s()
         self.job = self._steps = None
         self._sent_s = inf
-        self._failures = 0
+        if self._failures and self.channel:
+            self._failures, self._stuck_since_s, self._runner.sees_all_commits = 0, None, True
+        if context.front_ends.awaits_commit and _has_committed(job):
+            context.front_ends.committed(self._front_end)
         if self.retired:
             self._hang_up()
         elif self.channel:
-            if self._away_from_home():
-                self._move_home()
+            if self._must_move:
+                self._move()
             else:
                 self._lane.idle.append(self)
         self._lane.feeder.finished(job)
 
-    def _away_from_home(self) -> bool:
-        return self._front_end is not self._home and not self._home.down
-
-    def _move_home(self) -> None:
+    def _move(self) -> None:
         self._hang_up()
         self.connect()
 
@@ -174,15 +217,25 @@ class Session:
             self._lane.idle.remove(self)
 
     def _lose(self, outage: Outage) -> None:
+        """A lost connection is no outage, unless the next one fails too."""
         self._hang_up()
-        self._after_loss = True
+        self._lost_on = self._front_end
+        if self._runner.in_doubt is None:
+            self._doubt_on = None
+        elif self._runner.sees_all_commits:
+            self._doubt_on = self._front_end
         if self.job:
             self._runner.interrupted(self.job, outage)
-        self._back_off(outage)
+        self._back_off(outage, is_outage=isinstance(outage, CannotWork) or self._failures > 0)
 
-    def _back_off(self, outage: Exception) -> None:
-        self._context.front_ends.lost(self._front_end, str(outage))
-        delay_s = backoff_s(self._failures, FIRST_RECONNECT_S, LONGEST_RECONNECT_S)
+    def _back_off(self, fault: Exception, is_outage: bool) -> None:
+        front_ends = self._context.front_ends
+        if self._stuck_since_s is None:
+            self._stuck_since_s = self._context.clock.elapsed_s()
+        delay_s = 0.0
+        if is_outage and self._front_end in front_ends.writers:
+            front_ends.lost(self._front_end, str(fault), self._stuck_since_s)
+            delay_s = backoff_s(self._failures, FIRST_RECONNECT_S, LONGEST_RECONNECT_S)
         self._failures += 1
         self._context.loop.later(delay_s, self.connect)
 
@@ -191,16 +244,25 @@ class Session:
         if self.retired and self.job is None:
             return
         front_end = context.front_ends.choose(self.slot, self._failures)
-        if front_end.connecting >= CONNECTS_AT_ONCE or monotonic() >= context.permitted_until:
+        if (
+            front_end is None
+            or front_end.connecting >= CONNECTS_AT_ONCE
+            or monotonic() >= context.permitted_until
+        ):
             context.loop.later(FIRST_RECONNECT_S, self.connect)
             return
-        self._front_end = front_end
+        self._front_end, self._must_move = front_end, False
         self.connecting = True
         front_end.connecting += 1
-        # Any front end can end a lost session, but a commit in doubt calls for the word of all.
-        lost_at = [front_end.endpoint] if self._after_loss else []
-        if self._runner.in_doubt is not None:
-            lost_at = list(context.settings.topology.endpoints)
+        # Only its own server can prove a session gone. For a commit in doubt, all of that
+        # server's addresses are asked. A session that was sent no COMMIT can never commit.
+        doubt_on = self._doubt_on if self._runner.in_doubt is not None else None
+        self._runner.sees_all_commits = doubt_on is None or doubt_on.server == front_end.server
+        lost_at = []
+        if doubt_on and self._runner.sees_all_commits:
+            lost_at = context.front_ends.speaking_for(front_end)
+        elif self._lost_on and self._lost_on.server == front_end.server:
+            lost_at = [front_end.endpoint]
         Thread(target=self._open, args=[lost_at], name="connect", daemon=True).start()
 
     def _open(self, lost_at: list[Endpoint]) -> None:
@@ -233,14 +295,20 @@ class Session:
             context.front_ends.rejected(self._front_end, str(opened))
             self.abandon(str(opened))
         elif isinstance(opened, Exception):
-            self._back_off(opened)
+            self._back_off(opened, is_outage=True)
         else:
             context.front_ends.reached(self._front_end)
-            self.channel, self._after_loss = opened, False
+            context.front_ends.reconnects += self._lost_on is not None
+            self.channel, self._lost_on = opened, None
             opened.attach(context.loop, self._advance)
             self._runner.reconnected()
             if self.job:
                 self._steps = self._runner.carry_out(self.job)
                 self._advance(None)
             else:
-                self._lane.idle.append(self)
+                self._failures, self._stuck_since_s = 0, None
+                self._become_idle()
+
+
+def _has_committed(job: Job) -> bool:
+    return job.status is JobStatus.DONE and job.procedure.writes and job.outcome is not ROLLBACK

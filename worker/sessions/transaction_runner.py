@@ -13,11 +13,13 @@ import random
 from collections.abc import Generator, Sequence
 from typing import Any
 
+from shared.db.read_only import READ_ONLY_ERRORS
 from worker.sessions.faults import (
     CONFLICTS,
     INCONCLUSIVE,
     INTERRUPTIONS,
     UNAVAILABLE,
+    CannotWork,
     Outage,
     ServerError,
     Unusable,
@@ -48,6 +50,7 @@ def _control(sql: str) -> Call:
 
 COMMIT_TRIP = (_control("COMMIT"),)
 ROLLBACK_TRIP = (_control("ROLLBACK"),)
+KEEPALIVE_TRIP = (_control("DO 0"),)
 _AUTOCOMMIT_ON = _control("SET autocommit = 1")
 _AUTOCOMMIT_OFF = _control("SET autocommit = 0")
 _SET_LEVEL = {
@@ -70,6 +73,8 @@ class TransactionRunner:
         self._autocommit: bool | None = None  # None where the server's state is not known.
         self._level: Isolation | None = None
         self.in_doubt: Executed | None = None  # The work of a COMMIT that has had no answer.
+        # False on another server than the one that was sent that COMMIT: it may yet arrive here.
+        self.sees_all_commits = True
 
     def reconnected(self) -> None:
         self._autocommit, self._level = True, None
@@ -128,12 +133,15 @@ class TransactionRunner:
     ) -> Generator[Step, Any, Any]:
         """Carry a transaction's trips, and check their rows. No level means autocommit."""
         results: Any = None
+        calls: Sequence[Call] = ()
         in_mode = self._autocommit if level is None else self._in_explicit_mode(level)
         while True:
             try:
                 calls = transaction.send(results)
             except StopIteration as stop:
                 return stop.value
+            except RowCheckFailed as wrong:
+                raise RowCheckFailed(f"{', '.join(statement_ids(calls))}: {wrong}") from None
             if not calls:
                 results = []
                 continue
@@ -196,7 +204,7 @@ class TransactionRunner:
                 commit_probe(job.request, job.outcome), _READ_COMMITTED, []
             )
             yield ROLLBACK_TRIP
-        if landed is None:
+        if landed is None or not (landed or self.sees_all_commits):
             self.give_up(
                 job, JobStatus.UNKNOWN, f"Nothing can tell if COMMIT landed. {job.problem}"
             )
@@ -214,6 +222,12 @@ class TransactionRunner:
         job.status, job.statements, job.problem = _DONE, len(executed), ""
 
 
+def statement_ids(calls: Sequence[Call]) -> tuple[str, ...]:
+    """Without the settings that go ahead of a trip, unless there is nothing else."""
+    statements = dict.fromkeys(statement for statement, _ in calls)
+    return tuple(x.id for x in statements if x.counted) or tuple(x.id for x in statements)
+
+
 def _only_reads(call: Call) -> bool:
     return call[0].sql.startswith("SELECT")
 
@@ -221,14 +235,14 @@ def _only_reads(call: Call) -> bool:
 def _worth_retrying(fault: Exception) -> bool:
     if not isinstance(fault, ServerError):
         return False
-    if fault.number in UNAVAILABLE:
-        raise Outage(str(fault))
+    if fault.number in UNAVAILABLE or fault.number in READ_ONLY_ERRORS:
+        raise CannotWork(str(fault))
     return fault.number in CONFLICTS or fault.number in INTERRUPTIONS
 
 
 def _verdict(fault: Exception) -> tuple[JobStatus, str]:
     if isinstance(fault, RowCheckFailed):
-        return JobStatus.ERROR, str(fault)
+        return JobStatus.WRONG_ANSWER, str(fault)
     if isinstance(fault, ServerError | Unusable):
         return JobStatus.BLOCKED, str(fault)
     return JobStatus.BLOCKED, f"The next statement could not be built: {fault!r}"

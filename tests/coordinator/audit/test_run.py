@@ -85,7 +85,7 @@ class Window:
             "first_trade_id": self.trading.first_trade_id,
             "tickers": 1,
         }
-        return audit_run(self.target, small_world(), **arguments | changes)
+        return audit_run(self.target, small_world(), **arguments | changes)[0]
 
 
 @pytest.fixture(scope="module")
@@ -154,7 +154,7 @@ def test_a_large_world_shares_totals_between_accounts(target, connection, monkey
     assert max(map(len, snapshot.amounts.values())) <= 101
     spoil = Spoil("", "customer_account", {"ca_bal": "ca_bal + 1"}, names="{ca_id}")
     with spoiled(connection, spoil) as account:
-        found = failures(audit_run(target, small_world(), snapshot, [], {}, 0, tickers=0))
+        found = failures(audit_run(target, small_world(), snapshot, [], {}, 0, tickers=0)[0])
     first = int(account) // 100 * 100
     assert found.keys() == {"account_cash"}
     assert f"ca_id={first}..{first + 99}" in found["account_cash"]

@@ -71,6 +71,6 @@ def test_a_full_disk_is_said_in_words_and_each_stage_can_be_run_again(tmp_path, 
 def test_a_stage_is_refused_while_another_holds_its_database(tmp_path, mariadb):
     endpoint = mariadb.unused_database()
     tipoc = Tipoc(tmp_path, f'size = "10M"\ntarget.url = "{url_of(endpoint)}"')
-    with DatabaseLock(endpoint, print):
+    with DatabaseLock(lambda: endpoint, print):
         assert "Another tipoc stage" in tipoc.refuses("init")
     assert not (tmp_path / "runs").exists()

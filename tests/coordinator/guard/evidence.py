@@ -47,6 +47,14 @@ def with_failure(text, code="made_up", status="fail"):
     return {"status": status, "failures": [text], "warnings": [], "findings": findings}
 
 
+def nothing_lost(window):
+    facts = window["temporal_closeout"]["facts"]
+    commits = sum(
+        facts[x]["low"] for x in ("orders_committed", "results_filled", "results_cancelled")
+    )
+    return {"acknowledged": commits, "lost": 0, "lost_trade_ids": [], "lost_seconds": 0}
+
+
 def findings_for(window):
     """The fields that the present rules give a stored window."""
     result = decode(window, WindowResult)
@@ -133,6 +141,7 @@ class Evidence:
     def under_present_rules(self):
         """As if another build with today's rules had judged its run."""
         with self.editing(RECEIPT) as receipt:
+            receipt.update(durability=nothing_lost(receipt))
             receipt.update(findings_for(receipt), rules=RULES)
         return self.reseal()
 

@@ -29,6 +29,7 @@ from tests.coordinator.guard.evidence import (
     RECEIPT,
     Evidence,
     findings_for,
+    nothing_lost,
 )
 
 SOURCE = "s3://synthetic/source"
@@ -170,6 +171,7 @@ class Synthetic(Evidence):
         window["restore"] = restored | {"tables": tables} if restore else None
         window["query_evidence"] = {each: {"count": count, "rows": 0} for each in STATEMENT_IDS}
         window["audit"] = _passed(RUN_CHECK_NAMES)
+        window["durability"] = nothing_lost(window)
         window["leases"] |= firsts
         window["server"]["kind"] = "tidb"
         window["driver"]["saturated"] = False

@@ -90,10 +90,10 @@ def test_point_5_allows_no_other_empty_table(synthetic):
 def test_point_7_allows_no_blocked_statement(synthetic):
     with synthetic.fixed().fixed(seconds=2).editing(RECEIPT) as receipt:
         receipt["throughput"]["blocked_statement_count"] = receipt["outcomes"]["blocked"] = 1
-    assert_unmet(synthetic, {7, 8, 9}, "1 statements were blocked")
+    assert_unmet(synthetic, {7, 8, 9}, "The server rejected 1 statement")
     with synthetic.editing(RECEIPT) as receipt:
-        receipt.update(with_failure("1 statements were blocked."))
-    assert_unmet(synthetic, {7, 8}, "1 statements were blocked")
+        receipt.update(with_failure("The server rejected 1 statement."))
+    assert_unmet(synthetic, {7, 8}, "The server rejected 1 statement")
 
 
 @pytest.mark.parametrize("minimum", [0, 10_000])

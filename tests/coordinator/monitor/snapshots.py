@@ -67,6 +67,7 @@ def scene(folder, workers=2, stage="run", name="trial"):
 def second(number, **fields):
     figures = {"statements": 12_345, "transactions": 890, "outage": False}
     figures |= {"retries": 0, "errors": 0, "workers": 2, "backlog": 7, "cpu_s": 1.74}
+    figures |= {"in_flight": 8, "oldest_in_flight_ms": 12.5, "held_back": False}
     return {"second": number, **figures, "p50_ms": 1.5, "p99_ms": 23.4, "max_ms": 99.0} | fields
 
 
@@ -82,6 +83,7 @@ def window(**fields):
         "mee": {"backlog": 7, "overdue_s": 0, "holding_back": False, "orders_routed": 4321},
         "dm": {"next_step": 3, "acknowledged": 3},
         "down": [],
+        "stalls": [],
         "lost_workers": [],
         "measured": {kind.value: tally for kind in TransactionType},
         "overall": None,

@@ -67,7 +67,7 @@ def test_a_window_that_never_began_has_no_figures(run):
     receipt["temporal_closeout"] |= {"complete": False, "rules": []}
     page = run.page()
     assert "has no figures. No session opened." in page.says("verdict")
-    assert "nothing was audited" in page.says("audit")
+    assert "No window was audited" in page.says("audit")
     assert "<svg" not in page.html
 
 
@@ -80,7 +80,7 @@ def test_a_run_that_ended_before_it_had_a_plan_has_a_report(run):
     write_json(run.folder / "receipt.json", receipt)
     write_report(read_evidence(run.folder), run.folder)
     page = Page(run.folder / "report.html")
-    assert re.fullmatch("Failed No window was measured.* Gone.", page.says("verdict"))
+    assert re.fullmatch("Failed No second was measured.* Gone.", page.says("verdict"))
     assert f"{run.receipt['server']['version']}, as seen at init" in page.text
 
 

@@ -13,6 +13,7 @@ def assignment(name, final, counters, in_doubt=None):
     return SimpleNamespace(
         member=SimpleNamespace(id=name),
         status=SimpleNamespace(final=final),
+        is_active=False,
         totals=to_text({"counters": counters, "in_doubt": in_doubt or {}}),
     )
 

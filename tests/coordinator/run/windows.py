@@ -8,7 +8,6 @@ from attrs import evolve
 from coordinator.fleet.journal import Journal
 from coordinator.fleet.server import FleetServer
 from coordinator.run.result import Conditions, window_result
-from coordinator.run.totals import FleetTotals
 from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart
 from shared.base.dialect import ServerKind
@@ -48,7 +47,7 @@ def serving(folder, **changes):
     with closing(Journal(folder / "events.jsonl", "attempt")) as journal:
         server = FleetServer("run", "build", 600, journal, lambda member: None)
         start = WindowStart(8, None, first_token=0, windows_before=0, earlier_windows=0)
-        server.activity = WindowActivity(server, evolve(PLAN, **changes), start)
+        server.activity = WindowActivity(server, evolve(PLAN, **changes), start, [].append)
         yield server
 
 
@@ -78,6 +77,9 @@ def result_of(fleet_server):
     conditions = Conditions(
         restore=None,
         recovery=None,
+        start_check="totals",
+        audit_scope="run",
+        events=[],
         server=window().server,
         required_qps=0,
         server_statements=None,
@@ -87,5 +89,4 @@ def result_of(fleet_server):
         journal_problems=[],
         dropped_messages={},
     )
-    totals = FleetTotals.of(activity.assignments.all.values(), activity.record)
-    return window_result(activity, totals, conditions, audit=None)
+    return window_result(activity, conditions, audit=None)

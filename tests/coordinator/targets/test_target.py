@@ -80,19 +80,19 @@ def test_the_lock_keeps_a_second_stage_out_even_after_a_restart(tmp_path, impati
     lost = []
     with SqlServer(tmp_path / "server") as server:
         endpoint = server.unused_database()
-        with DatabaseLock(endpoint, lost.append):
+        with DatabaseLock(lambda: endpoint, lost.append):
             server.kill()
             server.start()
             wait_until(lambda: holder(endpoint))
             with pytest.raises(Refusal, match="Another tipoc stage"):
-                DatabaseLock(endpoint, lost.append).__enter__()
+                DatabaseLock(lambda: endpoint, lost.append).__enter__()
         wait_until(lambda: not holder(endpoint))
     assert not lost
 
 
 def test_a_lock_lost_to_another_stage_is_reported(mariadb, impatient):
     endpoint, lost = mariadb.unused_database(), []
-    with DatabaseLock(endpoint, lost.append), connect(mariadb.endpoint) as other:
+    with DatabaseLock(lambda: endpoint, lost.append), connect(mariadb.endpoint) as other:
         other.send_query(f"SELECT GET_LOCK('{lock_name(endpoint.database)}', 60)")
         with connect(mariadb.endpoint) as admin:
             wait_until(lambda: "User lock" in str(query(admin, "SHOW PROCESSLIST")))

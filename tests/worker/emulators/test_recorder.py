@@ -38,13 +38,14 @@ def test_a_transaction_counts_in_the_second_in_which_it_ends():
 
 
 @pytest.mark.parametrize("status", [each for each in JobStatus if each is not JobStatus.DONE])
-def test_only_a_transaction_that_ended_as_intended_counts_its_statements(status):
+def test_a_transaction_that_was_given_up_is_timed_but_not_counted(status):
     recorder = recorder_for()
     effects = recorder.record(job(2.0, 2.1, status))
     assert effects is (recorder.in_doubt if status is JobStatus.UNKNOWN else None)
     tally = tallies(recorder)[0]
-    assert (tally.count, tally.statements) == (0, 0)
-    assert tally.errors == (status in (JobStatus.ERROR, JobStatus.BLOCKED))
+    assert tally.count == 0
+    assert tally.errors == (status in (JobStatus.WRONG_ANSWER, JobStatus.ERROR, JobStatus.BLOCKED))
+    assert tally.latency.count() == 1
 
 
 def test_open_loop_latency_runs_from_the_schedule_but_not_through_the_warm_up():
@@ -64,3 +65,20 @@ def test_a_flood_of_errors_does_not_hide_the_first_blocked_statement():
     recorder.record(job(2.0, 2.1, JobStatus.BLOCKED, problem="no such column"))
     assert len(recorder.problems) == DISTINCT_PROBLEMS_KEPT + 1
     assert "blocked: trade_status: no such column" in recorder.problems
+
+
+def test_latency_belongs_to_the_window_in_which_a_transaction_began():
+    recorder = recorder_for()
+    for times in ((1.5, 2.5), (4.0, 9.0), (4.6, 4.7)):
+        recorder.record(job(*times))
+    timed = {second: tally.latency.count() for second, tally in tallies(recorder).items()}
+    assert [second for second, count in timed.items() if count] == [max(timed)]
+    assert sum(timed.values()) == 1
+
+
+def test_each_second_says_what_was_in_flight_at_its_end():
+    recorder, hanging = recorder_for(), job(2.5, 0)
+    recorder.in_flight = lambda: [hanging]
+    recorder.roll(4.0)
+    seen = {each.second: (each.in_flight, each.oldest_in_flight_s) for each in recorder.closed}
+    assert seen == {-2: (0, 0), -1: (0, 0), 0: (1, 0.5), 1: (1, 1.5)}

@@ -1,0 +1,74 @@
+"""What the percentiles of single seconds prove about those of the whole window."""
+
+from collections import Counter
+from math import ceil
+
+from attrs import Factory, define
+
+from coordinator.evidence.intervals import Second
+from coordinator.evidence.receipt import INTERVALS
+from coordinator.evidence.window import WindowResult
+from coordinator.guard.checks import require
+from shared.protocol.window import MAINTENANCE_SESSIONS, market_sessions
+
+_BUCKET_WIDTH = 1.02  # Histograms round a latency by less than this.
+_ROUNDING_MS = 0.01
+
+
+@define
+class LatencyBounds:
+    """A second's p99 says that so many of its transactions took at least that long."""
+
+    at_least: Counter[float] = Factory(Counter)  # By latency, to three digits.
+    highest_ms: float = 0.0
+    highest_begun_inside_ms: float = 0.0  # Of the seconds in which none can have begun earlier.
+
+    def add(self, second: Second) -> None:
+        if not (second.p50_ms and second.p99_ms and second.max_ms):
+            return
+        self.highest_ms = max(self.highest_ms, second.max_ms)
+        if second.max_ms <= second.second * 1000:
+            self.highest_begun_inside_ms = max(self.highest_begun_inside_ms, second.max_ms)
+        count, counted = second.transactions, 0
+        for share, value in ((1, second.max_ms), (0.99, second.p99_ms), (0.5, second.p50_ms)):
+            so_slow = count - ceil(share * count) + 1 if count else 0
+            self.at_least[float(f"{value:.3g}")] += so_slow - counted
+            counted = so_slow
+
+    def lowest_ms(self, share: float, most: int, begun_earlier: int) -> float:
+        """For a window with `most` transactions at most, which leaves out those begun earlier."""
+        slower = -begun_earlier
+        for value in sorted(self.at_least, reverse=True):
+            slower += self.at_least[value]
+            if slower > most - ceil(share * most):
+                return value
+        return 0.0
+
+
+def require_latencies(stated: WindowResult, bounds: LatencyBounds, transactions: int) -> None:
+    """The seconds go by where a transaction ended, and the window by where it began."""
+    latency, late, outcomes = stated.all_transactions.latency_ms, stated.ended_late, stated.outcomes
+    given_up = outcomes.errors + outcomes.blocked + outcomes.unknown + outcomes.abandoned
+    most = transactions + given_up + late.count
+    workers = max(1, len(stated.workers))
+    sessions = stated.concurrency + workers * market_sessions(ceil(stated.concurrency / workers))
+    begun_earlier = sessions + workers * MAINTENANCE_SESSIONS if stated.warmup_seconds else 0
+    high = max(bounds.highest_ms, late.max_ms or 0)
+    slowest = bounds.highest_begun_inside_ms if begun_earlier else bounds.highest_ms
+    require(
+        late.count <= sum(outcomes.outside_window.values()) + given_up
+        or stated.leases.lost_workers,
+        "ended_late counts more transactions than ended outside the window.",
+    )
+    for name, given, low in (
+        ("p50", latency.p50, bounds.lowest_ms(0.5, most, begun_earlier)),
+        ("p99", latency.p99, bounds.lowest_ms(0.99, most, begun_earlier)),
+        ("max", latency.max, max(slowest, late.max_ms or 0)),
+    ):
+        require(
+            low / _BUCKET_WIDTH - _ROUNDING_MS
+            <= (given or 0)
+            <= high * _BUCKET_WIDTH + _ROUNDING_MS,
+            f"The {name} latency is given as {given} ms, but {INTERVALS} puts it between "
+            f"{low} and {high}.",
+        )

@@ -1,0 +1,117 @@
+"""Makes the world ready for each window, and records what the window did to it."""
+
+import time
+from collections.abc import Callable
+
+from attrs import frozen
+
+from coordinator.attempt.environment import Environment
+from coordinator.audit.snapshot import Snapshot, last_trade_id, take_snapshot
+from coordinator.evidence.events import AnyEvent, TradeIdsSkipped
+from coordinator.evidence.load import Restore
+from coordinator.evidence.values import CheckResult
+from coordinator.evidence.window import Recovery, StartCheck
+from coordinator.evidence.world_state import OpenWindow, WorldState
+from coordinator.load.restore import restore_baseline
+from coordinator.run.auditing import audit_whole_world
+from coordinator.run.damage import damage_of, full_audit_failure, require_same_totals
+from coordinator.run.recovery import cancel_open_trades, end_broken_sessions
+from coordinator.run.window_state import WindowState
+from coordinator.scenario.model import PressureSettings
+from coordinator.targets.target import Target
+from shared.base.phrases import counted
+from shared.protocol.window import WindowPlan
+
+
+@frozen
+class ReadyWorld:
+    restore: Restore | None
+    recovery: Recovery | None
+    check: StartCheck
+    snapshot: Snapshot
+
+
+class WorldKeeper:
+    def __init__(
+        self, env: Environment, target: Target, run: str, journal: Callable[[AnyEvent], None]
+    ) -> None:
+        self.state = WorldState.read(env.attempt.root)
+        self._env, self._target, self._run, self._journal = env, target, run, journal
+        self._has_audited_whole = False
+
+    def make_ready(self, pressure: PressureSettings, restore: bool) -> ReadyWorld:
+        env, state = self._env, self.state
+        recovery = restored = None
+        if broken := state.open_window:
+            env.console.say(f"Run {broken.run} did not close out. Settling what it left open.")
+            end_broken_sessions(env.attempt.root, self._target, broken)
+        if restore:
+            restored = restore_baseline(env, self._target)
+            state.windows_since_baseline = state.token_streams = 0
+            state.damage = state.totals = None
+        elif broken:
+            recovery = Recovery(broken.run, self._cancel_open_trades(broken.first_trade_id))
+        skipped = not restore and self._skip_ids_of_other_copies()
+        if restore or broken or skipped:
+            state.open_window = None
+            self._write()
+        snapshot = take_snapshot(self._target, env.attempt.world)
+        check = "restored" if restore else self._check(snapshot, pressure.audit == "full")
+        if earlier := state.windows_since_baseline:
+            env.console.say(
+                f"This world has evolved: {counted(earlier, 'earlier window')} traded in it since "
+                "the baseline."
+            )
+        return ReadyWorld(restored, recovery, "other_copy" if skipped else check, snapshot)
+
+    def next_origin_ms(self) -> int:
+        return max(time.time_ns() // 10**6, self.state.latest_ms + 1000)
+
+    def window_opens(self, plan: WindowPlan) -> None:
+        state, ttl_s = self.state, self._env.scenario.fleet.lease_ttl
+        state.open_window, state.totals = OpenWindow(self._run, plan.first_trade_id, ttl_s), None
+        state.windows += 1
+        state.windows_since_baseline += 1
+        state.trade_id_blocks += 1
+        state.token_streams += 1
+        state.latest_ms = plan.origin_ms + int(plan.end_s * 1000)
+        self._write()
+
+    def window_ended(self, window: WindowState) -> None:
+        self.state.latest_ms = window.plan.origin_ms + int((window.elapsed_s() or 0) * 1000)
+        self._write()
+
+    def window_audited(self, checks: list[CheckResult], after: Snapshot) -> None:
+        """Until now, a crash of the server could have undone the closeout."""
+        self.state.open_window, self.state.totals = None, after.hashes()
+        self.state.damage = damage_of(self._run, checks)
+        self._write()
+
+    def _check(self, snapshot: Snapshot, audits_all: bool) -> StartCheck:
+        state = self.state
+        if state.totals:
+            require_same_totals(state.totals, snapshot, audits_all)
+        if audits_all and not self._has_audited_whole:
+            checks = audit_whole_world(self._env, self._target)
+            self._has_audited_whole = True  # Each later window follows one that did so at its end.
+            state.damage = damage_of(self._run, checks)
+            self._write()
+            if state.damage:
+                raise full_audit_failure(checks)
+            return "full_audit"
+        return "totals" if state.totals else "not_compared"
+
+    def _skip_ids_of_other_copies(self) -> bool:
+        with self._target.connect() as connection:
+            skipped = self.state.skip_past(last_trade_id(connection), self._env.attempt.world)
+        if skipped:
+            self._journal(TradeIdsSkipped(skipped.start, skipped.stop))
+            self._cancel_open_trades(skipped.start)
+            self.state.totals = None
+        return bool(skipped)
+
+    def _cancel_open_trades(self, first_id: int) -> int:
+        return cancel_open_trades(self._target, first_id, self.next_origin_ms())
+
+    def _write(self) -> None:
+        self.state.write(self._env.attempt.root)

@@ -1,0 +1,51 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from coordinator.analysis.recovery_time import with_throughput_back
+from coordinator.analysis.stalls import StallFinder
+from coordinator.evidence.intervals import Second
+from coordinator.evidence.window import Outage, Stall
+
+
+def seconds(counts, waiting=(), held_back=()):
+    return [
+        Second(
+            1,
+            at,
+            transactions=count,
+            oldest_in_flight_ms=1000 * (at in waiting),
+            held_back=at in held_back,
+        )
+        for at, count in enumerate(counts)
+    ]
+
+
+def stalls(*arguments, **flags):
+    return StallFinder(seconds(*arguments, **flags)).stalls()
+
+
+def test_a_stall_needs_two_seconds_of_waiting_in_which_a_tenth_or_less_finished():
+    counts = [100, 10, 0, 100, 0, 100, 11, 11, 100, 100]
+    assert stalls(counts, waiting=range(10)) == [Stall(1, 2)]
+
+
+def test_a_window_that_is_mostly_or_wholly_a_stall_shows_it():
+    assert stalls([100] * 4 + [0] * 11, waiting=range(4, 15)) == [Stall(4, 11)]
+    assert stalls([0] * 5, waiting=range(5)) == [Stall(0, 5)]
+
+
+def test_tokens_that_the_market_holds_back_are_waiting_work():
+    assert stalls([100, 0, 0, 100], held_back=[1, 2]) == [Stall(1, 2, held_back=True)]
+
+
+@given(st.lists(st.integers(0, 1000), max_size=40))
+def test_idle_seconds_are_no_stall(counts):
+    assert stalls(counts) == []
+
+
+def test_throughput_is_back_at_the_first_second_with_nine_tenths_of_the_earlier_rate():
+    outage = Outage(endpoint="a", second=3.5, recovery_seconds=1, reason="", first_commit_seconds=1)
+    back = with_throughput_back(outage, seconds([100, 100, 100, 50, 20, 89, 90, 100]))
+    assert back.throughput_back_seconds == 2.5
+    never = with_throughput_back(outage, seconds([100, 100, 100, 50, 20, 89]))
+    assert never.throughput_back_seconds is None

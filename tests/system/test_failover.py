@@ -1,0 +1,125 @@
+"""A primary and its replica change places in mid-run."""
+
+import json
+
+import pytest
+
+from shared.db.connections import connect
+from shared.db.queries import query
+from tests.coordinator.guard.evidence import assert_honest, assert_valid
+from tests.support.cli import Tipoc
+from tests.support.fleets import newest_run, running, settings
+from tests.support.replication import as_root, catch_up, replicated
+from tests.support.servers import SqlServer, url_of
+from tests.system.conftest import SHORT_RUN, prepared_on
+from tests.system.survival import codes, impatient, intervals, text_of
+
+pytestmark = pytest.mark.full
+SWITCHOVER = """#!/bin/sh
+set -e
+on() { mariadb --no-defaults -uroot -h127.0.0.1 -P"$1" -Ne "$2"; }
+position=$(on "$1" "SET GLOBAL read_only = 1; SELECT @@gtid_binlog_pos")
+on "$2" "DO MASTER_GTID_WAIT('$position'); STOP SLAVE; SET GLOBAL read_only = 0"
+"""
+ORDERS = "SELECT t_id FROM tpce.trade"
+RESULTS = "SELECT t_id, t_dts FROM tpce.trade WHERE t_st_id IN ('CMPT', 'CNCL')"
+
+
+@pytest.fixture
+def pair(tmp_path):
+    """The standby comes first in target.url, and must still be sent no write."""
+    with replicated(tmp_path) as (primary, replica, endpoints):
+        urls = json.dumps([url_of(each) for each in reversed(endpoints)])
+        tipoc = Tipoc(tmp_path, f"{SHORT_RUN}target.url = {urls}\npressure.rate = 150\n")
+        assert replica.endpoint.address in text_of(tipoc.passes("init"), "standby")
+        tipoc.passes("prepare")
+        catch_up(primary, replica)
+        yield tipoc, primary, replica
+
+
+def test_a_planned_switchover_is_an_outage_that_loses_nothing(pair):
+    tipoc, primary, replica = pair
+    script = tipoc.folder / "failover.sh"
+    script.write_text(SWITCHOVER)
+    script.chmod(0o755)
+    command = json.dumps(["./failover.sh", *(str(x.endpoint.port) for x in (primary, replica))])
+    with tipoc.scenario.open("a") as file:
+        file.write(f'pressure.events = [{{at = "3s", name = "<b>switch", command = {command}}}]')
+    with running(tipoc, "run", *settings(pressure__duration=10)) as stage:
+        receipt = stage.receipt()
+    [event], [outage], durability = receipt["events"], receipt["outages"], receipt["durability"]
+    assert (event["exit_status"], event["second"]) == (0, pytest.approx(3, abs=1))
+    assert outage["endpoint"] == primary.endpoint.address
+    assert outage["moved_to"] == replica.endpoint.address
+    assert outage["second"] >= event["second"]
+    assert 0 < outage["first_commit_seconds"] <= outage["throughput_back_seconds"]
+    assert receipt["outcomes"]["blocked"] == receipt["outcomes"]["errors"] == 0
+    assert f"0 of {durability['acknowledged']:,} acknowledged commits were lost" in stage.stderr
+    assert len(as_root(replica, ORDERS)) > len(as_root(primary, ORDERS))
+    assert "&lt;b&gt;switch" in (newest_run(tipoc) / "report.html").read_text()
+    assert_valid(tipoc.root)
+    tipoc.passes("cleanup")
+
+
+def test_a_crash_and_promotion_counts_the_commits_that_the_replica_never_got(pair):
+    tipoc, primary, replica = pair
+    with running(tipoc, "run", *settings(pressure__duration=12)) as stage:
+        stage.until_second(2)
+        as_root(replica, "STOP SLAVE")
+        stage.until_second(4)
+        with connect(primary.endpoint) as holder:
+            # No commit gets past this lock, so all that are in the tables were acknowledged.
+            query(holder, "FLUSH TABLES WITH READ LOCK")
+            written = [set(query(holder, each)) for each in (ORDERS, RESULTS)]
+            stage.until_second(stage.snapshot()["window"]["elapsed_s"] + 0.5)
+            primary.kill()
+        lost = [
+            a - set(as_root(replica, x)) for a, x in zip(written, (ORDERS, RESULTS), strict=True)
+        ]
+        as_root(replica, "SET GLOBAL read_only = 0")
+        receipt = stage.receipt(status=1)
+    durability = receipt["durability"]
+    assert durability["lost"] == sum(map(len, lost)) > 0
+    assert set(durability["lost_trade_ids"]) <= {row[0] for rows in lost for row in rows}
+    assert 1 < durability["lost_seconds"] < 5
+    assert codes(receipt, "failure")[0] == "lost_commits"
+    assert [each["moved_to"] for each in receipt["outages"]] == [replica.endpoint.address]
+    judgement = assert_honest(tipoc.root)
+    assert any(x.passed and x.name.endswith("durability") for x in judgement.checks)
+
+
+@pytest.fixture
+def careless(tmp_path):
+    """A server that acknowledges a commit long before it writes it."""
+    options = ["--innodb-flush-log-at-trx-commit=0", "--innodb-flush-log-at-timeout=60"]
+    with SqlServer(tmp_path / "server", options=options) as server:
+        tipoc = prepared_on(tmp_path, server.unused_database())
+        as_root(server, "FLUSH LOGS")
+        yield tipoc, server
+
+
+def test_a_crash_that_loses_commits_says_so_first(careless):
+    tipoc, server = careless
+    with running(tipoc, "run", *settings(pressure__duration=8, pressure__rate=200)) as stage:
+        stage.until_second(2)
+        server.kill()
+        server.start()
+        receipt = stage.receipt(status=1)
+    assert receipt["durability"]["lost"] > 0
+    assert "acknowledged commits were lost" in receipt["failures"][0]
+    assert_honest(tipoc.root)
+
+
+def test_a_server_that_goes_during_the_audit_leaves_the_figures_unaudited(careless):
+    tipoc, server = careless
+    tipoc.program = impatient("auditing", "AUDIT_PATIENCE_S = 2")
+    # A full audit lasts long enough for the kill to land in it.
+    arguments = settings(pressure__audit="full", pressure__duration=3)
+    with running(tipoc, "run", *arguments) as stage:
+        while "Auditing the database" not in stage.process.stderr.readline():
+            assert stage.process.poll() is None
+        server.kill()
+        receipt = stage.receipt(status=1)
+    assert codes(receipt, "failure") == ["not_audited"]
+    assert receipt["throughput"]["statement_qps"] > 0
+    assert (len(intervals(tipoc)), receipt["partial"]) == (3, False)
