@@ -1,17 +1,32 @@
-"""The statistics and the verdict of a comparison, from its pairs alone. No I/O."""
+"""Who is faster, and whether B is a GO: one rule for pairs and for separate runs. No I/O."""
 
 from collections.abc import Sequence
 from typing import Literal
 
-import numpy as np
-from attrs import evolve
+from attrs import asdict, evolve
 
 from coordinator.analysis.points import flaw_of
-from coordinator.evidence.experiments import Comparison, Pair
+from coordinator.analysis.ratios import (
+    CONFIDENCE,
+    FEWEST_PAIRS,
+    FEWEST_RUNS,
+    RESAMPLES,
+    SEED,
+    Ratio,
+    paired_ratio,
+    welch_ratio,
+)
+from coordinator.evidence.experiments import (
+    Comparison,
+    ComparisonOutcome,
+    ComparisonVerdict,
+    Pair,
+    UnpairedComparison,
+)
+from coordinator.evidence.window import WindowResult
+from coordinator.scenario.model import SIDE_LETTERS, SideNames
+from shared.base.phrases import counted
 
-RESAMPLES = 10_000
-SEED = 1
-CONFIDENCE = 0.95
 MOST_P99_RATIO = 1.05
 
 
@@ -27,58 +42,106 @@ def with_ratios(pair: Pair) -> Pair:
     return evolve(pair, ratio=None, p99_ratio=None)
 
 
-def median_and_interval(ratios: Sequence[float]) -> tuple[float, list[float]]:
-    """The percentile bootstrap of the median. Lists of one length are resampled alike."""
-    # Unlike numpy's newer generators, RandomState is promised never to change its stream.
-    picks = np.random.RandomState(SEED).randint(
-        len(ratios), size=(RESAMPLES, len(ratios)), dtype=np.int32
-    )
-    medians = np.median(np.array(ratios)[picks], axis=1)
-    ends = np.quantile(medians, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-    return float(np.median(ratios)), [float(end) for end in ends]
-
-
-def judge_comparison(pairs: Sequence[Pair], planned_pairs: int, min_gain: float) -> Comparison:
+def judge_comparison(
+    pairs: Sequence[Pair], planned_pairs: int, min_gain: float, names: SideNames = SIDE_LETTERS
+) -> Comparison:
     valid = [pair for pair in map(with_ratios, pairs) if pair.ratio is not None]
     reasons = [flaw for pair in pairs for flaw in _flaws(pair)]
     if (finished := sum(bool(pair.a and pair.b) for pair in pairs)) != planned_pairs:
         reasons.append(f"{finished} of the {planned_pairs} pairs were run.")
-    median = interval = p99_median = p99_interval = None
-    ratios = "No pair is valid, so there is no ratio."
-    if valid:
-        median, interval = median_and_interval([each.ratio or 0 for each in valid])
-        p99_median, p99_interval = median_and_interval([each.p99_ratio or 0 for each in valid])
-        ratios = (
-            f"B's throughput is {_told(median, interval)}, and its p99 is "
-            f"{_told(p99_median, p99_interval)}."
-        )
-        if interval[0] <= 1 + min_gain:
-            reasons.append(
-                f"No gain is proved: the throughput ratio may be as low as {interval[0]:.3f}, "
-                f"and must be above {1 + min_gain:g}."
-            )
-        if p99_interval[1] > MOST_P99_RATIO:
-            reasons.append(
-                f"B's p99 may be worse: the ratio may be as high as {p99_interval[1]:.3f}, and "
-                f"must be at most {MOST_P99_RATIO:g}."
-            )
-    verdict: Literal["GO", "NO-GO"] = "NO-GO" if reasons else "GO"
+    verdict = _verdict(
+        paired_ratio([each.ratio or 0 for each in valid]),
+        paired_ratio([each.p99_ratio or 0 for each in valid]),
+        names,
+        min_gain,
+        reasons,
+        shortfall=f"{counted(len(valid), 'valid pair')}, and it takes {FEWEST_PAIRS}",
+    )
     return Comparison(
-        median_ratio=median,
-        interval=interval,
-        p99_median_ratio=p99_median,
-        p99_interval=p99_interval,
-        verdict=verdict,
-        reasons=reasons,
-        summary=f"{verdict}. {ratios}",
+        **asdict(verdict),
         planned_pairs=planned_pairs,
         valid_pairs=len(valid),
-        min_gain=min_gain,
-        max_p99_ratio=MOST_P99_RATIO,
-        confidence=CONFIDENCE,
         resamples=RESAMPLES,
         seed=SEED,
     )
+
+
+def judge_unpaired(
+    a: Sequence[WindowResult], b: Sequence[WindowResult], names: SideNames = SIDE_LETTERS
+) -> UnpairedComparison:
+    """Each side has a window at least, and each window has a rate and a p99."""
+    verdict = _verdict(
+        welch_ratio([each.qps for each in a], [each.qps for each in b]),
+        welch_ratio([each.p99_ms for each in a], [each.p99_ms for each in b]),
+        names,
+        min_gain=0.0,
+        obstacles=[],
+        shortfall=f"{counted(len(a), 'run')} against {len(b)}, and it takes {FEWEST_RUNS} a side",
+    )
+    return UnpairedComparison(**asdict(verdict), a_runs=len(a), b_runs=len(b))
+
+
+def _verdict(
+    speed: Ratio,
+    p99: Ratio,
+    names: SideNames,
+    min_gain: float,
+    obstacles: list[str],
+    shortfall: str,
+) -> ComparisonVerdict:
+    outcome, finding = _who_is_faster(speed, names, shortfall)
+    if speed.interval and p99.interval:
+        reasons = obstacles + _unmet_limits(speed.interval, p99.interval, names, min_gain)
+    else:
+        reasons = obstacles or [f"There is no interval: {shortfall}."]
+    verdict: Literal["GO", "NO-GO"] = "NO-GO" if reasons else "GO"
+    summary = f"{verdict}. {finding}"
+    if speed.value:
+        summary += (
+            f" {names.b}'s throughput is {_told(speed, names)}, and its p99 is {_told(p99, names)}."
+        )
+    return ComparisonVerdict(
+        outcome=outcome,
+        a_name=names.a,
+        b_name=names.b,
+        median_ratio=speed.value,
+        interval=speed.interval,
+        p99_median_ratio=p99.value,
+        p99_interval=p99.interval,
+        verdict=verdict,
+        reasons=reasons,
+        summary=summary,
+        min_gain=min_gain,
+        max_p99_ratio=MOST_P99_RATIO,
+        confidence=CONFIDENCE,
+    )
+
+
+def _who_is_faster(speed: Ratio, names: SideNames, shortfall: str) -> tuple[ComparisonOutcome, str]:
+    if not (speed.value and speed.interval):
+        return "too_few", f"Too few to say which is faster: {shortfall}."
+    if speed.interval[0] > 1:
+        return "b_faster", f"{names.b} is {speed.value - 1:,.1%} faster than {names.a}."
+    if speed.interval[1] < 1:
+        return "a_faster", f"{names.a} is {1 / speed.value - 1:,.1%} faster than {names.b}."
+    return "no_difference", f"No difference is proved between {names.a} and {names.b}."
+
+
+def _unmet_limits(
+    speed: list[float], p99: list[float], names: SideNames, min_gain: float
+) -> list[str]:
+    reasons = []
+    if speed[0] <= 1 + min_gain:
+        found = f"No gain is proved: the throughput ratio may be as low as {speed[0]:.3f}"
+        if speed[1] < 1:
+            found = f"{names.b} is slower: the throughput ratio is at most {speed[1]:.3f}"
+        reasons.append(f"{found}, and must be above {1 + min_gain:g}.")
+    if p99[1] > MOST_P99_RATIO:
+        reasons.append(
+            f"{names.b}'s p99 may be worse: the ratio may be as high as {p99[1]:.3f}, and "
+            f"must be at most {MOST_P99_RATIO:g}."
+        )
+    return reasons
 
 
 def _flaws(pair: Pair) -> list[str]:
@@ -89,7 +152,6 @@ def _flaws(pair: Pair) -> list[str]:
     ]
 
 
-def _told(median: float, interval: Sequence[float]) -> str:
-    return (
-        f"{median:.3f} times A's ({CONFIDENCE:.0%} interval {interval[0]:.3f} to {interval[1]:.3f})"
-    )
+def _told(ratio: Ratio, names: SideNames) -> str:
+    told, ends = f"{ratio.value:.3f} times {names.a}'s", ratio.interval
+    return f"{told} ({CONFIDENCE:.0%} interval {ends[0]:.3f} to {ends[1]:.3f})" if ends else told

@@ -66,8 +66,8 @@ class Bar:
 
 
 class Console:
-    def __init__(self) -> None:
-        self._screen = _Screen(stderr=True, markup=False, emoji=False, highlight=False)
+    def __init__(self, stderr: bool = True) -> None:
+        self._screen = _Screen(stderr=stderr, markup=False, emoji=False, highlight=False)
         self.is_terminal = self._screen.is_interactive
         # For monitors: the last line said, and the seconds of each step, None while it lasts.
         self.last_line = ""

@@ -82,8 +82,16 @@ class Pair:
         return [(side, trial) for side in self.order if (trial := sides[side])]
 
 
+ComparisonOutcome = Literal["a_faster", "b_faster", "no_difference", "too_few"]
+
+
 @frozen(kw_only=True)
-class Comparison:
+class ComparisonVerdict:
+    """Ratios are B over A. The verdict is B's."""
+
+    outcome: ComparisonOutcome | None = None  # The first release gave none.
+    a_name: str = "A"
+    b_name: str = "B"
     median_ratio: Amount | None
     interval: list[Amount] | None
     p99_median_ratio: Amount | None
@@ -91,13 +99,27 @@ class Comparison:
     verdict: Literal["GO", "NO-GO"]
     reasons: list[str]
     summary: str
-    planned_pairs: Count
-    valid_pairs: Count
     min_gain: Amount
     max_p99_ratio: Amount
     confidence: Amount
+
+
+@frozen(kw_only=True)
+class Comparison(ComparisonVerdict):
+    paired: bool = True
+    planned_pairs: Count
+    valid_pairs: Count
     resamples: Count
     seed: int
+
+
+@frozen(kw_only=True)
+class UnpairedComparison(ComparisonVerdict):
+    """Its medians are geometric means, which estimate them where noise is a factor."""
+
+    paired: bool = False
+    a_runs: Count
+    b_runs: Count
 
 
 @frozen

@@ -83,7 +83,7 @@ def _most_bytes(path: Path) -> int:
 def _decoded(path: Path) -> Any:
     if path.exists() and not path.is_file():
         raise Refusal(f"{path} is not a file. Put back a good copy.")
-    if (size := path.stat().st_size) > (most := _most_bytes(path)):
+    if (size := path.stat().st_size) > limits.DOCUMENT_BYTES and size > (most := _most_bytes(path)):
         raise Refusal(
             f"{path} has {format_size(size)}, and may have at most {format_size(most)}. "
             "Put back a good copy."

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 import attrs
@@ -52,11 +53,14 @@ def _cells(second: Second) -> Iterator[tuple[str, object]]:
 class IntervalFile(AppendOnlyFile):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self.add_row(name for name, _ in _cells(Second(0, 0)))
+        self.add_row([*(name for name, _ in _cells(Second(0, 0))), "time"])
 
-    def add_seconds(self, seconds: Iterable[Second]) -> None:
+    def add_seconds(self, seconds: Iterable[Second], unix_start_s: float) -> None:
+        """`unix_start_s` is the wall clock's time at which their window's second 0 began."""
         for second in seconds:
-            self.add_row(cell for _, cell in _cells(second))
+            began = datetime.fromtimestamp(unix_start_s + second.second, UTC)
+            time = began.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+            self.add_row([*(cell for _, cell in _cells(second)), time])
         self.flush()
 
 

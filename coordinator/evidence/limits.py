@@ -13,6 +13,7 @@ LINE_BYTES = 8 * 2**20  # The longest is the receipt of an object with 10,000 pa
 MOST_NESTING = 64
 MOST_WINDOWS = 2 * MOST_PAIRS
 MOST_SECONDS = LONGEST_WINDOW_S  # Rows of one window in intervals.csv.
+_CONTAINERS = (dict, list)  # A union, made anew for each value, would double the time to read.
 
 
 def receipt_bytes(run_manifest: Mapping[str, object]) -> int:
@@ -32,9 +33,9 @@ def nests_too_deeply(value: Any) -> bool:
         level = [
             inner
             for outer in level
-            if isinstance(outer, dict | list)
+            if isinstance(outer, _CONTAINERS)
             for inner in (outer.values() if isinstance(outer, dict) else outer)
-            if isinstance(inner, dict | list)
+            if isinstance(inner, _CONTAINERS)
         ]
         if not level:
             return False

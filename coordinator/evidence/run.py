@@ -128,5 +128,15 @@ class RunReceipt:
         return [*windows_of(self.result), *last]
 
     @property
+    def is_only_too_slow(self) -> bool:
+        """Such a run failed, and is still a true measurement."""
+        window = self.result
+        return (
+            isinstance(window, WindowResult)
+            and (self.header.status, len(self.header.failures)) == ("fail", 1)
+            and 0 < window.qps < window.throughput.required_min_qps
+        )
+
+    @property
     def mode(self) -> Mode | None:
         return self.start.mode if self.start else None

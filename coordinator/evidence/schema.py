@@ -9,6 +9,7 @@ import orjson
 from coordinator.evidence.cleanup import Cleanup
 from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.experiments import SkippedTrial, Trial
+from coordinator.evidence.export import Export
 from coordinator.evidence.files import FORMAT_VERSION
 from coordinator.evidence.judgement import Judgement
 from coordinator.evidence.load import Load
@@ -40,7 +41,7 @@ _TYPES = (
     ),
     *(kind for kind, _ in RESULTS.values()),
     *get_args(AnyEvent),
-    *(ObjectReceipt, WorldState, Judgement, FleetSnapshot),
+    *(ObjectReceipt, WorldState, Judgement, FleetSnapshot, Export),
 )
 
 
@@ -86,6 +87,7 @@ def generate_schema() -> Schema:
         "event": {"anyOf": [_ref(kind) for kind in get_args(AnyEvent)]},
         "object_line": {"anyOf": [_file(_ref(Owner)), _ref(ObjectReceipt)]},
         "world_state": _file(_ref(WorldState)),
+        "export": _file(_ref(Export)),
         "snapshot": _ref(FleetSnapshot),
     }
     return {

@@ -17,11 +17,13 @@ from shared.workload.deck import STANDARD_MIX, Mix, Share
 from shared.workload.transaction_types import TransactionType
 
 
-@frozen
+@frozen(kw_only=True)
 class Latency:
     p50: Amount | None
     p90: Amount | None
+    p95: Amount | None = None  # The first release recorded neither this nor p999.
     p99: Amount | None
+    p999: Amount | None = None
     max: Amount | None
     reason: str | UnsetType = UNSET  # Why there are no figures.
 

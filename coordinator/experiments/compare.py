@@ -42,9 +42,8 @@ def execute(runner: WindowRunner) -> Iterator[CompareRun]:
     pairs: list[Pair] = []
 
     def so_far() -> CompareRun:
-        return CompareRun(
-            variants, list(pairs), judge_comparison(pairs, settings.pairs, settings.min_gain)
-        )
+        comparison = judge_comparison(pairs, settings.pairs, settings.min_gain, settings.names)
+        return CompareRun(variants, list(pairs), comparison)
 
     yield so_far()
     for number in range(1, settings.pairs + 1):

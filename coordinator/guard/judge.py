@@ -4,9 +4,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from coordinator.analysis.verdict import RULES
+from coordinator.evidence.export import EXPORT
 from coordinator.evidence.judgement import Judgement, RunJudgement
 from coordinator.evidence.receipt import CLEANUP, MANIFEST, PREPARE
-from coordinator.guard import chain, load
+from coordinator.guard import chain, export, load
 from coordinator.guard.checks import Unsound, check, require
 from coordinator.guard.points import formal_points
 from coordinator.guard.root import Root
@@ -21,6 +22,7 @@ def judge(folder: Path) -> Judgement:
     evidence = [
         check("receipts", chain.receipts, root),
         check("chain", chain.hashes, root),
+        *([check("export", export.unchanged, root)] if root.has(EXPORT) else []),
         check("no_run_hidden", chain.no_run_hidden, root),
         check("world", load.world, root),
         check("tables", load.tables, root),
@@ -87,5 +89,7 @@ def _identity(root: Root) -> tuple[str | None, list[str], dict[str, str]]:
             builds.update(root.prepared.source.builds)
         sealed = {name for receipt in receipts.values() for name in receipt.previous}
         ends = {name: root.sha256(name) for name in receipts if name not in sealed}
+        if root.has(EXPORT):
+            ends = {EXPORT: root.sha256(EXPORT)}
         return receipts[MANIFEST].attempt_id, sorted(builds), ends
     return None, [], {}

@@ -60,6 +60,9 @@ def require_latencies(stated: WindowResult, bounds: LatencyBounds, transactions:
         or stated.leases.lost_workers,
         "ended_late counts more transactions than ended outside the window.",
     )
+    if latency.p95 is not None or latency.p999 is not None:
+        upper = [x or 0 for x in (latency.p90, latency.p95, latency.p99, latency.p999, latency.max)]
+        require(upper == sorted(upper), "The p90, p95, p99, p999 and max latencies do not rise.")
     for name, given, low in (
         ("p50", latency.p50, bounds.lowest_ms(0.5, most, begun_earlier)),
         ("p99", latency.p99, bounds.lowest_ms(0.99, most, begun_earlier)),

@@ -93,7 +93,7 @@ def conclusions(
             return (
                 "comparison",
                 result.comparison,
-                judge_comparison(result.pairs, plan.pairs, plan.min_gain),
+                judge_comparison(result.pairs, plan.pairs, plan.min_gain, plan.names),
             )
 
 

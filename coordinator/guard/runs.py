@@ -80,7 +80,7 @@ def _read(root: Root, run: CheckedRun) -> str:
     header, run.mode, run.rules = receipt.header, receipt.mode, receipt.rules
     if header.build == build_id():
         require_same("The number of its rules", receipt.rules, RULES, "its build")
-    stands = header.claims_pass or _only_too_slow(receipt)
+    stands = header.claims_pass or receipt.is_only_too_slow
     # Such a failure is the result that the user came for, so it can be handed over like a pass.
     lost = header.status == "fail" and header.has(LOST_COMMITS) and _is_whole(receipt)
     if not ((stands or lost) and receipt.start and receipt.result):
@@ -99,15 +99,6 @@ def _is_whole(receipt: RunReceipt) -> bool:
     if isinstance(result, CompareRun):
         return audited and len(receipt.windows) == 2 * result.comparison.planned_pairs
     return audited
-
-
-def _only_too_slow(receipt: RunReceipt) -> bool:
-    window = receipt.result
-    return (
-        isinstance(window, WindowResult)
-        and (receipt.header.status, len(receipt.header.failures)) == ("fail", 1)
-        and 0 < window.qps < window.throughput.required_min_qps
-    )
 
 
 def _planned_scenario(root: Root, run: str, start: RunStart) -> Scenario:

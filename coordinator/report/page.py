@@ -27,6 +27,10 @@ REPORT = "report.html"
 
 
 def write_report(evidence: Evidence, folder: Path) -> None:
+    write_whole(folder / REPORT, [draw_report(evidence, folder.name).encode()])
+
+
+def draw_report(evidence: Evidence, run: str) -> str:
     # matplotlib reads these as it is imported. Charts need no screen, and only its own font.
     os.environ.update(MPLBACKEND="svg", MPL_IGNORE_SYSTEM_FONTS="1")
     from coordinator.report import drawing, experiment_charts, window_charts
@@ -34,7 +38,7 @@ def write_report(evidence: Evidence, folder: Path) -> None:
     windows, result = evidence.windows, evidence.receipt.result
     with drawing.styled():
         page = _templates().get_template("report.html")
-        text = page.render(
+        return page.render(
             evidence=evidence,
             receipt=evidence.receipt.header,
             start=evidence.receipt.start,
@@ -46,7 +50,7 @@ def write_report(evidence: Evidence, folder: Path) -> None:
             flaw_of=flaw_of,
             stall_phrase=stall_phrase,
             durability_sentence=durability_sentence,
-            run=folder.name,
+            run=run,
             cautions=cautions_of(evidence),
             featured=summary.featured(evidence),
             timeline=timeline_of(evidence),
@@ -57,7 +61,6 @@ def write_report(evidence: Evidence, folder: Path) -> None:
             charts=window_charts,
             experiment_charts=experiment_charts,
         )
-    write_whole(folder / REPORT, [text.encode()])
 
 
 def _templates() -> jinja2.Environment:

@@ -9,6 +9,7 @@ from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun, RunResult
 from coordinator.evidence.window import TransactionFigures, WindowResult
 from coordinator.report.evidence import Evidence
+from coordinator.scenario.model import SIDE_LETTERS
 from shared.base.phrases import counted
 
 
@@ -18,6 +19,8 @@ def show_summary(console: Console, evidence: Evidence) -> None:
         _show_result(console, receipt.result)
     if receipt.unfinished and receipt.unfinished.measured:
         _show_window(console, receipt.unfinished)
+    if evidence.scenario and evidence.scenario.label:
+        console.say(f"Label:    {evidence.scenario.label}")
     if receipt.start:
         console.say(f"Server:   {receipt.start.server.description}")
     evolved = receipt.mode == "ramp" or any(each.result.evolved for each in evidence.windows)
@@ -131,6 +134,8 @@ def _show_pairs(console: Console, result: CompareRun) -> None:
         rows.append((f"{pair.number} {pair.order}", a_qps, b_qps, ratio, a_p99, b_p99, p99_ratio))
     header = ("pair", "A statements/s", "B statements/s", "B/A", "A p99 ms", "B p99 ms", "B/A")
     console.table(header, rows)
+    if (names := (result.comparison.a_name, result.comparison.b_name)) != SIDE_LETTERS:
+        console.say(f"A is {names[0]}, and B is {names[1]}.")
     console.say(result.comparison.summary, "bold")
     for reason in result.comparison.reasons:
         console.say(f"- {reason}")

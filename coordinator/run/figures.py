@@ -43,9 +43,10 @@ def throughput(
 
 def latency_of(histogram: Histogram) -> Latency:
     if not histogram.parts:
-        return Latency(None, None, None, None, "no such transaction ended in the window")
-    p50, p90, p99 = map(histogram.percentile_ms, (50, 90, 99))
-    return Latency(p50, p90, p99, histogram.max_us / 1000)
+        reason = "no such transaction ended in the window"
+        return Latency(p50=None, p90=None, p99=None, max=None, reason=reason)
+    p50, p90, p95, p99, p999 = map(histogram.percentile_ms, (50, 90, 95, 99, 99.9))
+    return Latency(p50=p50, p90=p90, p95=p95, p99=p99, p999=p999, max=histogram.max_us / 1000)
 
 
 def transaction_figures(tally: TransactionTally, is_open_loop: bool) -> TransactionFigures:

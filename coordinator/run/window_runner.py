@@ -58,6 +58,7 @@ class WindowRunner:
         self._world = WorldKeeper(env, target, folder.name, fleet.record)
         self._intervals: IntervalFile | None = None
         self._windows = self._seconds_written = 0
+        self._unix_start_s = 0.0
 
     @property
     def workers(self) -> int:
@@ -213,8 +214,12 @@ class WindowRunner:
     def _write_seconds(self, window: WindowState) -> None:
         self._intervals = self._intervals or IntervalFile(self._folder / INTERVALS)
         seconds = window.measurement.measured[self._seconds_written :]
+        if not self._seconds_written:
+            # By the wall clock, as a server's graphs are. Run time starts ahead of the set-up.
+            measured_s = (window.elapsed_s() or 0) - window.plan.warmup_s
+            self._unix_start_s = time.time() - measured_s
         self._seconds_written += len(seconds)
-        self._intervals.add_seconds(seconds)
+        self._intervals.add_seconds(seconds, self._unix_start_s)
 
     def _audit(
         self, window: WindowState, pressure: PressureSettings, before: Snapshot, commits: CommitLog

@@ -22,6 +22,7 @@ _TOO_MANY_PARTS = re.compile(
     r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+)""" f"{{{MOST_KEY_PARTS}}}"
 )
 _LONGEST_SHOWN = 120
+_AS_TYPED = ("name", "label", "note", "compare.a.name", "compare.b.name")
 _SIMPLE_WORD = re.compile(r"[\w.,%+-]{0,20}( \w{1,8})?")
 
 
@@ -112,7 +113,7 @@ def _toml_or_bare(key: str, text: str) -> Any:
     except (ValueError, RecursionError):
         return text
     # A name such as 1.10 or 2025-03-01 is meant as it was typed.
-    return text if spelling(key) == "name" and not isinstance(value, str) else value
+    return text if spelling(key) in _AS_TYPED and not isinstance(value, str) else value
 
 
 def read_options(options: Sequence[str]) -> list[Entry]:

@@ -4,7 +4,7 @@ After reading, sizes are in bytes, durations in seconds, and names in their cano
 None stands for a default that depends on the server or the machine.
 """
 
-from typing import Annotated, Final, Literal, get_args
+from typing import Annotated, Final, Literal, NamedTuple, get_args
 
 from attrs import Factory, field, frozen
 
@@ -173,6 +173,15 @@ class Variant:
     session: dict[str, SessionValue]
     before: Annotated[Command, Key(read_command, free_text=True)] = Factory(Command)
     overrides: dict[str, object] = Factory(dict)  # By dotted key, for the evidence.
+    name: Annotated[str, Key(read.free_text(64))] = ""
+
+
+class SideNames(NamedTuple):
+    a: str
+    b: str
+
+
+SIDE_LETTERS = SideNames("A", "B")
 
 
 @frozen
@@ -181,6 +190,10 @@ class CompareSettings:
     b: Variant | None = None
     pairs: Annotated[int, Key(read.integer(10, MOST_PAIRS))] = 10
     min_gain: Annotated[float, Key(read.number(0, 10, percent=True))] = 0.0
+
+    @property
+    def names(self) -> SideNames:
+        return SideNames((self.a and self.a.name) or "A", (self.b and self.b.name) or "B")
 
 
 @frozen
@@ -206,6 +219,8 @@ class Scenario:
     name: Annotated[str, Key(_name, bound=True)]
     size: Annotated[int, Key(read.size(10 * 2**20, 2**50), bound=True)]
     seed: Annotated[int, Key(_seed, bound=True)] = 1
+    label: Annotated[str, Key(read.free_text(200), free_text=True)] = ""
+    note: Annotated[str, Key(read.free_text(4000, lines=True), free_text=True)] = ""
     target: TargetSettings = Factory(TargetSettings)
     object_store: StoreSettings = Factory(StoreSettings)
     prepare: PrepareSettings = Factory(PrepareSettings)

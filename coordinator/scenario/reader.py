@@ -132,9 +132,10 @@ def _assemble(found: Mapping[str, Any]) -> Scenario:
     if found.get("pressure.mode") == "compare":
         for side in SIDES:
             overrides = _under(side, found)
-            before = overrides.pop("before", Command())
+            before, name = overrides.pop("before", Command()), overrides.pop("name", "")
             merged = {**found, **overrides}
             pressure = _settings(PressureSettings, _under("pressure.", merged))
-            whole[side.rstrip(".")] = Variant(pressure, _under(SESSION, merged), before, overrides)
+            session = _under(SESSION, merged)
+            whole[side.rstrip(".")] = Variant(pressure, session, before, overrides, name)
     scenario: Scenario = _settings(Scenario, whole)
     return scenario

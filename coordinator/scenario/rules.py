@@ -61,6 +61,8 @@ def _pressure(scenario: Scenario) -> Iterator[Conflict]:
     pressure = scenario.pressure
     if pressure.mode == "ceiling" and any(a >= b for a, b in pairwise(pressure.steps)):
         yield ("pressure.steps",), "A ceiling search climbs. Give the steps in rising order."
+    if len(set(scenario.compare.names)) == 1:
+        yield ("compare.a.name", "compare.b.name"), "Both sides have one name. Give each its own."
     in_steps = pressure.mode in ("ceiling", "ramp")
     if in_steps and min(pressure.steps, default=0) > pressure.max_concurrency:
         cure = (

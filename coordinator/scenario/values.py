@@ -58,6 +58,24 @@ def text(value: Any) -> str:
     return stripped
 
 
+def free_text(longest: int, lines: bool = False) -> Reader:
+    """Words for people. They may be empty, so that --set can take them away."""
+
+    def read(value: Any) -> str:
+        if isinstance(value, str) and not value.strip():
+            return ""
+        if lines and isinstance(value, str):
+            text(" ".join(value.split()))
+            found = "\n".join(value.strip().splitlines())
+        else:
+            found = text(value)
+        if len(found) > longest:
+            raise Mistake(f"It has {len(found):,} characters. Give at most {longest:,}.")
+        return found
+
+    return read
+
+
 def matching(pattern: str, cure: str) -> Reader:
     def read(value: Any) -> str:
         if not re.fullmatch(pattern, word := text(value)):

@@ -57,7 +57,8 @@ class Histogram:
         if not self.parts:
             return None
         reached = self._counts().cumsum()
-        number = int(np.argmax(reached >= math.ceil(int(reached[-1]) * percent / 100)))
+        rank = math.ceil(round(int(reached[-1]) * percent / 100, 4))  # 99.9 is no exact float.
+        number = int(np.argmax(reached >= rank))
         return min(_top_us(number), self.max_us) / 1000
 
     def _counts(self) -> NDArray[np.int64]:

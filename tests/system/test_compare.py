@@ -52,7 +52,7 @@ def test_identical_variants_are_a_no_go_that_passes(prepared, tmp_path):
     receipt = prepared.passes("run", *COMPARE, *settings(compare__min_gain=0.2, **commands))
     pairs, comparison = receipt["pairs"], receipt["comparison"]
     assert (comparison["verdict"], comparison["valid_pairs"]) == ("NO-GO", 10)
-    assert "No gain is proved" in comparison["reasons"][0]
+    assert "the throughput ratio" in comparison["reasons"][0]
     assert decode(comparison, Comparison) == judge_comparison(decode(pairs, list[Pair]), 10, 0.2)
     assert log.read_text().split() == [f"{side};$HOME" for side in "abba" * 5]
     assert [(pair["a"]["window"], pair["b"]["window"]) for pair in pairs[:2]] == [(1, 2), (4, 3)]

@@ -65,7 +65,9 @@ def test_the_quick_start_passes_with_monitor_guard_and_report(shell):
     assert "<svg" in (root / "runs" / "0001" / "report.html").read_text()
 
 
-@pytest.mark.parametrize("command", ["tipoc", "tipoc-worker", "tipoc-monitor", "tipoc-guard"])
+@pytest.mark.parametrize(
+    "command", ["tipoc", "tipoc-worker", "tipoc-monitor", "tipoc-guard", "tipoc-results"]
+)
 def test_each_command_has_a_version_an_example_and_completion(shell, command):
     assert re.search(r"\d+\.\d+\.\d+", output_of(shell(f"{command} --version")))
     assert "Example" in output_of(shell(f"{command} --help"))

@@ -4,14 +4,16 @@ from math import comb
 import pytest
 from attrs import evolve
 
-from coordinator.analysis.comparison import (
-    judge_comparison,
+from coordinator.analysis.comparison import judge_comparison, judge_unpaired, order_of, with_ratios
+from coordinator.analysis.ratios import (
+    critical_t,
     median_and_interval,
-    order_of,
-    with_ratios,
+    sign_test_interval,
+    welch_ratio,
 )
 from coordinator.evidence.experiments import Pair, SkippedTrial, Trial
 from coordinator.evidence.window import CommandResult
+from coordinator.scenario.model import SideNames
 from tests.support.receipts import OUTAGE, window
 
 
@@ -115,3 +117,85 @@ def test_stopping_early_forbids_a_go():
     assert judge_comparison(pairs, 12, 0).reasons == ["11 of the 12 pairs were run."]
     nothing = judge_comparison([], 10, 0)
     assert (nothing.verdict, nothing.interval) == ("NO-GO", None)
+
+
+@pytest.mark.parametrize(
+    ("ratios", "outcome", "said"),
+    [
+        ([0.73] * 3 + [0.8] * 4 + [0.998] * 3, "a_faster", "NO-GO. old is 25.0% faster than new."),
+        ([1.25] * 10, "b_faster", "GO. new is 25.0% faster than old."),
+        ([0.9, 1.1] * 5, "no_difference", "NO-GO. No difference is proved between old and new."),
+        ([1] * 10, "no_difference", "NO-GO. No difference"),
+    ],
+)
+def test_the_outcome_names_the_faster_side_whichever_it_is(ratios, outcome, said):
+    judged = judge_comparison(pairs_of(ratios), 10, 0, SideNames("old", "new"))
+    assert judged.outcome == outcome
+    assert judged.summary.startswith(said)
+    assert ("new is slower" in " ".join(judged.reasons)) == (outcome == "a_faster")
+
+
+@pytest.mark.parametrize("count", [1, 9])
+def test_under_ten_valid_pairs_there_is_a_ratio_and_no_interval(count):
+    judged = judge_comparison(pairs_of([1.197] * count), 10, 0)
+    assert (judged.outcome, judged.verdict) == ("too_few", "NO-GO")
+    assert (judged.median_ratio, judged.interval, judged.p99_interval) == (1.197, None, None)
+    assert "interval" not in judged.summary
+
+
+def test_the_sign_test_interval_lies_between_two_ranks():
+    # Of ten values, the 2nd to 9th cover the median in 97.85% of cases, the 3rd to 8th in 89.06%.
+    assert sign_test_interval(range(1, 11)) == pytest.approx((2.658, 8.342), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("freedom", "tabled"), [(2, 4.3027), (2.5, 3.5747), (4, 2.7764), (30, 2.0423), (1000, 1.9623)]
+)
+def test_critical_values_are_those_of_the_tables(freedom, tabled):
+    assert critical_t(freedom) == pytest.approx(tabled, abs=2e-4)
+
+
+def test_welchs_interval_allows_each_side_its_own_spread():
+    found = welch_ratio([100, 104, 97], [130, 150, 110, 170])
+    assert found.interval == pytest.approx([1.0298, 1.8436], abs=1e-4)
+    assert welch_ratio([100] * 3, [200] * 3).interval == pytest.approx([2, 2])
+    assert welch_ratio([100, 400], [400] * 5) == (pytest.approx(2), None)
+
+
+def paired(a, b):
+    ratios = [of_b / of_a for of_a, of_b in zip(a, b, strict=True)]
+    return judge_comparison(pairs_of(ratios), len(ratios), 0)
+
+
+def unpaired(a, b):
+    return judge_unpaired([window(qps=x) for x in a], [window(qps=x) for x in b])
+
+
+def outcomes(judge, count, gain, cases):
+    chance = random.Random(1)
+
+    def side(mean):
+        return [mean * chance.lognormvariate(0, 0.2) for _ in range(count)]
+
+    return [judge(side(1000), side(1000 * gain)).outcome for _ in range(cases)]
+
+
+@pytest.mark.parametrize(("judge", "count"), [(paired, 10), (unpaired, 3), (unpaired, 5)])
+def test_noise_is_seldom_a_difference_and_twofold_mostly_is(judge, count):
+    assert outcomes(judge, count, 1, 200).count("no_difference") >= 186
+    assert outcomes(judge, count, 2, 30).count("b_faster") >= 20
+    assert outcomes(judge, count, 0.5, 30).count("a_faster") >= 20
+
+
+@pytest.mark.parametrize("count", [10, 13, 15])
+def test_the_sign_test_interval_misses_the_true_ratio_one_time_in_twenty(count):
+    chance = random.Random(1)
+    cases = ([chance.lognormvariate(0, 0.28) for _ in range(count)] for _ in range(4000))
+    misses = sum(not low < 1 < high for low, high in map(sign_test_interval, cases))
+    assert 0.04 < misses / 4000 < 0.06
+
+
+def test_ten_wins_in_thirteen_prove_nothing_though_the_bootstrap_says_so():
+    ratios = [0.5] * 3 + [1.1] * 10
+    assert median_and_interval(ratios)[1][0] > 1
+    assert judge_comparison(pairs_of(ratios), 13, 0).outcome == "no_difference"

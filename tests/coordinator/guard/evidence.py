@@ -22,6 +22,7 @@ DEFINITIONS = {
     "prepare.json": "prepare",
     "cleanup.json": "cleanup",
     "world-state.json": "world_state",
+    "export.json": "export",
     "runs/*/manifest.json": "run_manifest",
     "runs/*/receipt.json": "run_receipt",
     "runs/*/events.jsonl": "event",

@@ -14,6 +14,7 @@ from coordinator.evidence.load import Load
 from coordinator.evidence.run import LoadSummary
 from coordinator.evidence.window import WindowResult
 from coordinator.evidence.world_state import TRADE_IDS_FOR_A_WINDOW, WorldState
+from coordinator.scenario.model import SIDE_LETTERS
 from shared.base.build import build_id
 from shared.db.digest import Digest
 from shared.workload.deck import STANDARD_MIX
@@ -117,7 +118,7 @@ class Synthetic(Evidence):
         fields = {"steps": steps, "search": document_of(search), mode: document_of(judged)}
         return self._end(mode, fields, {"steps": list(curve)})
 
-    def compare(self, **qps):
+    def compare(self, names=SIDE_LETTERS, **qps):
         self._begin()
         pairs = []
         for number in range(1, 11):
@@ -126,8 +127,8 @@ class Synthetic(Evidence):
             pairs.append(with_ratios(decode(pair, Pair)))
         scenario = self._plan["scenario"]
         side = {"pressure": scenario["pressure"], "session": {}}
-        scenario["compare"] |= {"a": side, "b": side}
-        result = CompareRun({"a": {}, "b": {}}, pairs, judge_comparison(pairs, 10, 0.0))
+        scenario["compare"] |= {"a": side | {"name": names.a}, "b": side | {"name": names.b}}
+        result = CompareRun({"a": {}, "b": {}}, pairs, judge_comparison(pairs, 10, 0.0, names))
         return self._end("compare", document_of(result), {})
 
     def _begin(self, seconds=2, profile="canonical"):

@@ -95,10 +95,12 @@ def test_every_step_and_the_conclusion_are_worked_out_again(synthetic, mode, pat
 
 def test_a_comparison_is_worked_out_again(synthetic):
     honest = assert_valid(synthetic.compare(a=1000, b=990).root)
-    assert honest.runs[0].detail.startswith("NO-GO. B's throughput is 0.990")
+    assert honest.runs[0].detail.startswith("NO-GO. A is 1.0% faster than B.")
     intact = synthetic.read(RECEIPT)
     for path, value, said in (
         ("comparison/verdict", "GO", "comparison.verdict"),
+        ("comparison/outcome", "b_faster", "comparison.outcome"),
+        ("comparison/a_name", "theirs", "comparison.a_name"),
         ("pairs/4/ratio", 1.5, "ratio of pair 5"),
         ("pairs/0/order", "BA", "list of windows"),
         ("pairs/2/a/workload_profile/name", "hot-symbol", "pressure.workload_profile"),

@@ -317,3 +317,11 @@ def test_a_mistyped_value_is_named(kept):
     said = failed(kept.reseal().judge())["receipts"]
     assert said.startswith(f"{RECEIPT} does not fit the schema: ")
     assert "throughput.statement_qps" in said
+
+
+@pytest.mark.parametrize(("p95", "p999", "valid"), [(0, 0, True), (-1, 0, False), (0, 1, False)])
+def test_p95_and_p999_must_lie_between_their_neighbours(kept, p95, p999, valid):
+    with kept.editing(RECEIPT) as receipt:
+        latency = receipt["all_transactions"]["latency_ms"]
+        latency.update(p95=latency["p90"] + p95, p999=latency["max"] + p999)
+    assert kept.reseal().judge().valid == valid

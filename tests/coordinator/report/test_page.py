@@ -106,7 +106,7 @@ def test_a_ramp_is_labelled_as_evolving_and_never_drawn_as_a_ceiling(run):
 
 def test_a_comparison_opens_with_its_verdict_and_keeps_its_failed_pairs(run):
     page = run.compared(gain=1.2).page()
-    assert page.says("verdict").startswith("GO B's throughput is 1.200 times A's")
+    assert page.says("verdict").startswith("GO B is 20.0% faster than A. B's throughput is 1.200")
 
     pairs = run.receipt["pairs"]
     before = {"exit_status": 1, "seconds": 0.1, "problem": "It broke."}

@@ -1,0 +1,1 @@
+"""`tipoc-results`: lists, shows, compares and packs finished runs, from their files alone."""

@@ -1,0 +1,61 @@
+"""`list` for people: a line for each run."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from coordinator.attempt.console import printable
+from coordinator.report.terminal import speed_cells
+from coordinator.results.stored_runs import StoredRun
+from shared.base.dialect import ServerKind
+from shared.base.units import format_size
+
+_PRODUCTS = {ServerKind.MARIADB: "MariaDB", ServerKind.MYSQL: "MySQL", ServerKind.TIDB: "TiDB"}
+_FIGURES = ("size", "sessions", "statements/s", "p99 ms")
+_HEADER = (
+    *("run", "date (UTC)", "label", "server", "size", "mode", "sessions", "statements/s"),
+    *("p99 ms", "status", "finding"),
+)
+_WIDEST_LABEL, _WIDEST_SERVER, _WIDEST_FINDING = 40, 24, 72
+
+
+def cells_of(run: StoredRun) -> tuple[str, ...]:
+    receipt, window = run.receipt, run.headline
+    sessions = sorted(
+        {window.concurrency} if window else {x.result.concurrency for x in receipt.windows}
+    )
+    return (
+        str(run.folder).encode(errors="replace").decode(),
+        f"{run.started:%Y-%m-%d %H:%M}",
+        _cut(run.label, _WIDEST_LABEL),
+        _cut(_server(receipt.start.server.version), _WIDEST_SERVER) if receipt.start else "-",
+        format_size(receipt.start.world.size) if receipt.start else "-",
+        receipt.mode or "-",
+        "-".join(map(str, dict.fromkeys(sessions[:1] + sessions[-1:]))) or "-",
+        *speed_cells(window),
+        receipt.header.status,
+        _cut(run.main_finding, _WIDEST_FINDING),
+    )
+
+
+def table_of(rows: Sequence[Sequence[str]]) -> str:
+    """No line is folded, so that a run's folder can be copied, and grep finds its whole row."""
+    lines = [_HEADER, *([printable(cell) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+
+    def padded(title: str, width: int, cell: str) -> str:
+        space = " " * (width - cell_len(cell))
+        return space + cell if title in _FIGURES else cell + space
+
+    return "\n".join("  ".join(map(padded, _HEADER, widths, line)).rstrip() for line in lines)
+
+
+def _server(version: str) -> str:
+    """Its product and release, without the packager's suffix."""
+    release = version.rpartition("-TiDB-")[2].partition("-")[0]
+    return f"{_PRODUCTS[ServerKind.of(version)]} {release}"
+
+
+def _cut(text: str, width: int) -> str:
+    text = " ".join(text.split())
+    return text if cell_len(text) <= width else set_cell_size(text, width - 3).rstrip() + "..."

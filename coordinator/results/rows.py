@@ -1,0 +1,127 @@
+"""`list --json` and `list --csv`: a flat row for each window, with one set of columns."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+import attrs
+from attrs import evolve, frozen
+
+from coordinator.attempt.console import printable
+from coordinator.evidence.experiments import CompareRun, LabelledWindow
+from coordinator.results.stored_runs import StoredRun
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+@frozen(kw_only=True)
+class Row:
+    run: str  # Its folder, which the other subcommands take.
+    label: str
+    status: str
+    started_at: str
+    name: str
+    attempt_id: str
+    mode: str | None
+    server: str | None
+    size: int | None
+    seed: int | None
+    profile: str | None
+    window: int | None = None
+    window_label: str | None = None
+    side: str | None = None
+    partial: bool | None = None
+    sessions: int | None = None
+    offered_rate: float | None = None
+    seconds: float | None = None
+    statement_qps: float | None = None
+    transactions_per_second: float | None = None
+    trade_results_per_second: float | None = None
+    p50_ms: float | None = None
+    p90_ms: float | None = None
+    p95_ms: float | None = None
+    p99_ms: float | None = None
+    p999_ms: float | None = None
+    max_ms: float | None = None
+    retries: int | None = None
+    errors: int | None = None
+    driver_saturated: bool | None = None
+    outcome: str | None
+    finding: str
+    note: str
+
+
+def rows_of(run: StoredRun) -> list[Row]:
+    """A run without a window still has its row, so that none goes missing."""
+    header, start, result = run.receipt.header, run.receipt.start, run.receipt.result
+    row = Row(
+        run=str(run.folder).encode(errors="replace").decode(),
+        label=run.label,
+        status=header.status,
+        started_at=header.started_at,
+        name=header.name,
+        attempt_id=header.attempt_id,
+        mode=run.receipt.mode,
+        server=start.server.version if start else None,
+        size=start.world.size if start else None,
+        seed=start.world.seed if start else None,
+        profile=start.workload_profile.name if start else None,
+        outcome=result.comparison.outcome if isinstance(result, CompareRun) else None,
+        finding=run.main_finding,
+        note=run.scenario.note if run.scenario else "",
+    )
+    sides = {}
+    if isinstance(result, CompareRun):
+        names = {"A": result.comparison.a_name, "B": result.comparison.b_name}
+        trials = (each for pair in result.pairs for each in pair.trials())
+        sides = {trial.window.window: names[side] for side, trial in trials if trial.window}
+    return [_with_window(row, x, sides.get(x.result.window)) for x in run.receipt.windows] or [row]
+
+
+def _with_window(row: Row, labelled: LabelledWindow, side: str | None) -> Row:
+    window = labelled.result
+    speed, overall = window.throughput, window.all_transactions
+    row = evolve(
+        row,
+        server=window.server.version,
+        profile=window.workload_profile.name,
+        window=window.window,
+        window_label=labelled.label,
+        side=side,
+        partial=window.partial,
+        sessions=window.concurrency,
+        offered_rate=window.open_loop.rate if window.open_loop else None,
+        seconds=speed.elapsed_seconds,
+    )
+    if not speed.elapsed_seconds:  # A rate of 0 would pass for a measurement.
+        return row
+    return evolve(
+        row,
+        statement_qps=speed.statement_qps,
+        transactions_per_second=speed.transactions_per_second,
+        trade_results_per_second=speed.trade_results_per_second,
+        p50_ms=overall.latency_ms.p50,
+        p90_ms=overall.latency_ms.p90,
+        p95_ms=overall.latency_ms.p95,
+        p99_ms=overall.latency_ms.p99,
+        p999_ms=overall.latency_ms.p999,
+        max_ms=overall.latency_ms.max,
+        retries=overall.retries,
+        errors=overall.errors,
+        driver_saturated=window.driver.saturated,
+    )
+
+
+def as_csv(rows: Iterable[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(field.name for field in attrs.fields(Row))
+    writer.writerows(map(_cell, attrs.astuple(row)) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet takes a cell for text, and not for a formula, after an apostrophe."""
+    if not isinstance(value, str):
+        return value
+    return "'" * value.lstrip().startswith(_FORMULA_STARTS) + printable(value)

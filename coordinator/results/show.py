@@ -1,0 +1,34 @@
+"""`show`: a run's summary and its report, made again from the evidence."""
+
+from pathlib import Path
+
+from coordinator.attempt.console import Console
+from coordinator.evidence.files import write_text
+from coordinator.report.evidence import read_evidence
+from coordinator.report.page import draw_report
+from coordinator.report.terminal import show_summary
+from coordinator.results.stored_runs import read_run
+from shared.base.errors import Refusal
+
+_ENDINGS = {"pass": "passed", "fail": "failed", "interrupted": "was interrupted"}
+
+
+def show(folder: Path, html: Path | None) -> None:
+    if html and html.suffix.lower() not in (".html", ".htm"):  # So it overwrites no evidence.
+        raise Refusal(f"--html takes the name of a file that ends in .html, and {html} does not.")
+    run = read_run(folder)
+    evidence, header = read_evidence(folder.resolve()), run.receipt.header
+    if html:
+        write_text(html, draw_report(evidence, folder.resolve().name))
+    console = Console(stderr=False)
+    console.say(f"Run:      {folder}, of {header.name}, at {run.started:%Y-%m-%d %H:%M:%S} UTC")
+    show_summary(console, evidence)
+    if run.scenario and run.scenario.note:
+        console.say("Note:     " + run.scenario.note.replace("\n", "\n          "))
+    for text in header.warnings:
+        console.warn(text)
+    for text in header.failures:
+        console.error(text)
+    console.say(f"The run {_ENDINGS[header.status]}.", "bold")
+    if html:
+        console.say(f"Report:   {html}")
