@@ -1,7 +1,7 @@
 # Each target first installs whatever it needs and this machine lacks.
 BIN := .venv/bin
 
-.PHONY: help install setup setup-full demo lint schema test test-full bench
+.PHONY: help install install-server setup setup-full demo lint schema test test-full bench
 
 help:
 	@echo "make demo        all four stages on a short trial; takes SIZE=1G or SCENARIO=FILE"
@@ -10,11 +10,15 @@ help:
 	@echo "make bench       the benchmarks; takes TPCE_MYSQL=FOLDER, and BENCH=--help lists more"
 	@echo "make schema      write the JSON Schema anew, after a change to the types of the evidence"
 	@echo "make install     only install tipoc; the commands are then in $(BIN)"
-	@echo "make setup       the same, with the development tools"
+	@echo "make install-server   the same, with the MariaDB that serves when no target.url is set"
+	@echo "make setup       all that, and the development tools"
 
 install:
 	@scripts/install-system.sh
 	@scripts/install-python.sh
+
+install-server: install
+	@scripts/install-system.sh server
 
 setup:
 	@scripts/install-system.sh dev

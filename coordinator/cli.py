@@ -14,29 +14,31 @@ _STAGES: dict[StageName, tuple[str, str, tuple[str, ...]]] = {
     "init": (
         "Check the scenario, plan the world and create the 33 tables.",
         "Opens a new attempt. Nothing is changed unless every check passes.",
-        ("tipoc init trial.toml", "tipoc init trial.toml --set size=100T --dry-run"),
+        (
+            "tipoc init --set size=1G --set target.url=mysql://me@db:3306/tipoc",
+            "tipoc init trial.toml --set size=100T --dry-run",
+            "tipoc init --attach --set target.url=mysql://me@db:3306/tipoc",
+        ),
     ),
     "prepare": (
         "Generate, import and verify the world, and take its baseline.",
         "Run again after a failure, it resumes.",
-        ("tipoc prepare trial.toml", "tipoc prepare trial.toml --set fleet.local_workers=4"),
+        ("tipoc prepare", "tipoc prepare trial.toml --set fleet.local_workers=4"),
     ),
     "run": (
         "Apply pressure, audit the result and write the report.",
         "An attempt may have any number of runs.",
-        ("tipoc run trial.toml", "tipoc run trial.toml --set pressure.concurrency=32 --json"),
+        ("tipoc run", "tipoc run trial.toml --set pressure.concurrency=32 --json"),
     ),
     "cleanup": (
         "Drop what cleanup.drop names. Evidence is always kept.",
         "It touches only what this attempt owns, and is safe to repeat.",
-        ("tipoc cleanup trial.toml", "tipoc cleanup trial.toml --set cleanup.drop=database"),
+        ("tipoc cleanup", "tipoc cleanup trial.toml --set cleanup.drop=database"),
     ),
 }
 _EPILOG = """\b
 Example:
-  echo 'size = "100M"' > trial.toml
-  tipoc init trial.toml && tipoc prepare trial.toml
-  tipoc run trial.toml && tipoc cleanup trial.toml
+  tipoc init --set size=100M && tipoc prepare && tipoc run && tipoc cleanup
 
 \b
 Exit status: 0 passed; 1 failed; 2 refused, with nothing changed; 130 interrupted.
@@ -66,16 +68,17 @@ def _add_stage(stage: StageName, summary: str, detail: str, examples: tuple[str,
     @tipoc.command(
         stage,
         short_help=summary,
-        help=f"{summary}\n\n{detail} SCENARIO is a TOML file.",
+        help=f"{summary}\n\n{detail} SCENARIO is a TOML file. Without one, "
+        "init goes by --set alone, and later stages by what init stored.",
         epilog="\n  ".join(["\b\nExamples:", *examples]),
     )
-    @click.argument("scenario", type=click.Path(path_type=Path, readable=False))
+    @click.argument("scenario", type=click.Path(path_type=Path, readable=False), required=False)
     @click.option(
         "--attempt-root",
         type=Folder(),
         metavar="DIR",
         help="The attempt's folder. By default init makes runs/NAME/attempt-NNNN, and later "
-        "stages take the newest that this scenario file made.",
+        "stages take the newest, or the newest that SCENARIO made.",
     )
     @click.option(
         "--set",
@@ -87,19 +90,25 @@ def _add_stage(stage: StageName, summary: str, detail: str, examples: tuple[str,
     @click.option("--json", "as_json", is_flag=True, help="Print the receipt, alone, on stdout.")
     @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
     def command(
-        scenario: Path,
+        scenario: Path | None,
         attempt_root: Path | None,
         options: tuple[str, ...],
         as_json: bool,
         dry_run: bool,
+        attach: bool = False,
     ) -> None:
         try:
             from coordinator.stages.runner import run_stage
 
-            status = run_stage(Invocation(stage, scenario, attempt_root, options, as_json, dry_run))
+            call = Invocation(stage, scenario, attempt_root, options, as_json, dry_run, attach)
+            status = run_stage(call)
         except KeyboardInterrupt:
             status = 130
         sys.exit(status)
+
+    if stage == "init":
+        text = "Use the tables that tipoc has prepared at target.url, and change nothing there."
+        command.params.append(click.Option(["--attach"], is_flag=True, help=text))
 
 
 for _stage, _help in _STAGES.items():

@@ -23,10 +23,22 @@ sys.exit(sys.version_info < (3, 11) or not os.path.exists(sysconfig.get_path("in
     return 1
 }
 
+# Homebrew keeps most client libraries out of pkg-config's path. Any one of them will do.
 find_mysql_client() {
     if has brew; then
-        PKG_CONFIG_PATH="$(brew --prefix)/opt/mariadb/lib/pkgconfig:${PKG_CONFIG_PATH:-}"
+        for folder in "$(brew --prefix)"/opt/mariadb*/lib/pkgconfig \
+            "$(brew --prefix)"/opt/mysql*/lib/pkgconfig; do
+            [ ! -d "$folder" ] || PKG_CONFIG_PATH="${PKG_CONFIG_PATH:+$PKG_CONFIG_PATH:}$folder"
+        done
         export PKG_CONFIG_PATH
     fi
     has pkg-config && { pkg-config --exists libmariadb || pkg-config --exists mysqlclient; }
+}
+
+# Puts a Homebrew MariaDB that is not linked on PATH, after all else.
+find_mariadb_server() {
+    if has brew; then
+        for folder in "$(brew --prefix)"/opt/mariadb*/bin; do PATH="$PATH:$folder"; done
+    fi
+    has mariadbd && has mariadb-install-db && has my_print_defaults
 }

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs the system packages that are missing. With "dev", those of the quick tests too.
+# Installs the system packages that are missing. With "server", the programs of the private MariaDB
+# too, and with "dev", all that the quick tests need.
 # With "full" or "bench", only those of that target.
 set -eu
 . scripts/common.sh
@@ -24,12 +25,14 @@ else
     has cc || need "gcc libc6-dev"
     has openssl || need openssl openssl
     has pkg-config || need pkg-config pkgconf
-    find_mysql_client || need libmariadb-dev mariadb
-    # The core packages hold the programs, and start no service.
-    { has mariadbd && has mariadb-install-db && has my_print_defaults; } ||
-        need "mariadb-server-core mariadb-client-core" mariadb
+    find_mysql_client || need libmariadb-dev mariadb-connector-c
+    # Debian's core packages start no service. Homebrew does not link a versioned formula, so it
+    # does not conflict with an installed mysql.
+    if [ -n "${1:-}" ]; then
+        find_mariadb_server || need "mariadb-server-core mariadb-client-core" mariadb@11.4
+    fi
     if [ "${1:-}" = dev ]; then
-        has mariadb-dump || need mariadb-client mariadb # For the stand-in for BR.
+        has mariadb-dump || need mariadb-client mariadb@11.4 # For the stand-in for BR.
     fi
 fi
 [ -n "$debian" ] || exit 0

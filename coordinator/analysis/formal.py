@@ -5,11 +5,17 @@ from coordinator.scenario.model import LOAD_DATA, Scenario
 from shared.base.dialect import ServerKind
 from shared.base.units import format_size
 from shared.workload.profiles import CANONICAL
+from shared.world.scale import TRIAL_BELOW
 
 MIN_SIZE = 50 * 2**30
 MIN_STATEMENT_QPS = 10_000
 MIN_DURATION_S = 180
 _MOST_STATEMENTS_A_TOKEN = 20  # The mix comes to about 14.
+
+
+def is_within_reach(size: int, is_tidb: bool) -> bool:
+    """Whether to speak of the formal points, which a trial or another server can never meet."""
+    return is_tidb and size >= TRIAL_BELOW
 
 
 def obstacles(scenario: Scenario, kind: ServerKind | None) -> list[str]:

@@ -199,8 +199,8 @@ def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
     if window.start_check == "other_copy":
         yield warning(
             "other_copy",
-            "Another copy of this attempt has run on this database. Its trade ids were skipped, "
-            "and the world counts as evolved.",
+            "Another copy of this attempt, or another attempt, has run on this database. Its trade "
+            "ids were skipped, and the world counts as evolved.",
         )
 
 

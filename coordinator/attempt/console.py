@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Timer
 
 import rich.console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -17,6 +17,7 @@ from shared.base.redaction import RedactingFormatter
 from shared.base.units import format_size
 
 PIPE_PROGRESS_EVERY_S = 10
+SILENT_WAIT_S = 3
 _CONTROL_CODES = {code: "?" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
 _log = logging.getLogger("tipoc")
 
@@ -116,6 +117,17 @@ class Console:
 
     def error(self, text: str) -> None:
         self.say(f"error: {text}", "red")
+
+    @contextmanager
+    def waiting(self, what: str, limit_s: float) -> Iterator[None]:
+        """If the block lasts, say what it waits for. The block itself keeps to the limit."""
+        timer = Timer(SILENT_WAIT_S, self.say, [f"Waiting for {what}, for up to {limit_s:,.0f} s."])
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
     def table(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         """The first column is set to the left, and the others, being figures, to the right."""

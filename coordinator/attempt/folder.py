@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -27,7 +27,12 @@ from shared.world.scale import World
 
 _RUNTIME_POINTER = "data/runtime"
 _LONGEST_POINTER = 255
-_RESERVE_BYTES = 4 * 2**20
+_RESERVES = {"cleanup-reserve": 2**18, "reserve": 4 * 2**20}  # A failed stage frees only the last.
+_LEFT_BY_INIT = {
+    *(MANIFEST, CLEANUP, f".{MANIFEST}.draft", "last-seen.json", "logs", "data"),
+    *(f"logs/{name}.log" for name in ("init", "mariadb", "cleanup")),
+    *(f"data/{name}" for name in ("mariadb", "private-overrides.json", "runtime", *_RESERVES)),
+}
 _RUNTIME_PREFIX = "tipoc-"
 # A socket's whole path has 103 bytes on macOS, and MariaDB's installer splits paths at spaces.
 _FIT_FOR_SOCKETS = re.compile(r"[\w/.-]{1,50}", re.ASCII)
@@ -42,6 +47,12 @@ class Attempt:
     layout: int
     origin: Origin
     stored: tuple[Receipt, Manifest] | None = None  # None until init has written it.
+    attached_to: str | None = None  # The attempt that loaded the tables, if this one did not.
+
+    @property
+    def table_owner(self) -> str:
+        """The id in the mark of this attempt's tables."""
+        return self.attached_to or self.id
 
     @classmethod
     def new(cls, root: Path, scenario: Scenario, origin: Origin) -> "Attempt":
@@ -66,7 +77,10 @@ class Attempt:
                 "`tipoc init` made."
             ) from error
         world, layout = manifest.world.world, manifest.layout_version
-        return cls(root.absolute(), header.attempt_id, header.name, world, layout, manifest, stored)
+        owner = manifest.attached.loaded_by if manifest.attached else None
+        return cls(
+            root.absolute(), header.attempt_id, header.name, world, layout, manifest, stored, owner
+        )
 
     @property
     def init_receipt(self) -> Receipt:
@@ -102,11 +116,13 @@ class Attempt:
 
     def hold_reserve(self) -> None:
         """Set some disk aside, so that a full disk stops neither a receipt nor a cleanup."""
-        if not self.has_reserve():
-            (self.data / "reserve").write_bytes(os.urandom(_RESERVE_BYTES))
+        for name, size in _RESERVES.items():
+            if not (self.data / name).exists():
+                (self.data / name).write_bytes(os.urandom(size))
 
-    def release_reserve(self) -> None:
-        (self.data / "reserve").unlink(missing_ok=True)
+    def release_reserve(self, *, for_cleanup: bool = False) -> None:
+        for name in _RESERVES if for_cleanup else ["reserve"]:
+            (self.data / name).unlink(missing_ok=True)
 
     def has_passed(self, stage: Literal["prepare", "cleanup"]) -> bool:
         path = self.root / RECEIPT_FILES[stage]
@@ -128,6 +144,23 @@ class Attempt:
     def dropped(self) -> list[str]:
         """All that cleanups have set out to drop."""
         return self.cleanup().dropped
+
+
+def is_abandoned(root: Path) -> bool:
+    """Whether all that it holds is what an init left that was killed before it made any table."""
+    found = {
+        path.relative_to(root).as_posix()
+        for name in ("*", "logs/*", "data/*")
+        for path in root.glob(name)
+    }
+    if not ({"logs"} <= found <= _LEFT_BY_INIT):
+        return False
+    if MANIFEST not in found:
+        return True
+    with suppress(Refusal):
+        attempt = Attempt.open(root)
+        return not attempt.init_receipt.claims_pass and attempt.manifest.target is msgspec.UNSET
+    return False
 
 
 def numbered_folders(parent: Path, prefix: str = "") -> list[Path]:
@@ -191,7 +224,7 @@ def locked(root: Path) -> Iterator[None]:
 @contextmanager
 def runtime_for(attempt: Attempt) -> Iterator[None]:
     """Make `attempt.runtime`, and say in the attempt root where it is."""
-    _remove_stale_runtime(attempt.root)
+    remove_stale_runtime(attempt.root)
     base = tempfile.gettempdir()
     base = base if _FIT_FOR_SOCKETS.fullmatch(base) else "/tmp"
     pointer = attempt.root / _RUNTIME_POINTER
@@ -206,10 +239,11 @@ def runtime_for(attempt: Attempt) -> Iterator[None]:
             pointer.unlink(missing_ok=True)
 
 
-def _remove_stale_runtime(root: Path) -> None:
+def remove_stale_runtime(root: Path) -> None:
     folder = runtime_folder(root)
     if folder and folder.stat().st_uid == os.getuid():
         with opened_folder(folder) as descriptor:
             # A copy of an attempt root may point at the folder of a stage that is still at work.
             if try_lock(descriptor):
                 shutil.rmtree(folder, ignore_errors=True)
+    (root / _RUNTIME_POINTER).unlink(missing_ok=True)

@@ -21,5 +21,5 @@ def held(attempt: Attempt) -> list[str]:
     locations = attempt.manifest.plan.locations
     began_loading = (attempt.checkpoints / "locations.json").exists()
     removed = gone(attempt)
-    kinds = ["database", *(locations if began_loading else ())]
+    kinds = [] if attempt.attached_to else ["database", *(locations if began_loading else ())]
     return [kind for kind in kinds if kind not in removed]

@@ -38,3 +38,5 @@ class Judgement:
     formal_run: str | None
     runs: list[RunJudgement]
     checks: list[GuardCheck]
+    formal_within_reach: bool = False  # It loaded more than a trial, on TiDB.
+    attached: bool = False  # The load is not in the evidence.

@@ -52,10 +52,20 @@ class TargetAtInit:
 class Origin:
     """How init was called, which later stages go by."""
 
-    scenario_file: str
+    scenario_file: str  # Empty if there was none.
     overrides: dict[str, object]  # Each --set, by dotted key.
     # Those that hold a command, cut to its public part. The first release masked them in place.
     private_overrides: dict[str, object] | None = None
+    # What the file gave, by dotted key, with commands cut likewise. The first release kept none.
+    written: dict[str, object] | None = None
+
+
+@frozen
+class Attachment:
+    """What `init --attach` found."""
+
+    loaded_by: str  # The attempt whose mark the tables bear.
+    rows: dict[str, Count]  # Of the tables to which no run adds.
 
 
 @frozen(kw_only=True)
@@ -68,4 +78,5 @@ class Manifest(Origin):
     scenario: Scenario  # Without secrets.
     bound: dict[str, str | int | None]
     target: TargetAtInit | UnsetType = UNSET
+    attached: Attachment | None = None
     formal_obstacles: list[str] = Factory(list)

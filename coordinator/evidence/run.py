@@ -72,7 +72,7 @@ class LoadSummary:
 class RunStart(RunPlan):
     """What a receipt holds once its run has passed the checks ahead of the first window."""
 
-    prepare_load: LoadSummary
+    prepare_load: LoadSummary | None  # None in an attempt that was attached to its tables.
     server: ServerSummary
 
 

@@ -15,7 +15,6 @@ from coordinator.run.commands import program_problems
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.record import public_form
-from coordinator.targets.preflight import session_variable_problems
 from shared.base.errors import Refusal
 
 
@@ -76,7 +75,7 @@ def _variants(scenario: Scenario) -> dict[str, dict[str, object]]:
 def _check(runner: WindowRunner, sides: Mapping[str, Variant]) -> None:
     """Refuse now what would otherwise fail only when its side's turn comes."""
     env = runner.env
-    problems = session_variable_problems(env.scenario, runner.target)
+    problems = []
     for side, variant in sides.items():
         problems += program_problems(f"compare.{side}.before", [variant.before])
     if problems:

@@ -28,6 +28,7 @@ from coordinator.targets.target import Target
 from shared.base.build import build_id
 from shared.base.errors import Failure, Refusal
 from shared.base.host import usable_cores
+from shared.base.phrases import counted
 from shared.db.session_tags import end_sessions
 from shared.protocol.keys import ListenerKind, read_secret
 from shared.protocol.leases import LeaseKind
@@ -130,6 +131,7 @@ class Fleet:
         """Raise if waiting longer for this fleet is pointless."""
         if self._crash:
             raise self._crash
+        self._target.require_running()
         with self.lock:
             if any(map(may_use, self.server.live())):
                 self._manned_s = monotonic()
@@ -170,14 +172,16 @@ class Fleet:
     def await_workers(self, count: int) -> None:
         deadline_s = monotonic() + self.settings.join_timeout
         if self.settings.listen:
-            self._env.console.say(f"Waiting for {count} workers at {self.settings.listen}.")
+            self._env.console.say(
+                f"Waiting for {counted(count, 'worker')} at {self.settings.listen}."
+            )
         while (joined := len(self.server.ledger.deadlines)) < count:
             if monotonic() > deadline_s:
                 refused = "".join(
                     f" A worker on {h} is of another build." for h in self.server.refused
                 )
                 raise Refusal(
-                    f"Only {joined} of {count} workers joined within "
+                    f"Only {joined} of {counted(count, 'worker')} joined within "
                     f"{self.settings.join_timeout:g} s.{refused} Check each worker's address, "
                     f"build and {ListenerKind.FLEET.value}, or change fleet.expect_workers."
                 )

@@ -22,7 +22,10 @@ def receipts(root: Root) -> str:
     found = root.headers()
     require(found[MANIFEST].claims_pass, "init did not pass.")
     require(root.manifest.target, f"{MANIFEST} names no target.")
-    require(PREPARE in found, f"{PREPARE} is missing.")
+    if root.is_attached:
+        require(PREPARE not in found, f"An attached attempt has no {PREPARE}, and this one has.")
+    else:
+        require(PREPARE in found, f"{PREPARE} is missing.")
     for name, receipt in found.items():
         root.require_ours(name, receipt.attempt_id)
         require(name.endswith(RECEIPT_FILES[receipt.stage]), f"{name} is another stage's receipt.")

@@ -9,6 +9,7 @@ from shared.base.command_line import DiscreetCommand, Folder
 
 _EPILOG = """\b
 Examples:
+  tipoc-guard
   tipoc-guard --attempt-root runs/trial/attempt-0001
   tipoc-guard --attempt-root copied-evidence --require-formal --json
 
@@ -25,28 +26,30 @@ Exit status: 0 valid (with --require-formal, formal); 1 not; 2 no attempt there;
 @click.version_option(package_name="tipoc", message="tipoc-guard %(version)s")
 @click.option(
     "--attempt-root",
-    required=True,
     type=Folder(exists=True),
     metavar="DIR",
-    help="The attempt's folder, or a copy of it. logs/ and data/ are not needed.",
+    help="The attempt's folder, or a copy of it. logs/ and data/ are not needed. "
+    "By default, the newest attempt in runs/.",
 )
 @click.option("--require-formal", is_flag=True, help="Exit 0 only on a formal pass.")
 @click.option("--json", "as_json", is_flag=True, help="Print the judgement as JSON.")
-def guard(attempt_root: Path, require_formal: bool, as_json: bool) -> None:
+@click.option("--verbose", is_flag=True, help="Print every check, and the nine formal points.")
+def guard(attempt_root: Path | None, require_formal: bool, as_json: bool, verbose: bool) -> None:
     """Judge an attempt from its files alone.
 
-    It works each result out again from the raw evidence, and prints the nine formal points.
+    It works each result out again from the raw evidence, and prints the verdict and what failed.
     It needs no server and no network, and changes nothing.
     """
     try:
-        status = _judge(attempt_root, require_formal, as_json)
+        status = _judge(attempt_root, require_formal, as_json, verbose)
     except KeyboardInterrupt:
         status = 130
     sys.exit(status)
 
 
-def _judge(attempt_root: Path, require_formal: bool, as_json: bool) -> int:
+def _judge(attempt_root: Path | None, require_formal: bool, as_json: bool, verbose: bool) -> int:
     from coordinator.attempt.console import Console
+    from coordinator.attempt.newest import newest_root
     from coordinator.evidence.codec import document_of
     from coordinator.evidence.files import to_json
     from coordinator.guard.judge import judge
@@ -54,6 +57,9 @@ def _judge(attempt_root: Path, require_formal: bool, as_json: bool) -> int:
     from shared.base.errors import Refusal
 
     try:
+        if attempt_root is None:
+            attempt_root = newest_root()
+            Console().say(f"Judging {attempt_root}.")
         receipt = judge(attempt_root)
     except Refusal as refusal:
         Console().error(str(refusal))
@@ -61,7 +67,7 @@ def _judge(attempt_root: Path, require_formal: bool, as_json: bool) -> int:
     if as_json:
         click.echo(to_json(document_of(receipt)), nl=False)
     else:
-        click.echo("\n".join(lines_of(receipt)))
+        click.echo("\n".join(lines_of(receipt, verbose, require_formal)))
     return 0 if (receipt.formal if require_formal else receipt.valid) else 1
 
 

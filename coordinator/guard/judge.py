@@ -3,9 +3,12 @@
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import UNSET
+
+from coordinator.analysis.formal import is_within_reach
 from coordinator.analysis.verdict import RULES
 from coordinator.evidence.export import EXPORT
-from coordinator.evidence.judgement import Judgement, RunJudgement
+from coordinator.evidence.judgement import GuardCheck, Judgement, RunJudgement
 from coordinator.evidence.receipt import CLEANUP, MANIFEST, PREPARE
 from coordinator.guard import chain, export, load
 from coordinator.guard.checks import Unsound, check, require
@@ -13,6 +16,7 @@ from coordinator.guard.points import formal_points
 from coordinator.guard.root import Root
 from coordinator.guard.runs import CheckedRun, judge_run
 from shared.base.build import build_id
+from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
 
 
@@ -24,10 +28,7 @@ def judge(folder: Path) -> Judgement:
         check("chain", chain.hashes, root),
         *([check("export", export.unchanged, root)] if root.has(EXPORT) else []),
         check("no_run_hidden", chain.no_run_hidden, root),
-        check("world", load.world, root),
-        check("tables", load.tables, root),
-        check("objects", load.objects, root),
-        check("load_audit", load.finishing, root),
+        *_load_checks(root),
         *(each for run in runs for each in run.checks),
         check("result", _result, runs),
     ]
@@ -44,6 +45,8 @@ def judge(folder: Path) -> Judgement:
         builds=builds,
         chain_ends=chain_ends,
         formal_run=formal_run or None,
+        formal_within_reach=_aims_at_formal(root),
+        attached=root.is_attached,
         runs=[
             RunJudgement(
                 run=run.name,
@@ -57,6 +60,25 @@ def judge(folder: Path) -> Judgement:
         ],
         checks=[*evidence, *points],
     )
+
+
+def _load_checks(root: Root) -> list[GuardCheck]:
+    if root.is_attached:
+        return [check("attached_world", load.attached_world, root)]
+    return [
+        check("world", load.world, root),
+        check("tables", load.tables, root),
+        check("objects", load.objects, root),
+        check("load_audit", load.finishing, root),
+    ]
+
+
+def _aims_at_formal(root: Root) -> bool:
+    with suppress(Unsound, OSError):
+        manifest = root.manifest
+        is_tidb = manifest.target is not UNSET and manifest.target.kind is ServerKind.TIDB
+        return is_within_reach(manifest.size, is_tidb) and not root.is_attached
+    return False
 
 
 def _open(folder: Path) -> Root:

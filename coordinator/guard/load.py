@@ -17,19 +17,20 @@ from coordinator.guard.checks import (
     require_same_fields,
     within_memory,
 )
-from coordinator.guard.root import Root
+from coordinator.guard.root import NO_LOAD, Root
 from shared.base.units import format_size
 from shared.db.digest import ALGORITHM, Digest
 from shared.object_store.model import ObjectReceipt
 from shared.world.catalog import HASH_FIELD_BYTES, HASHED_LAYOUT, TABLES
 from shared.world.planning import plan_world
+from shared.world.scale import World
 from shared.world.sizing import exact_rows
 
 MOST_OVERSHOOT = 1.05
 
 
-def world(root: Root) -> str:
-    manifest, prepared = root.manifest, root.prepared
+def _planned_world(root: Root) -> World:
+    manifest = root.manifest
     stated, size, seed = manifest.world, manifest.size, manifest.seed
     for place, found in (
         ("world", (stated.size, stated.seed)),
@@ -38,14 +39,27 @@ def world(root: Root) -> str:
     ):
         require_same(f"{place}.size", found[0], size, "the manifest")
         require_same(f"{place}.seed", found[1], seed, "the manifest")
-    require(prepared.world == stated, "prepare.json and the manifest differ in world.")
-    same_layout = prepared.layout_version == manifest.layout_version
-    require(same_layout, "prepare.json and the manifest differ in layout_version.")
     made = plan_world(size, seed)
     if not root.is_of_this_build(MANIFEST):
         # It follows a model of row sizes, which a release may refine.
         made = evolve(made, trade_days=stated.trade_days)
     require_same_fields("world", stated, WorldSummary.of(made), "its size and seed")
+    return made
+
+
+def attached_world(root: Root) -> str:
+    made = _planned_world(root)
+    return (
+        f"{NO_LOAD} By init's check, they held size {format_size(made.size)} and seed {made.seed}."
+    )
+
+
+def world(root: Root) -> str:
+    manifest, prepared, made = root.manifest, root.prepared, _planned_world(root)
+    stated, size = manifest.world, manifest.size
+    require(prepared.world == stated, "prepare.json and the manifest differ in world.")
+    same_layout = prepared.layout_version == manifest.layout_version
+    require(same_layout, "prepare.json and the manifest differ in layout_version.")
     rows = {"customer": made.customers, "trade": made.loaded_trades}
     for table, count in (exact_rows(made) if root.is_of_this_build(PREPARE) else rows).items():
         require_same(

@@ -135,7 +135,7 @@ def _worded_as(given: Conclusion, found: Conclusion) -> Conclusion:
 
 
 def _fixed(header: Receipt, pressure: PressureSettings, window: WindowEvidence) -> str:
-    minimum = required_qps(pressure, window.prepared.world.world)
+    minimum = required_qps(pressure, window.world)
     require_same("required_min_qps", window.stated.throughput.required_min_qps, minimum, _PLAN)
     found = f"{window.qps:,.1f} statements a second over {window.duration_s:g} s"
     if window.qps >= minimum:

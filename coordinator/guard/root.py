@@ -1,6 +1,7 @@
 """Reads an attempt root that nobody vouches for. Nothing outside it is opened or written."""
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,9 @@ from coordinator.guard.intervals import SecondTotals, read_intervals
 from shared.base.build import build_id
 from shared.base.errors import Refusal
 
+NO_LOAD = (
+    "The load is not in this evidence: the attempt was attached to tables that another loaded."
+)
 _MOST_PROBLEMS = 1000
 
 
@@ -92,8 +96,15 @@ class Root:
         return self.part(MANIFEST, Manifest)
 
     @property
+    def is_attached(self) -> bool:
+        with suppress(Unsound, OSError):  # The check of the receipts tells what is wrong.
+            return self.manifest.attached is not None
+        return False
+
+    @property
     def prepared(self) -> Load:
         """Of a prepare that says it passed. The checks then see whether it did."""
+        require(not self.is_attached, NO_LOAD)
         header = self.header(PREPARE)
         require(header.claims_pass, " ".join(["prepare did not pass.", *header.failures[:1]]))
         return self.part(PREPARE, Load)

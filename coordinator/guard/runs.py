@@ -113,7 +113,7 @@ def _planned_scenario(root: Root, run: str, start: RunStart) -> Scenario:
     require_same("The seed", plan.scenario.seed, manifest.seed, "the attempt")
     require_same_fields("workload_profile", start.workload_profile, plan.workload_profile, name)
     require(
-        start.prepare_load == LoadSummary.of(root.prepared),
+        start.prepare_load == (None if root.is_attached else LoadSummary.of(root.prepared)),
         "Its prepare_load is not that of prepare.json.",
     )
     return plan.scenario
@@ -129,8 +129,9 @@ def _windows(root: Root, run: str, result: RunResult) -> list[WindowEvidence]:
     require_same("The list of windows", numbers, opened, "the journal")
     require_same("The list of windows", numbers, sorted(seconds), INTERVALS)
     ours = root.is_of_this_build(f"{run}/{RUN_RECEIPT}")
+    world, load = root.manifest.world.world, None if root.is_attached else root.prepared
     return [
-        WindowEvidence(each, seconds[each.window], record, replay.problems, root.prepared, ours)
+        WindowEvidence(each, seconds[each.window], record, replay.problems, world, load, ours)
         for each, record in zip(stated, replay.windows, strict=True)
     ]
 

@@ -25,6 +25,7 @@ from shared.workload.counters import WorkloadCounter
 from shared.workload.deck import DECK_TYPES, judge_mix
 from shared.workload.statements import STATEMENT_IDS
 from shared.workload.transaction_types import TransactionType
+from shared.world.scale import World
 
 _JOURNAL = "the journal"
 _ROUNDING = 0.01  # Of the times in the journal.
@@ -36,7 +37,8 @@ class WindowEvidence:
     seconds: SecondTotals
     record: WindowRecord
     journal_problems: list[str]
-    prepared: Load
+    world: World
+    prepared: Load | None  # None in an attached attempt.
     of_this_build: bool
 
     @property
@@ -49,7 +51,7 @@ class WindowEvidence:
 
     @property
     def windows_before(self) -> int:
-        return counted_windows(self.record.opened, self.prepared.world.world)[0]
+        return counted_windows(self.record.opened, self.world)[0]
 
 
 def throughput(window: WindowEvidence) -> str:
@@ -162,11 +164,11 @@ def _require_faults_owned(window: WindowEvidence) -> None:
 def start(window: WindowEvidence) -> str:
     """The state of the world when the window opened."""
     stated = window.stated
-    _, earlier = counted_windows(window.record.opened, window.prepared.world.world)
+    _, earlier = counted_windows(window.record.opened, window.world)
     require_same("evolved", stated.evolved, bool(earlier), _JOURNAL)
     if not stated.restored:
         return f"The world {'had evolved' if earlier else 'was as prepared'}."
-    if earlier or not stated.restore:
+    if earlier or not stated.restore or not window.prepared:
         raise Unsound("The world is called restored, with no restore.")
     require_all_tables("The restore", stated.restore.tables)
     for name, held in stated.restore.tables.items():

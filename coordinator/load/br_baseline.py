@@ -99,7 +99,7 @@ class BrBaseline:
         br = self._br(taken.pd, taken.storage_uri)
         with self._alone() as lock:
             drop_tables(self._target, self._env.attempt)
-            record_seen(self._env.attempt, self._target.topology.endpoints)
+            record_seen(self._env.attempt, self._target)
             restored = self._run(br, "restore", lock)
         return RestoreDetail(
             storage_uri=br.storage.uri,

@@ -2,22 +2,37 @@
 
 from collections.abc import Iterable
 
+import MySQLdb
+from MySQLdb.constants import CR, ER
+
 from coordinator.attempt.folder import Attempt
 from coordinator.targets import ownership
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.jobs import cancel_jobs
 from shared.base.dialect import ServerKind, quote_name
+from shared.base.errors import Failure
+from shared.db.connections import error_number, error_text
 from shared.db.queries import query
 from shared.world.catalog import TABLES
+
+DROP_LIMIT_S = 600  # TiDB waits for a metadata lock without any limit of its own.
 
 
 def drop_tables(target: Target, attempt: Attempt, names: Iterable[str] = TABLES) -> list[str]:
     """Drop those that carry this attempt's mark, and return their names."""
     present = ownership.owned_tables(target, attempt)
     doomed = [name for name in names if name in present]
-    with target.connect(select_database=False) as connection:
+    with target.connect(select_database=False, read_timeout=DROP_LIMIT_S) as connection:
         if target.kind is ServerKind.TIDB and doomed:
             cancel_jobs(connection, target.database, doomed)
         for name in doomed:
-            query(connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}")
+            try:
+                query(connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}")
+            except MySQLdb.Error as error:
+                if error_number(error) not in (ER.LOCK_WAIT_TIMEOUT, CR.SERVER_LOST):
+                    raise
+                raise Failure(
+                    f"Table {name} could not be dropped: {error_text(error)}. If another client "
+                    "has a transaction open on it, end that. Then run the stage again."
+                ) from error
     return doomed

@@ -97,7 +97,7 @@ class Importing:
 
     def run(self) -> None:
         target, attempt, checkpoints = self._target, self._env.attempt, self._checkpoints
-        end_leftover_sessions(target)
+        end_leftover_sessions(target, self._env.console)
         rejected = [t for t in self._tables if checkpoints.state(t) is TableState.REJECTED]
         drop_tables(target, attempt, rejected)
         for table in rejected:

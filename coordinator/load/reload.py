@@ -11,7 +11,6 @@ from coordinator.load.source_check import check_here, listing_problems, shortene
 from coordinator.targets import ownership
 from coordinator.targets.importer import TableSource
 from coordinator.targets.locations import source_store
-from coordinator.targets.preflight import infile_problems
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.key_transit import import_key_problems
 from shared.base.errors import Refusal
@@ -28,7 +27,7 @@ class ReloadBaseline:
 
     def check(self, taken: TakenBaseline) -> None:
         scenario, target = self._env.scenario, self._target
-        if problems := infile_problems(scenario, target) + import_key_problems(scenario, target):
+        if problems := import_key_problems(scenario, target):
             raise Refusal(*problems)
         objects = objects_of(self._source)
         try:

@@ -52,12 +52,12 @@ def restore_baseline(env: Environment, target: Target) -> Restore:
         baseline.check(taken)
     write_json(_mark(env.attempt), {"state": "restoring", "attempt_id": env.attempt.id})
     with step("restore"):
-        end_leftover_sessions(target)
+        end_leftover_sessions(target, env.console)
         restored = baseline.restore(taken)
     with step("verify_tables"):
         boundary = Boundary.RELOAD if kind == "reload" else Boundary.RESTORE
         tables = check_tables(env, target, source, dict.fromkeys(source, boundary))
-    statistics = validate_statistics(target, source)
+    statistics = validate_statistics(env, target, source)
     _mark(env.attempt).unlink()
     return Restore(
         **msgspec.structs.asdict(restored),

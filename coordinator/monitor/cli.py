@@ -10,6 +10,7 @@ from shared.base.errors import TipocError
 
 _EPILOG = """\b
 Examples:
+  tipoc-monitor
   tipoc-monitor --attempt-root runs/trial/attempt-0001
   TIPOC_MONITOR_KEY=... tipoc-monitor --connect tcp://10.0.0.5:7101
   tipoc-monitor --attempt-root runs/trial/attempt-0001 --once | jq .workers
@@ -28,7 +29,8 @@ Exit status: 0 done; 2 refused, or --once found no stage; 130 interrupted.
     "--attempt-root",
     type=Folder(),
     metavar="DIR",
-    help="Watch the stages that work on this attempt, on this machine.",
+    help="Watch the stages that work on this attempt, on this machine. "
+    "By default, the newest attempt in runs/.",
 )
 @click.option(
     "--connect",
@@ -44,10 +46,12 @@ def monitor(attempt_root: Path | None, connect: str | None, as_json: bool, once:
     It waits for a stage, and stays from one stage to the next. It can change nothing, and a stage
     never waits for it. In a pipe it prints plain lines.
     """
-    if (attempt_root is None) == (connect is None):
-        raise click.UsageError("Give either --attempt-root DIR or --connect tcp://HOST:PORT.")
+    if attempt_root and connect is not None:
+        raise click.UsageError(
+            "Give either --attempt-root DIR or --connect tcp://HOST:PORT, not both."
+        )
     try:
-        sys.exit(_watch(attempt_root, connect or "", as_json, once))
+        sys.exit(_watch(attempt_root, connect, as_json, once))
     except TipocError as error:
         from coordinator.monitor.words import plain
 
@@ -60,11 +64,14 @@ def monitor(attempt_root: Path | None, connect: str | None, as_json: bool, once:
         sys.exit(130)
 
 
-def _watch(attempt_root: Path | None, connect: str, as_json: bool, once: bool) -> int:
+def _watch(attempt_root: Path | None, connect: str | None, as_json: bool, once: bool) -> int:
+    from coordinator.attempt.newest import newest_root
     from coordinator.monitor import streams
     from coordinator.monitor.watcher import AttemptWatcher, TcpWatcher
 
-    watcher = AttemptWatcher(attempt_root) if attempt_root else TcpWatcher(connect)
+    watcher = (
+        AttemptWatcher(attempt_root or newest_root()) if connect is None else TcpWatcher(connect)
+    )
     if once:
         streams.print_once(watcher)
     elif as_json:

@@ -23,6 +23,7 @@ from coordinator.monitor.overview import alarms, headline, overview
 from coordinator.monitor.sheet import Sheet, SheetRow
 from coordinator.monitor.watcher import Absence, Sighting
 from coordinator.monitor.words import plain
+from shared.workload.transaction_types import TransactionType
 
 WIDE = 150  # Columns from which tables stand side by side.
 FILTER_HINT = "a worker, host, kind or any word; Enter keeps it, Esc clears it"
@@ -84,6 +85,7 @@ class Monitor(App[None]):
     #leases {{ height: 1fr; }}
     #events {{ height: 1fr; }}
     #filter {{ height: 1; border: none; padding: 0 1; display: none; }}
+    .swapped #top, .wide.windowed #top {{ min-height: {len(TransactionType) + 1}; }}
     .swapped #overview {{ display: none; }}
     .swapped #transactions, .wide.windowed #transactions {{ display: block; }}
     .wide #transactions {{ width: 64; }}

@@ -97,7 +97,6 @@ def transaction_rows(window: WindowView) -> list[SheetRow]:
             "bad" if tally.errors else "",
         )
         for kind, tally in sorted(window.measured.items(), key=lambda item: -item[1].count)
-        if tally.count or tally.errors
     ]
 
 

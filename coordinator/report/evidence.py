@@ -22,8 +22,8 @@ class Evidence:
     receipt: RunReceipt
     receipt_sha256: str
     attempt: Manifest
-    prepared: Load
-    prepared_by: str  # The build.
+    prepared: Load | None  # None in an attempt that was attached to its tables.
+    prepared_by: str | None  # The build.
     scenario: Scenario | None  # None if the run ended before it had written its plan.
     windows: list[LabelledWindow]
     seconds: dict[int, list[Second]]  # By window.
@@ -37,12 +37,13 @@ def read_evidence(folder: Path) -> Evidence:
     with suppress(FileNotFoundError), (folder / INTERVALS).open("rb") as file:
         for second in read_seconds(file, INTERVALS, types=()):
             seconds[second.window].append(second)
+    attempt = read_part(root / MANIFEST, Manifest)
     return Evidence(
         receipt=receipt,
         receipt_sha256=sha256_of(path),
-        attempt=read_part(root / MANIFEST, Manifest),
-        prepared=read_part(root / PREPARE, Load),
-        prepared_by=read_part(root / PREPARE, Receipt).build,
+        attempt=attempt,
+        prepared=None if attempt.attached else read_part(root / PREPARE, Load),
+        prepared_by=None if attempt.attached else read_part(root / PREPARE, Receipt).build,
         scenario=read_part(plan, RunManifest).scenario if plan.exists() else None,
         windows=receipt.windows,
         seconds=dict(seconds),

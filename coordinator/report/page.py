@@ -21,6 +21,7 @@ from coordinator.report import formats, summary
 from coordinator.report.cautions import cautions_of
 from coordinator.report.evidence import Evidence, read_evidence
 from coordinator.report.timeline import timeline_of
+from shared.base.dialect import product_name
 from shared.base.errors import Refusal
 
 REPORT = "report.html"
@@ -72,7 +73,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {each.__name__: each for each in formats.FILTERS}
+    templates.filters |= {each.__name__: each for each in (*formats.FILTERS, product_name)}
     return templates
 
 

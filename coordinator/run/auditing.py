@@ -27,11 +27,15 @@ Result = TypeVar("Result")
 
 
 def audit_whole_world(env: Environment, target: Target) -> list[CheckResult]:
-    load = env.attempt.load()
-    assert load, "a run is refused until prepare has passed"
-    env.console.say("Auditing the whole world.")
-    with env.console.progress("audit", load.rows, "rows") as bar:
+    manifest = env.attempt.manifest
+    if load := env.attempt.load():
         rows = {name: table.rows for name, table in load.tables.items()}
+    else:
+        assert manifest.attached, "a run is refused until prepare has passed"
+        rows = {name: table.rows for name, table in manifest.plan.tables.items()}
+        rows |= manifest.attached.rows
+    env.console.say("Auditing the whole world.")
+    with env.console.progress("audit", sum(rows.values()), "rows") as bar:
         return audit_load(target, env.attempt.world, rows, bar.advance, evolved=True)
 
 

@@ -29,7 +29,7 @@ from coordinator.evidence.window import (
 )
 from coordinator.run import figures
 from coordinator.run.totals import FleetTotals
-from coordinator.run.window_state import WindowState
+from coordinator.run.window_state import STOPPED_EARLY, WindowState
 from shared.db.session_settings import isolation_of
 from shared.protocol.leases import LeaseKind
 from shared.protocol.tallies import Silence
@@ -127,7 +127,9 @@ def window_result(
     )
     # Of a window that never began, there is only one thing to say.
     derived = [x for x in findings_of(result) if window.zero_s or x.severity == "note"]
-    return with_findings(result, [*window.failures, *derived])
+    found = [*window.failures, *derived]
+    found.sort(key=lambda each: each.code == STOPPED_EARLY)  # Its cause comes first.
+    return with_findings(result, found)
 
 
 def _unanswered(silence: Silence, plan: WindowPlan) -> Unanswered:

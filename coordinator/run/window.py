@@ -14,7 +14,7 @@ from coordinator.fleet.ledger import Ask, Effect, EffectKind, Offer
 from coordinator.fleet.server import Activity, FleetServer, Work, WorkerInfo
 from coordinator.run.assignments import NO_SHARE, WorkerAssignment
 from coordinator.run.view import view_of
-from coordinator.run.window_state import WindowStart, WindowState
+from coordinator.run.window_state import STOPPED_EARLY, WindowStart, WindowState
 from shared.protocol.leases import Lease, LeaseKind
 from shared.protocol.messages import Finished, Sync
 from shared.protocol.window import BEFORE_THE_START_S, OrderStream, Phase, WindowControl, WindowPlan
@@ -31,6 +31,7 @@ MOST_CLEANUP_FAILURES = 3
 PHASE_LIMIT_S = 90.0  # Without progress. It outlasts a session's wait for a reply.
 UNREACHABLE_AT_START_S = 15.0
 LOOP_PATIENCE_S = 30.0
+WORTH_STOPPING_S = 5.0  # With less to go, a failed window ends as planned, and is audited.
 _FAULTS = (
     EffectKind.JOINED,
     EffectKind.LEFT,
@@ -87,6 +88,22 @@ class WindowActivity(WindowState, Activity):
         self.outages.hear(member.id, status.outages)
         if status.fatal:
             self._fail(status.fatal)
+        elif status.rejected and status.totals:
+            self._stop_early()
+
+    def _stop_early(self) -> None:
+        """One rejection fails a window. After an outage it goes on, to count lost commits."""
+        left_s = self.plan.end_s - (self.elapsed_s() or 0)
+        if (
+            self.phase is Phase.PRESSURE
+            and left_s > WORTH_STOPPING_S
+            and not self.outages.results()
+        ):
+            self._fail(
+                f"The window was stopped {left_s:,.0f} s early: with a statement rejected by the "
+                "server, it could only fail.",
+                STOPPED_EARLY,
+            )
 
     def finished(self, lease: Lease, report: Finished) -> None:
         if report.used:
@@ -185,9 +202,9 @@ class WindowActivity(WindowState, Activity):
         self.measurement.settle_all(self.plan.seconds if ran_its_length else 0)
         self.done = True
 
-    def _fail(self, problem: str) -> None:
+    def _fail(self, problem: str, code: str = "window_broken") -> None:
         if self.phase < Phase.FINISH:
-            self.failures.append(failure("window_broken", problem))
+            self.failures.append(failure(code, problem))
             self._fleet_server.apply(Offer(LeaseKind.TRADE_CLEANUP, ()))
             self._begin(Phase.FINISH)
 

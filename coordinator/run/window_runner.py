@@ -17,7 +17,7 @@ from coordinator.evidence.intervals import IntervalFile
 from coordinator.evidence.receipt import INTERVALS
 from coordinator.evidence.window import WindowResult
 from coordinator.fleet.fleet import TICK_S, Fleet
-from coordinator.run.allocation import allocate, sessions_of, shard_count
+from coordinator.run.allocation import shard_count
 from coordinator.run.auditing import audit_whole_world, audit_window, merged_checks, patiently
 from coordinator.run.commands import Events
 from coordinator.run.progress import ProgressLines
@@ -29,6 +29,8 @@ from coordinator.run.window_state import WindowStart, WindowState
 from coordinator.run.world_keeper import WorldKeeper
 from coordinator.scenario.derived import expected_workers, profile_of
 from coordinator.scenario.model import PressureSettings
+from coordinator.targets.preflight import prepared_limit
+from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.target import Target
 from shared.base.errors import Failure, Refusal
 from shared.base.phrases import counted
@@ -77,14 +79,13 @@ class WindowRunner:
             pressure.batch_statements,
             pressure.prepared_statements,
         )
-        sessions = sum(map(sessions_of, allocate(pressure.concurrency, None, self.workers)))
+        estimate = ResourceEstimate.of(self.env.scenario, pressure.concurrency, self.workers)
         of_server = self.target.variables()
         idle_limit = str(variables.get("wait_timeout", of_server.get("wait_timeout")))
         if idle_limit.isdecimal() and int(idle_limit):
             keepalive_s = min(settings.keepalive_s, int(idle_limit) / 3)
             settings = evolve(settings, keepalive_s=keepalive_s)
-        limit = int(of_server.get("max_prepared_stmt_count", -1))
-        return fit_prepared_limit(settings, sessions, limit)
+        return fit_prepared_limit(settings, estimate.sessions, prepared_limit(self.target))
 
     def measure(
         self, pressure: PressureSettings, variables: Variables, *, restore: bool
@@ -228,6 +229,7 @@ class WindowRunner:
         totals = FleetTotals.of(window.assignments.all.values(), window.record)
 
         def audit() -> RunAudit:
+            target.require_running()
             found, after = audit_window(target, window, totals, before, commits)
             if pressure.audit == "full":
                 checks = merged_checks(found.checks, audit_whole_world(env, target))

@@ -13,6 +13,8 @@ from coordinator.run.measurement import Measurement
 from coordinator.run.outages import Outages
 from shared.protocol.window import Phase, WindowPlan
 
+STOPPED_EARLY = "stopped_early"
+
 
 @frozen
 class WindowStart:

@@ -71,6 +71,7 @@ def endpoints_of(target: TargetSettings) -> tuple[Endpoint, ...]:
         evolve(
             endpoint,
             password=endpoint.password or from_environment,
+            unix_socket=target.socket,
             tls="off" if target.tls == "auto" else target.tls,
             tls_ca=target.tls_ca,
             tls_cert=target.tls_cert,

@@ -74,6 +74,7 @@ class TargetSettings:
     tls_cert: _File = None
     tls_key: _File = None
     session: dict[str, SessionValue] = Factory(dict)  # Its keys are the server's variables.
+    socket: _File = None
 
 
 @frozen

@@ -18,6 +18,7 @@ from shared.base.errors import Refusal
 from shared.base.redaction import quotable
 
 _MOST_PROBLEMS = 100
+NAME_WITHOUT_A_FILE = "tipoc"
 
 
 @attrs.frozen
@@ -30,7 +31,7 @@ def load_scenario(path: Path, options: Sequence[str] = ()) -> Scenario:
     return read_scenario(path, read_file(path), read_options(options)).scenario
 
 
-def name_of(path: Path, entries: Sequence[Entry]) -> str:
+def name_of(path: Path | None, entries: Sequence[Entry]) -> str:
     """The run id alone, which says where to look for an attempt."""
     given = [entry for entry in entries if entry.key == "name"]
     try:
@@ -40,14 +41,16 @@ def name_of(path: Path, entries: Sequence[Entry]) -> str:
     return name
 
 
-def _name_from_stem(path: Path) -> str:
+def _name_from_stem(path: Path | None) -> str:
+    if path is None:
+        return NAME_WITHOUT_A_FILE
     return re.sub(r"[^\w .+=,@()\u0300-\u036f-]", "_", path.stem).strip(" .-")[:64] or "scenario"
 
 
-def read_scenario(path: Path, *layers: Sequence[Entry]) -> Reading:
+def read_scenario(path: Path | None, *layers: Sequence[Entry]) -> Reading:
     """Later layers win."""
     entries: dict[str, Entry] = {}
-    problems = []
+    problems, where = [], path or "The scenario"
     for layer in layers:
         seen = set()
         for entry in layer:
@@ -61,7 +64,7 @@ def read_scenario(path: Path, *layers: Sequence[Entry]) -> Reading:
     found: dict[str, Any] = {"name": _name_from_stem(path)}
     for key, entry in entries.items():
         if len(problems) >= _MOST_PROBLEMS:
-            raise Refusal(*problems[:_MOST_PROBLEMS], f"{path} may have more mistakes than these.")
+            raise Refusal(*problems[:_MOST_PROBLEMS], f"{where} may have more mistakes than these.")
         if not reader_of(key):
             # Its value is not shown, since it may be a misplaced secret.
             shown = quotable(key, "One of the names")
@@ -72,14 +75,18 @@ def read_scenario(path: Path, *layers: Sequence[Entry]) -> Reading:
         except Mistake as mistake:
             problems.append(f"{entry}: {mistake}")
     if "size" not in entries:
-        problems.append(f'{path}: size is missing. Add a first line such as size = "1G".')
+        problems.append(
+            f'{path}: size is missing. Add a first line such as size = "1G".'
+            if path
+            else "size is missing. Add an option such as --set size=1G, or name a scenario file."
+        )
 
     scenario = _assemble(found)
     misread = entries.keys() - found.keys()
     for keys, cure in conflicts(scenario):
         if not misread.intersection(keys):
             given = [str(entries[key]) for key in keys if key in entries]
-            problems.append(f"{'; '.join(given) or path}: {cure}")
+            problems.append(f"{'; '.join(given) or where}: {cure}")
     if problems:
         raise Refusal(*dict.fromkeys(problems))
     unused = unused_keys(scenario, entries.keys())

@@ -4,27 +4,31 @@ from collections.abc import Collection, Iterator
 from itertools import combinations, pairwise
 
 from coordinator.scenario.derived import baseline_kind, local_workers, pressures
-from coordinator.scenario.keys import KEYS, PATH_KEYS, SIDES
+from coordinator.scenario.keys import KEYS, SIDES
 from coordinator.scenario.model import Scenario
+from coordinator.scenario.urls import parse_url
+from shared.base.phrases import counted
 from shared.workload.profiles import PROFILES, Skew
 
 Conflict = tuple[tuple[str, ...], str]  # The keys at odds, and the cure.
 
+_TLS_FILES = ("target.tls_ca", "target.tls_cert", "target.tls_key")
+
 
 def conflicts(scenario: Scenario) -> Iterator[Conflict]:
-    for rules in (_target, _store, _pressure, _fleet):
+    for rules in (_target, _socket, _store, _pressure, _fleet):
         yield from rules(scenario)
 
 
 def _target(scenario: Scenario) -> Iterator[Conflict]:
     target = scenario.target
     asks_for_tls = target.tls in ("required", "verify")
-    files = zip(PATH_KEYS, (target.tls_ca, target.tls_cert, target.tls_key), strict=True)
+    files = zip(_TLS_FILES, (target.tls_ca, target.tls_cert, target.tls_key), strict=True)
     for key, path in files:
         if path and not asks_for_tls:
             yield (key, "target.tls"), 'To use that file, set target.tls to "required" or "verify".'
     if bool(target.tls_cert) != bool(target.tls_key):
-        yield PATH_KEYS[1:], "Give target.tls_cert and target.tls_key together."
+        yield _TLS_FILES[1:], "Give target.tls_cert and target.tls_key together."
     if target.url:
         return
     tidb_only = "This needs TiDB, and the target is the private MariaDB. Set target.url."
@@ -34,10 +38,28 @@ def _target(scenario: Scenario) -> Iterator[Conflict]:
         yield ("prepare.import_executor", "target.url"), tidb_only
     if baseline_kind(scenario) == "br":
         yield ("baseline.kind", "baseline.pd", "target.url"), tidb_only
-    if scenario.fleet.listen:
+    if _admits_other_machines(scenario):
         cure = "Other machines cannot reach the private MariaDB. Set target.url."
-        if not scenario.fleet.listen.startswith(("tcp://127.", "tcp://[::1]")):
-            yield ("fleet.listen", "target.url"), cure
+        yield ("fleet.listen", "target.url"), cure
+
+
+def _admits_other_machines(scenario: Scenario) -> bool:
+    listen = scenario.fleet.listen
+    return bool(listen and not listen.startswith(("tcp://127.", "tcp://[::1]")))
+
+
+def _socket(scenario: Scenario) -> Iterator[Conflict]:
+    target = scenario.target
+    if not target.socket:
+        return
+    if [parse_url(url).host for url in target.url] not in (["localhost"], ["127.0.0.1"], ["::1"]):
+        cure = "Give the user and the database in one target.url: mysql://USER@localhost/DATABASE."
+        yield ("target.socket", "target.url"), cure
+    if target.tls in ("required", "verify"):
+        yield ("target.socket", "target.tls"), "A Unix socket needs no TLS. Leave one of them out."
+    if _admits_other_machines(scenario):
+        cure = "Other machines cannot reach a Unix socket. Leave target.socket out."
+        yield ("target.socket", "fleet.listen"), cure
 
 
 def _store(scenario: Scenario) -> Iterator[Conflict]:
@@ -93,7 +115,10 @@ def _fleet(scenario: Scenario) -> Iterator[Conflict]:
     elif not fleet.listen and local == 0:
         yield keys, "No worker could join. Start local workers, or set fleet.listen."
     elif not fleet.listen and (fleet.expect_workers or 0) > local:
-        yield keys, f"Only {local} local workers will start. Start more, or set fleet.listen."
+        yield (
+            keys,
+            f"Only {counted(local, 'local worker')} will start. Start more, or set fleet.listen.",
+        )
     for (one, first), (other, second) in combinations(listen_addresses(scenario).items(), 2):
         if first == second:
             yield (one, other), "They cannot share a port. Give each its own."

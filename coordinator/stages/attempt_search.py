@@ -5,18 +5,28 @@ import shlex
 from pathlib import Path
 
 from coordinator.attempt import holdings
-from coordinator.attempt.folder import Attempt, numbered_folders
+from coordinator.attempt.folder import Attempt, is_abandoned, numbered_folders
+from coordinator.attempt.newest import MOST_LISTED, PREFIX, RUNS, attempt_roots
 from coordinator.evidence.receipt import MANIFEST
 from coordinator.scenario.record import is_stored_as
 from shared.base.errors import Refusal
 
-RUNS = Path("runs")
-PREFIX = "attempt-"
-_MOST_LISTED = 10
+
+def find_without_file(stage: str, name: str | None) -> Attempt:
+    roots = attempt_roots(name)
+    newest = Attempt.open(roots[-1])
+    if stage == "cleanup" and len(holders := list(filter(holdings.held, _readable(roots)))) > 1:
+        raise Refusal(
+            f"{len(holders)} attempts in {roots[-1].parent} still hold data. "
+            "Name the one to clean up with --attempt-root.",
+            *map(_description, holders[-MOST_LISTED:]),
+        )
+    return newest
 
 
 def find_attempt(stage: str, file: Path, name: str, *, name_is_set: bool) -> Attempt:
-    roots = numbered_folders(RUNS / name, PREFIX)
+    folders = numbered_folders(RUNS / name, PREFIX)
+    roots = [each for each in folders if (each / MANIFEST).exists() or not is_abandoned(each)]
     named = _readable(roots)
     own = [each for each in named if _is_made_by(each, file)]
     if not name_is_set:
@@ -31,7 +41,7 @@ def find_attempt(stage: str, file: Path, name: str, *, name_is_set: bool) -> Att
     if not named:
         raise Refusal(
             f"There is no attempt in {RUNS / name}. Run `tipoc init {file}` first, "
-            "or name one with --attempt-root."
+            "or name one with --attempt-root. With only a prepared database, add --attach to init."
         )
     holders = [each for each in named if holdings.held(each)]
     if len(holders) == 1:
@@ -39,13 +49,13 @@ def find_attempt(stage: str, file: Path, name: str, *, name_is_set: bool) -> Att
     raise Refusal(
         f"{file} made no attempt in {RUNS / name}, and {len(holders) or 'none'} of those there "
         "still hold data. Name the one to clean up with --attempt-root.",
-        *(_description(each) for each in (holders or named)[-_MOST_LISTED:]),
+        *(_description(each) for each in (holders or named)[-MOST_LISTED:]),
     )
 
 
-def leftovers(file: Path, cleaned: Attempt, policy: tuple[str, ...]) -> list[str]:
+def leftovers(file: Path | None, cleaned: Attempt, policy: tuple[str, ...]) -> list[str]:
     """A sentence for each other attempt that holds data, and that no other file would find."""
-    others = {each.root.resolve(): each for each in _made_by(file)}
+    others = {each.root.resolve(): each for each in (_made_by(file) if file else ())}
     for each in _readable(numbered_folders(RUNS / cleaned.name, PREFIX)):
         if not Path(each.origin.scenario_file).is_file():
             others[each.root.resolve()] = each
@@ -57,7 +67,13 @@ def leftovers(file: Path, cleaned: Attempt, policy: tuple[str, ...]) -> list[str
         except Refusal as refusal:
             sentences.append(str(refusal))
             continue
-        words = ["tipoc", "cleanup", str(file), "--attempt-root", _shown(attempt)]
+        words = [
+            "tipoc",
+            "cleanup",
+            *([str(file)] if file else []),
+            "--attempt-root",
+            _shown(attempt),
+        ]
         if not {*kinds, "baseline"} <= set(policy):
             words += ["--set", f"cleanup.drop={json.dumps(sorted({*kinds, 'baseline'}))}"]
         if kinds:
@@ -98,6 +114,6 @@ def _shown(attempt: Attempt) -> str:
 
 def _description(attempt: Attempt) -> str:
     return (
-        f"{_shown(attempt)}, made by {attempt.origin.scenario_file} at "
+        f"{_shown(attempt)}, made by {attempt.origin.scenario_file or 'init without a file'} at "
         f"{_opened_at(attempt)}, holds {', '.join(holdings.held(attempt)) or 'no data'}."
     )

@@ -1,5 +1,6 @@
 """tipoc cleanup: drop what the policy names and this attempt owns. Evidence is always kept."""
 
+import errno
 import json
 import shlex
 from collections.abc import Iterable, Sequence
@@ -32,6 +33,9 @@ from shared.base.phrases import some
 from shared.object_store import StoreError, open_store
 
 _MOST_NAMED = 10
+_OF_ANOTHER_ATTEMPT = (
+    "the tables, which another attempt loaded. To drop them, add --set cleanup.drop=database"
+)
 
 
 def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
@@ -61,7 +65,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         target = _find_tables(env, stack) if drops_database and scenario.target.url else None
         cleanup = _intent(env.attempt, scenario.cleanup.drop, dropping)
         receipt.record(cleanup)
-        receipt.write_ahead()  # What a killed cleanup has half dropped must not pass for whole.
+        _write_ahead(receipt)
         log = _Log(cleanup, env.console)
         if target:
             _drop_tables(log, target, env.attempt)
@@ -69,12 +73,24 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             kept = private_server.remove(env)
             log.removed("database", "the private MariaDB")
             log.kept_strangers("database", [str(path) for path in kept])
+        if env.attempt.attached_to and not drops_database:
+            log.kept("database", _OF_ANOTHER_ATTEMPT)
         unfinished = {each.kind for each in removals.remove if not _empty(log, env, each)}
         cleanup.gone = sorted({*(cleanup.gone or ()), *dropping} - unfinished)
     if {"database", "baseline"} <= set(cleanup.gone):
         private_file(env.attempt).unlink(missing_ok=True)  # No run can follow.
     for sentence in removals.kept:
         env.console.say(sentence)
+
+
+def _write_ahead(receipt: ReceiptWriter) -> None:
+    """So that the next stage knows of a cleanup that was killed. A full disk must not stop it."""
+    try:
+        receipt.write_ahead()
+    except OSError as error:
+        # Later stages then still find that tables or objects are missing, only not why.
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
 
 
 def finish(env: Environment, receipt: Path) -> None:
@@ -111,7 +127,7 @@ def _find_tables(env: Environment, stack: ExitStack) -> Target:
     except Refusal as refusal:
         raise Refusal(*refusal.problems, _way_out(attempt, env.scenario.cleanup.drop)) from None
     if ownership.owned_tables(target, attempt):
-        record_seen(attempt, target.topology.endpoints)
+        record_seen(attempt, target)
     elif not _may_be_gone(attempt, target):
         raise Refusal(
             f"Database {target.database} on {target.description} holds none of this attempt's "

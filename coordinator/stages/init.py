@@ -19,10 +19,13 @@ from coordinator.scenario.derived import (
 )
 from coordinator.scenario.model import IMPORT_INTO, FleetSettings, Scenario
 from coordinator.scenario.record import bound_values, public_form
+from coordinator.stages.attach import check_world
 from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets import ownership, preflight, private_server
+from coordinator.targets.last_seen import record_seen
 from coordinator.targets.locations import import_executor, locations, preflight_stores
 from coordinator.targets.open_target import open_target
+from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import preflight as tidb
 from coordinator.targets.tidb.baseline import br_plan
@@ -41,6 +44,11 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     where = f"a private MariaDB in {private_server.folder_of(env.attempt)}"
     if endpoints:
         where = f"database {endpoints[0].database} at {endpoints[0].address}"
+    if env.attempt.attached_to:
+        return [
+            f"Open an attempt in {env.attempt.root}.",
+            f"Check the tables in {where}, and attach to them as they are.",
+        ]
     return [
         f"Open an attempt in {env.attempt.root}.",
         f"Create {len(plan.tables)} tables in {where}.",
@@ -60,6 +68,10 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
 def execute(env: Environment, receipt: ReceiptWriter) -> None:
     plan = _plan(env)
     receipt.record(_manifest(env, plan, None))
+    if env.attempt.attached_to:
+        _attach(env, receipt, plan)
+        return
+    receipt.write_ahead()  # So that cleanup finds the attempt, whenever this stage is killed.
     problems = _problems_without_server(env, plan)
     if problems and not env.scenario.target.url:
         raise Refusal(*problems)  # Before the private server takes any disk.
@@ -81,6 +93,36 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
     env.console.say(f"Created {len(plan.tables)} tables on {target.description}.")
     for problem in _key_problems(env.scenario.fleet, given=False):
         env.findings.warn("key_missing", f"Before prepare: {problem}")
+
+
+def _attach(env: Environment, receipt: ReceiptWriter, plan: GenerationPlan) -> None:
+    scenario = env.scenario
+    with open_target(env) as target:
+        if problems := ownership.foreign_table_problems(target, env.attempt):
+            raise Refusal(*problems)
+        attachment = check_world(env, target)
+        if problems := [
+            *_profile_problems(env),
+            *preflight.port_problems(scenario),
+            *preflight.version_problems(target.version),
+            *address_problems(env, target),
+            *preflight.step_problems(scenario, target, loads=False),
+            *preflight.session_problems(scenario, target, sessions_asked(scenario)),
+        ]:
+            raise Refusal(*problems)
+        manifest = _manifest(env, plan, target.kind)
+        obstacles = ["The load is not in this attempt's evidence.", *manifest.formal_obstacles]
+        receipt.record(
+            evolve(
+                manifest, target=_as_found(target), attached=attachment, formal_obstacles=obstacles
+            )
+        )
+        record_seen(env.attempt, target)
+    world = env.attempt.world
+    env.console.say(
+        f"Attached to the {format_size(world.size)} world of seed {world.seed} on "
+        f"{target.description}, which attempt {attachment.loaded_by} loaded. Nothing was changed."
+    )
 
 
 def finish(env: Environment, receipt: Path) -> None:
@@ -105,6 +147,7 @@ def _manifest(env: Environment, plan: GenerationPlan, kind: ServerKind | None) -
         attempt.origin.scenario_file,
         attempt.origin.overrides,
         attempt.origin.private_overrides,
+        attempt.origin.written,
         size=scenario.size,
         seed=scenario.seed,
         layout_version=attempt.layout,
@@ -143,6 +186,9 @@ def _summary(env: Environment, plan: GenerationPlan) -> list[str]:
 
 
 def _formal_notes(scenario: Scenario, kind: ServerKind | None) -> list[str]:
+    is_tidb = bool(scenario.target.url) and kind in (None, ServerKind.TIDB)
+    if not formal.is_within_reach(scenario.size, is_tidb):
+        return []
     obstacles = formal.obstacles(scenario, kind)
     if not obstacles:
         return ["Nothing in these settings rules out a formal pass."]
@@ -178,8 +224,8 @@ def _problems_with_server(env: Environment, target: Target, plan: GenerationPlan
     imports = import_executor(scenario, target.kind) == IMPORT_INTO
     return [
         *ownership.foreign_table_problems(target, env.attempt),
+        *address_problems(env, target),
         *preflight.load_problems(scenario, target),
-        *preflight.session_variable_problems(scenario, target),
         *preflight.session_problems(scenario, target, sessions_asked(scenario)),
         *tidb.preflight(env, target),
         *(_job_limit_problems(env, plan) if imports else ()),

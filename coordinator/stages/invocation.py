@@ -8,8 +8,9 @@ from coordinator.evidence.stage_names import StageName
 
 class Invocation(NamedTuple):
     stage: StageName
-    scenario: Path
+    scenario: Path | None
     attempt_root: Path | None
     options: tuple[str, ...]  # Each --set.
     as_json: bool
     dry_run: bool
+    attach: bool = False

@@ -35,9 +35,14 @@ class Overrides:
         public = {key: as_data(value) for key, value in values.items() if key not in private}
         return cls(public, private)
 
-    def origin(self, scenario_file: Path) -> Origin:
-        # Apart, so that nothing which reads `overrides` can run a shortened command.
-        return Origin(str(scenario_file.resolve()), self.public, as_data(self.private))
+    def origin(self, scenario_file: Path | None, written: Sequence[Entry] = ()) -> Origin:
+        of_file = Overrides.of([x for x in written if x.key not in self.public | self.private])
+        return Origin(
+            str(scenario_file.resolve()) if scenario_file else "",
+            self.public,
+            as_data(self.private),  # Apart, so that no reader of `overrides` runs a cut command.
+            of_file.public | as_data(of_file.private),
+        )
 
     def as_arguments(self) -> list[str]:
         """To repeat a call. The scenario's reader refuses the dots that stand for a command."""

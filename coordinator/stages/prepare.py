@@ -27,7 +27,8 @@ from coordinator.scenario.record import public_form
 from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets.locations import import_executor, record_locations, source_store
 from coordinator.targets.open_target import open_target
-from coordinator.targets.preflight import load_problems
+from coordinator.targets.preflight import disk_problems, load_problems
+from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import preflight as tidb
 from coordinator.targets.tidb.key_transit import import_key_problems
@@ -53,7 +54,9 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
 
 
 def execute(env: Environment, receipt: ReceiptWriter) -> None:
-    step = Steps(env.console)
+    step, csv_bytes = Steps(env.console), env.attempt.manifest.plan.bytes
+    if problems := disk_problems(env.scenario, env.attempt.root, csv_bytes):
+        raise Refusal(*problems)
     with open_target(env) as target, ExitStack() as later:
         if problems := _problems(env, target):
             raise Refusal(*problems)
@@ -109,7 +112,7 @@ def finish(env: Environment, receipt: Path) -> None:
 def _problems(env: Environment, target: Target) -> list[str]:
     """The server or the scenario may have changed since init, and generation takes hours."""
     now, then = public_form(env.scenario), env.attempt.manifest.scenario
-    problems = load_problems(env.scenario, target)
+    problems = address_problems(env, target) + load_problems(env.scenario, target)
     if (now.object_store, now.prepare, now.baseline) != (
         then.object_store,
         then.prepare,

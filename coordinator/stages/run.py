@@ -27,16 +27,16 @@ from coordinator.report.evidence import read_evidence
 from coordinator.report.page import write_missing_reports, write_report
 from coordinator.report.terminal import show_summary
 from coordinator.run.commands import program_problems
-from coordinator.run.damage import require_admitted
+from coordinator.run.damage import DAMAGED_WORLD, require_admitted
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.derived import pressures, profile_of, restores_first, sessions_asked
-from coordinator.scenario.model import Scenario
 from coordinator.scenario.record import public_form
 from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets import preflight
 from coordinator.targets.open_target import open_target
+from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
-from shared.base.errors import Refusal
+from shared.base.errors import Refusal, TipocError
 from shared.workload.profiles import profile_notes
 
 
@@ -49,6 +49,18 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
 
 
 def execute(env: Environment, receipt: ReceiptWriter) -> None:
+    try:
+        _execute(env, receipt)
+    except TipocError as error:
+        if error.code == DAMAGED_WORLD and env.attempt.attached_to:
+            error.problems.append(
+                "An attached attempt cannot restore. Have the attempt that loaded the tables do "
+                "that, and then attach again."
+            )
+        raise
+
+
+def _execute(env: Environment, receipt: ReceiptWriter) -> None:
     folder, mode = receipt.folder, env.scenario.pressure.mode
     manifest = _manifest(env, folder)
     receipt.record(RulesUsed(RULES))
@@ -60,8 +72,11 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         )
     if not restores_first(env.scenario):
         require_admitted(WorldState.read(env.attempt.root).damage, env.scenario.pressure)
+    csv_bytes = env.attempt.manifest.plan.bytes
+    if problems := preflight.run_disk_problems(env.scenario, env.attempt.root, csv_bytes):
+        raise Refusal(*problems)
     with open_target(env) as target:
-        if problems := _problems(env.scenario, target):
+        if problems := _problems(env, target):
             raise Refusal(*problems)
         write_parts(folder / MANIFEST, manifest)
         receipt.record(_start(manifest, env.attempt, target))
@@ -105,8 +120,10 @@ def finish(env: Environment, receipt: Path) -> None:
     write_missing_reports(env.attempt)
 
 
-def _problems(scenario: Scenario, target: Target) -> list[str]:
+def _problems(env: Environment, target: Target) -> list[str]:
+    scenario = env.scenario
     return [
+        *address_problems(env, target),
         *program_problems(
             "pressure.events",
             (event.command for each in pressures(scenario) for event in each.events),
@@ -133,12 +150,11 @@ def _manifest(env: Environment, folder: Path) -> RunManifest:
 
 def _start(manifest: RunManifest, attempt: Attempt, target: Target) -> RunStart:
     load = attempt.load()
-    assert load, "a run is refused until prepare has passed"
     return RunStart(
         run=manifest.run,
         mode=manifest.mode,
         world=manifest.world,
         workload_profile=manifest.workload_profile,
-        prepare_load=LoadSummary.of(load),
+        prepare_load=LoadSummary.of(load) if load else None,
         server=ServerSummary(target.version, target.description),
     )

@@ -12,18 +12,19 @@ from pathlib import Path
 
 import click
 import MySQLdb
+from MySQLdb.constants import ER
 
 from coordinator.analysis.stalls import stall_phrase
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.environment import Environment
-from coordinator.attempt.folder import locked, next_folder, runtime_for
+from coordinator.attempt.folder import locked, next_folder, remove_stale_runtime, runtime_for
 from coordinator.attempt.interrupts import Interrupts
 from coordinator.evidence.files import read_json, to_json
-from coordinator.evidence.receipt import MANIFEST, DryRun, Status
+from coordinator.evidence.receipt import CLEANUP, MANIFEST, DryRun, Status
 from coordinator.evidence.run import RunReceipt
 from coordinator.scenario.entries import read_options
 from coordinator.stages import resolve_attempt
-from coordinator.stages.attempt_search import leftovers
+from coordinator.stages.attempt_search import find_without_file, leftovers
 from coordinator.stages.invocation import Invocation
 from coordinator.stages.overrides import Overrides
 from coordinator.stages.receipt_writer import ReceiptWriter
@@ -86,6 +87,9 @@ def _open_and_run(call: Invocation, console: Console, interrupts: Interrupts) ->
         folder = next_folder(attempt.root / "runs") if call.stage == "run" else attempt.root
         env = Environment(call.stage, reading.scenario, attempt, console, interrupts)
         receipt = ReceiptWriter(env, folder)
+        if call.stage == "prepare" and attempt.attached_to:
+            console.say("This attempt was attached to prepared tables, so nothing was changed.")
+            return _report(call, env, attempt.root / MANIFEST, "pass")
         if call.stage == "prepare" and attempt.has_passed("prepare") and not call.dry_run:
             # Doing it again would put a good receipt, and the baseline that it names, at risk.
             console.say("This attempt is already prepared, so nothing was changed.")
@@ -106,6 +110,8 @@ def _claimed(root: Path, is_new: bool) -> Iterator[None]:
     with locked(root):
         if is_new:
             resolve_attempt.require_empty(root)  # Again, now that no other init can slip in.
+            for name in (MANIFEST, CLEANUP):  # A killed init's.
+                (root / name).unlink(missing_ok=True)
         try:
             (root / "logs").mkdir(exist_ok=True)
             (root / "data").mkdir(mode=0o700, exist_ok=True)
@@ -133,12 +139,7 @@ def _execute(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptW
     had_reserve = env.attempt.has_reserve()
     try:
         try:
-            if call.stage == "cleanup":
-                env.attempt.release_reserve()
-            else:
-                env.attempt.hold_reserve()
-            receipt.folder.mkdir(parents=True, exist_ok=True)
-            with runtime_for(env.attempt):
+            with _workspace(env, receipt.folder):
                 stage.execute(env, receipt)
         finally:
             env.interrupts.ignore_from_now()
@@ -150,6 +151,8 @@ def _execute(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptW
         elif isinstance(error, Refusal):
             if call.stage == "run":
                 _remove_run_folder(receipt.folder)
+            elif call.stage == "init":
+                receipt.path.unlink(missing_ok=True)  # With it goes the whole attempt.
             with suppress(OSError):
                 if had_reserve:
                     env.attempt.hold_reserve()
@@ -171,8 +174,27 @@ def _execute(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptW
     return _report(call, env, receipt.path, status)
 
 
+@contextmanager
+def _workspace(env: Environment, folder: Path) -> Iterator[None]:
+    if env.stage == "cleanup":  # It must get by on a full disk, and it has no sockets.
+        env.attempt.release_reserve(for_cleanup=True)
+        remove_stale_runtime(env.attempt.root)
+        yield
+        return
+    with ExitStack() as stack:
+        try:
+            env.attempt.hold_reserve()
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(runtime_for(env.attempt))
+        except OSError as error:
+            env.attempt.release_reserve()
+            error.filename = error.filename or env.attempt.root
+            raise Refusal(*_sentences(error)) from error
+        yield
+
+
 def _remove_run_folder(folder: Path) -> None:
-    shutil.rmtree(folder)
+    shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):  # It holds earlier runs.
         folder.parent.rmdir()
 
@@ -194,6 +216,11 @@ def _sentences(error: Exception) -> list[str]:
             return [f"The disk is full{where}. Free some space, and run the stage again."]
         case OSError(filename=path) if path:
             return [f"Cannot use {path}: {error.strerror}. Check the path and its permissions."]
+        case MySQLdb.Error(args=(ER.LOCK_WAIT_TIMEOUT, *_)):
+            return [
+                "Another client held a lock for longer than tipoc waits. End its transaction, "
+                "and run the stage again."
+            ]
         case MySQLdb.Error():
             reason = redact(": ".join(map(str, error.args)))
             return [f"The database gave error {reason}. Mend that, and run the stage again."]
@@ -246,12 +273,27 @@ def _print(output: str | bytes) -> None:
 def _next_command(call: Invocation, env: Environment, status: Status) -> list[str]:
     where = ["--attempt-root", _shown(env.attempt.root)]
     if status == "pass" and call.stage == "cleanup":
-        return ["tipoc-guard", *where]
+        return ["tipoc-guard", *([] if _is_the_default(call, env, "guard") else where)]
     if status == "pass":
-        stage = _NEXT_STAGE[call.stage]
+        stage = (
+            "run" if env.attempt.attached_to and call.stage == "init" else _NEXT_STAGE[call.stage]
+        )
     else:
         stage = "cleanup" if call.stage == "init" else call.stage
-    words = ["tipoc", stage, str(call.scenario), *(where if call.attempt_root else [])]
+    words = ["tipoc", stage]
+    if call.scenario:
+        words += [str(call.scenario), *(where if call.attempt_root else [])]
+    elif not _is_the_default(call, env, stage):
+        words += where
     if stage == call.stage:  # Without them it would be another run, or drop more.
         words += Overrides.of(read_options(call.options)).as_arguments()
     return words
+
+
+def _is_the_default(call: Invocation, env: Environment, command: str) -> bool:
+    """Whether that command, given nothing, would take this attempt."""
+    if call.scenario or call.attempt_root:
+        return False
+    with suppress(Refusal):
+        return find_without_file(command, None).root == env.attempt.root
+    return False

@@ -1,6 +1,5 @@
 """Where an attempt's tables were last seen, so that cleanup can tell gone from elsewhere."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,8 +11,8 @@ from coordinator.evidence.receipt import MANIFEST, Owner
 from coordinator.evidence.run import RunManifest
 from coordinator.scenario.urls import parse_url
 from coordinator.scenario.values import Mistake
+from coordinator.targets.target import Target
 from shared.base.errors import Refusal
-from shared.db.endpoint import Endpoint
 
 
 @frozen
@@ -25,9 +24,9 @@ def _path(attempt: Attempt) -> Path:
     return attempt.root / "last-seen.json"
 
 
-def record_seen(attempt: Attempt, endpoints: Sequence[Endpoint]) -> None:
-    addresses = [each.address for each in endpoints if not each.unix_socket]
-    if addresses and addresses != _recorded(attempt):
+def record_seen(attempt: Attempt, target: Target) -> None:
+    addresses = [each.address for each in target.topology.endpoints]
+    if not target.private and addresses != _recorded(attempt):
         write_parts(_path(attempt), Owner(attempt.id), _Seen(addresses))
 
 
@@ -49,5 +48,5 @@ def _by_evidence(attempt: Attempt) -> list[str]:
         with suppress(Refusal):
             scenario = read_part(folder / MANIFEST, RunManifest).scenario
     with suppress(Mistake):
-        return [parse_url(url).address for url in scenario.target.url]
+        return [scenario.target.socket or parse_url(url).address for url in scenario.target.url]
     return []

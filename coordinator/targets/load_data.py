@@ -12,7 +12,7 @@ from MySQLdb.connections import Connection
 from coordinator.evidence.load import ImportReceipt
 from coordinator.scenario.model import LOAD_DATA
 from coordinator.targets.importer import Imported, TableSource
-from coordinator.targets.load_sessions import LOAD_SQL_MODE, enlist
+from coordinator.targets.load_sessions import enlist
 from coordinator.targets.target import Target
 from shared.base.dialect import quote_name
 from shared.base.errors import Failure
@@ -66,7 +66,6 @@ class LoadDataImporter:
             loaded,
             bulk=True,
             local_infile=True,
-            sql_mode=LOAD_SQL_MODE,
         )
 
     def _keep_or_empty(self, connection: Connection, source: TableSource) -> bool:

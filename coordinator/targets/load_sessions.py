@@ -2,13 +2,12 @@
 
 from MySQLdb.connections import Connection
 
+from coordinator.attempt.console import Console
 from coordinator.targets.target import Target
 from shared.base.errors import Failure
 from shared.db.session_tags import end_sessions, session_name, take_name
 
 MOST_SESSIONS = 256
-# The server's own sql_mode could turn '' into NULL, pad CHAR values or round in silence.
-LOAD_SQL_MODE = "STRICT_ALL_TABLES"
 _ROLLBACK_PATIENCE_S = 1800
 
 
@@ -22,10 +21,11 @@ def enlist(connection: Connection, target: Target) -> None:
         raise Failure(f"Over {MOST_SESSIONS} sessions are loading. Lower prepare.import_threads.")
 
 
-def end_leftover_sessions(target: Target) -> None:
+def end_leftover_sessions(target: Target, console: Console) -> None:
     """Call this holding the database's lock: any such session is then a dead coordinator's."""
-    tag = _tag(target)
-    if not end_sessions(target.topology, tag, MOST_SESSIONS, _ROLLBACK_PATIENCE_S):
+    with console.waiting("an earlier stage's sessions to roll back", _ROLLBACK_PATIENCE_S):
+        ended = end_sessions(target.topology, _tag(target), MOST_SESSIONS, _ROLLBACK_PATIENCE_S)
+    if not ended:
         raise Failure(
             "A LOAD DATA or ALTER TABLE of an earlier stage has not ended. "
             "Wait until SHOW PROCESSLIST no longer has it, then run this stage again."

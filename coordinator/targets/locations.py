@@ -144,6 +144,8 @@ class Removals:
 
 def plan_removals(env: Environment) -> Removals:
     """What `cleanup.drop` comes to in the stores."""
+    if env.attempt.attached_to:  # It has stored nothing.
+        return Removals([], [])
     drop = env.scenario.cleanup.drop
     named = [location for location in _ever_used(env) if location.kind in drop]
     load = env.attempt.load()

@@ -13,6 +13,7 @@ from coordinator.targets.private_server import private_server
 from coordinator.targets.server_probe import probe_servers
 from coordinator.targets.target import Target
 from coordinator.targets.tls import Route, choose_routes
+from coordinator.targets.waits import WaitWatcher
 
 
 @contextmanager
@@ -21,13 +22,13 @@ def open_target(env: Environment) -> Iterator[Target]:
     with ExitStack() as stack:
         private = not env.scenario.target.url
         if private:
-            endpoint = stack.enter_context(private_server(env))
+            endpoint, require_running = stack.enter_context(private_server(env))
             routes: tuple[Route, ...] = (Route(endpoint, endpoint),)
         else:
-            routes = choose_routes(env.scenario.target)
+            routes, require_running = choose_routes(env.scenario.target), lambda: None
         topology, version = probe_servers([route.control for route in routes])
         bulk = topology.through(route.bulk for route in routes)
-        target = Target(topology, version, private, env.interrupts.seen, bulk)
+        target = Target(topology, version, private, env.interrupts.seen, bulk, require_running)
         stack.enter_context(
             DatabaseLock(
                 lambda: target.topology.writers[0], partial(env.findings.fail, "lock_lost")
@@ -41,5 +42,6 @@ def open_target(env: Environment) -> Iterator[Target]:
             env.console.say(text)
         stack.callback(target.end_statements)
         stack.enter_context(env.interrupts.waking(target.end_statements))
+        stack.enter_context(WaitWatcher(target, env.console.say))
         ownership.admit(env, target)
         yield target

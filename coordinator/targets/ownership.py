@@ -2,9 +2,11 @@
 
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import MySQLdb
+from attrs import frozen
 from MySQLdb.connections import Connection
 from MySQLdb.constants import ER
 
@@ -19,38 +21,86 @@ from shared.db.connections import error_number
 from shared.db.queries import query
 from shared.world.catalog import TABLES, create_table_sql
 
-_MARK = re.compile(r"tipoc format (\d+) attempt (\w+)")
+_MARK = re.compile(r"tipoc format \d+ attempt (\w+)(?: size (\d+) seed (\d+))?")
+_PROBE_TABLE = re.compile(r"tipoc_probe_[0-9a-f]{16}")
+
+
+@frozen
+class Mark:
+    attempt_id: str
+    size: int | None  # The first release did not record these two.
+    seed: int | None
 
 
 def mark_of(attempt: Attempt) -> str:
-    return f"tipoc format 1 attempt {attempt.id}"
+    world = attempt.world
+    return f"tipoc format 1 attempt {attempt.id} size {world.size} seed {world.seed}"
+
+
+def _comments(connection: Connection, database: str) -> dict[str, str | None]:
+    sql = "SELECT table_name, table_comment FROM information_schema.tables WHERE table_schema = %s"
+    return dict(query(connection, f"{sql} ORDER BY 1", (database,)))
+
+
+def marks(connection: Connection, database: str) -> dict[str, Mark | None]:
+    """For each table and view in the database, tipoc's mark if it has one."""
+
+    def mark(comment: str | None) -> Mark | None:
+        found = _MARK.match(comment or "")
+        if not found:
+            return None
+        size, seed = (None if x is None else int(x) for x in (found[2], found[3]))
+        return Mark(found[1], size, seed)
+
+    comments = _comments(connection, database)
+    return {name: mark(text) for name, text in comments.items() if not _PROBE_TABLE.fullmatch(name)}
 
 
 def _owners(target: Target) -> dict[str, str | None]:
-    """For each table and view in the database, the attempt that made it."""
     with target.connect(select_database=False) as connection:
-        rows = query(
-            connection,
-            "SELECT table_name, table_comment FROM information_schema.tables"
-            " WHERE table_schema = %s ORDER BY 1",
-            (target.database,),
-        )
-    return {name: mark[2] if (mark := _MARK.match(note or "")) else None for name, note in rows}
+        found = marks(connection, target.database)
+    return {name: mark.attempt_id if mark else None for name, mark in found.items()}
+
+
+@contextmanager
+def probe_table(target: Target, attempt: Attempt) -> Iterator[str]:
+    """A scratch table for a rehearsal, and its database if need be. Both go again."""
+    name, had_database = f"tipoc_probe_{attempt.id}", database_exists(target)
+    create_database(target)
+    try:
+        with target.connect() as connection:
+            query(connection, f"CREATE TABLE {quote_name(name)} (id INT PRIMARY KEY)")
+        yield name
+    finally:
+        drop_probe_tables(target)
+        if not had_database:
+            drop_database_if_empty(target)
+
+
+def drop_probe_tables(target: Target) -> None:
+    """Call this holding the database's lock: any that is not ours is then a killed stage's."""
+    with target.connect(select_database=False) as connection:
+        for name in filter(_PROBE_TABLE.fullmatch, _comments(connection, target.database)):
+            query(connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}")
 
 
 def owned_tables(target: Target, attempt: Attempt) -> list[str]:
     owners = _owners(target)
-    return [name for name in TABLES if owners.get(name) == attempt.id]
+    return [name for name in TABLES if owners.get(name) == attempt.table_owner]
 
 
 def foreign_table_problems(target: Target, attempt: Attempt) -> list[str]:
-    foreign = {name: owner for name, owner in _owners(target).items() if owner != attempt.id}
+    foreign = {
+        name: owner for name, owner in _owners(target).items() if owner != attempt.table_owner
+    }
     if not foreign:
         return []
     names = ", ".join(list(foreign)[:5]) + (", ..." if len(foreign) > 5 else "")
     cure = "Point target.url at an empty database"
     if other := next(filter(None, foreign.values()), None):
         cure += f", or run `tipoc cleanup` on attempt {other}, which made them"
+        if foreign.keys() == TABLES.keys():
+            cure += ", or use them as they are with `tipoc init --attach`"
     return [
         f"Database {target.database} holds tables that are not this attempt's "
         f"({len(foreign)}: {names}). {cure}."
@@ -59,18 +109,22 @@ def foreign_table_problems(target: Target, attempt: Attempt) -> list[str]:
 
 def admit(env: Environment, target: Target) -> None:
     """Refuse a database in which this stage has no business."""
+    if not env.attempt.attached_to or env.stage != "init":
+        drop_probe_tables(target)
     if env.stage in ("init", "cleanup"):
         return  # One reports strangers among its other problems, and the other steps around them.
     if problems := foreign_table_problems(target, env.attempt):
         raise Refusal(*problems)
     found = len(owned_tables(target, env.attempt))
     if env.stage == "run" and found < len(TABLES) and not restores_first(env.scenario):
+        restore = ", or bring the world back with --set pressure.restore=true"
         raise Refusal(
-            f"Database {target.database} holds {found} of this attempt's {len(TABLES)} tables. "
-            "Check target.url, or bring the world back with --set pressure.restore=true."
+            f"Database {target.database} at {target.topology.writers[0].address} holds {found} of "
+            f"this attempt's {len(TABLES)} tables. "
+            f"Check target.url{'' if env.attempt.attached_to else restore}."
         )
     if found:
-        record_seen(env.attempt, target.topology.endpoints)
+        record_seen(env.attempt, target)
     create_database(target)
 
 
@@ -89,7 +143,7 @@ def create_database(target: Target) -> None:
 def create_tables(target: Target, attempt: Attempt, names: Iterable[str] = TABLES) -> None:
     """Create those that are missing, empty and without the late indexes."""
     create_database(target)
-    record_seen(attempt, target.topology.endpoints)
+    record_seen(attempt, target)
     present = owned_tables(target, attempt)
     with target.connect() as connection:
         for name in names:

@@ -3,59 +3,72 @@
 import re
 import shutil
 import socket
-import uuid
+import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import MySQLdb
+from attrs import frozen
 from MySQLdb.connections import Connection
 
-from coordinator.scenario.derived import expected_workers, local_workers, pressures
-from coordinator.scenario.keys import SIDES
-from coordinator.scenario.model import LOAD_DATA, Scenario
+from coordinator.scenario.derived import expected_workers, local_workers, pressures, restores_first
+from coordinator.scenario.model import Scenario
 from coordinator.scenario.rules import listen_addresses
 from coordinator.scenario.values import host_and_port
-from coordinator.targets.locations import import_executor
 from coordinator.targets.private_server import redo_log_bytes
 from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind, quote_name
+from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
 from shared.base.host import raise_open_file_limit
+from shared.base.phrases import counted, some
 from shared.base.units import format_size
-from shared.db.connections import error_number, error_text
+from shared.db.connections import error_number
+from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 from shared.db.session_settings import SessionSettings, fit_prepared_limit
 from shared.world.catalog import HASHED_LAYOUT, LOADED_WATERMARK
 
 _OLDEST = {ServerKind.MYSQL: (8, 0), ServerKind.MARIADB: (10, 5)}
 _DATABASE_BYTES_PER_CSV_BYTE = 2.5  # Rows, indexes, and the sort files of the late indexes.
-_DENIED = {1044, 1142, 1143}
-# A server checks the privilege before it finds the table missing, or the columns doubled.
-_PRIVILEGE_PROBES = {
-    "SELECT": "SELECT a FROM {}",
-    "INSERT": "INSERT INTO {} VALUES (1)",
-    "UPDATE": "UPDATE {} SET a = 1",
-    "DELETE": "DELETE FROM {}",
-    "CREATE": "CREATE TABLE {} (a INT, a INT)",
-    "ALTER": "ALTER TABLE {} ADD INDEX i (a)",
-    "DROP": "DROP TABLE {}",
-}
+_EVIDENCE_BYTES, _NEW_TRADES_BYTES = 16 * 2**20, 48 * 2**20  # The least that a run needs.
+_CLOSING_LOOKS, _CLOSING_PAUSE_S = 5, 0.1
 
 
 def disk_problems(scenario: Scenario, root: Path, csv_bytes: int) -> list[str]:
+    """For a load. What the attempt has stored already counts towards it."""
     parts = {}
     if not scenario.object_store.uri:
-        parts["the CSV"] = csv_bytes
+        parts["the CSV"] = csv_bytes - _stored_bytes(root / "data" / "source")
     if not scenario.target.url:
-        tables = round(csv_bytes * _DATABASE_BYTES_PER_CSV_BYTE)
-        parts["the private MariaDB"] = tables + redo_log_bytes(scenario.size)
+        tables = round(csv_bytes * _DATABASE_BYTES_PER_CSV_BYTE) + redo_log_bytes(scenario.size)
+        parts["the private MariaDB"] = tables - _stored_bytes(root / "data" / "mariadb")
+    return _short_of(
+        parts, root, "choose a smaller size, or give an --attempt-root on a larger disk"
+    )
+
+
+def run_disk_problems(scenario: Scenario, root: Path, csv_bytes: int) -> list[str]:
+    parts = {"the run's evidence": _EVIDENCE_BYTES}
+    if not scenario.target.url:
+        parts["the private MariaDB's new trades"] = _NEW_TRADES_BYTES
+    problems = disk_problems(scenario, root, csv_bytes) if restores_first(scenario) else []
+    return problems or _short_of(parts, root, "or move the attempt to a larger disk")
+
+
+def _stored_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def _short_of(parts: dict[str, int], root: Path, other_cures: str) -> list[str]:
+    parts = {what: size for what, size in parts.items() if size > 0}
     free = shutil.disk_usage(next(x for x in (root, *root.parents) if x.exists())).free
     if sum(parts.values()) <= free:
         return []
     return [
         f"The attempt needs about {format_size(sum(parts.values()))} of disk for "
-        f"{' and '.join(parts)}, and {format_size(free)} is free. Free some, choose a smaller "
-        "size, or give an --attempt-root on a larger disk."
+        f"{' and '.join(parts)}, and {format_size(free)} is free at {root}. "
+        f"Free some, {other_cures}."
     ]
 
 
@@ -83,9 +96,31 @@ def open_file_problems(scenario: Scenario, ce_sessions: int, workers: int) -> li
     if needed <= limit:
         return []
     return [
-        f"{ce_sessions} sessions on {workers} workers need {needed} open files in one process, "
-        f"and the hard limit is {limit}. Raise it (`ulimit -Hn`), or use fewer sessions."
+        f"{ce_sessions} session{'s' * (ce_sessions > 1)} on {counted(workers, 'worker')} need "
+        f"{needed} open files in one process, and the hard limit is {limit}. Raise it "
+        "(`ulimit -Hn`, and on macOS kern.maxfilesperproc too), or use fewer sessions."
     ]
+
+
+@frozen
+class _Limit:
+    """On connections."""
+
+    name: str
+    allowed: int
+    others: int  # Held by other clients.
+    where: str
+
+    def admits(self, connections: int) -> bool:
+        return connections + self.others <= self.allowed
+
+    def __str__(self) -> str:
+        held = f", of which other clients hold {self.others}" if self.others else ""
+        return f"{self.name} allows {self.allowed} at {self.where}{held}"
+
+    @property
+    def cure(self) -> str:
+        return f"Raise {self.name}" + ", close other clients" * bool(self.others)
 
 
 def session_problems(
@@ -93,77 +128,116 @@ def session_problems(
 ) -> list[str]:
     """Whether the server and this machine can carry `ce_sessions`, and all that go with them."""
     workers = workers or expected_workers(scenario)
-    estimate, variables = ResourceEstimate.of(scenario, ce_sessions, workers), target.variables()
+    estimate = ResourceEstimate.of(scenario, ce_sessions, workers)
     problems = open_file_problems(scenario, ce_sessions, workers)
     problems += [
-        f"{ce_sessions} CE sessions on {workers} workers come to {estimate.for_pressure} "
-        f"connections with the market's and the coordinator's, and {name} allows {limit}. "
-        f"Raise {name}, or use fewer sessions or workers."
-        for name, limit in _connection_limits(target, variables).items()
-        if 0 < limit < estimate.for_pressure
+        f"{ce_sessions} CE session{'s' * (ce_sessions > 1)} on {counted(workers, 'worker')} come "
+        f"to {estimate.for_pressure} connections with the market's and the coordinator's, and "
+        f"{limit}. {limit.cure}, or use fewer sessions or workers."
+        for limit in _exceeded(target, estimate.for_pressure)
     ]
     if any(pressure.prepared_statements for pressure in pressures(scenario)):
         settings = SessionSettings(target.bulk, prepared_statements=True)
-        limit = int(variables.get("max_prepared_stmt_count", -1)) * len(target.topology.writers)
         try:
-            fit_prepared_limit(settings, estimate.sessions, limit)
+            fit_prepared_limit(settings, estimate.sessions, prepared_limit(target))
         except Refusal as refusal:
-            problems += refusal.problems
+            problems += (f"{_addresses(target.topology.writers)}: {x}" for x in refusal.problems)
     return problems
 
 
 def step_problems(scenario: Scenario, target: Target, *, loads: bool) -> list[str]:
     """Whether the server has room for the audit, and for a load or a restore if there is one."""
-    estimate, problems = ResourceEstimate.of(scenario), []
-    for name, limit in _connection_limits(target, target.variables()).items():
-        if loads and 0 < limit < estimate.for_load:
-            problems.append(
-                f"A load or a restore with {scenario.prepare.import_threads} threads comes to "
-                f"{estimate.for_load} connections with the coordinator's, and {name} allows "
-                f"{limit}. Raise {name}, or lower prepare.import_threads."
-            )
-        if 0 < limit < estimate.for_audit:
-            problems.append(
-                f"The audit comes to {estimate.for_audit} connections with the coordinator's, "
-                f"and {name} allows {limit}. Raise {name}."
-            )
-    return problems
+    estimate = ResourceEstimate.of(scenario)
+    problems = [
+        f"A load or a restore with {scenario.prepare.import_threads} threads comes to "
+        f"{estimate.for_load} connections with the coordinator's, and {limit}. "
+        f"{limit.cure}, or lower prepare.import_threads."
+        for limit in (_exceeded(target, estimate.for_load) if loads else ())
+    ]
+    return problems + [
+        f"The audit comes to {estimate.for_audit} connections with the coordinator's, "
+        f"and {limit}. {limit.cure}."
+        for limit in _exceeded(target, estimate.for_audit)
+    ]
 
 
-def _connection_limits(target: Target, variables: dict[str, str]) -> dict[str, int]:
-    """0 is no limit. Each TiDB front end has a limit of its own."""
-    servers = len(target.topology.writers) if target.kind is ServerKind.TIDB else 1
-    with target.connect(select_database=False) as connection:
-        of_user = query(connection, "SHOW SESSION VARIABLES LIKE 'max_user_connections'")
-    return {
-        "max_connections": int(variables.get("max_connections", 0)) * servers,
-        "max_user_connections": int(of_user[0][1]) if of_user else 0,
-    }
+def _addresses(endpoints: Iterable[Endpoint]) -> str:
+    return some(list(dict.fromkeys(each.address for each in endpoints)))
+
+
+def _instances(target: Target) -> list[Endpoint]:
+    """An address for each process that takes writes. Each has limits of its own."""
+    primaries = target.topology.primaries
+    is_tidb = target.kind is ServerKind.TIDB
+    return list(dict.fromkeys(primaries.writers if is_tidb else primaries.one_for_each_server))
+
+
+def _numbers(connection: Connection, show: str, *names: str) -> dict[str, int]:
+    rows = query(connection, f"SHOW {show} WHERE Variable_name IN %s", [names])
+    return {name: int(value) for name, value in rows}
+
+
+def prepared_limit(target: Target) -> int:
+    """How many statements the fleet may prepare, spread evenly. Negative if there is no limit."""
+    instances, rooms = _instances(target), []
+    for endpoint in instances:
+        try:
+            with target.connect_to(endpoint, select_database=False) as connection:
+                found = _numbers(connection, "GLOBAL VARIABLES", "max_prepared_stmt_count")
+        except MySQLdb.Error:
+            continue  # A window goes on without a front end that is down.
+        rooms += [limit for limit in found.values() if limit >= 0]
+    return min(rooms) * len(instances) if rooms else -1
+
+
+def _exceeded(target: Target, connections: int) -> list[_Limit]:
+    """A server goes on counting our own connections for a moment after we have closed them."""
+    for _ in range(_CLOSING_LOOKS):
+        exceeded = [x for x in _connection_limits(target) if not x.admits(connections)]
+        if not any(limit.others for limit in exceeded):
+            break
+        time.sleep(_CLOSING_PAUSE_S)
+    return exceeded
+
+
+def _standing_connections(target: Target, endpoint: Endpoint) -> int:
+    """The stage's own, which the estimate counts already: its lock, and the watch on roles."""
+    servers = target.topology.by_server()
+    watches = next(len(x) for x in servers.values() if endpoint in x) if len(servers) > 1 else 0
+    return watches + (endpoint == target.topology.writers[0])
+
+
+def _connection_limits(target: Target) -> list[_Limit]:
+    """Sessions are spread evenly, so the instance with the least room decides."""
+    instances, limits = _instances(target), []
+    for endpoint in instances:
+        with target.connect_to(endpoint, select_database=False) as connection:
+            allowed = _numbers(connection, "GLOBAL VARIABLES", "max_connections")
+            allowed |= _numbers(connection, "SESSION VARIABLES", "max_user_connections")
+            status = _numbers(connection, "GLOBAL STATUS", "Threads_connected")
+            sql = "SELECT USER FROM information_schema.PROCESSLIST"
+            users = [user for (user,) in query(connection, sql)]
+        held = {
+            "max_connections": status.get("Threads_connected", len(users)),
+            "max_user_connections": users.count(endpoint.user),
+        }
+        ours = 1 + _standing_connections(target, endpoint)
+        for name, most in allowed.items():
+            if most:  # 0 is no limit.
+                others = max(held[name] - ours, 0)
+                times = len(instances)
+                limits.append(_Limit(name, most * times, others * times, _addresses(instances)))
+    limits.sort(key=lambda limit: limit.others - limit.allowed)
+    return list({limit.name: limit for limit in limits}.values())
 
 
 def load_problems(scenario: Scenario, target: Target) -> list[str]:
     """What would stop prepare on any kind of server."""
-    problems = [
-        *version_problems(target.version),
-        *infile_problems(scenario, target),
-        *step_problems(scenario, target, loads=True),
-    ]
-    with target.connect(select_database=False) as connection:
-        problems += _privilege_problems(connection, target)
-        if scenario.prepare.layout_version == HASHED_LAYOUT:
+    problems = [*version_problems(target.version), *step_problems(scenario, target, loads=True)]
+    if scenario.prepare.layout_version == HASHED_LAYOUT:
+        with target.connect(select_database=False) as connection:
             problems += _layout_problems(connection)
     return problems
-
-
-def infile_problems(scenario: Scenario, target: Target) -> list[str]:
-    if target.kind is ServerKind.TIDB or import_executor(scenario, target.kind) != LOAD_DATA:
-        return []
-    if target.variables().get("local_infile") != "OFF":
-        return []
-    return [
-        "The server's local_infile is OFF, and the import needs it ON. "
-        "Run SET GLOBAL local_infile = ON."
-    ]
 
 
 def version_problems(version: str) -> list[str]:
@@ -172,25 +246,6 @@ def version_problems(version: str) -> list[str]:
     if kind not in _OLDEST or release >= _OLDEST[kind]:
         return []
     return [f"The server is {version}. Use {'.'.join(map(str, _OLDEST[kind]))} or later."]
-
-
-def _privilege_problems(connection: Connection, target: Target) -> list[str]:
-    database = quote_name(target.database)
-    missing = []
-    for privilege, sql in _PRIVILEGE_PROBES.items():
-        try:
-            query(connection, sql.format(f"{database}.tipoc_absent_{uuid.uuid4().hex}"))
-        except MySQLdb.Error as error:
-            if error_number(error) in _DENIED:
-                missing.append(privilege)
-    if not missing:
-        return []
-    [(account,)] = query(connection, "SELECT CURRENT_USER()")
-    grantee = "@".join(map(quote_name, account.rsplit("@", 1)))
-    return [
-        f"User {account} lacks {', '.join(missing)} on database {target.database}. "
-        f"Run GRANT {', '.join(missing)} ON {database}.* TO {grantee}."
-    ]
 
 
 def _layout_problems(connection: Connection) -> list[str]:
@@ -202,22 +257,3 @@ def _layout_problems(connection: Connection) -> list[str]:
         if 2000 <= error_number(error) < 3000:
             raise  # The connection failed, not the statement.
     return ["Layout 2 needs SHA2 and microsecond times, which this server lacks. Use layout 1."]
-
-
-def session_variable_problems(scenario: Scenario, target: Target) -> list[str]:
-    """The server is the judge of its variables and their values."""
-    tables = {"": scenario.target.session}
-    for prefix, side in zip(SIDES, (scenario.compare.a, scenario.compare.b), strict=True):
-        tables[prefix] = side.session if side else {}
-    prefixes = {item: prefix for prefix in reversed(tables) for item in tables[prefix].items()}
-    problems = []
-    for (name, value), prefix in prefixes.items():
-        with target.connect(select_database=False) as connection:
-            try:
-                query(connection, f"SET SESSION {name} = %s", (value,))
-            except MySQLdb.Error as error:
-                problems.append(
-                    f"{prefix}target.session.{name}: the server says: "
-                    f"{error_text(error)}. Correct it, or leave it out."
-                )
-    return problems

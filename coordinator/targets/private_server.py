@@ -2,22 +2,24 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import MySQLdb
 import psutil
+from attrs import frozen
 
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt, opened_folder, try_lock
 from coordinator.scenario.model import Scenario
 from coordinator.targets import server_keeper
 from coordinator.targets.resource_estimate import ResourceEstimate
-from shared.base.errors import Failure, Refusal
+from shared.base.errors import Failure, Refusal, TipocError
 from shared.base.host import raise_open_file_limit, usable_memory_bytes
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
@@ -25,23 +27,24 @@ from shared.db.session_settings import PREPARED_PER_SESSION
 
 DATABASE = "tipoc"
 _MIB = 2**20
+_NOTICE_DEATH_S = 0.2
+_INSTALL_TIMEOUT_S = 600
 _START_TIMEOUT_S = 1800  # Recovery after a crash replays the whole redo log.
-_ALSO_SEARCHED = (
-    "/usr/sbin",
-    "/usr/libexec",
-    "/opt/homebrew/opt/mariadb/bin",
-    "/usr/local/opt/mariadb/bin",
-)
+_SYSTEM_FOLDERS = ("/usr/sbin", "/usr/libexec")
+_HOMEBREW_FOLDERS = (Path("/opt/homebrew/opt"), Path("/usr/local/opt"))
+SERVER_STOPPED = "server_stopped"
 
 
 def find_programs() -> tuple[str, str]:
     """The server and its installer."""
-    path = os.pathsep.join([*os.get_exec_path(), *_ALSO_SEARCHED])
+    unlinked = [str(x) for each in _HOMEBREW_FOLDERS for x in sorted(each.glob("mariadb*/bin"))]
+    path = os.pathsep.join([*os.get_exec_path(), *_SYSTEM_FOLDERS, *unlinked])
     server, installer = (shutil.which(x, path=path) for x in ("mariadbd", "mariadb-install-db"))
     if not server or not installer:
         raise Refusal(
             "The scenario has no target.url, and MariaDB is not installed to stand in. Install it "
-            "(`apt install mariadb-server` or `brew install mariadb`), or set target.url."
+            "(`make install-server`, `apt install mariadb-server` or `brew install mariadb@11.4`), "
+            "or set target.url."
         )
     return server, installer
 
@@ -79,25 +82,52 @@ def _as_this_user() -> list[str]:
     return ["--user=root"] if os.geteuid() == 0 else []
 
 
+@frozen
+class _Kept:
+    keeper: subprocess.Popen[bytes]
+    log: Path
+    log_start: int  # What stands before it is from earlier stages.
+
+    def failure(self, what: str, code: str = "error") -> Failure:
+        with self.log.open("rb") as file:
+            file.seek(self.log_start)
+            lines = file.read().decode(errors="replace").splitlines()
+        reasons = [line for line in lines if "ERROR" in line.upper() and "[Note]" not in line][:3]
+        status = self.keeper.poll() or 0
+        if status > server_keeper.BY_SIGNAL:
+            killer = signal.Signals(status - server_keeper.BY_SIGNAL)
+            hint = ", as it would be if memory ran out" * (killer is signal.SIGKILL)
+            reasons.insert(0, f"It was ended by {killer.name}{hint}.")
+        return Failure(
+            " ".join([f"The private MariaDB {what}.", *reasons, f"Its log is {self.log}."]),
+            code=code,
+        )
+
+    def require_running(self) -> None:
+        if self.keeper.poll() is not None:
+            raise self.failure("stopped while it was in use", SERVER_STOPPED)
+
+
 @contextmanager
-def _kept(command: list[str], log: Path, lock: int) -> Iterator[subprocess.Popen[bytes]]:
+def _kept(env: Environment, command: list[str], lock: int) -> Iterator[_Kept]:
     """Run `command` until the block or this process ends. It holds `lock` while it lives."""
-    with (
-        log.open("ab") as output,
-        subprocess.Popen(
+    log = env.attempt.logs / "mariadb.log"
+    with log.open("ab") as output:
+        log_start = output.tell()
+        keeper = subprocess.Popen(
             [sys.executable, "-I", "-S", server_keeper.__file__, *command],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             pass_fds=[lock],
             process_group=0,  # Ctrl-C is for the stage, which still needs the server.
-        ) as keeper,
-    ):
-        try:
-            yield keeper
-        finally:
-            assert keeper.stdin
-            keeper.stdin.close()
+        )
+    try:
+        yield _Kept(keeper, log, log_start)
+    finally:
+        assert keeper.stdin
+        keeper.stdin.close()
+        with env.console.waiting("the private MariaDB to shut down", server_keeper.GRACE_S):
             keeper.wait()
 
 
@@ -126,14 +156,8 @@ def _stop_stray_server(folder: Path) -> None:
             process.terminate()
 
 
-def _failure(what: str, log: Path) -> Failure:
-    lines = log.read_text(errors="replace").splitlines()[-60:]
-    errors = [line for line in lines if "ERROR" in line][:3] or lines[-3:]
-    return Failure(f"The private MariaDB {what}: {' '.join(errors)} Its log is {log}.")
-
-
-def _install(attempt: Attempt, installer: str, log: Path, lock: int) -> None:
-    folder = folder_of(attempt)
+def _install(env: Environment, installer: str, lock: int) -> None:
+    attempt, folder = env.attempt, folder_of(env.attempt)
     shutil.rmtree(folder / "new", ignore_errors=True)
     link = attempt.runtime / "install"  # The installer is a script that trips over odd paths.
     link.symlink_to(folder)
@@ -148,34 +172,40 @@ def _install(attempt: Attempt, installer: str, log: Path, lock: int) -> None:
         "--innodb-log-file-size=8M",
         *_as_this_user(),
     ]
-    with _kept(command, log, lock) as keeper:
-        if keeper.wait():
-            raise _failure("could not be set up", log)
+    with (
+        _kept(env, command, lock) as kept,
+        env.console.waiting("the private MariaDB to be set up", _INSTALL_TIMEOUT_S),
+    ):
+        with suppress(subprocess.TimeoutExpired):
+            kept.keeper.wait(_INSTALL_TIMEOUT_S)
+        if kept.keeper.poll() != 0:
+            raise kept.failure("could not be set up")
     link.unlink()
     (folder / "new").rename(folder / "data")
 
 
-def _wait_until_up(endpoint: Endpoint, keeper: subprocess.Popen[bytes], log: Path) -> None:
+def _wait_until_up(endpoint: Endpoint, kept: _Kept) -> None:
     deadline_s = time.monotonic() + _START_TIMEOUT_S
-    while keeper.poll() is None and time.monotonic() < deadline_s:
+    while kept.keeper.poll() is None and time.monotonic() < deadline_s:
         with suppress(MySQLdb.Error):
             connect(endpoint, select_database=False, connect_timeout=1).close()
             return
         time.sleep(0.03)
-    raise _failure("did not start", log)
+    raise kept.failure("did not start")
 
 
 @contextmanager
-def private_server(env: Environment) -> Iterator[Endpoint]:
+def private_server(env: Environment) -> Iterator[tuple[Endpoint, Callable[[], None]]]:
+    """Its endpoint, and a check that raises Failure once it has stopped."""
     attempt = env.attempt
     server, installer = find_programs()
-    folder, log = folder_of(attempt), attempt.logs / "mariadb.log"
+    folder = folder_of(attempt)
     # Root needs no password: the only way in is a socket in a folder closed to other users.
     endpoint = Endpoint("root", DATABASE, unix_socket=str(attempt.runtime / "mariadb.sock"))
     with _sole_use(env) as lock:
         (folder / "tmp").mkdir(exist_ok=True)
         if not (folder / "data").exists():
-            _install(attempt, installer, log, lock)
+            _install(env, installer, lock)
         command = [
             server,
             "--no-defaults",
@@ -187,22 +217,29 @@ def private_server(env: Environment) -> Iterator[Endpoint]:
             *_as_this_user(),
             *(f"--{name}={value}" for name, value in _tuning(env.scenario).items()),
         ]
-        with _kept(command, log, lock) as keeper:
-            _wait_until_up(endpoint, keeper, log)
+        with _kept(env, command, lock) as kept:
+            with env.console.waiting("the private MariaDB to start", _START_TIMEOUT_S):
+                _wait_until_up(endpoint, kept)
             try:
-                yield endpoint
-            finally:
-                if keeper.poll() is not None:
-                    env.findings.fail(
-                        "server_stopped", *_failure("stopped by itself", log).problems
-                    )
+                yield endpoint, kept.require_running
+            except (MySQLdb.Error, TipocError):
+                with suppress(subprocess.TimeoutExpired):  # Its clients notice its death first.
+                    kept.keeper.wait(_NOTICE_DEATH_S)
+                kept.require_running()  # If it has stopped, that is the cause to tell.
+                raise
+            kept.require_running()
 
 
 def remove(env: Environment) -> list[Path]:
     """Returns what it found in the server's folder and kept, as not its own."""
     folder = folder_of(env.attempt)
+    if not folder.exists():
+        return []
     with _sole_use(env):
-        for path in (folder / name for name in ("data", "new", "tmp")):
+        if (data := folder / "data").is_dir() and not data.is_symlink():
+            shutil.rmtree(folder / "new", ignore_errors=True)
+            data.rename(folder / "new")  # So that no server starts on the half that is left.
+        for path in (folder / name for name in ("new", "tmp")):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
         (folder / "server.pid").unlink(missing_ok=True)

@@ -11,6 +11,7 @@ import threading
 from contextlib import suppress
 
 GRACE_S = 600  # A clean shutdown writes out the whole buffer pool.
+BY_SIGNAL = 128  # Plus the signal's number is the exit status, as in a shell.
 
 
 def _stop_at_end_of_input(child: subprocess.Popen[bytes]) -> None:
@@ -27,7 +28,8 @@ def main(command: list[str]) -> int:
     signal.signal(signal.SIGTERM, lambda *_: None)
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL, close_fds=False)
     threading.Thread(target=_stop_at_end_of_input, args=(child,), daemon=True).start()
-    return child.wait()
+    status = child.wait()
+    return BY_SIGNAL - status if status < 0 else status
 
 
 if __name__ == "__main__":

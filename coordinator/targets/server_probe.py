@@ -25,6 +25,10 @@ _CURES = {
     1045: _CHECK_PASSWORD,
     1698: _CHECK_PASSWORD,
     2026: "Check target.tls and its files against the server's TLS settings.",
+    2061: (
+        "This account sends its password only over TLS or a socket. Turn TLS on in the server "
+        'and do not set target.tls = "off", or set target.socket.'
+    ),
     3159: 'Set target.tls to "required" or "verify".',
 }
 
@@ -65,7 +69,8 @@ def _identity(connection: Connection, kind: ServerKind) -> str:
 
 
 def connection_problem(endpoint: Endpoint, error: MySQLdb.Error) -> str:
-    cure = _CURES.get(error_number(error), "Start the server, or correct target.url.")
+    key = "target.socket" if endpoint.unix_socket else "target.url"
+    cure = _CURES.get(error_number(error), f"Start the server, or correct {key}.")
     return f"Cannot connect to {endpoint.address} as {endpoint.user}: {error_text(error)}. {cure}"
 
 

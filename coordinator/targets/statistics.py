@@ -10,8 +10,8 @@ from shared.base.dialect import quote_name
 from shared.base.errors import Failure
 from shared.db.queries import query, query_named
 
-# InnoDB estimates a table's rows from a sample of 20 pages.
-ESTIMATE_MAY_BE_OFF_BY = 3
+# A key that was last sampled while its table was empty shows at most this many values.
+_UNSAMPLED_CARDINALITY = 3
 
 
 class Statistics(Protocol):
@@ -25,6 +25,11 @@ class Statistics(Protocol):
 
 
 class InnodbStatistics:
+    """The proof is an ANALYZE that succeeds after the load, and leaves a sample of real rows.
+
+    The estimate's size proves nothing: from 20 pages of long rows, it is off several times over.
+    """
+
     def analyze(self, connection: Connection, table: str) -> None:
         """ANALYZE reports a failure in its rows, not as an error."""
         report = query_named(connection, f"ANALYZE TABLE {quote_name(table)}")
@@ -54,12 +59,13 @@ class InnodbStatistics:
         columns = query_named(connection, f"SHOW INDEX FROM {quote_name(table)}")
         distinct = {row["Key_name"]: row["Cardinality"] for row in columns}  # Of the whole key.
         blind = [index for index, count in distinct.items() if not count]
-        fewest, most = rows / ESTIMATE_MAY_BE_OFF_BY, max(rows, 1) * ESTIMATE_MAY_BE_OFF_BY
         problem = None
         # The row estimate follows inserts by itself. The key's cardinality shows a real sample.
-        beliefs = (estimate or 0, distinct.get("PRIMARY") or 0)
-        if wrong := [belief for belief in beliefs if not fewest <= belief <= most]:
-            problem = f"The optimizer takes table {table} for {wrong[0]} rows, but it has {rows}."
+        believed = min(estimate or 0, distinct.get("PRIMARY") or 0)
+        if believed <= _UNSAMPLED_CARDINALITY < rows:
+            problem = (
+                f"The statistics of table {table} are an empty table's, but it has {rows:,} rows."
+            )
         elif rows and blind:
             problem = f"Table {table} has no statistics for its index {', '.join(blind)}."
         return TableStatistics(

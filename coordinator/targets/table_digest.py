@@ -7,7 +7,6 @@ from enum import StrEnum
 from attrs import define, frozen
 from MySQLdb.connections import Connection
 
-from coordinator.targets.load_sessions import LOAD_SQL_MODE
 from coordinator.targets.target import Target
 from shared.db.digest import Digest, digest_from_sql, digest_sql, stored_digest_sql
 from shared.db.queries import query
@@ -90,7 +89,7 @@ def digest_tables(
         if digested.ranges == ranges[digested.expected.table]:
             on_table(digested)
 
-    target.parallel(_measure, slices, threads, add_up, sql_mode=LOAD_SQL_MODE)
+    target.parallel(_measure, slices, threads, add_up)
 
 
 def _slices(expected: Expected, world: World) -> list[_Slice]:

@@ -15,6 +15,7 @@ from MySQLdb.connections import Connection
 
 from coordinator.evidence.load import WorkerIdentity
 from coordinator.evidence.window import Server
+from shared.base.dialect import product_name
 from shared.base.errors import Failure
 from shared.base.host import is_this_machine
 from shared.db.connections import connect, error_number
@@ -50,6 +51,7 @@ class _Line:
 
     def __init__(self, connection: Connection, endpoint: Endpoint) -> None:
         self.endpoint, self.session = endpoint, connection.thread_id()
+        self.opened_s = monotonic()
         # A copy: the library closes its own descriptor on an error, and the number is reused.
         self.socket = socket.socket(fileno=socket.dup(connection.fileno()))
         finalize(connection, self.socket.close)
@@ -73,7 +75,9 @@ class Target:
         private: bool = False,
         interrupted: threading.Event | None = None,
         bulk: Topology | None = None,
+        require_running: Callable[[], None] = lambda: None,
     ) -> None:
+        self.require_running = require_running  # Raises Failure once a private server has died.
         self.topology, self.version, self.private = topology, version, private
         self.bulk = bulk or topology  # For pressure and LOAD DATA.
         self.moved_writers: list[str] | None = None  # Set once a server's role has changed.
@@ -86,15 +90,23 @@ class Target:
 
     @property
     def description(self) -> str:
+        name = product_name(self.version)
         if self.private:
-            return f"{self.version}, private, on this machine"
-        return f"{self.version} at {', '.join(each.address for each in self.topology.endpoints)}"
+            return f"{name}, private, on this machine"
+        return f"{name} at {', '.join(each.address for each in self.topology.endpoints)}"
 
     def connect(self, front_end: int = 0, *, bulk: bool = False, **options: Any) -> Connection:
         """An autocommit connection, whose statement Ctrl-C will end. `front_end` wraps around."""
         endpoints = (self.bulk if bulk else self.topology).writers
         first = front_end % len(endpoints)
-        endpoint, connection = self._await_room(endpoints[first:] + endpoints[:first], options)
+        return self._open(endpoints[first:] + endpoints[:first], options)
+
+    def connect_to(self, endpoint: Endpoint, **options: Any) -> Connection:
+        """No other address stands in for this one."""
+        return self._open((endpoint,), options)
+
+    def _open(self, in_turn: tuple[Endpoint, ...], options: dict[str, Any]) -> Connection:
+        endpoint, connection = self._await_room(in_turn, options)
         with self._lock:
             for closed in [each for each in self._opened if not each.open]:
                 self._opened.pop(closed).socket.close()
@@ -133,6 +145,15 @@ class Target:
                     raise
                 self._avoided_until[endpoint] = monotonic() + _AVOID_FOR_S
         return last, connect(last, **options)
+
+    def sessions_older_than(self, age_s: float) -> dict[Endpoint, list[int]]:
+        """The ids of the open connections, by address."""
+        sessions: dict[Endpoint, list[int]] = {}
+        with self._lock:
+            for connection, line in self._opened.items():
+                if connection.open and monotonic() - line.opened_s >= age_s:
+                    sessions.setdefault(line.endpoint, []).append(line.session)
+        return sessions
 
     def variables(self) -> dict[str, str]:
         wanted = set(_VARIABLES.split())

@@ -7,11 +7,11 @@ import MySQLdb
 from attrs import evolve, frozen
 
 from coordinator.scenario.derived import endpoints_of
-from coordinator.scenario.model import TargetSettings
+from coordinator.scenario.model import TargetSettings, Tls
 from coordinator.targets.greeting import offers_tls
 from coordinator.targets.server_probe import connection_problem, tls_file_problems
 from shared.base.errors import Refusal
-from shared.db.connections import CONNECT_TIMEOUT_S, connect, error_number
+from shared.db.connections import CONNECT_TIMEOUT_S, connect, error_number, error_text
 from shared.db.endpoint import Endpoint
 
 # The server is away or full, which says nothing of TLS. Each kind of server has its own words
@@ -43,7 +43,7 @@ def choose_routes(settings: TargetSettings) -> tuple[Route, ...]:
     routes = {}
     for endpoint in dict.fromkeys(endpoints):
         try:
-            routes[endpoint] = _automatic(endpoint) if settings.tls == "auto" else _fixed(endpoint)
+            routes[endpoint] = _route(endpoint, settings.tls)
         except MySQLdb.Error as error:
             problems.append(connection_problem(endpoint, error))
     if problems:
@@ -51,11 +51,36 @@ def choose_routes(settings: TargetSettings) -> tuple[Route, ...]:
     return tuple(routes[endpoint] for endpoint in endpoints)
 
 
-def _fixed(endpoint: Endpoint) -> Route:
-    # MariaDB's client library would log in all the same, and might send the password in clear.
-    if endpoint.tls != "off" and not offers_tls(endpoint):
+def _route(endpoint: Endpoint, tls: Tls) -> Route:
+    if endpoint.unix_socket:
+        return Route(endpoint, endpoint)
+    if tls == "auto":
+        return _automatic(endpoint)
+    if tls == "off":
+        _require_plain_login(endpoint)
+    elif not offers_tls(endpoint):
+        # MariaDB's client library would log in all the same, and might send the password in clear.
         raise MySQLdb.OperationalError(2026, "the server offers no TLS")
     return Route(endpoint, endpoint)
+
+
+def _log_in(endpoint: Endpoint) -> None:
+    connect(endpoint, select_database=False, read_timeout=CONNECT_TIMEOUT_S).close()
+
+
+def _require_plain_login(plain: Endpoint) -> None:
+    """Only a login with TLS can tell a demand for it from a wrong password."""
+    try:
+        _log_in(plain)
+    except MySQLdb.Error as error:
+        if error_number(error) in _NO_ANSWER + _NO_ROOM or not offers_tls(plain):
+            raise
+        _log_in(evolve(plain, tls="required"))
+        raise Refusal(
+            f"{plain.address} lets {plain.user} in only with TLS, and the scenario has "
+            f'target.tls = "off": {error_text(error)}. Leave target.tls out, or set it to '
+            '"required" or "verify".'
+        ) from error
 
 
 def _automatic(plain: Endpoint) -> Route:
@@ -63,7 +88,7 @@ def _automatic(plain: Endpoint) -> Route:
     if not is_local and not offers_tls(plain):
         return Route(plain, plain)
     try:
-        connect(plain, select_database=False, read_timeout=CONNECT_TIMEOUT_S).close()
+        _log_in(plain)
     except MySQLdb.Error as error:
         if error_number(error) in _NO_ANSWER + _NO_ROOM or (is_local and not offers_tls(plain)):
             raise

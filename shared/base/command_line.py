@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from shared.base.phrases import counted
 from shared.base.redaction import quotable
 
 
@@ -13,7 +14,7 @@ class DiscreetCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if super().parse_args(ctx, args) and not ctx.resilient_parsing:
-            ctx.fail(f"Got {len(ctx.args)} unexpected extra argument(s).")
+            ctx.fail(f"Got {counted(len(ctx.args), 'unexpected extra argument')}.")
         return ctx.args
 
 

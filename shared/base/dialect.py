@@ -15,5 +15,10 @@ class ServerKind(StrEnum):
         return cls.MARIADB if "MariaDB" in version else cls.MYSQL
 
 
+def product_name(version: str) -> str:
+    """The others name themselves in their version, and MySQL does not."""
+    return f"MySQL {version}" if ServerKind.of(version) is ServerKind.MYSQL else version
+
+
 def quote_name(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"

@@ -3,15 +3,18 @@
 import math
 import os
 import resource
+import shutil
 import socket
+import subprocess
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
 
 _CGROUP = Path("/sys/fs/cgroup")
-# macOS calls its hard limit unlimited, yet turns down a soft limit above kern.maxfilesperproc.
+# macOS calls its hard limit unlimited, and some releases turn down a high soft limit.
 _OPEN_FILE_GOALS = (2**20, 2**16, 24576, 10240)
 
 
@@ -35,7 +38,19 @@ def usable_memory_bytes() -> int:
 
 
 def raise_open_file_limit() -> int:
-    """Raise the soft limit as far as this user may, and return it. Children inherit it."""
+    """Raise the soft limit as far as this user may, and return what holds. Children inherit it."""
+    limit = _raise_soft_limit()
+    return min(limit, _files_per_process()) if sys.platform == "darwin" else limit
+
+
+@cache
+def _files_per_process() -> int:
+    """macOS may grant a soft limit above this, and then hold a process to this in silence."""
+    sysctl = shutil.which("sysctl") or "/usr/sbin/sysctl"
+    return int(subprocess.check_output([sysctl, "-n", "kern.maxfilesperproc"]))
+
+
+def _raise_soft_limit() -> int:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft == resource.RLIM_INFINITY:
         return _OPEN_FILE_GOALS[0]

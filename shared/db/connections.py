@@ -9,6 +9,7 @@ from MySQLdb.connections import Connection
 from shared.base.redaction import redact
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
+from shared.db.session_setup import set_up_session
 
 CONNECT_TIMEOUT_S = 10
 _TLS_ERROR = 2026
@@ -16,21 +17,19 @@ _SSL_MODES = {"off": "DISABLED", "required": "REQUIRED", "verify": "VERIFY_IDENT
 
 
 def connect(endpoint: Endpoint, *, select_database: bool = True, **options: Any) -> Connection:
-    """An autocommit connection. `options` go to mysqlclient, and win over the defaults."""
+    """An autocommit connection, with its session set up. `options` go to mysqlclient."""
     settings: dict[str, Any] = {
         "user": endpoint.user,
         "password": endpoint.password,
         "charset": "utf8mb4",
-        "autocommit": True,
+        "autocommit": None,  # The set-up turns it on.
         "connect_timeout": CONNECT_TIMEOUT_S,
         "ssl_mode": _SSL_MODES[endpoint.tls],
     }
     if endpoint.unix_socket:
         settings["unix_socket"] = endpoint.unix_socket
     else:
-        # The client library reads "localhost" as its default socket, and ignores the port.
-        host = "127.0.0.1" if endpoint.host == "localhost" else endpoint.host
-        settings |= {"host": host, "port": endpoint.port}
+        settings |= {"host": _tcp_host(endpoint), "port": endpoint.port}
     files = {"ca": endpoint.tls_ca, "cert": endpoint.tls_cert, "key": endpoint.tls_key}
     if endpoint.tls != "off" and any(files.values()):
         settings["ssl"] = {name: path for name, path in files.items() if path}
@@ -38,11 +37,20 @@ def connect(endpoint: Endpoint, *, select_database: bool = True, **options: Any)
         settings["database"] = endpoint.database
     with ExitStack() as on_failure:
         connection = on_failure.enter_context(Connection(**settings | options))
+        set_up_session(connection, connection.get_server_info())
+        connection.autocommit(options.get("autocommit", True))
         # MariaDB's client library goes on in clear text where it can't have the TLS it asked for.
         if endpoint.tls != "off" and not is_encrypted(connection):
             raise MySQLdb.OperationalError(_TLS_ERROR, "the server offers no TLS")
         on_failure.pop_all()
     return connection
+
+
+def _tcp_host(endpoint: Endpoint) -> str:
+    """The client library reads "localhost", spelled just so, as its default socket."""
+    if endpoint.host != "localhost":
+        return endpoint.host
+    return "LOCALHOST" if endpoint.tls == "verify" else "127.0.0.1"  # A certificate has the name.
 
 
 def is_encrypted(connection: Connection) -> bool:

@@ -25,6 +25,7 @@ _DRIVERS_OWN = {
     "character_set_connection",
     "character_set_results",
     "completion_type",
+    "sql_select_limit",
     "tidb_session_alias",
     "transaction_isolation",
     "tx_isolation",
@@ -59,10 +60,9 @@ class SessionSettings:
 
     @property
     def all_variables(self) -> dict[str, SessionValue]:
-        """What each connection sets: the driver's choices, then the user's."""
-        ours: dict[str, SessionValue] = {"completion_type": "NO_CHAIN"}
+        """What pressure adds to a session's set-up: the driver's choices, then the user's."""
+        ours: dict[str, SessionValue] = {}
         if self.kind is ServerKind.TIDB:
-            ours = {"tidb_txn_mode": "pessimistic"}
             if self.prepared:
                 ours["tidb_session_plan_cache_size"] = 256  # Its default of 100 would evict.
             else:

@@ -144,6 +144,7 @@ class WindowStatus:
     overdue_s: float
     unknown_commits: int
     orders: OrderBatch
+    rejected: int = 0  # Statements that the server has rejected, so far.
     outages: list[OutageSpell] = Factory(list)  # The latest few.
     intervals: list[Interval] = Factory(list)
     totals: str | None = None  # Totals, as text: only the last are ever read.

@@ -38,8 +38,8 @@ _COMMON = """
     character_set_server collation_connection collation_server foreign_key_checks
     group_concat_max_len hostname innodb_lock_wait_timeout interactive_timeout local_infile
     lock_wait_timeout lower_case_table_names max_allowed_packet max_connections
-    max_prepared_stmt_count net_read_timeout net_write_timeout port read_only sql_mode time_zone
-    tx_isolation unique_checks wait_timeout
+    max_prepared_stmt_count net_read_timeout net_write_timeout port read_only sql_big_selects
+    sql_mode sql_select_limit time_zone tx_isolation unique_checks wait_timeout
 """
 COMMON_VARIABLES = frozenset(_COMMON.split())
 

@@ -18,13 +18,15 @@ REPORT_FAULT = "not its report. tipoc met a fault of its own"
 
 
 class Tipoc:
-    """One scenario file in `folder`, which is also the working directory."""
+    """One scenario file in `folder`, which is also the working directory. None is no file."""
 
     def __init__(self, folder, scenario='size = "10M"', env=None, name="trial"):
         self.folder, self.name = Path(folder), name
         self.folder.mkdir(parents=True, exist_ok=True)
         self.scenario = self.folder / f"{name}.toml"
-        self.scenario.write_text(scenario)
+        self.names_file = scenario is not None
+        if self.names_file:
+            self.scenario.write_text(scenario)
         self.env = {"PYTHONPATH": str(ROOT), **(env or {})}
         self.program = TIPOC
 
@@ -34,7 +36,12 @@ class Tipoc:
         return max((self.folder / "runs" / self.name).iterdir())
 
     def start(self, stage, *arguments, **options):
-        command = [*self.program, stage, self.scenario.name, *map(str, arguments)]
+        command = [
+            *self.program,
+            stage,
+            *[self.scenario.name] * self.names_file,
+            *map(str, arguments),
+        ]
         defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         env = os.environ | self.env
         return subprocess.Popen(command, cwd=self.folder, env=env, **defaults | options)
@@ -48,6 +55,12 @@ class Tipoc:
         assert "Traceback" not in stderr, stderr
         assert REPORT_FAULT not in stderr, stderr
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def tool(self, name, *arguments):
+        """Another of the commands, such as the guard."""
+        command = [sys.executable, "-m", f"coordinator.{name}.cli", *map(str, arguments)]
+        env = os.environ | self.env
+        return subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
 
     def passes(self, stage, *arguments, **options):
         """The receipt."""

@@ -1,17 +1,18 @@
 """Real database servers for tests, on loopback."""
 
 import getpass
-import os
 import shutil
 import socket
 import subprocess
 import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import MySQLdb
 from attrs import evolve
 
+from coordinator.targets.private_server import find_programs
 from shared.base.dialect import quote_name
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
@@ -55,8 +56,10 @@ class SqlServer:
             f"--user={getpass.getuser()}",
         ]
         if kind == "mariadb":
-            self._program = shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
-            install = ["mariadb-install-db", *self._common, "--skip-test-db"]
+            self._program, installer = find_programs()
+            install = [installer, *self._common, "--skip-test-db"]
+            if not any(each.startswith("--ssl") for each in self.options):
+                self.options.append("--skip-ssl")  # From 11.4, it would make its own certificate.
             install.append("--auth-root-authentication-method=normal")
         else:
             self._program = TOOLS / "mysqld"
@@ -123,3 +126,18 @@ def tables_in(server, endpoint):
 def databases(server):
     with connect(server.endpoint) as connection:
         return {name for (name,) in query(connection, "SHOW DATABASES")}
+
+
+@contextmanager
+def global_settings(server, **values):
+    """Those that this server has. They are put back afterwards."""
+    with connect(server.endpoint) as admin:
+        names = dict(query(admin, "SHOW GLOBAL VARIABLES WHERE Variable_name IN %s", [[*values]]))
+        before = {name: query(admin, f"SELECT @@global.{name}")[0][0] for name in names}
+        try:
+            for name in names:
+                query(admin, f"SET GLOBAL {name} = %s", [values[name]])
+            yield list(names)
+        finally:
+            for name, value in before.items():
+                query(admin, f"SET GLOBAL {name} = %s", [value])

@@ -76,12 +76,13 @@ def test_a_later_run_says_that_the_world_has_evolved(run, prepared):
 
 
 def test_a_rejected_statement_fails_the_run_whatever_its_rate(prepared):
-    sql(prepared, "ALTER TABLE company_competitor RENAME COLUMN cp_in_id TO hidden")
-    try:
-        with running(prepared, "run") as stage:
+    with running(prepared, "run", *settings(pressure__duration=5)) as stage:
+        stage.until_second(0)  # Any sooner, the run would be refused.
+        sql(prepared, "ALTER TABLE company_competitor RENAME COLUMN cp_in_id TO hidden")
+        try:
             receipt = stage.receipt(status=1)
-    finally:
-        sql(prepared, "ALTER TABLE company_competitor RENAME COLUMN hidden TO cp_in_id")
+        finally:
+            sql(prepared, "ALTER TABLE company_competitor RENAME COLUMN hidden TO cp_in_id")
     assert receipt["status"] == "fail"
     assert receipt["throughput"]["blocked_statement_count"] > 0
     assert receipt["throughput"]["statement_qps"] > receipt["throughput"]["required_min_qps"]

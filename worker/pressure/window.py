@@ -243,6 +243,7 @@ class _WindowLoop:
             backlog=len(exchange.due) + len(exchange.feeds),
             overdue_s=exchange.overdue_s(self._clock.elapsed_s()),
             unknown_commits=recorder.statuses[JobStatus.UNKNOWN],
+            rejected=recorder.statuses[JobStatus.BLOCKED],
             orders=self._outbox.stream.batch(),
             outages=self._outages.spells,
             intervals=recorder.closed,

@@ -23,12 +23,11 @@ _READ_TIMEOUT_S = 120  # TiDB is slow to give up on a store that drops its packe
 def rehearsal_problems(env: Environment, target: Target, global_sort: bool) -> list[str]:
     if ownership.foreign_table_problems(target, env.attempt):
         return []  # init refuses such a database, and we write nothing in it.
-    name = f"tipoc_probe_{env.attempt.id}"
-    folder = source_store(env).child(name)
+    folder = source_store(env).child(f"tipoc_probe_{env.attempt.id}")
     workspace = sort_workspace(env) if global_sort else None
     try:
         with (
-            _scratch_table(target, name),
+            ownership.probe_table(target, env.attempt) as name,
             _scratch_object(folder),
             target.connect(read_timeout=_READ_TIMEOUT_S) as connection,
         ):
@@ -40,21 +39,6 @@ def rehearsal_problems(env: Environment, target: Target, global_sort: bool) -> l
         if jobs.precheck_of(error) is not jobs.Precheck.NOT_EMPTY:
             return [jobs.explain(error, env.scenario, "a trial file")]
     return []
-
-
-@contextmanager
-def _scratch_table(target: Target, name: str) -> Iterator[None]:
-    had_database = ownership.database_exists(target)
-    ownership.create_database(target)
-    try:
-        with target.connect() as connection:
-            query(connection, f"CREATE TABLE {quote_name(name)} (id INT PRIMARY KEY)")
-        yield
-    finally:
-        with target.connect() as connection:
-            query(connection, f"DROP TABLE IF EXISTS {quote_name(name)}")
-        if not had_database:
-            ownership.drop_database_if_empty(target)
 
 
 @contextmanager

@@ -14,11 +14,12 @@ from shared.db.queries import Row, query, query_named
 from shared.world.catalog import TABLES
 from shared.world.schema import Table
 
+PATIENCE_S = 90.0
 _PAUSE_S = 1.0
 
 
 class TidbStatistics:
-    def __init__(self, patience_s: float = 90.0) -> None:
+    def __init__(self, patience_s: float = PATIENCE_S) -> None:
         # A node stores its changes to row counts once a minute, and shows a cache that lags too.
         self._patience_s = patience_s
         self._counts_due_s = time.monotonic() + patience_s

@@ -25,7 +25,10 @@ def test_the_attempts_of_earlier_releases_stay_valid(root):
 
 def test_an_honest_small_attempt_is_valid_and_not_formal(kept):
     before = {path: path.stat().st_mtime_ns for path in kept.root.rglob("*")}
-    result = call(kept.root)
+    brief = call(kept.root).stdout
+    assert brief.endswith("1 run: 1 passed.\nThe evidence is valid.\n")
+    assert "unmet" not in brief
+    result = call(kept.root, "--verbose")
     assert result.exit_code == 0
     assert "valid, and not formal (unmet points: 1, 2, 3, 6, 7, 8)" in result.stdout
     assert "The world is 10M, under 50G." in result.stdout

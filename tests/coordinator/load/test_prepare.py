@@ -10,7 +10,9 @@ import pytest
 
 from shared.db.digest import digest_of_lines
 from tests.coordinator.load.loads import Load, assert_published, digests
+from tests.support.cli import Tipoc
 from tests.support.s3 import SECRET_KEY, FlakyProxy
+from tests.support.servers import url_of
 
 STEPS = "generate verify_source import verify_tables index analyze audit baseline"
 
@@ -100,3 +102,12 @@ def test_a_store_that_fails_now_and_then_is_ridden_out(tmp_path, mariadb, minio,
     assert len(proxy.played) == 5
     assert digests(receipt) == digests(prepared.receipt)
     assert_published(load, minio, receipt)
+
+
+@pytest.mark.full
+def test_a_size_whose_long_rows_mislead_the_estimate_loads(tmp_path, mariadb):
+    url = url_of(mariadb.unused_database())
+    tipoc = Tipoc(tmp_path, f'size = "60M"\ntarget.url = "{url}"')
+    tipoc.passes("init")
+    assert tipoc.passes("prepare")["statistics"]["tables"]["news_item"]["valid"]
+    tipoc.passes("cleanup")

@@ -79,7 +79,7 @@ def refused(*arguments, key=MONITOR_KEY):
 
 
 def test_bad_requests_are_refused_with_their_cure(monitors, root):
-    assert "either --attempt-root DIR or --connect" in refused()
+    assert "name one with --attempt-root" in refused()
     assert "either" in refused("--attempt-root", root, "--connect", "tcp://127.0.0.1:1")
     assert "tcp://HOST:PORT" in refused("--connect", "nowhere")
     assert "TIPOC_MONITOR_KEY is not set" in refused("--connect", "tcp://127.0.0.1:1", key="")

@@ -6,6 +6,7 @@ import pytest
 
 from coordinator.load.steps import Steps
 from coordinator.monitor.watcher import Absence
+from shared.workload.transaction_types import TransactionType
 from tests.coordinator.monitor.snapshots import FIRST_TRADE_ID, scene, window
 from tests.coordinator.monitor.viewers import screens
 
@@ -129,3 +130,11 @@ def test_an_outage_raises_a_notice_and_a_pause_holds_the_screen(fleet):
     assert "16 CE" in texts[2]
     assert "99 CE" in texts[3]
     assert "Unreachable: db1:4000" in texts[3]
+
+
+@pytest.mark.parametrize(("size", "keys"), [((80, 24), ["t"]), ((160, 30), [])])
+def test_all_twelve_transaction_types_are_shown(fleet, size, keys):
+    view = window()
+    view["measured"]["trade_cleanup"] = view["measured"]["trade_cleanup"] | {"count": 0}
+    text = screens(fleet.snapshot(window=view), *keys, size=size)[-1]
+    assert [kind for kind in TransactionType if kind not in text] == []

@@ -40,7 +40,9 @@ def test_init_marks_33_tables_and_cleanup_drops_only_those(sql_server, tmp_path)
     manifest = cli.passes("init")
     assert manifest == json.loads((cli.root / "manifest.json").read_text())
     marks = list(tables_in(sql_server, endpoint).values())
-    assert marks == [f"tipoc format 1 attempt {manifest['attempt_id']}"] * 33
+    assert (
+        marks == [f"tipoc format 1 attempt {manifest['attempt_id']} size {10 * 2**20} seed 1"] * 33
+    )
 
     assert f"attempt {manifest['attempt_id']}, which made them" in cli.refuses("init")
     with connect(endpoint) as connection:

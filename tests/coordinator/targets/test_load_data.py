@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from coordinator.attempt.console import Console
 from coordinator.targets import load_data
 from coordinator.targets.importer import TableSource
 from coordinator.targets.load_data import LoadDataImporter, cut_at_lines
@@ -110,7 +111,7 @@ def test_a_dead_coordinators_statement_is_ended_and_a_bystander_is_not(target):
         writer = threading.Thread(target=write_slowly)
         writer.start()
         wait_until(sleepers)
-        end_leftover_sessions(target)
+        end_leftover_sessions(target, Console())
         assert sleepers() == []
         assert query(bystander, "SELECT COUNT(*) FROM sector") == [(0,)]
         writer.join()
@@ -124,6 +125,7 @@ def test_statistics_pass_for_an_empty_table_and_fail_when_stale(target):
         assert statistics.validate(connection, {"sector": 0})["sector"].valid
 
         query(connection, "INSERT INTO sector VALUES " + ",".join(f"({n}, {n})" for n in range(99)))
+        assert not statistics.validate(connection, {"sector": 99})["sector"].valid
         query(connection, "FLUSH TABLES sector")
         stale = statistics.validate(connection, {"sector": 99})["sector"]
         assert not stale.valid
@@ -133,3 +135,13 @@ def test_statistics_pass_for_an_empty_table_and_fail_when_stale(target):
         assert statistics.validate(connection, {"sector": 99})["sector"].valid
         with pytest.raises(Failure, match="ANALYZE TABLE absent failed"):
             statistics.analyze(connection, "absent")
+
+
+@pytest.mark.parametrize("true_rows", [20, 990])
+def test_a_rough_estimate_alone_does_not_fail_the_statistics(target, true_rows):
+    statistics = InnodbStatistics()
+    with target.connect() as connection:
+        query(connection, "INSERT INTO sector VALUES " + ",".join(f"({n}, {n})" for n in range(99)))
+        statistics.analyze(connection, "sector")
+        judged = statistics.validate(connection, {"sector": true_rows})["sector"]
+    assert (judged.valid, judged.row_count) == (True, 99)

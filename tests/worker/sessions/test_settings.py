@@ -30,7 +30,6 @@ def test_the_users_variables_win_over_the_defaults_for_tidb():
     tidb = evolve(DEFAULTS.topology, kind=ServerKind.TIDB)
     settings = SessionSettings(tidb, {"TIDB_session_plan_cache_size": 9})
     assert settings.all_variables == {
-        "tidb_txn_mode": "pessimistic",
         "tidb_session_plan_cache_size": 9,
     }
 

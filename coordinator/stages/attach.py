@@ -1,0 +1,130 @@
+"""init --attach: an attempt on tables that another attempt has loaded. It only reads them."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+from pathlib import Path
+
+from attrs import frozen
+from MySQLdb.connections import Connection
+
+from coordinator.attempt.environment import Environment
+from coordinator.audit.snapshot import take_snapshot
+from coordinator.evidence.manifest import Attachment
+from coordinator.evidence.world_state import WorldState
+from coordinator.scenario.entries import Entry
+from coordinator.scenario.model import Scenario, TargetSettings
+from coordinator.targets import ownership
+from coordinator.targets.server_probe import probe_servers
+from coordinator.targets.target import Target
+from coordinator.targets.tls import choose_routes
+from shared.base.errors import Refusal
+from shared.base.phrases import some
+from shared.base.units import format_size
+from shared.db.connections import connect
+from shared.db.queries import query
+from shared.world.catalog import HASH_COLUMN, HASHED_LAYOUT, TABLES
+from shared.world.customers import tax_status
+from shared.world.scale import World
+from shared.world.sizing import exact_rows
+
+_SOURCE = "the tables' mark"
+_ACCOUNTS_SAMPLED = 500  # Another seed gets fewer than half of their tax statuses right.
+_FINISH = "Finish `tipoc prepare` of the attempt that made them, or point target.url elsewhere."
+
+
+@frozen
+class LoadedTables:
+    mark: ownership.Mark
+    layout: int
+
+    def entries(self) -> list[Entry]:
+        known = {
+            "size": self.mark.size,
+            "seed": self.mark.seed,
+            "prepare.layout_version": self.layout,
+        }
+        return [Entry(key, x, _SOURCE, Path.cwd()) for key, x in known.items() if x is not None]
+
+
+def find_tables(settings: TargetSettings) -> LoadedTables:
+    """Raises Refusal unless the database holds one attempt's tables, all of them and no others."""
+    if not settings.url:
+        raise Refusal("--attach needs target.url: the database that holds the prepared tables.")
+    topology, _ = probe_servers([route.control for route in choose_routes(settings)])
+    endpoint = topology.writers[0]
+    where = f"Database {endpoint.database} at {endpoint.address}"
+    with connect(endpoint, select_database=False) as connection:
+        marks = ownership.marks(connection, endpoint.database)
+        sql = (
+            "SELECT 1 FROM information_schema.columns"
+            " WHERE table_schema = %s AND table_name = 'trade' AND column_name = %s"
+        )
+        is_hashed = query(connection, sql, (endpoint.database, HASH_COLUMN))
+    if not marks:
+        raise Refusal(f"{where} holds no tables. Check target.url, or leave --attach out.")
+    mark = next(filter(None, marks.values()), None)
+    foreign = [name for name, x in marks.items() if not x or x != mark or name not in TABLES]
+    if foreign or not mark:
+        raise Refusal(
+            f"{where} holds tables that are no part of one tipoc world ({some(foreign)}). "
+            "Point target.url at a database that tipoc prepared, and that holds nothing else."
+        )
+    if missing := [name for name in TABLES if name not in marks]:
+        raise Refusal(f"{where} lacks the tables {some(missing)}. {_FINISH}")
+    return LoadedTables(mark, HASHED_LAYOUT if is_hashed else 1)
+
+
+def require_as_marked(tables: LoadedTables, scenario: Scenario) -> None:
+    given = {entry.key: attrgetter(entry.key)(scenario) for entry in tables.entries()}
+
+    def shown(key: str, value: int) -> str:
+        return format_size(value) if key == "size" else str(value)
+
+    problems = [
+        f"The tables hold a world of {x.key} {shown(x.key, x.value)}, and the scenario says "
+        f"{shown(x.key, given[x.key])}. Leave {x.key} out, or correct it."
+        for x in tables.entries()
+        if given[x.key] != x.value
+    ]
+    if problems:
+        raise Refusal(*problems)
+
+
+def check_world(env: Environment, target: Target) -> Attachment:
+    """Raises Refusal unless the rows are those of the scenario's size and seed.
+
+    A load adds the late indexes only once its digests match, so they show that it was whole.
+    """
+    attempt, world = env.attempt, env.attempt.world
+    with target.connect() as connection:
+        sql = "SELECT index_name FROM information_schema.statistics WHERE table_schema = DATABASE()"
+        indexes = {name for (name,) in query(connection, sql)}
+        if not indexes.intersection(x.name for each in TABLES.values() for x in each.late_indexes):
+            raise Refusal(f"The tables in {target.database} were never fully loaded. {_FINISH}")
+        differences = list(_differences(connection, world))
+    if not differences:
+        env.console.say("Counting the rows of the tables to which no run adds.")
+        rows = take_snapshot(target, world).rows
+        differences = [
+            f"table {table} has {rows[table]:,} rows, not {count:,}"
+            for table, count in exact_rows(world).items()
+            if table != "trade_request" and rows.get(table, count) != count
+        ]
+    if differences:
+        raise Refusal(
+            f"Database {target.database} does not hold the world of size {format_size(world.size)} "
+            f"and seed {world.seed}: {some(differences, 3)}. Give the size and the seed with which "
+            "it was loaded."
+        )
+    return Attachment(attempt.table_owner, rows)
+
+
+def _differences(connection: Connection, world: World) -> Iterator[str]:
+    sql = "SELECT MAX(t_id) FROM trade WHERE t_id < %s"
+    if query(connection, sql, [WorldState().first_trade_id(world)]) != [
+        (world.last_loaded_trade_id,)
+    ]:
+        yield "its loaded trades are those of another size"
+    sql = f"SELECT ca_id, ca_tax_st FROM customer_account ORDER BY ca_id LIMIT {_ACCOUNTS_SAMPLED}"
+    if any(found != tax_status(world.seed, account) for account, found in query(connection, sql)):
+        yield "its accounts are those of another seed"

@@ -1,0 +1,231 @@
+"""Tries, on every address, what the later steps will need of it. Each problem names the address."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import MySQLdb
+from MySQLdb.connections import Connection
+from MySQLdb.constants import ER
+
+from coordinator.attempt.environment import Environment
+from coordinator.scenario.derived import restores_first
+from coordinator.scenario.keys import SIDES
+from coordinator.scenario.model import LOAD_DATA, Scenario
+from coordinator.targets import ownership
+from coordinator.targets.locations import import_executor
+from coordinator.targets.target import Target
+from shared.base.dialect import ServerKind, quote_name
+from shared.base.phrases import some
+from shared.db.connections import error_number, error_text
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
+from shared.db.session_settings import SessionValue
+from shared.db.session_setup import UNFIT_SQL_MODES
+from shared.world.catalog import HINTED_INDEXES, TABLES, add_index_sql
+
+SHARED_WITHIN_S = 5.0  # For a write at one address to show at the others.
+_DENIED = {1044, 1142, 1143}
+# A server checks the privilege before it finds the table missing, or the columns doubled.
+_FOR_PRESSURE = {
+    "SELECT": "SELECT a FROM {}",
+    "INSERT": "INSERT INTO {} VALUES (1)",
+    "UPDATE": "UPDATE {} SET a = 1",
+    "DELETE": "DELETE FROM {}",
+}
+_FOR_LOAD = _FOR_PRESSURE | {
+    "CREATE": "CREATE TABLE {} (a INT, a INT)",
+    "ALTER": "ALTER TABLE {} ADD INDEX i (a)",
+    "DROP": "DROP TABLE {}",
+}
+_NO_SUCH_INDEX = 1176
+_ONE_DATABASE = "List only front ends of one database, and its read-only standbys."
+
+
+def address_problems(env: Environment, target: Target) -> list[str]:
+    """It leaves nothing behind. On an attached world it writes nothing."""
+    scenario, attached = env.scenario, env.attempt.attached_to
+    loads = not attached and (env.stage != "run" or restores_first(scenario))
+    problems: list[str] = []
+    for endpoint in dict.fromkeys(target.topology.writers):
+        with target.connect_to(endpoint, select_database=False) as connection:
+            found = _privilege_problems(connection, target, _FOR_LOAD if loads else _FOR_PRESSURE)
+            found += _infile_problems(connection, scenario, target) if loads else []
+        if env.stage != "prepare":
+            found += _session_problems(scenario, target, endpoint)
+        problems += (f"{endpoint.address}: {each}" for each in found)
+    if not problems:
+        problems += _unshared_problems(env, target)
+    if not problems and (attached or (env.stage == "run" and not loads)):
+        problems += _table_problems(target)
+    return problems
+
+
+def _privilege_problems(
+    connection: Connection, target: Target, probes: Mapping[str, str]
+) -> list[str]:
+    database = quote_name(target.database)
+    missing = []
+    for privilege, sql in probes.items():
+        try:
+            query(connection, sql.format(f"{database}.tipoc_absent_{uuid.uuid4().hex}"))
+        except MySQLdb.Error as error:
+            if error_number(error) in _DENIED:
+                missing.append(privilege)
+    if not missing:
+        return []
+    [(account,)] = query(connection, "SELECT CURRENT_USER()")
+    grantee = "@".join(map(quote_name, account.rsplit("@", 1)))
+    return [
+        f"User {account} lacks {', '.join(missing)} on database {target.database}. "
+        f"Run GRANT {', '.join(missing)} ON {database}.* TO {grantee}."
+    ]
+
+
+def _variables(connection: Connection, *names: str) -> dict[str, str]:
+    return dict(query(connection, "SHOW SESSION VARIABLES WHERE Variable_name IN %s", [names]))
+
+
+def _infile_problems(connection: Connection, scenario: Scenario, target: Target) -> list[str]:
+    if target.kind is ServerKind.TIDB or import_executor(scenario, target.kind) != LOAD_DATA:
+        return []
+    if _variables(connection, "local_infile").get("local_infile") != "OFF":
+        return []
+    return [
+        "The server's local_infile is OFF, and the import needs it ON. "
+        "Run SET GLOBAL local_infile = ON."
+    ]
+
+
+def _session_problems(scenario: Scenario, target: Target, endpoint: Endpoint) -> list[str]:
+    """Set a session up as pressure will. The server is the judge of its variables."""
+    compare = scenario.compare
+    problems: list[str] = []
+    sides = {x: side.session for x, side in zip(SIDES, (compare.a, compare.b), strict=True) if side}
+    for side, variables in (sides or {"": scenario.target.session}).items():
+        with target.connect_to(endpoint, select_database=False) as connection:
+            for name, value in variables.items():
+                prefix = "" if scenario.target.session.get(name) == value else side
+                problems += _setting_problems(connection, prefix, name, value)
+            problems += _unfit_session_problems(connection, target.kind)
+    return list(dict.fromkeys(problems))
+
+
+def _setting_problems(
+    connection: Connection, prefix: str, name: str, value: SessionValue
+) -> Iterator[str]:
+    try:
+        query(connection, f"SET SESSION {name} = %s", (value,))
+    except MySQLdb.Error as error:
+        yield (
+            f"{prefix}target.session.{name}: the server says: {error_text(error)}. "
+            "Correct it, or leave it out."
+        )
+
+
+def _unfit_session_problems(connection: Connection, kind: ServerKind) -> Iterator[str]:
+    found = _variables(connection, "binlog_format", "log_bin", "sql_log_bin", "sql_mode")
+    if modes := sorted(UNFIT_SQL_MODES.intersection(found.get("sql_mode", "").split(","))):
+        yield f"target.session.sql_mode: {some(modes)} changes what the SQL means. Leave it out."
+    logs = found.get("log_bin") == found.get("sql_log_bin") == "ON" and kind is not ServerKind.TIDB
+    if logs and found.get("binlog_format") == "STATEMENT":
+        yield (
+            "The binary log is on with binlog_format = STATEMENT, so the server would reject every "
+            "write at READ COMMITTED (error 1665). Run SET GLOBAL binlog_format = 'ROW'."
+        )
+
+
+def _unshared_problems(env: Environment, target: Target) -> list[str]:
+    """Every address that takes writes must show those of all the others."""
+    writers = list(dict.fromkeys(target.topology.writers))
+    if len(writers) == 1 or ownership.foreign_table_problems(target, env.attempt):
+        return []  # Such a database is refused, and we write nothing in it.
+    if not env.attempt.attached_to:
+        try:
+            return _unseen_writes(env, target, writers)
+        except MySQLdb.Error as error:
+            if error_number(error) not in _DENIED:  # A run alone needs no CREATE.
+                raise
+
+    def has_tables(connection: Connection) -> bool:
+        found = ownership.marks(connection, target.database)
+        owners = {mark and mark.attempt_id for mark in map(found.get, TABLES)}
+        return owners == {env.attempt.table_owner}
+
+    return [
+        f"{each.address} does not hold this attempt's tables in {target.database}. {_ONE_DATABASE}"
+        for each in _not_showing(env, target, writers, has_tables)
+    ]
+
+
+def _unseen_writes(env: Environment, target: Target, writers: Sequence[Endpoint]) -> list[str]:
+    with ownership.probe_table(target, env.attempt) as name:
+        table = f"{quote_name(target.database)}.{quote_name(name)}"
+
+        def holds(rows: int) -> Callable[[Connection], bool]:
+            return lambda link: query(link, f"SELECT COUNT(*) FROM {table}") == [(rows,)]
+
+        for rows, writer in enumerate(writers, 1):
+            with target.connect_to(writer) as connection:
+                query(connection, f"INSERT INTO {table} VALUES ({rows})")
+            # The first's write must reach all, and each other's must reach the first.
+            readers = writers if rows == 1 else [writers[0], *writers[rows : rows + 1]]
+            if blind := _not_showing(env, target, readers, holds(rows)):
+                return [
+                    f"{each.address} does not show what was written at {writer.address}, though "
+                    f"both accept writes. {_ONE_DATABASE}"
+                    for each in blind
+                ]
+    return []
+
+
+def _not_showing(
+    env: Environment,
+    target: Target,
+    endpoints: Sequence[Endpoint],
+    shows: Callable[[Connection], bool],
+) -> list[Endpoint]:
+    def lacks(endpoint: Endpoint) -> bool:
+        with target.connect_to(endpoint, select_database=False) as connection:
+            try:
+                return not shows(connection)
+            except MySQLdb.Error as error:
+                if error_number(error) not in (ER.BAD_DB_ERROR, ER.NO_SUCH_TABLE):
+                    raise
+                return True
+
+    deadline_s = time.monotonic() + SHARED_WITHIN_S
+    with env.console.waiting("every address to show the same database", SHARED_WITHIN_S):
+        while (endpoints := list(filter(lacks, endpoints))) and time.monotonic() < deadline_s:
+            time.sleep(0.1)
+    return list(endpoints)
+
+
+def _table_problems(target: Target) -> list[str]:
+    problems: list[str] = []
+    for endpoint in target.topology.primaries.one_for_each_server:
+        with target.connect_to(endpoint) as connection:
+            problems += (f"{endpoint.address}: {each}" for each in _unusable(connection))
+    return problems
+
+
+def _unusable(connection: Connection) -> Iterator[str]:
+    """A hint fails on an index that is hidden, just as on one that was dropped."""
+    for table in TABLES.values():
+        select = f"SELECT {', '.join(map(quote_name, table.columns))} FROM {quote_name(table.name)}"
+        hinted = [x for x in (*table.indexes, *table.late_indexes) if x.name in HINTED_INDEXES]
+        hints = {"": "", " FORCE INDEX (PRIMARY)": f"its primary key ({', '.join(table.key)})"}
+        for hint, what in (hints | {f" FORCE INDEX ({x.name})": x.name for x in hinted}).items():
+            try:
+                query(connection, f"{select}{hint} LIMIT 0")
+            except MySQLdb.Error as error:
+                if error_number(error) == ER.BAD_FIELD_ERROR:
+                    yield f"Table {table.name} was altered: {error_text(error)}. Put it back."
+                    break
+                if error_number(error) != _NO_SUCH_INDEX:
+                    raise
+                sql = "".join(f" Run: {add_index_sql(table, x)}" for x in hinted if x.name == what)
+                yield (
+                    f"Table {table.name} lacks {what}, an index that tipoc's SQL names, or hides "
+                    f"it. Put it back.{sql}"
+                )

@@ -1,0 +1,67 @@
+"""The set-up of every connection, so that no default of a server changes a result.
+
+What only shapes speed, such as buffers, optimizer switches and row-lock timeouts, stays the
+server's own: that is what a run measures.
+"""
+
+from shared.db.queries import Queryable, query
+
+LOCK_WAIT_S = 50  # For a table's metadata lock. Servers wait for a day or a year.
+# Modes under which tipoc's SQL means something else, so a scenario may not ask for them either.
+UNFIT_SQL_MODES = frozenset({"EMPTY_STRING_IS_NULL", "ORACLE", "PAD_CHAR_TO_FULL_LENGTH"})
+
+# Every server has these, and they decide whether it can even list the others.
+_FIRST = (
+    "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', "
+    f"sql_select_limit = {2**64 - 1}, sql_big_selects = 1"
+)
+# Each as SHOW VARIABLES writes it. A server is sent those that it has, and only if they differ.
+PINNED: dict[str, int | float | str] = {
+    # How values are read, compared and worked out.
+    "character_set_client": "utf8mb4",
+    "character_set_connection": "utf8mb4",
+    "character_set_filesystem": "binary",
+    "character_set_results": "utf8mb4",
+    "div_precision_increment": 4,
+    "max_sort_length": 1024,
+    "sql_auto_is_null": "OFF",
+    "time_zone": "+00:00",
+    # What a transaction is.
+    "autocommit": "ON",  # The client library goes by a flag, which MySQL may set wrongly.
+    "completion_type": "NO_CHAIN",
+    "transaction_isolation": "REPEATABLE-READ",
+    "transaction_read_only": "OFF",
+    "tx_isolation": "REPEATABLE-READ",
+    "tx_read_only": "OFF",
+    "tidb_read_staleness": 0,
+    "tidb_txn_mode": "pessimistic",
+    # Which statements are turned down, and which faults pass in silence.
+    "alter_algorithm": "DEFAULT",
+    "sql_notes": "ON",
+    "sql_safe_updates": "OFF",
+    "unique_checks": "ON",
+    # What ends a statement or a session that is rightly slow.
+    "idle_readonly_transaction_timeout": 0,
+    "idle_transaction_timeout": 0,
+    "idle_write_transaction_timeout": 0,
+    "lock_wait_timeout": LOCK_WAIT_S,
+    "max_execution_time": 0,
+    "max_statement_time": 0.0,
+    "net_read_timeout": 30,
+    "net_write_timeout": 60,
+    "wait_timeout": 28800,
+}
+
+
+def set_up_session(connection: Queryable, server_version: str) -> None:
+    # MariaDB's time limit, unlike MySQL's, would cut SHOW short too.
+    query(connection, _FIRST + ", max_statement_time = 0" * ("MariaDB" in server_version))
+    found = query(connection, "SHOW SESSION VARIABLES WHERE Variable_name IN %s", [list(PINNED)])
+    wanted = {name: PINNED[name] for name, value in found if value != _shown(PINNED[name])}
+    if wanted:
+        assignments = ", ".join(f"{name} = %s" for name in wanted)
+        query(connection, f"SET SESSION {assignments}", list(wanted.values()))
+
+
+def _shown(value: int | float | str) -> str:
+    return f"{value:f}" if isinstance(value, float) else str(value)

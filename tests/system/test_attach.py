@@ -1,0 +1,84 @@
+"""init --attach: a new attempt on tables that another has loaded."""
+
+import json
+
+import pytest
+
+from shared.db.connections import connect
+from shared.db.queries import query
+from shared.world.catalog import TABLES
+from tests.support.cli import Tipoc
+from tests.support.fleets import settings
+from tests.support.servers import tables_in, url_of
+from tests.system.conftest import SHORT_RUN
+
+SHORT = settings(pressure__warmup=0, pressure__duration=2, fleet__local_workers=1)
+
+
+def sql(endpoint, *statements):
+    with connect(endpoint) as connection:
+        return [query(connection, each) for each in statements]
+
+
+def attaching(folder, endpoint):
+    return Tipoc(folder, None, name="tipoc"), ("--attach", *settings(target__url=url_of(endpoint)))
+
+
+def test_only_a_whole_world_and_nothing_else_is_attached_to(mariadb, tmp_path):
+    endpoint = mariadb.unused_database()
+    tipoc, attach = attaching(tmp_path / "new", endpoint)
+    assert "--attach needs target.url" in tipoc.refuses("init", "--attach")
+    assert "holds no tables" in tipoc.refuses("init", *attach)
+    Tipoc(tmp_path / "owner").passes("init", *attach[1:])
+    assert "never fully loaded" in tipoc.refuses("init", *attach)
+    sql(endpoint, "CREATE TABLE mine (a INT)")
+    assert "no part of one tipoc world (mine)" in tipoc.refuses("init", *attach)
+    assert not (tipoc.folder / "runs").exists()
+
+
+@pytest.mark.full
+def test_an_attached_attempt_runs_and_leaves_the_tables_alone(sql_server, tmp_path):
+    endpoint = sql_server.unused_database()
+    more = f'seed = 7\nprepare.layout_version = 2\ntarget.url = "{url_of(endpoint)}"'
+    owner = Tipoc(tmp_path / "owner", f"{SHORT_RUN}fleet.local_workers = 1\n{more}")
+    loaded_by = owner.passes("init")["attempt_id"]
+    owner.passes("prepare")
+    owner.passes("run")
+
+    def state():
+        return tables_in(sql_server, endpoint), sql(endpoint, f"CHECKSUM TABLE {','.join(TABLES)}")
+
+    tipoc, attach = attaching(tmp_path / "new", endpoint)
+    before = state()
+    assert "`tipoc init --attach`" in tipoc.refuses("init", *attach[1:], *settings(size="10M"))
+    assert "size 10M, and the scenario says 20M" in tipoc.refuses("init", *attach, "--set=size=20M")
+    manifest = tipoc.passes("init", *attach, *SHORT)
+    assert (manifest["seed"], manifest["layout_version"]) == (7, 2)
+    assert manifest["attached"]["loaded_by"] == loaded_by != manifest["attempt_id"]
+    tipoc.passes("prepare")
+    assert state() == before
+
+    for restoring in ("pressure.restore=true", "pressure.mode=ceiling"):
+        assert "no baseline to restore" in tipoc.refuses("run", "--set", restoring)
+    assert tipoc.passes("run", "--set", "pressure.audit=full")["evolved"]
+    assert "load is not in this evidence" in (tipoc.root / "runs/0001/report.html").read_text()
+    sql(endpoint, "UPDATE broker SET b_num_trades = b_num_trades + 1")
+    assert "and then attach again" in tipoc.refuses("run")
+    tipoc.passes("cleanup")
+    assert tables_in(sql_server, endpoint) == before[0]
+    guard = tipoc.tool("guard")
+    assert (guard.returncode, "load is not in this evidence" in guard.stdout) == (0, True)
+    assert not json.loads(tipoc.tool("guard", "--json").stdout)["formal"]
+    intervals = tipoc.root / "runs/0001/intervals.csv"
+    intervals.write_text(intervals.read_text() + "\n")
+    assert tipoc.tool("guard").returncode == 1
+
+    # As the first release marked them.
+    mark = f"COMMENT='tipoc format 1 attempt {loaded_by}'"
+    sql(endpoint, *(f"ALTER TABLE {name} {mark}" for name in TABLES))
+    assert "did not record their size" in tipoc.refuses("init", *attach)
+    assert "another seed" in tipoc.refuses("init", *attach, *settings(size="10M"))
+    assert "another size" in tipoc.refuses("init", *attach, *settings(size="11M", seed=7))
+    tipoc.passes("init", *attach, *settings(size="10M", seed=7))
+    tipoc.passes("cleanup", "--set", "cleanup.drop=database")
+    assert tables_in(sql_server, endpoint) == {}
