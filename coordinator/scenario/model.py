@@ -163,6 +163,7 @@ class PressureSettings:
     hotspot: HotspotSettings = Factory(HotspotSettings)
     lineage_seed: Annotated[int | None, Key(_seed)] = None
     audit: Annotated[Literal["run", "full"], Key(read.one_of("run", "full"))] = "run"
+    observe: _Flag = True
     events: Annotated[tuple[PressureEvent, ...], Key(_events, free_text=True)] = ()
 
 

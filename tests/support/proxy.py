@@ -72,7 +72,7 @@ class Proxy:
                     threading.Thread(target=pump, args=[client, server], daemon=True).start()
 
     def _pass_requests(self, client, server):
-        with suppress(OSError):
+        with suppress(OSError, ValueError):  # `select` raises the latter for a closed socket.
             while self._is_active(client) and (data := client.recv(65536)) and self.flowing.wait():
                 self.requests.append(data)
                 if self._trap and self._trap[0] in data:
