@@ -2,7 +2,6 @@
 
 import csv
 from collections.abc import Collection, Iterable, Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 
 import attrs
@@ -10,6 +9,7 @@ import msgspec
 from attrs import Factory, define
 
 from coordinator.evidence.append_only import AppendOnlyFile, whole_lines
+from coordinator.evidence.side_files import utc_time
 from coordinator.evidence.values import Amount, Count
 from shared.base.errors import Refusal
 from shared.workload.transaction_types import TransactionType
@@ -58,8 +58,7 @@ class IntervalFile(AppendOnlyFile):
     def add_seconds(self, seconds: Iterable[Second], unix_start_s: float) -> None:
         """`unix_start_s` is the wall clock's time at which their window's second 0 began."""
         for second in seconds:
-            began = datetime.fromtimestamp(unix_start_s + second.second, UTC)
-            time = began.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+            time = utc_time(unix_start_s + second.second)
             self.add_row([*(cell for _, cell in _cells(second)), time])
         self.flush()
 

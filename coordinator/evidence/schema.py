@@ -16,6 +16,7 @@ from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
 from coordinator.evidence.receipt import Owner, Receipt
 from coordinator.evidence.run import RESULTS, RulesUsed, RunManifest, RunStart, UnfinishedWindow
+from coordinator.evidence.side_files import Plan, StoredHistogram
 from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.evidence.stage_names import StageName
 from coordinator.evidence.window import WindowResult
@@ -41,7 +42,7 @@ _TYPES = (
     ),
     *(kind for kind, _ in RESULTS.values()),
     *get_args(AnyEvent),
-    *(ObjectReceipt, WorldState, Judgement, FleetSnapshot, Export),
+    *(ObjectReceipt, WorldState, Judgement, FleetSnapshot, Export, Plan, StoredHistogram),
 )
 
 
@@ -88,6 +89,8 @@ def generate_schema() -> Schema:
         "object_line": {"anyOf": [_file(_ref(Owner)), _ref(ObjectReceipt)]},
         "world_state": _file(_ref(WorldState)),
         "export": _file(_ref(Export)),
+        "plan_line": _ref(Plan),
+        "histogram_line": _ref(StoredHistogram),
         "snapshot": _ref(FleetSnapshot),
     }
     return {

@@ -4,6 +4,7 @@ from attrs import Factory, frozen
 
 from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.load import WorkerIdentity
+from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.window import Stall
 from shared.protocol.leases import LeaseKind
 
@@ -122,6 +123,7 @@ class WindowView:
     overall: SpeedView | None  # Once the whole window has been reported.
     seconds: list[SecondView]
     stalls: list[Stall] = Factory(list)  # Among those seconds.
+    servers: list[ServerSecond] = Factory(list)  # The latest reading of each address.
 
 
 @frozen(kw_only=True)

@@ -2,12 +2,13 @@
 
 from typing import Literal
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, field, frozen
 from msgspec import UNSET, UnsetType
 
 from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.load import Restore, WorkerIdentity
+from coordinator.evidence.observation import Diagnosis, RoundTrip, ServerActivity, StatementTime
 from coordinator.evidence.profile import ObservedProfile
 from coordinator.evidence.values import Amount, CheckResult, Count
 from shared.base.dialect import ServerKind
@@ -180,6 +181,7 @@ class Stall:
     second: Count
     seconds: Count
     held_back: bool = False  # The market's backlog held new work back meanwhile.
+    cause: str | None = field(default=None, eq=False)  # A code of the diagnosis.
 
 
 @frozen
@@ -301,6 +303,12 @@ class WindowResult(Judged):
     unanswered: list[Unanswered] = Factory(list)
     events: list[EventResult] = Factory(list)
     durability: Durability | None = None  # Also None if it was not audited.
+    # These are empty, too, where pressure.observe is off.
+    statements: list[StatementTime] = Factory(list)  # Largest share first.
+    round_trip_ms: RoundTrip | None = None
+    round_trips: Count | None = None
+    server_activity: ServerActivity | None = None
+    diagnosis: list[Diagnosis] = Factory(list)  # Most important first.
     before: CommandResult | UnsetType | None = UNSET  # Only in a comparison.
 
     @property

@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.snapshot import FleetSnapshot, SecondView, TallyView, WindowView
 from coordinator.scenario.values import host_and_port
 from shared.base.errors import Refusal
@@ -23,6 +24,17 @@ _TALLIES: dict[str, tuple[str, Callable[[TallyView], int]]] = {
     "retries": ("Retried attempts", lambda tally: tally.retries),
     "errors": ("Transactions that failed", lambda tally: tally.errors),
 }
+# Each by its field in a reading. A rate is that field over the reading's seconds.
+_SERVER_LEVELS = {
+    "threads_running": ("threads_running", "Threads running in the server."),
+    "other_statements_running": ("other_running", "Other clients' statements under way."),
+    "lock_waiting": ("lock_waiting", "Statements that wait for a lock."),
+    "checkpoint_ratio": ("checkpoint_share", "How full the redo log is."),
+    "purge_lag": ("purge_lag", "Transactions that are yet to be purged."),
+    "replica_lag_seconds": ("replica_lag_s", "How far a replica is behind."),
+    "host_cpu_ratio": ("host_cpu_share", "How busy the server's machine is."),
+}
+_SERVER_RATES = ("buffer_pool_reads", "buffer_pool_misses", "rows_read", "lock_waits", "flushes")
 
 
 @contextmanager
@@ -54,6 +66,7 @@ class SnapshotCollector(Collector):
         yield from _fleet(snapshot)
         if window := snapshot.window:
             yield from _window(window)
+            yield from _server(window.servers)
             if window.seconds:
                 yield from _second(window.seconds[-1])
         if window := window or snapshot.last_window:
@@ -111,6 +124,23 @@ def _second(second: SecondView) -> Iterator[Metric]:
     latency_ms = {"p50": second.p50_ms, "p99": second.p99_ms, "max": second.max_ms}
     latency_s = {name: ms / 1000 for name, ms in latency_ms.items() if ms is not None}
     yield _gauges("latency_seconds", f"Latency {latest}", "percentile", latency_s)
+
+
+def _server(readings: list[ServerSecond]) -> Iterator[Metric]:
+    """Of several addresses, the highest figure. What can't be read has no series."""
+    for name, (field, meaning) in _SERVER_LEVELS.items():
+        if levels := [value for x in readings if (value := getattr(x, field)) is not None]:
+            yield _gauge(f"server_{name}", meaning, max(levels))
+    for field in _SERVER_RATES:
+        counts = [(getattr(each, field), each.seconds) for each in readings if each.seconds]
+        if rates := [count / seconds for count, seconds in counts if count is not None]:
+            meaning = f"The server's {field.replace('_', ' ')} a second."
+            yield _gauge(f"server_{field}_per_second", meaning, max(rates))
+    if readings:
+        found = {x.blocker.other_client: x.blocker.session for x in readings if x.blocker}
+        sessions = {"tipoc": found.get(False, 0), "other": found.get(True, 0)}
+        meaning = "The session for whose locks tipoc's wait, or 0."
+        yield _gauges("server_blocker_session", meaning, "client", sessions)
 
 
 def _measured(tallies: Mapping[str, TallyView]) -> Iterator[Metric]:

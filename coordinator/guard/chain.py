@@ -12,6 +12,7 @@ from coordinator.evidence.receipt import (
     RECEIPT_FILES,
     RUN_RECEIPT,
 )
+from coordinator.evidence.side_files import SIDE_FILES
 from coordinator.evidence.world_state import WORLD_STATE, counted_windows
 from coordinator.guard.checks import require, require_same
 from coordinator.guard.root import Root
@@ -71,13 +72,14 @@ def hashes(root: Root) -> str:
 
 
 def _side_files(root: Root, name: str) -> list[str]:
-    """Those that the guard goes by."""
+    """Those that the guard or the report goes by."""
     header = root.header(name)
     if name == PREPARE and header.claims_pass:
         return [root.prepared.source.objects_file]
     if header.stage != "run" or header.is_unfinished:
         return []
-    files = (name.removesuffix(RUN_RECEIPT) + file for file in (MANIFEST, JOURNAL, INTERVALS))
+    folder = name.removesuffix(RUN_RECEIPT)
+    files = (folder + file for file in (MANIFEST, JOURNAL, INTERVALS, *SIDE_FILES))
     return [file for file in files if root.has(file)]
 
 

@@ -2,6 +2,8 @@
 
 from rich.text import Text
 
+from coordinator.analysis.causes import blocker_phrase
+from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.snapshot import BarView, FleetSnapshot, StepView, TasksView, WindowView
 from coordinator.monitor import palette
 from coordinator.monitor.charts import charts
@@ -19,6 +21,7 @@ PREPARE_STEPS = (
     "baseline",
 )
 _STEP_WIDTH = 26
+_ROOM_FOR_THE_SERVER = 7  # Lines.
 
 
 def headline(snapshot: FleetSnapshot, width: int, is_live: bool) -> Text:
@@ -39,7 +42,10 @@ def headline(snapshot: FleetSnapshot, width: int, is_live: bool) -> Text:
 def overview(snapshot: FleetSnapshot, width: int, height: int) -> list[Text]:
     live = counted(snapshot.worker_counts["live"], "worker")
     if window := snapshot.window:
-        return [_vitals(window, live, width), *charts(window, width, height - 1)]
+        lines = [_vitals(window, live, width)]
+        if window.servers and height >= _ROOM_FOR_THE_SERVER:
+            lines.append(_server(window.servers, width))
+        return [*lines, *charts(window, width, height - len(lines))]
     bars = [_bar(bar, snapshot.tasks, width) for bar in snapshot.progress]
     news = bars or [Text(f" {plain(snapshot.message)}", palette.QUIET)]
     if last := snapshot.last_window:
@@ -52,6 +58,9 @@ def overview(snapshot: FleetSnapshot, width: int, height: int) -> list[Text]:
 def alarms(snapshot: FleetSnapshot) -> list[str]:
     window = snapshot.window
     found = [f"Unreachable: {', '.join(window.down)}."] if window and window.down else []
+    for server in window.servers if window else ():
+        if server.blocker and server.blocked_seconds:
+            found.append(plain(f"Blocked by {blocker_phrase(server.blocker)}."))
     if window and window.stalls:
         last = window.stalls[-1]
         found.append(f"A stall of {last.seconds} s began at second {last.second}.")
@@ -74,6 +83,28 @@ def _vitals(window: WindowView, workers: str, width: int) -> Text:
         (f"retries {retries:,}", ""),
         (f"orders {mee.orders_routed:,}", ""),
     ]
+    return _fitted(parts, width)
+
+
+def _server(readings: list[ServerSecond], width: int) -> Text:
+    """Of several addresses, the busiest."""
+    server = max(readings, key=lambda each: each.own_running or 0)
+    misses = server.buffer_pool_misses
+    lag_s = max((x.replica_lag_s for x in readings if x.replica_lag_s is not None), default=None)
+    figures = (
+        ("{:,.0f} running", server.own_running, False),
+        ("{:,.0f} lock waits", server.lock_waiting, server.blocked_seconds),
+        ("{:,.0f} others", server.other_running, server.other_running),
+        ("{:,.0f} misses/s", misses and misses / (server.seconds or 1), False),
+        ("CPU {:.0%}", server.host_cpu_share, False),
+        ("replica lag {:,.0f}s", lag_s, False),
+        ("redo {:.0%}", server.checkpoint_share, False),
+    )
+    parts = [(form.format(x), "warn" if odd else "") for form, x, odd in figures if x is not None]
+    return _fitted([("Server", ""), *parts], width)
+
+
+def _fitted(parts: list[tuple[str, str]], width: int) -> Text:
     while len(parts) > 1 and len(" · ".join(text for text, _ in parts)) >= width:
         parts.pop()
     dot = Text(" · ", palette.FAINT)

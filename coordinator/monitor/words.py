@@ -1,5 +1,6 @@
 """A snapshot's figures as people read them."""
 
+from coordinator.analysis.causes import blocker_phrase
 from coordinator.analysis.stalls import stall_phrase
 from coordinator.evidence.snapshot import BarView, FleetSnapshot, WindowView
 from shared.base.phrases import counted
@@ -101,6 +102,8 @@ def summary(snapshot: FleetSnapshot) -> str:
             f"MEE backlog {window.mee.backlog:,}",
         ]
         parts += [stall_phrase(window.stalls)] if window.stalls else []
+        blockers = [x.blocker for x in window.servers if x.blocker and x.blocked_seconds]
+        parts += [plain(f"blocked by {blocker_phrase(each)}") for each in blockers[:1]]
     parts.append(counted(snapshot.worker_counts["live"], "worker"))
     parts.append(counted(len(snapshot.leases), "lease"))
     return ", ".join(parts)

@@ -66,11 +66,12 @@ def panels(*titles: str, height_in: float, left_in: float = 0.7) -> list[Axes]:
     return made
 
 
-def from_zero(axes: Axes, name: Literal["x", "y"], highest: float, unit: str = "") -> None:
+def from_zero(
+    axes: Axes, name: Literal["x", "y"], highest: float, unit: str = "", most_ticks: int = 0
+) -> None:
     """Every measured quantity is drawn on a linear axis that starts at zero."""
-    ticks = MaxNLocator(5 if name == "y" else 8, steps=[1, 2, 2.5, 5, 10]).tick_values(
-        0, highest * 1.1 or 1
-    )
+    most_ticks = most_ticks or (5 if name == "y" else 8)
+    ticks = MaxNLocator(most_ticks, steps=[1, 2, 2.5, 5, 10]).tick_values(0, highest * 1.1 or 1)
     axis = axes.yaxis if name == "y" else axes.xaxis
     axis.set_ticks(ticks, [f"{plain(tick)}{unit}" for tick in ticks])
     axes.set(**{f"{name}lim": (0, ticks[-1])})

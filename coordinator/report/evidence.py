@@ -4,7 +4,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from coordinator.evidence.codec import fitting, read_part
 from coordinator.evidence.experiments import LabelledWindow
@@ -12,8 +12,10 @@ from coordinator.evidence.files import read_json, sha256_of
 from coordinator.evidence.intervals import Second, read_seconds
 from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
+from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.receipt import INTERVALS, MANIFEST, PREPARE, RUN_RECEIPT, Receipt
 from coordinator.evidence.run import RunManifest, RunReceipt
+from coordinator.evidence.side_files import Plan, read_plans, read_server_seconds
 from coordinator.scenario.model import Scenario
 
 
@@ -27,6 +29,8 @@ class Evidence:
     scenario: Scenario | None  # None if the run ended before it had written its plan.
     windows: list[LabelledWindow]
     seconds: dict[int, list[Second]]  # By window.
+    server_seconds: dict[int, list[ServerSecond]] = Factory(dict)
+    plans: list[Plan] = Factory(list)
 
 
 def read_evidence(folder: Path) -> Evidence:
@@ -37,6 +41,9 @@ def read_evidence(folder: Path) -> Evidence:
     with suppress(FileNotFoundError), (folder / INTERVALS).open("rb") as file:
         for second in read_seconds(file, INTERVALS, types=()):
             seconds[second.window].append(second)
+    server_seconds = defaultdict(list)
+    for reading in read_server_seconds(folder):
+        server_seconds[reading.window].append(reading)
     attempt = read_part(root / MANIFEST, Manifest)
     return Evidence(
         receipt=receipt,
@@ -47,4 +54,6 @@ def read_evidence(folder: Path) -> Evidence:
         scenario=read_part(plan, RunManifest).scenario if plan.exists() else None,
         windows=receipt.windows,
         seconds=dict(seconds),
+        server_seconds=dict(server_seconds),
+        plans=list(read_plans(folder)),
     )

@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from coordinator.analysis import saturation
+from coordinator.analysis.causes import blocker_phrase
 from coordinator.analysis.points import flaw_of
 from coordinator.analysis.stalls import stall_phrase
 from coordinator.analysis.verdict import durability_sentence
@@ -17,7 +18,7 @@ from coordinator.attempt.folder import Attempt
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun
 from coordinator.evidence.files import write_whole
 from coordinator.evidence.receipt import RUN_RECEIPT
-from coordinator.report import formats, summary
+from coordinator.report import causes, formats, summary
 from coordinator.report.cautions import cautions_of
 from coordinator.report.evidence import Evidence, read_evidence
 from coordinator.report.timeline import timeline_of
@@ -34,7 +35,7 @@ def write_report(evidence: Evidence, folder: Path) -> None:
 def draw_report(evidence: Evidence, run: str) -> str:
     # matplotlib reads these as it is imported. Charts need no screen, and only its own font.
     os.environ.update(MPLBACKEND="svg", MPL_IGNORE_SYSTEM_FONTS="1")
-    from coordinator.report import drawing, experiment_charts, window_charts
+    from coordinator.report import drawing, experiment_charts, server_charts, window_charts
 
     windows, result = evidence.windows, evidence.receipt.result
     with drawing.styled():
@@ -58,6 +59,9 @@ def draw_report(evidence: Evidence, run: str) -> str:
             audit=summary.checks(windows, lambda result: result.audit),
             rules=summary.checks(windows, lambda result: result.temporal_closeout.rules),
             summary=summary,
+            causes=causes,
+            blocker_phrase=blocker_phrase,
+            server_charts=server_charts,
             limits=saturation,
             charts=window_charts,
             experiment_charts=experiment_charts,

@@ -8,6 +8,7 @@ from coordinator.analysis.verdict import durability_sentence
 from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun, RunResult
 from coordinator.evidence.window import TransactionFigures, WindowResult
+from coordinator.report.causes import show_causes
 from coordinator.report.evidence import Evidence
 from coordinator.scenario.model import SIDE_LETTERS
 from shared.base.phrases import counted
@@ -29,6 +30,7 @@ def show_summary(console: Console, evidence: Evidence) -> None:
         f"{world.trade_days:.3g} trade days{', evolved' if evolved else ''}. "
         "TPC-E-derived, and not an audited TPC result."
     )
+    show_causes(console, evidence)
 
 
 def _show_result(console: Console, result: RunResult) -> None:

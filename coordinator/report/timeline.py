@@ -12,7 +12,7 @@ from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.intervals import Second
 from coordinator.evidence.window import WindowResult
 from coordinator.report.evidence import Evidence
-from coordinator.report.formats import plain
+from coordinator.report.formats import plain, words
 
 MOST_POINTS = 360
 
@@ -99,7 +99,8 @@ def _events(result: WindowResult) -> Iterator[tuple[float | None, str, bool]]:
     for command in result.events:
         yield command.second, f"Event: {command.name}", bool(command.problem)
     for stall in result.stalls:
-        yield stall.second, f"A stall of {stall.seconds:,} s", True
+        cause = f" ({words(stall.cause)})" if stall.cause and stall.cause != "unknown" else ""
+        yield stall.second, f"A stall of {stall.seconds:,} s{cause}", True
     for each in result.unanswered:
         yield each.second, f"No reply to {', '.join(each.statements)}", True
     for outage in result.outages:

@@ -1,6 +1,7 @@
 """Charts of what windows measured. No text of a user's is drawn in them."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from math import isnan, nan
 
 from markupsafe import Markup
@@ -19,39 +20,36 @@ MOST_IN_FULL = 10
 _BAR_IN = 0.21
 
 
+def timeline_series(line: Timeline, name: str) -> tuple[list[float], list[float]]:
+    """Times and values: level across each point's seconds, and broken between windows."""
+    times: list[float] = []
+    values: list[float] = []
+    for _, points in line.windows:
+        times += *(at_s for point in points for at_s in (point.start_s, point.end_s)), nan
+        values += *(getattr(point, name) for point in points for _ in range(2)), nan
+    return times, values
+
+
 def over_time(line: Timeline) -> Markup:
     speed, latency = panels("Statements a second", "Latency, ms", height_in=1.5)
-    times = [
-        at_s
-        for _, points in line.windows
-        for at_s in (*(x for point in points for x in (point.start_s, point.end_s)), nan)
-    ]
-
-    def series(name: str) -> list[float]:
-        """Level across each point's seconds, and broken between windows."""
-        return [
-            value
-            for _, points in line.windows
-            for value in (*(getattr(point, name) for point in points for _ in range(2)), nan)
-        ]
-
+    series = partial(timeline_series, line)
     if line.step_s > 1:
-        speed.plot(times, series("lowest_qps"), color=PALE, linewidth=1)
-    speed.plot(times, series("mean_qps"), color=DARK)
+        speed.plot(*series("lowest_qps"), color=PALE, linewidth=1)
+    speed.plot(*series("mean_qps"), color=DARK)
     for name, colour in (("max_ms", PALE), ("p99_ms", MID), ("p50_ms", DARK)):
-        latency.plot(times, series(name), color=colour)
+        latency.plot(*series(name), color=colour)
     for axes, name in ((speed, "mean_qps"), (latency, "max_ms")):
-        from_zero(axes, "y", max((x for x in series(name) if not isnan(x)), default=0))
+        from_zero(axes, "y", max((x for x in series(name)[1] if not isnan(x)), default=0))
         axes.set_xlim(0, line.length_s)
         axes.xaxis.set_major_formatter(lambda value, _: plain(value))
-        _mark_faults(axes, line, numbered=axes is speed)
+        mark_faults(axes, line, numbered=axes is speed)
     if len(line.windows) > 1:
         _mark_windows(speed, latency, line)
     latency.set_xlabel("Measured time, s")
     return inline(speed, "Throughput and latency over time")
 
 
-def _mark_faults(axes: Axes, line: Timeline, numbered: bool) -> None:
+def mark_faults(axes: Axes, line: Timeline, numbered: bool) -> None:
     place = axes.get_xaxis_transform()
     down = [(x.start_s, x.end_s - x.start_s) for _, xs in line.windows for x in xs if x.outage]
     axes.broken_barh(down, (0, 1), transform=place, facecolor=RED, alpha=0.12)

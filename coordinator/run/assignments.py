@@ -35,6 +35,7 @@ class WorkerAssignment:
     sweep: int = 0
     next_second: int | None = None
     totals: str | None = None
+    timings: str | None = None
     orders: OrderStream = Factory(OrderStream)
 
     @property

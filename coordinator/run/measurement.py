@@ -1,11 +1,13 @@
 """Adds up the workers' intervals, each second once all of them have reported it."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from attrs import define
 
 from coordinator.evidence.intervals import Second
+from coordinator.evidence.side_files import StoredHistogram, TypeSecond
 from shared.protocol.latency import Histogram
 from shared.protocol.tallies import Interval, TransactionTally
 from shared.protocol.window import WindowPlan
@@ -40,6 +42,7 @@ class Measurement:
         self.outside = dict.fromkeys(TransactionType, 0)  # In the warm-up and the closeout.
         self.late = Histogram()  # Of those that began in the window, and ended after it.
         self.loads: dict[str, WorkerLoad] = defaultdict(WorkerLoad)
+        self.unwritten: list[TypeSecond] = []  # For the runner to take.
         self._plan = plan
         self._waiting: dict[int, list[_Report]] = defaultdict(list)
 
@@ -52,6 +55,18 @@ class Measurement:
         for tally in self.by_type.values():
             total.add(tally)
         return total
+
+    def histograms(self) -> Iterator[StoredHistogram]:
+        for kind, tally in self.by_type.items():
+            for measure, histogram in (("latency", tally.latency), ("service_time", tally.service)):
+                if histogram.parts:
+                    yield StoredHistogram(
+                        window=self._plan.number,
+                        transaction=kind.value,
+                        measure=measure,
+                        max_us=histogram.max_us,
+                        buckets=histogram.buckets(),
+                    )
 
     def add(self, worker: str, interval: Interval, backlog: int) -> None:
         # A late joiner whose clock is a moment behind may begin in a second that is complete.
@@ -75,6 +90,7 @@ class Measurement:
     def _complete(self, number: int, reports: list[_Report]) -> None:
         second, latency = Second(self._plan.number, number), Histogram()
         in_window = 0 <= number < self._plan.seconds
+        by_type: dict[TransactionType, Histogram] = defaultdict(Histogram)
         for worker, interval, backlog in reports:
             second.outage |= interval.outage
             second.worker_cpu_seconds = round(second.worker_cpu_seconds + interval.cpu_s, 4)
@@ -92,7 +108,7 @@ class Measurement:
                 second.statements += tally.statements
                 second.retries += tally.retries
                 second.errors += tally.errors
-                latency.add(tally.latency)
+                by_type[kind].add(tally.latency)
                 if in_window:
                     self.by_type[kind].add(tally)
                 else:
@@ -101,7 +117,14 @@ class Measurement:
                     self.late.add(tally.latency)
             if in_window:
                 self._add_load(self.loads[worker], interval, number)
-        second.p50_ms, second.p99_ms, second.max_ms = map(latency.percentile_ms, (50, 99, 100))
+        for kind in TransactionType:
+            if (histogram := by_type[kind]).parts:
+                figures = histogram.percentiles_ms(50, 90, 95, 99, 100)
+                row = TypeSecond(second.window, number, kind.value, histogram.count(), *figures)
+                self.unwritten.append(row)
+                latency.add(histogram)
+        if latency.parts:
+            second.p50_ms, second.p99_ms, second.max_ms = latency.percentiles_ms(50, 99, 100)
         self.complete.append(second)
         if in_window:
             self.measured.append(second)

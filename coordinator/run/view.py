@@ -53,6 +53,7 @@ def view_of(window: WindowState) -> WindowView:
         overall=_overall(window),
         seconds=[_second(second) for second in measurement.complete[-SECONDS_SHOWN:]],
         stalls=StallFinder(measurement.measured[-SECONDS_SHOWN:]).stalls(),
+        servers=window.servers if window.phase is Phase.PRESSURE else [],
     )
 
 

@@ -78,6 +78,7 @@ class WindowActivity(WindowState, Activity):
         if status.unknown_commits > assignment.status.unknown_commits:
             self.assignments.sweep(self.assignments.active())
         assignment.status, assignment.totals = status, status.totals or assignment.totals
+        assignment.timings = status.timings or assignment.timings
         member.sessions = status.sessions
         self.assignments.route(assignment.orders.take(status.orders))
         for interval in status.intervals:

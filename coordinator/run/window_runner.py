@@ -4,7 +4,7 @@ import math
 import socket
 import time
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from attrs import evolve
@@ -15,11 +15,14 @@ from coordinator.audit.durability import CommitLog
 from coordinator.audit.snapshot import Snapshot
 from coordinator.evidence.intervals import IntervalFile
 from coordinator.evidence.receipt import INTERVALS
+from coordinator.evidence.side_files import HISTOGRAMS, SideFiles
 from coordinator.evidence.window import WindowResult
 from coordinator.fleet.fleet import TICK_S, Fleet
+from coordinator.observe.plans import PlanKeeper
 from coordinator.run.allocation import shard_count
 from coordinator.run.auditing import audit_whole_world, audit_window, merged_checks, patiently
 from coordinator.run.commands import Events
+from coordinator.run.observation import Observation
 from coordinator.run.progress import ProgressLines
 from coordinator.run.result import Conditions, RunAudit, window_result
 from coordinator.run.samples import Samples
@@ -59,6 +62,7 @@ class WindowRunner:
         self._on_progress = on_progress
         self._world = WorldKeeper(env, target, folder.name, fleet.record)
         self._intervals: IntervalFile | None = None
+        self._files, self._plans = SideFiles(folder), PlanKeeper(target)
         self._windows = self._seconds_written = 0
         self._unix_start_s = 0.0
 
@@ -67,8 +71,9 @@ class WindowRunner:
         return len(self._fleet.server.ledger.deadlines) or expected_workers(self.env.scenario)
 
     def close(self) -> None:
-        if self._intervals:
-            self._intervals.close()
+        with closing(self._files):
+            if self._intervals:
+                self._intervals.close()
 
     def session_settings(self, pressure: PressureSettings, variables: Variables) -> SessionSettings:
         """Raises Refusal if the server can't hold the prepared statements that are asked for."""
@@ -110,10 +115,15 @@ class WindowRunner:
             closing(Samples(server_topology)) as samples,
             closing(Events(pressure.events, env.console, fleet.record)) as events,
             closing(CommitLog(env.attempt.data)) as commits,
+            ExitStack() as watching,
         ):
             window = self._open_window(pressure, sessions, commits)
+            observation = Observation(window, target.topology, self._files)
+            watching.callback(observation.close)
 
             def result(audit: RunAudit | str | None = None) -> WindowResult:
+                if by_server := samples.server_statements:
+                    by_server = max(0, by_server - observation.own_selects())
                 with fleet.lock:
                     conditions = Conditions(
                         restore=ready.restore,
@@ -123,29 +133,36 @@ class WindowRunner:
                         events=events.results,
                         server=server,
                         required_qps=required_qps(pressure, env.attempt.world),
-                        server_statements=samples.server_statements,
+                        server_statements=by_server,
                         coordinator_host=socket.gethostname(),
                         coordinator_cpu_s=samples.coordinator_cpu_s,
                         lease_ttl_s=fleet.server.ledger.ttl_s,
                         journal_problems=fleet.server.journal.replay.problems,
                         dropped_messages=dict(fleet.listeners.dropped),
                     )
-                    return window_result(window, conditions, audit)
+                    measured = window_result(window, conditions, audit)
+                return observation.added_to(measured)
 
             try:
-                self._follow(window, samples, events, lambda: self._on_progress(result()))
+                self._follow(
+                    window, samples, events, observation, lambda: self._on_progress(result())
+                )
                 events.finish()
                 samples.close()
             except BaseException:
                 with fleet.lock:
                     window.measurement.settle_reported()
-                self._write_seconds(window)
                 raise
             finally:
+                self._write_seconds(window, observation, to_the_end=True)
+                with fleet.lock:
+                    histograms = list(window.measurement.histograms())
+                self._files.add_lines(HISTOGRAMS, histograms)
                 self._on_progress(result())
             self._world.window_ended(window)
             if not window.closed_out:
                 return result()
+            observation.explain(self._plans)
             return result(self._audit(window, pressure, ready.snapshot, commits))
 
     def _open_window(
@@ -168,6 +185,7 @@ class WindowRunner:
             shards=shard_count(self.workers),
             first_trade_id=state.first_trade_id(attempt.world),
             origin_ms=self._world.next_origin_ms(),
+            observe=pressure.observe,
         )
         start = WindowStart(
             pressure.concurrency,
@@ -182,7 +200,12 @@ class WindowRunner:
             return WindowActivity(self._fleet.server, plan, start, commits.add)
 
     def _follow(
-        self, window: WindowActivity, samples: Samples, events: Events, keep: Callable[[], None]
+        self,
+        window: WindowActivity,
+        samples: Samples,
+        events: Events,
+        observation: Observation,
+        keep: Callable[[], None],
     ) -> None:
         console, plan, progress = self.env.console, window.plan, ProgressLines(window)
         keep_at_s, done = math.inf, False
@@ -194,6 +217,7 @@ class WindowRunner:
                     measuring_s = window.zero_s + plan.warmup_s
                     samples.schedule(measuring_s, window.zero_s + plan.end_s)
                     events.schedule(measuring_s)
+                    observation.start(measuring_s)
                     keep_at_s = measuring_s + KEEP_EVERY_S
                     console.say(
                         f"Pressure: {counted(window.start.concurrency, 'session')} on "
@@ -203,7 +227,7 @@ class WindowRunner:
                 with self._fleet.lock:
                     window.move_writes(self.target.moved_writers)
                     done, lines = window.done, progress.new_lines()
-                self._write_seconds(window)
+                self._write_seconds(window, observation)
                 for line in lines:
                     console.say(line)
                 if time.monotonic() >= keep_at_s:
@@ -212,7 +236,9 @@ class WindowRunner:
                     pause_s = (time.thread_time() - cpu_s) / _SHARE_FOR_KEEPING
                     keep_at_s = time.monotonic() + max(KEEP_EVERY_S, pause_s)
 
-    def _write_seconds(self, window: WindowState) -> None:
+    def _write_seconds(
+        self, window: WindowState, observation: Observation, to_the_end: bool = False
+    ) -> None:
         self._intervals = self._intervals or IntervalFile(self._folder / INTERVALS)
         seconds = window.measurement.measured[self._seconds_written :]
         if not self._seconds_written:
@@ -221,6 +247,10 @@ class WindowRunner:
             self._unix_start_s = time.time() - measured_s
         self._seconds_written += len(seconds)
         self._intervals.add_seconds(seconds, self._unix_start_s)
+        by_type = window.measurement.unwritten[:]
+        del window.measurement.unwritten[: len(by_type)]
+        self._files.add_type_seconds(by_type, self._unix_start_s)
+        observation.follow(self._unix_start_s, to_the_end)
 
     def _audit(
         self, window: WindowState, pressure: PressureSettings, before: Snapshot, commits: CommitLog

@@ -6,6 +6,7 @@ from attrs import frozen
 
 from coordinator.evidence.events import AnyEvent, WindowOpened
 from coordinator.evidence.findings import Finding
+from coordinator.evidence.observation import ServerSecond
 from coordinator.fleet.ledger import Open
 from coordinator.fleet.server import FleetServer
 from coordinator.run.assignments import Assignments
@@ -38,6 +39,7 @@ class WindowState:
         self.measurement = Measurement(plan)
         self.outages = Outages(server.journal, plan.warmup_s)
         self.writers: list[str] | None = None  # Once they differ from the plan's.
+        self.servers: list[ServerSecond] = []  # The observers' latest readings.
         server.journal.record(
             WindowOpened(
                 window=plan.number,

@@ -18,6 +18,7 @@ from coordinator.evidence.run import (
     RunStart,
     UnfinishedWindow,
 )
+from coordinator.evidence.side_files import SIDE_FILES
 from coordinator.evidence.window import ServerSummary, WindowResult
 from coordinator.evidence.world_state import WorldState
 from coordinator.experiments.modes import experiment_for
@@ -64,7 +65,7 @@ def _execute(env: Environment, receipt: ReceiptWriter) -> None:
     folder, mode = receipt.folder, env.scenario.pressure.mode
     manifest = _manifest(env, folder)
     receipt.record(RulesUsed(RULES))
-    receipt.seal(folder / MANIFEST, folder / JOURNAL, folder / INTERVALS)
+    receipt.seal(*(folder / name for name in (MANIFEST, JOURNAL, INTERVALS, *SIDE_FILES)))
     if is_restoring(env.attempt) and not restores_first(env.scenario):
         raise Refusal(
             "A restore of the baseline did not finish, so the tables may be incomplete. "

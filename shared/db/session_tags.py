@@ -20,7 +20,7 @@ from shared.db.queries import query
 from shared.db.topology import Topology
 
 _NO_SUCH_SESSION = 1094
-_NAMES_IN_A_QUERY = 500
+NAMES_IN_A_QUERY = 500
 _LOOK_AGAIN_S = 0.05
 
 
@@ -76,7 +76,7 @@ def _clear(
         return None
     with connection:
         try:
-            while holders := _holders(connection, kind, names):
+            while holders := holders_of(connection, kind, names):
                 for holder in holders:
                     _kill(connection, holder)
                 if time.monotonic() >= deadline_s:
@@ -87,11 +87,11 @@ def _clear(
     return holders is not None
 
 
-def _holders(connection: Connection, kind: ServerKind, names: Sequence[str]) -> list[int] | None:
+def holders_of(connection: Connection, kind: ServerKind, names: Sequence[str]) -> list[int] | None:
     """The ids of the sessions that hold these names, or None if the server can't see them all."""
     holders: list[int] = []
-    for start in range(0, len(names), _NAMES_IN_A_QUERY):
-        some = names[start : start + _NAMES_IN_A_QUERY]
+    for start in range(0, len(names), NAMES_IN_A_QUERY):
+        some = names[start : start + NAMES_IN_A_QUERY]
         if kind is ServerKind.TIDB:
             marks = ", ".join(["%s"] * len(some))
             sql = "SELECT ID FROM information_schema.CLUSTER_PROCESSLIST WHERE SESSION_ALIAS IN"

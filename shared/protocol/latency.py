@@ -54,12 +54,20 @@ class Histogram:
         return int(self._counts().sum()) if self.parts else 0
 
     def percentile_ms(self, percent: float) -> float | None:
-        if not self.parts:
-            return None
+        return self.percentiles_ms(percent)[0] if self.parts else None
+
+    def percentiles_ms(self, *percents: float) -> list[float]:
+        """Of a histogram that is not empty."""
         reached = self._counts().cumsum()
-        rank = math.ceil(round(int(reached[-1]) * percent / 100, 4))  # 99.9 is no exact float.
-        number = int(np.argmax(reached >= rank))
-        return min(_top_us(number), self.max_us) / 1000
+        # 99.9 is no exact float.
+        ranks = [math.ceil(round(int(reached[-1]) * percent / 100, 4)) for percent in percents]
+        numbers = reached.searchsorted(ranks).tolist()
+        return [min(_top_us(number), self.max_us) / 1000 for number in numbers]
+
+    def buckets(self) -> list[tuple[int, int]]:
+        """The highest microsecond and the count of each bucket that has one."""
+        counts = self._counts()
+        return [(_top_us(number), int(counts[number])) for number in counts.nonzero()[0].tolist()]
 
     def _counts(self) -> NDArray[np.int64]:
         """By the bucket's number. It also merges the parts into one."""

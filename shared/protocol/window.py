@@ -49,6 +49,7 @@ class WindowPlan:
     shards: int
     first_trade_id: int
     origin_ms: int
+    observe: bool = False  # Whether statements are timed.
 
     @property
     def end_s(self) -> float:
@@ -148,3 +149,4 @@ class WindowStatus:
     outages: list[OutageSpell] = Factory(list)  # The latest few.
     intervals: list[Interval] = Factory(list)
     totals: str | None = None  # Totals, as text: only the last are ever read.
+    timings: str | None = None  # Timings, as text, every few seconds and at the end.

@@ -3,6 +3,7 @@
 Receipts are keyed by them, so none may be renamed, moved or removed.
 """
 
+import re
 from typing import Final
 
 _NAMES_BY_FRAME: Final = {
@@ -51,3 +52,18 @@ STATEMENT_IDS: Final[tuple[str, ...]] = (
     *(f"{frame}.{name}" for frame, names in _NAMES_BY_FRAME.items() for name in names.split()),
     *CANCELLATION_IDS,
 )
+
+COMMIT: Final = "COMMIT"  # It is timed like a statement, and never counted as one.
+OBSERVER: Final = "observer"  # The id of all that tipoc sends only to watch the server.
+
+_MARK: Final = re.compile(r"/\* tipoc:([a-z0-9_.]+) \*/")
+
+
+def marked(statement_id: str, sql: str) -> str:
+    """With its id in front, where a slow log or a process list shows it."""
+    return f"/* tipoc:{statement_id} */ {sql}"
+
+
+def id_in(sql: str) -> str | None:
+    found = _MARK.search(sql)
+    return found[1] if found else None

@@ -32,6 +32,8 @@ class Recorder:
         self.problems: Counter[str] = Counter()
         self.commits: list[tuple[int, int, int]] = []  # Of this second: see Commit.
         self.in_flight: Callable[[], list[Job]] = list
+        # Told a second's number, and the statements that have just ended in it.
+        self.on_second: Callable[[int, int], None] = lambda second, statements: None
         self.closed: list[Interval] = []
         self.current = Interval(second=0)
         self._plan = plan
@@ -94,7 +96,7 @@ class Recorder:
         before_s, self._cpu_s = self._cpu_s, process_time()
         interval.cpu_s = self._cpu_s - before_s
         self.closed.append(interval)
-        self._open(interval.second + 1)
+        self._open(interval.second + 1, sum(job.statements for job in just_ended))
 
     def _time(self, jobs: list[_Timing], tally: TransactionTally) -> None:
         began, started, ended, statements, retries = zip(*jobs, strict=True)
@@ -107,6 +109,7 @@ class Recorder:
         if self._plan.open_loop:
             tally.service = Histogram.of((ended_s - np.array(started))[inside])
 
-    def _open(self, second: int) -> None:
+    def _open(self, second: int, statements: int = 0) -> None:
+        self.on_second(second, statements)
         self.current = Interval(second)
         self._ends_s = self._plan.end_of(second)

@@ -37,11 +37,13 @@ from worker.emulators.outbox import Outbox
 from worker.emulators.ranges import LeasedRanges
 from worker.emulators.recorder import Recorder
 from worker.pressure.outage_log import OutageLog
+from worker.pressure.statement_report import StatementReport
 from worker.sessions.engine import EventKind, Feeder, JobStatus, open_engine
 
 TICK_S = 0.02  # Everything but statements is looked after this often.
 TOLERATED_LAG_S = 0.01
 LEAVE_WITHIN_S = 5.0
+WORKERS_WITH_EXAMPLES = 4  # The SQL of so many is enough to have an input for each statement.
 log = logging.getLogger(__name__)
 
 
@@ -82,6 +84,9 @@ class _WindowLoop:
         self._maintenance = MaintenanceJobs(lineage, self._market, recorder, client.finish)
         self._engine = open_engine(settings, clock, plan.tag(self._member.key), number)
         recorder.in_flight = self._engine.in_flight
+        self._statements = StatementReport(plan, self._engine)
+        if plan.observe:
+            recorder.on_second = self._statements.second_opened
         self._control: WindowControl | None = None
         self._zero_s: float | None = None  # On the coordinator's clock.
         self._leave_by_s: float | None = None
@@ -132,6 +137,8 @@ class _WindowLoop:
         self._watch_self(since_s)
         closing = control is not None and control.phase >= Phase.DRAIN
         self._exchange.advance(self._clock.elapsed_s(), closing)
+        if self._plan.observe and not closing and not self._maintenance.waiting:
+            self._statements.tick(now_s, self._maintenance)
         if client.is_waiting and (directive := client.receive()):
             self._obey(directive)
         if not self._member.is_valid:
@@ -248,7 +255,12 @@ class _WindowLoop:
             outages=self._outages.spells,
             intervals=recorder.closed,
             totals=to_text(self._totals()) if recorder.closed or self._closed else None,
+            timings=self._timings() if self._plan.observe else None,
         )
+
+    def _timings(self) -> str | None:
+        place = self._control.share.place if self._control else 0
+        return self._statements.text(monotonic(), self._closed, place < WORKERS_WITH_EXAMPLES)
 
     def _totals(self) -> Totals:
         recorder = self._recorder

@@ -41,6 +41,7 @@ def open_engine(
 class Engine:
     def __init__(self, context: SessionContext) -> None:
         self.slots_used = 0  # No session has ever had a slot this high.
+        self.timer = context.timer
         self._context = context
         self._lanes: list[Lane] = []
         self._executions: Counter[tuple[str, int]] = Counter()  # By statement id and row count.
@@ -87,6 +88,11 @@ class Engine:
         """From any thread: end the wait in `poll`."""
         self._context.loop.post(lambda: None)
 
+    def ping(self, feeder: Feeder) -> None:
+        """Time a bare round trip, if that lane has a session to spare."""
+        if (idle := self._lane(feeder).idle) and monotonic() < self._context.permitted_until:
+            idle[0].ping()
+
     def connected(self, feeder: Feeder) -> int:
         return sum(session.channel is not None for session in self._lane(feeder).sessions)
 
@@ -97,9 +103,9 @@ class Engine:
     def in_flight(self) -> list[Job]:
         return [session.job for session in self._sessions() if session.job]
 
-    def statement_counts(self) -> dict[str, tuple[int, int]]:
+    def statement_counts(self, but_last: int = 0) -> dict[str, tuple[int, int]]:
         """Executions and rows of every identity, in transactions that ended as intended."""
-        self._count_executions()
+        self._count_executions(but_last)
         totals = dict.fromkeys(STATEMENT_IDS, (0, 0))
         for (statement_id, rows), times in self._executions.items():
             executions, all_rows = totals[statement_id]
@@ -132,9 +138,10 @@ class Engine:
             session.abandon("The sessions were closed.")
         self._context.loop.close()
 
-    def _count_executions(self) -> None:
-        self._executions.update(self._context.executions)
-        self._context.executions.clear()
+    def _count_executions(self, but_last: int = 0) -> None:
+        new = self._context.executions
+        self._executions.update(new[: len(new) - but_last])
+        del new[: len(new) - but_last]
 
     def _lane(self, feeder: Feeder) -> Lane:
         for lane in self._lanes:

@@ -46,6 +46,10 @@ class Unusable(Exception):
     """A statement could not be built from its values, or its result could not be read."""
 
 
+class TimingRefused(Exception):
+    """The server would not read its clock between statements. They are sent again without."""
+
+
 class ServerError(Exception):
     """A live server rejected a statement."""
 
@@ -55,7 +59,7 @@ class ServerError(Exception):
             f"{statement_id}: error {number}: {message}"
             + (cure if number == TOO_MANY_PREPARED else "")
         )
-        self.number = number
+        self.number, self.statement_id = number, statement_id
 
 
 def fault_of(number: int, message: str, statement_id: str) -> Outage | ServerError:

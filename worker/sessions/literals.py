@@ -6,6 +6,7 @@ from functools import cache
 from operator import itemgetter
 from typing import Any
 
+from shared.workload.statements import marked
 from worker.transactions.statement import PLACEHOLDER, Kind, Statement
 
 EPOCH = datetime(1970, 1, 1)
@@ -62,14 +63,19 @@ def placeholders(statement: Statement) -> tuple[list[Kind], Callable[[Values], V
     return [statement.parameters[name] for name in used], spread
 
 
+def _as_sent(statement: Statement) -> str:
+    """COMMIT and its like are their own ids."""
+    return statement.sql if statement.id == statement.sql else marked(statement.id, statement.sql)
+
+
 def with_markers(statement: Statement) -> str:
-    return PLACEHOLDER.sub("?", statement.sql)
+    return PLACEHOLDER.sub("?", _as_sent(statement))
 
 
 @cache
 def text_form(statement: Statement) -> Callable[..., bytes]:
     kinds, spread = placeholders(statement)
-    sql = statement.sql.replace("%", "%%")
+    sql = _as_sent(statement).replace("%", "%%")
     if not spread and all(kind is Kind.INT for kind in kinds):
         numbers = PLACEHOLDER.sub("%d", sql).encode()
         return lambda *values: numbers % values

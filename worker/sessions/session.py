@@ -22,6 +22,7 @@ from worker.sessions.faults import CannotWork, Outage, SetupRejected
 from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import Feeder, Job, JobStatus
 from worker.sessions.loop import Loop
+from worker.sessions.statement_timer import StatementTimer
 from worker.sessions.transaction_runner import (
     COMMIT_TRIP,
     KEEPALIVE_TRIP,
@@ -50,6 +51,7 @@ class SessionContext:
     channel_over: Callable[[Connection, bool], Channel]
     loop: Loop = Factory(Loop)
     executions: Executed = Factory(list)  # Those that the engine has yet to count.
+    timer: StatementTimer = Factory(StatementTimer)
     permitted_until: float = inf
 
 
@@ -72,7 +74,7 @@ class Session:
         self._context = context
         self._lane = lane
         self._runner = TransactionRunner(
-            context.clock, context.settings.batch_statements, context.executions
+            context.clock, context.settings.batch_statements, context.executions, context.timer
         )
         self._steps: Generator[Step, Any, None] | None = None
         self._front_end = context.front_ends.all[0]  # That of its present or last connection.
@@ -121,12 +123,14 @@ class Session:
         elif self.channel and self.job:
             if home and not is_writer:  # A server that has been replaced may never answer.
                 self._lose(Outage("Another server has taken the writes over."))
-        elif self.channel and self._sent_s == inf:
+        elif self.channel:
+            is_idle = self._sent_s == inf  # Or else it awaits the reply to a ping.
+            idle_s = context.clock.elapsed_s() - self._idle_since_s
             if self._must_move or self._front_end.down:
                 # An idle session would learn of an outage only at its next job, perhaps long after.
                 self._move()
-            elif context.clock.elapsed_s() - self._idle_since_s > context.settings.keepalive_s:
-                self._keep_alive(self.channel, now_s)
+            elif is_idle and idle_s > context.settings.keepalive_s:
+                self.ping()
 
     def _give_up_waiting(self, waited_s: float) -> None:
         sent_s, statements = self._context.clock.elapsed_s() - waited_s, statement_ids(self._trip)
@@ -136,14 +140,17 @@ class Session:
         self._stuck_since_s = sent_s
         self._lose(Outage(f"No reply to {', '.join(statements)} in {waited_s:.0f} s."))
 
-    def _keep_alive(self, channel: Channel, now_s: float) -> None:
+    def ping(self) -> None:
+        """For an idle session: it keeps the connection alive, and times a bare round trip."""
+        assert self.channel
         self._lane.idle.remove(self)
-        self._trip, self._sent_s = KEEPALIVE_TRIP, now_s
-        channel.send(KEEPALIVE_TRIP)
+        self._trip, self._sent_s = KEEPALIVE_TRIP, monotonic()
+        self.channel.send(KEEPALIVE_TRIP)
 
     def _hear_while_idle(self, reply: Reply | None) -> None:
         if isinstance(reply, Exception) or self._sent_s == inf:
             return self._lose(Outage(str(reply)))  # Only a dying connection speaks unasked.
+        self._context.timer.round_trip(monotonic() - self._sent_s)
         self._sent_s = inf
         return self._become_idle()
 

@@ -11,9 +11,11 @@ takes its own snapshot anyway. The session changes mode only when the next job n
 
 import random
 from collections.abc import Generator, Sequence
+from time import monotonic
 from typing import Any
 
 from shared.db.read_only import READ_ONLY_ERRORS
+from shared.workload.statements import OBSERVER
 from worker.sessions.faults import (
     CONFLICTS,
     INCONCLUSIVE,
@@ -22,9 +24,11 @@ from worker.sessions.faults import (
     CannotWork,
     Outage,
     ServerError,
+    TimingRefused,
     Unusable,
 )
 from worker.sessions.job import Job, JobStatus
+from worker.sessions.statement_timer import SampledTrip, StatementTimer
 from worker.transactions.statement import (
     ANY_NUMBER,
     ROLLBACK,
@@ -66,7 +70,10 @@ def backoff_s(failures: int, first_s: float, longest_s: float) -> float:
 
 
 class TransactionRunner:
-    def __init__(self, clock: Clock, batch: bool, executions: Executed) -> None:
+    def __init__(
+        self, clock: Clock, batch: bool, executions: Executed, timer: StatementTimer
+    ) -> None:
+        self._timer = timer
         self._clock = clock
         self._batch = batch
         self._executions = executions
@@ -133,6 +140,7 @@ class TransactionRunner:
     ) -> Generator[Step, Any, Any]:
         """Carry a transaction's trips, and check their rows. No level means autocommit."""
         results: Any = None
+        timer = self._timer
         calls: Sequence[Call] = ()
         in_mode = self._autocommit if level is None else self._in_explicit_mode(level)
         while True:
@@ -145,7 +153,10 @@ class TransactionRunner:
             if not calls:
                 results = []
                 continue
-            if not in_mode:
+            if timer.measuring and timer.is_due(calls[0][0]):
+                results = yield from self._timed(calls, level, bool(in_mode))
+                in_mode = True
+            elif not in_mode:
                 results = yield from self._change_mode(level, calls)
                 in_mode = True
             elif self._batch:
@@ -158,6 +169,37 @@ class TransactionRunner:
                     raise RowCheckFailed(_wrong_rows(statement, rows))
                 if statement.counted:
                     executed.append((statement.id, rows))
+
+    def _timed(
+        self, calls: Sequence[Call], level: Isolation | None, in_mode: bool
+    ) -> Generator[Step, Any, list[Any]]:
+        if not self._batch:
+            return (yield from self._timed_singly(calls, level, in_mode))
+        trip, sent_s = SampledTrip.of(calls), monotonic()
+        try:
+            sent = trip.with_readings()
+            results = (yield sent) if in_mode else (yield from self._change_mode(level, sent))
+        except ServerError as error:
+            if error.statement_id != OBSERVER or _worth_retrying(error):
+                raise
+            self._timer.give_up()
+            raise TimingRefused(str(error)) from error
+        results, readings = trip.take_apart(results)
+        self._timer.read(trip, readings, monotonic() - sent_s if in_mode else None)
+        return results
+
+    def _timed_singly(
+        self, calls: Sequence[Call], level: Isolation | None, in_mode: bool
+    ) -> Generator[Step, Any, list[Any]]:
+        if not in_mode:
+            yield from self._change_mode(level, ())
+        results, waits_s = [], []
+        for call in calls:
+            sent_s = monotonic()
+            results += yield (call,)
+            waits_s.append(monotonic() - sent_s)
+        self._timer.waited(SampledTrip(calls, 0, len(calls)), waits_s)
+        return results
 
     def _in_explicit_mode(self, level: Isolation) -> bool:
         return self._autocommit is False and self._level is level
@@ -188,6 +230,7 @@ class TransactionRunner:
         return results
 
     def _commit(self) -> Generator[Step, Any, None]:
+        sent_s = monotonic()
         try:
             yield COMMIT_TRIP
         except ServerError as error:
@@ -195,6 +238,8 @@ class TransactionRunner:
                 raise Outage(str(error)) from error
             self.in_doubt = None
             raise
+        if self._timer.measuring:
+            self._timer.commits_s.append(monotonic() - sent_s)
 
     def _settle(self, job: Job) -> Generator[Step, Any, bool]:
         """Look whether the COMMIT in doubt landed. False if it did not, and the job must rerun."""
@@ -229,12 +274,12 @@ def statement_ids(calls: Sequence[Call]) -> tuple[str, ...]:
 
 
 def _only_reads(call: Call) -> bool:
-    return call[0].sql.startswith("SELECT")
+    return call[0].sql.startswith("SELECT") or call[0].id == OBSERVER
 
 
 def _worth_retrying(fault: Exception) -> bool:
     if not isinstance(fault, ServerError):
-        return False
+        return isinstance(fault, TimingRefused)
     if fault.number in UNAVAILABLE or fault.number in READ_ONLY_ERRORS:
         raise CannotWork(str(fault))
     return fault.number in CONFLICTS or fault.number in INTERRUPTIONS

@@ -1,0 +1,96 @@
+"""What stopped a ceiling, and what accounts for the difference between two sets of windows."""
+
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from coordinator.evidence.observation import TOTALS, Diagnosis
+from coordinator.evidence.window import WindowResult
+from shared.workload.statements import COMMIT
+
+ROUND_TRIPS = "round trips"
+MOST_LISTED = 5
+WORTH_TELLING = 0.1  # Of the faster side's time for a transaction.
+COUNTERS_DIFFER_BY = 1.5
+FEWEST_COUNTED = 100
+# Neither says what holds a database back: they say that it was not pushed.
+_NO_LIMIT = ("too_few_sessions", "offered_rate")
+
+
+@frozen
+class Difference:
+    """Each side's figure is for one transaction of the mix, on average."""
+
+    name: str
+    a: float
+    b: float
+
+
+@frozen
+class Account:
+    statements: list[Difference]  # In milliseconds. The largest difference comes first.
+    counters: list[Difference]
+    a_ms: float  # All statements and round trips together.
+    b_ms: float
+
+
+def what_stopped(steps: Sequence[WindowResult]) -> tuple[WindowResult, Diagnosis] | None:
+    """The main cause at the fastest step, or at the next one up if it was not yet pushed."""
+    diagnosed = [step for step in steps if step.diagnosis and step.measured]
+    if not diagnosed:
+        return None
+    best = max(diagnosed, key=lambda step: step.qps)
+    above = sorted((x for x in diagnosed if _pressure(x) > _pressure(best)), key=_pressure)
+    limited = (step for step in (best, *above) if step.diagnosis[0].code not in _NO_LIMIT)
+    step = next(limited, best)
+    return step, step.diagnosis[0]
+
+
+def _pressure(window: WindowResult) -> tuple[float, int]:
+    return window.open_loop.rate if window.open_loop else 0, window.concurrency
+
+
+def account_for(a: Sequence[WindowResult], b: Sequence[WindowResult]) -> Account | None:
+    """The windows may be of any runs and servers. None unless both sides were observed."""
+    a, b = ([x for x in side if x.statements and x.all_transactions.count] for side in (a, b))
+    if not (a and b):
+        return None
+    a_ms, b_ms = _statement_ms(a), _statement_ms(b)
+    times = [Difference(name, a_ms[name], b_ms[name]) for name in a_ms if name in b_ms]
+    a_total, b_total = sum(x.a for x in times), sum(x.b for x in times)
+    times = [x for x in times if abs(x.b - x.a) > WORTH_TELLING * min(a_total, b_total)]
+    times.sort(key=lambda each: -abs(each.b - each.a))
+    counters = [found for name in TOTALS if (found := _counter(name, a, b))]
+    counters.sort(key=lambda each: min(each.a, each.b) / max(each.a, each.b))
+    return Account(times[:MOST_LISTED], counters[:MOST_LISTED], a_total, b_total)
+
+
+def _statement_ms(windows: Sequence[WindowResult]) -> dict[str, float]:
+    """A short window may hold no sample of a statement, so all their samples are pooled."""
+    transactions = sum(window.all_transactions.count for window in windows)
+    found: dict[str, list[tuple[int, int, float]]] = {}
+    for window in windows:
+        for each in window.statements:
+            found.setdefault(each.id, []).append((each.count, each.samples, each.mean_ms or 0))
+        if (trip := window.round_trip_ms) and window.round_trips:
+            found.setdefault(ROUND_TRIPS, []).append((window.round_trips, 1, trip.fastest))
+    found.setdefault(COMMIT, [(0, 1, 0)])
+    times = {}
+    for name, parts in found.items():
+        if samples := sum(samples for _, samples, _ in parts):
+            mean_ms = sum(samples * mean_ms for _, samples, mean_ms in parts) / samples
+            times[name] = mean_ms * sum(count for count, _, _ in parts) / transactions
+    return times
+
+
+def _counter(name: str, *sides: Sequence[WindowResult]) -> Difference | None:
+    rates, most = [], 0
+    for side in sides:
+        counts = [(getattr(x.server_activity, name, None), x.all_transactions.count) for x in side]
+        if not (known := [(count, of) for count, of in counts if count is not None]):
+            return None
+        total = sum(count for count, _ in known)
+        rates.append(total / sum(of for _, of in known))
+        most = max(most, total)
+    differs = most >= FEWEST_COUNTED and max(rates) >= COUNTERS_DIFFER_BY * min(rates)
+    return Difference(name, *rates) if differs else None

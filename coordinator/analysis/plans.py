@@ -1,0 +1,82 @@
+"""Reads the output of EXPLAIN, in MySQL's form or in TiDB's."""
+
+import re
+from typing import NamedTuple
+
+from coordinator.evidence.side_files import Plan
+
+# Every statement goes by a key, so a scan is wrong unless the table is too small to matter.
+MOST_SCANNED = 200
+MOST_SORTED = 10_000  # No statement sorts more than one account's or one sector's rows.
+
+
+class Step(NamedTuple):
+    table: str
+    key: str | None
+    rows: int
+    scans: bool
+    sorts: bool
+
+
+def problem_of(plan: Plan) -> str | None:
+    steps = sorted(_steps(plan), key=lambda step: -step.rows)
+    for step in steps:
+        if step.scans and step.rows > MOST_SCANNED:
+            return f"scans all of {step.table} (about {step.rows:,} rows)"
+    for step in steps:
+        if step.sorts and step.rows > MOST_SORTED:
+            return f"sorts about {step.rows:,} rows of {step.table}"
+    return None
+
+
+def change_between(before: Plan, after: Plan) -> str | None:
+    """Inputs that match no row cut a plan short, so only tables in both are compared."""
+    old, new = ({x.table: _access(x) for x in _steps(plan)} for plan in (before, after))
+    changes = [
+        f"{table} is read by {new[table]}, and was read by {old[table]}"
+        for table in new
+        if old.get(table, new[table]) != new[table]
+    ]
+    return f"{'; '.join(changes)} in window {before.window}" if changes else None
+
+
+def _access(step: Step) -> str:
+    return "a scan" if step.scans else step.key or "its key"
+
+
+def _steps(plan: Plan) -> list[Step]:
+    rows = [
+        {name.lower(): cell or "" for name, cell in zip(plan.columns, step, strict=False)}
+        for step in plan.steps
+    ]
+    return _tidb_steps(rows) if "estRows" in plan.columns else _mysql_steps(rows)
+
+
+def _count(text: str) -> int:
+    found = re.match(r"\d+", text)
+    return int(found[0]) if found else 0
+
+
+def _mysql_steps(rows: list[dict[str, str]]) -> list[Step]:
+    return [
+        Step(
+            row["table"],
+            row.get("key"),
+            _count(row.get("rows", "")),
+            scans=row.get("type") in ("ALL", "index"),
+            sorts="Using filesort" in row.get("extra", ""),
+        )
+        for row in rows
+        if row.get("table") and not row["table"].startswith("<")  # Such as <derived2>.
+    ]
+
+
+def _tidb_steps(rows: list[dict[str, str]]) -> list[Step]:
+    sorts = any(re.search(r"(Sort|TopN)_\d", row.get("id", "")) for row in rows)
+    steps = []
+    for row in rows:
+        found = re.match(r"table:(\w+)(?:.*index:(\w+))?", row.get("access object", ""))
+        if found and "RowIDScan" not in (operator := row.get("id", "")):
+            count = _count(row["estrows"])
+            steps.append(Step(found[1], found[2], count, "FullScan" in operator, sorts))
+    return steps

@@ -1,0 +1,156 @@
+"""What was seen of a window's statements and of its server, and what follows from it."""
+
+from attrs import Factory, frozen
+
+from coordinator.evidence.values import Amount, Count
+
+
+@frozen(kw_only=True)
+class StatementTime:
+    """The times are the server's own, from a sample. They are None if it holds no execution."""
+
+    id: str
+    count: Count
+    mean_ms: Amount | None
+    p50_ms: Amount | None
+    p99_ms: Amount | None
+    time_share: Amount  # Of the time that all statements took.
+    rows: Count
+    samples: Count
+    plan_problem: str | None = None  # Such as "scans trade (about 40,000 rows)".
+    plan_change: str | None = None  # Since the run's last window.
+
+
+@frozen(kw_only=True)
+class RoundTrip:
+    """Of a statement that does nothing."""
+
+    fastest: Amount  # Also from before the start, so it is the network's alone.
+    p50: Amount | None
+    p99: Amount | None
+
+
+@frozen(kw_only=True)
+class Blocker:
+    """A session for whose locks others wait."""
+
+    session: int
+    user: str | None
+    other_client: bool
+    sql: str | None  # Without literals. None if it is idle inside its transaction.
+    statement: str | None  # The id of a statement that waits for it.
+    proven: bool = True  # Else the server showed only that its transaction is the oldest.
+    seconds: Count = 1  # In which it was seen.
+
+
+@frozen(kw_only=True)
+class OtherStatement:
+    user: str | None
+    sql: str  # Without literals.
+    seconds: Count = 1  # In which it was seen running.
+
+
+@frozen(kw_only=True)
+class ServerFigures:
+    """Over a second or a longer stretch. None is what could not be read."""
+
+    seconds: Amount = 0.0  # That the readings cover.
+    # Totals.
+    buffer_pool_reads: Count | None = None
+    buffer_pool_misses: Count | None = None
+    buffer_pool_evictions: Count | None = None  # Misses beyond the pool's growth.
+    rows_read: Count | None = None
+    temporary_tables: Count | None = None
+    temporary_disk_tables: Count | None = None
+    sorts: Count | None = None
+    sorted_rows: Count | None = None
+    lock_waits: Count | None = None
+    lock_wait_ms: Count | None = None
+    deadlocks: Count | None = None
+    blocked_seconds: Count | None = None  # With a long wait for a lock, or one for another client.
+    redo_bytes: Count | None = None
+    redo_writes: Count | None = None
+    flushes: Count | None = None
+    other_statements: Count | None = None
+    server_cpu_ms: Count | None = None
+    disk_read_bytes: Count | None = None
+    disk_write_bytes: Count | None = None
+    # Means.
+    threads_running: Amount | None = None
+    own_running: Amount | None = None
+    other_running: Amount | None = None
+    lock_waiting: Amount | None = None
+    host_cpu_share: Amount | None = None
+    # Peaks.
+    longest_statement_s: Amount | None = None
+    checkpoint_share: Amount | None = None  # Of the redo log, that is not yet checkpointed.
+    purge_lag: Amount | None = None
+    replica_lag_s: Amount | None = None
+    server_memory_bytes: Amount | None = None
+    host_memory_share: Amount | None = None
+    host_cores: Amount | None = None
+    longest_statement: str | None = None  # The id of tipoc's that had run longest.
+
+
+def _fields(first: str, last: str) -> tuple[str, ...]:
+    names = list(ServerFigures.__annotations__)
+    return tuple(names[names.index(first) : names.index(last) + 1])
+
+
+TOTALS = _fields("buffer_pool_reads", "disk_write_bytes")
+MEANS = _fields("threads_running", "host_cpu_share")
+PEAKS = _fields("longest_statement_s", "host_cores")
+
+
+@frozen(kw_only=True)
+class ServerSecond(ServerFigures):
+    """One address's reading at the end of a second, against its reading before."""
+
+    window: Count
+    second: int
+    address: str
+    blocker: Blocker | None = None
+    others: list[OtherStatement] = Factory(list)
+
+
+@frozen(kw_only=True)
+class StallActivity(ServerFigures):
+    """From the readings that came back during a stall."""
+
+    second: Count
+    readings: Count
+    blockers: list[Blocker] = Factory(list)
+
+
+@frozen
+class Unreadable:
+    what: str
+    reason: str
+    grant: str | None = None  # The privilege that would show it.
+
+
+@frozen
+class ClusterNode:
+    role: str
+    address: str
+    version: str
+
+
+@frozen(kw_only=True)
+class ServerActivity(ServerFigures):
+    """Over the measured seconds, and the servers that took writes."""
+
+    reading_every_s: Amount = 1.0
+    observer_statements: Count = 0  # They have been taken off the server's count.
+    blockers: list[Blocker] = Factory(list)  # Those seen most often.
+    others: list[OtherStatement] = Factory(list)
+    stalls: list[StallActivity] = Factory(list)
+    nodes: list[ClusterNode] = Factory(list)  # Of a TiDB cluster.
+    unreadable: list[Unreadable] = Factory(list)
+
+
+@frozen
+class Diagnosis:
+    code: str
+    text: str  # The measured evidence, and what to try next.
+    statement: str | None = None

@@ -1,0 +1,142 @@
+"""A run's files beside intervals.csv: the server's seconds, the plans and the latencies."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from attrs import Factory, astuple, fields, frozen
+
+from coordinator.evidence.append_only import AppendOnlyFile, whole_lines
+from coordinator.evidence.limits import bounded_lines
+from coordinator.evidence.observation import MEANS, PEAKS, TOTALS, ServerSecond
+from coordinator.evidence.values import Amount, Count
+from shared.base.errors import Refusal
+
+SERVER_SECONDS, PLANS = "server.csv", "plans.jsonl"
+TYPE_SECONDS, HISTOGRAMS = "latency.csv", "histograms.jsonl"
+SIDE_FILES = (SERVER_SECONDS, PLANS, TYPE_SECONDS, HISTOGRAMS)
+
+_SERVER_FIELDS = ("window", "second", "address", "seconds", *TOTALS, *MEANS, *PEAKS)
+
+
+@frozen(kw_only=True)
+class Plan:
+    """A line of plans.jsonl. It is written for a statement's first window, and on a change."""
+
+    window: Count
+    id: str
+    sql: str  # With the inputs of one real execution.
+    columns: list[str] = Factory(list)  # Of EXPLAIN.
+    steps: list[list[str | None]] = Factory(list)
+    problem: str | None = None
+    change: str | None = None
+    reason: str | None = None  # Why there is no plan.
+
+
+@frozen
+class TypeSecond:
+    """A row of latency.csv: the transactions of one type that began in the window."""
+
+    window: Count
+    second: Count  # In which they ended, which may be after it.
+    transaction: str
+    count: Count
+    p50_ms: Amount
+    p90_ms: Amount
+    p95_ms: Amount
+    p99_ms: Amount
+    max_ms: Amount
+
+
+@frozen(kw_only=True)
+class StoredHistogram:
+    """A line of histograms.jsonl."""
+
+    window: Count
+    transaction: str
+    measure: str  # "latency", or in an open loop also "service_time".
+    max_us: Count
+    buckets: list[tuple[Count, Count]]  # The highest microsecond of each, and its count.
+
+
+def utc_time(unix_s: float) -> str:
+    time = datetime.fromtimestamp(unix_s, UTC)
+    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+class SideFiles:
+    """Each file is made when it gets its first line."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: dict[str, AppendOnlyFile] = {}
+
+    def add_server_seconds(self, seconds: Iterable[ServerSecond], unix_start_s: float) -> None:
+        header = *_SERVER_FIELDS, "longest_statement", "blocker", "blocker_is_other_client", "time"
+        rows = (
+            (
+                *(getattr(each, name) for name in _SERVER_FIELDS),
+                each.longest_statement,
+                each.blocker and each.blocker.session,
+                each.blocker and int(each.blocker.other_client),
+                utc_time(unix_start_s + each.second),
+            )
+            for each in seconds
+        )
+        self._add_rows(SERVER_SECONDS, header, rows)
+
+    def add_type_seconds(self, seconds: Iterable[TypeSecond], unix_start_s: float) -> None:
+        rows = ((*astuple(each), utc_time(unix_start_s + each.second)) for each in seconds)
+        self._add_rows(TYPE_SECONDS, (*(field.name for field in fields(TypeSecond)), "time"), rows)
+
+    def add_lines(self, name: str, lines: Iterable[Plan | StoredHistogram]) -> None:
+        for line in lines:
+            self._file(name).add(msgspec.json.encode(line))
+        self._flush(name)
+
+    def close(self) -> None:
+        while self._files:
+            self._files.popitem()[1].close()
+
+    def _add_rows(self, name: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+        for row in rows:
+            if name not in self._files:
+                self._file(name).add_row(header)
+            self._files[name].add_row(row)
+        self._flush(name)
+
+    def _file(self, name: str) -> AppendOnlyFile:
+        if name not in self._files:
+            self._files[name] = AppendOnlyFile(self._folder / name)
+        return self._files[name]
+
+    def _flush(self, name: str) -> None:
+        if name in self._files:
+            self._files[name].flush()
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    if path.is_file():
+        with path.open("rb") as file:
+            yield from whole_lines(line for _, line in bounded_lines(file, path.name))
+
+
+def read_server_seconds(folder: Path) -> Iterator[ServerSecond]:
+    """Their figures alone. A run that did not observe has none."""
+    rows = csv.DictReader(line.decode(errors="replace") for line in _lines(folder / SERVER_SECONDS))
+    try:
+        for row in rows:
+            known = {name: row[name] or None for name in _SERVER_FIELDS if name in row}
+            yield msgspec.convert(known, ServerSecond, strict=False)
+    except (csv.Error, msgspec.ValidationError) as error:
+        raise Refusal(f"Line {rows.line_num} of {SERVER_SECONDS} is damaged.") from error
+
+
+def read_plans(folder: Path) -> Iterator[Plan]:
+    for number, line in enumerate(_lines(folder / PLANS), 1):
+        try:
+            yield msgspec.json.decode(line, type=Plan)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise Refusal(f"Line {number} of {PLANS} is damaged.") from error

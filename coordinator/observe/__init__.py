@@ -1,0 +1,1 @@
+"""Watching the server during a window, and asking for its plans afterwards."""

@@ -1,0 +1,81 @@
+"""Asks for each statement's plan, with real inputs, once a window's measured seconds are over."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from time import monotonic
+
+import MySQLdb
+from attrs import evolve
+from MySQLdb.connections import Connection
+
+from coordinator.analysis.plans import change_between, problem_of
+from coordinator.evidence.side_files import Plan
+from coordinator.targets.target import Target
+from shared.base.dialect import ServerKind
+from shared.base.errors import Failure
+from shared.db.connections import error_text
+from shared.db.queries import query, query_named
+from shared.db.session_settings import SessionSettings
+from shared.workload.statements import marked
+
+PATIENCE_S = 5  # For one plan, which may have to wait for a lock.
+ALL_WITHIN_S = 30
+
+
+class PlanKeeper:
+    """For all the windows of a run."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._last: dict[str, Plan] = {}
+
+    def explain(
+        self, window: int, examples: Mapping[str, str], sessions: SessionSettings
+    ) -> tuple[dict[str, Plan], list[Plan]]:
+        """The plans by id, and those of them that are new. `examples` go in order of cost."""
+        plans = {id: Plan(window=window, id=id, sql=sql) for id, sql in examples.items()}
+        reason = f"The plans took over {ALL_WITHIN_S} s."
+        try:
+            with self._target.connect(
+                read_timeout=PATIENCE_S, multi_statements=False
+            ) as connection:
+                for name, value in sessions.all_variables.items():  # They may steer the optimizer.
+                    with suppress(MySQLdb.Error):
+                        query(connection, f"SET SESSION {name} = %s", [value])
+                for plan in self._explained(connection, list(plans.values())):
+                    plans[plan.id] = plan
+        except (MySQLdb.Error, Failure) as error:
+            reason = error_text(error) if isinstance(error, MySQLdb.Error) else str(error)
+        new = []
+        for id, plan in plans.items():
+            last = self._last.get(id)
+            if not (plan.steps or plan.reason):
+                plans[id] = plan = evolve(plan, reason=reason)
+            elif last:
+                plans[id] = plan = evolve(plan, change=change_between(last, plan))
+            if not last or (
+                plan.steps and (plan.change or not last.steps or plan.problem != last.problem)
+            ):
+                self._last[id] = plan
+                new.append(plan)
+        return plans, new
+
+    def _explained(self, connection: Connection, plans: list[Plan]) -> Iterator[Plan]:
+        # From its ninth release, MySQL may answer with a tree.
+        explain = (
+            "EXPLAIN FORMAT=TRADITIONAL" if self._target.kind is ServerKind.MYSQL else "EXPLAIN"
+        )
+        deadline_s = monotonic() + ALL_WITHIN_S
+        for plan in plans:
+            sql = plan.sql.removeprefix(marked(plan.id, ""))
+            if not sql.startswith(("SELECT", "UPDATE", "DELETE")):
+                yield evolve(plan, reason="An INSERT has no plan to speak of.")
+            elif monotonic() < deadline_s:
+                try:
+                    rows = query_named(connection, marked(plan.id, f"{explain} {sql}"))
+                except MySQLdb.Error as error:
+                    yield evolve(plan, reason=error_text(error))
+                    continue
+                steps = [[None if x is None else str(x) for x in row.values()] for row in rows]
+                found = evolve(plan, columns=list(rows[0]) if rows else [], steps=steps)
+                yield evolve(found, problem=problem_of(found))

@@ -1,0 +1,99 @@
+"""What every kind of server is asked in the same way."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, ClassVar
+
+import MySQLdb
+from attrs import Factory, define
+from MySQLdb.connections import Connection
+
+from coordinator.evidence.observation import Blocker, ClusterNode, OtherStatement, Unreadable
+from coordinator.observe.sessions import LONG_S, Running
+from shared.base.dialect import ServerKind
+from shared.db.connections import error_number, error_text
+from shared.db.queries import Row, query_named
+from shared.db.session_tags import NAMES_IN_A_QUERY, holders_of
+from shared.workload.statements import OBSERVER, marked
+
+_DENIED = (1044, 1142, 1143, 1227, 8121)
+_CLIENT_ERRORS = range(2000, 3000)
+_PASSING = (1053, 1205, 1317, 1927, 9001, 9002, 9005)  # A shutdown, a KILL or a timeout.
+
+
+@define
+class Reading:
+    """By the names of ServerFigures."""
+
+    counters: dict[str, int] = Factory(dict)  # Since the server started.
+    gauges: dict[str, float] = Factory(dict)
+    longest_statement: str | None = None
+    blocker: Blocker | None = None
+    others: list[OtherStatement] = Factory(list)
+
+    def add_sessions(self, running: Running, row_lock_waits: int | None) -> None:
+        self.longest_statement, self.others = running.longest, running.others
+        self.gauges |= {
+            "own_running": running.own,
+            "other_running": len(running.others),
+            "longest_statement_s": running.longest_s,
+        }
+        if row_lock_waits is not None:
+            self.gauges["lock_waiting"] = row_lock_waits + running.table_lock_waits
+
+    @property
+    def is_blocked(self) -> bool:
+        if self.blocker and self.blocker.other_client:
+            return True
+        is_long = self.gauges.get("longest_statement_s", 0) >= LONG_S
+        return is_long and bool(self.blocker or self.gauges.get("lock_waiting"))
+
+
+class Reader(ABC):
+    every_s: ClassVar[int] = 1
+
+    def __init__(
+        self, kind: ServerKind, database: str, session_names: Callable[[], Sequence[str]]
+    ) -> None:
+        self.selects = 0  # Those of its statements that the server counts as tipoc's would be.
+        self.unreadable: dict[str, Unreadable] = {}
+        self.nodes: list[ClusterNode] = []
+        self._kind, self._database, self._session_names = kind, database, session_names
+        self._own: set[int] = set()
+
+    def connected(self, connection: Connection) -> None:
+        self._connection, self._own = connection, set()
+
+    @abstractmethod
+    def read(self) -> Reading:
+        """Raises MySQLdb.Error if the connection is of no more use."""
+
+    def _ask(
+        self, what: str, sql: str, grant: str | None = None, args: Sequence[Any] | None = None
+    ) -> list[Row] | None:
+        """What a server has once refused is not asked for again."""
+        if what in self.unreadable:
+            return None
+        try:
+            rows = query_named(self._connection, marked(OBSERVER, sql), args)
+        except MySQLdb.Error as error:
+            number = error_number(error)
+            if not number or number in _CLIENT_ERRORS or number in _PASSING:
+                raise
+            self.unreadable[what] = Unreadable(
+                what, error_text(error), grant if number in _DENIED else None
+            )
+            return None
+        self.selects += sql.lstrip().startswith("SELECT")
+        return rows
+
+    def _own_sessions(self, asked: Collection[int]) -> Collection[int]:
+        if not self._own.issuperset(asked):
+            names = self._session_names()
+            self._own = set(holders_of(self._connection, self._kind, names) or ())
+            self.selects += -(-len(names) // NAMES_IN_A_QUERY)
+        return self._own
+
+
+def values_of(rows: Sequence[Row] | None) -> list[list[Any]]:
+    return [list(row.values()) for row in rows or ()]

@@ -1,0 +1,113 @@
+"""All the observers of one window, and what they have seen so far."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+
+from coordinator.analysis.stalls import WAITING_MS
+from coordinator.evidence.intervals import Second
+from coordinator.evidence.observation import ServerActivity, ServerSecond, StallActivity, Unreadable
+from coordinator.evidence.window import Stall
+from coordinator.observe.innodb import InnodbReader
+from coordinator.observe.observer import Observer
+from coordinator.observe.tidb import TidbReader
+from coordinator.observe.totals import ServerTotals
+from shared.base.dialect import ServerKind
+from shared.db.topology import Topology
+from shared.protocol.window import WindowPlan
+
+MOST_STALLS = 20
+_NOT_HERE = Unreadable(
+    "the server's CPU, disk and memory", "The server is not on the coordinator's machine."
+)
+
+
+class ServerWatch:
+    def __init__(
+        self, topology: Topology, plan: WindowPlan, session_names: Callable[[], Sequence[str]]
+    ) -> None:
+        is_tidb = topology.kind is ServerKind.TIDB
+        reader = TidbReader if is_tidb else InnodbReader
+        self._observers = [
+            Observer(each, reader(topology.kind, each.database, session_names), plan)
+            for each in (topology.writers[:1] if is_tidb else topology.endpoints)
+        ]
+        self._topology, self._every_s = topology, reader.every_s
+        self._totals = ServerTotals()
+        self._while_waiting: list[ServerSecond] = []  # Only those can be a stall's.
+
+    def start(self, measuring_s: float) -> None:
+        for observer in self._observers:
+            observer.start(measuring_s)
+
+    def close(self) -> None:
+        for observer in self._observers:
+            observer.stop()
+
+    @property
+    def latest(self) -> list[ServerSecond]:
+        return [second for each in self._observers if (second := each.latest)]
+
+    @property
+    def selects(self) -> int:
+        """Of the observers, on the servers whose statements are counted."""
+        counted = {each.address for each in self._topology.writers}
+        return sum(each.selects for each in self._observers if each.address in counted)
+
+    def take(
+        self, measured: Sequence[Second], writers: Collection[str] | None, to_the_end: bool
+    ) -> list[ServerSecond]:
+        """The new seconds, as far as the workers have reported theirs."""
+        taken, before = [], math.inf if to_the_end else len(measured)
+        for observer in self._observers:
+            while observer.seconds and observer.seconds[0].second < before:
+                taken.append(observer.seconds.popleft())
+        if not taken:
+            return []
+        topology = self._topology.with_writers(writers) if writers else self._topology
+        counted = {each.address for each in topology.primaries.one_for_each_server}
+        for each in taken:
+            if each.address not in counted and len(self._observers) > 1:
+                self._totals.add_peaks(each, ["replica_lag_s"])
+                continue
+            self._totals.add(each)
+            for fleet in measured[each.second : each.second + 1]:
+                if fleet.held_back or fleet.oldest_in_flight_ms >= WAITING_MS:
+                    self._while_waiting.append(each)
+        return sorted(taken, key=lambda each: each.second)
+
+    def activity(
+        self, stalls: Sequence[Stall], other_statements: int | None, own_selects: int
+    ) -> ServerActivity:
+        totals, observers = self._totals, self._observers
+        unreadable = [x for each in observers for x in list(each.reader.unreadable.values())]
+        unreadable += [each.problem for each in observers if each.problem]
+        if totals.readings and not any(each.is_here for each in observers):
+            unreadable.append(_NOT_HERE)
+        longest = sorted(stalls, key=lambda stall: -stall.seconds)[:MOST_STALLS]
+        figures = totals.figures()
+        figures.setdefault("other_statements", other_statements)
+        return ServerActivity(
+            **figures,
+            reading_every_s=self._every_s,
+            observer_statements=own_selects,
+            blockers=totals.blockers(),
+            others=totals.others(),
+            stalls=[self._during(stall) for stall in stalls if stall in longest],
+            nodes=observers[0].reader.nodes,
+            unreadable=list({each.what: each for each in unreadable}.values()),
+        )
+
+    def _during(self, stall: Stall) -> StallActivity:
+        """A reading that was overdue came when a frozen server thawed, and tells nothing."""
+        totals = ServerTotals(
+            each
+            for each in self._while_waiting
+            if 0 <= each.second - stall.second < stall.seconds
+            and each.seconds < self._every_s + 0.9
+        )
+        return StallActivity(
+            second=stall.second,
+            readings=totals.readings,
+            blockers=totals.blockers(),
+            **totals.figures(),
+        )

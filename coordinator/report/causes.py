@@ -1,0 +1,97 @@
+"""Where a run's time went, as the terminal and the report tell it."""
+
+from attrs import frozen
+
+from coordinator.analysis.differences import Account, account_for, what_stopped
+from coordinator.attempt.console import Console
+from coordinator.evidence.experiments import CeilingRun, CompareRun, LabelledWindow
+from coordinator.evidence.observation import Diagnosis, StatementTime
+from coordinator.evidence.side_files import Plan
+from coordinator.evidence.window import WindowResult
+from coordinator.report.evidence import Evidence
+from coordinator.report.formats import figure, words
+from coordinator.report.summary import featured
+from shared.base.phrases import counted
+
+IN_THE_TERMINAL = 3
+IN_THE_REPORT = 10
+
+
+@frozen
+class CostlyStatement:
+    time: StatementTime
+    plan: Plan | None
+
+
+def costly_statements(evidence: Evidence, window: WindowResult) -> list[CostlyStatement]:
+    """The costliest, and any other whose plan is flagged."""
+    plans = {plan.id: plan for plan in evidence.plans if plan.window <= window.window}
+    return [
+        CostlyStatement(each, plans.get(each.id))
+        for place, each in enumerate(window.statements)
+        if place < IN_THE_REPORT or each.plan_problem or each.plan_change
+    ]
+
+
+def ceiling_limit(evidence: Evidence) -> tuple[WindowResult, Diagnosis] | None:
+    result = evidence.receipt.result
+    return what_stopped(result.steps) if isinstance(result, CeilingRun) else None
+
+
+def comparison_account(evidence: Evidence) -> Account | None:
+    """Over the valid pairs."""
+    result = evidence.receipt.result
+    if not isinstance(result, CompareRun):
+        return None
+    valid = [pair for pair in result.pairs if pair.ratio]
+    return account_for(
+        [pair.a.window for pair in valid if pair.a and pair.a.window],
+        [pair.b.window for pair in valid if pair.b and pair.b.window],
+    )
+
+
+def show_causes(console: Console, evidence: Evidence) -> None:
+    if limit := ceiling_limit(evidence):
+        step, cause = limit
+        console.say(f"Limit:    At {counted(step.concurrency, 'session')}: {cause.text}")
+        _show_costliest(console, step)
+        return
+    windows = [each for each in featured(evidence) if each.result.diagnosis]
+    for window in windows:
+        console.say(f"Cause:    {_of(window)}{window.result.diagnosis[0].text}")
+    if account := comparison_account(evidence):
+        show_account(console, account)
+    elif windows:
+        _show_costliest(console, windows[-1].result)
+
+
+def show_account(console: Console, account: Account, a: str = "A", b: str = "B") -> None:
+    lines = [
+        *(
+            f"{each.name} {figure(each.a)} ms in {a}, {figure(each.b)} ms in {b}"
+            for each in account.statements[:IN_THE_TERMINAL]
+        ),
+        *(
+            f"{words(each.name)} {figure(each.a)} in {a}, {figure(each.b)} in {b}"
+            for each in account.counters[:IN_THE_TERMINAL]
+        ),
+    ]
+    if not lines:
+        console.say("Differs:  No statement or server counter stands out.")
+        return
+    console.say("Differs:  For the average transaction:")
+    for line in lines:
+        console.say(f"          {line}")
+
+
+def _of(window: LabelledWindow) -> str:
+    return f"In {window.label}: " * bool(window.label)
+
+
+def _show_costliest(console: Console, window: WindowResult) -> None:
+    timed = [each for each in window.statements if each.samples][:IN_THE_TERMINAL]
+    for place, each in enumerate(timed):
+        console.say(
+            f"{'' if place else 'Costly:':<10}{each.time_share:>3.0%} {each.id}, "
+            f"{each.count:,} at {figure(each.mean_ms)} ms"
+        )

@@ -1,0 +1,46 @@
+"""Keeps the timing of statements to the measured seconds, and reports it now and then."""
+
+from shared.protocol.window import WindowPlan
+from shared.protocol.wire import to_text
+from worker.sessions.engine import Engine, Feeder
+
+REPORT_EVERY_S = 4.0
+PING_EVERY_S = 0.2
+
+
+class StatementReport:
+    def __init__(self, plan: WindowPlan, engine: Engine) -> None:
+        self._plan, self._engine, self._timer = plan, engine, engine.timer
+        self._at_start: dict[str, tuple[int, int]] = {}
+        self._counts: dict[str, tuple[int, int]] = {}
+        self._ping_at_s = self._report_at_s = 0.0
+
+    def second_opened(self, second: int, just_ended: int) -> None:
+        """`just_ended` statements are of a transaction that belongs to the new second."""
+        measuring = 0 <= second < self._plan.seconds
+        if measuring and not self._timer.measuring:
+            self._at_start = self._engine.statement_counts(but_last=just_ended)
+        elif self._timer.measuring and not measuring:
+            self._count(just_ended)
+        self._timer.measuring = measuring
+
+    def tick(self, now_s: float, mostly_idle: Feeder) -> None:
+        if now_s >= self._ping_at_s:
+            self._ping_at_s = now_s + PING_EVERY_S
+            self._engine.ping(mostly_idle)
+
+    def text(self, now_s: float, final: bool, with_examples: bool) -> str | None:
+        if not (final or (self._timer.measuring and now_s >= self._report_at_s)):
+            return None
+        self._report_at_s = now_s + REPORT_EVERY_S
+        if self._timer.measuring:
+            self._count(0)
+        return to_text(self._timer.timings(self._counts, final and with_examples))
+
+    def _count(self, just_ended: int) -> None:
+        start = self._at_start
+        self._counts = {
+            id: (count - start[id][0], rows - start[id][1])
+            for id, (count, rows) in self._engine.statement_counts(but_last=just_ended).items()
+            if count > start[id][0]
+        }

@@ -1,0 +1,152 @@
+"""Times single statements without taking their batch apart. It does no I/O.
+
+In a random sample of trips, the server notes its own clock between the statements, and a last
+SELECT fetches the readings. That needs no privilege and no further round trip, and neither the
+network nor a busy driver gets into the times.
+"""
+
+import random
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from statistics import median
+from typing import Any
+
+from attrs import define
+
+from shared.protocol.latency import Histogram
+from shared.protocol.timings import Timings, coarse_histogram
+from shared.workload.statements import OBSERVER
+from worker.sessions.literals import text_form
+from worker.transactions.statement import ANY_NUMBER, INT, Call, Statement
+
+MOST_TIMED = 10  # Of one trip's calls. Longer trips repeat a few statements.
+RAREST = 64  # At least one in so many trips of each kind is sampled.
+READING_S = 15e-6  # About what a reading of the clock costs a server.
+SHARE_FOR_READINGS = 0.004  # Of its time. So slow trips are sampled more often.
+_NOW = "TIMESTAMPDIFF(MICROSECOND, '2020-01-01', NOW(6))"
+_READINGS = [
+    Statement(OBSERVER, sql=f"SET @tipoc_{n} = {_NOW}", expect=ANY_NUMBER)()
+    for n in range(MOST_TIMED + 1)
+]
+
+
+@cache
+def _fetch(timed: int) -> Call:
+    """Its own reading follows the last at once, and so shows what a reading takes."""
+    columns = [*(f"@tipoc_{n}" for n in range(timed + 1)), _NOW]
+    sql = f"SELECT {', '.join(columns)}"
+    return Statement(OBSERVER, sql=sql, expect=ANY_NUMBER, reads=[INT] * len(columns))()
+
+
+@define
+class SampledTrip:
+    calls: Sequence[Call]
+    first: int  # These of the calls are timed.
+    stop: int
+
+    @classmethod
+    def of(cls, calls: Sequence[Call]) -> "SampledTrip":
+        first = random.randint(0, len(calls) - MOST_TIMED) if len(calls) > MOST_TIMED else 0
+        return cls(calls, first, min(first + MOST_TIMED, len(calls)))
+
+    def with_readings(self) -> list[Call]:
+        calls = [*self.calls[: self.first], _READINGS[0]]
+        for call, reading in zip(self.calls[self.first : self.stop], _READINGS[1:], strict=False):
+            calls += call, reading
+        return [*calls, _fetch(self.stop - self.first), *self.calls[self.stop :]]
+
+    def take_apart(self, results: list[Any]) -> tuple[list[Any], Sequence[int | None]]:
+        """The calls' own results, and the readings in microseconds."""
+        first, fetched = self.first, 2 * self.stop - self.first + 1
+        own = results[:first] + results[first + 1 : fetched : 2] + results[fetched + 1 :]
+        return own, results[fetched][0] if results[fetched] else [None]
+
+
+class StatementTimer:
+    def __init__(self) -> None:
+        self.measuring = False
+        self.commits_s: list[float] = []
+        self._server_refuses = False
+        self._trips = self._selects = 0
+        self._skips: dict[Statement, int] = {}  # By a trip's first statement.
+        self._last: dict[Statement, tuple[int, float]] = {}  # The gap before a sample, its time.
+        self._examples: dict[Statement, tuple[int | str, ...]] = {}
+        self._reading_s: deque[float] = deque(maxlen=15)
+        self._recent_round_trips_s: deque[float] = deque(maxlen=15)
+        self._fastest_s: float | None = None
+        self._new: dict[str, list[float]] = defaultdict(list)
+        self._new_transit_s: list[float] = []
+        self._new_round_trips_s: list[float] = []
+        self._kept = Timings()
+
+    def is_due(self, first: Statement) -> bool:
+        """Asked once of each trip in the measured seconds."""
+        self._trips += 1
+        if left := self._skips.get(first):
+            self._skips[first] = left - 1
+            return False
+        self._skips[first] = RAREST  # Until its reply has come.
+        return first.counted and not self._server_refuses
+
+    def give_up(self) -> None:
+        self._server_refuses = True
+
+    def read(self, trip: SampledTrip, readings: Sequence[Any], waited_s: float | None) -> None:
+        """`waited_s` is the whole trip's time, if it held nothing else."""
+        self._selects += self.measuring
+        if None in readings:
+            return self.give_up()
+        *gaps_s, reading_s = [max(0, end - start) / 1e6 for start, end in pairwise(readings)]
+        self._reading_s.append(reading_s)
+        if waited_s is not None and len(gaps_s) == len(trip.calls):
+            self._new_transit_s.append(max(0, waited_s - sum(gaps_s) - reading_s))
+        return self._add(trip, gaps_s, median(self._reading_s))
+
+    def waited(self, trip: SampledTrip, waits_s: Sequence[float]) -> None:
+        """Without batching, each call is a trip, and the driver's clock serves."""
+        self._add(trip, waits_s, median(self._recent_round_trips_s or [0]))
+
+    def round_trip(self, seconds: float) -> None:
+        self._fastest_s = min(seconds, self._fastest_s or seconds)
+        self._recent_round_trips_s.append(seconds)
+        if self.measuring:
+            self._new_round_trips_s.append(seconds)
+
+    def _add(self, trip: SampledTrip, times_s: Sequence[float], overhead_s: float) -> None:
+        self._examples.update(trip.calls)
+        for (statement, _), seconds in zip(trip.calls[trip.first :], times_s, strict=False):
+            self._new[statement.id].append(max(0, seconds - overhead_s))
+        first, took_s = trip.calls[0][0], sum(times_s) + READING_S
+        gap, before_s = self._last.get(first, (1, took_s))
+        # The faster of two, so that one wait for a lock brings no flood of samples.
+        affordable = READING_S * (len(times_s) + 3) / (SHARE_FOR_READINGS * min(took_s, before_s))
+        gap = min(RAREST, 4 * gap, int(affordable) + 1)
+        self._last[first] = gap, took_s
+        self._skips[first] = random.randint(0, 2 * gap - 2)
+
+    def timings(self, counts: dict[str, tuple[int, int]], with_examples: bool) -> Timings:
+        kept = self._kept
+        for samples, new in (
+            *((kept.statements.setdefault(id, Histogram()), new) for id, new in self._new.items()),
+            (kept.commits, self.commits_s),
+            (kept.transit, self._new_transit_s),
+            (kept.round_trips, self._new_round_trips_s),
+        ):
+            if new:
+                samples.add(coarse_histogram(new))
+                samples.count()  # It merges the parts.
+                new.clear()
+        examples = self._examples if with_examples else {}
+        return Timings(
+            counts,
+            kept.statements,
+            kept.commits,
+            kept.transit,
+            kept.round_trips,
+            self._fastest_s,
+            self._trips,
+            self._selects,
+            {each.id: text_form(each)(*values).decode() for each, values in examples.items()},
+        )
