@@ -17,7 +17,16 @@ from shared.base.host import raise_open_file_limit
 
 # In the order in which they run: `driver` uses the worlds that `load` leaves.
 AGAINST_PEERS = ("generation", "load", "driver")
-NAMES = (*AGAINST_PEERS, "transports", "workers", "memory", "verification", "coordinator", "scale")
+NAMES = (
+    *AGAINST_PEERS,
+    "transports",
+    "observing",
+    "workers",
+    "memory",
+    "verification",
+    "coordinator",
+    "scale",
+)
 COUNT = click.IntRange(min=1)
 
 
@@ -63,6 +72,7 @@ def main(names, **options):
     load          empty database to indexed tables, against EGenLoader and its scripts
     driver        CPU and rate, against tpce-mysql and sysbench
     transports    scheduling policy, plain transport and text statements; also on a busy host
+    observing     pressure.observe on against off
     workers       1, 2, 4 and 8 workers
     memory        a long run; one worker with 256 sessions
     verification  a repeat check in layout 1 against layout 2

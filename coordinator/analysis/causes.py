@@ -108,11 +108,15 @@ def bad_plan(window: WindowResult) -> Causes:
     flagged = [each for each in window.statements if each.plan_problem]
     if sum(each.time_share for each in flagged) < BAD_PLAN_SHARE:
         return
-    for each in flagged[:MOST_NAMED]:
+    by_problem: dict[str, list[StatementTime]] = {}
+    for each in flagged:
+        by_problem.setdefault(str(each.plan_problem).partition(" (")[0], []).append(each)
+    for each, *alike in list(by_problem.values())[:MOST_NAMED]:
+        more = f", like those of {counted(len(alike), 'other statement')}" * bool(alike)
         yield Diagnosis(
             "slow_statement",
-            f"{_cost(each)}. Its plan {each.plan_problem}. Check that table's indexes with SHOW "
-            "CREATE TABLE, and renew its statistics with ANALYZE TABLE.",
+            f"{_cost(each)}. Its plan {each.plan_problem}{more}. Check that table's indexes with "
+            "SHOW CREATE TABLE, and renew its statistics with ANALYZE TABLE.",
             each.id,
         )
 

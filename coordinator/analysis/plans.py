@@ -7,6 +7,8 @@ from coordinator.evidence.side_files import Plan
 
 # Every statement goes by a key, so a scan is wrong unless the table is too small to matter.
 MOST_SCANNED = 200
+# A scan in an index's order is estimated at the statement's LIMIT, however far it must go.
+_ALWAYS_LARGE = ("daily_market", "holding", "holding_history", "trade", "trade_history")
 MOST_SORTED = 10_000  # No statement sorts more than one account's or one sector's rows.
 
 
@@ -23,6 +25,8 @@ def problem_of(plan: Plan) -> str | None:
     for step in steps:
         if step.scans and step.rows > MOST_SCANNED:
             return f"scans all of {step.table} (about {step.rows:,} rows)"
+        if step.scans and step.key and step.table in _ALWAYS_LARGE:
+            return f"scans {step.table} in the order of {step.key}"
     for step in steps:
         if step.sorts and step.rows > MOST_SORTED:
             return f"sorts about {step.rows:,} rows of {step.table}"
@@ -63,7 +67,7 @@ def _mysql_steps(rows: list[dict[str, str]]) -> list[Step]:
             row["table"],
             row.get("key"),
             _count(row.get("rows", "")),
-            scans=row.get("type") in ("ALL", "index"),
+            scans=row.get("type") in ("ALL", "index", "hash_ALL", "hash_index"),
             sorts="Using filesort" in row.get("extra", ""),
         )
         for row in rows

@@ -20,13 +20,13 @@ def over_time(evidence: Evidence, line: Timeline) -> Markup:
         if any(value > 0 for _, values in series.values() for value in values):
             drawn[panel.title] = series
     all_axes = panels(*drawn, height_in=0.8)
-    for axes, series in zip(all_axes, drawn.values(), strict=True):
+    for axes, (title, series) in zip(all_axes, drawn.items(), strict=True):
         for (name, (times, values)), colour in zip(
             series.items(), (DARK, AMBER, RED), strict=False
         ):
-            axes.plot(times, values, color=colour, label=name)
+            axes.plot(times, values, color=colour, label=name, clip_on=False)
         known = (value for _, values in series.values() for value in values if not isnan(value))
-        from_zero(axes, "y", max(known, default=0), most_ticks=3)
+        from_zero(axes, "y", 90 if "%" in title else max(known, default=0), most_ticks=3)
         axes.set_xlim(0, line.length_s)
         axes.xaxis.set_major_formatter(lambda value, _: plain(value))
         mark_faults(axes, line, numbered=False)

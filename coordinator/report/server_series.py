@@ -43,7 +43,7 @@ PANELS = (
             "waiting for a lock": _level("lock_waiting"),
         },
     ),
-    Panel("Rows read a second", {"rows": _rate("rows_read")}),
+    Panel("Rows read a second, thousands", {"rows": _rate("rows_read", 0.001)}),
     Panel("Buffer pool misses a second", {"misses": _rate("buffer_pool_misses")}),
     Panel(
         "Log writes and flushes a second",

@@ -90,7 +90,7 @@ def _figures(samples: Histogram, fewest: int) -> list[float]:
     """
     if not (count := samples.count()):
         return []
-    capped = min(isqrt(fewest), (fewest - 1) // 2)
+    capped = min(isqrt(fewest), fewest // 2)
     cap_ms, p50_ms, p99_ms = samples.percentiles_ms(100 * (1 - capped / fewest), 50, 99)
     total_ms = sum(min(top_us / 1000, cap_ms) * times for top_us, times in samples.buckets())
     return [total_ms / count, p50_ms, p99_ms]

@@ -13,9 +13,7 @@ from coordinator.analysis.verdict import required_qps
 from coordinator.attempt.environment import Environment
 from coordinator.audit.durability import CommitLog
 from coordinator.audit.snapshot import Snapshot
-from coordinator.evidence.intervals import IntervalFile
-from coordinator.evidence.receipt import INTERVALS
-from coordinator.evidence.side_files import HISTOGRAMS, SideFiles
+from coordinator.evidence.side_files import HISTOGRAMS
 from coordinator.evidence.window import WindowResult
 from coordinator.fleet.fleet import TICK_S, Fleet
 from coordinator.observe.plans import PlanKeeper
@@ -25,6 +23,7 @@ from coordinator.run.commands import Events
 from coordinator.run.observation import Observation
 from coordinator.run.progress import ProgressLines
 from coordinator.run.result import Conditions, RunAudit, window_result
+from coordinator.run.run_files import RunFiles
 from coordinator.run.samples import Samples
 from coordinator.run.totals import FleetTotals
 from coordinator.run.window import WindowActivity
@@ -57,23 +56,19 @@ class WindowRunner:
         on_progress: Callable[[WindowResult], None],
     ) -> None:
         """`on_progress` is given the window under way now and then, and when it is cut short."""
-        self.env, self.target, self._fleet, self._folder = env, target, fleet, folder
+        self.env, self.target, self._fleet = env, target, fleet
         self.changed = False  # Whether this run has done anything to the server yet.
         self._on_progress = on_progress
         self._world = WorldKeeper(env, target, folder.name, fleet.record)
-        self._intervals: IntervalFile | None = None
-        self._files, self._plans = SideFiles(folder), PlanKeeper(target)
-        self._windows = self._seconds_written = 0
-        self._unix_start_s = 0.0
+        self._files, self._plans = RunFiles(folder), PlanKeeper(target)
+        self._windows = 0
 
     @property
     def workers(self) -> int:
         return len(self._fleet.server.ledger.deadlines) or expected_workers(self.env.scenario)
 
     def close(self) -> None:
-        with closing(self._files):
-            if self._intervals:
-                self._intervals.close()
+        self._files.close()
 
     def session_settings(self, pressure: PressureSettings, variables: Variables) -> SessionSettings:
         """Raises Refusal if the server can't hold the prepared statements that are asked for."""
@@ -118,7 +113,7 @@ class WindowRunner:
             ExitStack() as watching,
         ):
             window = self._open_window(pressure, sessions, commits)
-            observation = Observation(window, target.topology, self._files)
+            observation = Observation(window, target.topology, self._files.side)
             watching.callback(observation.close)
 
             def result(audit: RunAudit | str | None = None) -> WindowResult:
@@ -154,10 +149,11 @@ class WindowRunner:
                     window.measurement.settle_reported()
                 raise
             finally:
-                self._write_seconds(window, observation, to_the_end=True)
+                self._files.write_seconds(window)
+                observation.follow(self._files.unix_start_s, to_the_end=True)
                 with fleet.lock:
                     histograms = list(window.measurement.histograms())
-                self._files.add_lines(HISTOGRAMS, histograms)
+                self._files.side.add_lines(HISTOGRAMS, histograms)
                 self._on_progress(result())
             self._world.window_ended(window)
             if not window.closed_out:
@@ -195,7 +191,7 @@ class WindowRunner:
             earlier_windows=state.windows_since_baseline,
         )
         self._world.window_opens(plan)
-        self._seconds_written = 0
+        self._files.next_window()
         with self._fleet.lock:
             return WindowActivity(self._fleet.server, plan, start, commits.add)
 
@@ -227,7 +223,8 @@ class WindowRunner:
                 with self._fleet.lock:
                     window.move_writes(self.target.moved_writers)
                     done, lines = window.done, progress.new_lines()
-                self._write_seconds(window, observation)
+                self._files.write_seconds(window)
+                observation.follow(self._files.unix_start_s, to_the_end=False)
                 for line in lines:
                     console.say(line)
                 if time.monotonic() >= keep_at_s:
@@ -235,22 +232,6 @@ class WindowRunner:
                     keep()
                     pause_s = (time.thread_time() - cpu_s) / _SHARE_FOR_KEEPING
                     keep_at_s = time.monotonic() + max(KEEP_EVERY_S, pause_s)
-
-    def _write_seconds(
-        self, window: WindowState, observation: Observation, to_the_end: bool = False
-    ) -> None:
-        self._intervals = self._intervals or IntervalFile(self._folder / INTERVALS)
-        seconds = window.measurement.measured[self._seconds_written :]
-        if not self._seconds_written:
-            # By the wall clock, as a server's graphs are. Run time starts ahead of the set-up.
-            measured_s = (window.elapsed_s() or 0) - window.plan.warmup_s
-            self._unix_start_s = time.time() - measured_s
-        self._seconds_written += len(seconds)
-        self._intervals.add_seconds(seconds, self._unix_start_s)
-        by_type = window.measurement.unwritten[:]
-        del window.measurement.unwritten[: len(by_type)]
-        self._files.add_type_seconds(by_type, self._unix_start_s)
-        observation.follow(self._unix_start_s, to_the_end)
 
     def _audit(
         self, window: WindowState, pressure: PressureSettings, before: Snapshot, commits: CommitLog

@@ -21,6 +21,7 @@ class Proxy:
         self.flowing = threading.Event()  # Cleared, every connection hangs.
         self.flowing.set()
         self.idle_limit_s = None  # After so long without a request, a client is dropped.
+        self.delay_s = 0  # By which each request is held up.
         self._trap = None
         self._sockets = []
         self._lost_replies = set()
@@ -87,6 +88,8 @@ class Proxy:
                     if how == "never":
                         return
                     break
+                if self.delay_s:
+                    time.sleep(self.delay_s)
                 server.sendall(data)
         self.flowing.wait()
         _drop(server)

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from coordinator.attempt.console import Console
 from coordinator.evidence.codec import decode, document_of
+from coordinator.evidence.observation import MEANS, PEAKS, TOTALS
 from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.fleet.journal import Journal
 from coordinator.fleet.ledger import Ask, Expel, Offer, Open
@@ -71,6 +72,11 @@ def second(number, **fields):
     return {"second": number, **figures, "p50_ms": 1.5, "p99_ms": 23.4, "max_ms": 99.0} | fields
 
 
+def server_second(**fields):
+    figures = dict.fromkeys((*TOTALS, *MEANS, *PEAKS), 0) | {"own_running": 6, "rows_read": 900}
+    return {"window": 1, "second": 41, "address": "db:3306", "seconds": 1} | figures | fields
+
+
 def window(**fields):
     tally = {"count": 10, "statements": 140, "retries": 0, "errors": 0, "p50_ms": 1, "p99_ms": 2}
     return {
@@ -87,5 +93,6 @@ def window(**fields):
         "lost_workers": [],
         "measured": {kind.value: tally for kind in TransactionType},
         "overall": None,
+        "servers": [server_second()],
         "seconds": [second(number) for number in range(-30, 42)],
     } | fields

@@ -8,7 +8,7 @@ import pytest
 
 from coordinator.evidence.intervals import IntervalFile, Second, read_seconds
 from coordinator.run.figures import latency_of
-from coordinator.run.window_runner import WindowRunner
+from coordinator.run.run_files import RunFiles
 from shared.protocol.latency import Histogram
 
 
@@ -34,18 +34,17 @@ def test_the_last_column_is_the_start_of_the_second_in_utc(tmp_path):
 
 
 def test_a_window_is_placed_by_the_wall_clock_after_its_warm_up(tmp_path):
-    runner = object.__new__(WindowRunner)
-    runner._folder, runner._intervals, runner._seconds_written = tmp_path, None, 0
+    files = RunFiles(tmp_path)
     window = SimpleNamespace(
         plan=SimpleNamespace(warmup_s=30),
-        measurement=SimpleNamespace(measured=[Second(1, 0)]),
+        measurement=SimpleNamespace(measured=[Second(1, 0)], unwritten=[]),
         elapsed_s=lambda: 130,
     )
     before = time.time()
-    runner._write_seconds(window)
+    files.write_seconds(window)
     window.measurement.measured.append(Second(1, 1))
-    runner._write_seconds(window)
-    runner.close()
+    files.write_seconds(window)
+    files.close()
     rows = csv.DictReader((tmp_path / "intervals.csv").read_text().splitlines())
     first, second = (datetime.fromisoformat(row["time"]).timestamp() for row in rows)
     assert before - 0.001 <= first + 100 <= time.time()

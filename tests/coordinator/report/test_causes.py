@@ -1,0 +1,43 @@
+import pytest
+
+from coordinator.attempt.console import Console
+from coordinator.report.evidence import read_evidence
+from coordinator.report.terminal import show_summary
+from tests.coordinator.report.runs import MARKUP
+
+pytestmark = pytest.mark.full
+
+
+def summary_of(run, capsys):
+    show_summary(Console(stderr=False), read_evidence(run.folder))
+    return capsys.readouterr().out
+
+
+def test_a_costly_statement_opens_to_its_sql_and_another_clients_text_stays_text(run):
+    run.receipt["server_activity"]["others"] = [{"user": MARKUP, "sql": MARKUP}]
+    run.receipt["diagnosis"][0]["text"] = MARKUP
+    page = run.page()
+    assert "/* tipoc:" in page.says("causes")
+    assert page.part("causes").count("<details") >= 10
+    assert "Statements under way" in page.says("causes")
+    assert page.says("causes").count(MARKUP) == 3
+    assert "<script" not in page.html
+
+
+def test_a_ceiling_says_what_stopped_the_database(run, capsys):
+    run.stepped("ceiling", {1: 500, 2: 900, 4: 910, 8: 880})
+    for step in run.receipt["steps"]:
+        step["diagnosis"] = [{"code": "server_cpu", "text": f"Cause {step['concurrency']}."}]
+    assert "What stopped the database, at 4 sessions: Cause 4." in run.page().says("causes")
+    assert "At 4 sessions: Cause 4." in summary_of(run, capsys)
+
+
+def test_a_comparison_says_what_accounts_for_the_difference(run, capsys):
+    for pair in run.compared(gain=0.5).receipt["pairs"]:
+        slower = pair["b"]["statements"][0]
+        slower["mean_ms"] *= 100
+        pair["b"]["server_activity"]["rows_read"] *= 100
+    said = run.page().says("causes").partition("What accounts for the difference")[2]
+    assert f"A B {slower['id']} , ms" in said
+    assert "The server's rows read" in said
+    assert f"transaction:\n          {slower['id']} " in summary_of(run, capsys)

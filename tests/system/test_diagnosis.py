@@ -1,0 +1,210 @@
+"""Each planted fault is named first, and a healthy server is blamed for nothing."""
+
+import csv
+import json
+from contextlib import contextmanager
+
+import psutil
+import pytest
+from attrs import evolve
+
+from coordinator.evidence.side_files import SIDE_FILES
+from shared.db.connections import connect
+from shared.db.queries import query
+from tests.coordinator.guard.evidence import assert_honest
+from tests.support.cli import Tipoc
+from tests.support.fleets import newest_run, running, settings
+from tests.support.proxy import Proxy
+from tests.support.servers import SqlServer, global_settings, url_of
+from tests.system.planted import heavy_client, restarted_with, starving, useless_index
+
+pytestmark = pytest.mark.full
+
+FAULTS = {"slow_statement", "buffer_pool", "lock_wait", "other_load"}
+BY_ACCOUNT = ("trade_status.f1.trades", "customer_position.f2.history")
+
+
+@contextmanager
+def world_on(folder, kind, options=()):
+    with SqlServer(folder / "server", kind, options) as server:
+        endpoint = server.unused_database()
+        scenario = f"""
+            size = "30M"
+            target.url = "{url_of(endpoint)}"
+            pressure = {{warmup = 0, duration = 4, concurrency = 4}}
+            fleet.local_workers = 1"""
+        tipoc = Tipoc(folder, scenario)
+        tipoc.passes("init")
+        tipoc.passes("prepare")
+        tipoc.endpoint, tipoc.server = endpoint, server
+        yield tipoc
+        assert_honest(tipoc.root)
+
+
+@pytest.fixture(scope="module")
+def on_mariadb(tmp_path_factory):
+    with world_on(tmp_path_factory.mktemp("diagnosis"), "mariadb", ["--log-bin=log"]) as tipoc:
+        yield tipoc
+
+
+@pytest.fixture(scope="module")
+def on_mysql(tmp_path_factory):
+    with world_on(tmp_path_factory.mktemp("diagnosis"), "mysql") as tipoc:
+        yield tipoc
+
+
+@pytest.fixture(params=["on_mariadb", "on_mysql"])
+def on_either(request):
+    return request.getfixturevalue(request.param)
+
+
+def through(endpoint):
+    return settings(target__url=url_of(endpoint))
+
+
+def first_cause(receipt, code):
+    assert receipt["diagnosis"][0]["code"] == code, receipt["diagnosis"]
+    return receipt["diagnosis"][0]
+
+
+def rows_of(tipoc, name):
+    return list(csv.DictReader((newest_run(tipoc) / name).read_text().splitlines()))
+
+
+def lines_of(tipoc, name):
+    return [json.loads(line) for line in (newest_run(tipoc) / name).read_text().splitlines()]
+
+
+def test_ten_healthy_windows_name_no_fault(on_mariadb):
+    steps = [1, 2, 3, 4, 5, 6, 8, 10, 12, 16]
+    ramp = settings(pressure__mode="ramp", pressure__steps=steps, pressure__duration=2)
+    receipt = on_mariadb.passes("run", *ramp)
+    assert len(receipt["steps"]) == 10
+    for step in receipt["steps"]:
+        assert step["diagnosis"]
+        assert not FAULTS & {each["code"] for each in step["diagnosis"]}, step["diagnosis"]
+        assert not any(each["plan_problem"] for each in step["statements"])
+
+
+def test_one_session_is_too_few_and_its_evidence_adds_up(on_mariadb):
+    with running(on_mariadb, "run", *settings(pressure__concurrency=1)) as stage:
+        receipt = stage.receipt()
+    cause, statements = first_cause(receipt, "too_few_sessions"), receipt["statements"]
+    summary = stage.stderr.split("run passed")[0].splitlines()[-4:]
+    assert cause["text"] in summary[0]
+    assert all(each["id"] in line for each, line in zip(statements, summary[1:], strict=False))
+
+    shares = [each["time_share"] for each in statements]
+    assert shares == sorted(shares, reverse=True)
+    assert sum(shares) == pytest.approx(1, abs=0.01)
+    counts = {each["id"]: each["count"] for each in statements}
+    assert counts.pop("COMMIT") > 0
+    assert sum(counts.values()) == receipt["throughput"]["executed_statement_count"]
+    assert receipt["round_trip_ms"]["fastest"] > 0
+
+    activity, seconds = receipt["server_activity"], rows_of(on_mariadb, "server.csv")
+    assert activity["rows_read"] == sum(int(row["rows_read"]) for row in seconds) > 0
+    assert activity["server_cpu_ms"] > 0 < activity["observer_statements"]
+    assert activity["unreadable"] == []
+    run = newest_run(on_mariadb).relative_to(on_mariadb.root)
+    assert {f"{run}/{name}" for name in SIDE_FILES} <= set(receipt["files"])
+
+    by_second = rows_of(on_mariadb, "latency.csv")
+    for line in lines_of(on_mariadb, "histograms.jsonl"):
+        kind = line["transaction"]
+        in_seconds = sum(int(row["count"]) for row in by_second if row["transaction"] == kind)
+        assert sum(count for _, count in line["buckets"]) == in_seconds
+        assert line["max_us"] / 1000 == receipt["transactions"][kind]["latency_ms"]["max"]
+
+
+def test_with_observing_off_nothing_is_sent_or_said(on_mariadb):
+    with Proxy(on_mariadb.endpoint) as proxy:
+        off = settings(pressure__observe=False, pressure__duration=1)
+        receipt = on_mariadb.passes("run", *through(proxy.endpoint), *off)
+    sent = b"".join(proxy.requests)
+    assert b"/* tipoc:trade_status.f1.trades */ SELECT" in sent
+    assert b"tipoc:observer" not in sent
+    assert (receipt["statements"], receipt["diagnosis"], receipt["server_activity"]) == (
+        [],
+        [],
+        None,
+    )
+    assert not (newest_run(on_mariadb) / "server.csv").exists()
+
+
+def test_a_useless_index_on_trade(on_either):
+    with useless_index(on_either.endpoint, "trade", "i_t_ca_id_dts", "t_qty"):
+        receipt = on_either.passes("run")
+    statement = first_cause(receipt, "slow_statement")["statement"]
+    assert statement in BY_ACCOUNT
+    [plan] = [each for each in lines_of(on_either, "plans.jsonl") if each["id"] == statement]
+    assert "scans all of trade" in plan["problem"]
+    assert "t_ca_id = 4" in plan["sql"]
+    assert "Its plan scans all of trade" in (newest_run(on_either) / "report.html").read_text()
+
+
+def test_a_useless_index_on_holding_history(on_mariadb):
+    with useless_index(on_mariadb.endpoint, "holding_history", "i_hh_t_id", "hh_after_qty"):
+        receipt = on_mariadb.passes("run")
+    assert first_cause(receipt, "slow_statement")["statement"] == "trade_lookup.f4.lots"
+
+
+def test_a_useless_index_on_daily_market_with_only_the_seven_privileges(on_mariadb):
+    endpoint = evolve(on_mariadb.endpoint, user="modest")
+    with connect(on_mariadb.endpoint) as admin:
+        query(admin, "CREATE USER modest@'127.0.0.1'")
+        seven = "SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP"
+        query(admin, f"GRANT {seven} ON {endpoint.database}.* TO modest@'127.0.0.1'")
+    with useless_index(on_mariadb.endpoint, "daily_market", "i_dm_s_symb_date", "dm_vol"):
+        receipt = on_mariadb.passes("run", *through(endpoint))
+    assert first_cause(receipt, "slow_statement")["statement"] == "security_detail.f1.daily"
+    grants = {x["what"]: x["grant"] for x in receipt["server_activity"]["unreadable"]}
+    assert grants["who blocks whom"] == "GRANT PROCESS ON *.*"
+
+
+def test_another_client_that_holds_the_brokers(on_either):
+    with running(on_either, "run", *settings(pressure__duration=10)) as stage:
+        stage.until_second(1)
+        with connect(on_either.endpoint) as other:
+            query(other, "BEGIN")
+            query(other, "SELECT b_id FROM broker FOR UPDATE")
+            session, live = other.thread_id(), stage.until_second(8)["window"]["servers"][0]
+        receipt = stage.receipt()
+    cause = first_cause(receipt, "lock_wait")
+    assert f"another client (session {session}," in cause["text"]
+    assert cause["statement"] == "trade_result.f5.broker"
+    assert live["blocker"]["session"] == session
+    assert [stall["cause"] for stall in receipt["stalls"]] == ["lock_wait"]
+
+
+def test_slow_commits(on_mariadb):
+    waiting = {"binlog_commit_wait_count": 100, "binlog_commit_wait_usec": 50_000}
+    with global_settings(on_mariadb.server, **waiting):
+        first_cause(on_mariadb.passes("run"), "commit_flush")
+
+
+def test_a_delay_in_a_proxy(on_mariadb):
+    with Proxy(on_mariadb.endpoint) as proxy:
+        proxy.delay_s = 0.005
+        first_cause(on_mariadb.passes("run", *through(proxy.endpoint)), "network")
+
+
+def test_a_heavy_foreign_client_whose_literals_stay_out(on_mariadb):
+    with heavy_client(on_mariadb.endpoint, "4111-card"):
+        receipt = on_mariadb.passes("run")
+    assert "SELECT COUNT(*) FROM security" in first_cause(receipt, "other_load")["text"]
+    assert not [x for x in newest_run(on_mariadb).iterdir() if b"4111-c" in x.read_bytes()]
+
+
+def test_a_starved_worker(on_mariadb):
+    with running(on_mariadb, "run", *settings(pressure__warmup=1)) as stage:
+        workers = [psutil.Process(each["pid"]) for each in stage.until_second(0.1)["workers"]]
+        with starving(workers):
+            stage.until(lambda seen: not seen["window"] or seen["window"]["elapsed_s"] > 5)
+        first_cause(stage.receipt(), "driver")
+
+
+def test_a_small_buffer_pool(on_either):
+    with restarted_with(on_either.server, "--innodb-buffer-pool-size=8M"):
+        receipt = on_either.passes("run")
+    assert "innodb_buffer_pool_size" in first_cause(receipt, "buffer_pool")["text"]
