@@ -58,7 +58,7 @@ def test_a_planned_switchover_is_an_outage_that_loses_nothing(pair):
     assert len(as_root(replica, ORDERS)) > len(as_root(primary, ORDERS))
     assert "&lt;b&gt;switch" in (newest_run(tipoc) / "report.html").read_text()
     assert_valid(tipoc.root)
-    tipoc.passes("cleanup")
+    tipoc.passes("cleanup", *settings(pressure__duration=10))
 
 
 def test_a_crash_and_promotion_counts_the_commits_that_the_replica_never_got(pair):

@@ -61,7 +61,7 @@ def test_a_listener_without_its_key_is_refused(prepared, monkeypatch):
     assert "TIPOC_FLEET_KEY" in prepared.refuses("run", *fleet)
 
 
-def test_one_key_for_both_doors_is_refused(prepared, monkeypatch):
+def test_one_key_for_both_listeners_is_refused(prepared, monkeypatch):
     monkeypatch.setitem(prepared.env, "TIPOC_MONITOR_KEY", FLEET_KEY)
     fleet = settings(fleet__listen=tcp(), fleet__expect_workers=1, fleet__monitor_listen=tcp())
     assert "different values" in prepared.refuses("run", *fleet)

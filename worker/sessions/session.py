@@ -79,7 +79,7 @@ class Session:
         self._must_move = False  # To another front end, once its job is done.
         self._trip: Sequence[Call] = ()
         self._sent_s = inf  # When that trip left, while it awaits its reply.
-        self._idle_since_s = 0.0  # Run time.
+        self._idle_since_s = 0.0  # Not run time, which jumps when the window gets its start.
         self._failures = 0  # Since a job last ended.
         self._lost_on: FrontEnd | None = None  # Where a connection of this slot may linger.
         self._doubt_on: FrontEnd | None = None  # Where the COMMIT in doubt was sent.
@@ -125,7 +125,7 @@ class Session:
             if self._must_move or self._front_end.down:
                 # An idle session would learn of an outage only at its next job, perhaps long after.
                 self._move()
-            elif context.clock.elapsed_s() - self._idle_since_s > context.settings.keepalive_s:
+            elif now_s - self._idle_since_s > context.settings.keepalive_s:
                 self._keep_alive(self.channel, now_s)
 
     def _give_up_waiting(self, waited_s: float) -> None:
@@ -148,7 +148,7 @@ class Session:
         return self._become_idle()
 
     def _become_idle(self) -> None:
-        self._idle_since_s = self._context.clock.elapsed_s()
+        self._idle_since_s = monotonic()
         self._lane.idle.append(self)
 
     def _advance(self, reply: Reply | None) -> None:
@@ -182,7 +182,8 @@ class Session:
 
     def _finish(self, job: Job) -> None:
         context = self._context
-        job.ended_s = self._idle_since_s = context.clock.elapsed_s()
+        self._idle_since_s = now_s = monotonic()
+        job.ended_s = now_s - context.clock.zero_s
         self.job = self._steps = None
         self._sent_s = inf
         if self._failures and self.channel:

@@ -34,7 +34,7 @@ def test_a_real_run_writes_its_report_quietly_and_names_it_last(real):
     assert not re.search("tpsE|certified|Evolved world", page.text)
     assert page.html.count("<svg") == 4
     order = receipt["transactions"]["trade_order"]
-    latencies = (order["latency_ms"][name] for name in ("p50", "p90", "p99", "max"))
+    latencies = (order["latency_ms"][name] for name in ("p50", "p90", "p95", "p99", "p999"))
     cells = [formats.whole(order["count"]), *map(formats.figure, latencies)]
     assert f"Trade-Order {' '.join(cells)}" in page.says("transactions")
 
@@ -65,6 +65,7 @@ def test_a_window_that_never_began_has_no_figures(run):
     receipt |= with_failure("No session opened.") | {"audit": [], "workers": []}
     receipt["throughput"] |= {"executed_statement_count": 0, "statement_qps": 0}
     receipt["temporal_closeout"] |= {"complete": False, "rules": []}
+    run.rows = []
     page = run.page()
     assert "has no figures. No session opened." in page.says("verdict")
     assert "No window was audited" in page.says("audit")

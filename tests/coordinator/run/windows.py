@@ -65,7 +65,7 @@ def report(fleet_server, worker, latencies_s, final=False):
         for second, latency_s in latencies_s.items()
     ]
     status = WindowStatus(
-        1, 0, False, final, None, 0, 0, 0, 0, OrderStream().batch(), {}, intervals
+        1, 0, False, final, None, 0, 0, 0, 0, OrderStream().batch(), intervals=intervals
     )
     fleet_server.answer(Hello(worker, "host", 1, "build"), local=True)
     fleet_server.answer(Sync(worker, window=status), local=True)

@@ -52,7 +52,7 @@ def test_a_commit_in_doubt_is_settled_by_looking(bank, proxy, open_rig, how, rer
     assert (job.status, job.outcome, job.retries) == (JobStatus.DONE, "paid", reruns)
     assert job.statements == 2
     assert rig.engine.statement_counts()[ADD.id] == (1, 1)
-    assert kinds(rig) == [BEGAN, ENDED]
+    assert (kinds(rig), rig.engine.reconnects) == ([], 1), "one lost connection is no outage"
     assert bank.state() == PAID_ONCE
 
 
@@ -82,7 +82,7 @@ def test_closing_with_a_commit_in_doubt_says_unknown(proxy, open_rig):
     rig = open_rig(proxy.endpoint)
     cut_commit(proxy, rig, "after")
     rig.waiting.append(job := deposit(1))
-    rig.until(lambda: rig.events)
+    rig.until(lambda: job.problem)
     rig.engine.close()
     assert (rig.ended[-1], job.status) == (job, JobStatus.UNKNOWN)
 
@@ -96,7 +96,7 @@ def test_an_unavailable_cluster_is_an_outage_and_not_a_blocked_statement(bank, o
         END IF""")
     rig = open_rig()
     assert rig.run(deposit(1)).status is JobStatus.DONE
-    assert kinds(rig) == [BEGAN, ENDED]
+    assert kinds(rig) == [BEGAN, ENDED, EventKind.FIRST_COMMIT]
     assert "Region is unavailable" in rig.events[0].problem
     assert bank.state() == PAID_ONCE
 
@@ -119,7 +119,7 @@ def test_jobs_survive_a_restart_and_sessions_come_back_with_their_settings(tmp_p
             with rig:
                 assert rig.run(job_of([wait(), BALANCE(1)])).outcome == [[(77,)], [(100,)]]
                 assert (job.status, job.retries) == (JobStatus.DONE, 1)
-                assert kinds(rig) == [BEGAN, ENDED]
+                assert kinds(rig) == [BEGAN, ENDED, EventKind.FIRST_COMMIT]
                 assert job.started_s < rig.events[0].at_s < rig.events[1].at_s < job.ended_s
         for holder in holders:
             holder.close()

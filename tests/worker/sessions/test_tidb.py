@@ -10,7 +10,7 @@ from shared.db.topology import Topology
 from tests.standins.tidb import Tidb
 from tests.support.sessions import Rig
 from tests.worker.sessions.bank import FORMS, Bank, deposit
-from worker.sessions.engine import EventKind, JobStatus
+from worker.sessions.engine import JobStatus
 
 NAMED = "SELECT ID FROM information_schema.CLUSTER_PROCESSLIST WHERE SESSION_ALIAS LIKE 'tipoc-%'"
 
@@ -31,5 +31,5 @@ def test_sessions_are_ended_by_their_alias_and_come_back(mariadb, tmp_path, form
         )
         assert query(watcher, NAMED) == []
         assert rig.run(deposit(2)).status is JobStatus.DONE
-        assert rig.events[0].kind is EventKind.OUTAGE_BEGAN
+        assert (rig.events, rig.engine.reconnects > 0) == ([], True)
         assert bank.state() == ([2, 0, 0], [1, 2])

@@ -32,7 +32,7 @@ def test_only_catalog_statements_of_jobs_that_end_as_intended_count(bank, open_r
         (JobStatus.DONE, 2, "paid"),
         (JobStatus.DONE, 3, [[(100,)], [(0,)]]),
         (JobStatus.DONE, 2, ROLLBACK),
-        (JobStatus.ERROR, 0, None),
+        (JobStatus.WRONG_ANSWER, 0, None),
         (JobStatus.DONE, 1, [[(0,)]]),
     ]
     assert jobs[3].problem == f"{BALANCE.id}: 0 rows, where at least 1 were expected."
