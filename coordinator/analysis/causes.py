@@ -131,8 +131,8 @@ def dominant_statement(window: WindowResult) -> Causes:
 
 def other_load(window: WindowResult) -> Causes:
     server, ours = _server(window), window.throughput.executed_statement_count
-    facts = []
-    if (running := server.other_running or 0) >= OTHERS_RUNNING and server.others[0].seconds > 1:
+    facts, seen = [], sum(each.seconds for each in server.others)
+    if (running := server.other_running or 0) >= OTHERS_RUNNING and seen > 1:
         first = server.others[0]
         facts.append(
             f"Other clients had {running:.1f} statements running on average, such as "

@@ -13,6 +13,9 @@ from shared.protocol.latency import Histogram
 from shared.protocol.timings import Timings
 from shared.workload.statements import COMMIT
 
+QUICK_MS = 0.25  # Far less than a time slice, so that few executions wait at all.
+LONGEST_WAIT_FOR_A_CORE_MS = 50
+
 
 class FleetTimings:
     def __init__(self, reports: Iterable[Timings]) -> None:
@@ -25,6 +28,9 @@ class FleetTimings:
         self._fastest_s: list[float] = []
         for report in reports:
             self._add(report)
+        self._means_ms = _means_ms(
+            {id: x for id, x in self._samples.items() if x.parts and id != COMMIT}
+        )
 
     def _add(self, report: Timings) -> None:
         commits = report.commits.count()
@@ -59,15 +65,12 @@ class FleetTimings:
 
     def _statement(self, id: str, plan: Plan | None) -> StatementTime:
         samples = self._samples[id]
-        times = _figures(samples, samples.count())
-        way = self._transit if self._transit.parts else self._round_trips
-        if id == COMMIT and way.parts:
-            # Nothing may share its trip, so it is timed by the driver, less the way there and back.
-            fewest = min(samples.count(), way.count())
-            mean, p50, _ = _figures(way, fewest)
-            whole = _figures(samples, fewest)
-            times = [max(0, x - less) for x, less in zip(whole, (mean, p50, p50), strict=True)]
-        mean_ms, p50_ms, p99_ms = [round(x, 4) for x in times] or (None, None, None)
+        times: tuple[float, ...] = ()
+        if id in self._means_ms:
+            times = self._means_ms[id], *samples.percentiles_ms(50, 99)
+        elif samples.parts:
+            times = self._of_commits(samples)
+        mean_ms, p50_ms, p99_ms = [round(max(0, x), 4) for x in times] or (None, None, None)
         return StatementTime(
             id=id,
             count=self._counts[id],
@@ -81,16 +84,41 @@ class FleetTimings:
             plan_change=plan.change if plan else None,
         )
 
+    def _of_commits(self, samples: Histogram) -> tuple[float, ...]:
+        """Nothing may share COMMIT's trip, so the driver times it, less the way there and back."""
+        way = self._transit if self._transit.parts else self._round_trips
+        fewest = min(samples.count(), way.count() or samples.count())
+        mean_ms, way_ms = (_mean_ms(each, _cap_ms(each, fewest)) for each in (samples, way))
+        usual_way_ms = way.percentile_ms(50) or 0
+        return mean_ms - way_ms, *(x - usual_way_ms for x in samples.percentiles_ms(50, 99))
 
-def _figures(samples: Histogram, fewest: int) -> list[float]:
-    """The mean, p50 and p99, or nothing.
 
-    On a busy server, one wait for a core would decide the mean of a small sample. So the slowest
-    few count as much as the next: 5 of 25, and 100 of 10,000.
+def _means_ms(samples: Mapping[str, Histogram]) -> dict[str, float]:
+    """On a busy server, one wait for a core would decide the mean of a small sample.
+
+    Such waits strike any statement. So each one's slowest samples are capped, and what that takes
+    off is shared out again, among the quick statements and among the others.
     """
-    if not (count := samples.count()):
-        return []
-    capped = min(isqrt(fewest), fewest // 2)
-    cap_ms, p50_ms, p99_ms = samples.percentiles_ms(100 * (1 - capped / fewest), 50, 99)
-    total_ms = sum(min(top_us / 1000, cap_ms) * times for top_us, times in samples.buckets())
-    return [total_ms / count, p50_ms, p99_ms]
+    means: dict[str, float] = {}
+    quick = {id for id, each in samples.items() if (each.percentile_ms(50) or 0) < QUICK_MS}
+    for group in (quick, samples.keys() - quick):
+        capped_ms = whole_ms = 0.0
+        for id in group:
+            each, count = samples[id], samples[id].count()
+            cap_ms = _cap_ms(each, count)
+            means[id] = _mean_ms(each, cap_ms)
+            capped_ms += count * means[id]
+            whole_ms += count * _mean_ms(each, cap_ms + LONGEST_WAIT_FOR_A_CORE_MS)
+        means |= {id: means[id] * whole_ms / capped_ms for id in group if capped_ms}
+    return means
+
+
+def _cap_ms(samples: Histogram, fewest: int) -> float:
+    """It leaves the slowest few above it: 5 of 25, and 100 of 10,000."""
+    return samples.percentile_ms(100 * (1 - min(isqrt(fewest), fewest // 2) / fewest)) or 0
+
+
+def _mean_ms(samples: Histogram, cap_ms: float) -> float:
+    buckets = samples.buckets() if samples.parts else []
+    total_ms = sum(min(top_us / 1000, cap_ms) * count for top_us, count in buckets)
+    return total_ms / max(1, sum(count for _, count in buckets))

@@ -118,7 +118,8 @@ class StatementTimer:
         self._examples.update(trip.calls)
         for (statement, _), seconds in zip(trip.calls[trip.first :], times_s, strict=False):
             self._new[statement.id].append(max(0, seconds - overhead_s))
-        first, took_s = trip.calls[0][0], sum(times_s) + READING_S
+        first = trip.calls[0][0]
+        took_s = sum(times_s) * len(trip.calls) / len(times_s) + READING_S
         gap, before_s = self._last.get(first, (1, took_s))
         # The faster of two, so that one wait for a lock brings no flood of samples.
         affordable = READING_S * (len(times_s) + 3) / (SHARE_FOR_READINGS * min(took_s, before_s))
