@@ -1,5 +1,6 @@
 """Asks for each statement's plan, with real inputs, once a window's measured seconds are over."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from time import monotonic
@@ -12,7 +13,7 @@ from coordinator.analysis.plans import change_between, problem_of
 from coordinator.evidence.side_files import Plan
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
-from shared.base.errors import Failure
+from shared.base.redaction import redact
 from shared.db.connections import error_text
 from shared.db.queries import query, query_named
 from shared.db.session_settings import SessionSettings
@@ -20,6 +21,7 @@ from shared.workload.statements import marked
 
 PATIENCE_S = 5  # For one plan, which may have to wait for a lock.
 ALL_WITHIN_S = 30
+_log = logging.getLogger(__name__)
 
 
 class PlanKeeper:
@@ -44,8 +46,9 @@ class PlanKeeper:
                         query(connection, f"SET SESSION {name} = %s", [value])
                 for plan in self._explained(connection, list(plans.values())):
                     plans[plan.id] = plan
-        except (MySQLdb.Error, Failure) as error:
-            reason = error_text(error) if isinstance(error, MySQLdb.Error) else str(error)
+        except Exception as error:  # Whatever a server answers, it may not fail the run.
+            _log.info("plans", exc_info=not isinstance(error, MySQLdb.Error))
+            reason = error_text(error) if isinstance(error, MySQLdb.Error) else redact(str(error))
         new = []
         for id, plan in plans.items():
             last = self._last.get(id)

@@ -40,6 +40,7 @@ def test_a_server_that_freezes_past_the_end_is_a_stall_with_its_whole_latency(pr
     assert receipt["all_transactions"]["latency_ms"]["max"] == pytest.approx(20_000, rel=0.15)
     assert receipt["ended_late"]["max_ms"] == receipt["all_transactions"]["latency_ms"]["max"]
     assert receipt["outages"] == []
+    assert "did not answer the observer" in receipt["diagnosis"][0]["text"]
     last = intervals(prepared)[-1]
     assert int(last["in_flight"]) >= receipt["concurrency"]
     assert float(last["oldest_in_flight_ms"]) > 9000

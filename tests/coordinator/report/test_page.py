@@ -32,7 +32,7 @@ def test_a_real_run_writes_its_report_quietly_and_names_it_last(real):
     ):
         assert said in page.text
     assert not re.search("tpsE|certified|Evolved world", page.text)
-    assert page.html.count("<svg") == 4
+    assert page.html.count("<svg") == 5
     order = receipt["transactions"]["trade_order"]
     latencies = (order["latency_ms"][name] for name in ("p50", "p90", "p95", "p99", "p999"))
     cells = [formats.whole(order["count"]), *map(formats.figure, latencies)]
