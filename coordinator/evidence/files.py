@@ -22,6 +22,7 @@ Document = Mapping[str, object]
 
 FORMAT_VERSION = 1
 _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.ENOTTY, errno.EOPNOTSUPP)
+_SMALL_BYTES = 2**20
 _JSON_STYLE = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
 
 
@@ -94,6 +95,14 @@ def _most_bytes(path: Path) -> int:
     return limits.receipt_bytes({})
 
 
+def _is_shallow(document: Any) -> bool:
+    """Indentation shows the depth, several times faster than a walk. False leaves it open."""
+    with suppress(orjson.JSONEncodeError):
+        deep = b"\n" + b"  " * (limits.MOST_NESTING - 1)
+        return deep not in orjson.dumps(document, option=orjson.OPT_INDENT_2)
+    return False
+
+
 def _decoded(path: Path) -> Any:
     if path.exists() and not path.is_file():
         raise Refusal(f"{path} is not a file. Put back a good copy.")
@@ -104,7 +113,7 @@ def _decoded(path: Path) -> Any:
         )
     with suppress(RecursionError):
         document = msgspec.json.decode(path.read_bytes())  # Unlike orjson, it raises MemoryError.
-        if not limits.nests_too_deeply(document):
+        if (size < _SMALL_BYTES and _is_shallow(document)) or not limits.nests_too_deeply(document):
             return document
     raise Refusal(f"{path} nests its values over {limits.MOST_NESTING} deep. Put back a good copy.")
 

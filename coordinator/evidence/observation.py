@@ -109,6 +109,7 @@ class ServerSecond(ServerFigures):
     window: Count
     second: int
     address: str
+    long_statements: list[str] = Factory(list)  # The id of each that had run for 2 s or more.
     blocker: Blocker | None = None
     others: list[OtherStatement] = Factory(list)
 

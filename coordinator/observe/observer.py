@@ -116,6 +116,7 @@ class Observer:
             address=self.address,
             seconds=round(at_s - before_s, 3),
             longest_statement=reading.longest_statement,
+            long_statements=reading.long_statements,
             blocker=reading.blocker,
             others=reading.others,
             **figures_between(before, reading),

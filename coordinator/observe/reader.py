@@ -28,11 +28,13 @@ class Reading:
     counters: dict[str, int] = Factory(dict)  # Since the server started.
     gauges: dict[str, float] = Factory(dict)
     longest_statement: str | None = None
+    long_statements: list[str] = Factory(list)
     blocker: Blocker | None = None
     others: list[OtherStatement] = Factory(list)
 
     def add_sessions(self, running: Running, row_lock_waits: int | None) -> None:
         self.longest_statement, self.others = running.longest, running.others
+        self.long_statements = running.long
         self.gauges |= {
             "own_running": running.own,
             "other_running": len(running.others),

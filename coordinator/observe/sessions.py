@@ -49,6 +49,7 @@ class Running:
     own: int
     longest: str | None  # The id of tipoc's statement that has run longest.
     longest_s: int
+    long: list[str]  # The ids of all that have run long.
     table_lock_waits: int
     others: list[OtherStatement]
 
@@ -81,7 +82,8 @@ def running_in(processes: Iterable[Process], database: str) -> Running:
         ):
             others.append(OtherStatement(user=each.user, sql=without_literals(each.sql)))
     longest_s, longest = max(own) if own else (0, None)
-    return Running(len(own), longest, longest_s, table_lock_waits, others)
+    long = [id for seconds, id in own if seconds >= LONG_S]
+    return Running(len(own), longest, longest_s, long, table_lock_waits, others)
 
 
 def first_blocker(

@@ -22,6 +22,7 @@ _MOST_KEPT = 200
 class ServerTotals:
     def __init__(self, seconds: Iterable[ServerSecond] = ()) -> None:
         self.readings = 0
+        self.long_statements: Counter[str] = Counter()
         self._seconds: dict[str, float] = {}  # By address.
         self._sums: dict[str, float] = {}
         self._counts: Counter[str] = Counter()
@@ -34,6 +35,7 @@ class ServerTotals:
 
     def add(self, second: ServerSecond) -> None:
         self.readings += 1
+        self.long_statements.update(second.long_statements)
         self._seconds[second.address] = self._seconds.get(second.address, 0) + second.seconds
         if (second.longest_statement_s or 0) > self._peaks.get("longest_statement_s", 0):
             self._longest = second.longest_statement

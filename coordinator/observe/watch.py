@@ -53,6 +53,11 @@ class ServerWatch:
         counted = {each.address for each in self._topology.writers}
         return sum(each.selects for each in self._observers if each.address in counted)
 
+    @property
+    def long_waits_s(self) -> dict[str, float]:
+        """By id: the time that executions went on taking once they had run long."""
+        return {id: n * self._every_s for id, n in self._totals.long_statements.items()}
+
     def take(
         self, measured: Sequence[Second], writers: Collection[str] | None, to_the_end: bool
     ) -> list[ServerSecond]:

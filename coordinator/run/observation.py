@@ -42,7 +42,7 @@ class Observation:
 
     def explain(self, keeper: PlanKeeper) -> None:
         timings, plan = self._fleet_timings(), self._window.plan
-        costliest = [each.id for each in timings.statements({})]
+        costliest = [each.id for each in timings.statements({}, {})]
         if examples := {id: timings.examples[id] for id in costliest if id in timings.examples}:
             self._plans, new = keeper.explain(plan.number, examples, plan.sessions)
             self._files.add_lines(PLANS, new)
@@ -59,7 +59,7 @@ class Observation:
         return diagnosed(
             evolve(
                 result,
-                statements=timings.statements(self._plans),
+                statements=timings.statements(self._plans, self._watch.long_waits_s),
                 round_trip_ms=timings.round_trip(),
                 round_trips=timings.trips,
                 server_activity=activity,

@@ -14,6 +14,7 @@ from shared.protocol.timings import Timings
 from shared.workload.statements import COMMIT
 
 QUICK_MS = 0.25  # Far less than a time slice, so that few executions wait at all.
+USUALLY_LONG_MS = 500  # The sample of such a statement holds its long executions.
 LONGEST_WAIT_FOR_A_CORE_MS = 50
 
 
@@ -53,9 +54,13 @@ class FleetTimings:
         p50, p99 = map(self._round_trips.percentile_ms, (50, 99))
         return RoundTrip(fastest=round(1000 * median(self._fastest_s), 3), p50=p50, p99=p99)
 
-    def statements(self, plans: Mapping[str, Plan]) -> list[StatementTime]:
-        """Largest share first."""
-        found = [self._statement(id, plans.get(id)) for id in +self._counts]
+    def statements(
+        self, plans: Mapping[str, Plan], long_waits_s: Mapping[str, float]
+    ) -> list[StatementTime]:
+        """Largest share first. A sample misses rare, long waits, so the observer gives those."""
+        found = [
+            self._statement(id, plans.get(id), long_waits_s.get(id, 0)) for id in +self._counts
+        ]
         total_ms = sum(each.count * (each.mean_ms or 0) for each in found) or 1
         found = [
             evolve(each, time_share=round(each.count * (each.mean_ms or 0) / total_ms, 5))
@@ -63,14 +68,17 @@ class FleetTimings:
         ]
         return sorted(found, key=lambda each: (-each.time_share, each.id))
 
-    def _statement(self, id: str, plan: Plan | None) -> StatementTime:
+    def _statement(self, id: str, plan: Plan | None, long_wait_s: float) -> StatementTime:
         samples = self._samples[id]
         times: tuple[float, ...] = ()
         if id in self._means_ms:
-            times = self._means_ms[id], *samples.percentiles_ms(50, 99)
+            typical_ms, high_ms = samples.percentiles_ms(50, 99)
+            times = min(self._means_ms[id], high_ms), typical_ms, high_ms
         elif samples.parts:
             times = self._of_commits(samples)
         mean_ms, p50_ms, p99_ms = [round(max(0, x), 4) for x in times] or (None, None, None)
+        if long_wait_s and (p50_ms or 0) < USUALLY_LONG_MS:
+            mean_ms = round((mean_ms or 0) + 1000 * long_wait_s / self._counts[id], 4)
         return StatementTime(
             id=id,
             count=self._counts[id],

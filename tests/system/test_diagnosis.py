@@ -173,6 +173,7 @@ def test_another_client_that_holds_the_brokers(on_either):
     cause = first_cause(receipt, "lock_wait")
     assert f"another client (session {session}," in cause["text"]
     assert cause["statement"] == "trade_result.f5.broker"
+    assert cause["statement"] in [each["id"] for each in receipt["statements"][:3]]
     assert live["blocker"]["session"] == session
     assert [stall["cause"] for stall in receipt["stalls"]] == ["lock_wait"]
 
