@@ -44,12 +44,12 @@ def test_the_installation_is_read_only_to_this_user(shell):
 
 @pytest.mark.timeout(600)
 def test_the_quick_start_passes_with_monitor_guard_and_report(shell):
-    [commands] = re.findall(r"```sh\n(echo .*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    root = shell.home / "runs" / "trial" / "attempt-0001"
+    [commands] = re.findall(r"```sh\n(tipoc init.*?)```", (ROOT / "README.md").read_text(), re.S)
+    root = shell.home / "runs" / "tipoc" / "attempt-0001"
 
     def snapshot():
         assert stages.poll() is None, stages.communicate()[1]
-        once = shell("tipoc-monitor --attempt-root runs/trial/attempt-0001 --json --once")
+        once = shell("tipoc-monitor --attempt-root runs/tipoc/attempt-0001 --json --once")
         seen = json.loads(once.communicate()[0] or "{}")
         return seen.get("leases") and seen
 

@@ -182,8 +182,7 @@ class Session:
 
     def _finish(self, job: Job) -> None:
         context = self._context
-        self._idle_since_s = now_s = monotonic()
-        job.ended_s = now_s - context.clock.zero_s
+        job.ended_s, self._idle_since_s = context.clock.elapsed_s(), monotonic()
         self.job = self._steps = None
         self._sent_s = inf
         if self._failures and self.channel:
