@@ -4,7 +4,7 @@ name: tipoc
 
 x-tipoc: &tipoc
   image: tipoc:0.1.0
-  build: {context: ../.., dockerfile: deploy/Dockerfile}
+  pull_policy: never  # "ready" builds it. Several builds of one tag would collide.
   init: true
 
 x-stage: &stage
@@ -54,7 +54,7 @@ services:
     restart: on-failure
 
   minio:
-    image: ${MINIO_IMAGE:-minio/minio:RELEASE.2025-01-20T14-49-07Z}
+    build: {context: ., dockerfile: minio.Dockerfile}
     # On a single drive, a folder is a bucket.
     entrypoint: [sh, -c, mkdir -p data/tipoc && exec minio server data --address :9000]
     working_dir: /minio
@@ -65,6 +65,7 @@ services:
 
   ready:
     <<: *tipoc
+    build: {context: ../.., dockerfile: deploy/Dockerfile}
     command:
       - timeout
       - "300"

@@ -54,6 +54,15 @@ def test_the_workers_dial_the_stages_and_no_secret_is_on_a_command_line(folder):
     assert not any(secret in commands for secret in SECRETS.values())
 
 
+def test_each_image_is_built_by_one_service_and_never_pulled_instead(folder):
+    services = services_in(folder)
+    ours = {name: each for name, each in services.items() if "tipoc:" in each.get("image", "")}
+    assert [name for name, each in ours.items() if "build" in each] == ["ready"]
+    assert {each["pull_policy"] for each in ours.values()} == {"never"}
+    assert "image" not in services["minio"]
+    assert "minio-server" in (folder / services["minio"]["build"]["dockerfile"]).read_text()
+
+
 def test_the_init_command_takes_the_scenario(folder):
     _, *arguments = services_in(folder)["init"]["command"]
     env = os.environ | {"PYTHONPATH": str(ROOT)}
