@@ -8,7 +8,7 @@ import click
 
 from coordinator.evidence.stage_names import StageName
 from coordinator.stages.invocation import Invocation
-from shared.base.command_line import DiscreetGroup, Folder
+from shared.base.command_line import DiscreetGroup, Folder, version_option
 
 _STAGES: dict[StageName, tuple[str, str, tuple[str, ...]]] = {
     "init": (
@@ -59,7 +59,7 @@ class _InStageOrder(DiscreetGroup):
     epilog=_EPILOG,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(package_name="tipoc", message="tipoc %(version)s")
+@version_option("tipoc")
 def tipoc() -> None:
     """A TPC-E-derived securities benchmark for TiDB, MySQL and MariaDB, in four stages."""
 

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from shared.base.command_line import DiscreetCommand
+from shared.base.command_line import DiscreetCommand, version_option
 from shared.base.errors import Refusal, TipocError
 
 MAX_PROCESSES = 1024
@@ -24,7 +24,7 @@ MAX_PROCESSES = 1024
     metavar="N",
     help="Worker processes to run. Default: one for each usable core.",
 )
-@click.version_option(package_name="tipoc")
+@version_option("tipoc-worker")
 def main(coordinator: str, processes: int | None) -> None:
     """Lend this machine: wait for a coordinator, and serve it stage after stage.
 

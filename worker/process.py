@@ -5,7 +5,7 @@ import logging
 import sys
 from contextlib import closing
 
-from shared.base.errors import TipocError
+from shared.base.errors import Refusal, TipocError
 from shared.base.host import raise_open_file_limit
 from shared.base.redaction import RedactingFormatter
 from shared.protocol.caller import Caller
@@ -20,15 +20,21 @@ from worker.task_runner import run_task
 log = logging.getLogger(__name__)
 
 
-def serve(address: str, stop: StopRequest) -> None:
+def serve(address: str, slot: int, stop: StopRequest) -> None:
     keys = Keys.for_listener(ListenerKind.FLEET) if address.startswith("tcp://") else None
-    # Renewals have a connection of their own, so they never queue behind work.
-    renewals, work = Caller(address, keys, Reply), Caller(address, keys, Reply)
+
+    def turned_away(problem: str) -> None:
+        if keys is None:  # A stage's own worker will never meet another coordinator.
+            raise Refusal(problem)
+        if slot == 0:  # It speaks for the whole machine.
+            log.warning("%s Still waiting.", problem)
+
     former_key = None
-    with closing(renewals), closing(work):
-        while membership := join(renewals, former_key, stop):
+    with closing(Caller(address, keys, Reply)) as renewals:
+        while membership := join(renewals, former_key, stop, turned_away):
             log.info("Joined %s as %s.", membership.welcome.stage, membership.welcome.worker)
-            with closing(membership):
+            # Work has a connection of its own, so renewals never queue behind it.
+            with closing(membership), closing(Caller(address, keys, Reply)) as work:
                 _work(LeaseClient(work, membership), stop)
             log.info("No longer %s.", membership.welcome.worker)
             former_key = membership.key
@@ -48,7 +54,7 @@ def _work(client: LeaseClient, stop: StopRequest) -> None:
                 serve_window(client, directive.window.plan, stop)
 
 
-def main(address: str) -> int:
+def main(address: str, slot: int) -> int:
     handler = logging.StreamHandler()
     handler.setFormatter(RedactingFormatter("%(asctime)s worker %(process)d: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
@@ -60,7 +66,7 @@ def main(address: str) -> int:
     raise_open_file_limit()
     gc.set_threshold(20_000)  # Hardly any garbage here has cycles, and loading numba makes none.
     try:
-        serve(address, stop)
+        serve(address, slot, stop)
     except TipocError as error:
         log.error("%s", error)
         return error.exit_status
@@ -71,4 +77,4 @@ def main(address: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(sys.argv[1], int(sys.argv[2])))

@@ -23,6 +23,7 @@ from coordinator.fleet.ledger import (
     Renewal,
     Tick,
 )
+from shared.base.build import SHOWN_DIGITS
 from shared.protocol.leases import Lease
 from shared.protocol.messages import (
     Directive,
@@ -180,8 +181,9 @@ class FleetServer:
             return Dismissed()
         if hello.build != self._build:
             reason = (
-                f"The worker on {hello.host} is build {hello.build}, and the coordinator is "
-                f"build {self._build}. Install the same tipoc on both."
+                f"The worker on {hello.host} is build {hello.build[:SHOWN_DIGITS]}, and the "
+                f"coordinator is build {self._build[:SHOWN_DIGITS]}. "
+                "Install the same tipoc on both."
             )
             if not self.refused[hello.host]:
                 self.journal.record(WorkerRefused(hello.host, reason))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from shared.base.command_line import DiscreetCommand, Folder
+from shared.base.command_line import DiscreetCommand, Folder, version_option
 
 _EPILOG = """\b
 Examples:
@@ -23,7 +23,7 @@ Exit status: 0 valid (with --require-formal, formal); 1 not; 2 no attempt there;
     epilog=_EPILOG,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(package_name="tipoc", message="tipoc-guard %(version)s")
+@version_option("tipoc-guard")
 @click.option(
     "--attempt-root",
     type=Folder(exists=True),

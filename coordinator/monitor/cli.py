@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from shared.base.command_line import DiscreetCommand, Folder
+from shared.base.command_line import DiscreetCommand, Folder, version_option
 from shared.base.errors import TipocError
 
 _EPILOG = """\b
@@ -39,7 +39,7 @@ Exit status: 0 done; 2 refused, or --once found no stage; 130 interrupted.
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a snapshot a second, one a line.")
 @click.option("--once", is_flag=True, help="Print one snapshot, as JSON, and end.")
-@click.version_option(package_name="tipoc", message="tipoc-monitor %(version)s")
+@version_option("tipoc-monitor")
 def monitor(attempt_root: Path | None, connect: str | None, as_json: bool, once: bool) -> None:
     """Watch the workers, leases and speed of `tipoc prepare` or `tipoc run`.
 

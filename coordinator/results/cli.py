@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from shared.base.command_line import DiscreetCommand, DiscreetGroup, Folder
+from shared.base.command_line import DiscreetCommand, DiscreetGroup, Folder, version_option
 from shared.base.errors import TipocError
 
 _EPILOG = """\b
@@ -75,7 +75,7 @@ def _share(_ctx: click.Context, _option: click.Parameter, text: str | None) -> f
     epilog=_EPILOG,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(package_name="tipoc", message="tipoc-results %(version)s")
+@version_option("tipoc-results")
 def results() -> None:
     """List, show, compare and export runs. It needs no server, and changes no evidence.
 

@@ -38,6 +38,10 @@ from shared.db.digest import ALGORITHM
 from shared.object_store import StoreError, StoreSpec, open_store
 
 MEANING = "A matching digest is probabilistic evidence, for this attempt and this build."
+REMOTE_WORKERS_IDLE = (
+    "Remote workers stay idle in prepare, because they can't write to this machine's folder. "
+    "Set object_store.uri to have them generate the data too."
+)
 
 
 def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
@@ -66,6 +70,8 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         generation = Generation(env)
         source = generation.source
         later.enter_context(_swept(env.findings, generation.store))
+        if env.scenario.fleet.listen and not generation.store.is_s3:
+            env.findings.warn("idle_workers", REMOTE_WORKERS_IDLE)
         fleet = later.enter_context(open_fleet(env, target, need_local=not generation.store.is_s3))
         load.workers = fleet.workers()
 

@@ -4,6 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
+SHOWN_DIGITS = 12
 _PACKAGES = ("coordinator", "shared", "worker")
 _SOURCE_SUFFIXES = {".py", ".html", ".j2", ".jinja", ".css", ".tcss", ".js", ".json", ".txt"}
 

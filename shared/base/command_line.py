@@ -1,12 +1,16 @@
-"""click's parts, changed to repeat no stray word: it may be a URL with its password."""
+"""What all commands share. None repeats a stray word, which may be a URL with its password."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
+from shared.base.build import SHOWN_DIGITS, build_id
 from shared.base.phrases import counted
 from shared.base.redaction import quotable
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 class DiscreetCommand(click.Command):
@@ -35,3 +39,21 @@ class Folder(click.Path):
         if "://" in str(value):
             self.fail("It takes a folder, not a URL.", param, ctx)
         return super().convert(value, param, ctx)
+
+
+def version_option(command: str) -> Callable[[_Command], _Command]:
+    def show(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+        if wanted and not ctx.resilient_parsing:
+            from importlib.metadata import version  # Slow to import.
+
+            click.echo(f"{command} {version('tipoc')} (build {build_id()[:SHOWN_DIGITS]})")
+            ctx.exit()
+
+    return click.option(
+        "--version",
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=show,
+        help="Show the version and the build, and exit.",
+    )

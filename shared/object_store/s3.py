@@ -8,14 +8,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from shared.object_store.model import READ_CHUNK_BYTES, Deletion, StoreSpec
 from shared.object_store.multipart import MultipartWriter
-from shared.object_store.s3_client import (
-    PATIENT_ATTEMPTS,
-    client_for,
-    error_code,
-    explained,
-    store_error,
-)
+from shared.object_store.s3_client import client_for, error_code, explained, store_error
 from shared.object_store.versions import KEYS_IN_A_DELETE, delete_versions
+
+MOST_BREAKS = 10  # Of one body in a row, with no byte between them.
 
 
 class S3Store:
@@ -45,7 +41,7 @@ class S3Store:
                 return
             except BotoCoreError as error:
                 breaks += 1
-                if breaks == PATIENT_ATTEMPTS:
+                if breaks == MOST_BREAKS:
                     raise store_error(self.spec, "read", key, error) from None
 
     def list(self) -> Iterator[tuple[str, int]]:

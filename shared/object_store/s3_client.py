@@ -14,11 +14,11 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from shared.base.redaction import redact, remember
 from shared.object_store.model import StoreError, StoreSpec
+from shared.object_store.retries import pause_before_retry
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
-PATIENT_ATTEMPTS = 10
 _POOLED_CONNECTIONS = 64
 _SESSION_LOCK = threading.Lock()  # Clients are thread-safe; the session that makes them is not.
 
@@ -98,7 +98,7 @@ def client_for(spec: StoreSpec, *, patient: bool) -> "S3Client":
 @lru_cache(maxsize=4)
 def _client(spec: StoreSpec, patient: bool) -> "S3Client":
     config = Config(
-        retries={"mode": "standard", "total_max_attempts": PATIENT_ATTEMPTS if patient else 3},
+        retries={"mode": "standard", "total_max_attempts": 1 if patient else 3},
         connect_timeout=10 if patient else 3,
         read_timeout=60 if patient else 10,
         max_pool_connections=_POOLED_CONNECTIONS,
@@ -109,7 +109,7 @@ def _client(spec: StoreSpec, patient: bool) -> "S3Client":
         # Keys that were handed over go only to the store that came with them.
         **_endpoint_option(True if spec.secret_key else None),
     )
-    return _session().client(
+    client = _session().client(
         "s3",
         endpoint_url=spec.endpoint,
         region_name=spec.region,
@@ -118,6 +118,9 @@ def _client(spec: StoreSpec, patient: bool) -> "S3Client":
         aws_session_token=spec.session_token,
         config=config,
     )
+    if patient:
+        client.meta.events.register("needs-retry.s3", pause_before_retry)  # type: ignore[arg-type]
+    return client
 
 
 def error_code(error: ClientError) -> str:

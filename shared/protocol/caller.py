@@ -2,6 +2,8 @@
 
 import math
 import re
+import socket
+from contextlib import suppress
 from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,6 +15,7 @@ from shared.base.errors import Refusal
 from shared.protocol import wire
 from shared.protocol.keys import Keys
 
+REDIAL_AFTER_S = 4.0
 _ADDRESS = re.compile(r"[\w.%:\[\]-]+:\d+")
 _HANDSHAKE_FAILED = (
     zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
@@ -42,7 +45,9 @@ class Caller:
     """One request at a time. A reply to an earlier one is dropped."""
 
     def __init__(self, address: str, keys: Keys | None, expected: Any) -> None:
+        self._address = address
         self._expected = expected
+        self._unconnected_since_s: float | None = None
         self._serial = 0
         self._failed_handshakes = 0
         context: zmq.Context[zmq.SyncSocket] = zmq.Context.instance()
@@ -50,7 +55,7 @@ class Caller:
         self._socket.linger = 0
         self._socket.immediate = True  # Stale requests must not pile up for a later coordinator.
         self._socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
-        self._socket.ipv6 = "[" in address
+        self._socket.ipv6 = _needs_ipv6(address)
         self._socket.reconnect_ivl_max = 1000
         if keys:
             keys.secure_client(self._socket)
@@ -69,7 +74,9 @@ class Caller:
     def send(self, message: object, timeout_s: float = 0) -> bool:
         """False if no connection came up in time."""
         if not self._socket.poll(math.ceil(timeout_s * 1000), zmq.POLLOUT):
+            self._redial_if_due(may_block=timeout_s > 0)
             return False
+        self._unconnected_since_s = None
         self._serial += 1
         try:
             self._socket.send(wire.encode(self._serial, message), zmq.DONTWAIT)
@@ -105,3 +112,27 @@ class Caller:
         self._socket.disable_monitor()
         self._handshakes.close(linger=0)
         self._socket.close()
+
+    def _redial_if_due(self, may_block: bool) -> None:
+        """ZeroMQ redials by itself, but gives up for good after an answer in another protocol."""
+        now_s = monotonic()
+        if self._unconnected_since_s is None:
+            self._unconnected_since_s = now_s
+        elif now_s - self._unconnected_since_s > REDIAL_AFTER_S:
+            self._unconnected_since_s = now_s
+            if may_block:  # The name may have had no address until now.
+                self._socket.ipv6 = _needs_ipv6(self._address)
+            with suppress(zmq.ZMQError):  # It may have forgotten the address already.
+                self._socket.disconnect(self._address)
+            self._socket.connect(self._address)
+
+
+def _needs_ipv6(address: str) -> bool:
+    """Only without an IPv4 address: ZeroMQ tries one family, and a listener is seldom on IPv6."""
+    if "[" in address or not address.startswith("tcp://"):
+        return "[" in address
+    try:
+        found = socket.getaddrinfo(urlsplit(address).hostname, None)
+    except (OSError, UnicodeError):
+        return False
+    return all(family != socket.AF_INET for family, *_ in found)

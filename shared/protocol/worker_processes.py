@@ -52,7 +52,7 @@ class WorkerProcesses:
 
     def _start(self, slot: int) -> subprocess.Popen[bytes]:
         # -P keeps a "worker" or "shared" in the current folder from standing in for ours.
-        command = [sys.executable, "-P", "-m", "worker.process", self._address]
+        command = [sys.executable, "-P", "-m", "worker.process", self._address, str(slot)]
         log = (self._logs / f"worker-{slot + 1}.log").open("ab") if self._logs else nullcontext()
         with log as output:
             return subprocess.Popen(

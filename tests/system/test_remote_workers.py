@@ -15,7 +15,7 @@ from tests.support.cli import Tipoc
 from tests.support.fleets import FLEET_KEY, lent_machine, running, settings
 from tests.support.servers import ROOT, free_port
 from tests.system.conftest import SHORT_RUN
-from tests.system.survival import survived
+from tests.system.survival import survived, text_of
 
 MONITOR_KEY = "a monitor key for tests"
 
@@ -46,7 +46,7 @@ def test_without_an_object_store_only_local_workers_generate(tmp_path):
     tipoc = Tipoc(tmp_path, scenario, env={"TIPOC_FLEET_KEY": FLEET_KEY})
     tipoc.passes("init")
     with lent_machine(address, tmp_path / "log"):
-        tipoc.passes("prepare")
+        assert "object_store.uri" in text_of(tipoc.passes("prepare"), "idle_workers")
     log = (tmp_path / "log").read_text()
     assert "Joined prepare as " in log
     remote = log.split("Joined prepare as ")[1].split(".")[0]
@@ -80,7 +80,7 @@ def test_the_worker_command_refuses_bad_input(address, key, cure):
 
 
 @pytest.mark.full
-def test_a_worker_with_a_wrong_key_or_build_is_told_what_to_check(prepared, tmp_path):
+def test_a_worker_with_a_wrong_key_or_build_is_told_what_to_check(prepared, tmp_path, monkeypatch):
     for package in ("coordinator", "shared", "worker"):
         shutil.copytree(ROOT / package, tmp_path / "other" / package)
     with (tmp_path / "other" / "worker" / "cli.py").open("a") as source:
@@ -89,14 +89,18 @@ def test_a_worker_with_a_wrong_key_or_build_is_told_what_to_check(prepared, tmp_
     fleet = settings(fleet__listen=address, fleet__expect_workers=1, fleet__join_timeout=10)
     with (
         lent_machine(address, tmp_path / "key.log", key="another key, as long"),
-        lent_machine(address, tmp_path / "build.log", source=tmp_path / "other") as other_build,
+        lent_machine(address, tmp_path / "build.log", 2, source=tmp_path / "other") as other_build,
     ):
         refusal = prepared.refuses("run", *fleet)
-        assert other_build.wait(30) == 2
-    assert "Only 0 of 1 workers" in refusal
+        assert other_build.poll() is None
+        upgraded = {**prepared.env, "PYTHONPATH": str(tmp_path / "other")}
+        with monkeypatch.context() as patch:
+            patch.setattr(prepared, "env", upgraded)
+            assert prepared.passes("run", *fleet)["topology"]["local_workers"] == 0
+    assert "Only 0 of 1 worker" in refusal
     assert "another build" in refusal
     assert "TIPOC_FLEET_KEY is the same on both sides" in (tmp_path / "key.log").read_text()
-    assert "Install the same tipoc" in (tmp_path / "build.log").read_text()
+    assert (tmp_path / "build.log").read_text().count("Install the same tipoc") == 1
 
 
 def test_strangers_and_junk_get_nowhere_and_the_run_goes_on(prepared, monkeypatch):

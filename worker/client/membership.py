@@ -1,6 +1,5 @@
 """A worker's place in a fleet: joining, and renewing from a thread that no work can hold up."""
 
-import logging
 import math
 import os
 import secrets
@@ -14,7 +13,6 @@ import psutil
 from attrs import evolve
 
 from shared.base.build import build_id
-from shared.base.errors import Refusal
 from shared.protocol.caller import Caller
 from shared.protocol.keys import ListenerKind
 from shared.protocol.messages import Dismissed, Hello, Rejected, Renew, Renewed, Reply, Welcome
@@ -22,7 +20,11 @@ from shared.protocol.wire import WrongVersion
 from worker.client.stop_request import StopRequest
 
 CLOCK_SAMPLES = 16
-log = logging.getLogger(__name__)
+ASK_AGAIN_AFTER_S = 1.0
+WRONG_KEY = (
+    f"The coordinator turns this worker away. Check that {ListenerKind.FLEET.value} is the same "
+    "on both sides, and that the port is fleet.listen's."
+)
 
 
 class Membership:
@@ -91,31 +93,29 @@ class Membership:
         self.clock_offset_s = min(self._samples)[1]
 
 
-def join(caller: Caller, replaces: str | None, stop: StopRequest) -> Membership | None:
+def join(
+    caller: Caller, replaces: str | None, stop: StopRequest, turned_away: Callable[[str], None]
+) -> Membership | None:
     """Wait for a coordinator to take this process in. None if told to stop first."""
     hello = Hello(secrets.token_hex(8), socket.gethostname(), os.getpid(), build_id(), replaces)
-    warned = False
+    told = ""
     while not stop.is_set():
         asked_s = monotonic()
         try:
             reply = caller.receive(2) if caller.send(hello, 0.2) else None
         except WrongVersion as error:
-            raise Refusal(
-                f"The coordinator speaks {error}. Install the same tipoc on both machines."
-            ) from error
+            reply = Rejected(f"The coordinator speaks {error}. Install the same tipoc on both.")
+        problem = WRONG_KEY if caller.key_seems_wrong() else ""
         match reply:
             case Welcome():
                 return Membership(caller, hello.key, reply, asked_s)
             case Rejected(reason):
-                raise Refusal(reason)
+                problem = reason
             case Dismissed():
                 hello = evolve(hello, key=secrets.token_hex(8))
                 stop.wait(0.2)
-        if not warned and caller.key_seems_wrong():
-            warned = True
-            log.warning(
-                "The coordinator turns this worker away. Check that %s is the same on both "
-                "sides, and that the port is fleet.listen's. Still trying.",
-                ListenerKind.FLEET.value,
-            )
+        if problem and problem != told:
+            turned_away(told := problem)
+        if isinstance(reply, Rejected):
+            stop.wait(ASK_AGAIN_AFTER_S)
     return None

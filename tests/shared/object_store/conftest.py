@@ -1,9 +1,6 @@
-import time
-
-import botocore.endpoint
 import pytest
 
-from shared.object_store import StoreSpec
+from shared.object_store import StoreSpec, retries
 from tests.support.s3 import minio, moto_s3, s3_server  # noqa: F401
 
 
@@ -18,8 +15,5 @@ def place(request, tmp_path):
 
 @pytest.fixture
 def no_backoff(monkeypatch):
-    class Impatient:
-        def __getattr__(self, name):
-            return (lambda _: None) if name == "sleep" else getattr(time, name)
-
-    monkeypatch.setattr(botocore.endpoint, "time", Impatient())
+    monkeypatch.setattr(retries, "LONGEST_PAUSE_S", 0.01)
+    monkeypatch.setattr(retries, "PATIENCE_S", 2)

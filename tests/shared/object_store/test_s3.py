@@ -2,7 +2,9 @@ import hashlib
 import itertools
 import random
 import threading
+import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from attrs import evolve
@@ -131,3 +133,19 @@ def test_wrong_keys_name_the_cure_and_not_the_secret(minio):
     with pytest.raises(StoreError, match="Check AWS_ACCESS_KEY_ID") as raised:
         list(open_store(spec).list())
     assert "wr/ong" not in f"{raised.value} {spec!r}"
+
+
+@pytest.mark.full
+def test_eight_readers_outlast_a_store_that_is_down_for_20_seconds(moto_s3):
+    back_s = 0
+
+    def down(*_):
+        return "503" if time.monotonic() < back_s else None
+
+    with FlakyProxy(moto_s3, down) as proxy, ThreadPoolExecutor(8) as pool:
+        store = store_behind(proxy, moto_s3)
+        put(store, "object", b"its bytes")
+        back_s = time.monotonic() + 20
+        read = list(pool.map(lambda _: b"".join(store.read("object")), range(8)))
+    assert read == [b"its bytes"] * 8
+    assert time.monotonic() > back_s
