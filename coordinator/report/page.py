@@ -38,7 +38,7 @@ def draw_report(evidence: Evidence, run: str) -> str:
 
     windows, result = evidence.windows, evidence.receipt.result
     with drawing.styled():
-        page = _templates().get_template("report.html")
+        page = templates().get_template("report.html")
         return page.render(
             evidence=evidence,
             receipt=evidence.receipt.header,
@@ -64,7 +64,7 @@ def draw_report(evidence: Evidence, run: str) -> str:
         )
 
 
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("coordinator.report"),
         autoescape=True,
