@@ -8,7 +8,6 @@ from attrs import asdict, evolve
 from coordinator.analysis.points import flaw_of
 from coordinator.analysis.ratios import (
     CONFIDENCE,
-    FEWEST_PAIRS,
     FEWEST_RUNS,
     RESAMPLES,
     SEED,
@@ -24,7 +23,7 @@ from coordinator.evidence.experiments import (
     UnpairedComparison,
 )
 from coordinator.evidence.window import WindowResult
-from coordinator.scenario.model import SIDE_LETTERS, SideNames
+from coordinator.scenario.model import FEWEST_PAIRS, SIDE_LETTERS, SideNames
 from shared.base.phrases import counted
 
 MOST_P99_RATIO = 1.05
@@ -33,6 +32,11 @@ MOST_P99_RATIO = 1.05
 def order_of(number: int) -> Literal["AB", "BA"]:
     """Pairs count from 1. ABBA cancels a steady drift, and any gain from going second."""
     return "AB" if number % 2 else "BA"
+
+
+def must_share_text(asked: Sequence[bool | None], prepared: Sequence[bool]) -> bool:
+    """Whether the default left one side with text statements, so that both must have them."""
+    return all(each is None for each in asked) and len(set(prepared)) > 1
 
 
 def with_ratios(pair: Pair) -> Pair:

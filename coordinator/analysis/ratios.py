@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coordinator.scenario.model import FEWEST_PAIRS
+
 RESAMPLES = 10_000
 SEED = 1
 CONFIDENCE = 0.95
-FEWEST_PAIRS = 10
 FEWEST_RUNS = 3  # On each side.
 
 

@@ -16,6 +16,7 @@ from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
 from coordinator.evidence.receipt import Owner, Receipt
 from coordinator.evidence.run import RESULTS, RulesUsed, RunManifest, RunStart, UnfinishedWindow
+from coordinator.evidence.server_comparison import ServerComparison
 from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.evidence.stage_names import StageName
 from coordinator.evidence.window import WindowResult
@@ -41,7 +42,7 @@ _TYPES = (
     ),
     *(kind for kind, _ in RESULTS.values()),
     *get_args(AnyEvent),
-    *(ObjectReceipt, WorldState, Judgement, FleetSnapshot, Export),
+    *(ObjectReceipt, WorldState, Judgement, FleetSnapshot, Export, ServerComparison),
 )
 
 
@@ -88,6 +89,7 @@ def generate_schema() -> Schema:
         "object_line": {"anyOf": [_file(_ref(Owner)), _ref(ObjectReceipt)]},
         "world_state": _file(_ref(WorldState)),
         "export": _file(_ref(Export)),
+        "comparison": _file(_ref(ServerComparison)),
         "snapshot": _ref(FleetSnapshot),
     }
     return {

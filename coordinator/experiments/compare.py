@@ -1,12 +1,12 @@
-"""The compare mode: pairs of trials of two variants, each trial on the restored baseline."""
+"""The compare mode: pairs of trials of two variants, on one server."""
 
 from collections.abc import Iterator, Mapping
 
 from attrs import evolve
 
-from coordinator.analysis.comparison import judge_comparison, order_of, with_ratios
+from coordinator.analysis.comparison import judge_comparison, must_share_text, order_of, with_ratios
 from coordinator.evidence.experiments import CompareRun, Pair, SkippedTrial, Trial
-from coordinator.evidence.findings import failure, with_findings
+from coordinator.evidence.findings import failure, note, with_findings
 from coordinator.evidence.window import WindowResult
 from coordinator.experiments.before import run_before
 from coordinator.experiments.series import take_in, timing
@@ -21,7 +21,8 @@ from shared.base.errors import Refusal
 def describe(scenario: Scenario) -> list[str]:
     lines = [
         f"Run {scenario.compare.pairs} pairs of trials, in the orders AB and BA by turns. "
-        "For each trial, drop the tables and restore the baseline."
+        f"For {'each' if scenario.compare.restore == 'each' else 'the first'} trial, drop the "
+        "tables and restore the baseline."
     ]
     for name, side in _sides(public_form(scenario)).items():
         pressure = side.pressure
@@ -38,7 +39,9 @@ def execute(runner: WindowRunner) -> Iterator[CompareRun]:
     env, settings = runner.env, runner.env.scenario.compare
     sides, variants = _sides(env.scenario), _variants(env.scenario)
     _check(runner, sides)
+    sides = _with_statement_forms(runner, sides)
     pairs: list[Pair] = []
+    restore = True
 
     def so_far() -> CompareRun:
         comparison = judge_comparison(pairs, settings.pairs, settings.min_gain, settings.names)
@@ -50,7 +53,8 @@ def execute(runner: WindowRunner) -> Iterator[CompareRun]:
         for side in pair.order:
             label = f"Pair {number} of {settings.pairs}, trial {side}"
             env.console.say(f"{label} begins.")
-            trial = Trial(_trial(runner, sides[side.lower()]))
+            trial = Trial(_trial(runner, sides[side.lower()], restore))
+            restore = settings.restore == "each" or (restore and not trial.window)
             pair = with_ratios(evolve(pair, a=trial) if side == "A" else evolve(pair, b=trial))
             pairs[number - 1 :] = [pair]
             take_in(env, label, trial.outcome)
@@ -89,7 +93,31 @@ def _check(runner: WindowRunner, sides: Mapping[str, Variant]) -> None:
         )
 
 
-def _trial(runner: WindowRunner, variant: Variant) -> WindowResult | SkippedTrial:
+def _with_statement_forms(runner: WindowRunner, sides: Mapping[str, Variant]) -> dict[str, Variant]:
+    """Prepared or text is settled here, once, and no later trial decides for itself."""
+    asked = [side.pressure.prepared_statements for side in sides.values()]
+    prepared = [runner.session_settings(x.pressure, x.session).prepared for x in sides.values()]
+    text = None
+    if must_share_text(asked, prepared):
+        text = (
+            f"{'B' if prepared[0] else 'A'} gets text statements, because of its transport or the "
+            "server's max_prepared_stmt_count. So both sides get them."
+        )
+        prepared = [False, False]
+    elif prepared[0] != prepared[1]:
+        a, b = ("prepared" if each else "text" for each in prepared)
+        text = f"A gets {a} statements and B {b} ones, by pressure.prepared_statements."
+    if text:
+        code = "statement_forms_differ" if any(prepared) else "text_statements"
+        runner.env.findings.add(note(code, text))
+        runner.env.console.say(text)
+    return {
+        name: evolve(side, pressure=evolve(side.pressure, prepared_statements=form))
+        for (name, side), form in zip(sides.items(), prepared, strict=True)
+    }
+
+
+def _trial(runner: WindowRunner, variant: Variant, restore: bool) -> WindowResult | SkippedTrial:
     before = None
     if variant.before:
         runner.changed = True
@@ -98,4 +126,4 @@ def _trial(runner: WindowRunner, variant: Variant) -> WindowResult | SkippedTria
             concurrency = variant.pressure.concurrency
             skipped = SkippedTrial(concurrency=concurrency, restored=False, before=before)
             return with_findings(skipped, [failure("command_failed", before.problem)])
-    return evolve(runner.measure(variant.pressure, variant.session, restore=True), before=before)
+    return evolve(runner.measure(variant.pressure, variant.session, restore=restore), before=before)

@@ -4,7 +4,7 @@ from typing import assert_never
 
 from attrs import evolve
 
-from coordinator.analysis.comparison import judge_comparison, order_of, with_ratios
+from coordinator.analysis.comparison import judge_comparison, must_share_text, order_of, with_ratios
 from coordinator.analysis.points import Point
 from coordinator.analysis.search import judge_ceiling, judge_ramp
 from coordinator.analysis.verdict import required_qps
@@ -25,6 +25,7 @@ from coordinator.guard.chain import require_texts_of_findings
 from coordinator.guard.checks import Unsound, require, require_same, require_same_fields
 from coordinator.guard.root import Root
 from coordinator.guard.windows import WindowEvidence
+from coordinator.scenario.derived import pressures
 from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario
 from shared.workload.deck import STANDARD_MIX
 
@@ -75,7 +76,8 @@ def _require_pairs(pairs: list[Pair], plan: CompareSettings) -> None:
         for trial, side in ((pair.a, plan.a), (pair.b, plan.b)):
             if not (trial and trial.window and side):
                 raise Unsound(f"Pair {number} lacks a trial.")
-            _require_window(trial.window, side.pressure, True, side.pressure.concurrency)
+            restored = plan.restore == "each" or trial is pairs[0].a
+            _require_window(trial.window, side.pressure, restored, side.pressure.concurrency)
 
 
 def conclusions(
@@ -109,6 +111,7 @@ def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
         failed = stated.failures or stated.qps < stated.throughput.required_min_qps
         require(not failed, f"Window {stated.window} failed, and the run claims a pass.")
     if isinstance(result, CompareRun):
+        _require_statement_forms(result.pairs, scenario)
         for pair in result.pairs:
             due = with_ratios(pair)
             require_same(f"The ratio of pair {pair.number}", pair.ratio, due.ratio, "its trials")
@@ -125,6 +128,18 @@ def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
         given = _worded_as(given, found)
     require_same_fields(field, given, found, "the windows")
     return found.summary
+
+
+def _require_statement_forms(pairs: list[Pair], scenario: Scenario) -> None:
+    asked = [pressure.prepared_statements for pressure in pressures(scenario)]
+    sides = [
+        {x.window.topology.prepared_statements for x in trials if x and x.window}
+        for trials in ([pair.a for pair in pairs], [pair.b for pair in pairs])
+    ]
+    require(
+        all(len(forms) == 1 for forms in sides) and not must_share_text(asked, [*map(any, sides)]),
+        f"Some trials had prepared statements and others text, which is not by {_PLAN}.",
+    )
 
 
 def _worded_as(given: Conclusion, found: Conclusion) -> Conclusion:

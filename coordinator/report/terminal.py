@@ -6,7 +6,14 @@ from typing import assert_never
 from coordinator.analysis.points import Point
 from coordinator.analysis.verdict import durability_sentence
 from coordinator.attempt.console import Console
-from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun, RunResult
+from coordinator.evidence.experiments import (
+    CeilingRun,
+    CompareRun,
+    Comparison,
+    Pair,
+    RampRun,
+    RunResult,
+)
 from coordinator.evidence.window import TransactionFigures, WindowResult
 from coordinator.report.evidence import Evidence
 from coordinator.scenario.model import SIDE_LETTERS
@@ -43,7 +50,7 @@ def _show_result(console: Console, result: RunResult) -> None:
             _show_steps(console, result.steps, result.ramp.summary)
         case CompareRun():
             if result.pairs:
-                _show_pairs(console, result)
+                show_pairs(console, result.pairs, result.comparison)
         case _:
             assert_never(result)
 
@@ -124,9 +131,9 @@ def _note(point: Point) -> str:
     return "not valid" if point.flaw else "limited by the driver" if point.saturated else ""
 
 
-def _show_pairs(console: Console, result: CompareRun) -> None:
+def show_pairs(console: Console, pairs: Sequence[Pair], comparison: Comparison) -> None:
     rows = []
-    for pair in result.pairs:
+    for pair in pairs:
         (a_qps, a_p99), (b_qps, b_p99) = (
             speed_cells(x.window if x else None) for x in (pair.a, pair.b)
         )
@@ -134,8 +141,8 @@ def _show_pairs(console: Console, result: CompareRun) -> None:
         rows.append((f"{pair.number} {pair.order}", a_qps, b_qps, ratio, a_p99, b_p99, p99_ratio))
     header = ("pair", "A statements/s", "B statements/s", "B/A", "A p99 ms", "B p99 ms", "B/A")
     console.table(header, rows)
-    if (names := (result.comparison.a_name, result.comparison.b_name)) != SIDE_LETTERS:
+    if (names := (comparison.a_name, comparison.b_name)) != SIDE_LETTERS:
         console.say(f"A is {names[0]}, and B is {names[1]}.")
-    console.say(result.comparison.summary, "bold")
-    for reason in result.comparison.reasons:
+    console.say(comparison.summary, "bold")
+    for reason in comparison.reasons:
         console.say(f"- {reason}")

@@ -19,6 +19,7 @@ from shared.workload.profiles import CANONICAL, PROFILES, Skew
 MOST_SESSIONS = 65536
 MOST_WORKERS = 4096
 MOST_STEPS = 64
+FEWEST_PAIRS = 10
 MOST_PAIRS = 1000
 MOST_EVENTS = 32
 LONGEST_EVENT_NAME = 80
@@ -190,7 +191,8 @@ SIDE_LETTERS = SideNames("A", "B")
 class CompareSettings:
     a: Variant | None = None
     b: Variant | None = None
-    pairs: Annotated[int, Key(read.integer(10, MOST_PAIRS))] = 10
+    pairs: Annotated[int, Key(read.integer(FEWEST_PAIRS, MOST_PAIRS))] = FEWEST_PAIRS
+    restore: Annotated[Literal["each", "once"], Key(read.one_of("each", "once"))] = "each"
     min_gain: Annotated[float, Key(read.number(0, 10, percent=True))] = 0.0
 
     @property

@@ -66,7 +66,8 @@ def test_the_quick_start_passes_with_monitor_guard_and_report(shell):
 
 
 @pytest.mark.parametrize(
-    "command", ["tipoc", "tipoc-worker", "tipoc-monitor", "tipoc-guard", "tipoc-results"]
+    "command",
+    ["tipoc", "tipoc-worker", "tipoc-monitor", "tipoc-guard", "tipoc-results", "tipoc-compare"],
 )
 def test_each_command_has_a_version_an_example_and_completion(shell, command):
     assert re.search(r"\d+\.\d+\.\d+", output_of(shell(f"{command} --version")))

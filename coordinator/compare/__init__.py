@@ -1,0 +1,1 @@
+"""`tipoc-compare`: one server against another, in pairs of ordinary runs."""

@@ -1,0 +1,85 @@
+"""The `tipoc-compare` command. It imports its work late, so that help comes at once."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from coordinator.compare.request import Request
+from coordinator.scenario.model import FEWEST_PAIRS, MOST_PAIRS
+from shared.base.command_line import DiscreetCommand, Folder
+
+_EPILOG = """\b
+Example:
+  tipoc-compare mysql.toml mariadb.toml --set pressure.warmup=2s --set pressure.duration=5s
+
+\b
+Exit status: 0 for any verdict; 1 failed; 2 refused, with nothing changed; 130 interrupted.
+"""
+_SCENARIO = click.Path(path_type=Path, readable=False)
+
+
+@click.command(
+    cls=DiscreetCommand,
+    epilog=_EPILOG,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="tipoc", message="tipoc-compare %(version)s")
+@click.argument("a", type=_SCENARIO, metavar="A.toml")
+@click.argument("b", type=_SCENARIO, metavar="B.toml")
+@click.option(
+    "--pairs",
+    type=click.IntRange(FEWEST_PAIRS, MOST_PAIRS),
+    default=FEWEST_PAIRS,
+    show_default=True,
+    metavar="N",
+    help="How many pairs of trials to run.",
+)
+@click.option(
+    "--set",
+    "options",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Override a dotted scenario key, on both sides.",
+)
+@click.option("--restore", is_flag=True, help="Restore the baseline before every trial.")
+@click.option(
+    "--out",
+    type=Folder(),
+    metavar="DIR",
+    help="Where comparison.json and report.html go. By default, runs/comparisons/NNNN.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print comparison.json, alone, on stdout.")
+@click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
+def compare(
+    a: Path,
+    b: Path,
+    pairs: int,
+    options: tuple[str, ...],
+    restore: bool,
+    out: Path | None,
+    as_json: bool,
+    dry_run: bool,
+) -> None:
+    """Say which of two servers is faster, from pairs of runs in AB and BA order.
+
+    Each scenario names its own server, and has its own attempt. init and prepare are run where
+    they are needed, and cleanup never is.
+    """
+    try:
+        from coordinator.compare.command import run_comparison
+
+        status = run_comparison(Request(a, b, pairs, options, restore, out, as_json, dry_run))
+    except KeyboardInterrupt:
+        status = 130
+    sys.exit(status)
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's threads would only spin.
+    compare(prog_name="tipoc-compare")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,220 @@
+"""One comparison from its scenarios to its report, however it ends."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+from attrs import evolve
+
+from coordinator.analysis.comparison import judge_comparison
+from coordinator.analysis.verdict import world_findings
+from coordinator.attempt.console import Console, printable
+from coordinator.attempt.folder import next_folder
+from coordinator.attempt.newest import RUNS
+from coordinator.compare.fairness import findings_of_pairs
+from coordinator.compare.page import draw_comparison
+from coordinator.compare.request import Request
+from coordinator.compare.sides import Side, Sides, read_sides
+from coordinator.compare.stage_process import StageProcesses
+from coordinator.compare.trials import Trials, attempt_of
+from coordinator.evidence.codec import document_of, write_parts
+from coordinator.evidence.files import to_json, write_text
+from coordinator.evidence.findings import UNFINISHED, Finding, failure, with_findings
+from coordinator.evidence.receipt import DryRun, Status
+from coordinator.evidence.server_comparison import COMPARISON, ComparedSide, ServerComparison
+from coordinator.evidence.stage_names import StageName
+from coordinator.experiments.series import timing
+from coordinator.report.page import REPORT
+from coordinator.report.terminal import show_pairs
+from coordinator.scenario.entries import read_options
+from coordinator.scenario.keys import SESSION
+from coordinator.scenario.model import SideNames
+from shared.base.build import build_id
+from shared.base.errors import Failure, Refusal, TipocError
+
+_EXIT_STATUS = {"pass": 0, "fail": 1, "interrupted": 130}
+_OF_A_RUN = ("pressure.", SESSION, "label", "note")
+_AGAIN = "Run the same command again. What is loaded stays, and an unfinished load resumes."
+
+
+def run_comparison(request: Request) -> int:
+    """Returns the exit status."""
+    console, stages = Console(), StageProcesses()
+    try:
+        sides = read_sides(request)
+        _require_free(request.out or RUNS / "comparisons", is_parent=not request.out)
+        if request.dry_run:
+            return _describe(request, sides, console)
+        with stages.catching_signals():
+            return _compare(request, _loaded(request, sides, stages, console), stages, console)
+    except KeyboardInterrupt:
+        console.error(f"The comparison was interrupted before its first trial. {_AGAIN}")
+        return _EXIT_STATUS["interrupted"]
+    except OSError as error:
+        console.error(f"Cannot use {error.filename or 'a file'}: {error.strerror}.")
+        return _EXIT_STATUS["fail"]
+    except TipocError as error:
+        for problem in error.problems:
+            console.error(problem)
+        return error.exit_status
+
+
+def _require_free(out: Path, is_parent: bool) -> None:
+    if not is_parent and any((out / name).exists() for name in (COMPARISON, REPORT)):
+        raise Refusal(f"{out} already holds a comparison or a report. Give --out another folder.")
+    nearest = next(each for each in (out, *out.absolute().parents) if each.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise Refusal(f"Cannot write in {nearest}. Give --out another folder.")
+
+
+def _out_folder(request: Request) -> Path:
+    return request.out or next_folder(RUNS / "comparisons")
+
+
+def _describe(request: Request, sides: Sides, console: Console) -> int:
+    actions = []
+    for side in sides:
+        steps = "run prepare" if side.attempt else "run init and prepare"
+        if side.is_prepared:
+            steps = f"use the world of {attempt_of(side).root}"
+        pressure = side.scenario.pressure
+        actions.append(
+            f"{side.name}: {steps}. Each trial has {pressure.concurrency} sessions, "
+            f"{timing(pressure)}."
+        )
+        for text in side.warnings:
+            console.warn(text)
+    actions += [
+        f"Run {request.pairs} pairs of trials, in the orders AB and BA by turns. "
+        + ("Restore the baseline for each trial." if sides.restore else "Restore nothing."),
+        f"Write {COMPARISON} and {REPORT} to {_out_folder(request)}. Clean nothing up.",
+    ]
+    as_text = printable("\n".join(actions)) + "\n"
+    _print(to_json(document_of(DryRun(actions))) if request.as_json else as_text)
+    console.say("This was a dry run: nothing was changed.")
+    return 0
+
+
+def _loaded(request: Request, sides: Sides, stages: StageProcesses, console: Console) -> Sides:
+    """Both inits come first, so that a fault in B's scenario does not wait for A's load."""
+    changed = False
+    # What init is given holds for every later run of the attempt, and a run's settings must not.
+    options = [
+        option
+        for option in request.options
+        if not all(entry.key.startswith(_OF_A_RUN) for entry in read_options([option]))
+    ]
+
+    def run(stage: StageName, side: Side) -> None:
+        nonlocal changed
+        end = stages.run(stage, side, options, lambda line: console.say(f"{side.name}: {line}"))
+        stages.stop_if_interrupted()
+        problems = [f"{side.name}: {problem}" for problem in end.problems]
+        if end.status == Refusal.exit_status and not changed:
+            raise Refusal(*problems)
+        if end.status:
+            raise Failure(*problems, f"{stage} did not pass for {side.name}. {_AGAIN}")
+        changed = True
+
+    for side in sides:
+        if not side.attempt:
+            run("init", side)
+    sides = read_sides(request)
+    for side in sides:
+        if not side.is_prepared:
+            run("prepare", side)
+    return sides
+
+
+def _compare(request: Request, sides: Sides, stages: StageProcesses, console: Console) -> int:
+    trials, out, started_at = Trials(request, sides, stages, console), _out_folder(request), _now()
+
+    def write(status: Status, failures: Sequence[Finding]) -> ServerComparison:
+        result = evolve(_result(request, sides, trials, started_at), status=status)
+        result = with_findings(result, [*failures, *result.findings])
+        write_parts(out / COMPARISON, result)
+        return result
+
+    console.say(f"{sides.a.name} against {sides.b.name}, in {request.pairs} pairs of trials.")
+    try:
+        while len(trials.pairs) < request.pairs:
+            write("interrupted", [failure(UNFINISHED, "tipoc-compare did not finish.")])
+            trials.run_next_pair()
+    except KeyboardInterrupt:
+        result = write("interrupted", [failure("interrupted", "tipoc-compare was interrupted.")])
+    except TipocError as error:
+        result = write("fail", [failure(error.code, text) for text in error.problems])
+    else:
+        result = write("pass", [])
+    write_text(out / REPORT, draw_comparison(result))
+    _show(console, result, sides, out)
+    if request.as_json:
+        _print((out / COMPARISON).read_bytes())
+    return _EXIT_STATUS[result.status]
+
+
+def _result(request: Request, sides: Sides, trials: Trials, started_at: str) -> ServerComparison:
+    names, world = SideNames(sides.a.name, sides.b.name), attempt_of(sides.a).manifest.world
+    found = [
+        *trials.findings,
+        *findings_of_pairs(trials.pairs, names),
+        *world_findings(world, "fixed"),
+    ]
+    result = ServerComparison(
+        status="pass",
+        build=build_id(),
+        started_at=started_at,
+        ended_at=_now(),
+        a=_compared(sides.a),
+        b=_compared(sides.b),
+        world=world,
+        restore=sides.restore,
+        comparison=judge_comparison(trials.pairs, request.pairs, 0.0, names),
+        runs=trials.runs,
+        pairs=trials.pairs,
+    )
+    return with_findings(result, found)
+
+
+def _compared(side: Side) -> ComparedSide:
+    attempt = attempt_of(side)
+    return ComparedSide(
+        name=side.name,
+        label=side.scenario.label,
+        note=side.scenario.note,
+        scenario_file=str(side.file.resolve()),
+        attempt_root=str(attempt.root),
+        attempt_id=attempt.id,
+    )
+
+
+def _show(console: Console, result: ServerComparison, sides: Sides, out: Path) -> None:
+    if result.pairs:
+        show_pairs(console, result.pairs, result.comparison)
+    for text in result.warnings:
+        console.warn(text)
+    for text in result.failures:
+        console.error(text)
+    console.say(f"Result:   {out / COMPARISON}")
+    console.say(f"Report:   {out / REPORT}")
+    if result.status == "pass":
+        cleanups = (shlex.join(["tipoc", "cleanup", str(side.file)]) for side in sides)
+        console.say(f"Next:     {' && '.join(cleanups)}")
+    else:
+        console.say(
+            "The pairs so far are kept there, and both worlds stay loaded. To start the pairs "
+            "anew, run the command again. If a world is damaged, add --restore."
+        )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _print(output: str | bytes) -> None:
+    with suppress(BrokenPipeError):  # A reader that has left does not change the result.
+        click.echo(output, nl=False)

@@ -1,0 +1,123 @@
+"""The pairs of trials. Each trial is an ordinary fixed run in its side's attempt."""
+
+from contextlib import ExitStack
+
+from attrs import evolve
+
+from coordinator.analysis.comparison import must_share_text, order_of, with_ratios
+from coordinator.attempt.console import Console
+from coordinator.attempt.folder import Attempt, locked, next_folder
+from coordinator.compare.request import Request
+from coordinator.compare.sides import Side, Sides
+from coordinator.compare.stage_process import StageProcesses
+from coordinator.evidence.experiments import Pair, Trial
+from coordinator.evidence.files import sha256_of
+from coordinator.evidence.findings import Finding, note, warning, with_findings
+from coordinator.evidence.receipt import RUN_RECEIPT
+from coordinator.evidence.server_comparison import TrialRun
+from coordinator.evidence.window import WindowResult
+from coordinator.evidence.world_state import WorldState
+from coordinator.report.terminal import speed_cells
+from coordinator.results.stored_runs import read_run
+from shared.base.errors import Failure
+
+
+def attempt_of(side: Side) -> Attempt:
+    assert side.attempt, "both sides are prepared before the first trial"
+    return side.attempt
+
+
+class Trials:
+    def __init__(
+        self, request: Request, sides: Sides, stages: StageProcesses, console: Console
+    ) -> None:
+        self.pairs: list[Pair] = []
+        self.runs: list[TrialRun] = []
+        self.findings: list[Finding] = []
+        self._request, self._sides, self._stages, self._console = request, sides, stages, console
+        self._prepared: dict[str, bool] = {}  # By side, once the first pair has settled it.
+
+    def run_next_pair(self) -> None:
+        """Raises Failure if a trial does not stand. What was measured is kept."""
+        number = len(self.pairs) + 1
+        a, b = self._run_pair(number)
+        if self._prepared:
+            return
+        found = a.topology.prepared_statements, b.topology.prepared_statements
+        self._prepared = dict(zip("AB", found, strict=True))
+        if must_share_text([x.scenario.pressure.prepared_statements for x in self._sides], found):
+            as_text = self._sides.b if found[0] else self._sides.a
+            text = (
+                f"{as_text.name} got text statements, because of its transport or its "
+                "max_prepared_stmt_count. So both sides get them, and the first pair is run again."
+            )
+            self.findings.append(note("text_statements", text))
+            self._console.say(text)
+            self._prepared = dict.fromkeys("AB", False)
+            self.pairs, self.runs = [], [evolve(each, pair=None) for each in self.runs]
+
+    def _run_pair(self, number: int) -> tuple[WindowResult, WindowResult]:
+        self._align_requests()
+        pair, windows = Pair(number, order_of(number)), {}
+        for letter in pair.order:
+            windows[letter] = self._run_trial(number, letter)
+            trial = Trial(windows[letter])
+            pair = with_ratios(evolve(pair, a=trial) if letter == "A" else evolve(pair, b=trial))
+            self.pairs[number - 1 :] = [pair]
+        if windows["A"].leases.first_token != windows["B"].leases.first_token:
+            text = (
+                f"The sides of pair {number} got different requests, since another run used one "
+                "of the databases."
+            )
+            self.findings.append(warning("requests_differ", text))
+        return windows["A"], windows["B"]
+
+    def _align_requests(self) -> None:
+        """A window takes its attempt's next stream of tokens, so the one behind skips ahead."""
+        roots = [attempt_of(side).root for side in self._sides]
+        with ExitStack() as stack:
+            for root in roots:
+                stack.enter_context(locked(root))
+            states = [WorldState.read(root) for root in roots]
+            streams = max(state.token_streams for state in states)
+            for root, state in zip(roots, states, strict=True):
+                if state.token_streams < streams:
+                    evolve(state, token_streams=streams).write(root)
+
+    def _run_trial(self, number: int, letter: str) -> WindowResult:
+        side = self._sides.a if letter == "A" else self._sides.b
+        label = f"Pair {number} of {self._request.pairs}, {side.name}"
+        folder = next_folder(attempt_of(side).root / "runs")
+        end = self._stages.run("run", side, [*self._request.options, *self._options(letter, side)])
+        window = None
+        if (folder / RUN_RECEIPT).exists():
+            receipt = read_run(folder).receipt
+            self.runs.append(
+                TrialRun(
+                    pair=number,
+                    side=letter,
+                    run=str(folder),
+                    status=receipt.header.status,
+                    receipt_sha256=sha256_of(folder / RUN_RECEIPT),
+                )
+            )
+            if receipt.header.claims_pass or receipt.is_only_too_slow:
+                window = receipt.windows[0].result
+        if not window:
+            self._stages.stop_if_interrupted()
+            problems = [*end.problems, f"Its logs are in {attempt_of(side).logs}."]
+            raise Failure(f"{label} failed. {' '.join(problems)}", code="trial_failed")
+        self._console.say("{}: {} statements/s, p99 {} ms.".format(label, *speed_cells(window)))
+        # A missed minimum or latency limit fails the run, but its figures are true, and count.
+        found = [
+            evolve(x, severity="warning") if x.severity == "failure" else x for x in window.findings
+        ]
+        return with_findings(window, found)
+
+    def _options(self, letter: str, side: Side) -> list[str]:
+        options = [f"pressure.restore={self._sides.restore}"]
+        if side.scenario.pressure.min_statement_qps is None:
+            options.append("pressure.min_statement_qps=0")  # The formal minimum is not asked here.
+        if self._prepared:
+            options.append(f"pressure.prepared_statements={self._prepared[letter]}")
+        return options
