@@ -1,9 +1,10 @@
 """What the search and the comparison need to know of a window, read from its receipt alone."""
 
-from attrs import frozen
+from attrs import Factory, frozen
 
+from coordinator.analysis.latency_limits import latencies_of
 from coordinator.analysis.verdict import rate_is_met
-from coordinator.evidence.window import WindowResult
+from coordinator.evidence.window import Latency, WindowResult
 
 
 @frozen
@@ -14,18 +15,24 @@ class Point:
     saturated: bool = False
     paced: bool = False  # The database kept up with pressure.rate.
     flaw: str | None = None  # Why its figures do not count.
+    rate: float | None = None  # Offered, in an open loop.
+    latencies: dict[str, Latency] = Factory(dict)
+    step: int = 0  # Its number in a search.
 
     @classmethod
     def of(cls, window: WindowResult) -> "Point":
-        if flaw := flaw_of(window):
-            return cls(window.concurrency, 0, 0, flaw=flaw)
         loop = window.open_loop
+        rate = loop.rate if loop else None
+        if flaw := flaw_of(window):
+            return cls(window.concurrency, 0, 0, flaw=flaw, rate=rate)
         return cls(
             window.concurrency,
             window.qps,
             window.p99_ms,
             window.driver.saturated,
             loop is not None and rate_is_met(loop),
+            rate=rate,
+            latencies=latencies_of(window),
         )
 
 

@@ -1,27 +1,37 @@
 """Which concurrency to try next, and what the steps so far show. No I/O."""
 
-import math
 from collections.abc import Sequence
 
+from coordinator.analysis.latency_limits import breaches
 from coordinator.analysis.points import Point
+from coordinator.analysis.rate_search import judge_rate
+from coordinator.analysis.repeats import (
+    is_beyond,
+    loads_of,
+    set_aside,
+    set_aside_sentence,
+    to_repeat,
+    unconfirmed,
+)
 from coordinator.evidence.experiments import Ceiling, Ramp, SearchLimits
 
 GROWTH = 1.05  # A smaller gain is no growth.
 WELL_BEYOND = 1.5  # So many times the sessions must bring no growth, to show a ceiling.
 FLAT_STEPS = 2  # That end a climb. One could be noise.
 RESOLUTION = 0.25  # Narrowing ends when neighbouring steps are within this share of each other.
-LONGEST_SEARCH = 32  # Of a search. Noise could keep one narrowing for long.
+LONGEST_SEARCH = 32  # Steps. Noise could keep a search narrowing for long.
 
 
 class _Curve:
     def __init__(self, points: Sequence[Point], limits: SearchLimits) -> None:
         self.points = sorted(points, key=lambda point: point.concurrency)
         self.flawed = next((point for point in points if point.flaw), None)
+        self.good = [p for p in self.points if not (p.flaw or is_beyond(p, limits))]
+        # A step past a limit bounds nothing if a step with more sessions did better within it.
+        above = self.peak.concurrency if self.good else 0
         self.too_slow = next(
-            (p for p in self.points if p.p99_ms > (limits.max_p99_ms or math.inf)), None
+            (p for p in self.points if p.concurrency > above and is_beyond(p, limits)), None
         )
-        bound = self.too_slow.concurrency if self.too_slow else math.inf
-        self.good = [p for p in self.points if not p.flaw and p.concurrency < bound]
 
     @property
     def peak(self) -> Point:
@@ -39,11 +49,19 @@ class _Curve:
         grows = any(point.qps > self.knee.qps * GROWTH for point in self.points)
         return [] if grows else beyond
 
+    @property
+    def deciding(self) -> list[Point | None]:
+        """The steps on which a ceiling rests alone. Two flat steps bear each other out."""
+        if not self.good:
+            return [self.too_slow]
+        plateau = self.plateau
+        return [self.too_slow, self.peak, plateau[0] if len(plateau) == 1 else None]
+
 
 def next_climb(points: Sequence[Point], limits: SearchLimits) -> int | None:
     """The next of the given steps, or else the next doubling."""
     curve = _Curve(points, limits)
-    if curve.flawed or curve.too_slow:
+    if curve.flawed or curve.too_slow or (points and is_beyond(points[-1], limits)):
         return None
     if limits.steps:
         allowed = [step for step in limits.steps if step <= limits.most_sessions]
@@ -57,12 +75,26 @@ def next_climb(points: Sequence[Point], limits: SearchLimits) -> int | None:
 
 
 def next_step(points: Sequence[Point], limits: SearchLimits) -> int | None:
-    """Climb, then halve the gaps below the knee and above the peak."""
-    if step := next_climb(points, limits):
+    """Climb, narrow in, and repeat the steps that decide. A repeat may reopen the search."""
+    loads = loads_of(points, limits)
+    standing = [load.point for load in loads]
+    if step := next_climb(standing, limits):
         return step
-    curve = _Curve(points, limits)
-    if limits.steps or len(points) >= LONGEST_SEARCH or not _conclusion(curve, limits)[0]:
+    curve = _Curve(standing, limits)
+    if curve.flawed:
         return None
+    may_choose = not limits.steps and _conclusion(curve, limits)[0]
+    if may_choose and len(points) < LONGEST_SEARCH and (step := _narrower(curve)):
+        return step
+    # A step that beat the peak is not set aside until a third has broken the tie.
+    aside = set_aside(loads, curve.peak if curve.good else None, limits)
+    disputed = [load.point for load in loads if any(x.step in aside for x in load.steps)]
+    again = to_repeat(loads, [*disputed, *(curve.deciding if may_choose else [curve.too_slow])])
+    return again.concurrency if again else None
+
+
+def _narrower(curve: _Curve) -> int | None:
+    """Halve the gaps below the knee and above the peak."""
     at = curve.points.index
     gaps = [at(curve.knee) - 1] if curve.plateau else []
     after_peak = curve.points[at(curve.peak) + 1 :][:1]
@@ -77,9 +109,12 @@ def next_step(points: Sequence[Point], limits: SearchLimits) -> int | None:
 
 
 def judge_ceiling(points: Sequence[Point], limits: SearchLimits) -> Ceiling:
-    curve = _Curve(points, limits)
+    if limits.by == "rate":
+        return judge_rate(points, limits)
+    loads = loads_of(points, limits)
+    curve = _Curve([load.point for load in loads], limits)
     observed, limited_by, sentence = _conclusion(curve, limits)
-    if next_climb(points, limits):
+    if next_climb(curve.points, limits):
         observed, limited_by, sentence = False, "unfinished", "The search did not finish."
     peak = curve.peak if curve.good else None
     if peak is None:
@@ -88,6 +123,10 @@ def judge_ceiling(points: Sequence[Point], limits: SearchLimits) -> Ceiling:
         best = f"{peak.qps:,.0f} statements/s at {sessions(peak.concurrency)}"
         opening = f"The ceiling is {best}." if observed else "No ceiling was observed."
         summary = f"{opening} {sentence}" + ("" if observed else f" The best step gave {best}.")
+    confirmed = observed and not unconfirmed(loads, curve.deciding)
+    if observed and not confirmed:
+        summary += " Not every step that decides this was repeated."
+    aside = set_aside(loads, peak, limits)
     return Ceiling(
         observed=observed,
         concurrency=peak.concurrency if peak else None,
@@ -95,7 +134,10 @@ def judge_ceiling(points: Sequence[Point], limits: SearchLimits) -> Ceiling:
         p99_ms=peak.p99_ms if peak else None,
         knee_concurrency=curve.knee.concurrency if peak else None,
         limited_by=limited_by,
-        summary=summary,
+        summary=summary + set_aside_sentence(aside),
+        step=peak.step if peak else None,
+        confirmed=confirmed,
+        set_aside=aside,
     )
 
 
@@ -126,15 +168,13 @@ def _conclusion(curve: _Curve, limits: SearchLimits) -> tuple[bool, str, str]:
             f"{plateau[-1].concurrency:,} gave over {GROWTH - 1:.0%} more.",
         )
     if slow:
-        return bool(peak), "max_p99", too_slow_sentence(slow, limits)
+        return bool(peak), *_past_limit(slow, limits)
     return False, *end_of_climb(limits)
 
 
-def too_slow_sentence(point: Point, limits: SearchLimits) -> str:
-    return (
-        f"At {sessions(point.concurrency)} the p99 was {point.p99_ms:,.2f} ms, past the "
-        f"{limits.max_p99_ms:g} ms of pressure.max_p99."
-    )
+def _past_limit(point: Point, limits: SearchLimits) -> tuple[str, str]:
+    breach = breaches(point.latencies, limits.latency)[0]
+    return breach.limit.key, f"At {sessions(point.concurrency)} {breach}."
 
 
 def end_of_climb(limits: SearchLimits) -> tuple[str, str]:
@@ -153,8 +193,8 @@ def judge_ramp(points: Sequence[Point], limits: SearchLimits) -> Ramp:
         stopped_by, sentence = "unfinished", "The ramp did not finish."
     elif curve.flawed:
         _, stopped_by, sentence = _conclusion(curve, limits)
-    elif curve.too_slow:
-        stopped_by, sentence = "max_p99", too_slow_sentence(curve.too_slow, limits)
+    elif points and is_beyond(points[-1], limits):
+        stopped_by, sentence = _past_limit(points[-1], limits)
     elif len(points) == len(limits.steps):
         stopped_by, sentence = "steps", "Every step was run."
     elif curve.plateau and not limits.steps:

@@ -2,20 +2,47 @@
 
 from typing import Literal
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.values import Amount, Count
 from coordinator.evidence.window import CommandResult, WindowResult
+from coordinator.scenario.latency_limits import ALL
+from coordinator.scenario.model import Search
+
+
+@frozen
+class LatencyLimit:
+    percentile: Literal["p90", "p99"]
+    transaction: str  # A type, or "all".
+    ms: Amount
+
+    @property
+    def key(self) -> str:
+        return f"max_{self.percentile}"
+
+    @property
+    def subject(self) -> str:
+        return f"the {self.percentile}" + f" of {self.transaction}" * (self.transaction != ALL)
 
 
 @frozen
 class SearchLimits:
     steps: tuple[Count, ...] = ()
-    max_p99_ms: Amount | None = None
+    max_p99_ms: Amount | None = None  # Of all transactions.
     max_concurrency: Count = 4096
     most_sessions: Count = 4096  # No more than max_concurrency.
     sessions_problem: str | None = None  # What stands in the way of one more, if not that key.
+    latency_limits: tuple[LatencyLimit, ...] = ()
+    by: Search = "sessions"
+    first_rate: Amount | None = None  # Of a search by rate.
+
+    @property
+    def latency(self) -> tuple[LatencyLimit, ...]:
+        """The first release had only max_p99_ms."""
+        if self.max_p99_ms and not self.latency_limits:
+            return (LatencyLimit("p99", ALL, self.max_p99_ms),)
+        return self.latency_limits
 
 
 @frozen(kw_only=True)
@@ -27,6 +54,11 @@ class Ceiling:
     knee_concurrency: Count | None
     limited_by: str
     summary: str
+    # The first release recorded none of these.
+    rate: Amount | None = None  # Tokens a second, in a search by rate.
+    step: Count | None = None  # Whose figures these are.
+    confirmed: bool = False  # The steps that decide it were repeated.
+    set_aside: list[Count] = Factory(list)  # Better steps, which their repeats did not bear out.
 
 
 @frozen
@@ -40,6 +72,12 @@ class CeilingRun:
     search: SearchLimits
     steps: list[WindowResult]
     ceiling: Ceiling
+
+    @property
+    def best_step(self) -> WindowResult | None:
+        step, sessions = self.ceiling.step, self.ceiling.concurrency
+        found = (x for x in self.steps if (x.window == step if step else x.concurrency == sessions))
+        return next(found, None)
 
 
 @frozen

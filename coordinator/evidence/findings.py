@@ -9,6 +9,7 @@ from attrs import Factory, evolve, frozen
 Severity = Literal["failure", "warning", "note"]
 
 UNFINISHED = "unfinished"  # Of a receipt that was written ahead of its stage's work.
+LATENCY_LIMIT = "latency_limit"  # A run with only such failures is still a true measurement.
 UNCLASSIFIED = "unclassified"  # A sentence of the first release, which gave no codes.
 
 

@@ -14,6 +14,7 @@ from coordinator.evidence.experiments import (
     windows_of,
 )
 from coordinator.evidence.files import Document
+from coordinator.evidence.findings import LATENCY_LIMIT
 from coordinator.evidence.load import Load, SourceSummary, TakenBaseline
 from coordinator.evidence.profile import DeclaredProfile
 from coordinator.evidence.receipt import Receipt
@@ -129,13 +130,13 @@ class RunReceipt:
 
     @property
     def is_only_too_slow(self) -> bool:
-        """Such a run failed, and is still a true measurement."""
-        window = self.result
-        return (
-            isinstance(window, WindowResult)
-            and (self.header.status, len(self.header.failures)) == ("fail", 1)
-            and 0 < window.qps < window.throughput.required_min_qps
-        )
+        """It missed its minimum rate or a latency limit, and is still a true measurement."""
+        window, header = self.result, self.header
+        if not (isinstance(window, WindowResult) and header.status == "fail" and window.qps):
+            return False
+        past_limits = sum(each.code == LATENCY_LIMIT for each in header.findings)
+        below_minimum = window.qps < window.throughput.required_min_qps
+        return 0 < len(header.failures) == past_limits + below_minimum
 
     @property
     def mode(self) -> Mode | None:

@@ -1,9 +1,9 @@
-"""The ceiling mode: more and more sessions, each step on the restored baseline."""
+"""The ceiling mode: more and more load, each step on the restored baseline."""
 
 from collections.abc import Iterator
 
 from coordinator.analysis.points import Point
-from coordinator.analysis.search import judge_ceiling, next_step
+from coordinator.analysis.search import judge_ceiling
 from coordinator.evidence.experiments import CeilingRun
 from coordinator.experiments.series import timing
 from coordinator.experiments.stepping import describe_climb, run_steps, search_limits
@@ -14,12 +14,13 @@ from coordinator.scenario.model import Scenario
 def describe(scenario: Scenario) -> list[str]:
     pressure = scenario.pressure
     return [
-        describe_climb(pressure) + ("" if pressure.steps else " Then narrow in."),
+        describe_climb(pressure)
+        + ("" if pressure.steps else " Then narrow in, and repeat what decides."),
         f"For each step, drop the tables and restore the baseline: {timing(pressure)}.",
     ]
 
 
 def execute(runner: WindowRunner) -> Iterator[CeilingRun]:
     limits = search_limits(runner)
-    for steps in run_steps(runner, limits, next_step, restores=lambda number: True):
+    for steps in run_steps(runner, limits, restores=lambda number: True):
         yield CeilingRun(limits, steps, judge_ceiling([*map(Point.of, steps)], limits))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from coordinator.analysis.latency_limits import limit_findings, limits_of
 from coordinator.evidence.window import WindowResult
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.model import Scenario
@@ -15,6 +16,7 @@ def describe(scenario: Scenario) -> list[str]:
         *restore,
         f"Run {pressure.concurrency} sessions at {pace}: {pressure.warmup:g} s of warm-up, "
         f"then {pressure.duration:g} s measured.",
+        *(f"Fail if {x.subject} passes {x.ms:g} ms." for x in limits_of(pressure)),
     ]
 
 
@@ -22,5 +24,5 @@ def execute(runner: WindowRunner) -> Iterator[WindowResult]:
     scenario = runner.env.scenario
     pressure = scenario.pressure
     result = runner.measure(pressure, scenario.target.session, restore=pressure.restore)
-    runner.env.findings.add(*result.findings)
+    runner.env.findings.add(*result.findings, *limit_findings(result, pressure))
     yield result

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from coordinator.analysis.points import Point
-from coordinator.analysis.search import judge_ramp, next_climb
+from coordinator.analysis.search import judge_ramp
 from coordinator.evidence.experiments import RampRun
 from coordinator.experiments.series import timing
 from coordinator.experiments.stepping import describe_climb, run_steps, search_limits
@@ -22,5 +22,5 @@ def describe(scenario: Scenario) -> list[str]:
 
 def execute(runner: WindowRunner) -> Iterator[RampRun]:
     restore, limits = runner.env.scenario.pressure.restore, search_limits(runner)
-    for steps in run_steps(runner, limits, next_climb, lambda number: restore and number == 1):
+    for steps in run_steps(runner, limits, lambda number: restore and number == 1):
         yield RampRun(limits, steps, judge_ramp([*map(Point.of, steps)], limits))

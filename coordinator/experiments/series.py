@@ -1,5 +1,7 @@
 """What the modes of many windows share."""
 
+from collections.abc import Collection
+
 from attrs import evolve
 
 from coordinator.attempt.environment import Environment
@@ -9,11 +11,15 @@ from coordinator.report.terminal import speed_cells
 from coordinator.scenario.model import PressureSettings
 
 
-def take_in(env: Environment, label: str, outcome: WindowResult | SkippedTrial) -> None:
+def take_in(
+    env: Environment,
+    label: str,
+    outcome: WindowResult | SkippedTrial,
+    expected: Collection[str] = (),
+) -> None:
     """Make a window's failures and warnings the run's, and say how it went."""
-    env.findings.add(
-        *(evolve(x, text=f"{label}: {x.text}") for x in outcome.findings if x.severity != "note")
-    )
+    found = (x for x in outcome.findings if x.severity != "note" and x.code not in expected)
+    env.findings.add(*(evolve(x, text=f"{label}: {x.text}") for x in found))
     if isinstance(outcome, WindowResult) and not outcome.failures:
         env.console.say(
             "{}: {} statements/s, p99 {} ms.".format(label, *speed_cells(outcome)), "bold"

@@ -1,12 +1,14 @@
-"""Windows at one concurrency after another, for ceiling and ramp."""
+"""Windows at one load after another, for ceiling and ramp."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 
 from attrs import evolve
 
-from coordinator.analysis.points import Point
+from coordinator.analysis.latency_limits import limits_of, unmeasured
+from coordinator.analysis.rate_search import tokens
 from coordinator.analysis.search import sessions
+from coordinator.analysis.search_plan import next_pressure, planned_limits
 from coordinator.analysis.verdict import TOO_SLOW
 from coordinator.evidence.experiments import SearchLimits
 from coordinator.evidence.findings import Finding, failure, warning
@@ -18,7 +20,12 @@ from coordinator.targets.preflight import session_problems
 
 
 def describe_climb(pressure: PressureSettings) -> str:
-    if pressure.steps:
+    if pressure.searches_rate:
+        climb = (
+            f"Offer {tokens(planned_limits(pressure).first_rate)} to "
+            f"{sessions(pressure.concurrency)}, and double the rate until it is not sustained."
+        )
+    elif pressure.steps:
         steps = ", ".join(str(step) for step in pressure.steps if step <= pressure.max_concurrency)
         climb = f"Run steps of {steps} sessions."
     else:
@@ -26,33 +33,31 @@ def describe_climb(pressure: PressureSettings) -> str:
             f"Double the sessions from 1, to at most {pressure.max_concurrency}, until throughput "
             "stops growing."
         )
-    stop = (
-        pressure.max_p99
-        and f" Climb no further once the p99 passes {pressure.max_p99 * 1000:g} ms."
-    )
-    return climb + (stop or "")
+    passes = " or ".join(f"{x.subject} passes {x.ms:g} ms" for x in limits_of(pressure))
+    return climb + f" Climb no further once {passes}." * bool(passes)
 
 
 def run_steps(
-    runner: WindowRunner,
-    limits: SearchLimits,
-    choose: Callable[[Sequence[Point], SearchLimits], int | None],
-    restores: Callable[[int], bool],
+    runner: WindowRunner, limits: SearchLimits, restores: Callable[[int], bool]
 ) -> Iterator[list[WindowResult]]:
     """Yields the steps so far: before the first, and after each."""
     env, scenario = runner.env, runner.env.scenario
     steps: list[WindowResult] = []
     yield []
-    while concurrency := choose([Point.of(step) for step in steps], limits):
+    while settings := next_pressure(steps, scenario.pressure, limits):
         number = len(steps) + 1
-        label = f"Step {number} ({sessions(concurrency)})"
+        load = tokens(settings.rate) if settings.searches_rate else sessions(settings.concurrency)
+        label = f"Step {number} ({load})"
         env.console.say(f"{label} begins.")
         # The minimum is asked of the best step: the first few are slow by design.
-        settings = evolve(scenario.pressure, concurrency=concurrency, min_statement_qps=None)
+        settings = evolve(settings, min_statement_qps=None)
         steps.append(runner.measure(settings, scenario.target.session, restore=restores(number)))
-        take_in(env, label, steps[-1])
+        # A search by rate overloads the server on purpose.
+        take_in(env, label, steps[-1], ["rate_not_met"] if settings.searches_rate else [])
         yield list(steps)
     env.findings.add(*_findings_of_all(steps, scenario.pressure.min_statement_qps or 0))
+    if (best := max(steps, key=lambda step: step.qps)).measured:
+        env.findings.add(*unmeasured(best, limits.latency))
 
 
 def _findings_of_all(steps: Sequence[WindowResult], minimum: float) -> Iterator[Finding]:
@@ -81,8 +86,7 @@ def search_limits(runner: WindowRunner) -> SearchLimits:
 
     most, problem = pressure.max_concurrency, None
     # Given steps were checked before the run began, and so was the first of a doubling.
-    if not pressure.steps and problems(most):
+    if pressure.steps_sessions and not pressure.steps and problems(most):
         most = bisect_left(range(most), True, lo=2, key=lambda n: bool(problems(n))) - 1
         problem = problems(most + 1)[0]
-    max_p99_ms = pressure.max_p99 and pressure.max_p99 * 1000
-    return SearchLimits(pressure.steps, max_p99_ms, pressure.max_concurrency, most, problem)
+    return evolve(planned_limits(pressure), most_sessions=most, sessions_problem=problem)

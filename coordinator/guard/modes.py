@@ -5,8 +5,10 @@ from typing import assert_never
 from attrs import evolve
 
 from coordinator.analysis.comparison import judge_comparison, must_share_text, order_of, with_ratios
+from coordinator.analysis.latency_limits import limit_findings
 from coordinator.analysis.points import Point
 from coordinator.analysis.search import judge_ceiling, judge_ramp
+from coordinator.analysis.search_plan import next_pressure, planned_limits
 from coordinator.analysis.verdict import required_qps
 from coordinator.evidence.experiments import (
     Ceiling,
@@ -18,6 +20,7 @@ from coordinator.evidence.experiments import (
     RampRun,
     RunResult,
 )
+from coordinator.evidence.findings import LATENCY_LIMIT, texts_of
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT, Receipt
 from coordinator.evidence.run import RunManifest
 from coordinator.evidence.window import WindowResult
@@ -27,9 +30,10 @@ from coordinator.guard.root import Root
 from coordinator.guard.windows import WindowEvidence
 from coordinator.scenario.derived import pressures
 from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario
-from shared.workload.deck import STANDARD_MIX
+from shared.workload.deck import DECK_TYPES, STANDARD_MIX
 
 _PLAN = "the run's scenario"
+_SEARCH = "the search"
 
 Conclusion = Ceiling | Ramp | Comparison
 
@@ -45,12 +49,14 @@ def require_as_planned(result: RunResult, scenario: Scenario) -> None:
                 first = step is result.steps[0]
                 restored = isinstance(result, CeilingRun) or (pressure.restore and first)
                 _require_window(step, pressure, restored, step.concurrency)
-            search, max_p99_ms = result.search, pressure.max_p99 and pressure.max_p99 * 1000
-            require_same("search.steps", search.steps, pressure.steps, _PLAN)
-            require_same(
-                "search.max_concurrency", search.max_concurrency, pressure.max_concurrency, _PLAN
-            )
-            require_same("search.max_p99_ms", search.max_p99_ms, max_p99_ms, _PLAN)
+            search, planned = result.search, planned_limits(pressure)
+            for name in ("steps", "max_concurrency", "max_p99_ms", "by", "first_rate"):
+                require_same(f"search.{name}", getattr(search, name), getattr(planned, name), _PLAN)
+            if search.latency_limits or len(planned.latency) > len(search.latency):
+                require(
+                    search.latency_limits == planned.latency_limits,
+                    f"search.latency_limits are not those of {_PLAN}.",
+                )
         case CompareRun():
             _require_pairs(result.pairs, scenario.compare)
         case _:
@@ -119,6 +125,7 @@ def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
                 f"The p99_ratio of pair {pair.number}", pair.p99_ratio, due.p99_ratio, "its trials"
             )
     else:
+        _require_steps_chosen(result, scenario.pressure)
         best = max(step.qps for step in result.steps)
         require(
             best >= (scenario.pressure.min_statement_qps or 0), "No step reached the required rate."
@@ -128,6 +135,26 @@ def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
         given = _worded_as(given, found)
     require_same_fields(field, given, found, "the windows")
     return found.summary
+
+
+def _require_steps_chosen(result: CeilingRun | RampRun, pressure: PressureSettings) -> None:
+    """Each step follows from those before it, and none is missing, not even a repeat."""
+    for done, step in enumerate(result.steps):
+        due = next_pressure(result.steps[:done], pressure, result.search)
+        if due is None:
+            raise Unsound(f"Step {done + 1} comes after the end of the search.")
+        loop, of_step = step.open_loop, f"of step {done + 1}"
+        require_same(f"The concurrency {of_step}", step.concurrency, due.concurrency, _SEARCH)
+        require_same(f"The rate {of_step}", loop and loop.rate, due.rate, _SEARCH)
+        if loop:
+            offered = round(loop.rate * step.throughput.elapsed_seconds)
+            completed = sum(step.transactions[kind].count for kind in DECK_TYPES)
+            require_same(f"open_loop.offered {of_step}", loop.offered, offered, "its rate")
+            require_same(f"open_loop.completed {of_step}", loop.completed, completed, "its counts")
+    require(
+        next_pressure(result.steps, pressure, result.search) is None,
+        "The search ends before a step that was due.",
+    )
 
 
 def _require_statement_forms(pairs: list[Pair], scenario: Scenario) -> None:
@@ -153,7 +180,16 @@ def _fixed(header: Receipt, pressure: PressureSettings, window: WindowEvidence) 
     minimum = required_qps(pressure, window.world)
     require_same("required_min_qps", window.stated.throughput.required_min_qps, minimum, _PLAN)
     found = f"{window.qps:,.1f} statements a second over {window.duration_s:g} s"
+    due = limit_findings(window.stated, pressure)
+    past = texts_of(due, "failure")
+    require(not (past and header.claims_pass), " ".join(["It claims a pass.", *past[:3]]))
+    owned = sum(each.code == LATENCY_LIMIT for each in header.findings)
+    require_same("The number of latency limits passed", owned, len(past), "its latencies")
+    for each in due:
+        require(header.has(each.code), f"Its findings leave this out: {each.text}")
     if window.qps >= minimum:
+        if past:
+            return f"It measured {found}, and missed a latency limit. {past[0]}"
         return f"It passed, at {found}."
     require(not header.claims_pass, f"It claims a pass at {found}; {minimum:,.0f} are required.")
     return f"It measured {found}, and so missed its scenario's minimum of {minimum:,.0f}."

@@ -1,7 +1,7 @@
 """Charts across windows: the ceiling's curve, a ramp's steps, and a comparison's pairs."""
 
 from collections.abc import Sequence
-from math import ceil, log2
+from math import ceil, floor, log2
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
@@ -11,6 +11,7 @@ from coordinator.evidence.experiments import Ceiling, Comparison, Pair, SearchLi
 from coordinator.evidence.window import WindowResult
 from coordinator.report.drawing import AMBER, DARK, INK, MID, PALE, RED, from_zero, inline, panels
 from coordinator.report.formats import plain, whole
+from coordinator.report.step_rows import load_of
 
 MOST_TICKS = 25
 _LIMIT_LINE = (0, (4, 3))
@@ -31,28 +32,29 @@ def ceiling_curve(
 ) -> Markup:
     """The line joins valid steps only, and only an observed ceiling is drawn as one."""
     speed, latency = panels("Statements a second", "p99 latency, ms", height_in=1.5)
-    steps = sorted((x for x in windows if x.measured), key=lambda step: step.concurrency)
-    sessions = [step.concurrency for step in steps]
-    ticks = [2**n for n in range(int(log2(sessions[0])), ceil(log2(sessions[-1])) + 1)]
+    steps = sorted((x for x in windows if x.measured), key=lambda x: load_of(x, search))
+    loads = [load_of(step, search) for step in steps]
+    ticks = [2**n for n in range(floor(log2(loads[0])), ceil(log2(loads[-1])) + 1)]
     for axes, values, limit in (
         (speed, [x.qps for x in steps], ceiling.statement_qps if ceiling.observed else None),
         (latency, [x.p99_ms for x in steps], search.max_p99_ms),
     ):
         valid = [at for at, step in enumerate(steps) if not flaw_of(step)]
-        axes.plot([sessions[at] for at in valid], [values[at] for at in valid], color=DARK)
+        axes.plot([loads[at] for at in valid], [values[at] for at in valid], color=DARK)
         colours = [_colour(step, DARK) for step in steps]
-        axes.scatter(sessions, values, c=colours, zorder=3, clip_on=False)
+        axes.scatter(loads, values, c=colours, zorder=3, clip_on=False)
         from_zero(axes, "y", max(*values, limit or 0))
         axes.set_xscale("log", base=2)
         axes.minorticks_off()
-        axes.set_xticks(ticks, map(whole, ticks))
+        axes.set_xticks(ticks, map(plain, ticks))
         axes.set_xlim(ticks[0] / 1.15, ticks[-1] * 1.15)
         if limit:
             axes.axhline(limit, color=INK, linewidth=0.9, linestyle=_LIMIT_LINE)
             name = f"ceiling, {whole(limit)}" if axes is speed else f"max_p99, {plain(limit)} ms"
             axes.annotate(name, (ticks[0], limit), (0, 4), textcoords="offset points")
-    latency.set_xlabel("Sessions, on a log scale")
-    return inline(speed, "Throughput and latency against sessions")
+    load = "tokens offered a second" if search.by == "rate" else "sessions"
+    latency.set_xlabel(f"{load.capitalize()}, on a log scale")
+    return inline(speed, f"Throughput and latency against {load}")
 
 
 def ramp_steps(windows: Sequence[WindowResult]) -> Markup:

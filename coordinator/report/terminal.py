@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import assert_never
 
-from coordinator.analysis.points import Point
 from coordinator.analysis.verdict import durability_sentence
 from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import (
@@ -16,6 +15,7 @@ from coordinator.evidence.experiments import (
 )
 from coordinator.evidence.window import TransactionFigures, WindowResult
 from coordinator.report.evidence import Evidence
+from coordinator.report.step_rows import step_rows
 from coordinator.scenario.model import SIDE_LETTERS
 from shared.base.phrases import counted
 
@@ -44,10 +44,9 @@ def _show_result(console: Console, result: RunResult) -> None:
             if result.measured or result.all_transactions.errors:
                 _show_window(console, result)
         case CeilingRun():
-            steps = sorted(result.steps, key=lambda step: step.concurrency)
-            _show_steps(console, steps, result.ceiling.summary)
+            _show_steps(console, result, result.ceiling.summary)
         case RampRun():
-            _show_steps(console, result.steps, result.ramp.summary)
+            _show_steps(console, result, result.ramp.summary)
         case CompareRun():
             if result.pairs:
                 show_pairs(console, result.pairs, result.comparison)
@@ -108,27 +107,24 @@ def _transaction_row(name: str, figures: TransactionFigures) -> tuple[str, ...]:
     return name, f"{figures.count:,}", *latencies, f"{figures.retries:,}", f"{figures.errors:,}"
 
 
-def _show_steps(console: Console, steps: Sequence[WindowResult], summary: str) -> None:
-    if not steps:
+def _show_steps(console: Console, result: CeilingRun | RampRun, summary: str) -> None:
+    if not result.steps:
         return
+    load = "tokens/s" if result.search.by == "rate" else "sessions"
     console.table(
-        ("step", "sessions", "statements/s", "p99 ms", "restored", "note"),
+        ("step", load, "statements/s", "p99 ms", "restored", "note"),
         [
             (
-                str(step.window),
-                f"{step.concurrency:,}",
-                *speed_cells(step),
-                "yes" if step.restored else "no",
-                _note(Point.of(step)),
+                str(row.step.window),
+                f"{row.load:,.10g}",
+                *speed_cells(row.step),
+                "yes" if row.step.restored else "no",
+                row.note,
             )
-            for step in steps
+            for row in step_rows(result)
         ],
     )
     console.say(summary, "bold")
-
-
-def _note(point: Point) -> str:
-    return "not valid" if point.flaw else "limited by the driver" if point.saturated else ""
 
 
 def show_pairs(console: Console, pairs: Sequence[Pair], comparison: Comparison) -> None:

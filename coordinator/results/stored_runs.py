@@ -37,8 +37,7 @@ class StoredRun:
         """The window whose figures stand for the whole run. A ramp or a comparison has none."""
         result = self.receipt.result
         if isinstance(result, CeilingRun):
-            at = result.ceiling.concurrency
-            return next((x for x in reversed(result.steps) if x.concurrency == at), None)
+            return result.best_step
         return result if isinstance(result, WindowResult) and result.measured else None
 
     @property

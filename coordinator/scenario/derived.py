@@ -44,7 +44,7 @@ def pressures(scenario: Scenario) -> list[PressureSettings]:
 
 def sessions_asked(scenario: Scenario) -> int:
     """The most CE sessions that the scenario names. A search with no steps names only its first."""
-    if scenario.pressure.mode in ("ceiling", "ramp"):
+    if scenario.pressure.steps_sessions:
         most = scenario.pressure.max_concurrency
         return max((step for step in scenario.pressure.steps if step <= most), default=1)
     return max(pressure.concurrency for pressure in pressures(scenario))
@@ -52,7 +52,7 @@ def sessions_asked(scenario: Scenario) -> int:
 
 def most_sessions(scenario: Scenario) -> int:
     """The most CE sessions that a run may come to."""
-    if scenario.pressure.mode in ("ceiling", "ramp") and not scenario.pressure.steps:
+    if scenario.pressure.steps_sessions and not scenario.pressure.steps:
         return scenario.pressure.max_concurrency
     return sessions_asked(scenario)
 

@@ -11,6 +11,7 @@ from attrs import Factory, field, frozen
 from coordinator.scenario import values as read
 from coordinator.scenario.commands import Command, Flags, read_command, read_flags
 from coordinator.scenario.declaration import Key
+from coordinator.scenario.latency_limits import MaxLatency, read_max_latency
 from coordinator.scenario.urls import read_urls
 from coordinator.scenario.values import Mistake
 from shared.db.session_settings import SessionValue
@@ -30,6 +31,7 @@ LOAD_DATA: Final = "mysql_load_data"
 IMPORT_INTO: Final = "tidb_import_into_file"
 
 Mode = Literal["fixed", "ceiling", "ramp", "compare"]
+Search = Literal["sessions", "rate"]
 Tls = Literal["auto", "off", "required", "verify"]
 Executor = Literal["tidb_import_into_file", "mysql_load_data"]
 Droppable = Literal["database", "source", "sort_workspace", "baseline"]
@@ -56,6 +58,9 @@ _Flag = Annotated[bool, Key(read.boolean)]
 _BurstTime = Annotated[float, Key(read.duration(0.1, _WEEK_S), skews=(Skew.BURSTS,))]
 
 _IN_STEPS = ("ceiling", "ramp")
+_MaxLatency = Annotated[
+    MaxLatency, Key(read_max_latency, by_side=False, modes=("fixed", *_IN_STEPS))
+]
 _HOT_SETS = (Skew.HOT_SET, Skew.BURSTS, Skew.RECENT)
 
 
@@ -156,9 +161,11 @@ class PressureSettings:
     transport: Annotated[Literal["auto", "plain"], Key(read.one_of("auto", "plain"))] = "auto"
     restore: Annotated[bool, Key(read.boolean, by_side=False, modes=("fixed", "ramp"))] = False
     steps: Annotated[tuple[int, ...], Key(_steps, by_side=False, modes=_IN_STEPS)] = ()
-    max_p99: Annotated[
-        float | None, Key(read.duration(1e-6, 3600), by_side=False, modes=_IN_STEPS)
-    ] = None
+    search: Annotated[
+        Search, Key(read.one_of(*get_args(Search)), by_side=False, modes=("ceiling",))
+    ] = "sessions"
+    max_p90: _MaxLatency = None
+    max_p99: _MaxLatency = None
     max_concurrency: Annotated[int, Key(_sessions, by_side=False, modes=_IN_STEPS)] = 4096
     workload_profile: Annotated[str, Key(read.one_of(*PROFILES))] = CANONICAL
     hotspot: HotspotSettings = Factory(HotspotSettings)
@@ -166,6 +173,15 @@ class PressureSettings:
     audit: Annotated[Literal["run", "full"], Key(read.one_of("run", "full"))] = "run"
     observe: _Flag = True
     events: Annotated[tuple[PressureEvent, ...], Key(_events, free_text=True)] = ()
+
+    @property
+    def searches_rate(self) -> bool:
+        return self.mode == "ceiling" and self.search == "rate"
+
+    @property
+    def steps_sessions(self) -> bool:
+        """Whether the run chooses each step's sessions, and so ignores `concurrency`."""
+        return self.mode in _IN_STEPS and not self.searches_rate
 
 
 @frozen

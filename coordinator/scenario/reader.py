@@ -11,6 +11,7 @@ import attrs
 from coordinator.scenario.commands import Command
 from coordinator.scenario.entries import Entry, read_file, read_options
 from coordinator.scenario.keys import KEYS, PATH_KEYS, SESSION, SIDES, cure_for_unknown, reader_of
+from coordinator.scenario.latency_limits import LIMIT_KEYS, by_type
 from coordinator.scenario.model import PressureEvent, PressureSettings, Scenario, Variant
 from coordinator.scenario.rules import conflicts, unused_keys
 from coordinator.scenario.values import Mistake, require_short_numbers
@@ -136,6 +137,9 @@ def _settings(kind: Any, found: Mapping[str, Any]) -> Any:
 
 def _assemble(found: Mapping[str, Any]) -> Scenario:
     whole = {"size": 0, **found, "target.session": _under(SESSION, found)}
+    for key in LIMIT_KEYS:  # --set may give one row of such a table.
+        if rows := _under(f"{key}.", found):
+            whole[key] = by_type(found.get(key)) | rows
     if found.get("pressure.mode") == "compare":
         for side in SIDES:
             overrides = _under(side, found)

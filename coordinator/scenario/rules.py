@@ -13,6 +13,7 @@ from shared.workload.profiles import PROFILES, Skew
 Conflict = tuple[tuple[str, ...], str]  # The keys at odds, and the cure.
 
 _TLS_FILES = ("target.tls_ca", "target.tls_cert", "target.tls_key")
+_OF_SESSIONS = ("pressure.concurrency", "pressure.max_concurrency")
 
 
 def conflicts(scenario: Scenario) -> Iterator[Conflict]:
@@ -85,8 +86,10 @@ def _pressure(scenario: Scenario) -> Iterator[Conflict]:
         yield ("pressure.steps",), "A ceiling search climbs. Give the steps in rising order."
     if len(set(scenario.compare.names)) == 1:
         yield ("compare.a.name", "compare.b.name"), "Both sides have one name. Give each its own."
-    in_steps = pressure.mode in ("ceiling", "ramp")
-    if in_steps and min(pressure.steps, default=0) > pressure.max_concurrency:
+    if pressure.searches_rate and pressure.steps:
+        cure = "Steps count sessions, and this search chooses rates. Leave one of the keys out."
+        yield ("pressure.steps", "pressure.search"), cure
+    if pressure.steps_sessions and min(pressure.steps, default=0) > pressure.max_concurrency:
         cure = (
             f"Every step is above pressure.max_concurrency, {pressure.max_concurrency}. Raise it."
         )
@@ -136,9 +139,12 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
     mode = scenario.pressure.mode
     profiles = {pressure.workload_profile for pressure in pressures(scenario)}
     for key in given:
-        declared = KEYS.get(key)
+        declared = KEYS.get(key) or KEYS.get(key.rpartition(".")[0])
         modes = ("compare",) if key.startswith("compare.") else declared and declared.modes
-        if modes and mode not in modes:
+        if scenario.pressure.searches_rate and key in _OF_SESSIONS:
+            if key == "pressure.max_concurrency":
+                yield key, "pressure.search is rate"
+        elif modes and mode not in modes:
             yield key, f"pressure.mode is {mode}, not {' or '.join(modes)}"
         skews = declared.skews if declared else ()
         if skews and not any(PROFILES[name].skew in skews for name in profiles):

@@ -10,6 +10,7 @@ import pytest
 from coordinator.analysis.comparison import judge_comparison
 from coordinator.evidence.codec import decode
 from coordinator.evidence.experiments import Comparison, Pair
+from tests.coordinator.guard.evidence import assert_valid
 from tests.support.fleets import is_gone, newest_run, running, settings
 from tests.support.servers import SqlServer, wait_until
 from tests.system.conftest import prepared_on
@@ -67,9 +68,16 @@ def test_a_handicapped_a_is_a_go(tmp_path):
     with SqlServer(tmp_path / "server", options=options) as server:
         tipoc = prepared_on(tmp_path, server.unused_database(), "prepare.import_threads = 32")
         sides = settings(pressure__concurrency=1, compare__b__target__session__sql_log_bin=0)
+        # By default, A's transport would send text, and B's would prepare.
+        sides += settings(compare__a__pressure__transport="plain", compare__restore="once")
         receipt = tipoc.passes("run", *COMPARE, *sides, *settings(compare__min_gain=0.1))
     assert receipt["comparison"]["verdict"] == "GO", receipt["comparison"]
-    assert receipt["variants"] == {"a": {}, "b": {"target.session.sql_log_bin": 0}}
+    assert receipt["variants"]["b"] == {"target.session.sql_log_bin": 0}
+    trials = [pair[side] for pair in receipt["pairs"] for side in "ab"]
+    assert [trial["restored"] for trial in trials] == [True] + [False] * 19
+    assert {trial["topology"]["statement_form"] for trial in trials} == {"text"}
+    assert "text_statements" in [each["code"] for each in receipt["findings"]]
+    assert_valid(tipoc.root)
 
 
 @pytest.mark.full

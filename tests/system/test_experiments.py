@@ -20,7 +20,7 @@ from tests.system.conftest import prepared_on
 
 
 def stepping(mode, **more):
-    return settings(pressure__mode=mode, pressure__duration=1, **more)
+    return settings(**{"pressure__mode": mode, "pressure__duration": 1, **more})
 
 
 def trades_of(tipoc, step):
@@ -80,6 +80,15 @@ def test_max_p99_stops_a_ramp(prepared):
     arguments = stepping("ramp", pressure__steps=[2, 4], pressure__max_p99="0.01ms")
     receipt = prepared.passes("run", *arguments)
     assert (len(receipt["steps"]), receipt["ramp"]["stopped_by"]) == (1, "max_p99")
+
+
+@pytest.mark.full
+def test_a_search_by_rate_halves_a_rate_that_is_past_a_limit(prepared):
+    limit = settings(pressure__search="rate", pressure__rate=16, pressure__max_p90="0.001ms")
+    receipt = prepared.passes("run", *stepping("ceiling", pressure__duration=2), *limit)
+    assert [step["open_loop"]["rate"] for step in receipt["steps"]] == [16, 8, 8]
+    assert (receipt["ceiling"]["observed"], receipt["ceiling"]["rate"]) == (False, None)
+    assert "p90 past 0.001 ms" in (newest_run(prepared) / "report.html").read_text()
 
 
 @pytest.mark.full

@@ -14,7 +14,7 @@ from coordinator.analysis.search import (
     next_climb,
     next_step,
 )
-from coordinator.evidence.experiments import SearchLimits
+from coordinator.evidence.experiments import LatencyLimit, SearchLimits
 from coordinator.evidence.window import OpenLoop
 from tests.support.receipts import OUTAGE, changed, window
 
@@ -38,7 +38,7 @@ def ramp(model, **limits):
 
 def test_it_doubles_until_growth_stops_and_then_narrows_in():
     tried, ceiling = search(levels_off_at(24))
-    assert tried == [1, 2, 4, 8, 16, 32, 64, 128, 24, 20]
+    assert tried == [1, 2, 4, 8, 16, 32, 64, 128, 24, 20, 24]
     assert (ceiling.observed, ceiling.limited_by) == (True, "database")
     assert (ceiling.statement_qps, ceiling.concurrency) == (2400, 24)
     assert ceiling.summary.startswith("The ceiling is 2,400 statements/s at 24 sessions.")
@@ -67,14 +67,41 @@ def test_a_peak_between_two_doublings_is_found():
 
 def test_max_p99_ends_the_climb_and_bounds_the_ceiling():
     tried, ceiling = search(lambda n: window(n, 100 * n, p99_ms=n), max_p99_ms=50)
-    assert tried == [1, 2, 4, 8, 16, 32, 64, 48, 56]
+    assert tried == [1, 2, 4, 8, 16, 32, 64, 48, 56, 56, 48]
     assert (ceiling.observed, ceiling.limited_by) == (True, "max_p99")
     assert ceiling.concurrency == 48
 
 
+def test_a_step_past_the_limit_does_not_hide_a_better_one_inside_it():
+    table = [window(6, 2270, 30), window(8, 2903, 40), window(7, 2500, 70), window(16, 3000, 90)]
+    ceiling = judge_ceiling([*map(Point.of, table)], SearchLimits(max_p99_ms=50))
+    assert (ceiling.concurrency, ceiling.statement_qps, ceiling.confirmed) == (8, 2903, False)
+
+
+@pytest.mark.parametrize("limits", [{}, {"steps": [4, 8, 16, 32, 48, 64]}])
+def test_one_spike_of_latency_is_outvoted(limits):
+    spikes = {8: 900}
+    tried, ceiling = search(lambda n: window(n, 100 * n, spikes.pop(n, n)), max_p99_ms=50, **limits)
+    assert (tried.count(8), ceiling.concurrency) == (3, 48)
+
+
+def test_one_lucky_step_is_set_aside_by_name():
+    luck = {16: 2000}
+    _, ceiling = search(lambda n: window(n, luck.pop(n, 100 * min(n, 8))))
+    assert (ceiling.statement_qps, ceiling.set_aside) == (800, [5])
+    assert "Step 5 did better" in ceiling.summary
+
+
+def test_a_limit_on_one_type_or_on_the_p90_names_itself():
+    limits = [LatencyLimit("p99", "all", 1e6), LatencyLimit("p90", "trade_order", 0.001)]
+    _, ceiling = search(levels_off_at(8), latency_limits=limits)
+    assert ceiling.limited_by == "max_p90"
+    assert "the p90 of trade_order was" in ceiling.summary
+
+
 def test_a_first_step_past_max_p99_shows_no_ceiling():
     tried, ceiling = search(levels_off_at(8), max_p99_ms=1)
-    assert tried == [1]
+    assert tried == [1, 1]
     assert (ceiling.observed, ceiling.limited_by) == (False, "max_p99")
     assert ceiling.statement_qps is ceiling.concurrency is None
 
@@ -148,15 +175,23 @@ def test_a_search_cut_short_is_unfinished(done):
 
 
 @given(st.integers(0, 10**6), st.integers(1, 5000), st.sampled_from([None, 12, 40]))
-def test_under_noise_it_ends_within_its_limits_and_repeats_no_step(seed, most, max_p99_ms):
-    noise = random.Random(seed)
+def test_under_noise_it_ends_within_its_limits_and_never_contradicts_its_table(
+    seed, most, max_p99_ms
+):
+    noise, steps = random.Random(seed), []
 
     def model(n):
         qps, p99_ms = 100 * min(n, 60), 10 * max(1, n / 60)
-        return window(n, qps * noise.uniform(0.6, 1.4), p99_ms * noise.uniform(0.6, 1.4))
+        steps.append(window(n, qps * noise.uniform(0.6, 1.4), p99_ms * noise.uniform(0.6, 1.4)))
+        return steps[-1]
 
     tried, ceiling = search(model, most_sessions=most, max_p99_ms=max_p99_ms)
-    assert len(set(tried)) == len(tried) <= LONGEST_SEARCH
+    assert len(set(tried)) <= LONGEST_SEARCH
+    assert max(map(tried.count, tried)) <= 3
+    inside = {n: x.qps for n, x in enumerate(steps, 1) if x.p99_ms <= (max_p99_ms or 1e9)}
+    assert [n for n in inside if inside[n] > (ceiling.statement_qps or 0)] == ceiling.set_aside
+    assert all(tried.count(tried[n - 1]) == 3 for n in ceiling.set_aside)
+    assert ceiling.confirmed == ceiling.observed
     assert max(tried) <= most
     assert ceiling.limited_by != "unfinished"
     if max_p99_ms and ceiling.observed:

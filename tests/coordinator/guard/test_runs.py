@@ -6,7 +6,14 @@ import pytest
 
 from coordinator.evidence.findings import UNFINISHED
 from coordinator.guard.judge import judge
-from tests.coordinator.guard.evidence import RECEIPT, assert_valid, failed, outcomes, with_failure
+from tests.coordinator.guard.evidence import (
+    PLAN,
+    RECEIPT,
+    assert_valid,
+    failed,
+    outcomes,
+    with_failure,
+)
 from tests.support.cli import Tipoc
 from tests.support.fleets import running, settings
 from tests.support.receipts import KEPT
@@ -54,6 +61,33 @@ def test_a_slow_run_stands_unless_it_claims_a_pass(synthetic):
     assert "claims a pass" in failed(synthetic.reseal().judge())["runs/0001 verdict"]
 
 
+def test_a_latency_limit_is_worked_out_again(synthetic):
+    def judged(limit, **fields):
+        synthetic.set(PLAN, "scenario/pressure/max_p90", limit)
+        with synthetic.editing(RECEIPT) as receipt:
+            receipt.update(fields)
+        return synthetic.reseal().judge()
+
+    synthetic.fixed()
+    tight, loose = {"trade_order": 1e-6}, {"trade_order": 60, "all": 60}
+    assert outcomes(judged(loose)) == ["passed"]
+    assert "claims a pass. The p90 of trade_order" in failed(judged(tight))["runs/0001 verdict"]
+    past = with_failure("Past.", "latency_limit")
+    earlier = synthetic.read(RECEIPT)
+    past |= {"warnings": earlier["warnings"], "findings": past["findings"] + earlier["findings"]}
+    owned = judged(tight, **past)
+    assert (failed(owned), outcomes(owned)) == ({}, ["too_slow"])
+    assert "number of latency limits" in failed(judged(loose))["runs/0001 verdict"]
+
+
+def test_a_ceiling_must_have_run_its_repeats(synthetic):
+    synthetic.steps("ceiling", {1: 1000}).set(PLAN, "scenario/pressure/max_p90", 1e-6)
+    assert "search.latency_limits" in failed(synthetic.reseal().judge())["runs/0001 receipt"]
+    limit = {"percentile": "p90", "transaction": "all", "ms": 0.001}
+    synthetic.set(RECEIPT, "search/latency_limits", [limit])
+    assert "a step that was due" in failed(synthetic.reseal().judge())["runs/0001 verdict"]
+
+
 def test_a_deleted_run_is_missed(synthetic):
     synthetic.fixed(qps=5).fixed(seconds=2).remove("runs/0002")
     assert "runs/0002/receipt.json is missing" in failed(synthetic.judge())["chain"]
@@ -81,6 +115,8 @@ def test_a_run_made_in_the_place_of_a_deleted_one_gives_it_away(synthetic):
         ("ceiling", "steps/1/throughput/statement_qps", 1, "Window 2: statement_qps"),
         ("ceiling", "steps/2", ..., "list of windows"),
         ("ceiling", "search/max_p99_ms", 1, "max_p99_ms"),
+        ("ceiling", "search/by", "rate", "search.by"),
+        ("ceiling", "ceiling/confirmed", True, "ceiling.confirmed"),
         ("ramp", "ramp/stopped_by", "plateau", "ramp.stopped_by"),
         ("ramp", "steps/0", lambda step: step | with_failure("No."), "Window 1 failed"),
         ("ramp", "steps/0/failures", ["No."], "of window 1 are not those of its findings"),
@@ -101,6 +137,8 @@ def test_a_comparison_is_worked_out_again(synthetic):
         ("comparison/verdict", "GO", "comparison.verdict"),
         ("comparison/outcome", "b_faster", "comparison.outcome"),
         ("comparison/a_name", "theirs", "comparison.a_name"),
+        ("pairs/3/b/topology/prepared_statements", lambda x: not x, "and others text"),
+        ("pairs/3/b/restored", False, "restored"),
         ("pairs/4/ratio", 1.5, "ratio of pair 5"),
         ("pairs/0/order", "BA", "list of windows"),
         ("pairs/2/a/workload_profile/name", "hot-symbol", "pressure.workload_profile"),

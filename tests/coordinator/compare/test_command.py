@@ -1,0 +1,57 @@
+"""What tipoc-compare says before it touches a server."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from coordinator.compare.cli import compare
+
+SMALL = 'size = "10M"\n'
+URL = 'target.url = "mysql://me@127.0.0.1:1/same"\n'
+
+
+@pytest.fixture
+def call(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def call(a, b, *arguments):
+        (tmp_path / "old.toml").write_text(a)
+        (tmp_path / "new.toml").write_text(b)
+        result = CliRunner().invoke(compare, ["old.toml", "new.toml", *arguments])
+        assert sorted(x.name for x in tmp_path.iterdir()) == ["new.toml", "old.toml"]
+        return result
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "arguments", "said"),
+    [
+        (SMALL, 'size = "20M"', [], "Give both one size."),
+        (SMALL, SMALL + "seed = 2", [], "Give both one seed."),
+        (SMALL, SMALL + 'name = "old"', [], "Both scenarios are named old"),
+        (SMALL + URL, SMALL + URL, [], "Give each its own target.url."),
+        (SMALL, SMALL + 'pressure.workload_profile = "hot-symbol"', [], "different requests"),
+        (SMALL, SMALL + "pressure.lineage_seed = 7", [], "different requests"),
+        (SMALL, SMALL + 'pressure.mode = "ramp"', [], "--set pressure.mode=fixed"),
+        (SMALL, SMALL + "sise = 1", [], "new.toml: sise is not a key."),
+        (SMALL, SMALL, ["--pairs", "9"], "--pairs"),
+        (SMALL, SMALL, ["--out", "old.toml/below"], "Cannot write in"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused_with_nothing_changed(call, a, b, arguments, said):
+    result = call(a, b, *arguments)
+    assert result.exit_code == 2
+    assert said in result.stderr
+
+
+def test_a_dry_run_applies_set_to_both_sides(call):
+    options = ["--set", "size=10M", "--set", "pressure.duration=7s", "--restore", "--pairs", "12"]
+    result = call("", 'size = "1G"', *options, "--dry-run", "--json")
+    old, new, pairs, _ = json.loads(result.stdout)["actions"]
+    assert old.startswith("old: run init and prepare.")
+    assert old.endswith("7 s measured.")
+    assert new == old.replace("old", "new")
+    assert pairs.startswith("Run 12 pairs")
+    assert pairs.endswith("Restore the baseline for each trial.")

@@ -1,0 +1,36 @@
+import pytest
+
+from coordinator.scenario.derived import most_sessions, sessions_asked
+
+SIZE = 'size = "1G"\n'
+BY_RATE = SIZE + 'pressure = {mode = "ceiling", search = "rate", concurrency = 32}'
+
+
+def test_a_limit_is_one_duration_or_a_table_to_which_set_may_add(read):
+    text = SIZE + 'pressure = {max_p90 = "1s", max_p99 = {Trade-Order = "150ms", all = 2}}'
+    reading = read(text, "pressure.max_p90.trade_status=5ms")
+    assert reading.scenario.pressure.max_p99 == {"trade_order": 0.15, "all": 2}
+    assert reading.scenario.pressure.max_p90 == {"all": 1, "trade_status": 0.005}
+    assert reading.warnings == []
+
+
+@pytest.mark.parametrize(
+    ("option", "said"),
+    [
+        ('pressure.max_p99={trade_ordr = "1s"}', "A limit is for one of: all, broker_volume"),
+        ("pressure.max_p99.trade_cleanup=1s", "A limit is for one of"),
+        ('pressure.max_p90={all = "soon"}', "For all: Write seconds"),
+        ("pressure.max_p90={all = 1, ALL = 2}", "all is given twice"),
+        ("pressure.steps=1,2", "this search chooses rates"),
+    ],
+)
+def test_a_mistake_is_named(problems, option, said):
+    [problem] = problems(BY_RATE, option)
+    assert said in problem
+
+
+def test_a_search_by_rate_keeps_its_sessions(read):
+    reading = read(BY_RATE)
+    assert reading.warnings == []
+    assert sessions_asked(reading.scenario) == most_sessions(reading.scenario) == 32
+    assert "pressure.search is rate" in read(BY_RATE, "pressure.max_concurrency=9").warnings[0]
