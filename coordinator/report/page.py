@@ -20,6 +20,7 @@ from coordinator.evidence.receipt import RUN_RECEIPT
 from coordinator.report import formats, summary
 from coordinator.report.cautions import cautions_of
 from coordinator.report.evidence import Evidence, read_evidence
+from coordinator.report.step_rows import step_rows
 from coordinator.report.timeline import timeline_of
 from shared.base.dialect import product_name
 from shared.base.errors import Refusal
@@ -49,6 +50,7 @@ def draw_report(evidence: Evidence, run: str) -> str:
             ramp=result.ramp if isinstance(result, RampRun) else None,
             comparison=result.comparison if isinstance(result, CompareRun) else None,
             flaw_of=flaw_of,
+            step_rows=step_rows,
             stall_phrase=stall_phrase,
             durability_sentence=durability_sentence,
             run=run,

@@ -35,8 +35,8 @@ def featured(evidence: Evidence) -> list[LabelledWindow]:
     if isinstance(result, CompareRun):
         last = {window.label[-1]: window for window in windows}
         return [last[side] for side in sorted(last)]
-    at = result.ceiling.concurrency if isinstance(result, CeilingRun) else None
-    return ([window for window in windows if window.result.concurrency == at] or windows)[-1:]
+    at = result.best_step if isinstance(result, CeilingRun) else None
+    return ([window for window in windows if window.result is at] or windows)[-1:]
 
 
 def checks(
