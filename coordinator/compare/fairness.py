@@ -37,7 +37,9 @@ def findings_of_pairs(pairs: Sequence[Pair], names: SideNames) -> list[Finding]:
                 f"{counted(a.earlier_windows, 'earlier window')} had traded in {names.a}'s world, "
                 f"and {b.earlier_windows:,} in {names.b}'s. To start both alike, add --restore."
             )
-            found.append(warning("history_differs", text))
+            # An interrupted comparison leaves one side a single short trial ahead.
+            is_slight = abs(a.earlier_windows - b.earlier_windows) == 1
+            found.append((note if is_slight else warning)("history_differs", text))
         if a.open_loop or b.open_loop:
             text = "In an open loop, throughput follows pressure.rate. Go by the latencies."
             found.append(warning("open_loop", text))

@@ -30,6 +30,10 @@ class Sample:
     start: RunStart
     window: WindowResult
 
+    @property
+    def searched_rate(self) -> bool:
+        return bool(self.run.scenario and self.run.scenario.pressure.searches_rate)
+
 
 @frozen
 class Difference:
@@ -55,8 +59,10 @@ _CONDITIONS: dict[str, Callable[[Sample], str]] = {
     "mix": lambda x: f"({setting(dict(sorted(x.window.deck.items())))})",
     "profile": lambda x: _profile(x.window),
     "mode": lambda x: x.start.mode,
-    "sessions": lambda x: str(x.window.concurrency) if x.start.mode == "fixed" else "searched",
-    "rate": lambda x: f"{x.window.open_loop.rate:g}" if x.window.open_loop else "closed loop",
+    "sessions": lambda x: (
+        str(x.window.concurrency) if x.start.mode == "fixed" or x.searched_rate else "searched"
+    ),
+    "rate": lambda x: "searched" if x.searched_rate else _pace(x.window),
     "duration": lambda x: f"{x.window.throughput.elapsed_seconds:g} s",
 }
 
@@ -161,6 +167,10 @@ def _differences(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Differenc
             yield Difference(name, of_a, of_b, of_b / of_a)
 
 
+def _pace(window: WindowResult) -> str:
+    return f"{window.open_loop.rate:g}" if window.open_loop else "closed loop"
+
+
 def _profile(window: WindowResult) -> str:
     profile = window.workload_profile
     shape = {"hot set": profile.hot_set_size} if profile.hot_set_size else {}
@@ -174,7 +184,7 @@ def _cautions(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Finding]:
             text = f"The runs differ in {name}: A has {some(of_a)}, and B has {some(of_b)}."
             yield warning(f"other_{name}", text)
     both = [*a, *b]
-    if any(x.window.open_loop for x in both):
+    if any(x.window.open_loop and not x.searched_rate for x in both):
         text = "In an open loop, throughput follows pressure.rate. Go by the latencies."
         yield warning("open_loop", text)
     if limited := [str(x.run.folder) for x in both if x.window.driver.saturated]:
