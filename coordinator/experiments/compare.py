@@ -11,11 +11,9 @@ from coordinator.evidence.window import WindowResult
 from coordinator.experiments.before import run_before
 from coordinator.experiments.series import take_in, timing
 from coordinator.load.restore import check_baseline
-from coordinator.run.commands import program_problems
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.record import public_form
-from shared.base.errors import Refusal
 
 
 def describe(scenario: Scenario) -> list[str]:
@@ -79,11 +77,6 @@ def _variants(scenario: Scenario) -> dict[str, dict[str, object]]:
 def _check(runner: WindowRunner, sides: Mapping[str, Variant]) -> None:
     """Refuse now what would otherwise fail only when its side's turn comes."""
     env = runner.env
-    problems = []
-    for side, variant in sides.items():
-        problems += program_problems(f"compare.{side}.before", [variant.before])
-    if problems:
-        raise Refusal(*problems)
     check_baseline(env, runner.target)
     if bool(sides["a"].before) != bool(sides["b"].before):
         env.findings.warn(

@@ -30,6 +30,7 @@ from coordinator.run.commands import program_problems
 from coordinator.run.damage import DAMAGED_WORLD, require_admitted
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.derived import pressures, profile_of, restores_first, sessions_asked
+from coordinator.scenario.keys import SIDES
 from coordinator.scenario.record import public_form
 from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets import preflight
@@ -122,11 +123,18 @@ def finish(env: Environment, receipt: Path) -> None:
 
 def _problems(env: Environment, target: Target) -> list[str]:
     scenario = env.scenario
+    sides = zip(SIDES, (scenario.compare.a, scenario.compare.b), strict=True)
     return [
         *address_problems(env, target),
         *program_problems(
             "pressure.events",
             (event.command for each in pressures(scenario) for event in each.events),
+        ),
+        *(
+            problem
+            for prefix, side in sides
+            if side
+            for problem in program_problems(f"{prefix}before", [side.before])
         ),
         *preflight.session_problems(scenario, target, sessions_asked(scenario)),
         *preflight.step_problems(scenario, target, loads=restores_first(scenario)),
