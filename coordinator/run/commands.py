@@ -14,6 +14,7 @@ from coordinator.evidence.events import AnyEvent, CommandBegan, CommandEnded
 from coordinator.evidence.window import EventResult
 from coordinator.scenario.commands import Command
 from coordinator.scenario.model import PressureEvent
+from shared.base.redaction import HIDDEN
 
 COMMAND_LIMIT_S = 3600.0
 _LOGGED_BYTES = 2**16
@@ -22,11 +23,15 @@ _LOOK_EVERY_S = 0.05
 
 def program_problems(key: str, commands: Iterable[Command]) -> list[str]:
     return [
-        f"{key}: {command.program!r} is not a program that can be run. "
+        f"{key}: {_first_word(command)} is not a program that can be run. "
         "Give the program, then each argument, as a word of its own."
         for command in commands
         if command and not shutil.which(command[0])
     ]
+
+
+def _first_word(command: Command) -> str:
+    return "its first word" if command.program == HIDDEN else repr(command.program)
 
 
 def run_command(
