@@ -16,6 +16,7 @@ from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
 from coordinator.evidence.receipt import Owner, Receipt
 from coordinator.evidence.run import RESULTS, RulesUsed, RunManifest, RunStart, UnfinishedWindow
+from coordinator.evidence.server_comparison import ServerComparison
 from coordinator.evidence.side_files import Plan, StoredHistogram
 from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.evidence.stage_names import StageName
@@ -42,7 +43,8 @@ _TYPES = (
     ),
     *(kind for kind, _ in RESULTS.values()),
     *get_args(AnyEvent),
-    *(ObjectReceipt, WorldState, Judgement, FleetSnapshot, Export, Plan, StoredHistogram),
+    *(ObjectReceipt, WorldState, Judgement, FleetSnapshot, Export, ServerComparison),
+    *(Plan, StoredHistogram),
 )
 
 
@@ -91,6 +93,7 @@ def generate_schema() -> Schema:
         "export": _file(_ref(Export)),
         "plan_line": _ref(Plan),
         "histogram_line": _ref(StoredHistogram),
+        "comparison": _file(_ref(ServerComparison)),
         "snapshot": _ref(FleetSnapshot),
     }
     return {

@@ -21,6 +21,7 @@ from coordinator.evidence.receipt import RUN_RECEIPT
 from coordinator.report import causes, formats, summary
 from coordinator.report.cautions import cautions_of
 from coordinator.report.evidence import Evidence, read_evidence
+from coordinator.report.step_rows import step_rows
 from coordinator.report.timeline import timeline_of
 from shared.base.dialect import product_name
 from shared.base.errors import Refusal
@@ -39,7 +40,7 @@ def draw_report(evidence: Evidence, run: str) -> str:
 
     windows, result = evidence.windows, evidence.receipt.result
     with drawing.styled():
-        page = _templates().get_template("report.html")
+        page = templates().get_template("report.html")
         return page.render(
             evidence=evidence,
             receipt=evidence.receipt.header,
@@ -50,6 +51,7 @@ def draw_report(evidence: Evidence, run: str) -> str:
             ramp=result.ramp if isinstance(result, RampRun) else None,
             comparison=result.comparison if isinstance(result, CompareRun) else None,
             flaw_of=flaw_of,
+            step_rows=step_rows,
             stall_phrase=stall_phrase,
             durability_sentence=durability_sentence,
             run=run,
@@ -68,7 +70,7 @@ def draw_report(evidence: Evidence, run: str) -> str:
         )
 
 
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("coordinator.report"),
         autoescape=True,

@@ -3,13 +3,20 @@
 from collections.abc import Sequence
 from typing import assert_never
 
-from coordinator.analysis.points import Point
 from coordinator.analysis.verdict import durability_sentence
 from coordinator.attempt.console import Console
-from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun, RunResult
+from coordinator.evidence.experiments import (
+    CeilingRun,
+    CompareRun,
+    Comparison,
+    Pair,
+    RampRun,
+    RunResult,
+)
 from coordinator.evidence.window import TransactionFigures, WindowResult
 from coordinator.report.causes import show_causes
 from coordinator.report.evidence import Evidence
+from coordinator.report.step_rows import step_rows
 from coordinator.scenario.model import SIDE_LETTERS
 from shared.base.phrases import counted
 
@@ -39,13 +46,12 @@ def _show_result(console: Console, result: RunResult) -> None:
             if result.measured or result.all_transactions.errors:
                 _show_window(console, result)
         case CeilingRun():
-            steps = sorted(result.steps, key=lambda step: step.concurrency)
-            _show_steps(console, steps, result.ceiling.summary)
+            _show_steps(console, result, result.ceiling.summary)
         case RampRun():
-            _show_steps(console, result.steps, result.ramp.summary)
+            _show_steps(console, result, result.ramp.summary)
         case CompareRun():
             if result.pairs:
-                _show_pairs(console, result)
+                show_pairs(console, result.pairs, result.comparison)
         case _:
             assert_never(result)
 
@@ -103,32 +109,29 @@ def _transaction_row(name: str, figures: TransactionFigures) -> tuple[str, ...]:
     return name, f"{figures.count:,}", *latencies, f"{figures.retries:,}", f"{figures.errors:,}"
 
 
-def _show_steps(console: Console, steps: Sequence[WindowResult], summary: str) -> None:
-    if not steps:
+def _show_steps(console: Console, result: CeilingRun | RampRun, summary: str) -> None:
+    if not result.steps:
         return
+    load = "tokens/s" if result.search.by == "rate" else "sessions"
     console.table(
-        ("step", "sessions", "statements/s", "p99 ms", "restored", "note"),
+        ("step", load, "statements/s", "p99 ms", "restored", "note"),
         [
             (
-                str(step.window),
-                f"{step.concurrency:,}",
-                *speed_cells(step),
-                "yes" if step.restored else "no",
-                _note(Point.of(step)),
+                str(row.step.window),
+                f"{row.load:,.10g}",
+                *speed_cells(row.step),
+                "yes" if row.step.restored else "no",
+                row.note,
             )
-            for step in steps
+            for row in step_rows(result)
         ],
     )
     console.say(summary, "bold")
 
 
-def _note(point: Point) -> str:
-    return "not valid" if point.flaw else "limited by the driver" if point.saturated else ""
-
-
-def _show_pairs(console: Console, result: CompareRun) -> None:
+def show_pairs(console: Console, pairs: Sequence[Pair], comparison: Comparison) -> None:
     rows = []
-    for pair in result.pairs:
+    for pair in pairs:
         (a_qps, a_p99), (b_qps, b_p99) = (
             speed_cells(x.window if x else None) for x in (pair.a, pair.b)
         )
@@ -136,8 +139,8 @@ def _show_pairs(console: Console, result: CompareRun) -> None:
         rows.append((f"{pair.number} {pair.order}", a_qps, b_qps, ratio, a_p99, b_p99, p99_ratio))
     header = ("pair", "A statements/s", "B statements/s", "B/A", "A p99 ms", "B p99 ms", "B/A")
     console.table(header, rows)
-    if (names := (result.comparison.a_name, result.comparison.b_name)) != SIDE_LETTERS:
+    if (names := (comparison.a_name, comparison.b_name)) != SIDE_LETTERS:
         console.say(f"A is {names[0]}, and B is {names[1]}.")
-    console.say(result.comparison.summary, "bold")
-    for reason in result.comparison.reasons:
+    console.say(comparison.summary, "bold")
+    for reason in comparison.reasons:
         console.say(f"- {reason}")
