@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
+from coordinator.evidence.experiments import Pair
 from coordinator.evidence.observation import TOTALS, Diagnosis
 from coordinator.evidence.window import WindowResult
 from shared.workload.statements import COMMIT
@@ -27,11 +28,27 @@ class Difference:
 
 
 @frozen
+class PooledTime:
+    """Of one statement, over several windows."""
+
+    mean_ms: float
+    ms_per_transaction: float  # Of the mix, on average.
+
+
+@frozen
+class StatementPair:
+    name: str
+    a: PooledTime
+    b: PooledTime
+
+
+@frozen
 class Account:
     statements: list[Difference]  # In milliseconds. The largest difference comes first.
     counters: list[Difference]
     a_ms: float  # All statements and round trips together.
     b_ms: float
+    side_by_side: list[StatementPair]  # All that both sides timed, the costliest first.
 
 
 def what_stopped(steps: Sequence[WindowResult]) -> tuple[WindowResult, Diagnosis] | None:
@@ -55,17 +72,27 @@ def account_for(a: Sequence[WindowResult], b: Sequence[WindowResult]) -> Account
     a, b = ([x for x in side if x.statements and x.all_transactions.count] for side in (a, b))
     if not (a and b):
         return None
-    a_ms, b_ms = _statement_ms(a), _statement_ms(b)
-    times = [Difference(name, a_ms[name], b_ms[name]) for name in a_ms if name in b_ms]
+    in_a, in_b = _pooled_times(a), _pooled_times(b)
+    both = [StatementPair(name, in_a[name], in_b[name]) for name in in_a if name in in_b]
+    both.sort(key=lambda each: -max(each.a.ms_per_transaction, each.b.ms_per_transaction))
+    times = [Difference(x.name, x.a.ms_per_transaction, x.b.ms_per_transaction) for x in both]
     a_total, b_total = sum(x.a for x in times), sum(x.b for x in times)
     times = [x for x in times if abs(x.b - x.a) > WORTH_TELLING * min(a_total, b_total)]
     times.sort(key=lambda each: -abs(each.b - each.a))
     counters = [found for name in TOTALS if (found := _counter(name, a, b))]
     counters.sort(key=lambda each: min(each.a, each.b) / max(each.a, each.b))
-    return Account(times[:MOST_LISTED], counters[:MOST_LISTED], a_total, b_total)
+    return Account(times[:MOST_LISTED], counters[:MOST_LISTED], a_total, b_total, both)
 
 
-def _statement_ms(windows: Sequence[WindowResult]) -> dict[str, float]:
+def account_for_pairs(pairs: Sequence[Pair]) -> Account | None:
+    valid = [pair for pair in pairs if pair.ratio]
+    return account_for(
+        [pair.a.window for pair in valid if pair.a and pair.a.window],
+        [pair.b.window for pair in valid if pair.b and pair.b.window],
+    )
+
+
+def _pooled_times(windows: Sequence[WindowResult]) -> dict[str, PooledTime]:
     """A short window may hold no sample of a statement, so all their samples are pooled."""
     transactions = sum(window.all_transactions.count for window in windows)
     found: dict[str, list[tuple[int, int, float]]] = {}
@@ -79,7 +106,8 @@ def _statement_ms(windows: Sequence[WindowResult]) -> dict[str, float]:
     for name, parts in found.items():
         if samples := sum(samples for _, samples, _ in parts):
             mean_ms = sum(samples * mean_ms for _, samples, mean_ms in parts) / samples
-            times[name] = mean_ms * sum(count for count, _, _ in parts) / transactions
+            executions = sum(count for count, _, _ in parts)
+            times[name] = PooledTime(mean_ms, mean_ms * executions / transactions)
     return times
 
 

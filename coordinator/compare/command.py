@@ -11,6 +11,7 @@ import click
 from attrs import evolve
 
 from coordinator.analysis.comparison import judge_comparison
+from coordinator.analysis.differences import account_for_pairs
 from coordinator.analysis.verdict import world_findings
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.folder import next_folder
@@ -28,6 +29,7 @@ from coordinator.evidence.receipt import DryRun, Status
 from coordinator.evidence.server_comparison import COMPARISON, ComparedSide, ServerComparison
 from coordinator.evidence.stage_names import StageName
 from coordinator.experiments.series import timing
+from coordinator.report.causes import show_account
 from coordinator.report.page import REPORT
 from coordinator.report.terminal import show_pairs
 from coordinator.scenario.entries import read_options
@@ -195,6 +197,8 @@ def _compared(side: Side) -> ComparedSide:
 def _show(console: Console, result: ServerComparison, sides: Sides, out: Path) -> None:
     if result.pairs:
         show_pairs(console, result.pairs, result.comparison)
+    if account := account_for_pairs(result.pairs):
+        show_account(console, account, result.a.name, result.b.name)
     for text in result.warnings:
         console.warn(text)
     for text in result.failures:

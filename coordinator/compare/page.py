@@ -2,6 +2,7 @@
 
 import os
 
+from coordinator.analysis.differences import account_for_pairs
 from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.server_comparison import ServerComparison
 from coordinator.report import summary
@@ -24,6 +25,7 @@ def draw_comparison(result: ServerComparison) -> str:
         return page.render(
             experiment=result,
             comparison=result.comparison,
+            account=account_for_pairs(result.pairs),
             last=last,
             featured=[last[letter] for letter in sorted(last)],
             measured=bool(last),

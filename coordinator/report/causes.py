@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from coordinator.analysis.differences import Account, account_for, what_stopped
+from coordinator.analysis.differences import Account, account_for_pairs, what_stopped
 from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import CeilingRun, CompareRun, LabelledWindow
 from coordinator.evidence.observation import Diagnosis, StatementTime
@@ -39,15 +39,8 @@ def ceiling_limit(evidence: Evidence) -> tuple[WindowResult, Diagnosis] | None:
 
 
 def comparison_account(evidence: Evidence) -> Account | None:
-    """Over the valid pairs."""
     result = evidence.receipt.result
-    if not isinstance(result, CompareRun):
-        return None
-    valid = [pair for pair in result.pairs if pair.ratio]
-    return account_for(
-        [pair.a.window for pair in valid if pair.a and pair.a.window],
-        [pair.b.window for pair in valid if pair.b and pair.b.window],
-    )
+    return account_for_pairs(result.pairs) if isinstance(result, CompareRun) else None
 
 
 def show_causes(console: Console, evidence: Evidence) -> None:

@@ -89,6 +89,9 @@ def test_a_difference_is_put_down_to_the_statement_and_the_counter_that_changed(
     account = account_for([a, a], [b])
     assert [(x.name, x.a, x.b) for x in account.statements] == [(TRADES, 0.3, 5)]
     assert [(x.name, x.a, x.b) for x in account.counters] == [("rows_read", 1, 90)]
+    costliest, *others = account.side_by_side
+    assert (costliest.name, costliest.a.mean_ms, costliest.b.mean_ms) == (TRADES, 0.3, 5)
+    assert {each.name for each in others} >= HEALTHY.keys() - {TRADES}
     assert (account_for([a], [a]).statements, account_for([a], [window()])) == ([], None)
 
 
