@@ -255,7 +255,7 @@ def offered_rate(window: WindowResult) -> Causes:
 
 def too_few_sessions(window: WindowResult) -> Causes:
     server, sessions = _server(window), window.concurrency
-    if _is_paced(window) or window.stalls:
+    if _is_paced(window) or window.stalls or len(window.stretches) > 1:
         return
     if server.host_cores and sessions < server.host_cores:
         fact = f"{counted(sessions, 'session')} cannot keep {server.host_cores:g} cores busy"

@@ -65,7 +65,7 @@ def unmeasured(window: WindowResult, limits: Sequence[LatencyLimit]) -> list[Fin
 
 def limit_findings(window: WindowResult, pressure: PressureSettings) -> list[Finding]:
     """Those of a fixed run. A window that was cut short has failed already."""
-    if window.partial or not window.measured:
+    if window.broke_off or not window.measured:
         return []
     limits = limits_of(pressure)
     broken = map(str, breaches(latencies_of(window), limits))

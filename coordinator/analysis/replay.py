@@ -11,10 +11,13 @@ from coordinator.evidence.events import (
     LeaseFinished,
     LeaseGranted,
     LeaseWrittenOff,
+    Marked,
     OutageBegan,
     PhaseBegan,
+    PressureChanged,
     WindowClosed,
     WindowOpened,
+    WindowShortened,
     WorkerEvent,
     WorkerExpelled,
     WorkerJoined,
@@ -40,6 +43,12 @@ class WindowRecord:
     outages: int = 0
     written_off: set[str] = Factory(set)  # Workers that took leases with them.
     closed: bool = False
+    changes: list[PressureChanged | Marked] = Factory(list)
+    shortened_to_s: float | None = None
+
+    @property
+    def duration_s(self) -> float:
+        return self.shortened_to_s or self.opened.duration_s
 
     @property
     def rotation_complete(self) -> bool:
@@ -86,6 +95,10 @@ class Replay:
                 self.windows[-1].phases_at_s[event.phase] = event.at_s
             case OutageBegan():
                 self.windows[-1].outages += 1
+            case PressureChanged() | Marked():
+                self.windows[-1].changes.append(event)
+            case WindowShortened():
+                self.windows[-1].shortened_to_s = event.duration_s
             case WindowClosed():
                 self.windows[-1].closed = True
                 for leases in self._open.values():

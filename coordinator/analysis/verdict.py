@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from coordinator.analysis.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
 from coordinator.analysis.recovery_time import BACK_AT
+from coordinator.analysis.slow_workers import slow_worker_findings
 from coordinator.evidence.findings import Finding, failure, note, warning
 from coordinator.evidence.values import WorldSummary
 from coordinator.evidence.window import Durability, OpenLoop, Outage, Outcomes, WindowResult
@@ -86,7 +87,7 @@ def _failures(window: WindowResult) -> Iterator[Finding]:
             yield failure("command_failed", f"Event {event.name!r} failed. {event.problem}")
     for problem in window.leases.problems:
         yield failure("journal_unsound", f"The lease journal is unsound. {problem}")
-    if not window.partial:
+    if not window.broke_off:
         yield from _speed_failures(window)
     yield from _closeout_failures(window)
 
@@ -160,7 +161,8 @@ def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
     if window.partial:
         yield warning(
             "partial",
-            f"The window was cut short. Its figures are those of its first "
+            f"The window was {'cut short' if window.broke_off else 'told to finish early'}. "
+            "Its figures are those of its first "
             f"{window.throughput.elapsed_seconds:g} s.",
         )
     for stall in window.stalls[:MOST_STALLS_TOLD]:
@@ -231,6 +233,7 @@ def _warnings(window: WindowResult) -> Iterator[Finding]:
             f"The driver may have set the pace, not the database. {window.driver.reasons[0]} "
             "Add workers, on cores that the database does not use.",
         )
+    yield from slow_worker_findings(window.workers)
     speed = window.throughput
     ours, theirs = speed.executed_statement_count, speed.server_statement_count
     # Work that a fault cut off was counted by the server alone.

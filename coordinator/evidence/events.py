@@ -109,6 +109,7 @@ class WindowOpened(JournalEvent):
     # The first release did not record these two: see `counted_windows`.
     windows_before: Count | None = None  # In the whole attempt, so that none can be hidden.
     earlier_windows: Count | None = None  # Those that have changed the world since its baseline.
+    rate: Amount | None = None  # Nor did it record this.
 
 
 class PhaseBegan(JournalEvent):
@@ -149,6 +150,25 @@ class CommandEnded(JournalEvent):
     exit_status: int | None
 
 
+class PressureChanged(JournalEvent):
+    """All of the pressure, as a command has left it."""
+
+    from_second: int
+    concurrency: Count
+    rate: Amount | None
+    paused: bool
+
+
+class Marked(JournalEvent):
+    from_second: int
+    title: str
+
+
+class WindowShortened(JournalEvent):
+    duration_s: Amount
+
+
+SteeringEvent = PressureChanged | Marked | WindowShortened
 AnyEvent = (
     JournalOpened
     | WorkerJoined
@@ -171,6 +191,7 @@ AnyEvent = (
     | TradeIdsSkipped
     | CommandBegan
     | CommandEnded
+    | SteeringEvent
 )
 _CLASSES = {kind.__struct_config__.tag: kind for kind in get_args(AnyEvent)}
 

@@ -96,6 +96,7 @@ class UnfinishedWindow:
 # Each mode's result, and a field that a receipt has only once it holds that result.
 RESULTS: dict[str, tuple[type[RunResult], str]] = {
     "fixed": (WindowResult, "window"),
+    "manual": (WindowResult, "window"),
     "ceiling": (CeilingRun, "steps"),
     "ramp": (RampRun, "steps"),
     "compare": (CompareRun, "pairs"),

@@ -108,6 +108,15 @@ class SecondView(SpeedView):
 
 
 @frozen(kw_only=True)
+class WorkerSpeedView:
+    round_trip_ms: float | None  # Lately. The others cover the measured seconds so far.
+    p99_ms: float | None
+    errors: int
+    host_cores: int | None
+    host_cpu_share: float | None
+
+
+@frozen(kw_only=True)
 class WindowView:
     number: int
     phase: str
@@ -122,6 +131,8 @@ class WindowView:
     measured: dict[str, TallyView]
     overall: SpeedView | None  # Once the whole window has been reported.
     seconds: list[SecondView]
+    paused: bool = False
+    workers: dict[str, WorkerSpeedView] = Factory(dict)
     stalls: list[Stall] = Factory(list)  # Among those seconds.
     servers: list[ServerSecond] = Factory(list)  # The latest reading of each address.
 

@@ -104,6 +104,13 @@ class WorkerFigures(WorkerIdentity):
     lag_share: Amount
     lease_wait_share: Amount
     held_back_share: Amount
+    # The first release recorded none of these.
+    holding_back_share: Amount = 0.0  # Its backlog held the fleet back, while others kept up.
+    round_trip_ms: Amount | None = None  # The median. None if pressure.observe is off.
+    latency_ms: Latency | None = None
+    errors: Count | None = None
+    host_cores: Count | None = None
+    host_cpu_share: Amount | None = None
 
 
 @frozen
@@ -259,6 +266,22 @@ class EventResult(CommandResult):
     second: float  # At which it began.
 
 
+@frozen(kw_only=True)
+class Stretch:
+    """Of a manual run: the time from one command to the next."""
+
+    second: Count
+    seconds: Amount
+    concurrency: Count
+    rate: Amount | None
+    paused: bool
+    mark: str | None  # Of the command that began it.
+    statement_qps: Amount = 0.0
+    transactions_per_second: Amount = 0.0
+    errors: Count = 0
+    latency_ms: Latency | None = None
+
+
 # How the world was known to be sound when the window opened.
 StartCheck = Literal["restored", "full_audit", "totals", "not_compared", "other_copy"]
 
@@ -302,6 +325,7 @@ class WindowResult(Judged):
     ended_late: EndedLate = Factory(EndedLate)
     unanswered: list[Unanswered] = Factory(list)
     events: list[EventResult] = Factory(list)
+    stretches: list[Stretch] = Factory(list)  # Only in a manual run.
     durability: Durability | None = None  # Also None if it was not audited.
     # These are empty, too, where pressure.observe is off.
     statements: list[StatementTime] = Factory(list)  # Largest share first.
@@ -314,6 +338,11 @@ class WindowResult(Judged):
     @property
     def measured(self) -> bool:
         return bool(self.throughput.executed_statement_count)
+
+    @property
+    def broke_off(self) -> bool:
+        """Unlike a window that was told to finish early, its speed is not judged."""
+        return self.partial and not self.temporal_closeout.complete
 
     @property
     def qps(self) -> float:

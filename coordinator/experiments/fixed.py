@@ -1,9 +1,10 @@
-"""The fixed mode: one window at one concurrency."""
+"""The fixed and manual modes: one window, which in the second takes commands as it goes."""
 
 from collections.abc import Iterator
 
 from coordinator.analysis.latency_limits import limit_findings, limits_of
 from coordinator.evidence.window import WindowResult
+from coordinator.experiments.series import timing
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.model import Scenario
 
@@ -14,8 +15,7 @@ def describe(scenario: Scenario) -> list[str]:
     pace = f"{pressure.rate:g} tokens a second" if pressure.rate else "full speed"
     return [
         *restore,
-        f"Run {pressure.concurrency} sessions at {pace}: {pressure.warmup:g} s of warm-up, "
-        f"then {pressure.duration:g} s measured.",
+        f"Run {pressure.concurrency} sessions at {pace}: {timing(pressure)}.",
         *(f"Fail if {x.subject} passes {x.ms:g} ms." for x in limits_of(pressure)),
     ]
 

@@ -19,7 +19,7 @@ class Experiment(Protocol):
 
 def experiment_for(mode: Mode) -> Experiment:
     match mode:
-        case "fixed":
+        case "fixed" | "manual":
             return fixed
         case "ceiling":
             return ceiling

@@ -8,6 +8,7 @@ from coordinator.attempt.environment import Environment
 from coordinator.evidence.experiments import SkippedTrial
 from coordinator.evidence.window import WindowResult
 from coordinator.report.terminal import speed_cells
+from coordinator.scenario.derived import timing_phrase
 from coordinator.scenario.model import PressureSettings
 
 
@@ -29,4 +30,4 @@ def take_in(
 
 
 def timing(pressure: PressureSettings) -> str:
-    return f"{pressure.warmup:g} s of warm-up, then {pressure.duration:g} s measured"
+    return timing_phrase(pressure.warmup, pressure.duration)

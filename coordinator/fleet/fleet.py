@@ -21,7 +21,7 @@ from coordinator.fleet.journal import Journal
 from coordinator.fleet.listeners import Listeners
 from coordinator.fleet.server import Activity, FleetServer, WorkerInfo
 from coordinator.fleet.snapshot import take_snapshot
-from coordinator.fleet.sockets import monitor_socket, worker_socket
+from coordinator.fleet.sockets import monitor_socket, steering_socket, worker_socket
 from coordinator.fleet.tasks import Completed, GaveUp, Progressed, Tasks
 from coordinator.scenario.derived import expected_workers, local_workers
 from coordinator.targets.target import Target
@@ -32,7 +32,7 @@ from shared.base.phrases import counted
 from shared.db.session_tags import end_sessions
 from shared.protocol.keys import ListenerKind, read_secret
 from shared.protocol.leases import LeaseKind
-from shared.protocol.messages import Request, View, Watch
+from shared.protocol.messages import Request, Steer, View, Watch
 from shared.protocol.wire import structure
 from shared.protocol.worker_processes import WorkerProcesses
 
@@ -206,6 +206,9 @@ class Fleet:
             self.listeners.listen(
                 address, ListenerKind.MONITOR, Watch, lambda _: View(self.snapshot())
             )
+        self.listeners.listen(
+            steering_socket(runtime), ListenerKind.MONITOR, Steer, self.server.steer
+        )
 
     def _serve(self) -> None:
         ticked_s = 0.0

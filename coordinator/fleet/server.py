@@ -24,6 +24,7 @@ from coordinator.fleet.ledger import (
     Tick,
 )
 from shared.base.build import SHOWN_DIGITS
+from shared.base.errors import Refusal
 from shared.protocol.leases import Lease
 from shared.protocol.messages import (
     Directive,
@@ -35,6 +36,8 @@ from shared.protocol.messages import (
     Renewed,
     Reply,
     Request,
+    Steer,
+    Steered,
     Sync,
     Welcome,
 )
@@ -54,6 +57,7 @@ class WorkerInfo:
     local: bool
     heard_s: float
     state: str = "live"
+    cores: int | None = None
     cpu_s: float | None = None
     cpu_percent: float = 0.0
     renewed_s: float = 0.0
@@ -93,6 +97,9 @@ class Activity:
 
     def tick(self, now_s: float) -> None:
         pass
+
+    def steer(self, command: str) -> Steered:
+        raise Refusal("No window is under way. Send the command once `tipoc run` shows pressure.")
 
     def tasks_view(self) -> TasksView | None:
         return None
@@ -142,6 +149,12 @@ class FleetServer:
                 return self._sync(member, request)
             case _:
                 assert_never(request)
+
+    def steer(self, request: Steer) -> Steered | Rejected:
+        try:
+            return self.activity.steer(request.command)
+        except Refusal as refusal:
+            return Rejected(str(refusal))
 
     def apply(self, event: Event, at_s: float | None = None) -> list[Effect]:
         effects = self.ledger.step(event, at_s or monotonic())
@@ -195,6 +208,7 @@ class FleetServer:
         if member is None:
             name = f"w{len(self.members) + 1}"
             member = WorkerInfo(name, hello.key, hello.host, hello.pid, local, monotonic())
+            member.cores = hello.cores
             self.members[name] = self._by_key[hello.key] = member
             self.apply(Join(name))
         if member.state != "live":

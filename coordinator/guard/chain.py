@@ -16,6 +16,7 @@ from coordinator.evidence.side_files import SIDE_FILES
 from coordinator.evidence.world_state import WORLD_STATE, counted_windows
 from coordinator.guard.checks import require, require_same
 from coordinator.guard.root import Root
+from coordinator.scenario.model import ONE_WINDOW
 from shared.base.phrases import counted
 
 
@@ -110,7 +111,7 @@ def _may_have_opened_another(root: Root, run: str) -> bool:
     """A run that was cut short may have counted a window, and not lived to journal it."""
     if not root.has(f"{run}/{RUN_RECEIPT}") or root.receipt(run).header.claims_pass:
         return False
-    return root.receipt(run).mode != "fixed" or not _opened_windows(root, run)
+    return root.receipt(run).mode not in ONE_WINDOW or not _opened_windows(root, run)
 
 
 def _opened_windows(root: Root, run: str) -> list[WindowOpened]:

@@ -1,5 +1,6 @@
 """intervals.csv, added up as it is read, since a long run's rows outgrow memory."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -27,6 +28,9 @@ class SecondTotals:
     unbalanced: int | None = None  # The first second whose types do not add up.
     latency: LatencyBounds = Factory(LatencyBounds)
     stalls: StallFinder = Factory(StallFinder)
+    # For each second, so that any stretch can be added up.
+    each_statements: "array[float]" = Factory(lambda: array("d"))
+    each_transactions: "array[float]" = Factory(lambda: array("d"))
 
     def add(self, second: Second) -> None:
         self.in_order &= second.second == self.count
@@ -40,6 +44,8 @@ class SecondTotals:
             self.unbalanced = second.second
         self.latency.add(second)
         self.stalls.add(second)
+        self.each_statements.append(second.statements)
+        self.each_transactions.append(second.transactions)
 
 
 def read_intervals(path: Path, name: str, types: Collection[str]) -> dict[int, SecondTotals]:

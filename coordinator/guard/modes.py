@@ -68,7 +68,12 @@ def _require_window(
 ) -> None:
     require_same("restored", stated.restored, restored, _PLAN)
     require_same("concurrency", stated.concurrency, concurrency, _PLAN)
-    require_same("pressure.duration", stated.throughput.elapsed_seconds, pressure.duration, _PLAN)
+    elapsed_s = stated.throughput.elapsed_seconds
+    may_finish_early = pressure.mode == "manual" or (pressure.mode == "fixed" and stated.partial)
+    if not (may_finish_early and elapsed_s < pressure.duration):
+        require_same("pressure.duration", elapsed_s, pressure.duration, _PLAN)
+        require(not stated.partial, "It is called partial, and ran its whole length.")
+    require_same("Having stretches", bool(stated.stretches), pressure.mode == "manual", _PLAN)
     profile = stated.workload_profile.name
     require_same("pressure.workload_profile", profile, pressure.workload_profile, _PLAN)
     require(stated.declared_mix == STANDARD_MIX, f"Its deck is not that of {_PLAN}.")

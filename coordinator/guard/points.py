@@ -52,6 +52,7 @@ def _qualifies(root: Root, run: CheckedRun) -> str:
         "had another mix": stated.declared_mix != STANDARD_MIX,
         "had an outage": bool(stated.outages),
         "lost a worker": bool(stated.leases.lost_workers),
+        "was told to finish early": stated.partial,
         "had a stall": bool(stated.stalls),
         "began on an evolved world": not (untouched or stated.restored),
         f"ran on {server}, unlike prepare": server != root.prepared.server.kind,

@@ -3,19 +3,27 @@
 from collections.abc import Callable
 from math import ceil
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from coordinator.analysis.causality import judge_causality
 from coordinator.analysis.replay import WindowRecord
 from coordinator.analysis.stalls import stall_phrase
+from coordinator.analysis.stretches import stretches_of
 from coordinator.analysis.verdict import TOO_SLOW, counts_for_mix, durability_sentence, findings_of
 from coordinator.audit.catalog import RUN_CHECK_NAMES
+from coordinator.evidence.events import PressureChanged
 from coordinator.evidence.findings import texts_of
 from coordinator.evidence.load import Load
 from coordinator.evidence.receipt import INTERVALS
 from coordinator.evidence.window import WindowResult
 from coordinator.evidence.world_state import counted_windows
-from coordinator.guard.checks import Unsound, require, require_passed, require_same
+from coordinator.guard.checks import (
+    Unsound,
+    require,
+    require_passed,
+    require_same,
+    require_same_fields,
+)
 from coordinator.guard.intervals import SecondTotals
 from coordinator.guard.latency_bounds import require_latencies
 from coordinator.guard.load import require_all_tables, require_held
@@ -43,7 +51,7 @@ class WindowEvidence:
 
     @property
     def duration_s(self) -> float:
-        return self.record.opened.duration_s
+        return self.record.duration_s
 
     @property
     def qps(self) -> float:
@@ -81,6 +89,7 @@ def throughput(window: WindowEvidence) -> str:
     _require_counts(stated, seconds)
     require_latencies(stated, seconds.latency, seconds.transactions)
     _require_statements(window)
+    _require_stretches(window)
     by_server = speed.server_statement_count
     return (
         f"{seconds.statements:,} statements in {duration_s:g} s are {window.qps:,.1f} a second"
@@ -100,6 +109,28 @@ def _require_counts(stated: WindowResult, seconds: SecondTotals) -> None:
     ):
         require_same(f"The sum of {field} over transaction types", sum(by_type), found, INTERVALS)
         require_same(f"all_transactions.{field}", given, found, INTERVALS)
+
+
+def _require_stretches(window: WindowEvidence) -> None:
+    stated, record, seconds = window.stated.stretches, window.record, window.seconds
+    if not stated:
+        steered = any(isinstance(each, PressureChanged) for each in record.changes)
+        require(not steered, "The journal shows changes of pressure that the receipt leaves out.")
+        return
+    found = stretches_of(record, window.duration_s)
+    require_same("The number of stretches", len(stated), len(found), _JOURNAL)
+    for given, due in zip(stated, found, strict=True):
+        span = slice(due.second, due.second + ceil(due.seconds))
+        figures = evolve(
+            due,
+            statement_qps=sum(seconds.each_statements[span]) / due.seconds,
+            transactions_per_second=sum(seconds.each_transactions[span]) / due.seconds,
+            errors=given.errors,
+        )
+        name = f"stretch from second {due.second}"
+        require_same_fields(
+            name, evolve(given, latency_ms=None), figures, f"{_JOURNAL} and {INTERVALS}"
+        )
 
 
 def _require_statements(window: WindowEvidence) -> None:

@@ -7,6 +7,7 @@ from time import monotonic
 
 from attrs import frozen
 
+from coordinator.analysis.stretches import steering_phrase
 from coordinator.evidence.events import (
     AnyEvent,
     CommandBegan,
@@ -15,12 +16,15 @@ from coordinator.evidence.events import (
     LeaseEvent,
     LeaseRequeued,
     LeaseWrittenOff,
+    Marked,
     OutageBegan,
     OutageEnded,
     PhaseBegan,
+    PressureChanged,
     TaskFailed,
     WindowClosed,
     WindowOpened,
+    WindowShortened,
     WorkerExpelled,
     WorkerFenced,
     WorkerJoined,
@@ -106,6 +110,8 @@ def _sentence(event: AnyEvent, stage: str) -> tuple[str, str]:
             return "", f"window {window} opened, with {concurrency} CE sessions"
         case WindowClosed(window):
             return "", f"window {window} closed"
+        case PressureChanged() | Marked() | WindowShortened():
+            return "", steering_phrase(event)
         case PhaseBegan(phase):
             return "", f"{phase} began"
         case _:

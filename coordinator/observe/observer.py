@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count, takewhile
 from time import monotonic
 from typing import Any
 
@@ -50,7 +51,8 @@ class Observer:
         """From the start of measurement."""
         every_s, plan = self.reader.every_s, self._plan
         first = -int(plan.warmup_s) if every_s == 1 else 0
-        yield from range(first, plan.seconds, every_s)
+        # The window may be told to finish meanwhile.
+        yield from takewhile(lambda second: second < plan.seconds, count(first, every_s))
         yield plan.duration_s
 
     def _watch(self) -> None:
@@ -128,8 +130,8 @@ class Observer:
 def figures_between(before: Reading, after: Reading) -> dict[str, Any]:
     """A counter that fell was reset, and says nothing."""
     rise = {
-        name: count - before.counters[name]
-        for name, count in after.counters.items()
+        name: total - before.counters[name]
+        for name, total in after.counters.items()
         if name in before.counters
     }
     figures: dict[str, Any] = {name: rise[name] for name in TOTALS if rise.get(name, -1) >= 0}

@@ -20,6 +20,7 @@ _FAULTS = {
     "outage": "Outage",
     "no_reply": "No reply",
     "worker_lost": "Worker lost",
+    "slow_worker": "Slow worker",
     "market_backlog": "Market behind",
     "other_copy": "Another copy",
 }

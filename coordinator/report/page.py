@@ -12,6 +12,7 @@ from coordinator.analysis import saturation
 from coordinator.analysis.causes import blocker_phrase
 from coordinator.analysis.points import flaw_of
 from coordinator.analysis.stalls import stall_phrase
+from coordinator.analysis.stretches import pressure_phrase
 from coordinator.analysis.verdict import durability_sentence
 from coordinator.attempt.console import printable
 from coordinator.attempt.folder import Attempt
@@ -25,6 +26,7 @@ from coordinator.report.step_rows import step_rows
 from coordinator.report.timeline import timeline_of
 from shared.base.dialect import product_name
 from shared.base.errors import Refusal
+from shared.base.units import format_duration
 
 REPORT = "report.html"
 
@@ -80,6 +82,7 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {each.__name__: each for each in (*formats.FILTERS, product_name)}
+    templates.filters |= {"duration": format_duration, "pressure_phrase": pressure_phrase}
     return templates
 
 

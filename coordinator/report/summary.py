@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from attrs import define
 
+from coordinator.analysis.slow_workers import distant
 from coordinator.evidence.experiments import CeilingRun, CompareRun, LabelledWindow, Pair
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import TransactionFigures, WindowResult, WorkerFigures
@@ -55,10 +56,12 @@ def checks(
 
 
 def notable_workers(workers: Sequence[WorkerFigures]) -> list[WorkerFigures]:
-    """Of a large fleet, the lost and the busiest."""
+    """Of a large fleet, the lost, the slow and the busiest."""
+    slow = distant({x.id: x.round_trip_ms for x in workers if x.round_trip_ms is not None})
 
     def load(worker: WorkerFigures) -> tuple[bool, float]:
-        return worker.lost, worker.cpu_share + worker.lag_share + worker.lease_wait_share
+        notable = worker.lost or worker.id in slow or bool(worker.holding_back_share)
+        return notable, worker.cpu_share + worker.lag_share + worker.lease_wait_share
 
     shown = sorted(workers, key=load, reverse=True)[:WORKERS_SHOWN]
     return sorted(shown, key=lambda worker: (len(worker.id), worker.id))

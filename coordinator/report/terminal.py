@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import assert_never
 
+from coordinator.analysis.stretches import pressure_phrase
 from coordinator.analysis.verdict import durability_sentence
 from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import (
@@ -13,12 +14,13 @@ from coordinator.evidence.experiments import (
     RampRun,
     RunResult,
 )
-from coordinator.evidence.window import TransactionFigures, WindowResult
+from coordinator.evidence.window import Stretch, TransactionFigures, WindowResult
 from coordinator.report.causes import show_causes
 from coordinator.report.evidence import Evidence
 from coordinator.report.step_rows import step_rows
 from coordinator.scenario.model import SIDE_LETTERS
 from shared.base.phrases import counted
+from shared.base.units import format_duration
 
 
 def show_summary(console: Console, evidence: Evidence) -> None:
@@ -80,6 +82,8 @@ def _show_window(console: Console, window: WindowResult) -> None:
         f"over {speed.elapsed_seconds:g} s{' (partial)' * window.partial}",
         "bold",
     )
+    if len(window.stretches) > 1:
+        _show_stretches(console, window.stretches)
     if loop := window.open_loop:
         console.say(
             f"Tokens:   {loop.offered:,} offered, {loop.completed:,} completed, "
@@ -101,6 +105,23 @@ def _show_window(console: Console, window: WindowResult) -> None:
             f"{outcomes.blocked:,} rejected by the server, "
             f"{outcomes.errors - outcomes.wrong_answers:,} out of retries"
         )
+
+
+def _show_stretches(console: Console, stretches: Sequence[Stretch]) -> None:
+    console.table(
+        ("pressure", "from", "for", "statements/s", "p99 ms", "errors"),
+        [
+            (
+                pressure_phrase(each) + f": {each.mark}" * bool(each.mark),
+                format_duration(each.second),
+                format_duration(each.seconds),
+                f"{each.statement_qps:,.0f}",
+                f"{p99:,.2f}" if (p99 := each.latency_ms and each.latency_ms.p99) else "-",
+                f"{each.errors:,}",
+            )
+            for each in stretches
+        ],
+    )
 
 
 def _transaction_row(name: str, figures: TransactionFigures) -> tuple[str, ...]:

@@ -7,7 +7,14 @@ from typing import NamedTuple
 from attrs import Factory, define
 from msgspec import UNSET
 
-from coordinator.evidence.events import WorkerExpelled, WorkerJoined, WorkerLeft
+from coordinator.analysis.stretches import steering_phrase
+from coordinator.evidence.events import (
+    Marked,
+    PressureChanged,
+    WorkerExpelled,
+    WorkerJoined,
+    WorkerLeft,
+)
 from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.intervals import Second
 from coordinator.evidence.window import WindowResult
@@ -96,6 +103,8 @@ def _events(result: WindowResult) -> Iterator[tuple[float | None, str, bool]]:
                 yield second, f"Worker {worker} left", True
             case WorkerJoined(worker) if second is not None:
                 yield second, f"Worker {worker} joined", False
+            case PressureChanged() | Marked():
+                yield second, steering_phrase(event), False
     for command in result.events:
         yield command.second, f"Event: {command.name}", bool(command.problem)
     for stall in result.stalls:

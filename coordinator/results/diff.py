@@ -124,7 +124,7 @@ def _sample(run: StoredRun) -> Sample:
     receipt, window = run.receipt, run.headline
     if not (receipt.header.claims_pass or receipt.is_only_too_slow):
         raise Refusal(f"{run.folder} is no valid result. {run.main_finding} Leave it out.")
-    if not (receipt.start and window and window.qps and window.p99_ms):
+    if receipt.mode == "manual" or not (receipt.start and window and window.qps and window.p99_ms):
         raise Refusal(
             f"{run.folder} is a {receipt.mode} run with no one rate to compare. "
             "Name fixed runs or ceiling searches."

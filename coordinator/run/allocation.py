@@ -1,5 +1,8 @@
 """How a window's sessions, rate and shards are shared among the workers."""
 
+from collections import Counter
+from collections.abc import Container, Sequence
+
 from shared.protocol.window import MAINTENANCE_SESSIONS, Share, market_sessions
 
 SHARDS_FOR_A_WORKER = 4  # Enough that those who join later can be given some.
@@ -20,6 +23,11 @@ def allocate(concurrency: int, rate: float | None, workers: int) -> list[Share]:
         Share(part, market_sessions(part), rate and rate * part / concurrency, place, workers)
         for place, part in enumerate(parts)
     ]
+
+
+def shard_quotas(shards: int, workers: Sequence[str], distant: Container[str]) -> Counter[str]:
+    near = [worker for worker in workers if worker not in distant] or workers
+    return Counter({x: part_of(shards, place, len(near)) for place, x in enumerate(near)})
 
 
 def sessions_of(share: Share) -> int:

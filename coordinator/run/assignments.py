@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve, frozen
 
 from coordinator.evidence.events import SessionsAssigned
 from coordinator.fleet.ledger import Ask, Effect, EffectKind, Offer
 from coordinator.fleet.server import FleetServer, WorkerInfo
-from coordinator.run.allocation import allocate, part_of, sessions_of
+from coordinator.run.allocation import allocate, sessions_of, shard_quotas
+from coordinator.run.market_balance import MarketBalance
 from shared.protocol.leases import LeaseKind
 from shared.protocol.window import (
     MAINTENANCE_SESSIONS,
@@ -23,6 +24,16 @@ from shared.protocol.window import (
 
 FRESH_S = 1.0  # A worker that has been silent for longer can't hold the others back.
 NO_SHARE = Share(0, 0, None, 0, 1)
+
+
+@frozen
+class Load:
+    """What is asked of the whole fleet."""
+
+    concurrency: int
+    rate: float | None
+    paused: bool = False
+    changes: int = 0  # By hand, so far.
 
 
 @define
@@ -45,15 +56,17 @@ class WorkerAssignment:
 
 class Assignments:
     def __init__(
-        self, fleet_server: FleetServer, plan: WindowPlan, concurrency: int, rate: float | None
+        self, fleet_server: FleetServer, plan: WindowPlan, load: Load, most_sessions: int
     ) -> None:
+        self.load = load
+        self.balance = MarketBalance()
         self.all: dict[str, WorkerAssignment] = {}
         self.version = 1
         self.orders_routed = 0
         self._fleet_server, self._plan = fleet_server, plan
-        self._concurrency, self._rate = concurrency, rate
+        self._most_sessions = most_sessions
         self._owners: list[WorkerAssignment | None] = [None] * plan.shards
-        self._allocated_to: list[str] = []
+        self._allocated_for: tuple[object, ...] = ()
         fleet_server.apply(
             Offer(LeaseKind.MEE_SHARD, (range(n, n + 1) for n in range(plan.shards)))
         )
@@ -62,25 +75,55 @@ class Assignments:
         return [assignment for assignment in self.all.values() if assignment.is_active]
 
     def allocate(self, phase: Phase) -> None:
-        """Share the load out again, if the workers have changed."""
-        assignments = self.active()
+        """Share the load out again, if it or the workers have changed."""
+        assignments, load, balance = self.active(), self.load, self.balance
         workers = [assignment.member.id for assignment in assignments]
-        if workers == self._allocated_to or phase is Phase.FINISH:
+        situation = workers, load, balance.distant, +balance.extra_sessions
+        if situation == self._allocated_for or phase is Phase.FINISH:
             return
-        self._allocated_to = workers
+        self._allocated_for = situation
         self.version += 1
-        for assignment, share in zip(
-            assignments, allocate(self._concurrency, self._rate, len(assignments)), strict=True
-        ):
+        quotas = shard_quotas(self._plan.shards, workers, balance.distant)
+        shares = allocate(load.concurrency, load.rate, len(assignments))
+        for assignment, even_share in zip(assignments, shares, strict=True):
             member = assignment.member
+            share = evolve(
+                even_share,
+                market_sessions=even_share.market_sessions + balance.extra_sessions[member.id],
+                paused=load.paused,
+                stretch=load.changes,
+            )
             # A session on its way out keeps its slot a while, so every rise may take new ones.
             member.slots += max(0, share.customer_sessions - assignment.share.customer_sessions)
             member.slots += max(0, share.market_sessions - assignment.share.market_sessions)
             assignment.share = share
             if phase <= Phase.PRESSURE:
                 assignment.measured_share = share
-            assignment.shard_quota = part_of(self._plan.shards, share.place, share.workers)
+            assignment.shard_quota = quotas[member.id]
             self._record_sessions(assignment)
+
+    def steer(self, load: Load) -> None:
+        """Market sessions that were added for one load may not fit beside another."""
+        if load.concurrency != self.load.concurrency:
+            self.balance.extra_sessions.clear()
+        self.load = load
+
+    def has_room_for(self, concurrency: int) -> bool:
+        shares = allocate(concurrency, None, max(1, len(self.active())))
+        return sum(map(sessions_of, shares)) <= self._most_sessions
+
+    def balance_market(self, now_s: float, measuring: bool) -> None:
+        active = self.active()
+        self.balance.place({each.member.id: each.status for each in active})
+        heard = {x.member.id: x for x in active if now_s - x.member.heard_s < FRESH_S}
+        owners = {id: each.status for id, each in heard.items() if each.shard_quota}
+        self.balance.blame(owners, now_s, measuring)
+        self.balance.grow(
+            {id: each.status for id, each in heard.items()},
+            {id: each.share.market_sessions for id, each in heard.items()},
+            self._most_sessions - sum(sessions_of(each.share) for each in active),
+            now_s,
+        )
 
     def assign(self, member: WorkerInfo, status: WindowStatus) -> WorkerAssignment:
         if member.id not in self.all:

@@ -1,9 +1,13 @@
 """The measured figures of a window."""
 
+from attrs import evolve
+
+from coordinator.analysis.stretches import stretches_of
 from coordinator.evidence.window import (
     Latency,
     OpenLoop,
     Outcomes,
+    Stretch,
     Throughput,
     TransactionFigures,
     WorkerFigures,
@@ -11,8 +15,11 @@ from coordinator.evidence.window import (
 from coordinator.run.assignments import WorkerAssignment
 from coordinator.run.measurement import Measurement, WorkerLoad
 from coordinator.run.totals import FleetTotals
+from coordinator.run.window_state import WindowState
 from shared.protocol.latency import Histogram
 from shared.protocol.tallies import TransactionTally
+from shared.protocol.timings import Timings
+from shared.protocol.wire import from_text
 from shared.workload.counters import WorkloadCounter
 from shared.workload.deck import DECK_TYPES
 from shared.workload.transaction_types import TransactionType
@@ -60,10 +67,12 @@ def transaction_figures(tally: TransactionTally, is_open_loop: bool) -> Transact
     )
 
 
-def open_loop(measurement: Measurement, totals: FleetTotals, rate: float) -> OpenLoop:
+def open_loop(window: WindowState, totals: FleetTotals, rate: float) -> OpenLoop:
+    measurement = window.measurement
+    paced = [x for x in stretches_of(window.record, measurement.measured_s) if not x.paused]
     return OpenLoop(
         rate=rate,
-        offered=round(rate * measurement.measured_s),
+        offered=round(sum((each.rate or rate) * each.seconds for each in paced)),
         completed=sum(measurement.by_type[kind].count for kind in DECK_TYPES),
         dropped=totals.counters[WorkloadCounter.TOKENS_DROPPED].low,
     )
@@ -88,11 +97,28 @@ def outcomes(measurement: Measurement, totals: FleetTotals) -> Outcomes:
     )
 
 
+def stretches(window: WindowState) -> list[Stretch]:
+    measurement = window.measurement
+    found = stretches_of(window.record, measurement.measured_s) if measurement.stretches else []
+    return [
+        evolve(
+            each,
+            statement_qps=tally.statements / each.seconds,
+            transactions_per_second=tally.transactions / each.seconds,
+            errors=tally.errors,
+            latency_ms=latency_of(tally.latency),
+        )
+        for each in found
+        for tally in [measurement.stretches[each.second]]
+    ]
+
+
 def worker_figures(
-    assignment: WorkerAssignment, measurement: Measurement, totals: FleetTotals
+    assignment: WorkerAssignment, window: WindowState, totals: FleetTotals
 ) -> WorkerFigures:
     member, share = assignment.member, assignment.measured_share
-    load = measurement.loads.get(member.id, WorkerLoad())
+    load = window.measurement.loads.get(member.id, WorkerLoad())
+    trips = from_text(assignment.timings, Timings).round_trips if assignment.timings else None
 
     def share_of(seconds: float) -> float:
         return round(seconds / (load.seconds or 1), 4)
@@ -113,4 +139,10 @@ def worker_figures(
         lag_share=share_of(load.lag_s),
         lease_wait_share=share_of(load.lease_wait_s),
         held_back_share=share_of(load.held_s),
+        holding_back_share=share_of(window.assignments.balance.held_others_s.get(member.id, 0)),
+        round_trip_ms=trips.percentile_ms(50) if trips else None,
+        latency_ms=latency_of(load.latency),
+        errors=load.errors,
+        host_cores=member.cores,
+        host_cpu_share=share_of(load.host_cpu_s) if load.seconds else None,
     )

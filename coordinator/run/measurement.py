@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from attrs import define
+from attrs import Factory, define
 
 from coordinator.evidence.intervals import Second
 from coordinator.evidence.side_files import StoredHistogram, TypeSecond
@@ -24,6 +24,19 @@ class WorkerLoad:
     lag_s: float = 0.0
     lease_wait_s: float = 0.0
     held_s: float = 0.0
+    errors: int = 0
+    latency: Histogram = Factory(Histogram)
+    host_cpu_s: float = 0.0  # Seconds for which all its host's cores were busy.
+
+
+@define
+class StretchTally:
+    """Of the transactions that ended from one change by hand to the next."""
+
+    statements: int = 0
+    transactions: int = 0
+    errors: int = 0
+    latency: Histogram = Factory(Histogram)
 
 
 class _Report(NamedTuple):
@@ -43,6 +56,7 @@ class Measurement:
         self.late = Histogram()  # Of those that began in the window, and ended after it.
         self.loads: dict[str, WorkerLoad] = defaultdict(WorkerLoad)
         self.unwritten: list[TypeSecond] = []  # For the runner to take.
+        self.stretches: dict[int, StretchTally] = {}  # By first second, in order, if steered.
         self._plan = plan
         self._waiting: dict[int, list[_Report]] = defaultdict(list)
 
@@ -109,6 +123,7 @@ class Measurement:
                 second.retries += tally.retries
                 second.errors += tally.errors
                 by_type[kind].add(tally.latency)
+                self.loads[worker].latency.add(tally.latency)
                 if in_window:
                     self.by_type[kind].add(tally)
                 else:
@@ -128,11 +143,22 @@ class Measurement:
         self.complete.append(second)
         if in_window:
             self.measured.append(second)
+            self._add_to_stretch(second, latency)
+
+    def _add_to_stretch(self, second: Second, latency: Histogram) -> None:
+        begun = (x for first, x in reversed(self.stretches.items()) if first <= second.second)
+        if stretch := next(begun, None):
+            stretch.statements += second.statements
+            stretch.transactions += second.transactions
+            stretch.errors += second.errors
+            stretch.latency.add(latency)
 
     def _add_load(self, load: WorkerLoad, interval: Interval, number: int) -> None:
         if interval.second == number:
             load.seconds += min(1, self._plan.duration_s - number)
+            load.host_cpu_s += interval.host_cpu_share * min(1, self._plan.duration_s - number)
         load.transactions += sum(tally.count for tally in interval.by_type.values())
+        load.errors += sum(tally.errors for tally in interval.by_type.values())
         load.cpu_s += interval.cpu_s
         load.lag_s += interval.lag_s
         load.lease_wait_s += interval.lease_wait_s

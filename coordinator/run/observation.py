@@ -82,8 +82,8 @@ class Observation:
 def _others(result: WindowResult) -> int | None:
     """Work that a fault cut off was counted by the server alone, and would pass for another's."""
     speed, overall = result.throughput, result.all_transactions
-    disturbed = result.outages or overall.errors or result.leases.lost_workers or result.partial
-    if speed.server_statement_count is None or disturbed:
+    disturbed = result.outages or overall.errors or result.leases.lost_workers
+    if speed.server_statement_count is None or disturbed or result.broke_off:
         return None
     ours = speed.executed_statement_count + STATEMENTS_IN_A_RETRY * overall.retries
     return max(0, speed.server_statement_count - ours)

@@ -1,11 +1,24 @@
-"""The line that a window prints every few seconds."""
+"""The lines that a window prints as it goes. They thin out in a long run."""
+
+import shlex
 
 from coordinator.analysis.stalls import WAITING_MS
-from coordinator.evidence.events import WorkerEvent, WorkerExpelled
+from coordinator.analysis.stretches import steering_phrase
+from coordinator.attempt.environment import Environment
+from coordinator.evidence.events import SteeringEvent, WorkerEvent, WorkerExpelled
+from coordinator.run.growth import growth_lines
 from coordinator.run.window_state import WindowState
+from coordinator.scenario.derived import timing_phrase
+from coordinator.scenario.model import LONGEST_WINDOW_S
+from coordinator.scenario.steering import COMMANDS
+from shared.base.phrases import counted
+from shared.base.units import format_duration
 from shared.protocol.window import Phase
 
-EVERY_S = 5
+# Up to each time since the start, a line comes so often. After the last, every hour.
+_PACES_S = ((300, 5), (1800, 60), (6 * 3600, 600))
+LONG_RUN_S = 600
+GROWTH_FROM_S = 10
 _CLOSEOUT = {
     Phase.DRAIN: "draining the market",
     Phase.ROTATION: "completing the Data-Maintenance rotation",
@@ -13,16 +26,35 @@ _CLOSEOUT = {
 }
 
 
+def line_every_s(since_start_s: float) -> int:
+    return next((every_s for until_s, every_s in _PACES_S if since_start_s <= until_s), 3600)
+
+
 class ProgressLines:
-    def __init__(self, window: WindowState) -> None:
-        self._window = window
+    def __init__(self, window: WindowState, env: Environment) -> None:
+        self._window, self._env = window, env
+        self._growth_told = window.plan.duration_s < LONG_RUN_S
         self._seconds_shown = self._events_shown = 0
         self._phase = Phase.SETUP
         self._down: set[str] = set()
 
+    def opening(self, workers: int) -> str:
+        window, plan = self._window, self._window.plan
+        line = (
+            f"Pressure: {counted(window.start.concurrency, 'session')} on "
+            f"{counted(workers, 'worker')}, {timing_phrase(plan.warmup_s, plan.duration_s)}."
+        )
+        if window.start.manual:
+            root = shlex.quote(str(self._env.attempt.root))
+            line += f"\nSteer with tipoc-monitor --attempt-root {root} --send COMMAND: {COMMANDS}."
+        return line
+
     def new_lines(self) -> list[str]:
         window = self._window
         lines = [*self._fleet_lines(), *self._outage_lines(), *self._speed_lines()]
+        if not self._growth_told and len(window.measurement.measured) >= GROWTH_FROM_S:
+            self._growth_told = True
+            lines += growth_lines(window, self._env)
         if window.phase is not self._phase and window.phase in _CLOSEOUT:
             lines.append(f"Closeout: {_CLOSEOUT[window.phase]}.")
         self._phase = window.phase
@@ -33,13 +65,14 @@ class ProgressLines:
         lines = []
         for shown in range(self._seconds_shown + 1, len(complete) + 1):
             last = complete[shown - 1].second + 1
-            if last % EVERY_S or not -plan.warmup_s < last <= plan.seconds:
+            every_s = line_every_s(last if last > 0 else last + plan.warmup_s)
+            if last % every_s or not -plan.warmup_s < last <= plan.seconds:
                 continue
-            recent = complete[max(0, shown - EVERY_S) : shown]
+            recent = complete[max(0, shown - every_s) : shown]
             recent = [second for second in recent if second.second >= -plan.warmup_s]
             if not recent:
                 continue
-            when = f"{last:>4} of {plan.duration_s:g} s" if last > 0 else "warm-up"
+            when = self._time_so_far(last) if last > 0 else "warm-up"
             statements = sum(second.statements for second in recent) / len(recent)
             transactions = sum(second.transactions for second in recent) / len(recent)
             p99s = [second.p99_ms for second in recent if second.p99_ms is not None]
@@ -54,6 +87,13 @@ class ProgressLines:
         self._seconds_shown = len(complete)
         return lines
 
+    def _time_so_far(self, second: int) -> str:
+        planned_s = self._window.planned_s
+        if planned_s == LONGEST_WINDOW_S and self._window.start.manual:
+            return format_duration(second)
+        whole = format_duration(planned_s)
+        return f"{second if planned_s <= 300 else format_duration(second)} of {whole}"
+
     def _fleet_lines(self) -> list[str]:
         new, self._events_shown = (
             self._window.events[self._events_shown :],
@@ -64,7 +104,7 @@ class ProgressLines:
             + (f": {event.reason}." if isinstance(event, WorkerExpelled) else ".")
             for event in new
             if isinstance(event, WorkerEvent)
-        ]
+        ] + [f"{steering_phrase(event)}." for event in new if isinstance(event, SteeringEvent)]
 
     def _outage_lines(self) -> list[str]:
         down, before = self._window.outages.down, self._down

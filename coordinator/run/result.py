@@ -78,8 +78,7 @@ def window_result(
     plan, start, measurement = window.plan, window.start, window.measurement
     counts = {kind: tally.count for kind, tally in measurement.by_type.items()}
     workers = [
-        figures.worker_figures(each, measurement, totals)
-        for each in window.assignments.all.values()
+        figures.worker_figures(each, window, totals) for each in window.assignments.all.values()
     ]
     whole_seconds = [
         x for x in measurement.complete if -plan.warmup_s <= x.second <= plan.duration_s - 1
@@ -103,7 +102,7 @@ def window_result(
             kind.value: figures.transaction_figures(tally, plan.open_loop)
             for kind, tally in measurement.by_type.items()
         },
-        open_loop=figures.open_loop(measurement, totals, start.rate) if start.rate else None,
+        open_loop=figures.open_loop(window, totals, start.rate) if start.rate else None,
         outcomes=figures.outcomes(measurement, totals),
         driver=judge_driver(workers, conditions.coordinator_cpu_s),
         deck={kind.value: weight for kind, weight in plan.mix.weights.items()},
@@ -116,13 +115,14 @@ def window_result(
         leases=_leases(window, totals, conditions),
         temporal_closeout=evolve(_closeout(window, totals, audit), audit_problem=audit_problem),
         audit=audit.checks if audit else [],
-        partial=measurement.measured_s < plan.duration_s,
+        partial=measurement.measured_s < (plan.duration_s if start.manual else window.planned_s),
         start_check=conditions.start_check,
         audit_scope=conditions.audit_scope,
         stalls=StallFinder(measurement.measured).stalls(),
         ended_late=EndedLate(late.count(), late.percentile_ms(100)),
         unanswered=[_unanswered(each, plan) for each in totals.silences[:MOST_UNANSWERED]],
         events=conditions.events,
+        stretches=figures.stretches(window),
         durability=audit.durability if audit else None,
     )
     # Of a window that never began, there is only one thing to say.

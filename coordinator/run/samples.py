@@ -14,18 +14,27 @@ class Samples:
         self._topology = topology
         self._cpu_s: list[float] = []
         self._counts: list[int | None] = [None, None]
-        self._timers: list[threading.Timer] = []
+        self._timers: dict[int, threading.Timer] = {}
+        self._due_s: dict[int, float] = {}
 
     def schedule(self, start_s: float, end_s: float) -> None:
-        """Each reading has a thread of its own, since a frozen server would hold it up."""
+        """Each reading has a thread of its own, since a frozen server would hold it up.
+
+        Call it again whenever the end may have moved.
+        """
         for end, at_s in enumerate((start_s, end_s)):
+            if self._due_s.get(end) == at_s:
+                continue
+            self._due_s[end] = at_s
+            if earlier := self._timers.get(end):
+                earlier.cancel()
             timer = threading.Timer(at_s - monotonic(), self._read, [end, at_s])
             timer.daemon = True
             timer.start()
-            self._timers.append(timer)
+            self._timers[end] = timer
 
     def close(self) -> None:
-        for timer in self._timers:
+        for timer in self._timers.values():
             timer.cancel()
             timer.join(READ_WITHIN_S)
 

@@ -13,7 +13,10 @@ from coordinator.evidence.snapshot import (
     SpeedView,
     TallyView,
     WindowView,
+    WorkerSpeedView,
 )
+from coordinator.run.assignments import WorkerAssignment
+from coordinator.run.measurement import WorkerLoad
 from coordinator.run.window_state import WindowState
 from shared.protocol.leases import LeaseKind
 from shared.protocol.tallies import TransactionTally
@@ -28,14 +31,17 @@ def view_of(window: WindowState) -> WindowView:
     phase = window.phase.name.lower()
     if window.phase is Phase.PRESSURE:
         phase = "warmup" if elapsed_s < plan.warmup_s else "measure"
-    statuses = [each.status for each in window.assignments.active()]
+    active = window.assignments.active()
+    statuses = [each.status for each in active]
     return WindowView(
         number=plan.number,
         phase=phase,
         elapsed_s=round(elapsed_s, 1),
         warmup_s=plan.warmup_s,
         duration_s=plan.duration_s,
-        concurrency=window.start.concurrency,
+        concurrency=window.assignments.load.concurrency,
+        paused=window.assignments.load.paused,
+        workers={x.member.id: _worker(x, measurement.loads[x.member.id]) for x in active},
         mee=MarketView(
             backlog=sum(status.backlog for status in statuses),
             overdue_s=round(max((status.overdue_s for status in statuses), default=0), 2),
@@ -54,6 +60,17 @@ def view_of(window: WindowState) -> WindowView:
         seconds=[_second(second) for second in measurement.complete[-SECONDS_SHOWN:]],
         stalls=StallFinder(measurement.measured[-SECONDS_SHOWN:]).stalls(),
         servers=window.servers if window.phase is Phase.PRESSURE else [],
+    )
+
+
+def _worker(assignment: WorkerAssignment, load: WorkerLoad) -> WorkerSpeedView:
+    trip_s = assignment.status.recent_trip_s
+    return WorkerSpeedView(
+        round_trip_ms=trip_s and round(1000 * trip_s, 3),
+        p99_ms=load.latency.percentile_ms(99),
+        errors=load.errors,
+        host_cores=assignment.member.cores,
+        host_cpu_share=round(load.host_cpu_s / load.seconds, 3) if load.seconds else None,
     )
 
 

@@ -13,10 +13,11 @@ from coordinator.evidence.snapshot import WindowView
 from coordinator.fleet.ledger import Ask, Effect, EffectKind, Offer
 from coordinator.fleet.server import Activity, FleetServer, Work, WorkerInfo
 from coordinator.run.assignments import NO_SHARE, WorkerAssignment
+from coordinator.run.steering import Steering
 from coordinator.run.view import view_of
 from coordinator.run.window_state import STOPPED_EARLY, WindowStart, WindowState
 from shared.protocol.leases import Lease, LeaseKind
-from shared.protocol.messages import Finished, Sync
+from shared.protocol.messages import Finished, Steered, Sync
 from shared.protocol.window import BEFORE_THE_START_S, OrderStream, Phase, WindowControl, WindowPlan
 from shared.workload.deck import STANDARD_MIX
 from shared.workload.transaction_types import DM_ROTATION
@@ -56,6 +57,10 @@ class WindowActivity(WindowState, Activity):
         self._next_dm_s = plan.warmup_s
         self._last_dm_step = math.inf
         self._cleanup_failures: Counter[int] = Counter()
+        self._steering = Steering(self, server.journal)
+
+    def steer(self, command: str) -> Steered:
+        return self._steering.take(command)
 
     def move_writes(self, writers: list[str] | None) -> None:
         if writers is not None and writers != self.writers:
@@ -137,6 +142,9 @@ class WindowActivity(WindowState, Activity):
             return
         assignments, ledger = self.assignments, self._fleet_server.ledger
         active = assignments.active()
+        if self.phase is Phase.PRESSURE:
+            self._steering.apply_what_is_due()
+            assignments.balance_market(now_s, measuring=(self.second() or 0) > 0)
         if self.phase > Phase.SETUP or len(active) == len(ledger.deadlines):
             assignments.allocate(self.phase)
         self.hold = assignments.market_is_behind(now_s)
@@ -264,4 +272,5 @@ class WindowActivity(WindowState, Activity):
             orders=(assignment.orders if assignment else OrderStream()).batch(),
             next_second=assignment.next_second if assignment else None,
             writers=self.writers,
+            duration_s=self.plan.duration_s,
         )

@@ -31,11 +31,10 @@ from coordinator.run.window_state import WindowStart, WindowState
 from coordinator.run.world_keeper import WorldKeeper
 from coordinator.scenario.derived import expected_workers, profile_of
 from coordinator.scenario.model import PressureSettings
-from coordinator.targets.preflight import prepared_limit
+from coordinator.targets.preflight import prepared_limit, session_room
 from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.target import Target
 from shared.base.errors import Failure, Refusal
-from shared.base.phrases import counted
 from shared.db.session_settings import SessionSettings, SessionValue, fit_prepared_limit
 from shared.protocol.window import WindowPlan
 from shared.workload.deck import STANDARD_MIX
@@ -189,6 +188,8 @@ class WindowRunner:
             first_token=state.first_token(plan.mix),
             windows_before=state.windows,
             earlier_windows=state.windows_since_baseline,
+            mode=self.env.scenario.pressure.mode,
+            most_sessions=session_room(self.target, sessions.prepared),
         )
         self._world.window_opens(plan)
         self._files.next_window()
@@ -203,7 +204,7 @@ class WindowRunner:
         observation: Observation,
         keep: Callable[[], None],
     ) -> None:
-        console, plan, progress = self.env.console, window.plan, ProgressLines(window)
+        console, plan, progress = self.env.console, window.plan, ProgressLines(window, self.env)
         keep_at_s, done = math.inf, False
         with self._fleet.doing(window):
             while not done:
@@ -211,15 +212,12 @@ class WindowRunner:
                 self._fleet.check()
                 if window.zero_s and keep_at_s == math.inf:
                     measuring_s = window.zero_s + plan.warmup_s
-                    samples.schedule(measuring_s, window.zero_s + plan.end_s)
                     events.schedule(measuring_s)
                     observation.start(measuring_s)
                     keep_at_s = measuring_s + KEEP_EVERY_S
-                    console.say(
-                        f"Pressure: {counted(window.start.concurrency, 'session')} on "
-                        f"{counted(self.workers, 'worker')}, {plan.warmup_s:g} s of warm-up, then "
-                        f"{plan.duration_s:g} s measured."
-                    )
+                    console.say(progress.opening(self.workers))
+                if window.zero_s:
+                    samples.schedule(window.zero_s + plan.warmup_s, window.zero_s + plan.end_s)
                 with self._fleet.lock:
                     window.move_writes(self.target.moved_writers)
                     done, lines = window.done, progress.new_lines()

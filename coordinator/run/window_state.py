@@ -9,9 +9,10 @@ from coordinator.evidence.findings import Finding
 from coordinator.evidence.observation import ServerSecond
 from coordinator.fleet.ledger import Open
 from coordinator.fleet.server import FleetServer
-from coordinator.run.assignments import Assignments
+from coordinator.run.assignments import Assignments, Load
 from coordinator.run.measurement import Measurement
 from coordinator.run.outages import Outages
+from coordinator.scenario.model import Mode
 from shared.protocol.window import Phase, WindowPlan
 
 STOPPED_EARLY = "stopped_early"
@@ -26,15 +27,22 @@ class WindowStart:
     first_token: int
     windows_before: int  # In the attempt.
     earlier_windows: int  # That have changed the world since its baseline.
+    mode: Mode = "fixed"
+    most_sessions: int = 0  # Of all kinds, that the server has room for.
+
+    @property
+    def manual(self) -> bool:
+        return self.mode == "manual"
 
 
 class WindowState:
     def __init__(self, server: FleetServer, plan: WindowPlan, start: WindowStart) -> None:
         self.plan, self.start = plan, start
+        self.planned_s = plan.duration_s
         self.phase = Phase.SETUP
         self.zero_s: float | None = None
         self.failures: list[Finding] = []
-        self.events: list[AnyEvent] = []  # Changes in the fleet, and what they cost.
+        self.events: list[AnyEvent] = []  # Changes in the fleet, what they cost, and commands.
         self.done = self.closed_out = self.hold = False
         self.measurement = Measurement(plan)
         self.outages = Outages(server.journal, plan.warmup_s)
@@ -52,12 +60,14 @@ class WindowState:
                 shards=plan.shards,
                 windows_before=start.windows_before,
                 earlier_windows=start.earlier_windows,
+                rate=start.rate,
             )
         )
         self.record = server.journal.replay.windows[-1]
         for kind, first in self.record.next_start.items():
             server.apply(Open(kind, first))
-        self.assignments = Assignments(server, plan, start.concurrency, start.rate)
+        load = Load(start.concurrency, start.rate)
+        self.assignments = Assignments(server, plan, load, start.most_sessions)
 
     def elapsed_s(self) -> float | None:
         return None if self.zero_s is None else monotonic() - self.zero_s

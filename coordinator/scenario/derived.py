@@ -5,10 +5,11 @@ import os
 import attrs
 from attrs import evolve
 
-from coordinator.scenario.model import PressureSettings, Scenario, TargetSettings
+from coordinator.scenario.model import LONGEST_WINDOW_S, PressureSettings, Scenario, TargetSettings
 from coordinator.scenario.urls import parse_url
 from shared.base.host import usable_cores
 from shared.base.redaction import remember
+from shared.base.units import format_duration
 from shared.db.endpoint import Endpoint
 from shared.workload.profiles import Hotspot, ProfilePlan, plan_profile
 from shared.world.scale import World
@@ -55,6 +56,13 @@ def most_sessions(scenario: Scenario) -> int:
     if scenario.pressure.steps_sessions and not scenario.pressure.steps:
         return scenario.pressure.max_concurrency
     return sessions_asked(scenario)
+
+
+def timing_phrase(warmup_s: float, duration_s: float) -> str:
+    measured = f"{format_duration(duration_s)} measured"
+    if duration_s == LONGEST_WINDOW_S:
+        measured = f"measured until it is told to finish, or for {format_duration(duration_s)}"
+    return f"{format_duration(warmup_s)} of warm-up, then {measured}"
 
 
 def profile_of(pressure: PressureSettings, world: World) -> ProfilePlan:

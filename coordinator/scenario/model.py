@@ -30,7 +30,8 @@ LONGEST_WINDOW_S = _WEEK_S
 LOAD_DATA: Final = "mysql_load_data"
 IMPORT_INTO: Final = "tidb_import_into_file"
 
-Mode = Literal["fixed", "ceiling", "ramp", "compare"]
+Mode = Literal["fixed", "ceiling", "ramp", "compare", "manual"]
+ONE_WINDOW = ("fixed", "manual")
 Search = Literal["sessions", "rate"]
 Tls = Literal["auto", "off", "required", "verify"]
 Executor = Literal["tidb_import_into_file", "mysql_load_data"]
@@ -59,7 +60,7 @@ _BurstTime = Annotated[float, Key(read.duration(0.1, _WEEK_S), skews=(Skew.BURST
 
 _IN_STEPS = ("ceiling", "ramp")
 _MaxLatency = Annotated[
-    MaxLatency, Key(read_max_latency, by_side=False, modes=("fixed", *_IN_STEPS))
+    MaxLatency, Key(read_max_latency, by_side=False, modes=(*ONE_WINDOW, *_IN_STEPS))
 ]
 _HOT_SETS = (Skew.HOT_SET, Skew.BURSTS, Skew.RECENT)
 
@@ -151,7 +152,7 @@ def _events(value: object) -> tuple[PressureEvent, ...]:
 @frozen
 class PressureSettings:
     mode: Annotated[Mode, Key(read.one_of(*get_args(Mode)), by_side=False)] = "fixed"
-    concurrency: Annotated[int, Key(_sessions, modes=("fixed", "compare"))] = 8
+    concurrency: Annotated[int, Key(_sessions, modes=(*ONE_WINDOW, "compare"))] = 8
     warmup: Annotated[float, Key(read.duration(0, _WEEK_S))] = 30.0
     duration: Annotated[float, Key(read.duration(1, LONGEST_WINDOW_S))] = 180.0
     rate: Annotated[float | None, Key(read.number(0.1, 1e9))] = None
@@ -159,7 +160,7 @@ class PressureSettings:
     batch_statements: _Flag = True
     prepared_statements: Annotated[bool | None, Key(read.boolean)] = None
     transport: Annotated[Literal["auto", "plain"], Key(read.one_of("auto", "plain"))] = "auto"
-    restore: Annotated[bool, Key(read.boolean, by_side=False, modes=("fixed", "ramp"))] = False
+    restore: Annotated[bool, Key(read.boolean, by_side=False, modes=(*ONE_WINDOW, "ramp"))] = False
     steps: Annotated[tuple[int, ...], Key(_steps, by_side=False, modes=_IN_STEPS)] = ()
     search: Annotated[
         Search, Key(read.one_of(*get_args(Search)), by_side=False, modes=("ceiling",))

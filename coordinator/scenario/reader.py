@@ -12,7 +12,13 @@ from coordinator.scenario.commands import Command
 from coordinator.scenario.entries import Entry, read_file, read_options
 from coordinator.scenario.keys import KEYS, PATH_KEYS, SESSION, SIDES, cure_for_unknown, reader_of
 from coordinator.scenario.latency_limits import LIMIT_KEYS, by_type
-from coordinator.scenario.model import PressureEvent, PressureSettings, Scenario, Variant
+from coordinator.scenario.model import (
+    LONGEST_WINDOW_S,
+    PressureEvent,
+    PressureSettings,
+    Scenario,
+    Variant,
+)
 from coordinator.scenario.rules import conflicts, unused_keys
 from coordinator.scenario.values import Mistake, require_short_numbers
 from shared.base.errors import Refusal
@@ -140,6 +146,8 @@ def _assemble(found: Mapping[str, Any]) -> Scenario:
     for key in LIMIT_KEYS:  # --set may give one row of such a table.
         if rows := _under(f"{key}.", found):
             whole[key] = by_type(found.get(key)) | rows
+    if found.get("pressure.mode") == "manual":
+        whole.setdefault("pressure.duration", float(LONGEST_WINDOW_S))
     if found.get("pressure.mode") == "compare":
         for side in SIDES:
             overrides = _under(side, found)

@@ -32,6 +32,7 @@ from coordinator.run.damage import DAMAGED_WORLD, require_admitted
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.derived import pressures, profile_of, restores_first, sessions_asked
 from coordinator.scenario.keys import SIDES
+from coordinator.scenario.model import ONE_WINDOW
 from coordinator.scenario.record import public_form
 from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets import preflight
@@ -95,7 +96,7 @@ def _run_experiment(env: Environment, target: Target, fleet: Fleet, receipt: Rec
     def keep(window: WindowResult) -> None:
         nonlocal under_way
         under_way = window
-        receipt.record(window if mode == "fixed" else UnfinishedWindow(window))
+        receipt.record(window if mode in ONE_WINDOW else UnfinishedWindow(window))
         receipt.write_ahead()
 
     with closing(WindowRunner(env, target, fleet, receipt.folder, keep)) as runner:

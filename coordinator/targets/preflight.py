@@ -3,6 +3,7 @@
 import re
 import shutil
 import socket
+import sys
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,7 +17,7 @@ from coordinator.scenario.model import Scenario
 from coordinator.scenario.rules import listen_addresses
 from coordinator.scenario.values import host_and_port
 from coordinator.targets.private_server import redo_log_bytes
-from coordinator.targets.resource_estimate import ResourceEstimate
+from coordinator.targets.resource_estimate import COORDINATOR_CONNECTIONS, ResourceEstimate
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
@@ -26,7 +27,7 @@ from shared.base.units import format_size
 from shared.db.connections import error_number
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
-from shared.db.session_settings import SessionSettings, fit_prepared_limit
+from shared.db.session_settings import PREPARED_PER_SESSION, SessionSettings, fit_prepared_limit
 from shared.world.catalog import HASHED_LAYOUT, LOADED_WATERMARK
 
 _OLDEST = {ServerKind.MYSQL: (8, 0), ServerKind.MARIADB: (10, 5)}
@@ -188,6 +189,19 @@ def prepared_limit(target: Target) -> int:
             continue  # A window goes on without a front end that is down.
         rooms += [limit for limit in found.values() if limit >= 0]
     return min(rooms) * len(instances) if rooms else -1
+
+
+def session_room(target: Target, prepared: bool) -> int:
+    """How many sessions the fleet could open in all. Ask while it has none."""
+    try:
+        limits = _connection_limits(target)
+    except MySQLdb.Error:
+        return 0  # A window goes on without a front end that is down, but adds no session.
+    beside = COORDINATOR_CONNECTIONS + len(target.topology.endpoints)  # The observers.
+    rooms = [limit.allowed - limit.others - beside for limit in limits]
+    if prepared and (statements := prepared_limit(target)) >= 0:
+        rooms.append(statements // PREPARED_PER_SESSION)
+    return min(rooms, default=sys.maxsize)
 
 
 def _exceeded(target: Target, connections: int) -> list[_Limit]:

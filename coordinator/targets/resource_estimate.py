@@ -8,7 +8,7 @@ from coordinator.scenario.derived import expected_workers, most_sessions
 from coordinator.scenario.model import Scenario
 from shared.protocol.window import MAINTENANCE_SESSIONS, market_sessions
 
-_COORDINATOR_CONNECTIONS = 4  # The lock, fencing, counters and the watch on its role.
+COORDINATOR_CONNECTIONS = 4  # The lock, fencing, counters and the watch on its role.
 _OTHER_OPEN_FILES = 64
 AUDIT_SESSIONS = 8  # On each front end.
 MOST_LOAD_SESSIONS = 128
@@ -45,9 +45,9 @@ class ResourceEstimate:
         sessions = ce_sessions + workers * beside_ce
         return cls(
             sessions,
-            for_pressure=sessions + _COORDINATOR_CONNECTIONS,
-            for_load=load_sessions(scenario) + _COORDINATOR_CONNECTIONS,
-            for_audit=AUDIT_SESSIONS * (len(scenario.target.url) or 1) + _COORDINATOR_CONNECTIONS,
+            for_pressure=sessions + COORDINATOR_CONNECTIONS,
+            for_load=load_sessions(scenario) + COORDINATOR_CONNECTIONS,
+            for_audit=AUDIT_SESSIONS * (len(scenario.target.url) or 1) + COORDINATOR_CONNECTIONS,
             worker_files=each + beside_ce + _OTHER_OPEN_FILES,
             coordinator_files=2 * workers + _OTHER_OPEN_FILES,
         )

@@ -1,4 +1,4 @@
-"""Sizes as people read them."""
+"""Sizes and times as people read them."""
 
 SIZE_UNITS = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40, "P": 2**50}
 
@@ -9,3 +9,15 @@ def format_size(size: float) -> str:
         if size >= factor:
             return f"{round(size / factor, 2):g}{unit}"
     return f"{size:.0f} bytes"
+
+
+def format_duration(seconds: float) -> str:
+    """In its two largest units, such as 2 h 5 min. Up to five minutes, in seconds."""
+    if seconds <= 300:
+        return f"{seconds:g} s"
+    minutes, rest_s = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "d"), (hours, "h"), (minutes, "min"), (rest_s, "s")]
+    first = next(place for place, (count, _) in enumerate(parts) if count)
+    return " ".join(f"{count} {unit}" for count, unit in parts[first : first + 2] if count)

@@ -16,6 +16,7 @@ class Hello:
     pid: int
     build: str
     replaces: str | None = None  # The key under which its lease lapsed.
+    cores: int | None = None
 
 
 @frozen
@@ -81,6 +82,17 @@ class Watch:
 @frozen
 class View:
     snapshot: object  # The coordinator's FleetSnapshot.
+
+
+@frozen
+class Steer:
+    command: str
+
+
+@frozen
+class Steered:
+    text: str
+    takes_effect_in_s: float
 
 
 Request = Hello | Renew | Sync

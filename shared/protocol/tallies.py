@@ -34,6 +34,7 @@ class Interval:
     second: int  # From the start of measurement: negative in the warm-up.
     by_type: dict[TransactionType, TransactionTally] = Factory(dict)
     cpu_s: float = 0.0
+    host_cpu_share: float = 0.0  # Of all the cores of the worker's machine.
     lag_s: float = 0.0  # By how much the event loop was late for its own timer.
     lease_wait_s: float = 0.0  # A free session had no token or trade id.
     held_s: float = 0.0  # The market's backlog held tokens back.

@@ -35,7 +35,7 @@ class Phase(IntEnum):
     FINISH = 5
 
 
-@frozen
+@define
 class WindowPlan:
     number: int
     world: World
@@ -44,7 +44,7 @@ class WindowPlan:
     sessions: SessionSettings
     tls_files: dict[str, str]  # The text of each file that the endpoints name.
     warmup_s: float
-    duration_s: float
+    duration_s: float  # All that ever changes: `finish` cuts it to a whole number.
     open_loop: bool
     shards: int
     first_trade_id: int
@@ -112,6 +112,8 @@ class Share:
     rate: float | None  # Tokens a second; None for a closed loop.
     place: int  # Among the workers: it staggers their schedules and their front ends.
     workers: int
+    paused: bool = False
+    stretch: int = 0  # Rises with each change by hand, which starts a schedule afresh.
 
 
 @frozen
@@ -131,6 +133,7 @@ class WindowControl:
     orders: OrderBatch
     next_second: int | None  # Intervals before it have arrived.
     writers: list[str] | None = None  # The addresses to use, once they differ from the plan's.
+    duration_s: float | None = None  # The plan's, as it now stands.
 
 
 @frozen
@@ -146,6 +149,10 @@ class WindowStatus:
     unknown_commits: int
     orders: OrderBatch
     rejected: int = 0  # Statements that the server has rejected, so far.
+    oldest_market_job_s: float = 0.0  # Of those under way.
+    # Bare round trips to the database, once there are enough to go by.
+    fastest_trip_s: float | None = None
+    recent_trip_s: float | None = None
     outages: list[OutageSpell] = Factory(list)  # The latest few.
     intervals: list[Interval] = Factory(list)
     totals: str | None = None  # Totals, as text: only the last are ever read.

@@ -13,6 +13,7 @@ import psutil
 from attrs import evolve
 
 from shared.base.build import build_id
+from shared.base.host import usable_cores
 from shared.protocol.caller import Caller
 from shared.protocol.keys import ListenerKind
 from shared.protocol.messages import Dismissed, Hello, Rejected, Renew, Renewed, Reply, Welcome
@@ -97,7 +98,8 @@ def join(
     caller: Caller, replaces: str | None, stop: StopRequest, turned_away: Callable[[str], None]
 ) -> Membership | None:
     """Wait for a coordinator to take this process in. None if told to stop first."""
-    hello = Hello(secrets.token_hex(8), socket.gethostname(), os.getpid(), build_id(), replaces)
+    host = socket.gethostname()
+    hello = Hello(secrets.token_hex(8), host, os.getpid(), build_id(), replaces, usable_cores())
     told = ""
     while not stop.is_set():
         asked_s = monotonic()

@@ -18,6 +18,7 @@ from worker.transactions.catalog import PROCEDURES
 from worker.transactions.statement import ROLLBACK
 
 MOST_HELD_ORDERS = 10_000  # In an open loop. Any more are dropped.
+_NOT_YET_LATE_S = 0.05
 
 _TRADE_ORDER = PROCEDURES[TransactionType.TRADE_ORDER]
 
@@ -41,13 +42,18 @@ class Customers:
         self._held: deque[Job] = deque()
         self._released = 0  # Held orders that are now under way.
         self._most_released = 1
+        self._stretch = 0
         self._plan, self._end_s, self._lineage = plan, plan.end_s, lineage
         self._tokens, self._trade_ids = tokens, trade_ids
         self._clock, self._recorder, self._outbox = clock, recorder, outbox
 
     def pace(self, share: Share) -> None:
         """A schedule is only its next time and its gap, so a backlog takes no memory."""
-        if not share.rate:
+        self._end_s = self._plan.end_s
+        if share.stretch != self._stretch:
+            self._stretch = share.stretch
+            self._drop_schedule(self._clock.elapsed_s() - _NOT_YET_LATE_S)
+        if share.paused or not share.rate:
             self._gap_s, self.due_s = 0.0, math.inf
             return
         self._gap_s = 1 / share.rate
@@ -57,15 +63,19 @@ class Customers:
             self.due_s = max(0, self._clock.elapsed_s()) + stagger_s
 
     def close(self, now_s: float) -> None:
-        """Stop for good, and count the tokens of the window that were due and never started."""
+        self._drop_schedule(now_s)
+        self._drop(len(self._held))
+        self._held.clear()
+        self.open = False
+
+    def _drop_schedule(self, now_s: float) -> None:
+        """Count the tokens of the window that were due and never started."""
         if self._gap_s:
             self._skip_to(self._plan.warmup_s)
             self._recorder.counters[WorkloadCounter.TOKENS_DROPPED] += self._skip_to(
                 min(now_s, self._end_s)
             )
-        self._drop(len(self._held))
-        self._held.clear()
-        self.open, self._gap_s, self.due_s = False, 0.0, math.inf
+        self._gap_s, self.due_s = 0.0, math.inf
 
     def next_job(self) -> Job | None:
         now_s = self._clock.elapsed_s()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from time import process_time
 
 import numpy as np
+import psutil
 
 from shared.base.redaction import redact
 from shared.protocol.commits import pack_commits
@@ -44,6 +45,7 @@ class Recorder:
 
     def start(self, now_s: float) -> None:
         self._cpu_s = process_time()
+        psutil.cpu_percent()
         self._open(self._plan.second_of(now_s))
 
     def record(self, job: Job) -> Counter[WorkloadCounter] | None:
@@ -95,6 +97,7 @@ class Recorder:
         interval.acknowledged, self.commits = pack_commits(self.commits), []
         before_s, self._cpu_s = self._cpu_s, process_time()
         interval.cpu_s = self._cpu_s - before_s
+        interval.host_cpu_share = psutil.cpu_percent() / 100
         self.closed.append(interval)
         self._open(interval.second + 1, sum(job.statements for job in just_ended))
 

@@ -26,7 +26,9 @@ class StatementReport:
 
     def tick(self, now_s: float, mostly_idle: Feeder) -> None:
         if now_s >= self._ping_at_s:
-            self._ping_at_s = now_s + PING_EVERY_S
+            # The market's shards are placed by the first few, so those come before the start.
+            fastest_s, _ = self._timer.round_trips_s()
+            self._ping_at_s = now_s + (PING_EVERY_S if fastest_s else 0)
             self._engine.ping(mostly_idle)
 
     def text(self, now_s: float, final: bool, with_examples: bool) -> str | None:

@@ -185,6 +185,8 @@ class _WindowLoop:
             self._over = True
             return
         self._control = control
+        if control.duration_s:
+            self._plan.duration_s = control.duration_s
         if control.next_second is not None:
             closed = self._recorder.closed
             closed[:] = [each for each in closed if each.second >= control.next_second]
@@ -211,7 +213,7 @@ class _WindowLoop:
             taker.accept(directive.leases)
         if control.phase is Phase.PRESSURE:
             self._customers.pace(control.share)
-            self._customers.open, self._customers.hold = True, control.hold
+            self._customers.open, self._customers.hold = not control.share.paused, control.hold
         else:
             self._customers.close(self._clock.elapsed_s())
         shards = set()
@@ -240,6 +242,7 @@ class _WindowLoop:
     def _status(self) -> WindowStatus:
         engine, exchange, recorder = self._engine, self._exchange, self._recorder
         lanes: list[Feeder] = [self._customers, self._market, self._maintenance]
+        fastest_trip_s, recent_trip_s = engine.timer.round_trips_s()
         return WindowStatus(
             number=self._plan.number,
             version=self._version,
@@ -251,6 +254,9 @@ class _WindowLoop:
             overdue_s=exchange.overdue_s(self._clock.elapsed_s()),
             unknown_commits=recorder.statuses[JobStatus.UNKNOWN],
             rejected=recorder.statuses[JobStatus.BLOCKED],
+            oldest_market_job_s=engine.oldest_job_s(self._market),
+            fastest_trip_s=fastest_trip_s,
+            recent_trip_s=recent_trip_s,
             orders=self._outbox.stream.batch(),
             outages=self._outages.spells,
             intervals=recorder.closed,

@@ -100,6 +100,11 @@ class Engine:
         """Jobs under way, with those that wait out an outage."""
         return sum(session.job is not None for session in self._lane(feeder).sessions)
 
+    def oldest_job_s(self, feeder: Feeder) -> float:
+        jobs = (session.job for session in self._lane(feeder).sessions if session.job)
+        now_s = self._context.clock.elapsed_s()
+        return max((now_s - job.started_s for job in jobs), default=0.0)
+
     def in_flight(self) -> list[Job]:
         return [session.job for session in self._sessions() if session.job]
 

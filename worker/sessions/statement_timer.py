@@ -22,6 +22,7 @@ from worker.sessions.literals import text_form
 from worker.transactions.statement import ANY_NUMBER, INT, Call, Statement
 
 MOST_TIMED = 10  # Of one trip's calls. Longer trips repeat a few statements.
+FEWEST_PINGS = 8  # Before a round trip is reported. Any one may have waited for a core.
 RAREST = 64  # At least one in so many trips of each kind is sampled.
 READING_S = 15e-6  # About what a reading of the clock costs a server.
 SHARE_FOR_READINGS = 0.004  # Of its time. So slow trips are sampled more often.
@@ -113,6 +114,11 @@ class StatementTimer:
         self._recent_round_trips_s.append(seconds)
         if self.measuring:
             self._new_round_trips_s.append(seconds)
+
+    def round_trips_s(self) -> tuple[float | None, float | None]:
+        """The fastest, and the median of the latest."""
+        recent = self._recent_round_trips_s
+        return (self._fastest_s, median(recent)) if len(recent) >= FEWEST_PINGS else (None, None)
 
     def _add(self, trip: SampledTrip, times_s: Sequence[float], overhead_s: float) -> None:
         self._examples.update(trip.calls)
