@@ -15,6 +15,7 @@ class FindingLog:
 
     def __init__(self, console: Console) -> None:
         self.all: list[Finding] = []
+        self.under_way: list[Finding] = []  # For monitors: an open window's warnings so far.
         self._console = console
 
     def add(self, *findings: Finding) -> None:

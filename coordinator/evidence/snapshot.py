@@ -3,10 +3,17 @@
 from attrs import Factory, frozen
 
 from coordinator.evidence.events import AnyEvent
+from coordinator.evidence.findings import Finding
 from coordinator.evidence.load import WorkerIdentity
 from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.window import Stall
 from shared.protocol.leases import LeaseKind
+
+# Five to a power of ten, from 0.1 ms to 100 s.
+LATENCY_BOUNDS_S = (
+    *(float(f"{step}e{power}") for power in range(-4, 2) for step in (1, 1.5, 2.5, 4, 6)),
+    100.0,
+)
 
 
 @frozen
@@ -71,6 +78,13 @@ class LostWorker:
 
 
 @frozen(kw_only=True)
+class LatencyView:
+    count: int = 0
+    total_s: float = 0.0
+    within: list[int] = Factory(list)  # How many took no longer than each of LATENCY_BOUNDS_S.
+
+
+@frozen(kw_only=True)
 class TallyView:
     count: int
     statements: int
@@ -78,6 +92,7 @@ class TallyView:
     errors: int
     p50_ms: float | None
     p99_ms: float | None
+    latency: LatencyView = Factory(LatencyView)
 
 
 @frozen(kw_only=True)
@@ -124,6 +139,12 @@ class WindowView:
     seconds: list[SecondView]
     stalls: list[Stall] = Factory(list)  # Among those seconds.
     servers: list[ServerSecond] = Factory(list)  # The latest reading of each address.
+    measuring_at_s: float | None = None  # Second 0, on the time line of the events.
+
+    @property
+    def is_stalled(self) -> bool:
+        """In its latest complete second."""
+        return any(x.second + x.seconds > self.seconds[-1].second for x in self.stalls[-1:])
 
 
 @frozen(kw_only=True)
@@ -146,3 +167,4 @@ class FleetSnapshot:
     tasks: TasksView | None
     window: WindowView | None
     last_window: WindowView | None
+    findings: list[Finding] = Factory(list)

@@ -8,11 +8,23 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, start_http_server
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    InfoMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
 
 from coordinator.evidence.observation import ServerSecond
-from coordinator.evidence.snapshot import FleetSnapshot, SecondView, TallyView, WindowView
+from coordinator.evidence.snapshot import (
+    LATENCY_BOUNDS_S,
+    FleetSnapshot,
+    SecondView,
+    TallyView,
+    WindowView,
+)
 from coordinator.scenario.values import host_and_port
 from shared.base.errors import Refusal
 from shared.protocol.leases import LeaseKind
@@ -71,6 +83,7 @@ class SnapshotCollector(Collector):
                 yield from _second(window.seconds[-1])
         if window := window or snapshot.last_window:
             yield from _measured(window.measured)
+            yield _durations(window.measured)
 
 
 def _stage(snapshot: FleetSnapshot) -> Iterator[Metric]:
@@ -115,6 +128,7 @@ def _window(window: WindowView) -> Iterator[Metric]:
     yield _gauge("mee_holding_back", "1 while it holds back new tokens.", mee.holding_back)
     yield _gauge("dm_steps", "Data-Maintenance steps acknowledged.", window.dm.acknowledged)
     yield _gauge("front_ends_down", "SQL front ends that are unreachable.", len(window.down))
+    yield _gauge("stalled", "1 while work waits and almost none finishes.", window.is_stalled)
 
 
 def _second(second: SecondView) -> Iterator[Metric]:
@@ -147,6 +161,16 @@ def _measured(tallies: Mapping[str, TallyView]) -> Iterator[Metric]:
     for name, (meaning, count) in _TALLIES.items():
         counts = {kind: count(tally) for kind, tally in tallies.items()}
         yield _counters(name, f"{meaning}, in the measured window.", "family", counts)
+
+
+def _durations(tallies: Mapping[str, TallyView]) -> Metric:
+    meaning = "Latency of the transactions that began in the measured window."
+    metric = HistogramMetricFamily("tipoc_transaction_duration_seconds", meaning, labels=["family"])
+    for kind, tally in tallies.items():
+        latency = tally.latency
+        buckets = zip(map(str, LATENCY_BOUNDS_S), latency.within, strict=True)
+        metric.add_metric([kind], [*buckets, ("+Inf", latency.count)], latency.total_s)
+    return metric
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

@@ -19,6 +19,7 @@ from coordinator.fleet.ledger import Ledger
 from coordinator.fleet.server import FleetServer, WorkerInfo
 
 FORGET_AFTER_S = 60  # A worker that is gone stays in view for this long.
+MOST_FINDINGS = 50
 WORKER_STATES = ("live", "expelled", "fenced", "left", "dismissed")
 
 
@@ -55,6 +56,7 @@ def take_snapshot(
         tasks=server.activity.tasks_view(),
         window=server.activity.window_view(),
         last_window=last_window,
+        findings=[*env.findings.all, *env.findings.under_way][-MOST_FINDINGS:],
     )
 
 

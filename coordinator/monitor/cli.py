@@ -12,6 +12,7 @@ _EPILOG = """\b
 Examples:
   tipoc-monitor
   tipoc-monitor --attempt-root runs/trial/attempt-0001
+  tipoc-monitor --web 8080
   TIPOC_MONITOR_KEY=... tipoc-monitor --connect tcp://10.0.0.5:7101
   tipoc-monitor --attempt-root runs/trial/attempt-0001 --once | jq .workers
 
@@ -39,8 +40,15 @@ Exit status: 0 done; 2 refused, or --once found no stage; 130 interrupted.
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a snapshot a second, one a line.")
 @click.option("--once", is_flag=True, help="Print one snapshot, as JSON, and end.")
+@click.option(
+    "--web",
+    metavar="[HOST:]PORT",
+    help="Serve a live, read-only page. Without a HOST, only this machine can open it.",
+)
 @version_option("tipoc-monitor")
-def monitor(attempt_root: Path | None, connect: str | None, as_json: bool, once: bool) -> None:
+def monitor(
+    attempt_root: Path | None, connect: str | None, as_json: bool, once: bool, web: str | None
+) -> None:
     """Watch the workers, leases and speed of `tipoc prepare` or `tipoc run`.
 
     It waits for a stage, and stays from one stage to the next. It can change nothing, and a stage
@@ -50,8 +58,10 @@ def monitor(attempt_root: Path | None, connect: str | None, as_json: bool, once:
         raise click.UsageError(
             "Give either --attempt-root DIR or --connect tcp://HOST:PORT, not both."
         )
+    if web is not None and (as_json or once):
+        raise click.UsageError("--web prints no snapshots. Leave out --json and --once.")
     try:
-        sys.exit(_watch(attempt_root, connect, as_json, once))
+        sys.exit(_watch(attempt_root, connect, as_json, once, web))
     except TipocError as error:
         from coordinator.monitor.words import plain
 
@@ -64,7 +74,9 @@ def monitor(attempt_root: Path | None, connect: str | None, as_json: bool, once:
         sys.exit(130)
 
 
-def _watch(attempt_root: Path | None, connect: str | None, as_json: bool, once: bool) -> int:
+def _watch(
+    attempt_root: Path | None, connect: str | None, as_json: bool, once: bool, web: str | None
+) -> int:
     from coordinator.attempt.newest import newest_root
     from coordinator.monitor import streams
     from coordinator.monitor.watcher import AttemptWatcher, TcpWatcher
@@ -72,7 +84,11 @@ def _watch(attempt_root: Path | None, connect: str | None, as_json: bool, once: 
     watcher = (
         AttemptWatcher(attempt_root or newest_root()) if connect is None else TcpWatcher(connect)
     )
-    if once:
+    if web is not None:
+        from coordinator.monitor.web.server import serve
+
+        serve(web, watcher.sightings())
+    elif once:
         streams.print_once(watcher)
     elif as_json:
         streams.print_json(watcher.sightings())

@@ -32,6 +32,8 @@ from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.monitor.words import title
 
 LINES_KEPT = 1000
+# Charts mark every other kind of event.
+_UNMARKED = (JournalOpened, WindowOpened, WindowClosed, PhaseBegan, LeaseEvent)
 
 
 @frozen
@@ -40,6 +42,7 @@ class Line:
     monotonic_s: float  # On this machine's, which outlasts the stage.
     tone: str
     text: str
+    is_marked: bool = False
 
 
 class EventLog:
@@ -59,22 +62,23 @@ class EventLog:
         self._stage, self._at_s, self._seen = stage, snapshot.at_s, snapshot.events
         now_s = monotonic()
         lines = [
-            Line(at_s, now_s - (snapshot.at_s - at_s), tone, text)
-            for at_s, tone, text in _told(entries, title(snapshot))
+            Line(at_s, now_s - (snapshot.at_s - at_s), tone, text, is_marked)
+            for at_s, tone, text, is_marked in _told(entries, title(snapshot))
         ]
         self.lines += lines
         return lines
 
 
-def _told(events: list[AnyEvent], stage: str) -> Iterator[tuple[float, str, str]]:
+def _told(events: list[AnyEvent], stage: str) -> Iterator[tuple[float, str, str, bool]]:
     """A worker's leases end together, and share a line with its fencing."""
     together = (LeaseWrittenOff, LeaseRequeued, WorkerFenced)
     for holder, group in groupby(events, lambda e: e.worker if isinstance(e, together) else ""):
         ends = list(group)
         if holder:
-            yield ends[-1].at_s, *_leases_ended(holder, ends)
+            yield ends[-1].at_s, *_leases_ended(holder, ends), not isinstance(ends[-1], _UNMARKED)
         else:
-            yield from ((event.at_s, *_sentence(event, stage)) for event in ends)
+            for event in ends:
+                yield event.at_s, *_sentence(event, stage), not isinstance(event, _UNMARKED)
 
 
 def _sentence(event: AnyEvent, stage: str) -> tuple[str, str]:

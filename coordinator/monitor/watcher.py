@@ -27,6 +27,7 @@ PATIENCE_S = 3.0  # For a connection, and again for a reply.
 @frozen
 class Absence:
     reason: str
+    receipt: Receipt | None = None  # Of the stage that was last seen, once it has ended.
 
 
 Sighting = FleetSnapshot | Absence
@@ -105,7 +106,7 @@ class AttemptWatcher(Watcher):
             self.hang_up()
             self._runtime = runtime
         if runtime is None:
-            return Absence(self._idle())
+            return self._idle()
         silence = (
             f"The stage on {self._root} does not answer. It is starting, ending, stopped or "
             "killed, or it is init or cleanup, which have no fleet to watch."
@@ -118,17 +119,16 @@ class AttemptWatcher(Watcher):
             return self.look()  # The stage ended while it was being asked.
         return sighting
 
-    def _idle(self) -> str:
+    def _idle(self) -> Absence:
         if not (self._root / MANIFEST).exists():
-            return f"{self._root} holds no attempt. Check the path, or run `tipoc init`."
-        return (
-            f"{self._verdict()}No stage is at work on {self._root}. "
-            "Start `tipoc prepare` or `tipoc run`."
-        )
+            return Absence(f"{self._root} holds no attempt. Check the path, or run `tipoc init`.")
+        receipt, verdict = self._last_receipt(), ""
+        if receipt and receipt.status != "interrupted":
+            verdict = f"The last {receipt.stage} {'passed' if receipt.claims_pass else 'FAILED'}. "
+        idle = f"No stage is at work on {self._root}. Start `tipoc prepare` or `tipoc run`."
+        return Absence(verdict + idle, receipt)
 
-    def _verdict(self) -> str:
+    def _last_receipt(self) -> Receipt | None:
         with suppress(OSError, TipocError):
-            receipt = read_part(self._receipt, Receipt) if self._receipt else None
-            if receipt and receipt.status != "interrupted":
-                return f"The last {receipt.stage} {'passed' if receipt.claims_pass else 'FAILED'}. "
-        return ""
+            return read_part(self._receipt, Receipt) if self._receipt else None
+        return None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from coordinator.analysis.verdict import findings_of, world_findings
-from coordinator.evidence.findings import texts_of
+from coordinator.evidence.findings import Finding, texts_of
 from coordinator.report.evidence import Evidence
 from shared.base.phrases import some
 
@@ -38,6 +38,10 @@ _CONDITIONS = {
 class Caution(NamedTuple):
     title: str
     text: str
+
+
+def title_of(finding: Finding) -> str:
+    return (_FAULTS | _CONDITIONS).get(finding.code, finding.severity.capitalize())
 
 
 def cautions_of(evidence: Evidence) -> list[Caution]:

@@ -6,6 +6,8 @@ from coordinator.analysis.stalls import StallFinder
 from coordinator.evidence.events import WorkerExpelled
 from coordinator.evidence.intervals import Second
 from coordinator.evidence.snapshot import (
+    LATENCY_BOUNDS_S,
+    LatencyView,
     LostWorker,
     MaintenanceView,
     MarketView,
@@ -54,6 +56,7 @@ def view_of(window: WindowState) -> WindowView:
         seconds=[_second(second) for second in measurement.complete[-SECONDS_SHOWN:]],
         stalls=StallFinder(measurement.measured[-SECONDS_SHOWN:]).stalls(),
         servers=window.servers if window.phase is Phase.PRESSURE else [],
+        measuring_at_s=window.measuring_at_s(),
     )
 
 
@@ -65,6 +68,11 @@ def _tally(tally: TransactionTally) -> TallyView:
         errors=tally.errors,
         p50_ms=tally.latency.percentile_ms(50),
         p99_ms=tally.latency.percentile_ms(99),
+        latency=LatencyView(
+            count=tally.latency.count(),
+            total_s=round(tally.latency.total_s(), 6),
+            within=tally.latency.counts_within(LATENCY_BOUNDS_S),
+        ),
     )
 
 

@@ -31,6 +31,7 @@ class WindowStart:
 class WindowState:
     def __init__(self, server: FleetServer, plan: WindowPlan, start: WindowStart) -> None:
         self.plan, self.start = plan, start
+        self._journal = server.journal
         self.phase = Phase.SETUP
         self.zero_s: float | None = None
         self.failures: list[Finding] = []
@@ -61,6 +62,10 @@ class WindowState:
 
     def elapsed_s(self) -> float | None:
         return None if self.zero_s is None else monotonic() - self.zero_s
+
+    def measuring_at_s(self) -> float | None:
+        """When measurement starts, on the journal's time line."""
+        return None if self.zero_s is None else self._journal.at_s(self.zero_s + self.plan.warmup_s)
 
     def second(self) -> float | None:
         """Now, in seconds from the start of measurement."""

@@ -95,6 +95,8 @@ def _run_experiment(env: Environment, target: Target, fleet: Fleet, receipt: Rec
     def keep(window: WindowResult) -> None:
         nonlocal under_way
         under_way = window
+        warnings = (x for x in window.findings if x.severity == "warning")
+        env.findings.under_way = [x for x in warnings if x.code != "partial"]
         receipt.record(window if mode == "fixed" else UnfinishedWindow(window))
         receipt.write_ahead()
 
@@ -102,7 +104,7 @@ def _run_experiment(env: Environment, target: Target, fleet: Fleet, receipt: Rec
         receipt.write_ahead()
         try:
             for result in experiment_for(mode).execute(runner):
-                under_way = None
+                under_way, env.findings.under_way = None, []
                 receipt.forget(UnfinishedWindow)
                 receipt.record(result)
                 for first in (each.result for each in windows_of(result)[:1]):

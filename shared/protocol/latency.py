@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -69,6 +70,17 @@ class Histogram:
         counts = self._counts()
         return [(_top_us(number), int(counts[number])) for number in counts.nonzero()[0].tolist()]
 
+    def counts_within(self, bounds_s: Sequence[float]) -> list[int]:
+        """How many took no longer than each bound. A bucket across a bound counts as above it."""
+        counts = self._counts()
+        ends = _tops_s()[: len(counts)].searchsorted(bounds_s, side="right")
+        return [int(count) for count in np.append(0, counts.cumsum())[ends]]
+
+    def total_s(self) -> float:
+        """From the buckets' upper ends, so it is up to 1/128 too high."""
+        counts = self._counts()
+        return float((counts * _tops_s()[: len(counts)]).sum())
+
     def _counts(self) -> NDArray[np.int64]:
         """By the bucket's number. It also merges the parts into one."""
         entries = np.frombuffer(b"".join(self.parts), _ENTRY)
@@ -82,6 +94,11 @@ class Histogram:
 def _part_of(counts: NDArray[np.int64]) -> bytes:
     numbers = np.flatnonzero(counts)
     return (counts[numbers] << _NUMBER_BITS | numbers).astype(_ENTRY).tobytes()
+
+
+@cache
+def _tops_s() -> NDArray[np.float64]:
+    return np.array([_top_us(number) / 1e6 for number in range(2**_NUMBER_BITS)])
 
 
 def _top_us(number: int) -> int:

@@ -4,9 +4,10 @@ from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 from coordinator.attempt.console import Console
+from coordinator.attempt.environment import FindingLog
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.observation import MEANS, PEAKS, TOTALS
-from coordinator.evidence.snapshot import FleetSnapshot
+from coordinator.evidence.snapshot import LATENCY_BOUNDS_S, FleetSnapshot
 from coordinator.fleet.journal import Journal
 from coordinator.fleet.ledger import Ask, Expel, Offer, Open
 from coordinator.fleet.server import FleetServer
@@ -16,6 +17,7 @@ from shared.protocol.messages import Hello
 from shared.protocol.wire import from_text, to_text
 from shared.workload.transaction_types import TransactionType
 
+HOSTILE = "</title><script>alert(1)</script><img src=x onerror=alert(2)>\"'&amp;{{ 7 }}"
 FIRST_TRADE_ID = 200_100_000_000_000
 
 
@@ -24,7 +26,8 @@ class Scene:
         self.server = FleetServer(stage, "build", 600, journal, fence=lambda member: None)
         self.console = Console()
         attempt = SimpleNamespace(name=name, id="0123456789abcdef")
-        self._env = SimpleNamespace(attempt=attempt, console=self.console)
+        self.findings = FindingLog(self.console)
+        self._env = SimpleNamespace(attempt=attempt, console=self.console, findings=self.findings)
         self.server.apply(Open(LeaseKind.CE_TOKENS, 0))
         self.server.apply(Open(LeaseKind.TRADE_IDS, FIRST_TRADE_ID))
         self.server.apply(Offer(LeaseKind.MEE_SHARD, [range(n, n + 1) for n in range(2000)]))
@@ -80,12 +83,15 @@ def server_second(**fields):
 
 def window(**fields):
     tally = {"count": 10, "statements": 140, "retries": 0, "errors": 0, "p50_ms": 1, "p99_ms": 2}
+    within = [0 if bound < 0.001 else 6 if bound < 0.002 else 10 for bound in LATENCY_BOUNDS_S]
+    tally["latency"] = {"count": 10, "total_s": 0.014, "within": within}
     return {
         "number": 1,
         "phase": "measure",
         "elapsed_s": 72.5,
         "warmup_s": 30,
         "duration_s": 180,
+        "measuring_at_s": 40,
         "concurrency": 16,
         "mee": {"backlog": 7, "overdue_s": 0, "holding_back": False, "orders_routed": 4321},
         "dm": {"next_step": 3, "acknowledged": 3},

@@ -35,6 +35,12 @@ def test_a_scrape_has_the_snapshots_figures_and_names_stay_text(tmp_path):
         "tipoc_statements_per_second": 12_345,
         "tipoc_latency_seconds p99": 0.0234,
         "tipoc_statements_total trade_order": 140,
+        "tipoc_stalled": 0,
+        "tipoc_transaction_duration_seconds_bucket trade_order 0.0006": 0,
+        "tipoc_transaction_duration_seconds_bucket trade_order 0.0015": 6,
+        "tipoc_transaction_duration_seconds_bucket trade_order +Inf": 10,
+        "tipoc_transaction_duration_seconds_count trade_order": 10,
+        "tipoc_transaction_duration_seconds_sum trade_order": 0.014,
     }
     assert {key: values[key] for key in expected} == pytest.approx(expected)
 
@@ -55,6 +61,15 @@ def test_between_windows_the_counters_stand_and_no_speed_is_claimed(tmp_path):
     assert "tipoc_statements_per_second" not in values
 
 
+def test_a_stall_shows_only_while_it_lasts(tmp_path):
+    def stalled(second):
+        stalls = [{"second": second, "seconds": 3, "held_back": False}]
+        return scrape_of(fleet.typed_snapshot(window=window(stalls=stalls)))["tipoc_stalled"]
+
+    with scene(tmp_path) as fleet:
+        assert (stalled(38), stalled(39)) == (0, 1)
+
+
 def test_ipv6(tmp_path):
     try:
         socket.create_server(("::1", 0), family=socket.AF_INET6).close()
@@ -68,5 +83,6 @@ def test_the_manual_lists_exactly_the_metrics(tmp_path):
     with scene(tmp_path) as fleet, fleet.console.progress("import", 10):
         fleet.console.steps = {"import": None}
         served = {key.split()[0] for key in scrape_of(fleet.typed_snapshot(window=window()))}
+    served = {re.sub("_(bucket|count|sum)$", "", name) for name in served}
     manual = (ROOT / "docs/monitor.md").read_text()
     assert set(re.findall(r"`(tipoc_\w+)`", manual)) == served

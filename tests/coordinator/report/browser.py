@@ -37,24 +37,33 @@ class Browser:
         assert "error" not in reply, reply
         return reply["result"]
 
-    def open(self, path):
-        """Show a file in a new tab. Returns what it said on the console, and what it asked for."""
+    def open(self, page):
+        """Show a file or a URL in a new tab. Returns what `heard` does."""
+        self._url = page if isinstance(page, str) else page.as_uri()
         self._session = {}
         tab = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", flatten=True, **tab)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
         self._events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=self._url)
         while not self._seen("Page.loadEventFired"):
             self._read()
+        return self.heard()
+
+    def heard(self):
+        """What the page has said on the console, and what it has asked for."""
         self.evaluate(_SETTLED)
         asked = [each["request"]["url"] for each in self._seen("Network.requestWillBeSent")]
-        assert path.as_uri() in asked
+        assert self._url in asked
         return {
             "console": [json.dumps(each) for each in self._seen(*_COMPLAINTS)],
-            "requests": [url for url in asked if url not in (path.as_uri(), "data:,")],
+            "requests": [url for url in asked if url not in (self._url, "data:,")],
         }
+
+    def resize(self, width):
+        screen = {"height": 800, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", width=width, **screen)
 
     def evaluate(self, expression):
         options = {"awaitPromise": True, "returnByValue": True}

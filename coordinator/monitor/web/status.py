@@ -1,0 +1,70 @@
+"""The box at the top of the page: what the stage is doing, or how it ended."""
+
+from attrs import frozen
+
+from coordinator.evidence.receipt import Receipt
+from coordinator.evidence.snapshot import FleetSnapshot, WindowView
+from coordinator.monitor.overview import alarms
+from coordinator.monitor.web.history import History
+from coordinator.monitor.words import bar_state, clock, dm_position, doing, phase_time
+from shared.base.phrases import counted
+
+LATE_S = 3
+
+
+@frozen
+class Status:
+    tone: str  # A class of the report's verdict, or "live".
+    heading: str
+    text: str
+    time: str = ""
+    share_done: float | None = None
+
+
+def status_of(history: History) -> Status:
+    snapshot, absence = history.snapshot, history.absence
+    if absence and absence.receipt:
+        return _ended(absence.receipt)
+    if absence or snapshot is None:
+        heading = "No stage is answering" if snapshot else "Waiting for a stage"
+        return Status("undecided", heading, absence.reason.replace("`", "") if absence else "")
+    heading = doing(snapshot)
+    heading = heading[0].upper() + heading[1:]
+    if snapshot.window:
+        return _in_a_window(snapshot, snapshot.window, heading)
+    for bar in snapshot.progress[:1]:
+        share = bar.done / bar.total if bar.total else None
+        return Status("live", heading, bar_state(bar), clock(snapshot.at_s), share)
+    return Status("live", heading, snapshot.message, clock(snapshot.at_s))
+
+
+def late_s(window: WindowView, second: int) -> int:
+    """How old the figures of that second are, if that is more than usual."""
+    age_s = int(window.elapsed_s - window.warmup_s - second - 1)
+    return age_s if age_s >= LATE_S and phase_time(window) else 0
+
+
+def _ended(receipt: Receipt) -> Status:
+    follows = "This page will follow the next stage."
+    if receipt.claims_pass:
+        return Status("pass", f"The {receipt.stage} stage passed", follows)
+    if receipt.status == "interrupted":
+        return Status("interrupted", f"The {receipt.stage} stage was interrupted", follows)
+    return Status("fail", f"The {receipt.stage} stage failed", " ".join(receipt.failures[:1]))
+
+
+def _in_a_window(snapshot: FleetSnapshot, window: WindowView, heading: str) -> Status:
+    workers = counted(snapshot.worker_counts["live"], "worker")
+    text = " ".join(alarms(snapshot)) or (
+        f"{counted(window.concurrency, 'customer session')} on {workers} · "
+        f"market backlog {window.mee.backlog:,} · {dm_position(window)}"
+    )
+    timed, tone = phase_time(window), "live"
+    if window.down:
+        tone, heading = "fail", "Outage"
+    elif timed and window.is_stalled:
+        tone, heading = "undecided", "Stalled"
+    if not timed:
+        return Status(tone, heading, text)
+    gone_s, all_s = timed
+    return Status(tone, heading, text, f"{clock(gone_s)} of {clock(all_s)}", gone_s / (all_s or 1))

@@ -1,0 +1,194 @@
+"""The live page: what it draws of made-up snapshots, and whom its server answers."""
+
+import html
+import re
+import signal
+import socket
+from http.client import HTTPConnection
+
+import psutil
+import pytest
+
+from coordinator.evidence.events import CommandBegan, PhaseBegan, TradeIdsSkipped, WorkerExpelled
+from coordinator.evidence.findings import failure, warning
+from coordinator.evidence.receipt import Receipt
+from coordinator.monitor.watcher import Absence
+from coordinator.monitor.web.history import SECONDS_KEPT, History
+from coordinator.monitor.web.page import Page
+from coordinator.monitor.web.plots import Band, plots_of
+from tests.coordinator.monitor.snapshots import HOSTILE, scene, second, server_second, window
+from tests.support.servers import free_port
+
+PAGE = Page()
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    with scene(tmp_path) as made:
+        yield made
+
+
+def seen(*sightings):
+    history = History()
+    for sighting in sightings:
+        history.take(sighting)
+    return history
+
+
+def text_of(*sightings):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", PAGE.draw(seen(*sightings)))).split())
+
+
+def short_window(seconds, **fields):
+    """A second is one percent of its axis."""
+    return window(warmup_s=0, duration_s=100, seconds=seconds, **fields)
+
+
+def test_the_page_has_the_snapshots_figures(fleet):
+    fleet.expel("w1")
+    fleet.findings.under_way = [warning("stall", "Work stood still.")]
+    text = text_of(fleet.typed_snapshot(window=window()))
+    for expected in (
+        "Measuring 0:42 of 3:00",
+        "12,345 statements a second",
+        "23.4 ms p99",
+        "Trade-Order 10 1.0 2.0",
+        "Rows read a second 900",
+        "w2 live db-driver",
+        "ce_tokens 2 2 1",
+        "Stall Work stood still.",
+        "w1 expelled: silent for 10 s",
+    ):
+        assert expected in text
+
+
+def test_users_text_stays_text(tmp_path):
+    with scene(tmp_path, name=HOSTILE) as fleet:
+        fleet.join(host=HOSTILE)
+        fleet.findings.under_way = [warning("outage", HOSTILE)]
+        fleet.server.journal.record(CommandBegan(HOSTILE))
+        shown = window(down=[HOSTILE], servers=[server_second(address=HOSTILE)], measuring_at_s=0)
+        page = PAGE.draw(seen(fleet.typed_snapshot(window=shown)))
+    assert "<img" not in page
+    assert page.count("<script") == 1
+    assert html.unescape(page).count(HOSTILE) >= 8
+
+
+def test_lines_and_shades_lie_at_their_seconds(fleet):
+    seconds = [second(0, statements=400), second(1, statements=100)]
+    seconds += [second(2, statements=0, workers=0), second(3, statements=0, outage=True)]
+    seconds += [second(n, statements=0, p99_ms=None) for n in (4, 5)]
+    stalls = [{"second": 3, "seconds": 3, "held_back": False}]
+    plots = plots_of(seen(fleet.typed_snapshot(window=short_window(seconds, stalls=stalls))).window)
+    speed, latency = plots.panels
+    assert [level.label for level in speed.levels] == ["400", "300", "200", "100", "0"]
+    assert speed.paths["dark"] == "M0.0 0.0H1.0V75.0H2.0M3.0 100.0H4.0V100.0H5.0V100.0H6.0"
+    assert latency.paths["mid"].endswith("H4.0")
+    assert plots.bands == [Band("gap", 2, 1), Band("stall", 4, 2), Band("outage", 3, 1)]
+
+
+def test_any_event_but_a_routine_one_is_marked_at_its_second(fleet):
+    events = [
+        CommandBegan("before the window", at_s=30),
+        WorkerExpelled("w1", "it died", at_s=50),
+        CommandBegan("at the same time", at_s=50.5),
+        PhaseBegan("drain", 0, at_s=52),
+        TradeIdsSkipped(1, 2, at_s=53),  # The monitor has no sentence for it.
+    ]
+    fleet.server.journal.recent.extend(events)
+    snapshot = fleet.typed_snapshot(window=short_window([], measuring_at_s=40), at_s=60)
+    flags = plots_of(seen(snapshot, snapshot).window).flags
+    found = [(x.at, x.row, x.mark.number, x.mark.is_fault, len(x.mark.lines)) for x in flags]
+    assert found == [(10, 0, 1, True, 2), (13, 1, 2, False, 1)]
+
+
+def test_a_long_window_keeps_more_than_a_snapshot_holds_but_not_all(fleet):
+    history = History()
+    for stop in range(120, 1021, 100):
+        stalls = [{"second": 500, "seconds": 9, "held_back": False}] * (stop == 520)
+        seconds = [second(number) for number in range(stop - 120, stop)]
+        shown = window(duration_s=43_200, seconds=seconds, stalls=stalls)
+        history.take(fleet.typed_snapshot(window=shown))
+        if stop == 520:  # The next snapshot no longer has the stall's seconds.
+            later = [second(number) for number in range(508, 628)]
+            history.take(fleet.typed_snapshot(window=window(duration_s=43_200, seconds=later)))
+            assert history.window.stalled == set(range(500, 509))
+    assert sorted(history.window.seconds) == list(range(1020 - SECONDS_KEPT, 1020))
+    ticks = plots_of(history.window).ticks
+    assert [tick.label for tick in ticks] == ["8:00", "10:00", "12:00", "14:00", "16:00"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"down": ["db:3306"]}, "Outage 0:42 of 3:00 Unreachable: db:3306."),
+        ({"stalls": [{"second": 39, "seconds": 3, "held_back": False}]}, "Stalled 0:42"),
+        ({"stalls": [{"second": 38, "seconds": 3, "held_back": False}]}, "Measuring 0:42"),
+        ({"elapsed_s": 80}, "As of 8 s ago"),
+        ({"servers": [server_second(second=30)]}, "db:3306 read 11 s ago"),
+    ],
+)
+def test_trouble_and_old_figures_are_named(fleet, fields, said):
+    assert said in text_of(fleet.typed_snapshot(window=window(**fields)))
+    assert " s ago" not in text_of(fleet.typed_snapshot(window=window()))
+
+
+def test_an_ended_run_stays_in_view_with_its_verdict_until_the_next_begins(fleet):
+    receipt = Receipt(
+        **dict.fromkeys(("attempt_id", "name", "build", "started_at", "ended_at"), ""),
+        stage="run",
+        status="fail",
+        failures=["Commits were lost."],
+        findings=[failure("lost_commits", "Commits were lost.")],
+        previous={},
+        files={},
+    )
+    first, ended = fleet.typed_snapshot(window=window()), Absence("Idle.", receipt)
+    assert "Waiting for a stage Idle." in text_of(Absence("Idle."))
+    assert "No stage is answering" in text_of(first, Absence("Silent."))
+    for expected in ("The run stage failed", "Failure Commits were lost.", "12,345"):
+        assert expected in text_of(first, ended)
+    following = text_of(first, ended, fleet.typed_snapshot(run="0002"))
+    assert "Run 0002" in following
+    assert not re.search("12,345|lost", following)
+
+
+def test_the_server_is_private_read_only_and_answers_only_to_its_own_names(monitors, tmp_path):
+    def ask(host, path="/", method="GET"):
+        connection = HTTPConnection("127.0.0.1", port, timeout=30)
+        connection.request(method, path, headers={"Host": host})
+        with connection.getresponse() as reply:
+            return reply.status, reply.read().decode()
+
+    port = free_port()
+    with monitors.start("--attempt-root", tmp_path, "--web", port) as process:
+        assert f"http://127.0.0.1:{port}/" in process.stderr.readline()
+        assert listening(process) == {"127.0.0.1"}
+        with socket.create_connection(("127.0.0.1", port)) as idle:
+            idle.send(b"GET / HT")
+            for host in (f"127.0.0.1:{port}", "LOCALHOST:9000", "[::1]"):
+                status, page = ask(host)
+                assert (status, "Waiting for a stage" in page) == (200, True)
+        for host in ("example.test", f"127.0.0.1.example.test:{port}", "a@localhost", ""):
+            status, page = ask(host)
+            assert (status, "--web NAME:PORT" in page) == (403, True)
+        assert ask("localhost", "/live.html")[0] == 404
+        assert ask("localhost", method="POST")[0] == 501
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(30), process.stderr.read()) == (130, "")
+
+
+def listening(process):
+    sockets = psutil.Process(process.pid).net_connections("tcp")
+    return {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
+
+
+def test_a_bad_address_is_refused_with_its_cure(monitors, tmp_path):
+    def refusal(*arguments):
+        return monitors.run("--attempt-root", tmp_path, "--web", *arguments, status=2)
+
+    assert "from 1 to 65535" in refusal("70000")
+    assert "PORT or HOST:PORT" in refusal("localhost")
+    assert "Leave out --json" in refusal("8080", "--json")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "Give --web a free port" in refusal(taken.getsockname()[1])
