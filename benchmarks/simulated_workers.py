@@ -8,7 +8,7 @@ import selectors
 import sys
 from collections import Counter
 from itertools import count
-from time import monotonic, process_time
+from time import process_time
 
 import msgspec
 import orjson
@@ -17,6 +17,7 @@ import zmq
 from coordinator.scenario.derived import profile_of
 from coordinator.scenario.model import PressureSettings
 from shared.base.build import build_id
+from shared.base.clock import monotonic
 from shared.protocol import wire
 from shared.protocol.keys import Keys, ListenerKind
 from shared.protocol.latency import Histogram

@@ -7,11 +7,12 @@ import shutil
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from coordinator.evidence import files
 from shared.base import host
-from tests.support.servers import ROOT
+from tests.support.servers import ROOT, wait_until
 
 
 def program(folder, name, script=""):
@@ -48,6 +49,18 @@ def test_the_kernels_cap_on_open_files_is_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr(host, "_files_per_process", host._files_per_process.__wrapped__)
     assert host.raise_open_file_limit() == 200
+
+
+def test_a_mac_is_kept_awake_for_just_as_long_as_asked(tmp_path, monkeypatch):
+    said = tmp_path / "said"
+    program(tmp_path, "caffeinate", f'echo $$ "$@" > "{said}"; exec sleep 600')
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with host.kept_awake():
+        pid, *arguments = wait_until(lambda: said.exists() and said.read_text().split())
+        assert arguments == ["-i", "-w", str(os.getpid())]
+        assert psutil.pid_exists(int(pid))
+    assert not psutil.pid_exists(int(pid))
 
 
 @pytest.mark.parametrize(

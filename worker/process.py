@@ -6,7 +6,7 @@ import sys
 from contextlib import closing
 
 from shared.base.errors import Refusal, TipocError
-from shared.base.host import raise_open_file_limit
+from shared.base.host import kept_awake, raise_open_file_limit
 from shared.base.redaction import RedactingFormatter
 from shared.protocol.caller import Caller
 from shared.protocol.keys import Keys, ListenerKind
@@ -34,7 +34,7 @@ def serve(address: str, slot: int, stop: StopRequest) -> None:
         while membership := join(renewals, former_key, stop, turned_away):
             log.info("Joined %s as %s.", membership.welcome.stage, membership.welcome.worker)
             # Work has a connection of its own, so renewals never queue behind it.
-            with closing(membership), closing(Caller(address, keys, Reply)) as work:
+            with kept_awake(), closing(membership), closing(Caller(address, keys, Reply)) as work:
                 _work(LeaseClient(work, membership), stop)
             log.info("No longer %s.", membership.welcome.worker)
             former_key = membership.key

@@ -1,9 +1,9 @@
 """Runs one leased task, and keeps the coordinator told of its progress."""
 
 import logging
-from time import monotonic
 from typing import Any, assert_never
 
+from shared.base.clock import monotonic
 from shared.base.errors import TipocError
 from shared.base.redaction import redact
 from shared.protocol.generation import GenerationTask

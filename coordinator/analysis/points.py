@@ -3,6 +3,7 @@
 from attrs import Factory, frozen
 
 from coordinator.analysis.latency_limits import latencies_of
+from coordinator.analysis.sleeps import sleeps_of
 from coordinator.analysis.verdict import rate_is_met
 from coordinator.evidence.window import Latency, WindowResult
 
@@ -40,6 +41,8 @@ def flaw_of(window: WindowResult) -> str | None:
     """A run outlives an outage or a lost worker, but its speed is then not the database's."""
     if window.failures:
         return window.failures[0]
+    if sleeps_of(window):
+        return "The coordinator's machine slept."
     if window.outages:
         return f"{window.outages[0].endpoint} had an outage."
     if lost := window.leases.lost_workers:

@@ -1,6 +1,7 @@
 """Why work stalled, by what the server showed meanwhile."""
 
 from coordinator.analysis.causes import FULL_REDO_LOG, OTHERS_RUNNING, blocker_phrase
+from coordinator.analysis.sleeps import sleeps_of
 from coordinator.evidence.observation import Diagnosis, StallActivity
 from coordinator.evidence.window import Stall, WindowResult
 from shared.workload.statements import COMMIT
@@ -15,6 +16,9 @@ def stall_cause(window: WindowResult, stall: Stall) -> Diagnosis:
 
 
 def _cause(window: WindowResult, stall: Stall) -> tuple[str, str, str | None]:
+    for sleep in sleeps_of(window):
+        if -sleep.seconds < sleep.second - stall.second < stall.seconds:
+            return "driver", ", while the coordinator's machine slept. Keep it awake.", None
     for outage in window.outages:
         began = outage.second or 0
         lasted_s = (

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from coordinator.analysis.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
 from coordinator.analysis.recovery_time import BACK_AT
+from coordinator.analysis.sleeps import sleeps_of
 from coordinator.evidence.findings import Finding, failure, note, warning
 from coordinator.evidence.values import WorldSummary
 from coordinator.evidence.window import Durability, OpenLoop, Outage, Outcomes, WindowResult
@@ -162,6 +163,13 @@ def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
             "partial",
             f"The window was cut short. Its figures are those of its first "
             f"{window.throughput.elapsed_seconds:g} s.",
+        )
+    for sleep in sleeps_of(window):
+        yield warning(
+            "coordinator_slept",
+            f"The coordinator's machine slept for {sleep.seconds:,g} s from second "
+            f"{sleep.second:,g}. That gap stays in the figures, and is not the database's doing. "
+            "Keep the machine awake, with its lid open, and run again.",
         )
     for stall in window.stalls[:MOST_STALLS_TOLD]:
         held = ", and the market's backlog held tokens back" * stall.held_back

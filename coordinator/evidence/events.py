@@ -149,6 +149,12 @@ class CommandEnded(JournalEvent):
     exit_status: int | None
 
 
+class CoordinatorSlept(JournalEvent):
+    """Recorded as its machine wakes."""
+
+    seconds: Amount
+
+
 AnyEvent = (
     JournalOpened
     | WorkerJoined
@@ -167,6 +173,7 @@ AnyEvent = (
     | WindowClosed
     | OutageBegan
     | OutageEnded
+    | CoordinatorSlept
     | WritesMoved
     | TradeIdsSkipped
     | CommandBegan

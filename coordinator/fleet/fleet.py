@@ -9,11 +9,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from queue import Empty
-from time import monotonic
 from typing import TypeVar
 
 from coordinator.attempt.environment import Environment
-from coordinator.evidence.events import AnyEvent
+from coordinator.evidence.events import AnyEvent, CoordinatorSlept
 from coordinator.evidence.load import WorkerIdentity
 from coordinator.evidence.receipt import JOURNAL
 from coordinator.evidence.snapshot import FleetSnapshot, WindowView
@@ -26,6 +25,7 @@ from coordinator.fleet.tasks import Completed, GaveUp, Progressed, Tasks
 from coordinator.scenario.derived import expected_workers, local_workers
 from coordinator.targets.target import Target
 from shared.base.build import build_id
+from shared.base.clock import SleepDetector, monotonic
 from shared.base.errors import Failure, Refusal
 from shared.base.host import usable_cores
 from shared.base.phrases import counted
@@ -69,6 +69,7 @@ class Fleet:
         self._snapshot_s = 0.0
         self._last_window: WindowView | None = None
         self._manned_s = monotonic()
+        self._sleep = SleepDetector()
 
     def workers(self) -> list[WorkerIdentity]:
         with self.lock:
@@ -133,6 +134,7 @@ class Fleet:
             raise self._crash
         self._target.require_running()
         with self.lock:
+            self._notice_sleep()
             if any(map(may_use, self.server.live())):
                 self._manned_s = monotonic()
             elif not self._local and not self.settings.listen:
@@ -214,6 +216,7 @@ class Fleet:
                 looked_s = monotonic()
                 ready = self.listeners.wait(TICK_S)
                 with self.lock:
+                    self._notice_sleep()
                     for socket in ready:
                         self.listeners.answer(socket, self.server.journal.flush)
                     if looked_s - ticked_s >= TICK_S and not self.server.closing:
@@ -224,6 +227,13 @@ class Fleet:
                         self.server.journal.flush()
         except Exception as error:
             self._crash = error
+
+    def _notice_sleep(self) -> None:
+        if slept_s := self._sleep.slept_s():
+            self._manned_s = monotonic()  # Nobody could have joined meanwhile.
+            event = CoordinatorSlept(round(slept_s, 1))
+            self.server.journal.record(event)
+            self.server.activity.on_waking(event)
 
     def _fence(self, member: WorkerInfo) -> None:
         def end_its_sessions() -> None:

@@ -2,7 +2,6 @@
 
 from collections import deque
 from pathlib import Path
-from time import monotonic
 
 import msgspec
 
@@ -23,6 +22,7 @@ from coordinator.evidence.events import (
 )
 from coordinator.evidence.files import FORMAT_VERSION
 from coordinator.fleet.ledger import Effect, EffectKind
+from shared.base.clock import monotonic
 from shared.protocol.leases import LeaseKind
 
 RECENT_EVENTS = 50

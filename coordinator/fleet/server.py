@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable
-from time import monotonic
 from typing import assert_never
 
 from attrs import Factory, define, frozen
 
-from coordinator.evidence.events import AnyEvent, WorkerRefused
+from coordinator.evidence.events import AnyEvent, CoordinatorSlept, WorkerRefused
 from coordinator.evidence.snapshot import TasksView, WindowView
 from coordinator.fleet.journal import Journal, event_of
 from coordinator.fleet.ledger import (
@@ -24,6 +23,7 @@ from coordinator.fleet.ledger import (
     Tick,
 )
 from shared.base.build import SHOWN_DIGITS
+from shared.base.clock import monotonic
 from shared.protocol.leases import Lease
 from shared.protocol.messages import (
     Directive,
@@ -92,6 +92,9 @@ class Activity:
         """Sees each effect with its event in the journal."""
 
     def tick(self, now_s: float) -> None:
+        pass
+
+    def on_waking(self, event: CoordinatorSlept) -> None:
         pass
 
     def tasks_view(self) -> TasksView | None:

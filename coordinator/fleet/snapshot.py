@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from time import monotonic
 
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
@@ -17,6 +16,7 @@ from coordinator.evidence.snapshot import (
 )
 from coordinator.fleet.ledger import Ledger
 from coordinator.fleet.server import FleetServer, WorkerInfo
+from shared.base.clock import monotonic
 
 FORGET_AFTER_S = 60  # A worker that is gone stays in view for this long.
 MOST_FINDINGS = 50

@@ -3,6 +3,7 @@
 from attrs import evolve
 
 from coordinator.analysis.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
+from coordinator.analysis.sleeps import sleeps_of
 from coordinator.analysis.verdict import RULES
 from coordinator.evidence.judgement import GuardCheck
 from coordinator.evidence.load import BrBackup
@@ -52,6 +53,7 @@ def _qualifies(root: Root, run: CheckedRun) -> str:
         "had another mix": stated.declared_mix != STANDARD_MIX,
         "had an outage": bool(stated.outages),
         "lost a worker": bool(stated.leases.lost_workers),
+        "had a gap while the coordinator slept": bool(sleeps_of(stated)),
         "had a stall": bool(stated.stalls),
         "began on an evolved world": not (untouched or stated.restored),
         f"ran on {server}, unlike prepare": server != root.prepared.server.kind,

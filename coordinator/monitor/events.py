@@ -11,6 +11,7 @@ from coordinator.evidence.events import (
     AnyEvent,
     CommandBegan,
     CommandEnded,
+    CoordinatorSlept,
     JournalOpened,
     LeaseEvent,
     LeaseRequeued,
@@ -100,6 +101,8 @@ def _sentence(event: AnyEvent, stage: str) -> tuple[str, str]:
             return "bad", f"{endpoint} is unreachable: {reason}"
         case OutageEnded(endpoint):
             return "good", f"{endpoint} is back"
+        case CoordinatorSlept(seconds):
+            return "bad", f"the coordinator's machine woke from {seconds:,g} s of sleep"
         case WritesMoved(addresses):
             return "warn", f"writes now go to {', '.join(addresses) or 'no address'}"
         case CommandBegan(name):

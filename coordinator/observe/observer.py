@@ -6,7 +6,6 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from time import monotonic
 from typing import Any
 
 import MySQLdb
@@ -16,6 +15,7 @@ from coordinator.evidence.observation import TOTALS, ServerSecond, Unreadable
 from coordinator.observe.host import HOST_ALL, HOST_BUSY, Host
 from coordinator.observe.innodb import POOL_PAGES
 from coordinator.observe.reader import Reader, Reading
+from shared.base.clock import monotonic
 from shared.base.redaction import redact
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint

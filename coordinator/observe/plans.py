@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from time import monotonic
 
 import MySQLdb
 from attrs import evolve
@@ -12,6 +11,7 @@ from MySQLdb.connections import Connection
 from coordinator.analysis.plans import change_between, problem_of
 from coordinator.evidence.side_files import Plan
 from coordinator.targets.target import Target
+from shared.base.clock import monotonic
 from shared.base.dialect import ServerKind
 from shared.base.redaction import redact
 from shared.db.connections import error_text

@@ -14,6 +14,7 @@ MOST_OF_ONE_KIND = 3
 # In the order shown. A warning of any other code comes between the faults and the conditions.
 _FAULTS = {
     "partial": "Partial",
+    "coordinator_slept": "Coordinator slept",
     "stall": "Stall",
     "driver_saturated": "Driver saturated",
     "rate_not_met": "Rate not met",

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from attrs import Factory, define
 from msgspec import UNSET
 
+from coordinator.analysis.sleeps import sleeps_of
 from coordinator.evidence.events import WorkerExpelled, WorkerJoined, WorkerLeft
 from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.intervals import Second
@@ -96,6 +97,9 @@ def _events(result: WindowResult) -> Iterator[tuple[float | None, str, bool]]:
                 yield second, f"Worker {worker} left", True
             case WorkerJoined(worker) if second is not None:
                 yield second, f"Worker {worker} joined", False
+    for sleep in sleeps_of(result):
+        text = f"A gap of {plain(sleep.seconds)} s, while the coordinator's machine slept"
+        yield max(0, sleep.second), text, True
     for command in result.events:
         yield command.second, f"Event: {command.name}", bool(command.problem)
     for stall in result.stalls:

@@ -17,6 +17,7 @@ from coordinator.run.result import RunAudit
 from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from coordinator.targets.target import Target
+from shared.base.clock import monotonic
 from shared.db.connections import error_number, error_text
 from shared.protocol.leases import LeaseKind
 
@@ -70,7 +71,7 @@ def patiently(audit: Callable[[], Result], env: Environment) -> Result | str:
     """In place of the result, a sentence if the server stays away for too long."""
     failing_since_s = None
     while True:
-        began_s = time.monotonic()
+        began_s = monotonic()
         try:
             return audit()
         except MySQLdb.Error as error:
@@ -78,7 +79,7 @@ def patiently(audit: Callable[[], Result], env: Environment) -> Result | str:
                 raise
             problem = f"error {error_number(error)}: {error_text(error)}"
         if failing_since_s is None:
-            failing_since_s = time.monotonic()
+            failing_since_s = monotonic()
             env.console.say(f"The audit met {problem}. Trying again for {AUDIT_PATIENCE_S:g} s.")
         elif began_s - failing_since_s >= AUDIT_PATIENCE_S:
             return f"{problem}, and still so after {AUDIT_PATIENCE_S:g} s."

@@ -7,13 +7,13 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from time import monotonic
 
 from coordinator.attempt.console import Console
 from coordinator.evidence.events import AnyEvent, CommandBegan, CommandEnded
 from coordinator.evidence.window import EventResult
 from coordinator.scenario.commands import Command
 from coordinator.scenario.model import PressureEvent
+from shared.base.clock import monotonic
 from shared.base.redaction import HIDDEN
 
 COMMAND_LIMIT_S = 3600.0

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Container, Iterable
-from time import monotonic
 
 from attrs import Factory, define
 
 from coordinator.evidence.events import OutageBegan, OutageEnded
 from coordinator.evidence.window import Outage
 from coordinator.fleet.journal import Journal
+from shared.base.clock import monotonic
 from shared.protocol.tallies import OutageSpell
 from shared.protocol.window import BEFORE_THE_START_S
 

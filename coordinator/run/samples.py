@@ -1,9 +1,10 @@
 """The coordinator's CPU time and the server's own counters, read at both ends of a window."""
 
 import threading
-from time import monotonic, process_time
+from time import process_time
 
 from coordinator.targets.counters import server_statement_count
+from shared.base.clock import monotonic
 from shared.db.topology import Topology
 
 READ_WITHIN_S = 1.0  # A later reading would belong to another window than ours.

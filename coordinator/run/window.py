@@ -3,11 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from time import monotonic
 
 from msgspec.structs import replace
 
-from coordinator.evidence.events import AnyEvent, PhaseBegan, WindowClosed, WritesMoved
+from coordinator.evidence.events import (
+    AnyEvent,
+    CoordinatorSlept,
+    PhaseBegan,
+    WindowClosed,
+    WritesMoved,
+)
 from coordinator.evidence.findings import failure
 from coordinator.evidence.snapshot import WindowView
 from coordinator.fleet.ledger import Ask, Effect, EffectKind, Offer
@@ -15,6 +20,7 @@ from coordinator.fleet.server import Activity, FleetServer, Work, WorkerInfo
 from coordinator.run.assignments import NO_SHARE, WorkerAssignment
 from coordinator.run.view import view_of
 from coordinator.run.window_state import STOPPED_EARLY, WindowStart, WindowState
+from shared.base.clock import monotonic
 from shared.protocol.leases import Lease, LeaseKind
 from shared.protocol.messages import Finished, Sync
 from shared.protocol.window import BEFORE_THE_START_S, OrderStream, Phase, WindowControl, WindowPlan
@@ -131,6 +137,10 @@ class WindowActivity(WindowState, Activity):
         moved = moved and effect.kind is EffectKind.GRANTED and self.phase > Phase.SETUP
         if effect.kind in _FAULTS or moved:
             self.events.append(replace(event, second=self.second()))
+
+    def on_waking(self, event: CoordinatorSlept) -> None:
+        self._progressed_s = monotonic()
+        self.events.append(replace(event, second=self.second()))
 
     def tick(self, now_s: float) -> None:
         if self.done:

@@ -34,6 +34,7 @@ from coordinator.scenario.model import PressureSettings
 from coordinator.targets.preflight import prepared_limit
 from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.target import Target
+from shared.base.clock import monotonic
 from shared.base.errors import Failure, Refusal
 from shared.base.phrases import counted
 from shared.db.session_settings import SessionSettings, SessionValue, fit_prepared_limit
@@ -227,11 +228,11 @@ class WindowRunner:
                 observation.follow(self._files.unix_start_s, to_the_end=False)
                 for line in lines:
                     console.say(line)
-                if time.monotonic() >= keep_at_s:
+                if monotonic() >= keep_at_s:
                     cpu_s = time.thread_time()
                     keep()
                     pause_s = (time.thread_time() - cpu_s) / _SHARE_FOR_KEEPING
-                    keep_at_s = time.monotonic() + max(KEEP_EVERY_S, pause_s)
+                    keep_at_s = monotonic() + max(KEEP_EVERY_S, pause_s)
 
     def _audit(
         self, window: WindowState, pressure: PressureSettings, before: Snapshot, commits: CommitLog

@@ -1,7 +1,5 @@
 """All that is known of a window, at any moment of it."""
 
-from time import monotonic
-
 from attrs import frozen
 
 from coordinator.evidence.events import AnyEvent, WindowOpened
@@ -12,6 +10,7 @@ from coordinator.fleet.server import FleetServer
 from coordinator.run.assignments import Assignments
 from coordinator.run.measurement import Measurement
 from coordinator.run.outages import Outages
+from shared.base.clock import monotonic
 from shared.protocol.window import Phase, WindowPlan
 
 STOPPED_EARLY = "stopped_early"

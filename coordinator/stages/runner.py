@@ -31,7 +31,7 @@ from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.stages.table import Stage, load_stage
 from shared.base.build import build_id
 from shared.base.errors import Refusal, TipocError
-from shared.base.host import raise_open_file_limit
+from shared.base.host import kept_awake, raise_open_file_limit
 from shared.base.redaction import redact, remember
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "interrupted": 130}
@@ -139,7 +139,7 @@ def _execute(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptW
     had_reserve = env.attempt.has_reserve()
     try:
         try:
-            with _workspace(env, receipt.folder):
+            with kept_awake(), _workspace(env, receipt.folder):
                 stage.execute(env, receipt)
         finally:
             env.interrupts.ignore_from_now()

@@ -35,9 +35,9 @@ groups:
           summary: Over 0.1% of transactions end in error. If that lasts, the run will fail.
 
       - alert: TipocDriverSaturated
-        expr: tipoc_worker_cpu_max_cores > 0.9 and ignoring (phase) tipoc_window_phase{phase="measure"} == 1
+        expr: tipoc_worker_cpu_max_cores > 0.85 and ignoring (phase) tipoc_window_phase{phase="measure"} == 1
         for: 1m
         labels:
           severity: warning
         annotations:
-          summary: A worker uses a whole core, so the driver may set the pace. Add workers.
+          summary: A worker uses most of a core, so the driver may set the pace. Add workers.

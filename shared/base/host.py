@@ -7,7 +7,8 @@ import shutil
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -71,6 +72,22 @@ def prefer_batch_scheduling() -> bool:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
             return True
     return False
+
+
+@contextmanager
+def kept_awake() -> Iterator[None]:
+    """A Mac falls asleep when nobody touches it, however busy it is."""
+    if sys.platform != "darwin" or not (program := shutil.which("caffeinate")):
+        yield
+        return
+    # With -w it ends with this process, even if that is killed.
+    command = [program, "-i", "-w", str(os.getpid())]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) as caffeinate:
+        try:
+            yield
+        finally:
+            caffeinate.kill()
 
 
 def is_this_machine(host: str) -> bool:

@@ -41,7 +41,7 @@ class Host:
     def prefix(self):
         """Put before a command, it runs that on this host, which knows the others by name."""
         enter = ["nsenter", f"--net=/run/netns/{self.namespace}", "unshare", "--uts", "--mount"]
-        enter += ["--time", f"--monotonic={self._uptime_s}"]
+        enter += ["--time", f"--monotonic={self._uptime_s}", f"--boottime={2 * self._uptime_s}"]
         return [*enter, "sh", "-c", _SET_NAMES, "sh", self.name, str(self._network.hosts_file)]
 
     @contextmanager

@@ -1,10 +1,9 @@
 """Run jobs through the real session engine."""
 
-import time
 import uuid
 from collections import deque
 
-from shared.base.clock import RunClock
+from shared.base.clock import RunClock, monotonic
 from shared.base.dialect import ServerKind
 from shared.db.connections import connect
 from shared.db.session_settings import SessionSettings
@@ -23,9 +22,7 @@ class Rig:
     def __init__(self, endpoints, kind, sessions=1, clock=None, **options):
         self.settings = SessionSettings(Topology.of_one_server(kind, endpoints), **options)
         self.tag = uuid.uuid4().hex
-        self.engine = open_engine(
-            self.settings, clock or RunClock(0, time.monotonic()), self.tag, 0
-        )
+        self.engine = open_engine(self.settings, clock or RunClock(0, monotonic()), self.tag, 0)
         self.waiting, self.ended, self.events = deque(), [], []
         self.engine.resize(self, sessions)
 
@@ -36,9 +33,9 @@ class Rig:
         self.ended.append(job)
 
     def until(self, condition, timeout_s=90):
-        deadline = time.monotonic() + timeout_s
+        deadline = monotonic() + timeout_s
         while not condition():
-            assert time.monotonic() < deadline, self.events
+            assert monotonic() < deadline, self.events
             self.engine.poll(0.02)
             self.events += self.engine.take_events()
 
@@ -46,8 +43,8 @@ class Rig:
         self.until(lambda: self.engine.connected(self) == sessions)
 
     def idle_for(self, seconds):
-        end = time.monotonic() + seconds
-        self.until(lambda: time.monotonic() > end)
+        end = monotonic() + seconds
+        self.until(lambda: monotonic() > end)
 
     def run_all(self, jobs):
         jobs = list(jobs)

@@ -1,7 +1,6 @@
 """The worker's side of the exchange that brings leases and returns them."""
 
-from time import monotonic
-
+from shared.base.clock import monotonic
 from shared.protocol.caller import Caller
 from shared.protocol.messages import Directive, Dismissed, Finished, Sync
 from shared.protocol.window import WindowStatus

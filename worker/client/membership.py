@@ -7,12 +7,13 @@ import socket
 import threading
 from collections import deque
 from collections.abc import Callable
-from time import monotonic, process_time
+from time import process_time
 
 import psutil
 from attrs import evolve
 
 from shared.base.build import build_id
+from shared.base.clock import monotonic
 from shared.protocol.caller import Caller
 from shared.protocol.keys import ListenerKind
 from shared.protocol.messages import Dismissed, Hello, Rejected, Renew, Renewed, Reply, Welcome

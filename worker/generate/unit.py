@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 
+from shared.base.clock import monotonic
 from shared.object_store import open_store
 from shared.protocol.generation import GenerationTask, GenerationUnit, Subject, UnitResult
 from shared.protocol.tasks import Advance
@@ -31,7 +32,7 @@ def rows_of(world: World, unit: GenerationUnit) -> Iterator[Rows]:
 
 
 def generate(task: GenerationTask, advance: Advance) -> UnitResult:
-    started_s, started_cpu_s = time.monotonic(), time.process_time()
+    started_s, started_cpu_s = monotonic(), time.process_time()
     store, encoder = open_store(task.store), Encoder(task.layout)
     objects: dict[str, RollingObjects] = {}
     tables = {}
@@ -49,5 +50,5 @@ def generate(task: GenerationTask, advance: Advance) -> UnitResult:
     finally:
         for rolling in objects.values():
             rolling.abort()
-    wall_s, cpu_s = time.monotonic() - started_s, time.process_time() - started_cpu_s
+    wall_s, cpu_s = monotonic() - started_s, time.process_time() - started_cpu_s
     return UnitResult(task.unit.number, tables, wall_s, cpu_s)

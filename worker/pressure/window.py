@@ -4,11 +4,10 @@ import gc
 import logging
 import tempfile
 from pathlib import Path
-from time import monotonic
 
 from attrs import evolve
 
-from shared.base.clock import RunClock
+from shared.base.clock import RunClock, monotonic
 from shared.base.host import prefer_batch_scheduling
 from shared.base.redaction import redact, remember
 from shared.db.session_settings import SessionSettings

@@ -6,11 +6,10 @@ from contextlib import suppress
 from functools import partial
 from itertools import count, islice
 from threading import Thread
-from time import monotonic
 
 import MySQLdb
 
-from shared.base.clock import RunClock
+from shared.base.clock import RunClock, monotonic
 from shared.db.connections import connect
 from shared.db.read_only import is_read_only
 from shared.db.session_settings import SessionSettings

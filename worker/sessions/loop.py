@@ -8,9 +8,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from threading import Lock
-from time import monotonic
 
 Callback = Callable[[], None]
+
+from shared.base.clock import monotonic
 
 
 class Loop:

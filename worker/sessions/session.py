@@ -5,13 +5,12 @@ from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from math import inf
 from threading import Thread
-from time import monotonic
 from typing import Any
 
 from attrs import Factory, define
 from MySQLdb.connections import Connection
 
-from shared.base.clock import RunClock
+from shared.base.clock import RunClock, monotonic
 from shared.db.endpoint import Endpoint
 from shared.db.session_settings import SessionSettings
 from shared.db.session_tags import session_name

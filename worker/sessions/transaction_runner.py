@@ -11,9 +11,9 @@ takes its own snapshot anyway. The session changes mode only when the next job n
 
 import random
 from collections.abc import Generator, Sequence
-from time import monotonic
 from typing import Any
 
+from shared.base.clock import monotonic
 from shared.db.read_only import READ_ONLY_ERRORS
 from shared.workload.statements import OBSERVER
 from worker.sessions.faults import (

@@ -1,4 +1,3 @@
-from time import monotonic
 from types import SimpleNamespace
 
 import pytest
@@ -6,6 +5,7 @@ from attrs import evolve
 
 from coordinator.observe.innodb import InnodbReader
 from coordinator.observe.watch import ServerWatch
+from shared.base.clock import monotonic
 from shared.base.dialect import ServerKind
 from shared.db.connections import connect
 from shared.db.topology import Topology

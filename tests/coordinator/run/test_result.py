@@ -1,7 +1,6 @@
 """A window's result, asked for before the window has ended."""
 
 import json
-from time import monotonic
 
 import pytest
 from attrs import evolve
@@ -9,6 +8,7 @@ from attrs import evolve
 from coordinator.evidence.codec import document_of
 from coordinator.evidence.files import to_json
 from coordinator.evidence.findings import failure
+from shared.base.clock import monotonic
 from shared.base.dialect import ServerKind
 from tests.coordinator.run.windows import ENDPOINT, SESSIONS, report, result_of, serving
 from tests.support.schema import schema_problem

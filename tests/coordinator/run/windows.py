@@ -1,7 +1,6 @@
 """A real window on a real fleet server, whose workers are only messages."""
 
 from contextlib import closing, contextmanager
-from time import monotonic
 
 from attrs import evolve
 
@@ -10,6 +9,7 @@ from coordinator.fleet.server import FleetServer
 from coordinator.run.result import Conditions, window_result
 from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart
+from shared.base.clock import monotonic
 from shared.base.dialect import ServerKind
 from shared.db.endpoint import Endpoint
 from shared.db.session_settings import SessionSettings

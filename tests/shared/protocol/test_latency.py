@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from coordinator.evidence.snapshot import LATENCY_BOUNDS_S
 from coordinator.run.figures import latency_of
 from shared.protocol import wire
 from shared.protocol.latency import Histogram
@@ -27,6 +28,17 @@ def test_histograms_add_up(first, second):
     total = Histogram.of(seconds(first))
     total.add(Histogram.of(seconds(second)))
     assert total == Histogram.of(seconds(first + second))
+
+
+@given(MICROS)
+def test_prometheus_buckets_never_look_better_and_are_under_one_percent_worse(micros):
+    histogram = Histogram.of(seconds(micros))
+    counts = histogram.counts_within(LATENCY_BOUNDS_S)
+    for bound_s, count in zip(LATENCY_BOUNDS_S, counts, strict=True):
+        surely = sum(value * 1.008 / 1e6 <= bound_s for value in micros)
+        assert surely <= count <= sum(value / 1e6 <= bound_s for value in micros)
+    assert histogram.total_s() == pytest.approx(sum(micros) / 1e6, rel=0.008)
+    assert (Histogram().counts_within([1]), Histogram().total_s()) == ([0], 0)
 
 
 def test_an_empty_histogram_has_nulls_and_a_reason():

@@ -1,10 +1,9 @@
 """Lost connections, commits in doubt, failover, the lease, and fencing."""
 
-import time
-
 import pytest
 from attrs import evolve
 
+from shared.base.clock import monotonic
 from shared.base.dialect import ServerKind
 from shared.db.queries import query
 from shared.db.session_tags import end_sessions, session_name
@@ -174,7 +173,7 @@ def test_no_sql_is_sent_past_the_lease(bank, proxy, open_rig):
 
     def trips():
         yield [ADD(100, 1)]
-        rig.engine.permitted_until = time.monotonic()
+        rig.engine.permitted_until = monotonic()
         proxy.requests.clear()
 
     job = job_of(writes=True)
@@ -184,7 +183,7 @@ def test_no_sql_is_sent_past_the_lease(bank, proxy, open_rig):
     rig.idle_for(0.3)
     assert set(proxy.requests) <= {b"\1\0\0\0\1"}  # The protocol's goodbye.
     assert (bank.state(), len(rig.waiting)) == (UNTOUCHED, 1)
-    rig.engine.permitted_until = time.monotonic() + 3600
+    rig.engine.permitted_until = monotonic() + 3600
     rig.drain()
     assert bank.state() == PAID_ONCE
 
@@ -193,7 +192,7 @@ def test_a_job_that_waits_for_a_lock_is_abandoned_when_the_lease_runs_out(bank, 
     rig = open_rig()
     with bank.lock(2):
         job = stuck_job(bank, rig)
-        rig.engine.permitted_until = time.monotonic()
+        rig.engine.permitted_until = monotonic()
         rig.drain()
     rig.until(lambda: not bank.locked(1))
     assert (job.status, bank.state()) == (JobStatus.ABANDONED, UNTOUCHED)
