@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
+from functools import cached_property
 from pathlib import Path
 
 from attrs import evolve
@@ -37,7 +38,13 @@ from coordinator.targets.target import Target
 from shared.base.clock import monotonic
 from shared.base.errors import Failure, Refusal
 from shared.base.phrases import counted
-from shared.db.session_settings import SessionSettings, SessionValue, fit_prepared_limit
+from shared.db.pipelining import refuses_pipelining
+from shared.db.session_settings import (
+    SessionSettings,
+    SessionValue,
+    fit_prepared_limit,
+    one_at_a_time,
+)
 from shared.protocol.window import WindowPlan
 from shared.workload.deck import STANDARD_MIX
 
@@ -86,7 +93,23 @@ class WindowRunner:
         if idle_limit.isdecimal() and int(idle_limit):
             keepalive_s = min(settings.keepalive_s, int(idle_limit) / 3)
             settings = evolve(settings, keepalive_s=keepalive_s)
+        if settings.tuned and self._cannot_pipeline:
+            settings = one_at_a_time(settings, self._cannot_pipeline)
         return fit_prepared_limit(settings, estimate.sessions, prepared_limit(self.target))
+
+    @cached_property
+    def _cannot_pipeline(self) -> str | None:
+        """Such an address. It is looked for once, so that all windows are alike."""
+        for endpoint in dict.fromkeys(self.target.bulk.endpoints):
+            if refuses_pipelining(endpoint):
+                self.env.findings.warn(
+                    "no_pipelining",
+                    f"{endpoint.address} cannot take pipelined commands, so each statement goes "
+                    "as text, in a round trip of its own. Throughput will be lower than on a "
+                    "direct connection.",
+                )
+                return endpoint.address
+        return None
 
     def measure(
         self, pressure: PressureSettings, variables: Variables, *, restore: bool

@@ -87,7 +87,15 @@ def _variables(connection: Connection, *names: str) -> dict[str, str]:
 
 
 def _infile_problems(connection: Connection, scenario: Scenario, target: Target) -> list[str]:
-    if target.kind is ServerKind.TIDB or import_executor(scenario, target.kind) != LOAD_DATA:
+    if import_executor(scenario, target.kind) != LOAD_DATA:
+        return []
+    if _refuses_load_data(connection, target):
+        return [
+            "This front end does not pass LOAD DATA LOCAL on, and the import needs it. Give "
+            "target.url the server's own address for init, prepare and any run that restores. "
+            "Other runs can use the front end, with --set target.url."
+        ]
+    if target.kind is ServerKind.TIDB:
         return []
     if _variables(connection, "local_infile").get("local_infile") != "OFF":
         return []
@@ -95,6 +103,16 @@ def _infile_problems(connection: Connection, scenario: Scenario, target: Target)
         "The server's local_infile is OFF, and the import needs it ON. "
         "Run SET GLOBAL local_infile = ON."
     ]
+
+
+def _refuses_load_data(connection: Connection, target: Target) -> bool:
+    """As ProxySQL does. A server finds the table missing, before it asks for the file."""
+    table = f"{quote_name(target.database)}.tipoc_absent_{uuid.uuid4().hex}"
+    try:
+        query(connection, f"LOAD DATA LOCAL INFILE '/dev/null' INTO TABLE {table}")
+    except MySQLdb.Error as error:
+        return error_number(error) == ER.UNKNOWN_COM_ERROR and "LOAD DATA" in error_text(error)
+    return False
 
 
 def _session_problems(scenario: Scenario, target: Target, endpoint: Endpoint) -> list[str]:

@@ -103,5 +103,18 @@ def fit_prepared_limit(settings: SessionSettings, sessions: int, limit: int) -> 
     )
 
 
+def one_at_a_time(settings: SessionSettings, address: str) -> SessionSettings:
+    """For a front end that can't pipeline.
+
+    Text in batches would be one command too, but a proxy that tracks autocommit must see each SET.
+    """
+    if settings.prepared_statements:
+        raise Refusal(
+            f"{address} cannot take pipelined commands, which prepared statements need. Leave "
+            "pressure.prepared_statements out, or give target.url the server's own address."
+        )
+    return evolve(settings, prepared_statements=False, batch_statements=False)
+
+
 def isolation_of(kind: TransactionType) -> str:
     return "REPEATABLE READ" if kind in _REPEATABLE_READ else "READ COMMITTED"

@@ -9,9 +9,9 @@ from contextlib import suppress
 from itertools import count
 from threading import Lock
 
-Callback = Callable[[], None]
-
 from shared.base.clock import monotonic
+
+Callback = Callable[[], None]
 
 
 class Loop:

@@ -9,8 +9,7 @@ from worker.sessions.literals import BARE, Spell, placeholders, with_markers
 from worker.sessions.replies import LONGEST_PACKET
 from worker.transactions.statement import Kind, Statement
 
-QUERY_ATTRIBUTES = 1 << 27  # MySQL's own client library agrees on these, which adds fields.
-_QUERY, _PING, _PREPARE, _EXECUTE = b"\x03", b"\x0e", b"\x16", b"\x17"
+_PING, _PREPARE, _EXECUTE = b"\x0e", b"\x16", b"\x17"
 _BIGINT, _DECIMAL, _STRING = b"\x08\0", b"\xf6\0", b"\xfd\0"
 _TYPES = {Kind.INT: _BIGINT, Kind.MONEY: _DECIMAL, Kind.RATE: _DECIMAL}
 _HEADER = struct.Struct("<I").pack  # Three bytes of length, and sequence number 0.
@@ -27,11 +26,6 @@ def packet(payload: bytes) -> bytes:
 
 
 PING = packet(_PING)
-
-
-def query_start(attributes: bool) -> bytes:
-    """What goes ahead of the SQL in a query's payload."""
-    return _QUERY + b"\0\1" if attributes else _QUERY
 
 
 def prepare(statement: Statement) -> bytes:

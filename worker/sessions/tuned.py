@@ -11,6 +11,7 @@ from typing import Any
 
 import orjson
 
+from shared.db.pipelining import QUERY_ATTRIBUTES, query_start
 from worker.sessions import packets
 from worker.sessions.cells import UNREADABLE
 from worker.sessions.channel import Reply
@@ -43,8 +44,8 @@ class TunedChannel:
     def __init__(self, connection: Any, prepared: bool) -> None:
         self._connection = connection
         agreed = self._connection.client_flag & self._connection.server_capabilities
-        self._attributes = bool(agreed & packets.QUERY_ATTRIBUTES)
-        self._query_start = packets.query_start(self._attributes)
+        self._attributes = bool(agreed & QUERY_ATTRIBUTES)
+        self._query_start = query_start(self._attributes)
         self._socket = socket.socket(fileno=self._connection.fileno())
         self._socket.setblocking(False)
         self._pipelined = prepared
