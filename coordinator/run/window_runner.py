@@ -100,7 +100,7 @@ class WindowRunner:
     @cached_property
     def _cannot_pipeline(self) -> str | None:
         """Such an address. It is looked for once, so that all windows are alike."""
-        for endpoint in dict.fromkeys(self.target.bulk.endpoints):
+        for endpoint in dict.fromkeys(self.target.bulk.writers):
             if refuses_pipelining(endpoint):
                 self.env.findings.warn(
                     "no_pipelining",
