@@ -150,6 +150,12 @@ class CommandEnded(JournalEvent):
     exit_status: int | None
 
 
+class CoordinatorSlept(JournalEvent):
+    """Recorded as its machine wakes."""
+
+    seconds: Amount
+
+
 class PressureChanged(JournalEvent):
     """All of the pressure, as a command has left it."""
 
@@ -187,6 +193,7 @@ AnyEvent = (
     | WindowClosed
     | OutageBegan
     | OutageEnded
+    | CoordinatorSlept
     | WritesMoved
     | TradeIdsSkipped
     | CommandBegan

@@ -22,6 +22,7 @@ class Column:
     is_figure: bool = False
     width: int = 0  # At the least, so that a changing figure does not move its neighbours.
     gives_way: bool = False  # Is cut short when the columns don't fit.
+    is_extra: bool = False  # Is left out, with those after it, when the columns don't fit.
 
 
 @frozen
@@ -91,6 +92,8 @@ class Sheet(ScrollView, can_focus=True):
             max(column.width, len(column.title), *(cell_len(row.cells[n]) for row in self.rows))
             for n, column in enumerate(self._columns)
         ]
+        while self._columns[len(widths) - 1].is_extra and self._span(widths) >= self.size.width:
+            widths.pop()
         excess = self._span(widths) + 1 - self.size.width
         for n, column in enumerate(self._columns):
             if column.gives_way and excess > 0:
@@ -111,7 +114,7 @@ class Sheet(ScrollView, can_focus=True):
     def _line(self, cells: Sequence[str]) -> str:
         fitted = (
             cell.rjust(width) if column.is_figure else _fitted(cell, width)
-            for cell, column, width in zip(cells, self._columns, self._widths, strict=True)
+            for cell, column, width in zip(cells, self._columns, self._widths, strict=False)
         )
         return f" {GAP.join(fitted)}"
 

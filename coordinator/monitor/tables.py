@@ -1,10 +1,17 @@
 """The rows of the screen's tables. Whatever is in trouble comes first."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from time import monotonic
 
-from coordinator.evidence.snapshot import FleetSnapshot, LeaseView, WindowView, WorkerView
+from coordinator.analysis.slow_workers import distant
+from coordinator.evidence.snapshot import (
+    FleetSnapshot,
+    LeaseView,
+    WindowView,
+    WorkerSpeedView,
+    WorkerView,
+)
 from coordinator.monitor.events import Line
 from coordinator.monitor.sheet import Column, SheetRow
 from coordinator.monitor.words import clock, millis, size
@@ -21,6 +28,10 @@ WORKERS = (
     Column("sess", True),
     Column("leases", True),
     Column("heard", True, 5),
+    Column("trip ms", True, is_extra=True),
+    Column("p99 ms", True, is_extra=True),
+    Column("errors", True, is_extra=True),
+    Column("host CPU", True, is_extra=True),
 )
 LEASES = (
     Column("LEASE", width=9),
@@ -39,8 +50,8 @@ TRANSACTIONS = (
 )
 EVENTS = (Column("AGO", True, 5), Column("EVENT"))
 
-_TONES = {"expelled": "bad", "silent": "warn", "fenced": "bad", "live": ""}
-_URGENCY = {"expelled": 0, "silent": 1, "fenced": 2, "live": 3}
+_TONES = {"expelled": "bad", "silent": "warn", "fenced": "bad", "slow": "warn", "live": ""}
+_URGENCY = {"expelled": 0, "silent": 1, "fenced": 2, "slow": 3, "live": 4}
 
 
 def states_of(snapshot: FleetSnapshot) -> dict[str, str]:
@@ -56,6 +67,9 @@ def states_of(snapshot: FleetSnapshot) -> dict[str, str]:
 
 def worker_rows(snapshot: FleetSnapshot) -> list[SheetRow]:
     states, held = states_of(snapshot), Counter(lease.holder for lease in snapshot.leases)
+    speeds = snapshot.window.workers if snapshot.window else {}
+    slow = distant({id: x.round_trip_ms for id, x in speeds.items() if x.round_trip_ms})
+    states |= {id: "slow" for id in slow if states.get(id) == "live"}
 
     def row(worker: WorkerView) -> SheetRow:
         state = states[worker.id]
@@ -64,10 +78,19 @@ def worker_rows(snapshot: FleetSnapshot) -> list[SheetRow]:
             *(worker.id, state, worker.host, worker.pid),
             *(use if worker.state == "live" else "---"),
             *(held[worker.id], f"{worker.last_heard_s:.1f}s"),
+            *_speed_cells(speeds.get(worker.id)),
         )
         return SheetRow(tuple(map(str, cells)), _TONES.get(state, "quiet"))
 
     return [row(w) for w in sorted(snapshot.workers, key=lambda w: _urgency(states[w.id]))]
+
+
+def _speed_cells(speed: WorkerSpeedView | None) -> Sequence[str]:
+    if not speed:
+        return "----"
+    busy = speed.host_cpu_share
+    host = "-" if busy is None else f"{busy:.0%} of {speed.host_cores}"
+    return millis(speed.round_trip_ms), millis(speed.p99_ms), f"{speed.errors:,}", host
 
 
 def lease_rows(snapshot: FleetSnapshot) -> list[SheetRow]:

@@ -3,6 +3,7 @@
 from coordinator.analysis.causes import blocker_phrase
 from coordinator.analysis.stalls import stall_phrase
 from coordinator.evidence.snapshot import BarView, FleetSnapshot, WindowView
+from coordinator.scenario.model import LONGEST_WINDOW_S
 from shared.base.phrases import counted
 from shared.base.units import SIZE_UNITS
 from shared.workload.transaction_types import DM_ROTATION
@@ -49,7 +50,8 @@ def title(snapshot: FleetSnapshot) -> str:
 def doing(snapshot: FleetSnapshot) -> str:
     if window := snapshot.window:
         number = f"window {window.number}, " if window.number > 1 else ""
-        return number + _PHASES[window.phase]
+        paused = window.paused and phase_time(window)
+        return number + ("paused" if paused else _PHASES[window.phase])
     steps = snapshot.steps
     if steps and steps[-1].seconds is None:
         return str(steps[-1].name).replace("_", " ")
@@ -62,12 +64,13 @@ def doing(snapshot: FleetSnapshot) -> str:
 
 
 def phase_time(window: WindowView) -> tuple[float, float] | None:
-    """Seconds gone, and in all, of the phases that have a set length."""
+    """Seconds gone, and in all, of the warm-up or the window. A window with no set end has 0."""
     if window.phase == "warmup":
         return window.elapsed_s, window.warmup_s
     if window.phase == "measure":
         gone_s = max(0, window.elapsed_s - window.warmup_s)
-        return min(gone_s, window.duration_s), window.duration_s
+        all_s = 0 if window.duration_s == LONGEST_WINDOW_S else window.duration_s
+        return min(gone_s, window.duration_s), all_s
     return None
 
 

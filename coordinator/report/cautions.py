@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from coordinator.analysis.verdict import findings_of, world_findings
-from coordinator.evidence.findings import texts_of
+from coordinator.evidence.findings import Finding, texts_of
 from coordinator.report.evidence import Evidence
 from shared.base.phrases import some
 
@@ -14,6 +14,7 @@ MOST_OF_ONE_KIND = 3
 # In the order shown. A warning of any other code comes between the faults and the conditions.
 _FAULTS = {
     "partial": "Partial",
+    "coordinator_slept": "Coordinator slept",
     "stall": "Stall",
     "driver_saturated": "Driver saturated",
     "rate_not_met": "Rate not met",
@@ -39,6 +40,10 @@ _CONDITIONS = {
 class Caution(NamedTuple):
     title: str
     text: str
+
+
+def title_of(finding: Finding) -> str:
+    return (_FAULTS | _CONDITIONS).get(finding.code, finding.severity.capitalize())
 
 
 def cautions_of(evidence: Evidence) -> list[Caution]:

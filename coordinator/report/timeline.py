@@ -7,6 +7,7 @@ from typing import NamedTuple
 from attrs import Factory, define
 from msgspec import UNSET
 
+from coordinator.analysis.sleeps import sleeps_of
 from coordinator.analysis.stretches import steering_phrase
 from coordinator.evidence.events import (
     Marked,
@@ -105,6 +106,9 @@ def _events(result: WindowResult) -> Iterator[tuple[float | None, str, bool]]:
                 yield second, f"Worker {worker} joined", False
             case PressureChanged() | Marked():
                 yield second, steering_phrase(event), False
+    for sleep in sleeps_of(result):
+        text = f"A gap of {plain(sleep.seconds)} s, while the coordinator's machine slept"
+        yield max(0, sleep.second), text, True
     for command in result.events:
         yield command.second, f"Event: {command.name}", bool(command.problem)
     for stall in result.stalls:

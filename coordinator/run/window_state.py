@@ -1,7 +1,5 @@
 """All that is known of a window, at any moment of it."""
 
-from time import monotonic
-
 from attrs import frozen
 
 from coordinator.evidence.events import AnyEvent, WindowOpened
@@ -13,6 +11,7 @@ from coordinator.run.assignments import Assignments, Load
 from coordinator.run.measurement import Measurement
 from coordinator.run.outages import Outages
 from coordinator.scenario.model import Mode
+from shared.base.clock import monotonic
 from shared.protocol.window import Phase, WindowPlan
 
 STOPPED_EARLY = "stopped_early"
@@ -39,6 +38,7 @@ class WindowState:
     def __init__(self, server: FleetServer, plan: WindowPlan, start: WindowStart) -> None:
         self.plan, self.start = plan, start
         self.planned_s = plan.duration_s
+        self._journal = server.journal
         self.phase = Phase.SETUP
         self.zero_s: float | None = None
         self.failures: list[Finding] = []
@@ -71,6 +71,10 @@ class WindowState:
 
     def elapsed_s(self) -> float | None:
         return None if self.zero_s is None else monotonic() - self.zero_s
+
+    def measuring_at_s(self) -> float | None:
+        """When measurement starts, on the journal's time line."""
+        return None if self.zero_s is None else self._journal.at_s(self.zero_s + self.plan.warmup_s)
 
     def second(self) -> float | None:
         """Now, in seconds from the start of measurement."""

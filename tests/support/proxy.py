@@ -12,9 +12,9 @@ from tests.support.servers import free_port
 
 
 class Proxy:
-    def __init__(self, upstream):
+    def __init__(self, upstream, host="127.0.0.1"):
         self.upstream = upstream
-        self.endpoint = evolve(upstream, port=free_port())
+        self.endpoint = evolve(upstream, host=host, port=free_port())
         self.piece_size = None  # A function that says how many bytes of a reply to pass at once.
         self.requests = []  # All that clients have sent.
         self.upstream_ports = set()  # By which the server knows this proxy's connections.
@@ -22,6 +22,7 @@ class Proxy:
         self.flowing.set()
         self.idle_limit_s = None  # After so long without a request, a client is dropped.
         self.delay_s = 0  # By which each request is held up.
+        self.delayed_host = None  # If only one client's are.
         self._trap = None
         self._sockets = []
         self._lost_replies = set()
@@ -37,7 +38,7 @@ class Proxy:
         self._trap = marker, how
 
     def start(self):
-        self._listener = socket.create_server(("127.0.0.1", self.endpoint.port))
+        self._listener = socket.create_server((self.endpoint.host, self.endpoint.port))
         threading.Thread(target=self._accept, args=[self._listener], daemon=True).start()
         return self
 
@@ -46,7 +47,7 @@ class Proxy:
         if listener := self._listener:
             self._listener = None
             with suppress(OSError):  # Closing alone would not end the wait in accept.
-                socket.create_connection(("127.0.0.1", self.endpoint.port)).close()
+                socket.create_connection((self.endpoint.host, self.endpoint.port)).close()
             listener.close()
         self.flowing.set()
         while self._sockets:
@@ -88,7 +89,7 @@ class Proxy:
                     if how == "never":
                         return
                     break
-                if self.delay_s:
+                if self.delay_s and self.delayed_host in (None, client.getpeername()[0]):
                     time.sleep(self.delay_s)
                 server.sendall(data)
         self.flowing.wait()

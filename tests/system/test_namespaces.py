@@ -19,6 +19,7 @@ from tests.coordinator.guard.evidence import assert_honest
 from tests.deploy.manifests import Manifests, kustomization
 from tests.support.fleets import Running, newest_run, settings
 from tests.support.namespaces import Network
+from tests.support.proxy import Proxy
 from tests.support.s3 import ACCESS_KEY, SECRET_KEY, S3Server
 from tests.support.servers import SqlServer, wait_until
 from tests.support.targets import target_at
@@ -134,6 +135,32 @@ def test_three_workers_on_other_hosts_prepare_and_run_a_world_that_audits_clean(
     assert receipt["topology"]["local_workers"] == 0
     assert all(worker["tokens"] for worker in receipt["workers"])
     assert is_exact(receipt)
+
+
+def test_a_distant_worker_is_named_and_holds_nobody_back(cluster):
+    """20 ms lie between one host and the database."""
+    far = cluster.hosts[1]
+
+    def run_through(proxy):
+        url = f"mysql://tipoc@servers:{proxy.endpoint.port}/{cluster.endpoint.database}"
+        longer = settings(target__url=url, pressure__warmup=2, pressure__duration=6)
+        with cluster.stage("run", "--json", *longer) as stage:
+            return stage.receipt()
+
+    def slow_ones(receipt):
+        return [each["text"] for each in receipt["findings"] if each["code"] == "slow_worker"]
+
+    assert slow_ones(json.loads((newest_run(cluster) / "receipt.json").read_text())) == []
+    with cluster.servers.entered(), Proxy(cluster.endpoint, cluster.servers.address) as proxy:
+        proxy.delay_s, proxy.delayed_host = 0.02, far.address
+        receipt = run_through(proxy)
+    [text] = slow_ones(receipt)
+    assert [host.name in text for host in cluster.hosts] == [False, True, False]
+    workers = {each["host"]: each for each in receipt["workers"]}
+    assert workers[far.name]["round_trip_ms"] > 20
+    assert workers[far.name]["latency_ms"]["p50"] > 20
+    assert workers[far.name]["holding_back_share"] == 0
+    assert all(each["host_cores"] and each["host_cpu_share"] for each in workers.values())
 
 
 def test_partitions_heal(cluster):

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from threading import Lock
-from time import monotonic
+
+from shared.base.clock import monotonic
 
 Callback = Callable[[], None]
 

@@ -1,0 +1,76 @@
+"""One slow worker, against a database that is slow for all."""
+
+from types import SimpleNamespace
+
+import pytest
+from attrs import evolve
+
+from coordinator.analysis.points import Point
+from coordinator.analysis.saturation import judge_driver
+from coordinator.analysis.slow_workers import distant
+from coordinator.run.allocation import shard_quotas
+from coordinator.run.market_balance import MarketBalance
+from tests.coordinator.run.windows import report, result_of, serving
+from tests.support.receipts import window
+
+
+def statuses(*overdue_s, oldest_s=0.0):
+    return {
+        f"w{n}": SimpleNamespace(overdue_s=each, oldest_market_job_s=oldest_s)
+        for n, each in enumerate(overdue_s, 1)
+    }
+
+
+@pytest.mark.parametrize(
+    ("trips_ms", "far"),
+    [
+        ({"w1": 0.2, "w2": 20.3, "w3": 0.3}, {"w2"}),
+        ({"w1": 0.2, "w2": 20.3}, {"w2"}),
+        ({"w1": 0.1, "w2": 2.5, "w3": 0.2}, set()),
+        ({"w1": 20, "w2": 31, "w3": 22}, set()),
+        ({}, set()),
+    ],
+)
+def test_only_an_outlier_is_distant(trips_ms, far):
+    assert distant(trips_ms) == far
+
+
+def test_a_distant_worker_gets_shards_only_if_it_is_alone():
+    assert shard_quotas(12, ["w1", "w2", "w3"], {"w2"}) == {"w1": 6, "w3": 6}
+    assert shard_quotas(12, ["w2"], {"w2"}) == {"w2": 12}
+
+
+@pytest.mark.parametrize(("spare", "extra"), [(100, 6), (3, 3), (0, 0)])
+def test_a_lagging_market_grows_within_the_servers_room(spare, extra):
+    balance = MarketBalance()
+    for second in range(1, 9):
+        added = balance.extra_sessions["w2"]
+        balance.grow(statuses(0, 0.8), {"w1": 2, "w2": 2 + added}, spare - added, second)
+    assert +balance.extra_sessions == ({"w2": extra} if extra else {})
+
+
+@pytest.mark.parametrize(
+    ("seen", "blamed"),
+    [
+        (statuses(0, 1.5), {"w2": 3}),
+        (statuses(0.7, 1.5), {}),
+        (statuses(0, 1.5, oldest_s=2), {}),
+    ],
+)
+def test_a_worker_is_blamed_only_where_the_database_keeps_up(seen, blamed):
+    balance = MarketBalance()
+    for second in range(1, 6):
+        balance.blame(seen, second, measuring=second > 2)
+    assert balance.held_others_s == blamed
+
+
+@pytest.mark.parametrize(("held_s", "saturated"), [(0.4, False), (0.6, True)])
+def test_a_backlog_on_one_worker_saturates_the_driver(tmp_path, held_s, saturated):
+    with serving(tmp_path) as server:
+        report(server, "key", dict.fromkeys(range(10), 0.002))
+        server.activity.assignments.balance.held_others_s["w1"] = held_s
+        [worker] = result_of(server).workers
+    assert (worker.errors, worker.latency_ms.p99) == (0, 2)
+    driver = judge_driver([worker], 0)
+    assert ["on w1 (host)" in reason for reason in driver.reasons] == [True] * saturated
+    assert Point.of(evolve(window(), driver=driver)).saturated is saturated
