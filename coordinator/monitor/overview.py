@@ -31,12 +31,15 @@ def headline(snapshot: FleetSnapshot, width: int, is_live: bool) -> Text:
         (f" {title(snapshot)}  ", "bold"),
         (doing(snapshot), f"bold {palette.GOOD}") if is_live else ("last seen", palette.WARN),
     )
-    time = f"{clock(timed[0])} / {clock(timed[1])}" if timed else clock(snapshot.at_s)
+    time = clock(timed[0] if timed else snapshot.at_s)
+    if timed and timed[1]:
+        time += f" / {clock(timed[1])}"
     name = Text(plain(snapshot.name))
     name.truncate(max(1, width - len(state) - len(time) - 22), overflow="ellipsis")
     line = Text.assemble((" tipoc ", "bold reverse"), " ", name, " ", state, "  ")
     room = max(0, width - line.cell_len - len(time) - 2)
-    return Text.assemble(line, _gauge(*timed, room) if timed else " " * room, f" {time}")
+    gauge = _gauge(*timed, room) if timed and timed[1] else " " * room
+    return Text.assemble(line, gauge, f" {time}")
 
 
 def overview(snapshot: FleetSnapshot, width: int, height: int) -> list[Text]:
