@@ -77,7 +77,8 @@ def prefer_batch_scheduling() -> bool:
 @contextmanager
 def kept_awake() -> Iterator[None]:
     """A Mac falls asleep when nobody touches it, however busy it is."""
-    if sys.platform != "darwin" or not (program := shutil.which("caffeinate")):
+    program = shutil.which("caffeinate") if sys.platform == "darwin" else None
+    if program is None:
         yield
         return
     # With -w it ends with this process, even if that is killed.
