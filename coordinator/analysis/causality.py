@@ -14,6 +14,8 @@ CLOCK_SLACK_MS = 1000  # A worker's run time is off by at most half a renewal's 
 def judge_causality(
     record: WindowRecord, counters: Mapping[WorkloadCounter, Bound], history: TradeHistories
 ) -> list[CheckResult]:
+    if not record.opened.writes:
+        return [_tokens(record, counters)]  # The others are about orders and maintenance.
     return [
         _tokens(record, counters),
         _orders(counters),

@@ -33,6 +33,7 @@ FULL_REDO_LOG = {ServerKind.MARIADB: 0.97, ServerKind.MYSQL: 0.85, ServerKind.TI
 BUSY_HOST = 0.85
 IDLE_HOST = 0.7
 FEW_RUNNING = 1.5
+MOSTLY_THINKING = 0.8  # Of the customer sessions' time.
 
 Causes = Iterator[Diagnosis]
 
@@ -45,8 +46,14 @@ def _session_s(window: WindowResult) -> float:
     return window.concurrency * window.throughput.elapsed_seconds
 
 
+def _is_thinking(window: WindowResult) -> bool:
+    """By the median, since a few hundred pauses say little about their own mean."""
+    think_ms, busy_ms = 1000 * window.think_time_seconds, window.all_transactions.latency_ms.p50
+    return busy_ms is not None and think_ms > MOSTLY_THINKING * (think_ms + busy_ms)
+
+
 def _is_paced(window: WindowResult) -> bool:
-    return bool(window.open_loop and rate_is_met(window.open_loop))
+    return _is_thinking(window) or bool(window.open_loop and rate_is_met(window.open_loop))
 
 
 def _cost(statement: StatementTime) -> str:
@@ -250,6 +257,12 @@ def offered_rate(window: WindowResult) -> Causes:
             "offered_rate",
             f"The database kept up with the {window.open_loop.rate:,g} transactions a second that "
             "were offered. Raise pressure.rate to find its limit.",
+        )
+    elif _is_thinking(window):
+        yield Diagnosis(
+            "offered_rate",
+            f"The sessions spent most of their time in pauses of {window.think_time_seconds:g} s. "
+            "Raise pressure.concurrency or lower pressure.think_time to find the database's limit.",
         )
 
 

@@ -1,5 +1,6 @@
 """What a formal pass asks for, and which settings rule one out before any work is done."""
 
+from coordinator.analysis.departures import planned_departures
 from coordinator.scenario.derived import baseline_kind
 from coordinator.scenario.model import LOAD_DATA, Scenario
 from shared.base.dialect import ServerKind
@@ -59,4 +60,4 @@ def _run_obstacles(scenario: Scenario) -> list[str]:
             f"pressure.rate is {pressure.rate:g} tokens a second; "
             f"one run must reach {MIN_STATEMENT_QPS:,} statements a second."
         )
-    return found
+    return found + [f"{text} One run must be standard." for text in planned_departures(pressure)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from coordinator.analysis.departures import planned_departures
 from coordinator.analysis.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
 from coordinator.analysis.recovery_time import BACK_AT
 from coordinator.evidence.findings import Finding, failure, note, warning
@@ -33,7 +34,7 @@ def required_qps(pressure: PressureSettings, world: World) -> float:
     if pressure.min_statement_qps is not None:
         return pressure.min_statement_qps
     formal = world.size >= MIN_SIZE and pressure.mode == "fixed" and not pressure.rate
-    return MIN_STATEMENT_QPS if formal else 0
+    return MIN_STATEMENT_QPS if formal and not planned_departures(pressure) else 0
 
 
 def findings_of(window: WindowResult) -> list[Finding]:

@@ -7,6 +7,7 @@ from coordinator.attempt.folder import Attempt
 from coordinator.attempt.interrupts import Interrupts
 from coordinator.evidence.findings import Finding, failure, texts_of, warning
 from coordinator.evidence.stage_names import StageName
+from coordinator.scenario.derived import only_reads
 from coordinator.scenario.model import Scenario
 
 
@@ -42,3 +43,9 @@ class Environment:
     console: Console = Factory(Console)
     interrupts: Interrupts = Factory(Interrupts)
     findings: FindingLog = Factory(lambda self: FindingLog(self.console), takes_self=True)
+
+    @property
+    def only_reads(self) -> bool:
+        """Whether this stage writes nothing to the database, nor prepares for a run that does."""
+        is_for_a_run = self.stage == "run" or (self.stage == "init" and self.attempt.attached_to)
+        return bool(is_for_a_run) and only_reads(self.scenario)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from attrs import field, frozen
 
 from coordinator.audit.checks import OFFENDERS_SHOWN, AuditCheck, Offenders
-from coordinator.audit.scope import Scope
-from shared.db.queries import Queryable, Row, query_named
+from coordinator.audit.scope import Scope, hinted_query
+from shared.db.queries import Queryable, Row
 
 
 @frozen
@@ -37,13 +37,13 @@ class Walk:
         sql = f"{', '.join(columns)} FROM {source}"
         if self.totals_by:
             sql = f"{self.totals_by}, {sql} GROUP BY {self.totals_by}"
-        groups = query_named(connection, f"SELECT {sql}")
+        groups = hinted_query(connection, f"SELECT {sql}")
         for check in self.checks:
             if any(group[check.name] for group in groups) and offenders.wants_more(check):
                 sql = f"""
                     SELECT {self.key}, {check.shows} FROM {source} AND ({check.broken})
                     ORDER BY {self.key} LIMIT {OFFENDERS_SHOWN}"""
-                for row in query_named(connection, sql):
+                for row in hinted_query(connection, sql):
                     offenders.add(check, row)
         return groups
 

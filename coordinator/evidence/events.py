@@ -109,6 +109,7 @@ class WindowOpened(JournalEvent):
     # The first release did not record these two: see `counted_windows`.
     windows_before: Count | None = None  # In the whole attempt, so that none can be hidden.
     earlier_windows: Count | None = None  # Those that have changed the world since its baseline.
+    writes: bool = True  # A read-only mix leaves the world as it is.
 
 
 class PhaseBegan(JournalEvent):

@@ -138,6 +138,7 @@ class Deployment:
     statement_form: str
     variables: dict[str, SessionValue]
     isolation: dict[str, str]
+    index_hints: bool = True
 
 
 @define
@@ -295,6 +296,9 @@ class WindowResult(Judged):
     temporal_closeout: Closeout
     audit: list[CheckResult]
     # The first release recorded none of these.
+    standard: bool = True  # It has no departure.
+    departures: list[str] = Factory(list)  # From the standard workload, a sentence each.
+    think_time_seconds: Amount = 0.0
     partial: bool = False  # It was cut short, and has only its first seconds.
     start_check: StartCheck | None = None
     audit_scope: Literal["run", "full"] = "run"

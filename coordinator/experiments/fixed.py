@@ -12,6 +12,7 @@ def describe(scenario: Scenario) -> list[str]:
     pressure = scenario.pressure
     restore = ["Drop the tables, and restore the baseline."] if pressure.restore else []
     pace = f"{pressure.rate:g} tokens a second" if pressure.rate else "full speed"
+    pace = "the pace of their think time" if pressure.think_time else pace
     return [
         *restore,
         f"Run {pressure.concurrency} sessions at {pace}: {pressure.warmup:g} s of warm-up, "

@@ -51,7 +51,9 @@ def require_latencies(stated: WindowResult, bounds: LatencyBounds, transactions:
     given_up = outcomes.errors + outcomes.blocked + outcomes.unknown + outcomes.abandoned
     most = transactions + given_up + late.count
     workers = max(1, len(stated.workers))
-    sessions = stated.concurrency + workers * market_sessions(ceil(stated.concurrency / workers))
+    each = ceil(stated.concurrency / workers)
+    market = market_sessions(each, stated.declared_mix, stated.think_time_seconds)
+    sessions = stated.concurrency + workers * market
     begun_earlier = sessions + workers * MAINTENANCE_SESSIONS if stated.warmup_seconds else 0
     high = max(bounds.highest_ms, late.max_ms or 0)
     slowest = bounds.highest_begun_inside_ms if begun_earlier else bounds.highest_ms

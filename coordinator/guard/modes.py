@@ -5,6 +5,7 @@ from typing import assert_never
 from attrs import evolve
 
 from coordinator.analysis.comparison import judge_comparison, must_share_text, order_of, with_ratios
+from coordinator.analysis.departures import departures_of
 from coordinator.analysis.latency_limits import limit_findings
 from coordinator.analysis.points import Point
 from coordinator.analysis.search import judge_ceiling, judge_ramp
@@ -30,7 +31,7 @@ from coordinator.guard.root import Root
 from coordinator.guard.windows import WindowEvidence
 from coordinator.scenario.derived import pressures
 from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario
-from shared.workload.deck import DECK_TYPES, STANDARD_MIX
+from shared.workload.deck import DECK_TYPES
 
 _PLAN = "the run's scenario"
 _SEARCH = "the search"
@@ -71,7 +72,12 @@ def _require_window(
     require_same("pressure.duration", stated.throughput.elapsed_seconds, pressure.duration, _PLAN)
     profile = stated.workload_profile.name
     require_same("pressure.workload_profile", profile, pressure.workload_profile, _PLAN)
-    require(stated.declared_mix == STANDARD_MIX, f"Its deck is not that of {_PLAN}.")
+    require(stated.declared_mix == pressure.declared_mix, f"Its deck is not that of {_PLAN}.")
+    require_same("think_time_seconds", stated.think_time_seconds, pressure.think_time, _PLAN)
+    require_same("index_hints", stated.topology.index_hints, pressure.index_hints, _PLAN)
+    due = departures_of(stated)  # Another build may word them differently.
+    require_same("standard", stated.standard, not due, _PLAN)
+    require_same("The number of departures", len(stated.departures), len(due), _PLAN)
 
 
 def _require_pairs(pairs: list[Pair], plan: CompareSettings) -> None:

@@ -6,7 +6,7 @@ from coordinator.analysis.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_
 from coordinator.analysis.verdict import RULES
 from coordinator.evidence.judgement import GuardCheck
 from coordinator.evidence.load import BrBackup
-from coordinator.evidence.receipt import CLEANUP
+from coordinator.evidence.receipt import CLEANUP, JOURNAL
 from coordinator.guard import load
 from coordinator.guard.checks import Unsound, check, require
 from coordinator.guard.root import Root
@@ -14,7 +14,6 @@ from coordinator.guard.runs import CheckedRun
 from coordinator.scenario.model import IMPORT_INTO
 from shared.base.units import format_size
 from shared.object_store.model import S3_SCHEME
-from shared.workload.deck import STANDARD_MIX
 from shared.workload.profiles import CANONICAL
 
 
@@ -44,12 +43,12 @@ def _qualifies(root: Root, run: CheckedRun) -> str:
     [window] = run.windows
     stated = window.stated
     profile, server = stated.workload_profile.name, stated.server.kind
-    untouched = not (window.windows_before or stated.evolved)
+    untouched = window.windows_before == _read_only_before(root, run) and not stated.evolved
     faults = {
         f"lasted {window.duration_s:g} s": window.duration_s < MIN_DURATION_S,
         f"had the profile {profile}": profile != CANONICAL,
         "was judged by another release's rules": run.rules != RULES,
-        "had another mix": stated.declared_mix != STANDARD_MIX,
+        "departed from the standard workload": not stated.standard,
         "had an outage": bool(stated.outages),
         "lost a worker": bool(stated.leases.lost_workers),
         "had a stall": bool(stated.stalls),
@@ -62,6 +61,12 @@ def _qualifies(root: Root, run: CheckedRun) -> str:
         f"{run.name} made {window.qps:,.1f} statements a second with none rejected, but {found}.",
     )
     return run.name
+
+
+def _read_only_before(root: Root, run: CheckedRun) -> int:
+    """The windows of earlier runs that left the world as it was."""
+    earlier = (x for x in root.runs[: root.runs.index(run.name)] if root.has(f"{x}/{JOURNAL}"))
+    return sum(not each.opened.writes for x in earlier for each in root.journal(x).windows)
 
 
 def _rank(root: Root, run: CheckedRun) -> tuple[bool, bool, float]:
@@ -148,7 +153,10 @@ def _the_run(root: Root, runs: list[CheckedRun], best: CheckedRun | None) -> Che
     if best:
         return best
     reasons = [check("", _qualifies, root, run).detail for run in runs[-3:]]
-    wanted = f"No canonical, fixed run of {MIN_DURATION_S} s on the prepared or restored world."
+    wanted = (
+        f"No standard, canonical, fixed run of {MIN_DURATION_S} s on the prepared or restored "
+        "world."
+    )
     raise Unsound(wanted, *reasons)
 
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from attrs import Factory, define
 
+from coordinator.analysis.departures import distinct_departures
 from coordinator.analysis.verdict import LOST_COMMITS, RULES, durability_sentence, findings_of
 from coordinator.evidence.experiments import CompareRun, RunResult, windows_of
 from coordinator.evidence.findings import Finding, note
@@ -89,6 +90,9 @@ def _read(root: Root, run: CheckedRun) -> str:
     scenario = _planned_scenario(root, run.name, receipt.start)
     run.windows = _windows(root, run.name, receipt.result)
     modes.require_as_planned(receipt.result, scenario)
+    if departures := " ".join(distinct_departures(each.stated for each in run.windows)):
+        text = f"It departs from the standard workload, so it is never formal. {departures}"
+        run.notes.append(note("not_standard", text))
     run.outcome = "passed" if header.claims_pass else "too_slow" if stands else "failed"
     return f"A {run.mode} run of {counted(len(run.windows), 'window')}, as its manifest planned."
 

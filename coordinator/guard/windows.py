@@ -29,6 +29,7 @@ from shared.world.scale import World
 
 _JOURNAL = "the journal"
 _ROUNDING = 0.01  # Of the times in the journal.
+_FOR_WRITING = (LeaseKind.TRADE_IDS, LeaseKind.DM_STEP, LeaseKind.TRADE_CLEANUP)
 
 
 @frozen
@@ -140,6 +141,11 @@ def leases(window: WindowEvidence) -> str:
         found = account if account.leases else None
         require_same(f"The account of {kind}", stated.kinds.get(kind), found, _JOURNAL)
     _require_faults_owned(window)
+    require_same("Whether it writes", window.stated.declared_mix.writes, opened.writes, _JOURNAL)
+    require(
+        opened.writes or not any(record.accounts[kind].leases for kind in _FOR_WRITING),
+        "Its mix is read-only, and the journal has leases for writing.",
+    )
     tokens = record.accounts[LeaseKind.CE_TOKENS]
     outside = window.stated.outcomes.outside_window
     served = sum(window.seconds.by_type[kind] + outside[kind] for kind in DECK_TYPES)
@@ -183,6 +189,8 @@ def causality(window: WindowEvidence) -> str:
     counters = {each: closeout.facts[each] for each in WorkloadCounter if each in closeout.facts}
     rules = judge_causality(window.record, counters, closeout.history)
     require_passed("causality rule", rules, ())
+    if not window.record.opened.writes:
+        return "Each token was consumed before its transaction. A read-only mix has no other rule."
     return f"All {len(rules)} rules hold, with Data-Maintenance in order and Trade-Cleanup last."
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from attrs import define
 
+from coordinator.analysis.departures import distinct_departures
 from coordinator.evidence.experiments import CeilingRun, CompareRun, LabelledWindow, Pair
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import TransactionFigures, WindowResult, WorkerFigures
@@ -37,6 +38,20 @@ def featured(evidence: Evidence) -> list[LabelledWindow]:
         return [last[side] for side in sorted(last)]
     at = result.best_step if isinstance(result, CeilingRun) else None
     return ([window for window in windows if window.result is at] or windows)[-1:]
+
+
+def departures_by_side(evidence: Evidence) -> dict[str, list[str]]:
+    """Under "This", or under each side of a comparison that differs from the other."""
+    windows = evidence.windows
+    found = {"This": distinct_departures(each.result for each in windows)}
+    if isinstance(result := evidence.receipt.result, CompareRun):
+        of_a, of_b = (
+            distinct_departures(each.result for each in windows if each.label.endswith(side))
+            for side in "AB"
+        )
+        if of_a != of_b:
+            found = {result.comparison.a_name: of_a, result.comparison.b_name: of_b}
+    return {whose: departures for whose, departures in found.items() if departures}
 
 
 def checks(

@@ -17,6 +17,7 @@ from coordinator.evidence.window import TransactionFigures, WindowResult
 from coordinator.report.causes import show_causes
 from coordinator.report.evidence import Evidence
 from coordinator.report.step_rows import step_rows
+from coordinator.report.summary import departures_by_side
 from coordinator.scenario.model import SIDE_LETTERS
 from shared.base.phrases import counted
 
@@ -27,6 +28,8 @@ def show_summary(console: Console, evidence: Evidence) -> None:
         _show_result(console, receipt.result)
     if receipt.unfinished and receipt.unfinished.measured:
         _show_window(console, receipt.unfinished)
+    for whose, departures in departures_by_side(evidence).items():
+        console.say(f"{whose} is not the standard workload. {' '.join(departures)}", "yellow")
     if evidence.scenario and evidence.scenario.label:
         console.say(f"Label:    {evidence.scenario.label}")
     if receipt.start:

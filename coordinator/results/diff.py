@@ -7,6 +7,7 @@ from statistics import geometric_mean
 from attrs import evolve, frozen
 
 from coordinator.analysis.comparison import judge_unpaired
+from coordinator.analysis.departures import distinct_departures
 from coordinator.analysis.points import flaw_of
 from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import UnpairedComparison
@@ -183,6 +184,9 @@ def _cautions(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Finding]:
         if len({*of_a, *of_b}) > 1:
             text = f"The runs differ in {name}: A has {some(of_a)}, and B has {some(of_b)}."
             yield warning(f"other_{name}", text)
+    for name, side in zip(SIDE_LETTERS, (a, b), strict=True):
+        if departures := " ".join(distinct_departures(each.window for each in side)):
+            yield note("not_standard", f"{name} is not the standard workload. {departures}")
     both = [*a, *b]
     if any(x.window.open_loop and not x.searched_rate for x in both):
         text = "In an open loop, throughput follows pressure.rate. Go by the latencies."

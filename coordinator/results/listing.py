@@ -30,7 +30,8 @@ def cells_of(run: StoredRun) -> tuple[str, ...]:
         _cut(run.label, _WIDEST_LABEL),
         _cut(_server(receipt.start.server.version), _WIDEST_SERVER) if receipt.start else "-",
         format_size(receipt.start.world.size) if receipt.start else "-",
-        receipt.mode or "-",
+        (receipt.mode or "-")
+        + ", not standard" * any(x.result.departures for x in receipt.windows),
         "-".join(map(str, dict.fromkeys(sessions[:1] + sessions[-1:]))) or "-",
         *speed_cells(window),
         receipt.header.status,

@@ -49,6 +49,8 @@ class Row:
     outcome: str | None
     finding: str
     note: str
+    standard: bool | None = None
+    departures: str | None = None
 
 
 def rows_of(run: StoredRun) -> list[Row]:
@@ -92,6 +94,8 @@ def _with_window(row: Row, labelled: LabelledWindow, side: str | None) -> Row:
         sessions=window.concurrency,
         offered_rate=window.open_loop.rate if window.open_loop else None,
         seconds=speed.elapsed_seconds,
+        standard=window.standard,
+        departures=" ".join(window.departures),
     )
     if not speed.elapsed_seconds:  # A rate of 0 would pass for a measurement.
         return row

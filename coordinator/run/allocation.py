@@ -1,6 +1,6 @@
 """How a window's sessions, rate and shards are shared among the workers."""
 
-from shared.protocol.window import MAINTENANCE_SESSIONS, Share, market_sessions
+from shared.protocol.window import MAINTENANCE_SESSIONS, Share, WindowPlan, market_sessions
 
 SHARDS_FOR_A_WORKER = 4  # Enough that those who join later can be given some.
 FEWEST_SHARDS = 8
@@ -14,12 +14,13 @@ def part_of(total: int, place: int, workers: int) -> int:
     return total // workers + (place < total % workers)
 
 
-def allocate(concurrency: int, rate: float | None, workers: int) -> list[Share]:
-    parts = [part_of(concurrency, place, workers) for place in range(workers)]
-    return [
-        Share(part, market_sessions(part), rate and rate * part / concurrency, place, workers)
-        for place, part in enumerate(parts)
-    ]
+def allocate(plan: WindowPlan, concurrency: int, rate: float | None, workers: int) -> list[Share]:
+    def share(place: int) -> Share:
+        part = part_of(concurrency, place, workers)
+        market = market_sessions(part, plan.mix, plan.think_time_s)
+        return Share(part, market, rate and rate * part / concurrency, place, workers)
+
+    return [share(place) for place in range(workers)]
 
 
 def sessions_of(share: Share) -> int:

@@ -69,9 +69,8 @@ class Assignments:
             return
         self._allocated_to = workers
         self.version += 1
-        for assignment, share in zip(
-            assignments, allocate(self._concurrency, self._rate, len(assignments)), strict=True
-        ):
+        shares = allocate(self._plan, self._concurrency, self._rate, len(assignments))
+        for assignment, share in zip(assignments, shares, strict=True):
             member = assignment.member
             # A session on its way out keeps its slot a while, so every rise may take new ones.
             member.slots += max(0, share.customer_sessions - assignment.share.customer_sessions)

@@ -5,6 +5,7 @@ from typing import Literal
 from attrs import evolve, frozen
 
 from coordinator.analysis.causality import judge_causality
+from coordinator.analysis.departures import departures_of
 from coordinator.analysis.profile_evidence import observed_profile
 from coordinator.analysis.recovery_time import with_throughput_back
 from coordinator.analysis.saturation import judge_driver
@@ -124,7 +125,10 @@ def window_result(
         unanswered=[_unanswered(each, plan) for each in totals.silences[:MOST_UNANSWERED]],
         events=conditions.events,
         durability=audit.durability if audit else None,
+        think_time_seconds=plan.think_time_s,
     )
+    departures = departures_of(result)
+    result = evolve(result, standard=not departures, departures=departures)
     # Of a window that never began, there is only one thing to say.
     derived = [x for x in findings_of(result) if window.zero_s or x.severity == "note"]
     found = [*window.failures, *derived]
@@ -160,6 +164,7 @@ def _deployment(window: WindowState, coordinator_host: str) -> Deployment:
         statement_form=prepared_form if sessions.prepared else "text",
         variables=sessions.all_variables,
         isolation={kind.value: isolation_of(kind) for kind in TransactionType},
+        index_hints=sessions.index_hints,
     )
 
 

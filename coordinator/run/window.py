@@ -53,7 +53,9 @@ class WindowActivity(WindowState, Activity):
         self._on_commits = on_commits
         self._fleet_server = server
         self._progressed_s = monotonic()
-        self._next_dm_s = plan.warmup_s
+        self._next_dm_s = plan.warmup_s if plan.mix.writes else math.inf
+        self._deck_size = plan.mix.scaled().deck_size
+        self._has_orders = bool(plan.mix.order_share)
         self._last_dm_step = math.inf
         self._cleanup_failures: Counter[int] = Counter()
 
@@ -176,6 +178,10 @@ class WindowActivity(WindowState, Activity):
         match self.phase:
             case Phase.SETUP:
                 self.zero_s = monotonic() + START_AFTER_S
+            case Phase.DRAIN if not self.plan.mix.writes:
+                self.closed_out = True
+                self._begin(Phase.FINISH)
+                return
             case Phase.DRAIN:
                 self._last_dm_step = cursors[LeaseKind.DM_STEP] + MOST_ROTATIONS * DM_ROTATION
             case Phase.ROTATION:
@@ -229,8 +235,10 @@ class WindowActivity(WindowState, Activity):
         if self.phase is Phase.PRESSURE and elapsed_s < self.plan.end_s:
             if sessions := assignment.share.customer_sessions:
                 # The next range is in hand before the present one runs out.
-                self._top_up(assignment, LeaseKind.CE_TOKENS, 2, TOKEN_BLOCK * min(2 + sessions, 8))
-                self._top_up(assignment, LeaseKind.TRADE_IDS, 2, TRADE_ID_BLOCK)
+                passes = math.ceil(TOKEN_BLOCK * min(2 + sessions, 8) / self._deck_size)
+                self._top_up(assignment, LeaseKind.CE_TOKENS, 2, passes * self._deck_size)
+                if self._has_orders:
+                    self._top_up(assignment, LeaseKind.TRADE_IDS, 2, TRADE_ID_BLOCK)
             if elapsed_s >= self._next_dm_s and self._top_up(assignment, LeaseKind.DM_STEP):
                 self._next_dm_s += DM_EVERY_S
         elif self.phase is Phase.ROTATION and not self.record.rotation_complete:

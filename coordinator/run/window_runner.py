@@ -38,7 +38,6 @@ from shared.base.errors import Failure, Refusal
 from shared.base.phrases import counted
 from shared.db.session_settings import SessionSettings, SessionValue, fit_prepared_limit
 from shared.protocol.window import WindowPlan
-from shared.workload.deck import STANDARD_MIX
 
 KEEP_EVERY_S = 5.0  # How often the figures so far go to disk, for the case of a kill.
 _SHARE_FOR_KEEPING = 0.002  # Of a core. A large fleet's figures are kept less often.
@@ -78,6 +77,8 @@ class WindowRunner:
             pressure.transport,
             pressure.batch_statements,
             pressure.prepared_statements,
+            index_hints=pressure.index_hints,
+            writes=pressure.declared_mix.writes,
         )
         estimate = ResourceEstimate.of(self.env.scenario, pressure.concurrency, self.workers)
         of_server = self.target.variables()
@@ -172,7 +173,7 @@ class WindowRunner:
             number=self._windows,
             world=attempt.world,
             profile=profile_of(pressure, attempt.world),
-            mix=STANDARD_MIX,
+            mix=pressure.declared_mix,
             sessions=sessions,
             tls_files={path: Path(path).read_text() for path in tls_files},
             warmup_s=pressure.warmup,
@@ -182,11 +183,12 @@ class WindowRunner:
             first_trade_id=state.first_trade_id(attempt.world),
             origin_ms=self._world.next_origin_ms(),
             observe=pressure.observe,
+            think_time_s=pressure.think_time,
         )
         start = WindowStart(
             pressure.concurrency,
             pressure.rate,
-            first_token=state.first_token(plan.mix),
+            first_token=state.first_token(plan.mix.scaled()),
             windows_before=state.windows,
             earlier_windows=state.windows_since_baseline,
         )

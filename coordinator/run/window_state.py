@@ -52,6 +52,7 @@ class WindowState:
                 shards=plan.shards,
                 windows_before=start.windows_before,
                 earlier_windows=start.earlier_windows,
+                writes=plan.mix.writes,
             )
         )
         self.record = server.journal.replay.windows[-1]

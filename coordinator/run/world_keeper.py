@@ -19,6 +19,7 @@ from coordinator.run.recovery import cancel_open_trades, end_broken_sessions
 from coordinator.run.window_state import WindowState
 from coordinator.scenario.model import PressureSettings
 from coordinator.targets.target import Target
+from shared.base.errors import Refusal
 from shared.base.phrases import counted
 from shared.protocol.window import WindowPlan
 
@@ -43,6 +44,11 @@ class WorldKeeper:
         env, state = self._env, self.state
         recovery = restored = None
         if broken := state.open_window:
+            if self._target.topology.read_only:
+                raise Refusal(
+                    f"Run {broken.run} did not close out, and a read-only server cannot cancel "
+                    "the trades that it left open. Run once on the server that accepts writes."
+                )
             env.console.say(f"Run {broken.run} did not close out. Settling what it left open.")
             end_broken_sessions(env.attempt.root, self._target, broken)
         if restore:
@@ -69,11 +75,13 @@ class WorldKeeper:
 
     def window_opens(self, plan: WindowPlan) -> None:
         state, ttl_s = self.state, self._env.scenario.fleet.lease_ttl
-        state.open_window, state.totals = OpenWindow(self._run, plan.first_trade_id, ttl_s), None
         state.windows += 1
-        state.windows_since_baseline += 1
-        state.trade_id_blocks += 1
         state.token_streams += 1
+        if plan.mix.writes:
+            state.open_window = OpenWindow(self._run, plan.first_trade_id, ttl_s)
+            state.totals = None
+            state.windows_since_baseline += 1
+            state.trade_id_blocks += 1
         state.latest_ms = plan.origin_ms + int(plan.end_s * 1000)
         self._write()
 
@@ -106,7 +114,8 @@ class WorldKeeper:
             skipped = self.state.skip_past(last_trade_id(connection), self._env.attempt.world)
         if skipped:
             self._journal(TradeIdsSkipped(skipped.start, skipped.stop))
-            self._cancel_open_trades(skipped.start)
+            if not self._target.topology.read_only:
+                self._cancel_open_trades(skipped.start)
             self.state.totals = None
         return bool(skipped)
 

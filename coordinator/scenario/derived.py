@@ -42,6 +42,11 @@ def pressures(scenario: Scenario) -> list[PressureSettings]:
     return [scenario.pressure]
 
 
+def only_reads(scenario: Scenario) -> bool:
+    """Whether a run writes nothing at all."""
+    return not (restores_first(scenario) or scenario.pressure.declared_mix.writes)
+
+
 def sessions_asked(scenario: Scenario) -> int:
     """The most CE sessions that the scenario names. A search with no steps names only its first."""
     if scenario.pressure.steps_sessions:

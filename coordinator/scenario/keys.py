@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from typing import Any
 
 from coordinator.scenario.declaration import declared_keys
-from coordinator.scenario.latency_limits import LIMIT_KEYS, LIMITED, TYPES_CURE, read_one_limit
 from coordinator.scenario.model import Scenario, Variant
+from coordinator.scenario.row_keys import ROW_KEYS, Rows
 from coordinator.scenario.values import Mistake, Reader
 from shared.db.session_settings import SessionValue, variable_problems
 
@@ -41,12 +41,16 @@ TABLES = {
 }
 
 
+def _rows_of(table: str) -> Rows | None:
+    return ROW_KEYS.get(re.sub(r"^compare\.[ab]\.", "", table)) if table in _ALL_KEYS else None
+
+
 def reader_of(key: str) -> Reader | None:
     table, _, name = key.rpartition(".")
     if f"{table}." in _SESSION_TABLES and re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
         return _drivers_own if variable_problems({name: 0}) else _session_value
-    if table in LIMIT_KEYS and name in LIMITED:
-        return read_one_limit
+    if (rows := _rows_of(table)) and name in rows.names:
+        return rows.reader
     return _ALL_KEYS[key].reader if key in _ALL_KEYS else None
 
 
@@ -62,8 +66,8 @@ def cure_for_unknown(key: str) -> str:
         return f"It is a table. Write [{key}], and its keys beneath."
     if key.startswith(tuple(_SESSION_TABLES)):
         return "A variable's name has only letters, digits and underscores."
-    if key.rpartition(".")[0] in LIMIT_KEYS:
-        return TYPES_CURE
+    if rows := _rows_of(key.rpartition(".")[0]):
+        return rows.cure_for(leaf)
     if "password" in leaf:
         return "The password goes in target.url or in TIPOC_DB_PASSWORD."
     if "secret" in leaf or "access_key" in leaf:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from coordinator.scenario import values as read
-from coordinator.scenario.values import Mistake
 from shared.workload.transaction_types import TransactionType
 
 MaxLatency = float | dict[str, float] | None  # In seconds. A lone number is for all transactions.
@@ -20,18 +19,7 @@ read_one_limit = read.duration(1e-6, 3600)
 def read_max_latency(value: Any) -> MaxLatency:
     if not isinstance(value, dict):
         return float(read_one_limit(value))
-    table = {}
-    for name, limit in value.items():
-        if (kind := read.spelling(name)) not in LIMITED:
-            raise Mistake(TYPES_CURE)
-        if kind in table:
-            raise Mistake(f"{kind} is given twice. Keep one.")
-        read.require_short_numbers(limit)
-        try:
-            table[kind] = read_one_limit(limit)
-        except Mistake as mistake:
-            raise Mistake(f"For {kind}: {mistake}") from None
-    return table
+    return dict(read.table_of(LIMITED, read_one_limit, lambda _: TYPES_CURE)(value))
 
 
 def by_type(limit: MaxLatency) -> dict[str, float]:

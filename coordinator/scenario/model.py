@@ -12,9 +12,11 @@ from coordinator.scenario import values as read
 from coordinator.scenario.commands import Command, Flags, read_command, read_flags
 from coordinator.scenario.declaration import Key
 from coordinator.scenario.latency_limits import MaxLatency, read_max_latency
+from coordinator.scenario.mixes import STANDARD, MixChoice, mix_of, read_mix
 from coordinator.scenario.urls import read_urls
 from coordinator.scenario.values import Mistake
 from shared.db.session_settings import SessionValue
+from shared.workload.deck import Mix
 from shared.workload.profiles import CANONICAL, PROFILES, Skew
 
 MOST_SESSIONS = 65536
@@ -155,6 +157,9 @@ class PressureSettings:
     warmup: Annotated[float, Key(read.duration(0, _WEEK_S))] = 30.0
     duration: Annotated[float, Key(read.duration(1, LONGEST_WINDOW_S))] = 180.0
     rate: Annotated[float | None, Key(read.number(0.1, 1e9))] = None
+    think_time: Annotated[float, Key(read.duration(0, 3600))] = 0.0
+    mix: Annotated[MixChoice, Key(read_mix)] = STANDARD
+    index_hints: _Flag = True
     min_statement_qps: Annotated[float | None, Key(read.number(0, 1e15))] = None
     batch_statements: _Flag = True
     prepared_statements: Annotated[bool | None, Key(read.boolean)] = None
@@ -173,6 +178,10 @@ class PressureSettings:
     audit: Annotated[Literal["run", "full"], Key(read.one_of("run", "full"))] = "run"
     observe: _Flag = True
     events: Annotated[tuple[PressureEvent, ...], Key(_events, free_text=True)] = ()
+
+    @property
+    def declared_mix(self) -> Mix:
+        return mix_of(self.mix)
 
     @property
     def searches_rate(self) -> bool:

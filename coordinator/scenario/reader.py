@@ -11,8 +11,8 @@ import attrs
 from coordinator.scenario.commands import Command
 from coordinator.scenario.entries import Entry, read_file, read_options
 from coordinator.scenario.keys import KEYS, PATH_KEYS, SESSION, SIDES, cure_for_unknown, reader_of
-from coordinator.scenario.latency_limits import LIMIT_KEYS, by_type
 from coordinator.scenario.model import PressureEvent, PressureSettings, Scenario, Variant
+from coordinator.scenario.row_keys import with_rows_gathered
 from coordinator.scenario.rules import conflicts, unused_keys
 from coordinator.scenario.values import Mistake, require_short_numbers
 from shared.base.errors import Refusal
@@ -54,6 +54,8 @@ def read_scenario(path: Path | None, *layers: Sequence[Entry]) -> Reading:
     problems, where = [], path or "The scenario"
     for layer in layers:
         seen = set()
+        tables = {entry.key for entry in layer if reader_of(entry.key)}  # They replace rows too.
+        entries = {key: x for key, x in entries.items() if key.rpartition(".")[0] not in tables}
         for entry in layer:
             if entry.key in seen:
                 problems.append(
@@ -84,6 +86,7 @@ def read_scenario(path: Path | None, *layers: Sequence[Entry]) -> Reading:
 
     scenario = _assemble(found)
     misread = entries.keys() - found.keys()
+    misread |= {key.rpartition(".")[0] for key in misread}  # A row stands for its table.
     for keys, cure in conflicts(scenario):
         if not misread.intersection(keys):
             given = [str(entries[key]) for key in keys if key in entries]
@@ -136,13 +139,11 @@ def _settings(kind: Any, found: Mapping[str, Any]) -> Any:
 
 
 def _assemble(found: Mapping[str, Any]) -> Scenario:
+    found = with_rows_gathered(found, {})
     whole = {"size": 0, **found, "target.session": _under(SESSION, found)}
-    for key in LIMIT_KEYS:  # --set may give one row of such a table.
-        if rows := _under(f"{key}.", found):
-            whole[key] = by_type(found.get(key)) | rows
     if found.get("pressure.mode") == "compare":
         for side in SIDES:
-            overrides = _under(side, found)
+            overrides = with_rows_gathered(_under(side, found), found)
             before, name = overrides.pop("before", Command()), overrides.pop("name", "")
             merged = {**found, **overrides}
             pressure = _settings(PressureSettings, _under("pressure.", merged))

@@ -17,7 +17,7 @@ _OF_SESSIONS = ("pressure.concurrency", "pressure.max_concurrency")
 
 
 def conflicts(scenario: Scenario) -> Iterator[Conflict]:
-    for rules in (_target, _socket, _store, _pressure, _fleet):
+    for rules in (_target, _socket, _store, _pressure, _workload, _fleet):
         yield from rules(scenario)
 
 
@@ -96,18 +96,36 @@ def _pressure(scenario: Scenario) -> Iterator[Conflict]:
         yield ("pressure.steps", "pressure.max_concurrency"), cure
     for settings in pressures(scenario):
         if late := [event for event in settings.events if event.at >= settings.duration]:
-            names = ("pressure.events", "pressure.duration")
-            keys = tuple(side + name for side in ("", *SIDES) for name in names)
             yield (
-                keys,
+                _on_any_side("pressure.events", "pressure.duration"),
                 f"An event at {late[0].at:g}s would never come in a window of "
                 f"{settings.duration:g}s. Move it, or lengthen the window.",
             )
         every, length = settings.hotspot.burst_every, settings.hotspot.burst_for
         if PROFILES[settings.workload_profile].skew is Skew.BURSTS and length > every:
-            names = ("pressure.hotspot.burst_for", "pressure.hotspot.burst_every")
-            keys = tuple(side + name for side in ("", *SIDES) for name in names)
+            keys = _on_any_side("pressure.hotspot.burst_for", "pressure.hotspot.burst_every")
             yield keys, f"A burst of {length:g}s cannot come every {every:g}s. Shorten burst_for."
+
+
+def _workload(scenario: Scenario) -> Iterator[Conflict]:
+    for settings in pressures(scenario):
+        mix = settings.declared_mix
+        if not mix.deck_size:
+            cure = "Every weight of pressure.mix is 0. Give some transaction a weight of 1 or more."
+            yield _on_any_side("pressure.mix"), cure
+        elif PROFILES[settings.workload_profile].skew is Skew.RECENT and not mix.order_share:
+            cure = "This profile follows recent orders. Give trade_order a weight in pressure.mix."
+            yield _on_any_side("pressure.workload_profile", "pressure.mix"), cure
+        if settings.think_time and (settings.rate or settings.searches_rate):
+            yield (
+                _on_any_side("pressure.think_time", "pressure.rate", "pressure.search"),
+                "A rate sets when each transaction starts, and so does a think time. "
+                "Leave one of them out.",
+            )
+
+
+def _on_any_side(*names: str) -> tuple[str, ...]:
+    return tuple(side + name for side in ("", *SIDES) for name in names)
 
 
 def _fleet(scenario: Scenario) -> Iterator[Conflict]:

@@ -3,11 +3,12 @@
 import ipaddress
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+from shared.base.redaction import quotable
 from shared.base.units import SIZE_UNITS, format_size
 
 Reader = Callable[[Any], Any]
@@ -178,6 +179,26 @@ def list_of(item: Reader, most: int) -> Reader:
         if len(items) > most:
             raise Mistake(f"It has {len(items)} entries. Give at most {most}.")
         return tuple(map(item, items))
+
+    return read
+
+
+def table_of(names: Collection[str], item: Reader, cure_for: Callable[[str], str]) -> Reader:
+    """For a TOML table. `cure_for` is given a name that is not among `names`."""
+
+    def read(value: dict[str, Any]) -> dict[str, Any]:
+        table = {}
+        for given, each in value.items():
+            if (name := spelling(given)) not in names:
+                raise Mistake(f"{quotable(name, 'One name')} has no place here. {cure_for(name)}")
+            if name in table:
+                raise Mistake(f"{name} is given twice. Keep one.")
+            require_short_numbers(each)
+            try:
+                table[name] = item(each)
+            except Mistake as mistake:
+                raise Mistake(f"For {name}: {mistake}") from None
+        return table
 
     return read
 

@@ -11,8 +11,9 @@ from coordinator.attempt.environment import Environment
 from coordinator.audit.snapshot import take_snapshot
 from coordinator.evidence.manifest import Attachment
 from coordinator.evidence.world_state import WorldState
+from coordinator.scenario.derived import only_reads
 from coordinator.scenario.entries import Entry
-from coordinator.scenario.model import Scenario, TargetSettings
+from coordinator.scenario.model import Scenario
 from coordinator.targets import ownership
 from coordinator.targets.server_probe import probe_servers
 from coordinator.targets.target import Target
@@ -46,11 +47,12 @@ class LoadedTables:
         return [Entry(key, x, _SOURCE, Path.cwd()) for key, x in known.items() if x is not None]
 
 
-def find_tables(settings: TargetSettings) -> LoadedTables:
+def find_tables(scenario: Scenario) -> LoadedTables:
     """Raises Refusal unless the database holds one attempt's tables, all of them and no others."""
-    if not settings.url:
+    if not scenario.target.url:
         raise Refusal("--attach needs target.url: the database that holds the prepared tables.")
-    topology, _ = probe_servers([route.control for route in choose_routes(settings)])
+    endpoints = [route.control for route in choose_routes(scenario.target)]
+    topology, _ = probe_servers(endpoints, writes=not only_reads(scenario))
     endpoint = topology.writers[0]
     where = f"Database {endpoint.database} at {endpoint.address}"
     with connect(endpoint, select_database=False) as connection:

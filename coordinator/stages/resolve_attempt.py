@@ -55,7 +55,7 @@ def _read_attached(
     from coordinator.stages import attach  # It imports much that no other call needs.
 
     any_size = Entry("size", SMALLEST_SIZE, "--attach", Path.cwd())
-    tables = attach.find_tables(read_scenario(file, [any_size], written, options).scenario.target)
+    tables = attach.find_tables(read_scenario(file, [any_size], written, options).scenario)
     given = {entry.key for entry in (*written, *options)}
     if tables.mark.size is None and "size" not in given:
         raise Refusal(

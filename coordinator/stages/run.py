@@ -3,6 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
+from coordinator.analysis.departures import planned_departures
 from coordinator.analysis.profile_evidence import declared_profile
 from coordinator.analysis.verdict import RULES, world_findings
 from coordinator.attempt.environment import Environment
@@ -46,6 +47,7 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     receipt.record(_manifest(env, receipt.folder))
     return [
         *experiment_for(env.scenario.pressure.mode).describe(env.scenario),
+        *dict.fromkeys(x for each in pressures(env.scenario) for x in planned_departures(each)),
         f"Close out, audit, and write the evidence to {receipt.folder}.",
     ]
 

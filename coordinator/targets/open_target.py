@@ -26,7 +26,7 @@ def open_target(env: Environment) -> Iterator[Target]:
             routes: tuple[Route, ...] = (Route(endpoint, endpoint),)
         else:
             routes, require_running = choose_routes(env.scenario.target), lambda: None
-        topology, version = probe_servers([route.control for route in routes])
+        topology, version = probe_servers([x.control for x in routes], writes=not env.only_reads)
         bulk = topology.through(route.bulk for route in routes)
         target = Target(topology, version, private, env.interrupts.seen, bulk, require_running)
         stack.enter_context(
@@ -34,7 +34,7 @@ def open_target(env: Environment) -> Iterator[Target]:
                 lambda: target.topology.writers[0], partial(env.findings.fail, "lock_lost")
             )
         )
-        if len(topology.by_server()) > 1:
+        if len(topology.by_server()) > 1 and not topology.read_only:
             stack.enter_context(PrimaryWatcher(topology, target.move_writes))
         for standby in topology.standbys:
             text = f"{standby.address} is read-only, so it is a standby, and is sent no work."

@@ -109,7 +109,7 @@ def foreign_table_problems(target: Target, attempt: Attempt) -> list[str]:
 
 def admit(env: Environment, target: Target) -> None:
     """Refuse a database in which this stage has no business."""
-    if not env.attempt.attached_to or env.stage != "init":
+    if not (env.only_reads or (env.attempt.attached_to and env.stage == "init")):
         drop_probe_tables(target)
     if env.stage in ("init", "cleanup"):
         return  # One reports strangers among its other problems, and the other steps around them.

@@ -19,7 +19,7 @@ from shared.base.dialect import ServerKind, quote_name
 from shared.base.phrases import some
 from shared.db.connections import error_number, error_text
 from shared.db.endpoint import Endpoint
-from shared.db.queries import query
+from shared.db.queries import NO_SUCH_INDEX, query
 from shared.db.session_settings import SessionValue
 from shared.db.session_setup import UNFIT_SQL_MODES
 from shared.world.catalog import HINTED_INDEXES, TABLES, add_index_sql
@@ -27,8 +27,8 @@ from shared.world.catalog import HINTED_INDEXES, TABLES, add_index_sql
 SHARED_WITHIN_S = 5.0  # For a write at one address to show at the others.
 _DENIED = {1044, 1142, 1143}
 # A server checks the privilege before it finds the table missing, or the columns doubled.
-_FOR_PRESSURE = {
-    "SELECT": "SELECT a FROM {}",
+_FOR_READS = {"SELECT": "SELECT a FROM {}"}
+_FOR_PRESSURE = _FOR_READS | {
     "INSERT": "INSERT INTO {} VALUES (1)",
     "UPDATE": "UPDATE {} SET a = 1",
     "DELETE": "DELETE FROM {}",
@@ -38,7 +38,6 @@ _FOR_LOAD = _FOR_PRESSURE | {
     "ALTER": "ALTER TABLE {} ADD INDEX i (a)",
     "DROP": "DROP TABLE {}",
 }
-_NO_SUCH_INDEX = 1176
 _ONE_DATABASE = "List only front ends of one database, and its read-only standbys."
 
 
@@ -46,18 +45,19 @@ def address_problems(env: Environment, target: Target) -> list[str]:
     """It leaves nothing behind. On an attached world it writes nothing."""
     scenario, attached = env.scenario, env.attempt.attached_to
     loads = not attached and (env.stage != "run" or restores_first(scenario))
+    probes = _FOR_LOAD if loads else _FOR_READS if env.only_reads else _FOR_PRESSURE
     problems: list[str] = []
     for endpoint in dict.fromkeys(target.topology.writers):
         with target.connect_to(endpoint, select_database=False) as connection:
-            found = _privilege_problems(connection, target, _FOR_LOAD if loads else _FOR_PRESSURE)
+            found = _privilege_problems(connection, target, probes)
             found += _infile_problems(connection, scenario, target) if loads else []
         if env.stage != "prepare":
-            found += _session_problems(scenario, target, endpoint)
+            found += _session_problems(scenario, target, endpoint, writes=not env.only_reads)
         problems += (f"{endpoint.address}: {each}" for each in found)
     if not problems:
         problems += _unshared_problems(env, target)
     if not problems and (attached or (env.stage == "run" and not loads)):
-        problems += _table_problems(target)
+        problems += table_problems(target, scenario.pressure.index_hints)
     return problems
 
 
@@ -97,7 +97,9 @@ def _infile_problems(connection: Connection, scenario: Scenario, target: Target)
     ]
 
 
-def _session_problems(scenario: Scenario, target: Target, endpoint: Endpoint) -> list[str]:
+def _session_problems(
+    scenario: Scenario, target: Target, endpoint: Endpoint, *, writes: bool
+) -> list[str]:
     """Set a session up as pressure will. The server is the judge of its variables."""
     compare = scenario.compare
     problems: list[str] = []
@@ -107,7 +109,7 @@ def _session_problems(scenario: Scenario, target: Target, endpoint: Endpoint) ->
             for name, value in variables.items():
                 prefix = "" if scenario.target.session.get(name) == value else side
                 problems += _setting_problems(connection, prefix, name, value)
-            problems += _unfit_session_problems(connection, target.kind)
+            problems += _unfit_session_problems(connection, target.kind, writes)
     return list(dict.fromkeys(problems))
 
 
@@ -123,12 +125,14 @@ def _setting_problems(
         )
 
 
-def _unfit_session_problems(connection: Connection, kind: ServerKind) -> Iterator[str]:
+def _unfit_session_problems(
+    connection: Connection, kind: ServerKind, writes: bool
+) -> Iterator[str]:
     found = _variables(connection, "binlog_format", "log_bin", "sql_log_bin", "sql_mode")
     if modes := sorted(UNFIT_SQL_MODES.intersection(found.get("sql_mode", "").split(","))):
         yield f"target.session.sql_mode: {some(modes)} changes what the SQL means. Leave it out."
     logs = found.get("log_bin") == found.get("sql_log_bin") == "ON" and kind is not ServerKind.TIDB
-    if logs and found.get("binlog_format") == "STATEMENT":
+    if writes and logs and found.get("binlog_format") == "STATEMENT":
         yield (
             "The binary log is on with binlog_format = STATEMENT, so the server would reject every "
             "write at READ COMMITTED (error 1665). Run SET GLOBAL binlog_format = 'ROW'."
@@ -140,7 +144,7 @@ def _unshared_problems(env: Environment, target: Target) -> list[str]:
     writers = list(dict.fromkeys(target.topology.writers))
     if len(writers) == 1 or ownership.foreign_table_problems(target, env.attempt):
         return []  # Such a database is refused, and we write nothing in it.
-    if not env.attempt.attached_to:
+    if not (env.attempt.attached_to or env.only_reads):
         try:
             return _unseen_writes(env, target, writers)
         except MySQLdb.Error as error:
@@ -201,31 +205,35 @@ def _not_showing(
     return list(endpoints)
 
 
-def _table_problems(target: Target) -> list[str]:
+def table_problems(target: Target, index_hints: bool) -> list[str]:
+    """What the tables lack that the SQL names."""
     problems: list[str] = []
     for endpoint in target.topology.primaries.one_for_each_server:
         with target.connect_to(endpoint) as connection:
-            problems += (f"{endpoint.address}: {each}" for each in _unusable(connection))
+            problems += (
+                f"{endpoint.address}: {each}" for each in _unusable(connection, index_hints)
+            )
     return problems
 
 
-def _unusable(connection: Connection) -> Iterator[str]:
+def _unusable(connection: Connection, index_hints: bool) -> Iterator[str]:
     """A hint fails on an index that is hidden, just as on one that was dropped."""
     for table in TABLES.values():
         select = f"SELECT {', '.join(map(quote_name, table.columns))} FROM {quote_name(table.name)}"
         hinted = [x for x in (*table.indexes, *table.late_indexes) if x.name in HINTED_INDEXES]
         hints = {"": "", " FORCE INDEX (PRIMARY)": f"its primary key ({', '.join(table.key)})"}
-        for hint, what in (hints | {f" FORCE INDEX ({x.name})": x.name for x in hinted}).items():
+        hints |= {f" FORCE INDEX ({x.name})": x.name for x in hinted}
+        for hint, what in hints.items() if index_hints else [("", "")]:
             try:
                 query(connection, f"{select}{hint} LIMIT 0")
             except MySQLdb.Error as error:
                 if error_number(error) == ER.BAD_FIELD_ERROR:
                     yield f"Table {table.name} was altered: {error_text(error)}. Put it back."
                     break
-                if error_number(error) != _NO_SUCH_INDEX:
+                if error_number(error) != NO_SUCH_INDEX:
                     raise
                 sql = "".join(f" Run: {add_index_sql(table, x)}" for x in hinted if x.name == what)
                 yield (
                     f"Table {table.name} lacks {what}, an index that tipoc's SQL names, or hides "
-                    f"it. Put it back.{sql}"
+                    f"it. Set pressure.index_hints = false, or put it back.{sql}"
                 )

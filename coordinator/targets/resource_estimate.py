@@ -4,7 +4,7 @@ import math
 
 from attrs import frozen
 
-from coordinator.scenario.derived import expected_workers, most_sessions
+from coordinator.scenario.derived import expected_workers, most_sessions, pressures
 from coordinator.scenario.model import Scenario
 from shared.protocol.window import MAINTENANCE_SESSIONS, market_sessions
 
@@ -41,7 +41,8 @@ class ResourceEstimate:
         ce_sessions = ce_sessions or most_sessions(scenario)
         workers = workers or expected_workers(scenario)
         each = math.ceil(ce_sessions / workers)
-        beside_ce = market_sessions(each) + MAINTENANCE_SESSIONS
+        market = (market_sessions(each, x.declared_mix, x.think_time) for x in pressures(scenario))
+        beside_ce = max(market) + MAINTENANCE_SESSIONS
         sessions = ce_sessions + workers * beside_ce
         return cls(
             sessions,

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 import MySQLdb
+from attrs import evolve
 from MySQLdb.connections import Connection
 
 from shared.base.dialect import ServerKind
@@ -33,7 +34,7 @@ _CURES = {
 }
 
 
-def probe_servers(endpoints: Sequence[Endpoint]) -> tuple[Topology, str]:
+def probe_servers(endpoints: Sequence[Endpoint], *, writes: bool = True) -> tuple[Topology, str]:
     """The topology and the first front end's version, once all of them have answered."""
     addresses, versions, problems = [], [], []
     for endpoint in endpoints:
@@ -50,14 +51,17 @@ def probe_servers(endpoints: Sequence[Endpoint]) -> tuple[Topology, str]:
             f"target.url lists different kinds of server ({', '.join(versions)}). "
             "List only front ends of one cluster."
         )
-    if not problems and all(each.role is Role.STANDBY for each in addresses):
+    read_only = all(each.role is Role.STANDBY for each in addresses)
+    if not problems and read_only and writes:
         problems.append(
             f"No address of target.url accepts writes: {some([x.address for x in endpoints])} "
             "is read-only. Give the primary's address, or turn read_only off."
         )
     if problems:
         raise Refusal(*problems)
-    return Topology(ServerKind.of(versions[0]), tuple(addresses)), versions[0]
+    if read_only:
+        addresses = [evolve(each, role=Role.PRIMARY) for each in addresses]
+    return Topology(ServerKind.of(versions[0]), tuple(addresses), read_only), versions[0]
 
 
 def _identity(connection: Connection, kind: ServerKind) -> str:

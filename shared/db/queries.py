@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 Row = dict[str, Any]  # The server's, by column name.
+NO_SUCH_INDEX = 1176  # A hint names one that the table lacks.
 
 
 class Queryable(Protocol):

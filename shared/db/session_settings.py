@@ -41,6 +41,8 @@ class SessionSettings:
     prepared_statements: bool | None = None
     reply_timeout_s: float = 60.0  # Longer than the servers' default lock wait of 50 s.
     keepalive_s: float = 30.0  # An idle session speaks this often.
+    index_hints: bool = True
+    writes: bool = True  # If not, a read-only server will do.
 
     @property
     def kind(self) -> ServerKind:

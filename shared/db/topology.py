@@ -26,6 +26,7 @@ class Address:
 class Topology:
     kind: ServerKind
     addresses: tuple[Address, ...]
+    read_only: bool = False  # No address accepts writes, and the primaries only serve reads.
 
     @classmethod
     def of_one_server(cls, kind: ServerKind, endpoints: Iterable[Endpoint]) -> Self:

@@ -7,7 +7,7 @@ from attrs import Factory, define, frozen
 
 from shared.db.session_settings import SessionSettings
 from shared.protocol.tallies import Interval, OutageSpell
-from shared.workload.deck import Mix
+from shared.workload.deck import STANDARD_MIX, Mix
 from shared.workload.profiles import ProfilePlan
 from shared.world.scale import World
 
@@ -15,11 +15,20 @@ MAX_ORDERS_IN_A_MESSAGE = 10_000
 OVERDUE_LIMIT_S = 1.0  # Market work later than this holds back new work.
 BEFORE_THE_START_S = -1.0  # The run time given to all that happens during a window's set-up.
 MAINTENANCE_SESSIONS = 1  # For DM, sweeps and Trade-Cleanup.
+_MOST_FOR_A_CUSTOMER = 2  # Market sessions.
+_MARKET_WORK_S = 0.2  # What an order may take of a market session's time, with room to spare.
 
 
-def market_sessions(customer_sessions: int) -> int:
-    """A worker's MEE sessions. Its work is a ninth of the transactions, but they are long."""
-    return max(2, math.ceil(customer_sessions / 2))
+def market_sessions(
+    customer_sessions: int, mix: Mix = STANDARD_MIX, think_time_s: float = 0.0
+) -> int:
+    """A worker's MEE sessions. In the standard mix, its few but long transactions need half."""
+    if not mix.order_share:
+        return 0
+    for_each = min(mix.order_share / STANDARD_MIX.order_share / 2, _MOST_FOR_A_CUSTOMER)
+    if think_time_s:
+        for_each = min(for_each, mix.order_share / think_time_s * _MARKET_WORK_S)
+    return max(2, math.ceil(customer_sessions * for_each))
 
 
 def shard_of(security: int, shards: int) -> int:
@@ -40,7 +49,7 @@ class WindowPlan:
     number: int
     world: World
     profile: ProfilePlan
-    mix: Mix
+    mix: Mix  # As declared. Its scaled form is dealt.
     sessions: SessionSettings
     tls_files: dict[str, str]  # The text of each file that the endpoints name.
     warmup_s: float
@@ -50,6 +59,7 @@ class WindowPlan:
     first_trade_id: int
     origin_ms: int
     observe: bool = False  # Whether statements are timed.
+    think_time_s: float = 0.0  # The mean pause between a customer's transactions.
 
     @property
     def end_s(self) -> float:

@@ -1,7 +1,7 @@
 """The deck: which transaction type a token belongs to, and how far a run's shares may stray."""
 
 from collections.abc import Mapping
-from math import sqrt
+from math import ceil, gcd, sqrt
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -32,6 +32,8 @@ _STANDARD_WEIGHTS: dict[DeckType, int] = {
     TransactionType.TRADE_UPDATE: 20,
 }
 DECK_TYPES = tuple(_STANDARD_WEIGHTS)  # A card is an index into this.
+WRITING_TYPES = (TransactionType.TRADE_ORDER, TransactionType.TRADE_UPDATE)
+_FEWEST_CARDS = sum(_STANDARD_WEIGHTS.values())
 MIX_TOLERANCE = 0.005  # Of the target, either way.
 STANDARD_ERRORS = 4
 _FEW_EXPECTED, _SPARE_COUNT = 10, 2
@@ -50,8 +52,26 @@ class Mix:
     def weight(self, kind: TransactionType) -> int:
         return self.weights.get(kind, 0)
 
+    @property
+    def writes(self) -> bool:
+        return any(map(self.weight, WRITING_TYPES))
+
+    @property
+    def order_share(self) -> float:
+        return self.weight(TransactionType.TRADE_ORDER) / self.deck_size
+
+    def scaled(self) -> "Mix":
+        """The deck to deal: the same shares, in no fewer cards than the standard one has.
+
+        Inputs are drawn and tokens leased a pass at a time, so a tiny deck would starve workers.
+        """
+        common = gcd(*self.weights.values())
+        copies = ceil(_FEWEST_CARDS * common / self.deck_size)
+        return Mix({kind: weight // common * copies for kind, weight in self.weights.items()})
+
 
 STANDARD_MIX = Mix({kind: _STANDARD_WEIGHTS[kind] for kind in DECK_TYPES})
+READ_ONLY_MIX = Mix(STANDARD_MIX.weights | dict.fromkeys(WRITING_TYPES, 0))
 
 
 class InputTarget(NamedTuple):

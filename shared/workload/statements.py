@@ -56,12 +56,18 @@ STATEMENT_IDS: Final[tuple[str, ...]] = (
 COMMIT: Final = "COMMIT"  # It is timed like a statement, and never counted as one.
 OBSERVER: Final = "observer"  # The id of all that tipoc sends only to watch the server.
 
+_HINTS: Final = re.compile(r" FORCE INDEX \(\w+\)| STRAIGHT_JOIN\b")
 _MARK: Final = re.compile(r"/\* tipoc:([a-z0-9_.]+) \*/")
 
 
 def marked(statement_id: str, sql: str) -> str:
     """With its id in front, where a slow log or a process list shows it."""
     return f"/* tipoc:{statement_id} */ {sql}"
+
+
+def without_hints(sql: str) -> str:
+    """With the choice of indexes and of the join order left to the optimizer."""
+    return _HINTS.sub("", sql)
 
 
 def id_in(sql: str) -> str | None:

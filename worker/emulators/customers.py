@@ -43,6 +43,7 @@ class Customers:
         self._most_released = 1
         self._plan, self._end_s, self._lineage = plan, plan.end_s, lineage
         self._tokens, self._trade_ids = tokens, trade_ids
+        self._has_no_orders = not plan.mix.order_share
         self._clock, self._recorder, self._outbox = clock, recorder, outbox
 
     def pace(self, share: Share) -> None:
@@ -80,7 +81,7 @@ class Customers:
         return job
 
     def _draw(self, now_s: float, due_s: float | None) -> Job | None:
-        self.starved = not (self._tokens.left and self._trade_ids.left)
+        self.starved = not (self._tokens.left and (self._trade_ids.left or self._has_no_orders))
         if self.starved:
             return None
         kind, request = self._lineage.request(self._tokens.take(), now_s)

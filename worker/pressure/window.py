@@ -36,6 +36,7 @@ from worker.emulators.market import Market
 from worker.emulators.outbox import Outbox
 from worker.emulators.ranges import LeasedRanges
 from worker.emulators.recorder import Recorder
+from worker.emulators.seats import Seats
 from worker.pressure.outage_log import OutageLog
 from worker.pressure.statement_report import StatementReport
 from worker.sessions.engine import EventKind, Feeder, JobStatus, open_engine
@@ -73,16 +74,23 @@ class _WindowLoop:
         self._clock = clock = RunClock(plan.origin_ms, monotonic())
         self._recorder = recorder = Recorder(plan)
         self._outbox = outbox = Outbox(recorder.counters)
-        self._lineage = lineage = Lineage(plan.world, plan.profile, plan.mix)
+        self._lineage = lineage = Lineage(plan.world, plan.profile, plan.mix.scaled())
         self._tokens = LeasedRanges(LeaseKind.CE_TOKENS, client.finish)
         self._trade_ids = LeasedRanges(LeaseKind.TRADE_IDS, client.finish)
         self._customers = Customers(
             plan, lineage, self._tokens, self._trade_ids, clock, recorder, outbox
         )
-        self._exchange = Exchange(lineage, plan.profile.lineage_seed + number)
+        seed = plan.profile.lineage_seed + number
+        self._seats = None
+        if plan.think_time_s:
+            self._seats = Seats(self._customers, clock, plan.think_time_s, seed + 2**64)
+        self._exchange = Exchange(lineage, seed)
         self._market = Market(self._exchange, plan.shards, clock, recorder, outbox)
         self._maintenance = MaintenanceJobs(lineage, self._market, recorder, client.finish)
         self._engine = open_engine(settings, clock, plan.tag(self._member.key), number)
+        self._customer_lane: Feeder = self._seats or self._customers
+        if plan.think_time_s:
+            self._engine.deal_at_random(self._customer_lane)
         recorder.in_flight = self._engine.in_flight
         self._statements = StatementReport(plan, self._engine)
         if plan.observe:
@@ -99,7 +107,7 @@ class _WindowLoop:
         self._follow_lease()
 
     def run(self) -> None:
-        engine, customers, clock = self._engine, self._customers, self._clock
+        engine, customers, clock = self._engine, self._seats or self._customers, self._clock
         now_s = ticked_s = monotonic()
         while not (self._over or self._closed):
             wait_s = ticked_s + TICK_S - now_s
@@ -200,7 +208,7 @@ class _WindowLoop:
             self._writers = control.writers
             self._engine.use_only(control.writers)
         if before is None or control.share != before.share:
-            self._engine.resize(self._customers, control.share.customer_sessions)
+            self._engine.resize(self._customer_lane, control.share.customer_sessions)
             self._engine.resize(self._market, control.share.market_sessions)
             self._engine.resize(self._maintenance, MAINTENANCE_SESSIONS)
         if self._zero_s is not None:
@@ -211,6 +219,8 @@ class _WindowLoop:
             taker.accept(directive.leases)
         if control.phase is Phase.PRESSURE:
             self._customers.pace(control.share)
+            if self._seats:
+                self._seats.resize(control.share.customer_sessions)
             self._customers.open, self._customers.hold = True, control.hold
         else:
             self._customers.close(self._clock.elapsed_s())
@@ -239,7 +249,7 @@ class _WindowLoop:
 
     def _status(self) -> WindowStatus:
         engine, exchange, recorder = self._engine, self._exchange, self._recorder
-        lanes: list[Feeder] = [self._customers, self._market, self._maintenance]
+        lanes: list[Feeder] = [self._customer_lane, self._market, self._maintenance]
         return WindowStatus(
             number=self._plan.number,
             version=self._version,

@@ -61,7 +61,7 @@ def open_connection(
         on_failure.enter_context(connection)
         if settings.tuned:
             _check_clear_text(connection, endpoint)
-        if proven:
+        if proven and settings.writes:
             _check_writable(connection)
         _take_over(connection, settings, endpoint, name, lost_at)
         for variable, value in settings.all_variables.items():

@@ -5,6 +5,7 @@ from collections.abc import Container
 from contextlib import suppress
 from functools import partial
 from itertools import count, islice
+from random import randrange
 from threading import Thread
 from time import monotonic
 
@@ -18,8 +19,10 @@ from shared.protocol.tallies import Silence
 from shared.workload.statements import STATEMENT_IDS
 from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import EventKind, Feeder, Job, JobStatus, SessionEvent
+from worker.sessions.literals import spelling_for
 from worker.sessions.plain import PlainChannel
 from worker.sessions.session import Lane, Session, SessionContext
+from worker.sessions.statement_timer import StatementTimer
 from worker.sessions.tuned import TunedChannel, warm_up
 
 __all__ = ["Engine", "EventKind", "Feeder", "Job", "JobStatus", "SessionEvent", "open_engine"]
@@ -35,7 +38,8 @@ def open_engine(
         warm_up()
     front_ends = FrontEnds(settings.topology, first_endpoint, clock)
     channel_over = TunedChannel if settings.tuned else PlainChannel
-    return Engine(SessionContext(settings, clock, tag, front_ends, channel_over))
+    timer = StatementTimer(spelling_for(settings.index_hints))
+    return Engine(SessionContext(settings, clock, tag, front_ends, channel_over, timer=timer))
 
 
 class Engine:
@@ -70,6 +74,10 @@ class Engine:
             lane.sessions.append(Session(self._context, lane, slot))
             lane.sessions[-1].connect()
 
+    def deal_at_random(self, feeder: Feeder) -> None:
+        """Of sessions that pause for exponential times, each is as likely to be the next."""
+        self._lane(feeder).at_random = True
+
     def poll(self, timeout_s: float) -> None:
         """One round: offer jobs to idle sessions, wait for something to happen, and advance."""
         context = self._context
@@ -79,6 +87,8 @@ class Engine:
                 for _ in range(len(idle)):
                     if not idle or (job := lane.feeder.next_job()) is None:
                         break
+                    if lane.at_random:
+                        idle.rotate(randrange(len(idle)))
                     idle.popleft().start(job)
         context.loop.run_once(timeout_s)
         if len(context.executions) > _COUNTED_AT_ONCE:
@@ -173,7 +183,7 @@ class Engine:
     def _probe(self, front_end: FrontEnd) -> None:
         answered = False
         with suppress(MySQLdb.Error), connect(front_end.endpoint, read_timeout=5) as connection:
-            answered = not is_read_only(connection)
+            answered = not (self._context.settings.writes and is_read_only(connection))
         self._context.loop.post(partial(self._probed, front_end, answered))
 
     def _probed(self, front_end: FrontEnd, answered: bool) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
-from shared.workload.statements import marked
+from shared.workload.statements import marked, without_hints
 from worker.transactions.statement import PLACEHOLDER, Kind, Statement
 
 EPOCH = datetime(1970, 1, 1)
@@ -87,3 +87,24 @@ def text_form(statement: Statement) -> Callable[..., bytes]:
         return template % (spread(literals) if spread else literals)
 
     return fill
+
+
+class Spelling(NamedTuple):
+    """How a statement is written out: filled in as text, and for preparing."""
+
+    text_form: Callable[[Statement], Callable[..., bytes]]
+    with_markers: Callable[[Statement], str]
+
+
+@cache
+def _unhinted(statement: Statement) -> Statement:
+    sql = without_hints(statement.sql)
+    return Statement(statement.id, sql=sql, expect=statement.expect, reads=statement.reads)
+
+
+HINTED = Spelling(text_form, with_markers)
+_UNHINTED = Spelling(lambda x: text_form(_unhinted(x)), lambda x: with_markers(_unhinted(x)))
+
+
+def spelling_for(index_hints: bool) -> Spelling:
+    return HINTED if index_hints else _UNHINTED

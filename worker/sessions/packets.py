@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from operator import call
 
-from worker.sessions.literals import BARE, Spell, placeholders, with_markers
+from worker.sessions.literals import BARE, Spell, placeholders
 from worker.sessions.replies import LONGEST_PACKET
 from worker.transactions.statement import Kind, Statement
 
@@ -34,8 +34,8 @@ def query_start(attributes: bool) -> bytes:
     return _QUERY + b"\0\1" if attributes else _QUERY
 
 
-def prepare(statement: Statement) -> bytes:
-    return packet(_PREPARE + with_markers(statement).encode())
+def prepare(sql: str) -> bytes:
+    return packet(_PREPARE + sql.encode())
 
 
 def executor(statement: Statement, handle: int, attributes: bool) -> Packer:

@@ -16,14 +16,7 @@ import MySQLdb
 from shared.db.connections import error_number
 from worker.sessions.channel import Reply
 from worker.sessions.faults import fault_of, unbuildable, unreadable
-from worker.sessions.literals import (
-    EPOCH,
-    LITERAL,
-    placeholders,
-    quote,
-    text_form,
-    with_markers,
-)
+from worker.sessions.literals import EPOCH, LITERAL, Spelling, placeholders, quote
 from worker.sessions.loop import Loop
 from worker.transactions.statement import Call, Kind, Statement
 
@@ -50,7 +43,8 @@ _READ: dict[Kind, Callable[[bytes], int | str]] = {
 
 
 class PlainChannel:
-    def __init__(self, connection: Any, prepared: bool) -> None:
+    def __init__(self, connection: Any, prepared: bool, spelling: Spelling) -> None:
+        self._text_form, self._with_markers = spelling
         self._connection = connection
         self._connection.converter = {}  # Cells stay bytes until one is read.
         # The library closes its own descriptor when it fails, and the number is then reused.
@@ -99,7 +93,7 @@ class PlainChannel:
             for statement, _ in calls:
                 if statement not in self._handles and statement.counted:
                     handle = b"s%d" % len(self._handles)
-                    sql = b"PREPARE %s FROM %s" % (handle, quote(with_markers(statement)))
+                    sql = b"PREPARE %s FROM %s" % (handle, quote(self._with_markers(statement)))
                     self._run([(sql, statement, False)])
                     self._handles[statement] = handle
         results = self._run(self._spell(calls))
@@ -114,7 +108,7 @@ class PlainChannel:
                 if handle := self._handles.get(statement):
                     sql = _execute(handle, statement, values, assignments)
                 else:
-                    sql = text_form(statement)(*values)
+                    sql = self._text_form(statement)(*values)
             except Exception as error:
                 raise unbuildable(statement, error) from error
             pieces.append((sql, statement, True))

@@ -21,6 +21,7 @@ from worker.sessions.connect import open_connection
 from worker.sessions.faults import CannotWork, Outage, SetupRejected
 from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import Feeder, Job, JobStatus
+from worker.sessions.literals import Spelling, spelling_for
 from worker.sessions.loop import Loop
 from worker.sessions.statement_timer import StatementTimer
 from worker.sessions.transaction_runner import (
@@ -48,7 +49,7 @@ class SessionContext:
     clock: RunClock
     tag: str
     front_ends: FrontEnds
-    channel_over: Callable[[Connection, bool], Channel]
+    channel_over: Callable[[Connection, bool, Spelling], Channel]
     loop: Loop = Factory(Loop)
     executions: Executed = Factory(list)  # Those that the engine has yet to count.
     timer: StatementTimer = Factory(StatementTimer)
@@ -60,6 +61,7 @@ class Lane:
     feeder: Feeder
     sessions: list["Session"] = Factory(list)
     idle: deque["Session"] = Factory(deque)
+    at_random: bool = False  # Whether any idle session may get the next job, and not the first.
 
 
 class Session:
@@ -282,7 +284,8 @@ class Session:
                 lost_at=lost_at,
                 proven=self._front_end.ever_reached,
             )
-            opened = context.channel_over(connection, context.settings.prepared)
+            spelling = spelling_for(context.settings.index_hints)
+            opened = context.channel_over(connection, context.settings.prepared, spelling)
         except Exception as fault:
             opened = fault
         if not context.loop.post(partial(self._opened, opened)) and not isinstance(

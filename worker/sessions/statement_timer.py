@@ -18,7 +18,7 @@ from attrs import define
 from shared.protocol.latency import Histogram
 from shared.protocol.timings import Timings, coarse_histogram
 from shared.workload.statements import OBSERVER
-from worker.sessions.literals import text_form
+from worker.sessions.literals import HINTED, Spelling
 from worker.transactions.statement import ANY_NUMBER, INT, Call, Statement
 
 MOST_TIMED = 10  # Of one trip's calls. Longer trips repeat a few statements.
@@ -65,7 +65,8 @@ class SampledTrip:
 
 
 class StatementTimer:
-    def __init__(self) -> None:
+    def __init__(self, spelling: Spelling = HINTED) -> None:
+        self._text_form = spelling.text_form
         self.measuring = False
         self.commits_s: list[float] = []
         self._server_refuses = False
@@ -149,5 +150,5 @@ class StatementTimer:
             self._fastest_s,
             self._trips,
             self._selects,
-            {each.id: text_form(each)(*values).decode() for each, values in examples.items()},
+            {x.id: self._text_form(x)(*values).decode() for x, values in examples.items()},
         )

@@ -15,7 +15,7 @@ from worker.sessions import packets
 from worker.sessions.cells import UNREADABLE
 from worker.sessions.channel import Reply
 from worker.sessions.faults import Outage, fault_of, unbuildable, unreadable
-from worker.sessions.literals import text_form
+from worker.sessions.literals import Spelling
 from worker.sessions.loop import Loop
 from worker.sessions.replies import (
     BINARY_REPLY,
@@ -40,8 +40,8 @@ def warm_up() -> None:
 
 
 class TunedChannel:
-    def __init__(self, connection: Any, prepared: bool) -> None:
-        self._connection = connection
+    def __init__(self, connection: Any, prepared: bool, spelling: Spelling) -> None:
+        self._connection, self._spelling = connection, spelling
         agreed = self._connection.client_flag & self._connection.server_capabilities
         self._attributes = bool(agreed & packets.QUERY_ATTRIBUTES)
         self._query_start = packets.query_start(self._attributes)
@@ -95,7 +95,7 @@ class TunedChannel:
         """Make the form of a statement that goes as text. False if it must be prepared."""
         if self._pipelined and statement.counted:
             return False
-        text, start = text_form(statement), self._query_start
+        text, start = self._spelling.text_form(statement), self._query_start
 
         def alone(*values: int | str) -> bytes:
             return packets.packet(start + text(*values))
@@ -109,7 +109,8 @@ class TunedChannel:
         self._preparing = statement
         plan = expectation(PREPARE_REPLY, statement.reads, len(self._layouts))
         self._layouts += bytes(len(statement.reads))
-        self._transmit(packets.prepare(statement) + packets.PING, plan + _PONG)
+        sql = self._spelling.with_markers(statement)
+        self._transmit(packets.prepare(sql) + packets.PING, plan + _PONG)
 
     def _prepared(self, statement: Statement, handle: int) -> None:
         layouts_at = len(self._layouts) - len(statement.reads)

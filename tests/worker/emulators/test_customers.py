@@ -7,6 +7,7 @@ import pytest
 
 from shared.protocol.window import Share
 from shared.workload.counters import WorkloadCounter
+from shared.workload.deck import STANDARD_MIX
 from shared.workload.transaction_types import TransactionType
 from worker.emulators.customers import Customers
 
@@ -16,7 +17,7 @@ class Paced:
         self.now_s, self.counters = 0.0, Counter()
         plenty = SimpleNamespace(left=1, take=lambda: 0)
         self.customers = Customers(
-            plan=SimpleNamespace(warmup_s=warmup_s, end_s=end_s),
+            plan=SimpleNamespace(warmup_s=warmup_s, end_s=end_s, mix=STANDARD_MIX),
             lineage=SimpleNamespace(
                 request=lambda token, now_s: (TransactionType.TRADE_STATUS, None)
             ),
