@@ -30,6 +30,8 @@ def _load_obstacles(scenario: Scenario, kind: ServerKind | None) -> list[str]:
         found.append(f"size is {format_size(scenario.size)}, under {format_size(MIN_SIZE)}.")
     if not scenario.object_store.uri:
         found.append("object_store.uri is not set, so the CSV does not go to S3.")
+    if scenario.schema.table_options or scenario.schema.after_load:
+        found.append("schema.table_options or schema.after_load changes the standard schema.")
     if not scenario.target.url or kind not in (None, ServerKind.TIDB):
         found.append("The target is not TiDB, so there is no IMPORT INTO and no BR.")
         return found

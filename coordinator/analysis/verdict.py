@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from coordinator.analysis.departures import planned_departures
+from coordinator.analysis.departures import MOST_DIFFERENCES_TOLD, planned_departures
 from coordinator.analysis.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
 from coordinator.analysis.recovery_time import BACK_AT
 from coordinator.evidence.findings import Finding, failure, note, warning
@@ -28,6 +28,7 @@ MOST_STALLS_TOLD = 20
 
 TOO_SLOW = "too_slow"  # A run with only this failure is still a true measurement.
 LOST_COMMITS = "lost_commits"
+SCHEMA_CHANGED = "schema_changed"
 
 
 def required_qps(pressure: PressureSettings, world: World) -> float:
@@ -226,6 +227,9 @@ def _outage_sentence(outage: Outage) -> str:
 
 
 def _warnings(window: WindowResult) -> Iterator[Finding]:
+    if window.schema and window.schema.by_hand:
+        changes = " ".join(window.schema.by_hand[:MOST_DIFFERENCES_TOLD])
+        yield warning(SCHEMA_CHANGED, f"The schema is not as this attempt made it. {changes}")
     if window.driver.saturated:
         yield warning(
             "driver_saturated",

@@ -6,6 +6,7 @@ from typing import ClassVar
 from attrs import Factory, frozen
 from msgspec import UNSET, Struct, UnsetType
 
+from coordinator.evidence.table_schema import RecordedSchema
 from coordinator.evidence.values import Amount, CheckResult, Count, Layout, Sha256, WorldSummary
 from shared.base.dialect import ServerKind
 
@@ -191,6 +192,7 @@ class Load(Struct, frozen=True, kw_only=True, rename={"imported": "import"}):
     statistics: ValidatedStatistics
     audit: list[CheckResult]
     baseline: TakenBaseline
+    schema: RecordedSchema | None = None  # The first release recorded none.
 
     @property
     def rows(self) -> int:
@@ -214,6 +216,7 @@ class LoadSoFar(Struct, kw_only=True, omit_defaults=True, rename={"imported": "i
     statistics: ValidatedStatistics | None = None
     audit: list[CheckResult] | None = None
     baseline: TakenBaseline | None = None
+    schema: RecordedSchema | None = None
 
 
 class RestoreDetail(Struct, frozen=True, kw_only=True, omit_defaults=True):

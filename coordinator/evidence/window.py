@@ -10,6 +10,7 @@ from coordinator.evidence.findings import Judged
 from coordinator.evidence.load import Restore, WorkerIdentity
 from coordinator.evidence.observation import Diagnosis, RoundTrip, ServerActivity, StatementTime
 from coordinator.evidence.profile import ObservedProfile
+from coordinator.evidence.table_schema import WindowSchema
 from coordinator.evidence.values import Amount, CheckResult, Count
 from shared.base.dialect import ServerKind
 from shared.db.session_settings import SessionValue
@@ -299,6 +300,7 @@ class WindowResult(Judged):
     standard: bool = True  # It has no departure.
     departures: list[str] = Factory(list)  # From the standard workload, a sentence each.
     think_time_seconds: Amount = 0.0
+    schema: WindowSchema | None = None
     partial: bool = False  # It was cut short, and has only its first seconds.
     start_check: StartCheck | None = None
     audit_scope: Literal["run", "full"] = "run"

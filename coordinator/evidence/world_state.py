@@ -8,6 +8,7 @@ from attrs import define, frozen
 from coordinator.evidence.codec import decode, fitting, write_parts
 from coordinator.evidence.events import WindowOpened
 from coordinator.evidence.files import Document, read_json
+from coordinator.evidence.table_schema import RecordedSchema
 from coordinator.evidence.values import Count
 from shared.workload.deck import STANDARD_MIX, Mix
 from shared.world.scale import World
@@ -42,6 +43,7 @@ class WorldState:
     open_window: OpenWindow | None = None  # One that has not closed out.
     totals: dict[str, str] | None = None  # Hashes of those that the last stage left, if known.
     damage: Damage | None = None
+    schema: RecordedSchema | None = None  # As the last restore left it.
 
     @classmethod
     def of(cls, document: Document) -> Self:

@@ -10,7 +10,6 @@ from coordinator.evidence.findings import failure, note, with_findings
 from coordinator.evidence.window import WindowResult
 from coordinator.experiments.before import run_before
 from coordinator.experiments.series import take_in, timing
-from coordinator.load.restore import check_baseline
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.record import public_form
@@ -77,7 +76,7 @@ def _variants(scenario: Scenario) -> dict[str, dict[str, object]]:
 def _check(runner: WindowRunner, sides: Mapping[str, Variant]) -> None:
     """Refuse now what would otherwise fail only when its side's turn comes."""
     env = runner.env
-    check_baseline(env, runner.target)
+    runner.require_restorable(sides["a"].schema.after_load)
     if bool(sides["a"].before) != bool(sides["b"].before):
         env.findings.warn(
             "one_sided_command",
@@ -119,4 +118,7 @@ def _trial(runner: WindowRunner, variant: Variant, restore: bool) -> WindowResul
             concurrency = variant.pressure.concurrency
             skipped = SkippedTrial(concurrency=concurrency, restored=False, before=before)
             return with_findings(skipped, [failure("command_failed", before.problem)])
-    return evolve(runner.measure(variant.pressure, variant.session, restore=restore), before=before)
+    window = runner.measure(
+        variant.pressure, variant.session, restore=restore, after_load=variant.schema.after_load
+    )
+    return evolve(window, before=before)

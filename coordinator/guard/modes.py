@@ -20,6 +20,7 @@ from coordinator.evidence.experiments import (
     Ramp,
     RampRun,
     RunResult,
+    windows_of,
 )
 from coordinator.evidence.findings import LATENCY_LIMIT, texts_of
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT, Receipt
@@ -62,6 +63,17 @@ def require_as_planned(result: RunResult, scenario: Scenario) -> None:
             _require_pairs(result.pairs, scenario.compare)
         case _:
             assert_never(result)
+
+
+def require_declared_schema(result: RunResult, scenario: Scenario) -> None:
+    """For an attempt that made its own tables."""
+    sides = {"A": scenario.compare.a, "B": scenario.compare.b}
+    for window in windows_of(result):
+        stated, side = window.result.schema, sides.get(window.label[-1:])
+        options = stated.table_options if stated else None
+        require_same("schema.table_options", options, scenario.schema.table_options or None, _PLAN)
+        for sql in (*scenario.schema.after_load, *(side.schema.after_load if side else ())):
+            require(stated and sql in stated.after_load, f"Its after_load is not that of {_PLAN}.")
 
 
 def _require_window(

@@ -8,6 +8,7 @@ from attrs import frozen
 from coordinator.analysis.causality import judge_causality
 from coordinator.analysis.replay import WindowRecord
 from coordinator.analysis.stalls import stall_phrase
+from coordinator.analysis.table_schema import digest_of, standard_schema
 from coordinator.analysis.verdict import TOO_SLOW, counts_for_mix, durability_sentence, findings_of
 from coordinator.audit.catalog import RUN_CHECK_NAMES
 from coordinator.evidence.findings import texts_of
@@ -25,6 +26,7 @@ from shared.workload.counters import WorkloadCounter
 from shared.workload.deck import DECK_TYPES, judge_mix
 from shared.workload.statements import STATEMENT_IDS
 from shared.workload.transaction_types import TransactionType
+from shared.world.catalog import LAYOUTS
 from shared.world.scale import World
 
 _JOURNAL = "the journal"
@@ -172,6 +174,7 @@ def start(window: WindowEvidence) -> str:
     stated = window.stated
     _, earlier = counted_windows(window.record.opened, window.world)
     require_same("evolved", stated.evolved, bool(earlier), _JOURNAL)
+    _require_schema(window)
     if not stated.restored:
         return f"The world {'had evolved' if earlier else 'was as prepared'}."
     if earlier or not stated.restore or not window.prepared:
@@ -180,6 +183,21 @@ def start(window: WindowEvidence) -> str:
     for name, held in stated.restore.tables.items():
         require_held(name, window.prepared.tables[name], held, "after the restore")
     return "The world was restored, and all its digests matched."
+
+
+def _require_schema(window: WindowEvidence) -> None:
+    stated, prepared = window.stated.schema, window.prepared and window.prepared.schema
+    if not stated:
+        require(not prepared, "It does not record its schema, though prepare did.")
+        return
+    if prepared:
+        ran = stated.after_load[: len(prepared.after_load)]
+        require_same("schema.after_load", ran, prepared.after_load, "prepare.json")
+    if window.of_this_build:
+        is_standard = stated.digest in (digest_of(standard_schema(each)) for each in LAYOUTS)
+        require(
+            is_standard != bool(stated.differences), "schema.differences do not fit its digest."
+        )
 
 
 def causality(window: WindowEvidence) -> str:

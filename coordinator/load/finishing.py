@@ -43,6 +43,12 @@ def add_late_indexes(env: Environment, target: Target, source: Source) -> list[L
     return sorted(evidence, key=lambda entry: entry.table)
 
 
+def late_indexes_of_an_earlier_prepare() -> list[LateIndex]:
+    """schema.after_load has run since, and may have dropped some on purpose."""
+    tables = sorted(LATE_INDEXES.items())
+    return [LateIndex(x.name, x.columns, table, True) for table, each in tables for x in each]
+
+
 def _add_index(connection: Connection, table: str, index: Index) -> None:
     try:
         query(connection, add_index_sql(TABLES[table], index))
@@ -64,9 +70,12 @@ def _columns_of(connection: Connection, table: str, index: Index) -> tuple[str, 
 
 
 def gather_statistics(env: Environment, target: Target, source: Source) -> ValidatedStatistics:
-    statistics = statistics_for(target)
-    _for_each_table(env, target, source, source, "analyze", statistics.analyze)
+    analyze_tables(env, target, source, source)
     return validate_statistics(env, target, source)
+
+
+def analyze_tables(env: Environment, target: Target, source: Source, tables: Iterable[str]) -> None:
+    _for_each_table(env, target, source, tables, "analyze", statistics_for(target).analyze)
 
 
 def validate_statistics(env: Environment, target: Target, source: Source) -> ValidatedStatistics:

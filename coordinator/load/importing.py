@@ -102,7 +102,7 @@ class Importing:
         drop_tables(target, attempt, rejected)
         for table in rejected:
             checkpoints.forget(table)
-        ownership.create_tables(target, attempt)
+        ownership.create_tables(target, attempt, options=self._env.scenario.schema.table_options)
 
         def loaded(source: TableSource, receipt: ImportReceipt) -> None:
             checkpoints.write(source.table, TableState.LOADED, receipt)
@@ -110,7 +110,7 @@ class Importing:
 
         import_tables(self._env, target, [self._tables[t] for t in self.pending()], loaded)
 
-    def verify(self) -> dict[str, LoadedTable]:
+    def verify(self, at: Boundary | None = None) -> dict[str, LoadedTable]:
         """Return each table's evidence. A resumed table is checked too: it may have changed."""
         checkpoints = self._checkpoints
         boundaries = {
@@ -119,6 +119,8 @@ class Importing:
             else Boundary.IMPORT
             for table in self._tables
         }
+        if at:
+            boundaries = dict.fromkeys(boundaries, at)
 
         def record(table: str, matched: bool) -> None:
             state = TableState.IMPORTED if matched else TableState.REJECTED

@@ -2,9 +2,10 @@
 
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.load import ImportReceipt, KeptSource, RestoreDetail, TakenBaseline
+from coordinator.load.after_load import prepared_schema
 from coordinator.load.choices import table_source
 from coordinator.load.dropping import drop_tables
-from coordinator.load.finishing import add_late_indexes, gather_statistics
+from coordinator.load.finishing import add_late_indexes
 from coordinator.load.importing import import_tables
 from coordinator.load.source import Source, objects_of
 from coordinator.load.source_check import check_here, listing_problems, shortened
@@ -45,7 +46,8 @@ class ReloadBaseline:
     def restore(self, taken: TakenBaseline) -> RestoreDetail:
         env, target, source = self._env, self._target, self._source
         drop_tables(target, env.attempt)
-        ownership.create_tables(target, env.attempt)
+        options, definitions = env.scenario.schema.table_options, prepared_schema(env).definitions
+        ownership.create_tables(target, env.attempt, options=options, definitions=definitions)
         imports: dict[str, ImportReceipt] = {}
 
         def record(table: TableSource, receipt: ImportReceipt) -> None:
@@ -54,5 +56,4 @@ class ReloadBaseline:
         tables = [table_source(env, target, *entry) for entry in source.items()]
         import_tables(env, target, tables, record)
         indexes = add_late_indexes(env, target, source)
-        gather_statistics(env, target, source)
         return RestoreDetail(imports=imports, indexes=indexes)

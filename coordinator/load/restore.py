@@ -1,16 +1,19 @@
 """Bringing the prepared world back, and proving that it is back."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from time import monotonic
 
 import msgspec
 
+from coordinator.analysis.table_schema import changes_between
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.files import write_json
 from coordinator.evidence.load import BrBackup, Restore, TakenBaseline
+from coordinator.load.after_load import prepared_schema, run_statements
 from coordinator.load.br_baseline import BrBaseline
-from coordinator.load.finishing import validate_statistics
+from coordinator.load.finishing import analyze_tables, validate_statistics
 from coordinator.load.reload import ReloadBaseline
 from coordinator.load.source import Source, read_source
 from coordinator.load.steps import Steps
@@ -18,6 +21,7 @@ from coordinator.load.table_check import Boundary, check_tables
 from coordinator.scenario.derived import baseline_kind
 from coordinator.targets.baseline import Baseline
 from coordinator.targets.load_sessions import end_leftover_sessions
+from coordinator.targets.table_schema import read_schema
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
 
@@ -43,8 +47,11 @@ def check_baseline(env: Environment, target: Target) -> None:
     baseline_for(env, target, source).check(taken)
 
 
-def restore_baseline(env: Environment, target: Target) -> Restore:
-    """The caller has closed or fenced every pressure session."""
+def restore_baseline(env: Environment, target: Target, further: Sequence[str] = ()) -> Restore:
+    """The caller has closed or fenced every pressure session.
+
+    `further` are statements of schema.after_load beyond those that prepare ran.
+    """
     kind, started_s = baseline_kind(env.scenario), monotonic()
     source, taken = _prepared(env)
     baseline, step = baseline_for(env, target, source), Steps(env.console)
@@ -54,8 +61,10 @@ def restore_baseline(env: Environment, target: Target) -> Restore:
     with step("restore"):
         end_leftover_sessions(target, env.console)
         restored = baseline.restore(taken)
+        _finish_tables(env, target, source, further)
     with step("verify_tables"):
         boundary = Boundary.RELOAD if kind == "reload" else Boundary.RESTORE
+        boundary = Boundary.AFTER_LOAD if further else boundary
         tables = check_tables(env, target, source, dict.fromkeys(source, boundary))
     statistics = validate_statistics(env, target, source)
     _mark(env.attempt).unlink()
@@ -67,6 +76,21 @@ def restore_baseline(env: Environment, target: Target) -> Restore:
         statistics_validated=statistics.validated,
         tables=tables,
     )
+
+
+def _finish_tables(
+    env: Environment, target: Target, source: Source, further: Sequence[str]
+) -> None:
+    """A backup holds the work of prepare's own statements, and the statistics."""
+    if baseline_kind(env.scenario) == "reload":
+        if statements := [*prepared_schema(env).after_load, *further]:
+            run_statements(env, target, statements)
+        analyze_tables(env, target, source, source)
+    elif further:
+        before = read_schema(target)
+        run_statements(env, target, further)
+        changed = {each.table for each in changes_between(before, read_schema(target))}
+        analyze_tables(env, target, source, changed)
 
 
 def _prepared(env: Environment) -> tuple[Source, TakenBaseline]:

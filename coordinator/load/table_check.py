@@ -23,14 +23,15 @@ class Boundary(StrEnum):
     RESUME = "after resume"
     RELOAD = "after restore by reload"
     RESTORE = "after restore"
+    AFTER_LOAD = "after schema.after_load"
 
 
 def methods_at(boundary: Boundary, layout: int) -> tuple[Method, ...]:
     """Stored hashes are believed only where they once were seen to agree with the columns."""
     if layout != HASHED_LAYOUT:
         return (Method.COLUMNS,)
-    fresh_from_csv = boundary in (Boundary.IMPORT, Boundary.RELOAD)
-    return (Method.COLUMNS, Method.STORED) if fresh_from_csv else (Method.STORED,)
+    newly_written = boundary in (Boundary.IMPORT, Boundary.RELOAD, Boundary.AFTER_LOAD)
+    return (Method.COLUMNS, Method.STORED) if newly_written else (Method.STORED,)
 
 
 def check_tables(
@@ -65,6 +66,8 @@ def check_tables(
     with env.console.progress("verify tables", sum(each.bytes for each in tables)) as bar:
         threads = sql_threads(env, target)
         digest_tables(target, attempt.world, tables, threads, bar.advance, judge)
+    if problems and Boundary.AFTER_LOAD in boundaries.values():
+        problems.append("schema.after_load may change no row. Correct it.")
     if problems:
         raise Failure(*problems, f"Everything is kept for inspection. {_CURES[env.stage]}")
     return {table: evidence[table] for table in boundaries}

@@ -22,6 +22,7 @@ _FAULTS = {
     "worker_lost": "Worker lost",
     "market_backlog": "Market behind",
     "other_copy": "Another copy",
+    "schema_changed": "Schema changed",
 }
 _CONDITIONS = {
     "trial_world": "Trial world",

@@ -13,6 +13,7 @@ from coordinator.analysis.stalls import StallFinder
 from coordinator.analysis.verdict import findings_of
 from coordinator.evidence.findings import with_findings
 from coordinator.evidence.load import Restore
+from coordinator.evidence.table_schema import WindowSchema
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import (
     Closeout,
@@ -58,6 +59,7 @@ class Conditions:
     lease_ttl_s: float
     journal_problems: list[str]
     dropped_messages: dict[str, int]
+    schema: WindowSchema | None = None
 
 
 @frozen
@@ -126,6 +128,7 @@ def window_result(
         events=conditions.events,
         durability=audit.durability if audit else None,
         think_time_seconds=plan.think_time_s,
+        schema=conditions.schema,
     )
     departures = departures_of(result)
     result = evolve(result, standard=not departures, departures=departures)

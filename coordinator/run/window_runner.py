@@ -3,7 +3,7 @@
 import math
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from coordinator.audit.snapshot import Snapshot
 from coordinator.evidence.side_files import HISTOGRAMS
 from coordinator.evidence.window import WindowResult
 from coordinator.fleet.fleet import TICK_S, Fleet
+from coordinator.load.restore import check_baseline
 from coordinator.observe.plans import PlanKeeper
 from coordinator.run.allocation import shard_count
 from coordinator.run.auditing import audit_whole_world, audit_window, merged_checks, patiently
@@ -69,6 +70,11 @@ class WindowRunner:
     def close(self) -> None:
         self._files.close()
 
+    def require_restorable(self, after_load: Sequence[str]) -> None:
+        """Raises Refusal, and changes nothing."""
+        check_baseline(self.env, self.target)
+        self._world.schema.require_restorable(after_load)
+
     def session_settings(self, pressure: PressureSettings, variables: Variables) -> SessionSettings:
         """Raises Refusal if the server can't hold the prepared statements that are asked for."""
         settings = SessionSettings(
@@ -89,22 +95,32 @@ class WindowRunner:
         return fit_prepared_limit(settings, estimate.sessions, prepared_limit(self.target))
 
     def measure(
-        self, pressure: PressureSettings, variables: Variables, *, restore: bool
+        self,
+        pressure: PressureSettings,
+        variables: Variables,
+        *,
+        restore: bool,
+        after_load: Sequence[str] = (),
     ) -> WindowResult:
-        """One audited window."""
+        """One audited window. `after_load` is a side's own, in a comparison."""
         try:
-            return self._measure(pressure, variables, restore)
+            return self._measure(pressure, variables, restore, after_load)
         except Refusal as refusal:
-            if self.changed:  # A refusal would take away the run's folder, and all that it shows.
+            # A refusal would take away the run's folder, and all that it shows.
+            if self.changed or self._world.has_restored:
                 raise Failure(*refusal.problems, code=refusal.code) from refusal
             raise
 
     def _measure(
-        self, pressure: PressureSettings, variables: Variables, restore: bool
+        self,
+        pressure: PressureSettings,
+        variables: Variables,
+        restore: bool,
+        after_load: Sequence[str],
     ) -> WindowResult:
         env, target, fleet = self.env, self.target, self._fleet
         sessions = self.session_settings(pressure, variables)
-        ready = self._world.make_ready(pressure, restore)
+        ready = self._world.make_ready(pressure, restore, after_load)
         self.changed = True
         server, server_topology = target.server(fleet.workers()), target.topology.primaries
         with (
@@ -125,6 +141,7 @@ class WindowRunner:
                         restore=ready.restore,
                         recovery=ready.recovery,
                         start_check=ready.check,
+                        schema=ready.schema,
                         audit_scope=pressure.audit,
                         events=events.results,
                         server=server,

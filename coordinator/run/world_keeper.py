@@ -1,7 +1,7 @@
 """Makes the world ready for each window, and records what the window did to it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from attrs import frozen
 
@@ -9,6 +9,7 @@ from coordinator.attempt.environment import Environment
 from coordinator.audit.snapshot import Snapshot, last_trade_id, take_snapshot
 from coordinator.evidence.events import AnyEvent, TradeIdsSkipped
 from coordinator.evidence.load import Restore
+from coordinator.evidence.table_schema import WindowSchema
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import Recovery, StartCheck
 from coordinator.evidence.world_state import OpenWindow, WorldState
@@ -16,8 +17,10 @@ from coordinator.load.restore import restore_baseline
 from coordinator.run.auditing import audit_whole_world
 from coordinator.run.damage import damage_of, full_audit_failure, require_same_totals
 from coordinator.run.recovery import cancel_open_trades, end_broken_sessions
+from coordinator.run.schema_keeper import SchemaKeeper
 from coordinator.run.window_state import WindowState
 from coordinator.scenario.model import PressureSettings
+from coordinator.targets.rehearsal import table_problems
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
 from shared.base.phrases import counted
@@ -30,6 +33,7 @@ class ReadyWorld:
     recovery: Recovery | None
     check: StartCheck
     snapshot: Snapshot
+    schema: WindowSchema
 
 
 class WorldKeeper:
@@ -38,11 +42,19 @@ class WorldKeeper:
     ) -> None:
         self.state = WorldState.read(env.attempt.root)
         self._env, self._target, self._run, self._journal = env, target, run, journal
-        self._has_audited_whole = False
+        self.schema = SchemaKeeper(env, target, self.state)
+        self.has_restored = self._has_audited_whole = False
 
-    def make_ready(self, pressure: PressureSettings, restore: bool) -> ReadyWorld:
+    def make_ready(
+        self, pressure: PressureSettings, restore: bool, after_load: Sequence[str]
+    ) -> ReadyWorld:
+        """`after_load` is a side's own, in a comparison."""
         env, state = self._env, self.state
         recovery = restored = None
+        if restore:
+            self.schema.require_restorable(after_load)
+        else:
+            self.schema.require_in_effect()
         if broken := state.open_window:
             if self._target.topology.read_only:
                 raise Refusal(
@@ -52,7 +64,10 @@ class WorldKeeper:
             env.console.say(f"Run {broken.run} did not close out. Settling what it left open.")
             end_broken_sessions(env.attempt.root, self._target, broken)
         if restore:
-            restored = restore_baseline(env, self._target)
+            further = self.schema.further_statements(after_load)
+            restored = restore_baseline(env, self._target, further)
+            self.has_restored = True
+            self.schema.restored(after_load)
             state.windows_since_baseline = state.token_streams = 0
             state.damage = state.totals = None
         elif broken:
@@ -61,14 +76,19 @@ class WorldKeeper:
         if restore or broken or skipped:
             state.open_window = None
             self._write()
+        if restore and (problems := table_problems(self._target, pressure.index_hints)):
+            raise Refusal(*problems)
         snapshot = take_snapshot(self._target, env.attempt.world)
-        check = "restored" if restore else self._check(snapshot, pressure.audit == "full")
+        check: StartCheck = (
+            "restored" if restore else self._check(snapshot, pressure.audit == "full")
+        )
         if earlier := state.windows_since_baseline:
             env.console.say(
                 f"This world has evolved: {counted(earlier, 'earlier window')} traded in it since "
                 "the baseline."
             )
-        return ReadyWorld(restored, recovery, "other_copy" if skipped else check, snapshot)
+        check = "other_copy" if skipped else check
+        return ReadyWorld(restored, recovery, check, snapshot, self.schema.read())
 
     def next_origin_ms(self) -> int:
         return max(time.time_ns() // 10**6, self.state.latest_ms + 1000)

@@ -13,6 +13,7 @@ from coordinator.scenario.commands import Command, Flags, read_command, read_fla
 from coordinator.scenario.declaration import Key
 from coordinator.scenario.latency_limits import MaxLatency, read_max_latency
 from coordinator.scenario.mixes import STANDARD, MixChoice, mix_of, read_mix
+from coordinator.scenario.schema_keys import TableOptions, read_statements, read_table_options
 from coordinator.scenario.urls import read_urls
 from coordinator.scenario.values import Mistake
 from shared.db.session_settings import SessionValue
@@ -105,6 +106,14 @@ class PrepareSettings:
     global_sort_uri: _S3Uri = None
     import_threads: Annotated[int, Key(read.integer(1, 256))] = 8
     layout_version: Annotated[int, Key(read.integer(1, 2), bound=True)] = 1
+
+
+@frozen
+class SchemaSettings:
+    table_options: Annotated[
+        TableOptions, Key(read_table_options, by_side=False, free_text=True, bound=True)
+    ] = None
+    after_load: Annotated[tuple[str, ...], Key(read_statements, free_text=True)] = ()
 
 
 @frozen
@@ -202,6 +211,7 @@ class Variant:
     before: Annotated[Command, Key(read_command, free_text=True)] = Factory(Command)
     overrides: dict[str, object] = Factory(dict)  # By dotted key, for the evidence.
     name: Annotated[str, Key(read.free_text(64))] = ""
+    schema: SchemaSettings = Factory(SchemaSettings)  # Its own after_load follows the scenario's.
 
 
 class SideNames(NamedTuple):
@@ -253,6 +263,7 @@ class Scenario:
     target: TargetSettings = Factory(TargetSettings)
     object_store: StoreSettings = Factory(StoreSettings)
     prepare: PrepareSettings = Factory(PrepareSettings)
+    schema: SchemaSettings = Factory(SchemaSettings)
     baseline: BaselineSettings = Factory(BaselineSettings)
     pressure: PressureSettings = Factory(PressureSettings)
     compare: CompareSettings = Factory(CompareSettings)

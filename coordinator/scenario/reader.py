@@ -11,7 +11,13 @@ import attrs
 from coordinator.scenario.commands import Command
 from coordinator.scenario.entries import Entry, read_file, read_options
 from coordinator.scenario.keys import KEYS, PATH_KEYS, SESSION, SIDES, cure_for_unknown, reader_of
-from coordinator.scenario.model import PressureEvent, PressureSettings, Scenario, Variant
+from coordinator.scenario.model import (
+    PressureEvent,
+    PressureSettings,
+    Scenario,
+    SchemaSettings,
+    Variant,
+)
 from coordinator.scenario.row_keys import with_rows_gathered
 from coordinator.scenario.rules import conflicts, unused_keys
 from coordinator.scenario.values import Mistake, require_short_numbers
@@ -148,6 +154,7 @@ def _assemble(found: Mapping[str, Any]) -> Scenario:
             merged = {**found, **overrides}
             pressure = _settings(PressureSettings, _under("pressure.", merged))
             session = _under(SESSION, merged)
-            whole[side.rstrip(".")] = Variant(pressure, session, before, overrides, name)
+            schema = _settings(SchemaSettings, _under("schema.", overrides))
+            whole[side.rstrip(".")] = Variant(pressure, session, before, overrides, name, schema)
     scenario: Scenario = _settings(Scenario, whole)
     return scenario

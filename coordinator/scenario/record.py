@@ -28,6 +28,8 @@ def public_form(scenario: Scenario) -> Scenario:
 def bound_values(scenario: Scenario) -> dict[str, str | int | None]:
     urls = scenario.target.url
     values = {name: attrgetter(name)(scenario) for name, key in KEYS.items() if key.bound}
+    if isinstance(options := scenario.schema.table_options, dict):
+        values["schema.table_options"] = json.dumps(options, sort_keys=True) if options else None
     return values | {"the database in target.url": parse_url(urls[0]).database if urls else None}
 
 
@@ -46,10 +48,10 @@ def _shown(key: str, value: Any) -> str:
 
 def require_bound(scenario: Scenario, at_init: Mapping[str, object]) -> None:
     problems = [
-        f"{key} was {_shown(key, at_init[key])} at init, and is {_shown(key, value)} now. "
+        f"{key} was {_shown(key, at_init.get(key))} at init, and is {_shown(key, value)} now. "
         "Put it back, or open a new attempt with `tipoc init`."
         for key, value in bound_values(scenario).items()
-        if not is_stored_as(value, at_init.get(key, value))
+        if not is_stored_as(value, at_init.get(key))
     ]
     if problems:
         raise Refusal(*problems)

@@ -5,8 +5,9 @@ from typing import Any
 
 from attrs import frozen
 
-from coordinator.scenario import latency_limits, mixes
+from coordinator.scenario import latency_limits, mixes, schema_keys
 from coordinator.scenario.values import Reader
+from shared.world.catalog import TABLES
 
 
 @frozen
@@ -26,6 +27,9 @@ _LIMITS = Rows(
 ROW_KEYS = {
     **dict.fromkeys(latency_limits.LIMIT_KEYS, _LIMITS),
     "pressure.mix": Rows(mixes.WEIGHED, mixes.read_weight, mixes.cure_for_type, mixes.weights_of),
+    "schema.table_options": Rows(
+        TABLES, schema_keys.read_sql, schema_keys.cure_for_table, schema_keys.by_table
+    ),
 }
 
 

@@ -17,7 +17,7 @@ _OF_SESSIONS = ("pressure.concurrency", "pressure.max_concurrency")
 
 
 def conflicts(scenario: Scenario) -> Iterator[Conflict]:
-    for rules in (_target, _socket, _store, _pressure, _workload, _fleet):
+    for rules in (_target, _socket, _store, _pressure, _workload, _schema, _fleet):
         yield from rules(scenario)
 
 
@@ -121,6 +121,17 @@ def _workload(scenario: Scenario) -> Iterator[Conflict]:
                 _on_any_side("pressure.think_time", "pressure.rate", "pressure.search"),
                 "A rate sets when each transaction starts, and so does a think time. "
                 "Leave one of them out.",
+            )
+
+
+def _schema(scenario: Scenario) -> Iterator[Conflict]:
+    compare = scenario.compare
+    for prefix, side in zip(SIDES, (compare.a, compare.b), strict=True):
+        if side and side.schema.after_load and compare.restore == "once":
+            yield (
+                (f"{prefix}schema.after_load", "compare.restore"),
+                "Only a restore can take one side's statements away before the other's trial. "
+                'Set compare.restore to "each".',
             )
 
 

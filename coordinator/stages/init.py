@@ -9,6 +9,7 @@ from coordinator.attempt.environment import Environment
 from coordinator.attempt.planner import MOST_OBJECTS, GenerationPlan
 from coordinator.evidence.manifest import BaselinePlan, LoadPlan, Manifest, TargetAtInit
 from coordinator.evidence.values import WorldSummary
+from coordinator.load.dropping import drop_tables
 from coordinator.load.generation import plan_of
 from coordinator.scenario.derived import (
     baseline_kind,
@@ -30,7 +31,7 @@ from coordinator.targets.target import Target
 from coordinator.targets.tidb import preflight as tidb
 from coordinator.targets.tidb.baseline import br_plan
 from shared.base.dialect import ServerKind
-from shared.base.errors import Refusal
+from shared.base.errors import Failure, Refusal
 from shared.base.units import format_size
 from shared.protocol.keys import ListenerKind, given_secret, read_secret
 
@@ -81,9 +82,10 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
                 raise Refusal(*found)
             if not problems:
                 manifest = _manifest(env, plan, target.kind)
-                receipt.record(evolve(manifest, target=_as_found(target)))
+                as_found = _as_found(target)
+                receipt.record(evolve(manifest, target=as_found))
                 receipt.write_ahead()  # So that cleanup can claim the tables, whatever follows.
-                ownership.create_tables(target, env.attempt)
+                _create_tables(env, target, as_found.created_database)
     except Refusal as refusal:
         problems += refusal.problems
     if problems:
@@ -93,6 +95,19 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
     env.console.say(f"Created {len(plan.tables)} tables on {target.description}.")
     for problem in _key_problems(env.scenario.fleet, given=False):
         env.findings.warn("key_missing", f"Before prepare: {problem}")
+
+
+def _create_tables(env: Environment, target: Target, creates_database: bool) -> None:
+    """Only the server can judge the options. If it turns them down, all is put back."""
+    try:
+        ownership.create_tables(target, env.attempt, options=env.scenario.schema.table_options)
+    except Failure as failure:
+        if failure.code != ownership.BAD_TABLE_OPTIONS:
+            raise
+        drop_tables(target, env.attempt)
+        if creates_database:
+            ownership.drop_database_if_empty(target)
+        raise Refusal(*failure.problems, code=failure.code) from failure
 
 
 def _attach(env: Environment, receipt: ReceiptWriter, plan: GenerationPlan) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from attrs import evolve
 
+from coordinator.analysis.table_schema import shortened_sql
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment, FindingLog
 from coordinator.audit.load import audit_load
@@ -14,14 +15,21 @@ from coordinator.evidence.load import DigestMethod, ImportMethod, LoadServer, Lo
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.world_state import WorldState
 from coordinator.fleet.fleet import Fleet, open_fleet
+from coordinator.load.after_load import AfterLoad
 from coordinator.load.choices import uses_global_sort
-from coordinator.load.finishing import LATE_INDEXES, add_late_indexes, gather_statistics
+from coordinator.load.finishing import (
+    LATE_INDEXES,
+    add_late_indexes,
+    gather_statistics,
+    late_indexes_of_an_earlier_prepare,
+)
 from coordinator.load.generation import Generation, plan_of
 from coordinator.load.importing import Importing
 from coordinator.load.restore import baseline_for
 from coordinator.load.source import OBJECTS_FILE, Source, objects_of, table_evidence
 from coordinator.load.source_check import check_under_leases, listing_problems, shortened
 from coordinator.load.steps import Steps
+from coordinator.load.table_check import Boundary
 from coordinator.scenario.derived import baseline_kind
 from coordinator.scenario.record import public_form
 from coordinator.stages.receipt_writer import ReceiptWriter
@@ -52,6 +60,7 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
         f"{source_store(env).uri}, and check them against their receipts.",
         f"Import them, and check the digests of all {len(plan.tables)} tables in the server.",
         f"Add the indexes {', '.join(indexes)}, analyze every table, and audit the world.",
+        *(f"Ahead of the analysis, run: {shortened_sql(x)}" for x in scenario.schema.after_load),
         f"Take a {baseline_kind(scenario)} baseline.",
         "Units and tables that an earlier prepare finished are not done again.",
     ]
@@ -84,6 +93,9 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             load.empty_tables = [name for name, content in source.items() if not content.rows]
         importing = Importing(env, target, source, generation.plan_digest)
         importing.resume()
+        after_load = AfterLoad(env, target)
+        if after_load.rewind(importing.pending()):
+            importing.resume()
         with step("verify_source"):
             read = _verify_source(env.console, fleet, generation, importing.pending())
             load.source = evolve(load.source, verified=True, objects_read_back=read)
@@ -92,7 +104,15 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         with step("verify_tables"):
             load.tables = importing.verify()
         with step("index"):
-            load.indexes = add_late_indexes(env, target, source)
+            if after_load.has_begun:
+                load.indexes = late_indexes_of_an_earlier_prepare()
+            else:
+                load.indexes = add_late_indexes(env, target, source)
+        if env.scenario.schema.after_load:
+            with step("after_load"):
+                after_load.run()
+                load.tables = importing.verify(Boundary.AFTER_LOAD)
+        load.schema = after_load.recorded()
         with step("analyze"):
             load.statistics = gather_statistics(env, target, source)
         with step("audit"):

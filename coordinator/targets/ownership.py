@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 import MySQLdb
@@ -13,14 +13,16 @@ from MySQLdb.constants import ER
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.scenario.derived import restores_first
+from coordinator.scenario.schema_keys import TableOptions, by_table
 from coordinator.targets.last_seen import record_seen
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind, quote_name
-from shared.base.errors import Refusal
-from shared.db.connections import error_number
+from shared.base.errors import Failure, Refusal
+from shared.db.connections import CLIENT_ERRORS, error_number, error_text
 from shared.db.queries import query
 from shared.world.catalog import TABLES, create_table_sql
 
+BAD_TABLE_OPTIONS = "bad_table_options"
 _MARK = re.compile(r"tipoc format \d+ attempt (\w+)(?: size (\d+) seed (\d+))?")
 _PROBE_TABLE = re.compile(r"tipoc_probe_[0-9a-f]{16}")
 
@@ -140,16 +142,50 @@ def create_database(target: Target) -> None:
             query(connection, f"CREATE DATABASE {quote_name(target.database)}")
 
 
-def create_tables(target: Target, attempt: Attempt, names: Iterable[str] = TABLES) -> None:
-    """Create those that are missing, empty and without the late indexes."""
+def create_tables(
+    target: Target,
+    attempt: Attempt,
+    names: Iterable[str] = TABLES,
+    options: TableOptions = None,
+    definitions: Mapping[str, str] | None = None,
+) -> None:
+    """Create those that are missing, empty and without the late indexes, or as in `definitions`."""
     create_database(target)
     record_seen(attempt, target)
     present = owned_tables(target, attempt)
-    with target.connect() as connection:
-        for name in names:
-            if name not in present:
-                sql = create_table_sql(TABLES[name], target.kind, attempt.layout)
-                query(connection, f"{sql} COMMENT='{mark_of(attempt)}'")
+    with target.connect(multi_statements=False) as connection:
+        for name in (name for name in names if name not in present):
+            sql = create_table_sql(TABLES[name], target.kind, attempt.layout)
+            sql += f" COMMENT='{mark_of(attempt)}'"
+            if definitions and name in definitions:
+                query(connection, definitions[name])
+            elif own := by_table(options).get(name):
+                _create_with_options(connection, target.database, name, f"{sql} {own}", attempt)
+            else:
+                query(connection, sql)
+
+
+def _create_with_options(
+    connection: Connection, database: str, name: str, sql: str, attempt: Attempt
+) -> None:
+    try:
+        query(connection, sql)
+    except MySQLdb.Error as error:
+        if error_number(error) in CLIENT_ERRORS:
+            raise
+        raise Failure(
+            f"schema.table_options: the server won't create table {name}: {error_text(error)}. "
+            "Correct the options.",
+            code=BAD_TABLE_OPTIONS,
+        ) from error
+    mark = marks(connection, database).get(name)
+    if not (mark and mark.attempt_id == attempt.id):
+        query(connection, f"DROP TABLE {quote_name(name)}")  # Later, nothing would prove it ours.
+        raise Failure(
+            f"schema.table_options replaces the comment of table {name}, which marks it as this "
+            "attempt's. Leave COMMENT out.",
+            code=BAD_TABLE_OPTIONS,
+        )
 
 
 def drop_database_if_empty(target: Target) -> str | None:

@@ -12,6 +12,7 @@ from shared.db.queries import query
 from shared.db.session_setup import set_up_session
 
 CONNECT_TIMEOUT_S = 10
+CLIENT_ERRORS = range(2000, 3000)  # The connection failed, and not the statement.
 _TLS_ERROR = 2026
 _SSL_MODES = {"off": "DISABLED", "required": "REQUIRED", "verify": "VERIFY_IDENTITY"}
 

@@ -34,8 +34,12 @@ def _names(columns: tuple[str, ...] | list[str]) -> str:
     return ", ".join(map(quote_name, columns))
 
 
-def create_table_sql(table: Table, kind: ServerKind, layout: int) -> str:
-    """It ends in table options, so a caller may append more, such as a COMMENT."""
+def index_definition(index: Index) -> str:
+    return f"KEY {quote_name(index.name)} ({_names(index.columns)})"
+
+
+def table_definitions(table: Table, kind: ServerKind, layout: int) -> list[str]:
+    """Its columns and its keys, without the late indexes."""
     parts = [
         f"{quote_name(name)} {column.sql_type}{'' if column.nullable else ' NOT NULL'}"
         for name, column in table.columns.items()
@@ -48,7 +52,12 @@ def create_table_sql(table: Table, kind: ServerKind, layout: int) -> str:
         ]
     clustered = " /*T![clustered_index] CLUSTERED */" if kind is ServerKind.TIDB else ""
     parts.append(f"PRIMARY KEY ({_names(table.key)}){clustered}")
-    parts += [f"KEY {quote_name(index.name)} ({_names(index.columns)})" for index in table.indexes]
+    return [*parts, *map(index_definition, table.indexes)]
+
+
+def create_table_sql(table: Table, kind: ServerKind, layout: int) -> str:
+    """It ends in table options, so a caller may append more, such as a COMMENT."""
+    parts = table_definitions(table, kind, layout)
     return (
         f"CREATE TABLE {quote_name(table.name)} ({', '.join(parts)}) "
         "ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"

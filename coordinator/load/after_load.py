@@ -1,0 +1,169 @@
+"""`schema.after_load`: the user's statements, and how a prepare resumes among them."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+
+import MySQLdb
+from attrs import evolve, frozen
+from MySQLdb.connections import Connection
+
+from coordinator.analysis.table_schema import (
+    OPTIONS,
+    Schema,
+    changes_between,
+    shortened_sql,
+    standard_schema,
+    with_changes,
+)
+from coordinator.attempt.environment import Environment
+from coordinator.evidence.codec import read_part, write_parts
+from coordinator.evidence.table_schema import RecordedSchema, SchemaChange
+from coordinator.load.dropping import drop_tables
+from coordinator.scenario.schema_keys import by_table
+from coordinator.targets import ownership
+from coordinator.targets.load_sessions import end_leftover_sessions, enlist
+from coordinator.targets.table_schema import definitions_in, read_schema
+from coordinator.targets.target import Target
+from shared.base.dialect import quote_name
+from shared.base.errors import Failure
+from shared.base.phrases import counted, some
+from shared.db.connections import CLIENT_ERRORS, error_number, error_text
+from shared.db.queries import query_named
+from shared.world.catalog import TABLES
+
+AFTER_LOAD_FAILED = "after_load_failed"
+_SETTING = re.compile(r"SET\s+(?!STATEMENT\b)", re.IGNORECASE)
+
+
+def prepared_schema(env: Environment) -> RecordedSchema:
+    """The standard one, for an attempt that has recorded none."""
+    load = env.attempt.load()
+    return (load and load.schema) or RecordedSchema()
+
+
+def run_statements(
+    env: Environment,
+    target: Target,
+    statements: Sequence[str],
+    skipped: int = 0,
+    on_done: Callable[[int], None] = lambda count: None,
+) -> None:
+    """All in one session, so a SET is sent even among the first `skipped`."""
+    with target.connect(multi_statements=False) as connection:
+        enlist(connection, target)
+        for number, sql in enumerate(statements, 1):
+            if number <= skipped and not _SETTING.match(sql):
+                continue
+            env.console.say(
+                f"schema.after_load, {number} of {len(statements)}: {shortened_sql(sql)}"
+            )
+            subject = f"Statement {number} of schema.after_load ({shortened_sql(sql)})"
+            if said := _rejection(connection, sql):
+                raise Failure(
+                    f"{subject} failed: {said}. Correct it, and run the stage again.",
+                    code=AFTER_LOAD_FAILED,
+                )
+            if problem := _ownership_problem(env, target):
+                raise Failure(f"{subject} {problem}", code=AFTER_LOAD_FAILED)
+            on_done(max(number, skipped))
+
+
+def _rejection(connection: Connection, sql: str) -> str | None:
+    try:
+        rows = query_named(connection, sql)
+    except MySQLdb.Error as error:
+        if error_number(error) in CLIENT_ERRORS:
+            raise
+        return f"error {error_number(error)}: {error_text(error)}"
+    # OPTIMIZE, ANALYZE and their like report a failure in their rows.
+    errors = (row for row in rows if str(row.get("Msg_type")).lower() == "error")
+    return next((str(row.get("Msg_text")) for row in errors), None)
+
+
+def _ownership_problem(env: Environment, target: Target) -> str | None:
+    """No mark is put back unasked, since the table under that name may now be another."""
+    with target.connect(select_database=False) as connection:
+        marks = ownership.marks(connection, target.database)
+    again = "Then correct the statement, and run the stage again."
+    if strangers := [name for name in marks if name not in TABLES]:
+        return f"made {some(strangers)}, and may alter only tipoc's tables. Drop that. {again}"
+    for name in TABLES:
+        if name not in marks:
+            return f"took table {name} away. Correct it, and run the stage again."
+        if not ((mark := marks[name]) and mark.attempt_id == env.attempt.id):
+            sql = f"ALTER TABLE {quote_name(name)} COMMENT='{ownership.mark_of(env.attempt)}'"
+            return f"removed the ownership mark of table {name}. Put it back with {sql}. {again}"
+    return None
+
+
+@frozen
+class _Progress:
+    """Schemas are kept as their changes from the standard one."""
+
+    loaded: list[SchemaChange]  # Before the first statement.
+    definitions: dict[str, str]
+    done: list[str]
+    reached: list[SchemaChange]  # After the last of those.
+
+
+class AfterLoad:
+    """The step in prepare. No statement is run twice on one table."""
+
+    def __init__(self, env: Environment, target: Target) -> None:
+        self._env, self._target = env, target
+        self._wanted = list(env.scenario.schema.after_load)
+        self._standard = standard_schema(env.attempt.layout)
+        self._path = env.attempt.checkpoints / "after-load.json"
+        self._progress = read_part(self._path, _Progress) if self._path.exists() else None
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._progress and self._progress.done)
+
+    def rewind(self, to_import: Collection[str]) -> bool:
+        """Unless the statements can go on where they stopped, drop the tables that they changed."""
+        if not (progress := self._progress):
+            return False
+        end_leftover_sessions(self._target, self._env.console)
+        now = read_schema(self._target)
+        is_same_start = self._wanted[: len(progress.done)] == progress.done
+        if is_same_start and not to_import and self._changes(now) == progress.reached:
+            return False
+        loaded = with_changes(self._standard, progress.loaded)
+        if changed := sorted({each.table for each in changes_between(loaded, now)}):
+            self._env.console.say(
+                f"schema.after_load starts over, so {counted(len(changed), 'table')} that it had "
+                f"changed will be loaded again: {some(changed)}."
+            )
+            drop_tables(self._target, self._env.attempt, changed)
+        self._path.unlink()
+        self._progress = None
+        return bool(changed)
+
+    def run(self) -> None:
+        progress = self._progress or self._begin()
+
+        def record(count: int) -> None:
+            reached = self._changes(read_schema(self._target))
+            self._progress = evolve(progress, done=self._wanted[:count], reached=reached)
+            write_parts(self._path, self._progress)
+
+        record(len(progress.done))
+        run_statements(self._env, self._target, self._wanted, len(progress.done), record)
+
+    def recorded(self) -> RecordedSchema:
+        progress = self._progress or self._begin()
+        return RecordedSchema(progress.reached, progress.done, progress.definitions)
+
+    def _begin(self) -> _Progress:
+        loaded = self._changes(read_schema(self._target))
+        declared = by_table(self._env.scenario.schema.table_options)
+        by_hand = {x.table for x in loaded if x.part != OPTIONS or x.table not in declared}
+        definitions = {}
+        if by_hand:
+            with self._target.connect() as connection:
+                definitions = definitions_in(connection, self._target.database)
+        return _Progress(loaded, {name: definitions[name] for name in sorted(by_hand)}, [], loaded)
+
+    def _changes(self, schema: Schema) -> list[SchemaChange]:
+        return changes_between(self._standard, schema)

@@ -1,0 +1,110 @@
+"""Tells declared changes of the schema from those made by hand, and lets no restore undo one."""
+
+import re
+from collections.abc import Sequence
+
+from coordinator.analysis.table_schema import (
+    OPTIONS,
+    PRIMARY_KEY,
+    Schema,
+    changes_between,
+    digest_of,
+    in_words,
+    shortened_sql,
+    standard_schema,
+    with_changes,
+)
+from coordinator.analysis.verdict import SCHEMA_CHANGED
+from coordinator.attempt.environment import Environment
+from coordinator.evidence.table_schema import RecordedSchema, SchemaChange, WindowSchema
+from coordinator.evidence.world_state import WorldState
+from coordinator.load.after_load import prepared_schema
+from coordinator.load.restore import is_restoring
+from coordinator.targets.table_schema import read_schema
+from coordinator.targets.target import Target
+from shared.base.errors import Refusal
+
+_MOST_TOLD = 8
+
+
+class SchemaKeeper:
+    """`of_side` is a side's own after_load, in a comparison."""
+
+    def __init__(self, env: Environment, target: Target, state: WorldState) -> None:
+        self._env, self._target, self._state = env, target, state
+        self._standard, self._prepared = standard_schema(env.attempt.layout), prepared_schema(env)
+        self._to_keep: list[SchemaChange] = []  # Through the restore that is under way.
+
+    def further_statements(self, of_side: Sequence[str]) -> list[str]:
+        """Those that a restore runs beyond prepare's."""
+        wanted = list(self._env.scenario.schema.after_load)
+        wanted += [sql for sql in of_side if sql not in wanted]
+        return [sql for sql in wanted if sql not in self._prepared.after_load]
+
+    def require_restorable(self, of_side: Sequence[str]) -> None:
+        if is_restoring(self._env.attempt):
+            return  # The tables are as a restore left them half way.
+        left, prepared = self._schema(self._recorded), self._schema(self._prepared)
+        self._to_keep = [
+            each
+            for each in changes_between(left, read_schema(self._target))
+            if each.definition != prepared.get((each.table, each.part))
+        ]
+        new = [x for x in self.further_statements(of_side) if x not in self._recorded.after_load]
+        if lost := [x for x in self._to_keep if not any(_names(sql, x) for sql in new)]:
+            raise Refusal(
+                " ".join(
+                    [
+                        "A restore would undo a change that was made by hand.",
+                        *in_words(lost, left)[:_MOST_TOLD],
+                        "To keep it, put its statement in schema.after_load, which runs after "
+                        "each restore. Otherwise, change the table back.",
+                    ]
+                ),
+                code=SCHEMA_CHANGED,
+            )
+
+    def restored(self, of_side: Sequence[str]) -> None:
+        now, further = read_schema(self._target), self.further_statements(of_side)
+        statements = [*self._prepared.after_load, *further]
+        self._state.schema = RecordedSchema(changes_between(self._standard, now), statements)
+        due = with_changes(now if further else self._schema(self._prepared), self._to_keep)
+        if unlike := in_words(changes_between(due, now), due):
+            text = " ".join(["The restore did not bring the whole schema back.", *unlike])
+            self._env.findings.warn("schema_not_restored", text)
+
+    def require_in_effect(self) -> None:
+        """For a window without a restore. An attached attempt's tables are as another made them."""
+        in_effect, attached = self._recorded.after_load, self._env.attempt.attached_to
+        for sql in () if attached else self._env.scenario.schema.after_load:
+            if sql not in in_effect:
+                raise Refusal(
+                    f"schema.after_load has a statement that has not run: {shortened_sql(sql)}. "
+                    "Add --set pressure.restore=true, which runs it on the restored world."
+                )
+
+    def read(self) -> WindowSchema:
+        now, left = read_schema(self._target), self._schema(self._recorded)
+        attached = self._env.attempt.attached_to
+        return WindowSchema(
+            digest=digest_of(now),
+            differences=in_words(changes_between(self._standard, now), self._standard),
+            by_hand=in_words(changes_between(left, now), left),
+            table_options=None if attached else self._env.scenario.schema.table_options or None,
+            after_load=self._recorded.after_load,
+        )
+
+    @property
+    def _recorded(self) -> RecordedSchema:
+        return self._state.schema or self._prepared
+
+    def _schema(self, recorded: RecordedSchema) -> Schema:
+        return with_changes(self._standard, recorded.changes)
+
+
+def _names(sql: str, change: SchemaChange) -> bool:
+    """Whether a statement may make that change again. The schema afterwards shows if it did."""
+    is_named = change.part not in (OPTIONS, PRIMARY_KEY)
+    words = set(re.findall(r"\w+", sql.lower()))
+    wanted = [change.table, *re.findall(r"\w+", change.part.lower())[1:] * is_named]
+    return words.issuperset(wanted)

@@ -1,0 +1,45 @@
+"""Reads the schema of tipoc's tables from a server."""
+
+import MySQLdb
+from MySQLdb.connections import Connection
+from MySQLdb.constants import ER
+
+from coordinator.analysis.table_schema import Schema, schema_of
+from coordinator.targets.target import Target
+from shared.base.dialect import quote_name
+from shared.db.connections import error_number
+from shared.db.queries import query
+from shared.world.catalog import TABLES
+
+_TRIGGERS = """
+    SELECT event_object_table, trigger_name, action_timing, event_manipulation, action_statement
+    FROM information_schema.triggers WHERE event_object_schema = %s"""
+
+
+def definitions_in(connection: Connection, database: str) -> dict[str, str]:
+    """CREATE TABLE for each of the tables that exist."""
+    found = {}
+    for name in TABLES:
+        table = f"{quote_name(database)}.{quote_name(name)}"
+        try:
+            found[name] = str(query(connection, f"SHOW CREATE TABLE {table}")[0][1])
+        except MySQLdb.Error as error:
+            if error_number(error) not in (ER.BAD_DB_ERROR, ER.NO_SUCH_TABLE):
+                raise
+    return found
+
+
+def schema_in(connection: Connection, database: str) -> Schema:
+    schema: Schema = {}
+    for table, shown in definitions_in(connection, database).items():
+        schema |= schema_of(table, shown)
+    for table, name, *words in query(connection, _TRIGGERS, [database]):
+        if table in TABLES:
+            texts = (x.decode(errors="replace") if isinstance(x, bytes) else x for x in words)
+            schema[table, f"trigger {name}"] = " ".join(filter(None, texts))
+    return schema
+
+
+def read_schema(target: Target) -> Schema:
+    with target.connect(select_database=False) as connection:
+        return schema_in(connection, target.database)
