@@ -13,10 +13,10 @@ MOST_DIFFERENCES_TOLD = 6
 
 def departures_of(window: WindowResult) -> list[str]:
     mix, think_s = window.declared_mix, window.think_time_seconds
-    return [
-        *_of_pressure(mix, think_s, window.topology.index_hints),
-        *(_of_schema(window.schema) if window.schema else ()),
-    ]
+    found = [*_of_pressure(mix, think_s, window.topology.index_hints)]
+    if replicas := window.topology.replicas:
+        found.append(f"Reads go to {counted(len(replicas), 'replica')}.")
+    return [*found, *(_of_schema(window.schema) if window.schema else ())]
 
 
 def planned_departures(pressure: PressureSettings) -> list[str]:

@@ -53,6 +53,8 @@ def _run_obstacles(scenario: Scenario) -> list[str]:
         found.append(
             f"pressure.workload_profile is {pressure.workload_profile}; one run must be canonical."
         )
+    if scenario.target.read_url:
+        found.append("target.read_url is set; one run must read from the primary.")
     if pressure.duration < MIN_DURATION_S:
         found.append(
             f"pressure.duration is {pressure.duration:g} s; one run must last {MIN_DURATION_S} s."

@@ -49,6 +49,12 @@ class WindowRecord:
         return stop % DM_ROTATION == 0 and self.dm_acknowledged[-DM_ROTATION:] == last
 
     @property
+    def only_read(self) -> bool:
+        """It says so, and was granted no lease that serves writing."""
+        kinds = (LeaseKind.TRADE_IDS, LeaseKind.DM_STEP, LeaseKind.TRADE_CLEANUP)
+        return not (self.opened.writes or any(self.accounts[kind].leases for kind in kinds))
+
+    @property
     def cleaned_all(self) -> bool:
         reached = self.opened.first_trade_id
         for start, stop in sorted(self.cleaned):

@@ -81,6 +81,13 @@ def _failures(window: WindowResult) -> Iterator[Finding]:
             f"The database gave a wrong answer to {counted(wrong, 'transaction')}."
             + _example(outcomes, "wrong_answer"),
         )
+    for each in window.addresses:
+        if each.missing_rows:
+            yield failure(
+                "wrong_answer",
+                f"Replica {each.address} gave {counted(each.stale_reads, 'wrong answer')}, which "
+                f"lag is not shown to explain. {each.missing_rows}",
+            )
     if _has_too_many_errors(outcomes):
         yield failure("errors", f"{_errors_sentence(outcomes)} {MOST_ERRORS:.1%} are allowed.")
     for event in window.events:
@@ -173,7 +180,17 @@ def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
             f"waiting, almost none finished{held}. Those seconds stay in the figures.",
         )
     for outage in window.outages:
-        yield warning("outage", _outage_sentence(outage))
+        moved = " Its reads went to the other addresses." * (
+            outage.endpoint in window.topology.replicas
+        )
+        yield warning("outage", _outage_sentence(outage) + moved)
+    for each in window.addresses:
+        if each.stale_reads and not each.missing_rows:
+            yield warning(
+                "stale_reads",
+                f"Replica {each.address} was behind for {counted(each.stale_reads, 'read')}, which "
+                "the primary then answered.",
+            )
     for first in window.unanswered[:1]:
         more = f" {len(window.unanswered) - 1:,} more went unanswered." * (
             len(window.unanswered) > 1

@@ -75,6 +75,7 @@ class Outcomes:
     sells_cancelled_share: Amount
     wrong_answers: Count = 0  # They are among the errors.
     reconnects: Count = 0
+    stale_reads: Count = 0  # They are not among the errors.
 
 
 @frozen
@@ -131,6 +132,7 @@ class Deployment:
     worker_hosts: list[str]
     front_ends: list[str]
     standbys: list[str] = Factory(list)
+    replicas: list[str] = Factory(list)
     mee_shards: Count
     transport: str
     tls: str | UnsetType = UNSET  # Of the pressure sessions. The first release did not say.
@@ -140,6 +142,26 @@ class Deployment:
     variables: dict[str, SessionValue]
     isolation: dict[str, str]
     index_hints: bool = True
+
+
+@frozen(kw_only=True)
+class AddressFigures:
+    """The customers' transactions at one address, in a window with replicas."""
+
+    address: str
+    role: Literal["primary", "replica"]
+    transactions: Count
+    share: Amount
+    latency_ms: Latency
+    stale_reads: Count = 0  # They failed a row check here, and passed it at the primary.
+    missing_rows: str | None = None  # Why lag does not explain those.
+    lag_every_s: Count = 1
+    lag_seconds: list[Amount | None] = Factory(list)  # The highest in each such stretch.
+    lag_reason: str | None = None  # Why a replica has none.
+
+    @property
+    def highest_lag_s(self) -> float | None:
+        return max((each for each in self.lag_seconds if each is not None), default=None)
 
 
 @define
@@ -301,6 +323,7 @@ class WindowResult(Judged):
     departures: list[str] = Factory(list)  # From the standard workload, a sentence each.
     think_time_seconds: Amount = 0.0
     schema: WindowSchema | None = None
+    addresses: list[AddressFigures] = Factory(list)
     partial: bool = False  # It was cut short, and has only its first seconds.
     start_check: StartCheck | None = None
     audit_scope: Literal["run", "full"] = "run"

@@ -26,7 +26,8 @@ def _await_server(target: Target) -> str | None:
     deadline_s = time.monotonic() + SERVER_BACK_WITHIN_S
     while True:
         try:
-            _, target.version = probe_servers(target.topology.endpoints)  # It may be new.
+            endpoints = target.topology.without_replicas.endpoints
+            _, target.version = probe_servers(endpoints)  # It may be new.
         except Refusal as refusal:
             if time.monotonic() > deadline_s:
                 return f"{SERVER_BACK_WITHIN_S:g} s after the before command: {refusal}"

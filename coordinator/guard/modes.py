@@ -32,10 +32,12 @@ from coordinator.guard.root import Root
 from coordinator.guard.windows import WindowEvidence
 from coordinator.scenario.derived import pressures
 from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario
+from coordinator.scenario.urls import parse_url
 from shared.workload.deck import DECK_TYPES
 
 _PLAN = "the run's scenario"
 _SEARCH = "the search"
+_CLOCK_SHARE = 0.01
 
 Conclusion = Ceiling | Ramp | Comparison
 
@@ -63,6 +65,20 @@ def require_as_planned(result: RunResult, scenario: Scenario) -> None:
             _require_pairs(result.pairs, scenario.compare)
         case _:
             assert_never(result)
+
+
+def require_declared_replicas(result: RunResult, scenario: Scenario) -> None:
+    planned = [parse_url(url).address for url in scenario.target.read_url]
+    for window in (each.result for each in windows_of(result)):
+        require_same("topology.replicas", window.topology.replicas, planned, _PLAN)
+        if planned and not window.leases.lost_workers:
+            served = sum(each.transactions for each in window.addresses)
+            completed = sum(window.transactions[kind].count for kind in DECK_TYPES)
+            # A worker's clock may be corrected just as the window begins or ends.
+            require(
+                abs(served - completed) <= window.concurrency + _CLOCK_SHARE * completed,
+                f"Its addresses ran {served:,} transactions, and its customers {completed:,}.",
+            )
 
 
 def require_declared_schema(result: RunResult, scenario: Scenario) -> None:

@@ -66,7 +66,7 @@ def _qualifies(root: Root, run: CheckedRun) -> str:
 def _read_only_before(root: Root, run: CheckedRun) -> int:
     """The windows of earlier runs that left the world as it was."""
     earlier = (x for x in root.runs[: root.runs.index(run.name)] if root.has(f"{x}/{JOURNAL}"))
-    return sum(not each.opened.writes for x in earlier for each in root.journal(x).windows)
+    return sum(each.only_read for x in earlier for each in root.journal(x).windows)
 
 
 def _rank(root: Root, run: CheckedRun) -> tuple[bool, bool, float]:

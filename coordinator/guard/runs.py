@@ -90,6 +90,7 @@ def _read(root: Root, run: CheckedRun) -> str:
     scenario = _planned_scenario(root, run.name, receipt.start)
     run.windows = _windows(root, run.name, receipt.result)
     modes.require_as_planned(receipt.result, scenario)
+    modes.require_declared_replicas(receipt.result, scenario)
     if not root.is_attached:
         modes.require_declared_schema(receipt.result, scenario)
     if departures := " ".join(distinct_departures(each.stated for each in run.windows)):

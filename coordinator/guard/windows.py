@@ -31,7 +31,6 @@ from shared.world.scale import World
 
 _JOURNAL = "the journal"
 _ROUNDING = 0.01  # Of the times in the journal.
-_FOR_WRITING = (LeaseKind.TRADE_IDS, LeaseKind.DM_STEP, LeaseKind.TRADE_CLEANUP)
 
 
 @frozen
@@ -145,7 +144,7 @@ def leases(window: WindowEvidence) -> str:
     _require_faults_owned(window)
     require_same("Whether it writes", window.stated.declared_mix.writes, opened.writes, _JOURNAL)
     require(
-        opened.writes or not any(record.accounts[kind].leases for kind in _FOR_WRITING),
+        opened.writes or record.only_read,
         "Its mix is read-only, and the journal has leases for writing.",
     )
     tokens = record.accounts[LeaseKind.CE_TOKENS]

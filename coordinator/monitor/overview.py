@@ -16,6 +16,7 @@ PREPARE_STEPS = (
     "import",
     "verify_tables",
     "index",
+    "after_load",  # Only if the scenario has such statements.
     "analyze",
     "audit",
     "baseline",
@@ -114,7 +115,7 @@ def _fitted(parts: list[tuple[str, str]], width: int) -> Text:
 def _steps(steps: list[StepView], width: int) -> list[Text]:
     seconds = {step.name: step.seconds for step in steps}
     cells = []
-    for name in PREPARE_STEPS:
+    for name in (x for x in PREPARE_STEPS if x != "after_load" or x in seconds):
         words = name.replace("_", " ")
         if name not in seconds:
             cell = Text(f" · {words}", palette.QUIET)

@@ -29,7 +29,7 @@ class ServerWatch:
         reader = TidbReader if is_tidb else InnodbReader
         self._observers = [
             Observer(each, reader(topology.kind, each.database, session_names), plan)
-            for each in (topology.writers[:1] if is_tidb else topology.endpoints)
+            for each in (topology.writers[:1] if is_tidb else dict.fromkeys(topology.endpoints))
         ]
         self._topology, self._every_s = topology, reader.every_s
         self._totals = ServerTotals()
@@ -50,7 +50,7 @@ class ServerWatch:
     @property
     def selects(self) -> int:
         """Of the observers, on the servers whose statements are counted."""
-        counted = {each.address for each in self._topology.writers}
+        counted = {each.address for each in (*self._topology.writers, *self._topology.replicas)}
         return sum(each.selects for each in self._observers if each.address in counted)
 
     @property

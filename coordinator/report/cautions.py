@@ -18,6 +18,7 @@ _FAULTS = {
     "driver_saturated": "Driver saturated",
     "rate_not_met": "Rate not met",
     "outage": "Outage",
+    "stale_reads": "Stale reads",
     "no_reply": "No reply",
     "worker_lost": "Worker lost",
     "market_backlog": "Market behind",

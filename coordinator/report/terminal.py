@@ -88,6 +88,13 @@ def _show_window(console: Console, window: WindowResult) -> None:
             f"Tokens:   {loop.offered:,} offered, {loop.completed:,} completed, "
             f"{loop.dropped:,} dropped; latency counts from each scheduled start"
         )
+    for each in window.addresses:
+        lag = "" if each.highest_lag_s is None else f", lag up to {each.highest_lag_s:g} s"
+        p99 = "" if each.latency_ms.p99 is None else f", p99 {each.latency_ms.p99:,.2f} ms"
+        console.say(
+            f"{each.role.title()}:  {each.address} ran {each.share:.1%} of the customers' "
+            f"transactions{p99}{lag}"
+        )
     outcomes, passed = window.outcomes, sum(check.passed for check in window.audit)
     checks = [
         f"{passed} of {len(window.audit)} audit checks passed" if window.audit else "not audited"

@@ -18,10 +18,12 @@ def allocate(plan: WindowPlan, concurrency: int, rate: float | None, workers: in
     def share(place: int) -> Share:
         part = part_of(concurrency, place, workers)
         market = market_sessions(part, plan.mix, plan.think_time_s)
-        return Share(part, market, rate and rate * part / concurrency, place, workers)
+        reading = part if plan.sessions.topology.replicas else 0
+        return Share(part, market, rate and rate * part / concurrency, place, workers, reading)
 
     return [share(place) for place in range(workers)]
 
 
 def sessions_of(share: Share) -> int:
-    return share.customer_sessions + share.market_sessions + MAINTENANCE_SESSIONS
+    customers = share.customer_sessions + share.replica_sessions
+    return customers + share.market_sessions + MAINTENANCE_SESSIONS

@@ -75,6 +75,7 @@ class Assignments:
             # A session on its way out keeps its slot a while, so every rise may take new ones.
             member.slots += max(0, share.customer_sessions - assignment.share.customer_sessions)
             member.slots += max(0, share.market_sessions - assignment.share.market_sessions)
+            member.slots += max(0, share.replica_sessions - assignment.share.replica_sessions)
             assignment.share = share
             if phase <= Phase.PRESSURE:
                 assignment.measured_share = share

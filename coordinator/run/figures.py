@@ -1,6 +1,9 @@
 """The measured figures of a window."""
 
+from collections.abc import Mapping
+
 from coordinator.evidence.window import (
+    AddressFigures,
     Latency,
     OpenLoop,
     Outcomes,
@@ -10,9 +13,11 @@ from coordinator.evidence.window import (
 )
 from coordinator.run.assignments import WorkerAssignment
 from coordinator.run.measurement import Measurement, WorkerLoad
+from coordinator.run.replica_lag import Lag
 from coordinator.run.totals import FleetTotals
+from shared.db.topology import Topology
 from shared.protocol.latency import Histogram
-from shared.protocol.tallies import TransactionTally
+from shared.protocol.tallies import AddressTally, TransactionTally
 from shared.workload.counters import WorkloadCounter
 from shared.workload.deck import DECK_TYPES
 from shared.workload.transaction_types import TransactionType
@@ -80,12 +85,40 @@ def outcomes(measurement: Measurement, totals: FleetTotals) -> Outcomes:
         errors=statuses["error"] + statuses["wrong_answer"],
         wrong_answers=statuses["wrong_answer"],
         reconnects=totals.reconnects,
+        stale_reads=sum(each.stale_reads for each in totals.addresses.values()),
         blocked=statuses["blocked"],
         unknown=statuses["unknown"],
         abandoned=statuses["abandoned"],
         problems=dict(totals.problems.most_common()),
         sells_cancelled_share=cancelled / max(1, sold),
     )
+
+
+def address_figures(
+    topology: Topology, totals: FleetTotals, lags: Mapping[str, Lag], missing: Mapping[str, str]
+) -> list[AddressFigures]:
+    """Also for a standby that has taken work over. `missing` is by address, like `lags`."""
+    tallies, replicas = totals.addresses, [each.address for each in topology.replicas]
+    in_all = sum(tally.transactions for tally in tallies.values())
+
+    def of(address: str) -> AddressFigures:
+        tally, lag = tallies.get(address, AddressTally()), lags.get(address, Lag(1, []))
+        has_no_lag = address in replicas and address not in lags
+        return AddressFigures(
+            address=address,
+            role="replica" if address in replicas else "primary",
+            transactions=tally.transactions,
+            share=round(tally.transactions / max(1, in_all), 5),
+            latency_ms=latency_of(tally.latency),
+            stale_reads=tally.stale_reads,
+            missing_rows=missing.get(address),
+            lag_every_s=lag.every_s,
+            lag_seconds=lag.seconds,
+            lag_reason="the mix makes no new trade to measure it by" if has_no_lag else None,
+        )
+
+    addresses = dict.fromkeys([*(each.address for each in topology.writers), *replicas, *tallies])
+    return [of(address) for address in addresses] if replicas else []
 
 
 def worker_figures(

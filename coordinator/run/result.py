@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from coordinator.analysis.causality import judge_causality
 from coordinator.analysis.departures import departures_of
@@ -30,6 +30,7 @@ from coordinator.evidence.window import (
     WindowResult,
 )
 from coordinator.run import figures
+from coordinator.run.replica_lag import Lag
 from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import STOPPED_EARLY, WindowState
 from shared.db.session_settings import isolation_of
@@ -60,6 +61,7 @@ class Conditions:
     journal_problems: list[str]
     dropped_messages: dict[str, int]
     schema: WindowSchema | None = None
+    lags: dict[str, Lag] = Factory(dict)  # By address.
 
 
 @frozen
@@ -67,6 +69,7 @@ class RunAudit:
     checks: list[CheckResult]
     history: TradeHistories
     durability: Durability
+    missing_rows: dict[str, str] = Factory(dict)  # By the address of a replica with stale reads.
 
 
 def window_result(
@@ -129,6 +132,9 @@ def window_result(
         durability=audit.durability if audit else None,
         think_time_seconds=plan.think_time_s,
         schema=conditions.schema,
+        addresses=figures.address_figures(
+            plan.sessions.topology, totals, conditions.lags, audit.missing_rows if audit else {}
+        ),
     )
     departures = departures_of(result)
     result = evolve(result, standard=not departures, departures=departures)
@@ -157,8 +163,9 @@ def _deployment(window: WindowState, coordinator_host: str) -> Deployment:
         workers=len(members),
         local_workers=sum(member.local for member in members),
         worker_hosts=sorted({member.host for member in members}),
-        front_ends=[endpoint.address for endpoint in sessions.topology.endpoints],
+        front_ends=[endpoint.address for endpoint in sessions.topology.without_replicas.endpoints],
         standbys=[endpoint.address for endpoint in sessions.topology.standbys],
+        replicas=[endpoint.address for endpoint in sessions.topology.replicas],
         mee_shards=window.plan.shards,
         transport="tuned" if sessions.tuned else "plain",
         tls=next((each.tls for each in sessions.topology.endpoints if each.tls != "off"), "off"),

@@ -1,6 +1,6 @@
 """The fleet's totals for a window: exact, or bounds where a lost worker took its last along."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
@@ -10,7 +10,7 @@ from coordinator.analysis.replay import WindowRecord
 from coordinator.evidence.window import StatementCount
 from coordinator.run.assignments import WorkerAssignment
 from shared.protocol.leases import LeaseKind
-from shared.protocol.tallies import Silence, Totals
+from shared.protocol.tallies import AddressTally, Silence, Totals
 from shared.protocol.wire import from_text, structure
 from shared.workload.counters import Bound, WorkloadCounter
 from shared.workload.observed import Observed, merge_observed
@@ -56,6 +56,16 @@ class FleetTotals:
     def silences(self) -> list[Silence]:
         found = (each for totals in self.by_worker.values() for each in totals.silences)
         return sorted(found, key=lambda silence: silence.sent_s)
+
+    @property
+    def addresses(self) -> dict[str, AddressTally]:
+        found: dict[str, AddressTally] = defaultdict(AddressTally)
+        for totals in self.by_worker.values():
+            for address, tally in totals.addresses.items():
+                found[address].transactions += tally.transactions
+                found[address].stale_reads += tally.stale_reads
+                found[address].latency.add(tally.latency)
+        return dict(found)
 
     @property
     def observed(self) -> Observed:

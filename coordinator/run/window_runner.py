@@ -23,6 +23,8 @@ from coordinator.run.auditing import audit_whole_world, audit_window, merged_che
 from coordinator.run.commands import Events
 from coordinator.run.observation import Observation
 from coordinator.run.progress import ProgressLines
+from coordinator.run.replica_lag import LagWatch
+from coordinator.run.replicas import await_replicas, missing_rows
 from coordinator.run.result import Conditions, RunAudit, window_result
 from coordinator.run.run_files import RunFiles
 from coordinator.run.samples import Samples
@@ -121,10 +123,11 @@ class WindowRunner:
         env, target, fleet = self.env, self.target, self._fleet
         sessions = self.session_settings(pressure, variables)
         ready = self._world.make_ready(pressure, restore, after_load)
+        await_replicas(env, target)
         self.changed = True
-        server, server_topology = target.server(fleet.workers()), target.topology.primaries
+        server = target.server(fleet.workers())
         with (
-            closing(Samples(server_topology)) as samples,
+            closing(Samples(target.topology)) as samples,
             closing(Events(pressure.events, env.console, fleet.record)) as events,
             closing(CommitLog(env.attempt.data)) as commits,
             ExitStack() as watching,
@@ -132,16 +135,18 @@ class WindowRunner:
             window = self._open_window(pressure, sessions, commits)
             observation = Observation(window, target.topology, self._files.side)
             watching.callback(observation.close)
+            lag = watching.enter_context(closing(LagWatch(lambda: target.topology, window.plan)))
 
             def result(audit: RunAudit | str | None = None) -> WindowResult:
                 if by_server := samples.server_statements:
-                    by_server = max(0, by_server - observation.own_selects())
+                    by_server = max(0, by_server - observation.own_selects() - lag.selects)
                 with fleet.lock:
                     conditions = Conditions(
                         restore=ready.restore,
                         recovery=ready.recovery,
                         start_check=ready.check,
                         schema=ready.schema,
+                        lags=lag.lags(window.measurement.measured_s),
                         audit_scope=pressure.audit,
                         events=events.results,
                         server=server,
@@ -158,10 +163,11 @@ class WindowRunner:
 
             try:
                 self._follow(
-                    window, samples, events, observation, lambda: self._on_progress(result())
+                    window, samples, events, observation, lag, lambda: self._on_progress(result())
                 )
                 events.finish()
                 samples.close()
+                lag.close()
             except BaseException:
                 with fleet.lock:
                     window.measurement.settle_reported()
@@ -220,6 +226,7 @@ class WindowRunner:
         samples: Samples,
         events: Events,
         observation: Observation,
+        lag: LagWatch,
         keep: Callable[[], None],
     ) -> None:
         console, plan, progress = self.env.console, window.plan, ProgressLines(window)
@@ -233,6 +240,7 @@ class WindowRunner:
                     samples.schedule(measuring_s, window.zero_s + plan.end_s)
                     events.schedule(measuring_s)
                     observation.start(measuring_s)
+                    lag.start(measuring_s)
                     keep_at_s = measuring_s + KEEP_EVERY_S
                     console.say(
                         f"Pressure: {counted(window.start.concurrency, 'session')} on "
@@ -265,7 +273,10 @@ class WindowRunner:
                 checks = merged_checks(found.checks, audit_whole_world(env, target))
                 found = evolve(found, checks=checks)
             self._world.window_audited(found.checks, after)
-            return found
+            stale = {address for address, each in totals.addresses.items() if each.stale_reads}
+            doubted = (each for each in target.topology.replicas if each.address in stale)
+            missing = {x.address: why for x in doubted if (why := missing_rows(env, target, x))}
+            return evolve(found, missing_rows=missing)
 
         env.console.say("Auditing the database against the workers' tallies.")
         return patiently(audit, env)

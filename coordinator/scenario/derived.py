@@ -68,6 +68,11 @@ def profile_of(pressure: PressureSettings, world: World) -> ProfilePlan:
     return plan_profile(pressure.workload_profile, hotspot, seed, world)
 
 
+def replicas_of(target: TargetSettings) -> TargetSettings:
+    """The same settings, with the replicas as the front ends."""
+    return evolve(target, url=target.read_url, read_url=(), socket=None)
+
+
 def endpoints_of(target: TargetSettings) -> tuple[Endpoint, ...]:
     """One for each SQL front end; none for the private MariaDB. `auto` is not yet settled."""
     from_environment = os.environ.get("TIPOC_DB_PASSWORD", "")

@@ -14,7 +14,7 @@ from coordinator.scenario.declaration import Key
 from coordinator.scenario.latency_limits import MaxLatency, read_max_latency
 from coordinator.scenario.mixes import STANDARD, MixChoice, mix_of, read_mix
 from coordinator.scenario.schema_keys import TableOptions, read_statements, read_table_options
-from coordinator.scenario.urls import read_urls
+from coordinator.scenario.urls import read_replica_urls, read_urls
 from coordinator.scenario.values import Mistake
 from shared.db.session_settings import SessionValue
 from shared.workload.deck import Mix
@@ -84,6 +84,10 @@ class TargetSettings:
     tls_key: _File = None
     session: dict[str, SessionValue] = Factory(dict)  # Its keys are the server's variables.
     socket: _File = None
+    read_url: Annotated[tuple[str, ...], Key(read_replica_urls, free_text=True)] = field(
+        default=(), repr=False
+    )
+    replica_timeout: Annotated[float, Key(read.duration(1, _WEEK_S))] = 1800.0
 
 
 @frozen

@@ -21,8 +21,9 @@ _SIZES = ("size", "prepare.csv_object_target_bytes")
 
 def public_form(scenario: Scenario) -> Scenario:
     """Without any secret, so fit for the evidence."""
-    urls = tuple(map(without_password, scenario.target.url))
-    return with_public_commands(evolve(scenario, target=evolve(scenario.target, url=urls)))
+    target = scenario.target
+    url, read_url = (tuple(map(without_password, x)) for x in (target.url, target.read_url))
+    return with_public_commands(evolve(scenario, target=evolve(target, url=url, read_url=read_url)))
 
 
 def bound_values(scenario: Scenario) -> dict[str, str | int | None]:

@@ -17,7 +17,7 @@ _OF_SESSIONS = ("pressure.concurrency", "pressure.max_concurrency")
 
 
 def conflicts(scenario: Scenario) -> Iterator[Conflict]:
-    for rules in (_target, _socket, _store, _pressure, _workload, _schema, _fleet):
+    for rules in (_target, _socket, _replicas, _store, _pressure, _workload, _schema, _fleet):
         yield from rules(scenario)
 
 
@@ -61,6 +61,16 @@ def _socket(scenario: Scenario) -> Iterator[Conflict]:
     if _admits_other_machines(scenario):
         cure = "Other machines cannot reach a Unix socket. Leave target.socket out."
         yield ("target.socket", "fleet.listen"), cure
+
+
+def _replicas(scenario: Scenario) -> Iterator[Conflict]:
+    target, keys = scenario.target, ("target.read_url", "target.url")
+    if not target.read_url:
+        return
+    if not target.url:
+        yield keys, "The private MariaDB has no replica. Set target.url to the primary."
+    elif (name := parse_url(target.url[0]).database) != parse_url(target.read_url[0]).database:
+        yield keys, f"A replica holds the primary's database. End each URL with /{name}."
 
 
 def _store(scenario: Scenario) -> Iterator[Conflict]:
@@ -181,6 +191,8 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
         for_br = key.startswith("baseline.") and key != "baseline.kind"
         if for_br and baseline_kind(scenario) != "br":
             yield key, "the baseline is a reload, not BR"
+        if key == "target.replica_timeout" and not scenario.target.read_url:
+            yield key, "target.read_url is not set"
         if key == "prepare.global_sort_uri" and not scenario.prepare.global_sort:
             yield key, "prepare.global_sort is false"
         elif key.startswith(("prepare.global_sort", "object_store.server_")):

@@ -64,3 +64,11 @@ def read_urls(value: Any) -> tuple[str, ...]:
     if len({parse_url(url).database for url in urls}) != 1:
         raise Mistake("Give one URL, or a list of URLs that all name the same database.")
     return tuple(urls)
+
+
+def read_replica_urls(value: Any) -> tuple[str, ...]:
+    """An empty list is allowed, so that --set can take the replicas away."""
+    urls = () if value == [] else read_urls(value)
+    if len({parse_url(url).address for url in urls}) < len(urls):
+        raise Mistake("An address is given twice. Keep one.")
+    return urls

@@ -29,8 +29,8 @@ class Overrides:
     @classmethod
     def of(cls, options: Sequence[Entry]) -> "Overrides":
         values = {entry.key: value_of(entry) for entry in options}
-        if "target.url" in values:
-            values["target.url"] = [without_password(url) for url in values["target.url"]]
+        for key in values.keys() & {"target.url", "target.read_url"}:
+            values[key] = [without_password(url) for url in values[key]]
         private = {key: value for key, value in values.items() if holds_command(value)}
         public = {key: as_data(value) for key, value in values.items() if key not in private}
         return cls(public, private)

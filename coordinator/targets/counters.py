@@ -1,5 +1,7 @@
 """The server's own count of statements, which a receipt shows beside the driver's."""
 
+from collections.abc import Sequence
+
 import MySQLdb
 
 from shared.base.dialect import ServerKind
@@ -30,10 +32,14 @@ def server_statement_count(topology: Topology) -> int | None:
     Only a difference means anything, and a negative one means that the count was reset.
     MySQL and MariaDB count for the whole server, and TiDB for this database.
     """
+    primaries, lagging = topology.primaries.one_for_each_server, topology.lagging
+    replicas = [each for each in topology.of_replicas.one_for_each_server if each in lagging]
     try:
         if topology.kind is ServerKind.TIDB:
-            return _tidb_count(topology.one_for_each_server[0])
-        return sum(map(_mysql_count, topology.one_for_each_server))
+            return _tidb_count(primaries[0])
+        # A replica may count the writes that it applies, which the primary has counted.
+        reads = sum(_mysql_count(each, ["Com_select"]) for each in replicas)
+        return reads + sum(_mysql_count(each, _MYSQL_COUNTERS) for each in primaries)
     except MySQLdb.Error:
         return None
 
@@ -47,8 +53,8 @@ def _tidb_count(endpoint: Endpoint) -> int | None:
     return int(count or 0)
 
 
-def _mysql_count(endpoint: Endpoint) -> int:
+def _mysql_count(endpoint: Endpoint, names: Sequence[str]) -> int:
     with connect(endpoint, select_database=False, read_timeout=_READ_TIMEOUT_S) as connection:
         # SHOW, unlike SELECT, stays out of the count on MariaDB and MySQL alike.
-        rows = query(connection, "SHOW GLOBAL STATUS WHERE Variable_name IN %s", [_MYSQL_COUNTERS])
+        rows = query(connection, "SHOW GLOBAL STATUS WHERE Variable_name IN %s", [names])
     return sum(int(value) for _, value in rows)

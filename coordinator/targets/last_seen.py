@@ -25,7 +25,7 @@ def _path(attempt: Attempt) -> Path:
 
 
 def record_seen(attempt: Attempt, target: Target) -> None:
-    addresses = [each.address for each in target.topology.endpoints]
+    addresses = [each.address for each in target.topology.without_replicas.endpoints]
     if not target.private and addresses != _recorded(attempt):
         write_parts(_path(attempt), Owner(attempt.id), _Seen(addresses))
 

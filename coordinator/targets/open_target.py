@@ -6,6 +6,8 @@ from functools import partial
 
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.findings import note
+from coordinator.scenario.derived import replicas_of
+from coordinator.scenario.model import TargetSettings
 from coordinator.targets import ownership
 from coordinator.targets.database_lock import DatabaseLock
 from coordinator.targets.failover import PrimaryWatcher
@@ -14,6 +16,9 @@ from coordinator.targets.server_probe import probe_servers
 from coordinator.targets.target import Target
 from coordinator.targets.tls import Route, choose_routes
 from coordinator.targets.waits import WaitWatcher
+from shared.base.dialect import ServerKind, product_name
+from shared.base.errors import Refusal
+from shared.db.topology import Topology
 
 
 @contextmanager
@@ -27,6 +32,10 @@ def open_target(env: Environment) -> Iterator[Target]:
         else:
             routes, require_running = choose_routes(env.scenario.target), lambda: None
         topology, version = probe_servers([x.control for x in routes], writes=not env.only_reads)
+        failing_over = topology
+        if env.scenario.target.read_url and env.stage in ("init", "run"):
+            to_replicas, replicas = _reach_replicas(env.scenario.target, topology.kind)
+            routes, topology = routes + to_replicas, topology.with_replicas(replicas)
         bulk = topology.through(route.bulk for route in routes)
         target = Target(topology, version, private, env.interrupts.seen, bulk, require_running)
         stack.enter_context(
@@ -34,9 +43,9 @@ def open_target(env: Environment) -> Iterator[Target]:
                 lambda: target.topology.writers[0], partial(env.findings.fail, "lock_lost")
             )
         )
-        if len(topology.by_server()) > 1 and not topology.read_only:
-            stack.enter_context(PrimaryWatcher(topology, target.move_writes))
-        for standby in topology.standbys:
+        if len(failing_over.by_server()) > 1 and not topology.read_only:
+            stack.enter_context(PrimaryWatcher(failing_over, target.move_writes))
+        for standby in (each for each in topology.standbys if each not in topology.replicas):
             text = f"{standby.address} is read-only, so it is a standby, and is sent no work."
             env.findings.add(note("standby", text))
             env.console.say(text)
@@ -45,3 +54,20 @@ def open_target(env: Environment) -> Iterator[Target]:
         stack.enter_context(WaitWatcher(target, env.console.say))
         ownership.admit(env, target)
         yield target
+
+
+def _reach_replicas(
+    settings: TargetSettings, kind: ServerKind
+) -> tuple[tuple[Route, ...], Topology]:
+    try:
+        routes = choose_routes(replicas_of(settings))
+        replicas, version = probe_servers([route.control for route in routes], writes=False)
+    except Refusal as refusal:
+        problems = (each.replace("target.url", "target.read_url") for each in refusal.problems)
+        raise Refusal(*problems) from refusal
+    if replicas.kind is not kind:
+        raise Refusal(
+            f"target.read_url leads to {product_name(version)}, another kind of server than "
+            "target.url. List only replicas of the same kind."
+        )
+    return routes, replicas

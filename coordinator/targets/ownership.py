@@ -44,6 +44,10 @@ def _comments(connection: Connection, database: str) -> dict[str, str | None]:
     return dict(query(connection, f"{sql} ORDER BY 1", (database,)))
 
 
+def has_table(connection: Connection, database: str, name: str) -> bool:
+    return name in _comments(connection, database)
+
+
 def marks(connection: Connection, database: str) -> dict[str, Mark | None]:
     """For each table and view in the database, tipoc's mark if it has one."""
 
@@ -65,9 +69,10 @@ def _owners(target: Target) -> dict[str, str | None]:
 
 
 @contextmanager
-def probe_table(target: Target, attempt: Attempt) -> Iterator[str]:
+def probe_table(target: Target, attempt: Attempt, unique: bool = False) -> Iterator[str]:
     """A scratch table for a rehearsal, and its database if need be. Both go again."""
-    name, had_database = f"tipoc_probe_{attempt.id}", database_exists(target)
+    name = f"tipoc_probe_{uuid.uuid4().hex[:16] if unique else attempt.id}"
+    had_database = database_exists(target)
     create_database(target)
     try:
         with target.connect() as connection:

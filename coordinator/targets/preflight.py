@@ -27,6 +27,7 @@ from shared.db.connections import error_number
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 from shared.db.session_settings import SessionSettings, fit_prepared_limit
+from shared.db.topology import Topology
 from shared.world.catalog import HASHED_LAYOUT, LOADED_WATERMARK
 
 _OLDEST = {ServerKind.MYSQL: (8, 0), ServerKind.MARIADB: (10, 5)}
@@ -136,6 +137,11 @@ def session_problems(
         f"{limit}. {limit.cure}, or use fewer sessions or workers."
         for limit in _exceeded(target, estimate.for_pressure)
     ]
+    problems += [
+        f"{counted(ce_sessions, 'CE session')} come to {estimate.for_replicas} connections to the "
+        f"replicas, and {limit}. {limit.cure}, or use fewer sessions."
+        for limit in _exceeded(target, estimate.for_replicas, target.topology.of_replicas)
+    ]
     if any(pressure.prepared_statements for pressure in pressures(scenario)):
         settings = SessionSettings(target.bulk, prepared_statements=True)
         try:
@@ -165,10 +171,10 @@ def _addresses(endpoints: Iterable[Endpoint]) -> str:
     return some(list(dict.fromkeys(each.address for each in endpoints)))
 
 
-def _instances(target: Target) -> list[Endpoint]:
+def _instances(topology: Topology) -> list[Endpoint]:
     """An address for each process that takes writes. Each has limits of its own."""
-    primaries = target.topology.primaries
-    is_tidb = target.kind is ServerKind.TIDB
+    primaries = topology.primaries
+    is_tidb = topology.kind is ServerKind.TIDB
     return list(dict.fromkeys(primaries.writers if is_tidb else primaries.one_for_each_server))
 
 
@@ -179,7 +185,12 @@ def _numbers(connection: Connection, show: str, *names: str) -> dict[str, int]:
 
 def prepared_limit(target: Target) -> int:
     """How many statements the fleet may prepare, spread evenly. Negative if there is no limit."""
-    instances, rooms = _instances(target), []
+    rooms = (_prepared_room(target, x) for x in (target.topology, target.topology.of_replicas))
+    return min((room for room in rooms if room >= 0), default=-1)
+
+
+def _prepared_room(target: Target, topology: Topology) -> int:
+    instances, rooms = _instances(topology), []
     for endpoint in instances:
         try:
             with target.connect_to(endpoint, select_database=False) as connection:
@@ -190,10 +201,11 @@ def prepared_limit(target: Target) -> int:
     return min(rooms) * len(instances) if rooms else -1
 
 
-def _exceeded(target: Target, connections: int) -> list[_Limit]:
+def _exceeded(target: Target, connections: int, at: Topology | None = None) -> list[_Limit]:
     """A server goes on counting our own connections for a moment after we have closed them."""
     for _ in range(_CLOSING_LOOKS):
-        exceeded = [x for x in _connection_limits(target) if not x.admits(connections)]
+        limits = _connection_limits(target, at or target.topology)
+        exceeded = [x for x in limits if not x.admits(connections)]
         if not any(limit.others for limit in exceeded):
             break
         time.sleep(_CLOSING_PAUSE_S)
@@ -202,14 +214,14 @@ def _exceeded(target: Target, connections: int) -> list[_Limit]:
 
 def _standing_connections(target: Target, endpoint: Endpoint) -> int:
     """The stage's own, which the estimate counts already: its lock, and the watch on roles."""
-    servers = target.topology.by_server()
-    watches = next(len(x) for x in servers.values() if endpoint in x) if len(servers) > 1 else 0
+    servers = target.topology.without_replicas.by_server()
+    watches = sum(len(x) for x in servers.values() if endpoint in x) if len(servers) > 1 else 0
     return watches + (endpoint == target.topology.writers[0])
 
 
-def _connection_limits(target: Target) -> list[_Limit]:
+def _connection_limits(target: Target, topology: Topology) -> list[_Limit]:
     """Sessions are spread evenly, so the instance with the least room decides."""
-    instances, limits = _instances(target), []
+    instances, limits = _instances(topology), []
     for endpoint in instances:
         with target.connect_to(endpoint, select_database=False) as connection:
             allowed = _numbers(connection, "GLOBAL VARIABLES", "max_connections")

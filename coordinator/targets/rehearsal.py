@@ -54,6 +54,12 @@ def address_problems(env: Environment, target: Target) -> list[str]:
         if env.stage != "prepare":
             found += _session_problems(scenario, target, endpoint, writes=not env.only_reads)
         problems += (f"{endpoint.address}: {each}" for each in found)
+    for endpoint in target.topology.replicas:
+        found = _session_problems(scenario, target, endpoint, writes=False)
+        if env.stage == "run":
+            with target.connect_to(endpoint, select_database=False) as connection:
+                found += _privilege_problems(connection, target, _FOR_READS)
+        problems += (f"{endpoint.address}: {each}" for each in found)
     if not problems:
         problems += _unshared_problems(env, target)
     if not problems and (attached or (env.stage == "run" and not loads)):

@@ -24,6 +24,7 @@ class ResourceEstimate:
     sessions: int  # Of the whole fleet: CE, MEE and chores.
     # Connections at each step's peak. No two of the steps overlap.
     for_pressure: int
+    for_replicas: int
     for_load: int
     for_audit: int
     worker_files: int
@@ -47,8 +48,11 @@ class ResourceEstimate:
         return cls(
             sessions,
             for_pressure=sessions + _COORDINATOR_CONNECTIONS,
+            for_replicas=ce_sessions + _COORDINATOR_CONNECTIONS * len(scenario.target.read_url),
             for_load=load_sessions(scenario) + _COORDINATOR_CONNECTIONS,
             for_audit=AUDIT_SESSIONS * (len(scenario.target.url) or 1) + _COORDINATOR_CONNECTIONS,
-            worker_files=each + beside_ce + _OTHER_OPEN_FILES,
+            worker_files=each * (1 + bool(scenario.target.read_url))
+            + beside_ce
+            + _OTHER_OPEN_FILES,
             coordinator_files=2 * workers + _OTHER_OPEN_FILES,
         )

@@ -93,7 +93,8 @@ class Target:
         name = product_name(self.version)
         if self.private:
             return f"{name}, private, on this machine"
-        return f"{name} at {', '.join(each.address for each in self.topology.endpoints)}"
+        own = self.topology.without_replicas.endpoints
+        return f"{name} at {', '.join(each.address for each in own)}"
 
     def connect(self, front_end: int = 0, *, bulk: bool = False, **options: Any) -> Connection:
         """An autocommit connection, whose statement Ctrl-C will end. `front_end` wraps around."""

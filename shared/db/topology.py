@@ -13,6 +13,7 @@ from shared.db.endpoint import Endpoint
 class Role(StrEnum):
     PRIMARY = "primary"  # It accepts writes.
     STANDBY = "standby"  # It gets no work until it has taken a primary's place.
+    REPLICA = "replica"  # It gets the transactions that only read.
 
 
 @frozen
@@ -52,6 +53,32 @@ class Topology:
     def primaries(self) -> Self:
         return evolve(self, addresses=tuple(x for x in self.addresses if x.role is Role.PRIMARY))
 
+    @property
+    def replicas(self) -> tuple[Endpoint, ...]:
+        return tuple(each.endpoint for each in self.addresses if each.role is Role.REPLICA)
+
+    @property
+    def lagging(self) -> tuple[Endpoint, ...]:
+        """The replicas that are not just another way to a primary's own server."""
+        own = self.primaries.by_server()
+        others = (x for x in self.addresses if x.role is Role.REPLICA and x.server not in own)
+        return tuple(each.endpoint for each in others)
+
+    @property
+    def without_replicas(self) -> Self:
+        kept = (each for each in self.addresses if each.role is not Role.REPLICA)
+        return evolve(self, addresses=tuple(kept))
+
+    @property
+    def of_replicas(self) -> Self:
+        """For the sessions that only read, to which the replicas are all that there is."""
+        own = (evolve(x, role=Role.PRIMARY) for x in self.addresses if x.role is Role.REPLICA)
+        return evolve(self, addresses=tuple(own), read_only=True)
+
+    def with_replicas(self, others: "Topology") -> Self:
+        replicas = (evolve(each, role=Role.REPLICA) for each in others.addresses)
+        return evolve(self, addresses=(*self.addresses, *replicas))
+
     def by_server(self) -> dict[str, list[Endpoint]]:
         """Only addresses of one server can speak for each other."""
         servers: dict[str, list[Endpoint]] = {}
@@ -60,9 +87,11 @@ class Topology:
         return servers
 
     def with_writers(self, writers: Container[str]) -> Self:
-        """Those addresses become the primaries, and all others standbys."""
+        """Those addresses become the primaries, and all others but the replicas standbys."""
 
         def role(address: Address) -> Role:
+            if address.role is Role.REPLICA:
+                return Role.REPLICA
             return Role.PRIMARY if address.endpoint.address in writers else Role.STANDBY
 
         return evolve(self, addresses=tuple(evolve(x, role=role(x)) for x in self.addresses))

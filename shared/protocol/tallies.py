@@ -66,6 +66,15 @@ class Silence:
     waited_s: float
 
 
+@define
+class AddressTally:
+    """The customers' transactions at one address, where there are replicas."""
+
+    transactions: int = 0  # That ended as intended, in the window.
+    latency: Histogram = Factory(Histogram)  # Of those that began in it.
+    stale_reads: int = 0  # With warm-up and closeout.
+
+
 @frozen
 class Totals:
     """Cumulative over warm-up, window and closeout, so a lost report loses nothing."""
@@ -79,3 +88,4 @@ class Totals:
     observed: object = None  # The lineage selector's counts.
     reconnects: int = 0
     silences: list[Silence] = Factory(list)  # The first few.
+    addresses: dict[str, AddressTally] = Factory(dict)

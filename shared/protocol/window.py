@@ -122,6 +122,7 @@ class Share:
     rate: float | None  # Tokens a second; None for a closed loop.
     place: int  # Among the workers: it staggers their schedules and their front ends.
     workers: int
+    replica_sessions: int = 0  # With replicas, a second session for each customer.
 
 
 @frozen

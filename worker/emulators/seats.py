@@ -47,4 +47,5 @@ class Seats:
             self._think(job.ended_s)
 
     def _think(self, from_s: float) -> None:
-        heapq.heappush(self._free_at_s, from_s + self._think_s * self._random.expovariate(1))
+        until_s = from_s + self._random.expovariate(1 / self._think_s) if self._think_s else 0.0
+        heapq.heappush(self._free_at_s, until_s)

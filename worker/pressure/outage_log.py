@@ -29,7 +29,8 @@ class OutageLog:
         self._open[endpoint] = last
 
     def ended(self, endpoint: str, at_s: float) -> None:
-        self._open.pop(endpoint).ended_s = at_s
+        if spell := self._open.pop(endpoint, None):  # A primary may also be listed as a replica.
+            spell.ended_s = at_s
 
     def committed(self, at_s: float) -> None:
         for spell in self.spells:

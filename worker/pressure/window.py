@@ -38,8 +38,9 @@ from worker.emulators.ranges import LeasedRanges
 from worker.emulators.recorder import Recorder
 from worker.emulators.seats import Seats
 from worker.pressure.outage_log import OutageLog
+from worker.pressure.read_split import ReadSplit
 from worker.pressure.statement_report import StatementReport
-from worker.sessions.engine import EventKind, Feeder, JobStatus, open_engine
+from worker.sessions.engine import EventKind, Feeder, Job, JobStatus, open_engine
 
 TICK_S = 0.02  # Everything but statements is looked after this often.
 TOLERATED_LAG_S = 0.01
@@ -82,16 +83,21 @@ class _WindowLoop:
         )
         seed = plan.profile.lineage_seed + number
         self._seats = None
-        if plan.think_time_s:
+        if plan.think_time_s or settings.topology.replicas:
             self._seats = Seats(self._customers, clock, plan.think_time_s, seed + 2**64)
         self._exchange = Exchange(lineage, seed)
         self._market = Market(self._exchange, plan.shards, clock, recorder, outbox)
         self._maintenance = MaintenanceJobs(lineage, self._market, recorder, client.finish)
         self._engine = open_engine(settings, clock, plan.tag(self._member.key), number)
-        self._customer_lane: Feeder = self._seats or self._customers
-        if plan.think_time_s:
-            self._engine.deal_at_random(self._customer_lane)
-        recorder.in_flight = self._engine.in_flight
+        self._split = None
+        self._customer_lanes: list[Feeder] = [self._seats or self._customers]
+        if self._seats and settings.topology.replicas:
+            self._split = ReadSplit(plan, self._seats, clock, self._engine.is_a_replica_up)
+            self._customer_lanes = [self._split.at_primary, self._split.at_replicas]
+            self._engine.split(*self._customer_lanes)
+        for lane in self._customer_lanes if plan.think_time_s else ():
+            self._engine.deal_at_random(lane)
+        recorder.in_flight = self._in_flight
         self._statements = StatementReport(plan, self._engine)
         if plan.observe:
             recorder.on_second = self._statements.second_opened
@@ -108,8 +114,11 @@ class _WindowLoop:
 
     def run(self) -> None:
         engine, customers, clock = self._engine, self._seats or self._customers, self._clock
+        split = self._split
         now_s = ticked_s = monotonic()
         while not (self._over or self._closed):
+            if split:
+                split.deal()
             wait_s = ticked_s + TICK_S - now_s
             token_in_s = customers.due_s + clock.zero_s - now_s
             engine.poll(token_in_s if 0 < token_in_s < wait_s else wait_s)
@@ -128,11 +137,16 @@ class _WindowLoop:
             self._closed = True
             self._member.on_renewal = lambda: None
             self._engine.close()
+            if self._split:
+                self._split.close()
             self._take_events()
             self._customers.close(self._clock.elapsed_s())
             self._recorder.close_interval()
             self._tokens.hand_back()
             self._trade_ids.hand_back()
+
+    def _in_flight(self) -> list[Job]:
+        return self._engine.in_flight() + (self._split.waiting if self._split else [])
 
     def _follow_lease(self) -> None:
         self._engine.permitted_until = self._member.valid_until_s
@@ -208,7 +222,8 @@ class _WindowLoop:
             self._writers = control.writers
             self._engine.use_only(control.writers)
         if before is None or control.share != before.share:
-            self._engine.resize(self._customer_lane, control.share.customer_sessions)
+            for lane in self._customer_lanes:
+                self._engine.resize(lane, control.share.customer_sessions)
             self._engine.resize(self._market, control.share.market_sessions)
             self._engine.resize(self._maintenance, MAINTENANCE_SESSIONS)
         if self._zero_s is not None:
@@ -244,16 +259,16 @@ class _WindowLoop:
         self._customers.close(self._clock.elapsed_s())
         self._market.own(frozenset())
         self._maintenance.waiting.clear()
-        if now_s >= self._leave_by_s or not (self._engine.in_flight() or self._exchange.feeds):
+        if now_s >= self._leave_by_s or not (self._in_flight() or self._exchange.feeds):
             self.close()
 
     def _status(self) -> WindowStatus:
         engine, exchange, recorder = self._engine, self._exchange, self._recorder
-        lanes: list[Feeder] = [self._customer_lane, self._market, self._maintenance]
+        lanes: list[Feeder] = [*self._customer_lanes, self._market, self._maintenance]
         return WindowStatus(
             number=self._plan.number,
             version=self._version,
-            quiet=exchange.is_idle and not (self._maintenance.waiting or engine.in_flight()),
+            quiet=exchange.is_idle and not (self._maintenance.waiting or self._in_flight()),
             final=self._closed,
             fatal=self._fatal,
             sessions=0 if self._closed else sum(map(engine.connected, lanes)),
@@ -283,6 +298,7 @@ class _WindowLoop:
             self._lineage.observed(),
             self._engine.reconnects,
             self._engine.silences,
+            self._split.tallies() if self._split else {},
         )
 
 

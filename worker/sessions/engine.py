@@ -10,6 +10,7 @@ from threading import Thread
 from time import monotonic
 
 import MySQLdb
+from attrs import evolve
 
 from shared.base.clock import RunClock
 from shared.db.connections import connect
@@ -36,17 +37,24 @@ def open_engine(
 ) -> "Engine":
     if settings.tuned:
         warm_up()
-    front_ends = FrontEnds(settings.topology, first_endpoint, clock)
+    front_ends = FrontEnds(settings.topology.without_replicas, first_endpoint, clock)
     channel_over = TunedChannel if settings.tuned else PlainChannel
     timer = StatementTimer(spelling_for(settings.index_hints))
-    return Engine(SessionContext(settings, clock, tag, front_ends, channel_over, timer=timer))
+    context = SessionContext(settings, clock, tag, front_ends, channel_over, timer=timer)
+    if not settings.topology.replicas:
+        return Engine(context)
+    replicas = FrontEnds(settings.topology.of_replicas, first_endpoint, clock)
+    reads = evolve(settings, writes=False)
+    return Engine(context, evolve(context, settings=reads, front_ends=replicas, hands_back=True))
 
 
 class Engine:
-    def __init__(self, context: SessionContext) -> None:
+    def __init__(self, context: SessionContext, at_replicas: SessionContext | None = None) -> None:
+        """The two share their loop and their counts."""
         self.slots_used = 0  # No session has ever had a slot this high.
         self.timer = context.timer
         self._context = context
+        self._contexts = [context, at_replicas] if at_replicas else [context]
         self._lanes: list[Lane] = []
         self._executions: Counter[tuple[str, int]] = Counter()  # By statement id and row count.
         context.loop.later(INSPECT_EVERY_S, self._inspect)
@@ -58,7 +66,8 @@ class Engine:
 
     @permitted_until.setter
     def permitted_until(self, monotonic_s: float) -> None:
-        self._context.permitted_until = monotonic_s
+        for context in self._contexts:
+            context.permitted_until = monotonic_s
 
     def resize(self, feeder: Feeder, sessions: int) -> None:
         """Sessions connect in the background. One that must go first ends its job."""
@@ -71,8 +80,16 @@ class Engine:
         free = (slot for slot in count() if slot not in taken)
         for slot in islice(free, max(0, sessions - len(serving))):
             self.slots_used = max(self.slots_used, slot + 1)
-            lane.sessions.append(Session(self._context, lane, slot))
+            lane.sessions.append(Session(lane.context, lane, slot))
             lane.sessions[-1].connect()
+
+    def split(self, at_primary: Feeder, at_replicas: Feeder) -> None:
+        """Before either lane has a session."""
+        for feeder, context in zip((at_primary, at_replicas), self._contexts, strict=True):
+            self._lanes.append(Lane(feeder, context, notes_addresses=True))
+
+    def is_a_replica_up(self) -> bool:
+        return not all(each.down for each in self._contexts[-1].front_ends.all)
 
     def deal_at_random(self, feeder: Feeder) -> None:
         """Of sessions that pause for exponential times, each is as likely to be the next."""
@@ -124,11 +141,11 @@ class Engine:
 
     @property
     def reconnects(self) -> int:
-        return self._context.front_ends.reconnects
+        return sum(each.front_ends.reconnects for each in self._contexts)
 
     @property
     def silences(self) -> list[Silence]:
-        return self._context.front_ends.silences
+        return [silence for each in self._contexts for silence in each.front_ends.silences]
 
     def use_only(self, addresses: Container[str]) -> None:
         self._context.front_ends.use_only(addresses)
@@ -137,8 +154,10 @@ class Engine:
             session.inspect(now_s)
 
     def take_events(self) -> list[SessionEvent]:
-        front_ends = self._context.front_ends
-        events, front_ends.events = front_ends.events, []
+        events: list[SessionEvent] = []
+        for context in self._contexts:
+            events += context.front_ends.events
+            context.front_ends.events.clear()
         return events
 
     def close(self) -> None:
@@ -157,7 +176,7 @@ class Engine:
         for lane in self._lanes:
             if lane.feeder is feeder:
                 return lane
-        self._lanes.append(Lane(feeder))
+        self._lanes.append(Lane(feeder, self._context))
         return self._lanes[-1]
 
     def _sessions(self) -> list[Session]:
@@ -168,25 +187,30 @@ class Engine:
             lane.sessions = [s for s in lane.sessions if not s.retired or s.job or s.connecting]
 
     def _inspect(self) -> None:
-        context, now_s = self._context, monotonic()
-        context.loop.later(INSPECT_EVERY_S, self._inspect)
+        now_s = monotonic()
+        self._context.loop.later(INSPECT_EVERY_S, self._inspect)
         for session in self._sessions():
             session.inspect(now_s)
-        # Sessions that have failed over no longer try their home, so it must be watched for them.
+        for context in self._contexts:
+            self._watch_those_down(context, now_s)
+
+    def _watch_those_down(self, context: SessionContext, now_s: float) -> None:
+        """Sessions that have failed over no longer try their home, so it is tried for them."""
         front_ends = context.front_ends.writers
         if now_s < context.permitted_until and not all(each.down for each in front_ends):
             for front_end in front_ends:
                 if front_end.down and not front_end.connecting:
                     front_end.connecting += 1
-                    Thread(target=self._probe, args=[front_end], name="probe", daemon=True).start()
+                    probe = partial(self._probe, context, front_end)
+                    Thread(target=probe, name="probe", daemon=True).start()
 
-    def _probe(self, front_end: FrontEnd) -> None:
+    def _probe(self, context: SessionContext, front_end: FrontEnd) -> None:
         answered = False
         with suppress(MySQLdb.Error), connect(front_end.endpoint, read_timeout=5) as connection:
-            answered = not (self._context.settings.writes and is_read_only(connection))
-        self._context.loop.post(partial(self._probed, front_end, answered))
+            answered = not (context.settings.writes and is_read_only(connection))
+        context.loop.post(partial(self._probed, context, front_end, answered))
 
-    def _probed(self, front_end: FrontEnd, answered: bool) -> None:
+    def _probed(self, context: SessionContext, front_end: FrontEnd, answered: bool) -> None:
         front_end.connecting -= 1
         if answered:
-            self._context.front_ends.reached(front_end)
+            context.front_ends.reached(front_end)

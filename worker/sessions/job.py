@@ -21,6 +21,7 @@ class Job:
     """One transaction to run. `due_s` and `note` are the caller's; the engine fills the rest."""
 
     __slots__ = (
+        "address",
         "due_s",
         "ended_s",
         "note",
@@ -33,6 +34,8 @@ class Job:
         "statements",
         "status",
     )
+
+    address: str  # Where it ended. Only set by a lane that notes addresses.
 
     def __init__(
         self, procedure: Procedure, request: Any, due_s: float | None = None, note: Any = None

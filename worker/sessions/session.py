@@ -54,14 +54,17 @@ class SessionContext:
     executions: Executed = Factory(list)  # Those that the engine has yet to count.
     timer: StatementTimer = Factory(StatementTimer)
     permitted_until: float = inf
+    hands_back: bool = False  # Whether a job leaves its slot when the connection is lost.
 
 
 @define(eq=False)
 class Lane:
     feeder: Feeder
+    context: SessionContext
     sessions: list["Session"] = Factory(list)
     idle: deque["Session"] = Factory(deque)
     at_random: bool = False  # Whether any idle session may get the next job, and not the first.
+    notes_addresses: bool = False
 
 
 class Session:
@@ -193,6 +196,8 @@ class Session:
         job.ended_s, self._idle_since_s = context.clock.elapsed_s(), monotonic()
         self.job = self._steps = None
         self._sent_s = inf
+        if self._lane.notes_addresses:
+            job.address = self._front_end.endpoint.address
         if self._failures and self.channel:
             self._failures, self._stuck_since_s, self._runner.sees_all_commits = 0, None, True
         if context.front_ends.awaits_commit and _has_committed(job):
@@ -234,6 +239,8 @@ class Session:
             self._doubt_on = self._front_end
         if self.job:
             self._runner.interrupted(self.job, outage)
+            if self._context.hands_back:
+                self.abandon(str(outage))
         self._back_off(outage, is_outage=isinstance(outage, CannotWork) or self._failures > 0)
 
     def _back_off(self, fault: Exception, is_outage: bool) -> None:

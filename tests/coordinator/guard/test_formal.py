@@ -118,6 +118,20 @@ def test_points_7_and_8_need_one_long_canonical_fixed_run_on_a_fresh_world(synth
     assert_unmet(runs(synthetic), {7, 8}, said)
 
 
+def test_a_run_that_departs_from_the_standard_workload_is_valid_and_not_formal(synthetic):
+    synthetic.fixed().set("runs/0001/manifest.json", "scenario/pressure/index_hints", False)
+    with synthetic.editing("runs/0001/receipt.json") as receipt:
+        receipt["topology"]["index_hints"] = False
+        receipt.update(standard=False, departures=["The SQL has no hints."])
+    assert_unmet(synthetic, {7, 8}, "departed from the standard workload")
+
+
+def test_a_writing_window_cannot_pass_for_a_read_only_one(synthetic):
+    with synthetic.fixed().editing("runs/0001/events.jsonl") as journal:
+        next(each for each in journal if each["event"] == "window_opened")["writes"] = False
+    assert "Whether it writes" in failed(synthetic.reseal().judge())["runs/0001 leases"]
+
+
 def test_a_later_run_on_the_restored_world_is_the_one_named(synthetic):
     judgement = synthetic.fixed(qps=9_000).fixed(qps=90_000).fixed(restore=True).judge()
     assert (judgement.formal, judgement.formal_run) == (True, "runs/0003")

@@ -84,3 +84,22 @@ def test_the_input_rule_names_an_input_that_never_came():
     shares = judge_inputs({"security_detail": 10_000}, {})
     [fault] = [str(share) for share in shares if not share.passed]
     assert fault.startswith("security_detail.large_object is 0.00% of 10,000 draws")
+
+
+@given(
+    st.dictionaries(st.sampled_from(DECK_TYPES), st.integers(0, 10_000)).filter(
+        lambda weights: any(weights.values())
+    )
+)
+def test_a_scaled_deck_keeps_its_shares_and_is_never_tiny(weights):
+    mix = Mix(weights)
+    deck = mix.scaled()
+    assert (
+        STANDARD_MIX.deck_size <= deck.deck_size <= max(mix.deck_size, 2 * STANDARD_MIX.deck_size)
+    )
+    for kind in DECK_TYPES:
+        assert deck.weight(kind) * mix.deck_size == mix.weight(kind) * deck.deck_size
+
+
+def test_the_standard_deck_is_dealt_as_it_is():
+    assert STANDARD_MIX.scaled() == STANDARD_MIX

@@ -1,0 +1,97 @@
+"""Each replica's lag: how long the primary has had a trade that the replica lacks.
+
+That needs no privilege and no write of its own, and works with any kind of replication.
+"""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+
+import MySQLdb
+from attrs import frozen
+
+from shared.db.connections import connect
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
+from shared.db.topology import Topology
+from shared.protocol.window import WindowPlan
+from shared.workload.statements import OBSERVER, marked
+
+PRIMARY_EVERY_S = 0.2
+REPLICA_EVERY_S = 0.5
+MOST_READINGS = 600  # In a receipt. Each is then the highest of several seconds.
+_MOST_KEPT = 100_000
+_PATIENCE_S = 5
+_NEWEST = marked(OBSERVER, "SELECT MAX(t_id) FROM trade")
+
+
+@frozen
+class Lag:
+    every_s: int
+    seconds: list[float | None]  # None where it could not be read.
+
+
+class LagWatch:
+    """A thread for each address, so that one which hangs holds up no other."""
+
+    def __init__(self, topology: Callable[[], Topology], plan: WindowPlan) -> None:
+        self.selects = 0  # In the measured seconds.
+        self._topology, self._plan = topology, plan
+        self._every_s = math.ceil(plan.seconds / MOST_READINGS)
+        replicas = topology().replicas if plan.mix.order_share else ()
+        self._highest: dict[Endpoint, dict[int, float]] = {each: {} for each in replicas}
+        self._news: deque[tuple[int, float]] = deque(maxlen=_MOST_KEPT)  # Newest trade, and when.
+        self._measuring_s = math.inf
+        self._lock, self._stop = threading.Lock(), threading.Event()
+
+    def start(self, measuring_s: float) -> None:
+        self._measuring_s = measuring_s
+        for replica in (None, *self._highest) if self._highest else ():
+            threading.Thread(target=self._watch, args=[replica], name="lag", daemon=True).start()
+
+    def close(self) -> None:
+        self._stop.set()
+
+    def lags(self, measured_s: float) -> dict[str, Lag]:
+        steps = range(math.ceil(measured_s / self._every_s))
+        return {
+            replica.address: Lag(self._every_s, [highest.get(step) for step in steps])
+            for replica, highest in self._highest.items()
+        }
+
+    def at_primary(self, newest: int, now_s: float) -> None:
+        if not self._news or newest > self._news[-1][0]:
+            self._news.append((newest, now_s))
+
+    def at_replica(self, replica: Endpoint, newest: int, now_s: float) -> None:
+        if not self._news:
+            return
+        since_s = now_s
+        for trade, seen_s in reversed(self._news):
+            if trade <= newest:
+                break
+            since_s = seen_s
+        step, highest = int((now_s - self._measuring_s) // self._every_s), self._highest[replica]
+        highest[step] = max(highest.get(step, 0.0), round(now_s - since_s, 1))
+
+    def _watch(self, replica: Endpoint | None) -> None:
+        """None is the primary, which a failover may change."""
+
+        def where() -> Endpoint:
+            return replica or self._topology().writers[0]
+
+        every_s = REPLICA_EVERY_S if replica else PRIMARY_EVERY_S
+        hear = partial(self.at_replica, replica) if replica else self.at_primary
+        patience = {"connect_timeout": _PATIENCE_S, "read_timeout": _PATIENCE_S}
+        while not self._stop.wait(every_s):
+            with suppress(MySQLdb.Error), connect(endpoint := where(), **patience) as connection:
+                while not self._stop.wait(every_s) and endpoint == where():
+                    [(newest,)] = query(connection, _NEWEST)
+                    with self._lock:
+                        now_s = monotonic()
+                        self.selects += 0 <= now_s - self._measuring_s < self._plan.duration_s
+                        hear(int(newest or 0), now_s)

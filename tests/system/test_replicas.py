@@ -1,0 +1,122 @@
+"""Reads on a real replica, which falls behind, loses rows and dies."""
+
+import pytest
+
+from tests.coordinator.guard.evidence import assert_valid
+from tests.support.fleets import newest_run, running, settings
+from tests.support.replication import as_root, catch_up, replicated
+from tests.support.servers import url_of
+from tests.system.conftest import prepared_on
+from tests.system.survival import codes, text_of
+
+pytestmark = pytest.mark.full
+PACED = settings(pressure__rate=150, pressure__duration=6)
+HIDE_ROWS = (
+    "SET sql_log_bin = 0",
+    "CREATE TABLE mysql.hidden SELECT * FROM tpce.company_competitor",
+    "DELETE FROM tpce.company_competitor",
+)
+SHOW_ROWS = (
+    "SET sql_log_bin = 0",
+    "INSERT INTO tpce.company_competitor SELECT * FROM mysql.hidden",
+    "DROP TABLE mysql.hidden",
+)
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    """The tests take turns on it, and the last kills the replica."""
+    folder = tmp_path_factory.mktemp("pair")
+    with replicated(folder) as (primary, replica, (writer, reader)):
+        more = f'target.read_url = "{url_of(reader)}"\nfleet.local_workers = 1'
+        yield prepared_on(folder, writer, more), primary, replica
+
+
+def selects_on(server):
+    return int(as_root(server, "SHOW GLOBAL STATUS LIKE 'Com_select'")[0][1])
+
+
+def delay(replica, seconds):
+    as_root(replica, "STOP SLAVE", f"CHANGE MASTER TO MASTER_DELAY = {seconds}", "START SLAVE")
+
+
+def test_the_replica_serves_every_read_and_the_primary_every_write(pair):
+    tipoc, primary, replica = pair
+    before = selects_on(replica)
+    receipt = tipoc.passes("run")
+    writer, reader = receipt["addresses"]
+    assert (writer["address"], writer["role"]) == (primary.endpoint.address, "primary")
+    assert (reader["address"], reader["role"]) == (replica.endpoint.address, "replica")
+    counts = {each["name"]: each["count"] for each in receipt["mix"]}
+    writes = counts.pop("trade_order") + counts.pop("trade_update")
+    assert writer["transactions"] == pytest.approx(writes, abs=8)
+    assert reader["transactions"] == pytest.approx(sum(counts.values()), abs=8)
+    assert reader["share"] + writer["share"] == pytest.approx(1, abs=1e-4)
+    assert reader["latency_ms"]["p99"] > 0
+    reads = sum(receipt["transactions"][name]["statements"] for name in counts)
+    assert selects_on(replica) - before >= reads
+    assert receipt["departures"] == ["Reads go to 1 replica."]
+    assert replica.endpoint.address in (newest_run(tipoc) / "report.html").read_text()
+
+
+def test_a_delayed_replica_is_waited_for_after_a_restore_and_its_lag_is_shown(pair):
+    tipoc, _, replica = pair
+    delay(replica, 2)
+    try:
+        with running(tipoc, "run", *PACED, *settings(pressure__restore="true")) as stage:
+            receipt = stage.receipt()
+    finally:
+        delay(replica, 0)
+    assert "Waiting for replicas" in stage.stderr
+    lags = receipt["addresses"][1]["lag_seconds"]
+    assert len(lags) == 6
+    assert max(filter(None, lags)) >= 0.9
+    assert receipt["outcomes"]["errors"] == 0
+
+
+def test_a_replica_that_never_catches_up_is_refused_at_the_limit(pair):
+    tipoc, primary, replica = pair
+    catch_up(primary, replica)
+    as_root(replica, "STOP SLAVE")
+    try:
+        said = tipoc.refuses("run", *settings(target__replica_timeout=1))
+    finally:
+        as_root(replica, "START SLAVE")
+    assert f"{replica.endpoint.address}: It has yet to apply the primary's last changes" in said
+
+
+def test_rows_that_arrive_late_are_stale_reads_and_those_that_never_do_are_wrong(pair):
+    tipoc, _, replica = pair
+    as_root(replica, *HIDE_ROWS)
+    try:
+        with running(tipoc, "run") as stage:
+            lost = stage.receipt(status=1)
+        with running(tipoc, "run", *PACED) as stage:
+            stage.until_second(2)
+            as_root(replica, *SHOW_ROWS)
+            late = stage.receipt()
+    finally:
+        as_root(replica, "SET sql_log_bin = 0", "DROP TABLE IF EXISTS mysql.hidden")
+    assert codes(lost, "failure") == ["wrong_answer"]
+    assert "its table company_competitor had 0 rows" in text_of(lost, "wrong_answer")
+    assert late["outcomes"]["stale_reads"] == late["addresses"][1]["stale_reads"] > 0
+    assert late["outcomes"]["wrong_answers"] == 0
+    assert "stale_reads" in codes(late)
+
+
+def test_the_reads_of_a_killed_replica_move_to_the_primary(pair):
+    tipoc, _, replica = pair
+    with running(tipoc, "run", *settings(pressure__duration=6)) as stage:
+        stage.until_second(2)
+        replica.kill()
+        receipt = stage.receipt()
+    [outage], (writer, reader) = receipt["outages"], receipt["addresses"]
+    assert (outage["endpoint"], outage["recovery_seconds"]) == (replica.endpoint.address, None)
+    writes = sum(receipt["transactions"][x]["count"] for x in ("trade_order", "trade_update"))
+    assert writer["transactions"] > 2 * writes
+    assert reader["transactions"] > 0
+    assert reader["lag_seconds"][-1] is None
+    assert receipt["outcomes"]["errors"] == receipt["outcomes"]["abandoned"] == 0
+    assert "correct target.read_url" in tipoc.refuses("run")
+    tipoc.passes("cleanup")
+    assert_valid(tipoc.root)
