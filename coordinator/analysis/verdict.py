@@ -43,7 +43,7 @@ def findings_of(window: WindowResult) -> list[Finding]:
     return [*_failures(window), *_fault_warnings(window), *_warnings(window), *_notes(window)]
 
 
-def world_findings(world: WorldSummary, mode: Mode | None) -> list[Finding]:
+def world_findings(world: WorldSummary, mode: Mode | None, writes: bool) -> list[Finding]:
     """Those of a run as a whole."""
     found = []
     if world.trial:
@@ -52,7 +52,7 @@ def world_findings(world: WorldSummary, mode: Mode | None) -> list[Finding]:
             "The figures say little about a database of real size."
         )
         found.append(note("trial_world", text))
-    if mode == "ramp":
+    if mode == "ramp" and writes:
         text = (
             "A ramp does not restore between steps, so each inherits the trades and caches of "
             "those before it. It is not a ceiling, and is not comparable with one."

@@ -22,5 +22,7 @@ def describe(scenario: Scenario) -> list[str]:
 
 def execute(runner: WindowRunner) -> Iterator[RampRun]:
     restore, limits = runner.env.scenario.pressure.restore, search_limits(runner)
+    writes = runner.env.scenario.pressure.declared_mix.writes
     for steps in run_steps(runner, limits, lambda number: restore and number == 1):
-        yield RampRun(limits, steps, judge_ramp([*map(Point.of, steps)], limits))
+        evolved = writes or any(step.evolved for step in steps)
+        yield RampRun(limits, steps, judge_ramp([*map(Point.of, steps)], limits), evolved)

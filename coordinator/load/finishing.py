@@ -70,12 +70,9 @@ def _columns_of(connection: Connection, table: str, index: Index) -> tuple[str, 
 
 
 def gather_statistics(env: Environment, target: Target, source: Source) -> ValidatedStatistics:
-    analyze_tables(env, target, source, source)
+    statistics = statistics_for(target)
+    _for_each_table(env, target, source, source, "analyze", statistics.analyze)
     return validate_statistics(env, target, source)
-
-
-def analyze_tables(env: Environment, target: Target, source: Source, tables: Iterable[str]) -> None:
-    _for_each_table(env, target, source, tables, "analyze", statistics_for(target).analyze)
 
 
 def validate_statistics(env: Environment, target: Target, source: Source) -> ValidatedStatistics:

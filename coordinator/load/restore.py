@@ -13,7 +13,7 @@ from coordinator.evidence.files import write_json
 from coordinator.evidence.load import BrBackup, Restore, TakenBaseline
 from coordinator.load.after_load import prepared_schema, run_statements
 from coordinator.load.br_baseline import BrBaseline
-from coordinator.load.finishing import analyze_tables, validate_statistics
+from coordinator.load.finishing import gather_statistics, validate_statistics
 from coordinator.load.reload import ReloadBaseline
 from coordinator.load.source import Source, read_source
 from coordinator.load.steps import Steps
@@ -85,12 +85,13 @@ def _finish_tables(
     if baseline_kind(env.scenario) == "reload":
         if statements := [*prepared_schema(env).after_load, *further]:
             run_statements(env, target, statements)
-        analyze_tables(env, target, source, source)
+        gather_statistics(env, target, source)
     elif further:
         before = read_schema(target)
         run_statements(env, target, further)
         changed = {each.table for each in changes_between(before, read_schema(target))}
-        analyze_tables(env, target, source, changed)
+        if changed:
+            gather_statistics(env, target, {table: source[table] for table in sorted(changed)})
 
 
 def _prepared(env: Environment) -> tuple[Source, TakenBaseline]:

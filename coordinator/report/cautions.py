@@ -45,7 +45,7 @@ class Caution(NamedTuple):
 def cautions_of(evidence: Evidence) -> list[Caution]:
     """A finding that many windows share is said once."""
     texts: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for finding in world_findings(evidence.attempt.world, evidence.receipt.mode):
+    for finding in world_findings(evidence.attempt.world, evidence.receipt.mode, evidence.writes):
         texts[finding.code][""].append(finding.text)
     for window in evidence.windows:
         for finding in findings_of(window.result):

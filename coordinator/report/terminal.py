@@ -34,7 +34,8 @@ def show_summary(console: Console, evidence: Evidence) -> None:
         console.say(f"Label:    {evidence.scenario.label}")
     if receipt.start:
         console.say(f"Server:   {receipt.start.server.description}")
-    evolved = receipt.mode == "ramp" or any(each.result.evolved for each in evidence.windows)
+    evolved = any(each.result.evolved for each in evidence.windows)
+    evolved |= receipt.mode == "ramp" and evidence.writes
     console.say(
         f"World:    {'a trial of ' if world.trial else ''}{world.customers:,} customers and "
         f"{world.trade_days:.3g} trade days{', evolved' if evolved else ''}. "

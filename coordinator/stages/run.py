@@ -84,7 +84,8 @@ def _execute(env: Environment, receipt: ReceiptWriter) -> None:
             raise Refusal(*problems)
         write_parts(folder / MANIFEST, manifest)
         receipt.record(_start(manifest, env.attempt, target))
-        env.findings.add(*world_findings(manifest.world, mode))
+        writes = env.scenario.pressure.declared_mix.writes
+        env.findings.add(*world_findings(manifest.world, mode, writes))
         with open_fleet(env, target, folder) as fleet:
             _run_experiment(env, target, fleet, receipt)
 
