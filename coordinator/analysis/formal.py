@@ -1,5 +1,6 @@
 """What a formal pass asks for, and which settings rule one out before any work is done."""
 
+from coordinator.analysis.departures import planned_departures
 from coordinator.scenario.derived import baseline_kind
 from coordinator.scenario.model import LOAD_DATA, Scenario
 from shared.base.dialect import ServerKind
@@ -29,6 +30,8 @@ def _load_obstacles(scenario: Scenario, kind: ServerKind | None) -> list[str]:
         found.append(f"size is {format_size(scenario.size)}, under {format_size(MIN_SIZE)}.")
     if not scenario.object_store.uri:
         found.append("object_store.uri is not set, so the CSV does not go to S3.")
+    if scenario.schema.table_options or scenario.schema.after_load:
+        found.append("schema.table_options or schema.after_load changes the standard schema.")
     if not scenario.target.url or kind not in (None, ServerKind.TIDB):
         found.append("The target is not TiDB, so there is no IMPORT INTO and no BR.")
         return found
@@ -50,6 +53,8 @@ def _run_obstacles(scenario: Scenario) -> list[str]:
         found.append(
             f"pressure.workload_profile is {pressure.workload_profile}; one run must be canonical."
         )
+    if scenario.target.read_url:
+        found.append("target.read_url is set; one run must read from the primary.")
     if pressure.duration < MIN_DURATION_S:
         found.append(
             f"pressure.duration is {pressure.duration:g} s; one run must last {MIN_DURATION_S} s."
@@ -59,4 +64,4 @@ def _run_obstacles(scenario: Scenario) -> list[str]:
             f"pressure.rate is {pressure.rate:g} tokens a second; "
             f"one run must reach {MIN_STATEMENT_QPS:,} statements a second."
         )
-    return found
+    return found + [f"{text} One run must be standard." for text in planned_departures(pressure)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from coordinator.analysis.departures import MOST_DIFFERENCES_TOLD, planned_departures
 from coordinator.analysis.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
 from coordinator.analysis.recovery_time import BACK_AT
 from coordinator.analysis.sleeps import sleeps_of
@@ -29,13 +30,14 @@ MOST_STALLS_TOLD = 20
 
 TOO_SLOW = "too_slow"  # A run with only this failure is still a true measurement.
 LOST_COMMITS = "lost_commits"
+SCHEMA_CHANGED = "schema_changed"
 
 
 def required_qps(pressure: PressureSettings, world: World) -> float:
     if pressure.min_statement_qps is not None:
         return pressure.min_statement_qps
     formal = world.size >= MIN_SIZE and pressure.mode == "fixed" and not pressure.rate
-    return MIN_STATEMENT_QPS if formal else 0
+    return MIN_STATEMENT_QPS if formal and not planned_departures(pressure) else 0
 
 
 def findings_of(window: WindowResult) -> list[Finding]:
@@ -43,7 +45,7 @@ def findings_of(window: WindowResult) -> list[Finding]:
     return [*_failures(window), *_fault_warnings(window), *_warnings(window), *_notes(window)]
 
 
-def world_findings(world: WorldSummary, mode: Mode | None) -> list[Finding]:
+def world_findings(world: WorldSummary, mode: Mode | None, writes: bool) -> list[Finding]:
     """Those of a run as a whole."""
     found = []
     if world.trial:
@@ -52,7 +54,7 @@ def world_findings(world: WorldSummary, mode: Mode | None) -> list[Finding]:
             "The figures say little about a database of real size."
         )
         found.append(note("trial_world", text))
-    if mode == "ramp":
+    if mode == "ramp" and writes:
         text = (
             "A ramp does not restore between steps, so each inherits the trades and caches of "
             "those before it. It is not a ceiling, and is not comparable with one."
@@ -81,6 +83,13 @@ def _failures(window: WindowResult) -> Iterator[Finding]:
             f"The database gave a wrong answer to {counted(wrong, 'transaction')}."
             + _example(outcomes, "wrong_answer"),
         )
+    for each in window.addresses:
+        if each.missing_rows:
+            yield failure(
+                "wrong_answer",
+                f"Replica {each.address} gave {counted(each.stale_reads, 'wrong answer')}, which "
+                f"lag is not shown to explain. {each.missing_rows}",
+            )
     if _has_too_many_errors(outcomes):
         yield failure("errors", f"{_errors_sentence(outcomes)} {MOST_ERRORS:.1%} are allowed.")
     for event in window.events:
@@ -181,7 +190,17 @@ def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
             f"waiting, almost none finished{held}. Those seconds stay in the figures.",
         )
     for outage in window.outages:
-        yield warning("outage", _outage_sentence(outage))
+        moved = " Its reads went to the other addresses." * (
+            outage.endpoint in window.topology.replicas
+        )
+        yield warning("outage", _outage_sentence(outage) + moved)
+    for each in window.addresses:
+        if each.stale_reads and not each.missing_rows:
+            yield warning(
+                "stale_reads",
+                f"Replica {each.address} was behind for {counted(each.stale_reads, 'read')}, which "
+                "the primary then answered.",
+            )
     for first in window.unanswered[:1]:
         more = f" {len(window.unanswered) - 1:,} more went unanswered." * (
             len(window.unanswered) > 1
@@ -235,6 +254,9 @@ def _outage_sentence(outage: Outage) -> str:
 
 
 def _warnings(window: WindowResult) -> Iterator[Finding]:
+    if window.schema and window.schema.by_hand:
+        changes = " ".join(window.schema.by_hand[:MOST_DIFFERENCES_TOLD])
+        yield warning(SCHEMA_CHANGED, f"The schema is not as this attempt made it. {changes}")
     if window.driver.saturated:
         yield warning(
             "driver_saturated",

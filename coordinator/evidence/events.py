@@ -110,6 +110,7 @@ class WindowOpened(JournalEvent):
     windows_before: Count | None = None  # In the whole attempt, so that none can be hidden.
     earlier_windows: Count | None = None  # Those that have changed the world since its baseline.
     rate: Amount | None = None  # Nor did it record this.
+    writes: bool = True  # A read-only mix leaves the world as it is.
 
 
 class PhaseBegan(JournalEvent):

@@ -10,6 +10,7 @@ from coordinator.evidence.findings import Judged
 from coordinator.evidence.load import Restore, WorkerIdentity
 from coordinator.evidence.observation import Diagnosis, RoundTrip, ServerActivity, StatementTime
 from coordinator.evidence.profile import ObservedProfile
+from coordinator.evidence.table_schema import WindowSchema
 from coordinator.evidence.values import Amount, CheckResult, Count
 from shared.base.dialect import ServerKind
 from shared.db.session_settings import SessionValue
@@ -74,6 +75,7 @@ class Outcomes:
     sells_cancelled_share: Amount
     wrong_answers: Count = 0  # They are among the errors.
     reconnects: Count = 0
+    stale_reads: Count = 0  # They are not among the errors.
 
 
 @frozen
@@ -137,6 +139,7 @@ class Deployment:
     worker_hosts: list[str]
     front_ends: list[str]
     standbys: list[str] = Factory(list)
+    replicas: list[str] = Factory(list)
     mee_shards: Count
     transport: str
     tls: str | UnsetType = UNSET  # Of the pressure sessions. The first release did not say.
@@ -145,6 +148,27 @@ class Deployment:
     statement_form: str
     variables: dict[str, SessionValue]
     isolation: dict[str, str]
+    index_hints: bool = True
+
+
+@frozen(kw_only=True)
+class AddressFigures:
+    """The customers' transactions at one address, in a window with replicas."""
+
+    address: str
+    role: Literal["primary", "replica"]
+    transactions: Count
+    share: Amount
+    latency_ms: Latency
+    stale_reads: Count = 0  # They failed a row check here, and passed it at the primary.
+    missing_rows: str | None = None  # Why lag does not explain those.
+    lag_every_s: Count = 1
+    lag_seconds: list[Amount | None] = Factory(list)  # The highest in each such stretch.
+    lag_reason: str | None = None  # Why a replica has none.
+
+    @property
+    def highest_lag_s(self) -> float | None:
+        return max((each for each in self.lag_seconds if each is not None), default=None)
 
 
 @define
@@ -318,6 +342,11 @@ class WindowResult(Judged):
     temporal_closeout: Closeout
     audit: list[CheckResult]
     # The first release recorded none of these.
+    standard: bool = True  # It has no departure.
+    departures: list[str] = Factory(list)  # From the standard workload, a sentence each.
+    think_time_seconds: Amount = 0.0
+    schema: WindowSchema | None = None
+    addresses: list[AddressFigures] = Factory(list)
     partial: bool = False  # It was cut short, and has only its first seconds.
     start_check: StartCheck | None = None
     audit_scope: Literal["run", "full"] = "run"

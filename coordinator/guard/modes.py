@@ -5,6 +5,7 @@ from typing import assert_never
 from attrs import evolve
 
 from coordinator.analysis.comparison import judge_comparison, must_share_text, order_of, with_ratios
+from coordinator.analysis.departures import departures_of
 from coordinator.analysis.latency_limits import limit_findings
 from coordinator.analysis.points import Point
 from coordinator.analysis.search import judge_ceiling, judge_ramp
@@ -19,6 +20,7 @@ from coordinator.evidence.experiments import (
     Ramp,
     RampRun,
     RunResult,
+    windows_of,
 )
 from coordinator.evidence.findings import LATENCY_LIMIT, texts_of
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT, Receipt
@@ -30,10 +32,12 @@ from coordinator.guard.root import Root
 from coordinator.guard.windows import WindowEvidence
 from coordinator.scenario.derived import pressures
 from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario
-from shared.workload.deck import DECK_TYPES, STANDARD_MIX
+from coordinator.scenario.urls import parse_url
+from shared.workload.deck import DECK_TYPES
 
 _PLAN = "the run's scenario"
 _SEARCH = "the search"
+_CLOCK_SHARE = 0.01
 
 Conclusion = Ceiling | Ramp | Comparison
 
@@ -63,6 +67,31 @@ def require_as_planned(result: RunResult, scenario: Scenario) -> None:
             assert_never(result)
 
 
+def require_declared_replicas(result: RunResult, scenario: Scenario) -> None:
+    planned = [parse_url(url).address for url in scenario.target.read_url]
+    for window in (each.result for each in windows_of(result)):
+        require_same("topology.replicas", window.topology.replicas, planned, _PLAN)
+        if planned and not window.leases.lost_workers:
+            served = sum(each.transactions for each in window.addresses)
+            completed = sum(window.transactions[kind].count for kind in DECK_TYPES)
+            # A worker's clock may be corrected just as the window begins or ends.
+            require(
+                abs(served - completed) <= window.concurrency + _CLOCK_SHARE * completed,
+                f"Its addresses ran {served:,} transactions, and its customers {completed:,}.",
+            )
+
+
+def require_declared_schema(result: RunResult, scenario: Scenario) -> None:
+    """For an attempt that made its own tables."""
+    sides = {"A": scenario.compare.a, "B": scenario.compare.b}
+    for window in windows_of(result):
+        stated, side = window.result.schema, sides.get(window.label[-1:])
+        options = stated.table_options if stated else None
+        require_same("schema.table_options", options, scenario.schema.table_options or None, _PLAN)
+        for sql in (*scenario.schema.after_load, *(side.schema.after_load if side else ())):
+            require(stated and sql in stated.after_load, f"Its after_load is not that of {_PLAN}.")
+
+
 def _require_window(
     stated: WindowResult, pressure: PressureSettings, restored: bool, concurrency: int
 ) -> None:
@@ -76,7 +105,12 @@ def _require_window(
     require_same("Having stretches", bool(stated.stretches), pressure.mode == "manual", _PLAN)
     profile = stated.workload_profile.name
     require_same("pressure.workload_profile", profile, pressure.workload_profile, _PLAN)
-    require(stated.declared_mix == STANDARD_MIX, f"Its deck is not that of {_PLAN}.")
+    require(stated.declared_mix == pressure.declared_mix, f"Its deck is not that of {_PLAN}.")
+    require_same("think_time_seconds", stated.think_time_seconds, pressure.think_time, _PLAN)
+    require_same("index_hints", stated.topology.index_hints, pressure.index_hints, _PLAN)
+    due = departures_of(stated)  # Another build may word them differently.
+    require_same("standard", stated.standard, not due, _PLAN)
+    require_same("The number of departures", len(stated.departures), len(due), _PLAN)
 
 
 def _require_pairs(pairs: list[Pair], plan: CompareSettings) -> None:

@@ -9,6 +9,7 @@ from coordinator.analysis.causality import judge_causality
 from coordinator.analysis.replay import WindowRecord
 from coordinator.analysis.stalls import stall_phrase
 from coordinator.analysis.stretches import stretches_of
+from coordinator.analysis.table_schema import digest_of, standard_schema
 from coordinator.analysis.verdict import TOO_SLOW, counts_for_mix, durability_sentence, findings_of
 from coordinator.audit.catalog import RUN_CHECK_NAMES
 from coordinator.evidence.events import PressureChanged
@@ -33,6 +34,7 @@ from shared.workload.counters import WorkloadCounter
 from shared.workload.deck import DECK_TYPES, judge_mix
 from shared.workload.statements import STATEMENT_IDS
 from shared.workload.transaction_types import TransactionType
+from shared.world.catalog import LAYOUTS
 from shared.world.scale import World
 
 _JOURNAL = "the journal"
@@ -171,6 +173,11 @@ def leases(window: WindowEvidence) -> str:
         found = account if account.leases else None
         require_same(f"The account of {kind}", stated.kinds.get(kind), found, _JOURNAL)
     _require_faults_owned(window)
+    require_same("Whether it writes", window.stated.declared_mix.writes, opened.writes, _JOURNAL)
+    require(
+        opened.writes or record.only_read,
+        "Its mix is read-only, and the journal has leases for writing.",
+    )
     tokens = record.accounts[LeaseKind.CE_TOKENS]
     outside = window.stated.outcomes.outside_window
     served = sum(window.seconds.by_type[kind] + outside[kind] for kind in DECK_TYPES)
@@ -197,6 +204,7 @@ def start(window: WindowEvidence) -> str:
     stated = window.stated
     _, earlier = counted_windows(window.record.opened, window.world)
     require_same("evolved", stated.evolved, bool(earlier), _JOURNAL)
+    _require_schema(window)
     if not stated.restored:
         return f"The world {'had evolved' if earlier else 'was as prepared'}."
     if earlier or not stated.restore or not window.prepared:
@@ -207,6 +215,21 @@ def start(window: WindowEvidence) -> str:
     return "The world was restored, and all its digests matched."
 
 
+def _require_schema(window: WindowEvidence) -> None:
+    stated, prepared = window.stated.schema, window.prepared and window.prepared.schema
+    if not stated:
+        require(not prepared, "It does not record its schema, though prepare did.")
+        return
+    if prepared:
+        ran = stated.after_load[: len(prepared.after_load)]
+        require_same("schema.after_load", ran, prepared.after_load, "prepare.json")
+    if window.of_this_build:
+        is_standard = stated.digest in (digest_of(standard_schema(each)) for each in LAYOUTS)
+        require(
+            is_standard != bool(stated.differences), "schema.differences do not fit its digest."
+        )
+
+
 def causality(window: WindowEvidence) -> str:
     closeout = window.stated.temporal_closeout
     if not (closeout.complete and closeout.history):
@@ -214,6 +237,8 @@ def causality(window: WindowEvidence) -> str:
     counters = {each: closeout.facts[each] for each in WorkloadCounter if each in closeout.facts}
     rules = judge_causality(window.record, counters, closeout.history)
     require_passed("causality rule", rules, ())
+    if not window.record.opened.writes:
+        return "Each token was consumed before its transaction. A read-only mix has no other rule."
     return f"All {len(rules)} rules hold, with Data-Maintenance in order and Trade-Cleanup last."
 
 

@@ -43,6 +43,12 @@ def add_late_indexes(env: Environment, target: Target, source: Source) -> list[L
     return sorted(evidence, key=lambda entry: entry.table)
 
 
+def late_indexes_of_an_earlier_prepare() -> list[LateIndex]:
+    """schema.after_load has run since, and may have dropped some on purpose."""
+    tables = sorted(LATE_INDEXES.items())
+    return [LateIndex(x.name, x.columns, table, True) for table, each in tables for x in each]
+
+
 def _add_index(connection: Connection, table: str, index: Index) -> None:
     try:
         query(connection, add_index_sql(TABLES[table], index))

@@ -19,11 +19,13 @@ _FAULTS = {
     "driver_saturated": "Driver saturated",
     "rate_not_met": "Rate not met",
     "outage": "Outage",
+    "stale_reads": "Stale reads",
     "no_reply": "No reply",
     "worker_lost": "Worker lost",
     "slow_worker": "Slow worker",
     "market_backlog": "Market behind",
     "other_copy": "Another copy",
+    "schema_changed": "Schema changed",
 }
 _CONDITIONS = {
     "trial_world": "Trial world",
@@ -49,7 +51,7 @@ def title_of(finding: Finding) -> str:
 def cautions_of(evidence: Evidence) -> list[Caution]:
     """A finding that many windows share is said once."""
     texts: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for finding in world_findings(evidence.attempt.world, evidence.receipt.mode):
+    for finding in world_findings(evidence.attempt.world, evidence.receipt.mode, evidence.writes):
         texts[finding.code][""].append(finding.text)
     for window in evidence.windows:
         for finding in findings_of(window.result):

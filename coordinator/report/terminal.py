@@ -18,6 +18,7 @@ from coordinator.evidence.window import Stretch, TransactionFigures, WindowResul
 from coordinator.report.causes import show_causes
 from coordinator.report.evidence import Evidence
 from coordinator.report.step_rows import step_rows
+from coordinator.report.summary import departures_by_side
 from coordinator.scenario.model import SIDE_LETTERS
 from shared.base.phrases import counted
 from shared.base.units import format_duration
@@ -29,11 +30,14 @@ def show_summary(console: Console, evidence: Evidence) -> None:
         _show_result(console, receipt.result)
     if receipt.unfinished and receipt.unfinished.measured:
         _show_window(console, receipt.unfinished)
+    for whose, departures in departures_by_side(evidence).items():
+        console.say(f"{whose} is not the standard workload. {' '.join(departures)}", "yellow")
     if evidence.scenario and evidence.scenario.label:
         console.say(f"Label:    {evidence.scenario.label}")
     if receipt.start:
         console.say(f"Server:   {receipt.start.server.description}")
-    evolved = receipt.mode == "ramp" or any(each.result.evolved for each in evidence.windows)
+    evolved = any(each.result.evolved for each in evidence.windows)
+    evolved |= receipt.mode == "ramp" and evidence.writes
     console.say(
         f"World:    {'a trial of ' if world.trial else ''}{world.customers:,} customers and "
         f"{world.trade_days:.3g} trade days{', evolved' if evolved else ''}. "
@@ -88,6 +92,13 @@ def _show_window(console: Console, window: WindowResult) -> None:
         console.say(
             f"Tokens:   {loop.offered:,} offered, {loop.completed:,} completed, "
             f"{loop.dropped:,} dropped; latency counts from each scheduled start"
+        )
+    for each in window.addresses:
+        lag = "" if each.highest_lag_s is None else f", lag up to {each.highest_lag_s:g} s"
+        p99 = "" if each.latency_ms.p99 is None else f", p99 {each.latency_ms.p99:,.2f} ms"
+        console.say(
+            f"{each.role.title()}:  {each.address} ran {each.share:.1%} of the customers' "
+            f"transactions{p99}{lag}"
         )
     outcomes, passed = window.outcomes, sum(check.passed for check in window.audit)
     checks = [

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 
-from shared.protocol.window import MAINTENANCE_SESSIONS, Share, market_sessions
+from shared.protocol.window import MAINTENANCE_SESSIONS, Share, WindowPlan, market_sessions
 
 SHARDS_FOR_A_WORKER = 4  # Enough that those who join later can be given some.
 FEWEST_SHARDS = 8
@@ -17,12 +17,14 @@ def part_of(total: int, place: int, workers: int) -> int:
     return total // workers + (place < total % workers)
 
 
-def allocate(concurrency: int, rate: float | None, workers: int) -> list[Share]:
-    parts = [part_of(concurrency, place, workers) for place in range(workers)]
-    return [
-        Share(part, market_sessions(part), rate and rate * part / concurrency, place, workers)
-        for place, part in enumerate(parts)
-    ]
+def allocate(plan: WindowPlan, concurrency: int, rate: float | None, workers: int) -> list[Share]:
+    def share(place: int) -> Share:
+        part = part_of(concurrency, place, workers)
+        market = market_sessions(part, plan.mix, plan.think_time_s)
+        reading = part if plan.sessions.topology.replicas else 0
+        return Share(part, market, rate and rate * part / concurrency, place, workers, reading)
+
+    return [share(place) for place in range(workers)]
 
 
 def shard_quotas(shards: int, workers: Sequence[str], distant: Container[str]) -> Counter[str]:
@@ -31,4 +33,5 @@ def shard_quotas(shards: int, workers: Sequence[str], distant: Container[str]) -
 
 
 def sessions_of(share: Share) -> int:
-    return share.customer_sessions + share.market_sessions + MAINTENANCE_SESSIONS
+    customers = share.customer_sessions + share.replica_sessions
+    return customers + share.market_sessions + MAINTENANCE_SESSIONS

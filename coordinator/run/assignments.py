@@ -84,7 +84,7 @@ class Assignments:
         self._allocated_for = situation
         self.version += 1
         quotas = shard_quotas(self._plan.shards, workers, balance.distant)
-        shares = allocate(load.concurrency, load.rate, len(assignments))
+        shares = allocate(self._plan, load.concurrency, load.rate, len(assignments))
         for assignment, even_share in zip(assignments, shares, strict=True):
             member = assignment.member
             share = evolve(
@@ -96,6 +96,7 @@ class Assignments:
             # A session on its way out keeps its slot a while, so every rise may take new ones.
             member.slots += max(0, share.customer_sessions - assignment.share.customer_sessions)
             member.slots += max(0, share.market_sessions - assignment.share.market_sessions)
+            member.slots += max(0, share.replica_sessions - assignment.share.replica_sessions)
             assignment.share = share
             if phase <= Phase.PRESSURE:
                 assignment.measured_share = share
@@ -109,7 +110,7 @@ class Assignments:
         self.load = load
 
     def has_room_for(self, concurrency: int) -> bool:
-        shares = allocate(concurrency, None, max(1, len(self.active())))
+        shares = allocate(self._plan, concurrency, None, max(1, len(self.active())))
         return sum(map(sessions_of, shares)) <= self._most_sessions
 
     def balance_market(self, now_s: float, measuring: bool) -> None:

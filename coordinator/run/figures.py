@@ -1,9 +1,12 @@
 """The measured figures of a window."""
 
+from collections.abc import Mapping
+
 from attrs import evolve
 
 from coordinator.analysis.stretches import stretches_of
 from coordinator.evidence.window import (
+    AddressFigures,
     Latency,
     OpenLoop,
     Outcomes,
@@ -14,10 +17,12 @@ from coordinator.evidence.window import (
 )
 from coordinator.run.assignments import WorkerAssignment
 from coordinator.run.measurement import Measurement, WorkerLoad
+from coordinator.run.replica_lag import Lag
 from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import WindowState
+from shared.db.topology import Topology
 from shared.protocol.latency import Histogram
-from shared.protocol.tallies import TransactionTally
+from shared.protocol.tallies import AddressTally, TransactionTally
 from shared.protocol.timings import Timings
 from shared.protocol.wire import from_text
 from shared.workload.counters import WorkloadCounter
@@ -89,6 +94,7 @@ def outcomes(measurement: Measurement, totals: FleetTotals) -> Outcomes:
         errors=statuses["error"] + statuses["wrong_answer"],
         wrong_answers=statuses["wrong_answer"],
         reconnects=totals.reconnects,
+        stale_reads=sum(each.stale_reads for each in totals.addresses.values()),
         blocked=statuses["blocked"],
         unknown=statuses["unknown"],
         abandoned=statuses["abandoned"],
@@ -111,6 +117,33 @@ def stretches(window: WindowState) -> list[Stretch]:
         for each in found
         for tally in [measurement.stretches[each.second]]
     ]
+
+
+def address_figures(
+    topology: Topology, totals: FleetTotals, lags: Mapping[str, Lag], missing: Mapping[str, str]
+) -> list[AddressFigures]:
+    """Also for a standby that has taken work over. `missing` is by address, like `lags`."""
+    tallies, replicas = totals.addresses, [each.address for each in topology.replicas]
+    in_all = sum(tally.transactions for tally in tallies.values())
+
+    def of(address: str) -> AddressFigures:
+        tally, lag = tallies.get(address, AddressTally()), lags.get(address, Lag(1, []))
+        has_no_lag = address in replicas and address not in lags
+        return AddressFigures(
+            address=address,
+            role="replica" if address in replicas else "primary",
+            transactions=tally.transactions,
+            share=round(tally.transactions / max(1, in_all), 5),
+            latency_ms=latency_of(tally.latency),
+            stale_reads=tally.stale_reads,
+            missing_rows=missing.get(address),
+            lag_every_s=lag.every_s,
+            lag_seconds=lag.seconds,
+            lag_reason="the mix makes no new trade to measure it by" if has_no_lag else None,
+        )
+
+    addresses = dict.fromkeys([*(each.address for each in topology.writers), *replicas, *tallies])
+    return [of(address) for address in addresses] if replicas else []
 
 
 def worker_figures(

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from coordinator.analysis.causality import judge_causality
+from coordinator.analysis.departures import departures_of
 from coordinator.analysis.profile_evidence import observed_profile
 from coordinator.analysis.recovery_time import with_throughput_back
 from coordinator.analysis.saturation import judge_driver
@@ -12,6 +13,7 @@ from coordinator.analysis.stalls import StallFinder
 from coordinator.analysis.verdict import findings_of
 from coordinator.evidence.findings import with_findings
 from coordinator.evidence.load import Restore
+from coordinator.evidence.table_schema import WindowSchema
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import (
     Closeout,
@@ -28,6 +30,7 @@ from coordinator.evidence.window import (
     WindowResult,
 )
 from coordinator.run import figures
+from coordinator.run.replica_lag import Lag
 from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import STOPPED_EARLY, WindowState
 from shared.db.session_settings import isolation_of
@@ -57,6 +60,8 @@ class Conditions:
     lease_ttl_s: float
     journal_problems: list[str]
     dropped_messages: dict[str, int]
+    schema: WindowSchema | None = None
+    lags: dict[str, Lag] = Factory(dict)  # By address.
 
 
 @frozen
@@ -64,6 +69,7 @@ class RunAudit:
     checks: list[CheckResult]
     history: TradeHistories
     durability: Durability
+    missing_rows: dict[str, str] = Factory(dict)  # By the address of a replica with stale reads.
 
 
 def window_result(
@@ -124,7 +130,14 @@ def window_result(
         events=conditions.events,
         stretches=figures.stretches(window),
         durability=audit.durability if audit else None,
+        think_time_seconds=plan.think_time_s,
+        schema=conditions.schema,
+        addresses=figures.address_figures(
+            plan.sessions.topology, totals, conditions.lags, audit.missing_rows if audit else {}
+        ),
     )
+    departures = departures_of(result)
+    result = evolve(result, standard=not departures, departures=departures)
     # Of a window that never began, there is only one thing to say.
     derived = [x for x in findings_of(result) if window.zero_s or x.severity == "note"]
     found = [*window.failures, *derived]
@@ -150,8 +163,9 @@ def _deployment(window: WindowState, coordinator_host: str) -> Deployment:
         workers=len(members),
         local_workers=sum(member.local for member in members),
         worker_hosts=sorted({member.host for member in members}),
-        front_ends=[endpoint.address for endpoint in sessions.topology.endpoints],
+        front_ends=[endpoint.address for endpoint in sessions.topology.without_replicas.endpoints],
         standbys=[endpoint.address for endpoint in sessions.topology.standbys],
+        replicas=[endpoint.address for endpoint in sessions.topology.replicas],
         mee_shards=window.plan.shards,
         transport="tuned" if sessions.tuned else "plain",
         tls=next((each.tls for each in sessions.topology.endpoints if each.tls != "off"), "off"),
@@ -160,6 +174,7 @@ def _deployment(window: WindowState, coordinator_host: str) -> Deployment:
         statement_form=prepared_form if sessions.prepared else "text",
         variables=sessions.all_variables,
         isolation={kind.value: isolation_of(kind) for kind in TransactionType},
+        index_hints=sessions.index_hints,
     )
 
 

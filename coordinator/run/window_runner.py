@@ -3,7 +3,7 @@
 import math
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
@@ -17,12 +17,15 @@ from coordinator.audit.snapshot import Snapshot
 from coordinator.evidence.side_files import HISTOGRAMS
 from coordinator.evidence.window import WindowResult
 from coordinator.fleet.fleet import TICK_S, Fleet
+from coordinator.load.restore import check_baseline
 from coordinator.observe.plans import PlanKeeper
 from coordinator.run.allocation import shard_count
 from coordinator.run.auditing import audit_whole_world, audit_window, merged_checks, patiently
 from coordinator.run.commands import Events
 from coordinator.run.observation import Observation
 from coordinator.run.progress import ProgressLines
+from coordinator.run.replica_lag import LagWatch
+from coordinator.run.replicas import await_replicas, missing_rows
 from coordinator.run.result import Conditions, RunAudit, window_result
 from coordinator.run.run_files import RunFiles
 from coordinator.run.samples import Samples
@@ -45,7 +48,6 @@ from shared.db.session_settings import (
     one_at_a_time,
 )
 from shared.protocol.window import WindowPlan
-from shared.workload.deck import STANDARD_MIX
 
 KEEP_EVERY_S = 5.0  # How often the figures so far go to disk, for the case of a kill.
 _SHARE_FOR_KEEPING = 0.002  # Of a core. A large fleet's figures are kept less often.
@@ -77,6 +79,11 @@ class WindowRunner:
     def close(self) -> None:
         self._files.close()
 
+    def require_restorable(self, after_load: Sequence[str]) -> None:
+        """Raises Refusal, and changes nothing."""
+        check_baseline(self.env, self.target)
+        self._world.schema.require_restorable(after_load)
+
     def session_settings(self, pressure: PressureSettings, variables: Variables) -> SessionSettings:
         """Raises Refusal if the server can't hold the prepared statements that are asked for."""
         settings = SessionSettings(
@@ -85,6 +92,8 @@ class WindowRunner:
             pressure.transport,
             pressure.batch_statements,
             pressure.prepared_statements,
+            index_hints=pressure.index_hints,
+            writes=pressure.declared_mix.writes,
         )
         estimate = ResourceEstimate.of(self.env.scenario, pressure.concurrency, self.workers)
         of_server = self.target.variables()
@@ -111,26 +120,37 @@ class WindowRunner:
         return None
 
     def measure(
-        self, pressure: PressureSettings, variables: Variables, *, restore: bool
+        self,
+        pressure: PressureSettings,
+        variables: Variables,
+        *,
+        restore: bool,
+        after_load: Sequence[str] = (),
     ) -> WindowResult:
-        """One audited window."""
+        """One audited window. `after_load` is a side's own, in a comparison."""
         try:
-            return self._measure(pressure, variables, restore)
+            return self._measure(pressure, variables, restore, after_load)
         except Refusal as refusal:
-            if self.changed:  # A refusal would take away the run's folder, and all that it shows.
+            # A refusal would take away the run's folder, and all that it shows.
+            if self.changed or self._world.has_restored:
                 raise Failure(*refusal.problems, code=refusal.code) from refusal
             raise
 
     def _measure(
-        self, pressure: PressureSettings, variables: Variables, restore: bool
+        self,
+        pressure: PressureSettings,
+        variables: Variables,
+        restore: bool,
+        after_load: Sequence[str],
     ) -> WindowResult:
         env, target, fleet = self.env, self.target, self._fleet
         sessions = self.session_settings(pressure, variables)
-        ready = self._world.make_ready(pressure, restore)
+        ready = self._world.make_ready(pressure, restore, after_load)
+        await_replicas(env, target)
         self.changed = True
-        server, server_topology = target.server(fleet.workers()), target.topology.primaries
+        server = target.server(fleet.workers())
         with (
-            closing(Samples(server_topology)) as samples,
+            closing(Samples(target.topology)) as samples,
             closing(Events(pressure.events, env.console, fleet.record)) as events,
             closing(CommitLog(env.attempt.data)) as commits,
             ExitStack() as watching,
@@ -138,15 +158,18 @@ class WindowRunner:
             window = self._open_window(pressure, sessions, commits)
             observation = Observation(window, target.topology, self._files.side)
             watching.callback(observation.close)
+            lag = watching.enter_context(closing(LagWatch(lambda: target.topology, window.plan)))
 
             def result(audit: RunAudit | str | None = None) -> WindowResult:
                 if by_server := samples.server_statements:
-                    by_server = max(0, by_server - observation.own_selects())
+                    by_server = max(0, by_server - observation.own_selects() - lag.selects)
                 with fleet.lock:
                     conditions = Conditions(
                         restore=ready.restore,
                         recovery=ready.recovery,
                         start_check=ready.check,
+                        schema=ready.schema,
+                        lags=lag.lags(window.measurement.measured_s),
                         audit_scope=pressure.audit,
                         events=events.results,
                         server=server,
@@ -163,10 +186,11 @@ class WindowRunner:
 
             try:
                 self._follow(
-                    window, samples, events, observation, lambda: self._on_progress(result())
+                    window, samples, events, observation, lag, lambda: self._on_progress(result())
                 )
                 events.finish()
                 samples.close()
+                lag.close()
             except BaseException:
                 with fleet.lock:
                     window.measurement.settle_reported()
@@ -195,7 +219,7 @@ class WindowRunner:
             number=self._windows,
             world=attempt.world,
             profile=profile_of(pressure, attempt.world),
-            mix=STANDARD_MIX,
+            mix=pressure.declared_mix,
             sessions=sessions,
             tls_files={path: Path(path).read_text() for path in tls_files},
             warmup_s=pressure.warmup,
@@ -205,11 +229,12 @@ class WindowRunner:
             first_trade_id=state.first_trade_id(attempt.world),
             origin_ms=self._world.next_origin_ms(),
             observe=pressure.observe,
+            think_time_s=pressure.think_time,
         )
         start = WindowStart(
             pressure.concurrency,
             pressure.rate,
-            first_token=state.first_token(plan.mix),
+            first_token=state.first_token(plan.mix.scaled()),
             windows_before=state.windows,
             earlier_windows=state.windows_since_baseline,
             mode=self.env.scenario.pressure.mode,
@@ -226,6 +251,7 @@ class WindowRunner:
         samples: Samples,
         events: Events,
         observation: Observation,
+        lag: LagWatch,
         keep: Callable[[], None],
     ) -> None:
         console, plan, progress = self.env.console, window.plan, ProgressLines(window, self.env)
@@ -238,6 +264,7 @@ class WindowRunner:
                     measuring_s = window.zero_s + plan.warmup_s
                     events.schedule(measuring_s)
                     observation.start(measuring_s)
+                    lag.start(measuring_s)
                     keep_at_s = measuring_s + KEEP_EVERY_S
                     console.say(progress.opening(self.workers))
                 if window.zero_s:
@@ -268,7 +295,10 @@ class WindowRunner:
                 checks = merged_checks(found.checks, audit_whole_world(env, target))
                 found = evolve(found, checks=checks)
             self._world.window_audited(found.checks, after)
-            return found
+            stale = {address for address, each in totals.addresses.items() if each.stale_reads}
+            doubted = (each for each in target.topology.replicas if each.address in stale)
+            missing = {x.address: why for x in doubted if (why := missing_rows(env, target, x))}
+            return evolve(found, missing_rows=missing)
 
         env.console.say("Auditing the database against the workers' tallies.")
         return patiently(audit, env)

@@ -61,6 +61,7 @@ class WindowState:
                 windows_before=start.windows_before,
                 earlier_windows=start.earlier_windows,
                 rate=start.rate,
+                writes=plan.mix.writes,
             )
         )
         self.record = server.journal.replay.windows[-1]

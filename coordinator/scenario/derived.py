@@ -43,6 +43,11 @@ def pressures(scenario: Scenario) -> list[PressureSettings]:
     return [scenario.pressure]
 
 
+def only_reads(scenario: Scenario) -> bool:
+    """Whether a run writes nothing at all."""
+    return not (restores_first(scenario) or scenario.pressure.declared_mix.writes)
+
+
 def sessions_asked(scenario: Scenario) -> int:
     """The most CE sessions that the scenario names. A search with no steps names only its first."""
     if scenario.pressure.steps_sessions:
@@ -69,6 +74,11 @@ def profile_of(pressure: PressureSettings, world: World) -> ProfilePlan:
     seed = world.seed if pressure.lineage_seed is None else pressure.lineage_seed
     hotspot = Hotspot(**attrs.asdict(pressure.hotspot))
     return plan_profile(pressure.workload_profile, hotspot, seed, world)
+
+
+def replicas_of(target: TargetSettings) -> TargetSettings:
+    """The same settings, with the replicas as the front ends."""
+    return evolve(target, url=target.read_url, read_url=(), socket=None)
 
 
 def endpoints_of(target: TargetSettings) -> tuple[Endpoint, ...]:

@@ -12,9 +12,12 @@ from coordinator.scenario import values as read
 from coordinator.scenario.commands import Command, Flags, read_command, read_flags
 from coordinator.scenario.declaration import Key
 from coordinator.scenario.latency_limits import MaxLatency, read_max_latency
-from coordinator.scenario.urls import read_urls
+from coordinator.scenario.mixes import STANDARD, MixChoice, mix_of, read_mix
+from coordinator.scenario.schema_keys import TableOptions, read_statements, read_table_options
+from coordinator.scenario.urls import read_replica_urls, read_urls
 from coordinator.scenario.values import Mistake
 from shared.db.session_settings import SessionValue
+from shared.workload.deck import Mix
 from shared.workload.profiles import CANONICAL, PROFILES, Skew
 
 MOST_SESSIONS = 65536
@@ -82,6 +85,10 @@ class TargetSettings:
     tls_key: _File = None
     session: dict[str, SessionValue] = Factory(dict)  # Its keys are the server's variables.
     socket: _File = None
+    read_url: Annotated[tuple[str, ...], Key(read_replica_urls, free_text=True)] = field(
+        default=(), repr=False
+    )
+    replica_timeout: Annotated[float, Key(read.duration(1, _WEEK_S))] = 1800.0
 
 
 @frozen
@@ -104,6 +111,14 @@ class PrepareSettings:
     global_sort_uri: _S3Uri = None
     import_threads: Annotated[int, Key(read.integer(1, 256))] = 8
     layout_version: Annotated[int, Key(read.integer(1, 2), bound=True)] = 1
+
+
+@frozen
+class SchemaSettings:
+    table_options: Annotated[
+        TableOptions, Key(read_table_options, by_side=False, free_text=True, bound=True)
+    ] = None
+    after_load: Annotated[tuple[str, ...], Key(read_statements, free_text=True)] = ()
 
 
 @frozen
@@ -156,6 +171,9 @@ class PressureSettings:
     warmup: Annotated[float, Key(read.duration(0, _WEEK_S))] = 30.0
     duration: Annotated[float, Key(read.duration(1, LONGEST_WINDOW_S))] = 180.0
     rate: Annotated[float | None, Key(read.number(0.1, 1e9))] = None
+    think_time: Annotated[float, Key(read.duration(0, 3600))] = 0.0
+    mix: Annotated[MixChoice, Key(read_mix)] = STANDARD
+    index_hints: _Flag = True
     min_statement_qps: Annotated[float | None, Key(read.number(0, 1e15))] = None
     batch_statements: _Flag = True
     prepared_statements: Annotated[bool | None, Key(read.boolean)] = None
@@ -176,6 +194,10 @@ class PressureSettings:
     events: Annotated[tuple[PressureEvent, ...], Key(_events, free_text=True)] = ()
 
     @property
+    def declared_mix(self) -> Mix:
+        return mix_of(self.mix)
+
+    @property
     def searches_rate(self) -> bool:
         return self.mode == "ceiling" and self.search == "rate"
 
@@ -194,6 +216,7 @@ class Variant:
     before: Annotated[Command, Key(read_command, free_text=True)] = Factory(Command)
     overrides: dict[str, object] = Factory(dict)  # By dotted key, for the evidence.
     name: Annotated[str, Key(read.free_text(64))] = ""
+    schema: SchemaSettings = Factory(SchemaSettings)  # Its own after_load follows the scenario's.
 
 
 class SideNames(NamedTuple):
@@ -245,6 +268,7 @@ class Scenario:
     target: TargetSettings = Factory(TargetSettings)
     object_store: StoreSettings = Factory(StoreSettings)
     prepare: PrepareSettings = Factory(PrepareSettings)
+    schema: SchemaSettings = Factory(SchemaSettings)
     baseline: BaselineSettings = Factory(BaselineSettings)
     pressure: PressureSettings = Factory(PressureSettings)
     compare: CompareSettings = Factory(CompareSettings)

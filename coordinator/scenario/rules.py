@@ -17,7 +17,7 @@ _OF_SESSIONS = ("pressure.concurrency", "pressure.max_concurrency")
 
 
 def conflicts(scenario: Scenario) -> Iterator[Conflict]:
-    for rules in (_target, _socket, _store, _pressure, _fleet):
+    for rules in (_target, _socket, _replicas, _store, _pressure, _workload, _schema, _fleet):
         yield from rules(scenario)
 
 
@@ -63,6 +63,16 @@ def _socket(scenario: Scenario) -> Iterator[Conflict]:
         yield ("target.socket", "fleet.listen"), cure
 
 
+def _replicas(scenario: Scenario) -> Iterator[Conflict]:
+    target, keys = scenario.target, ("target.read_url", "target.url")
+    if not target.read_url:
+        return
+    if not target.url:
+        yield keys, "The private MariaDB has no replica. Set target.url to the primary."
+    elif (name := parse_url(target.url[0]).database) != parse_url(target.read_url[0]).database:
+        yield keys, f"A replica holds the primary's database. End each URL with /{name}."
+
+
 def _store(scenario: Scenario) -> Iterator[Conflict]:
     store, baseline = scenario.object_store, scenario.baseline
     if not (store.uri or baseline.storage_uri):
@@ -96,18 +106,47 @@ def _pressure(scenario: Scenario) -> Iterator[Conflict]:
         yield ("pressure.steps", "pressure.max_concurrency"), cure
     for settings in pressures(scenario):
         if late := [event for event in settings.events if event.at >= settings.duration]:
-            names = ("pressure.events", "pressure.duration")
-            keys = tuple(side + name for side in ("", *SIDES) for name in names)
             yield (
-                keys,
+                _on_any_side("pressure.events", "pressure.duration"),
                 f"An event at {late[0].at:g}s would never come in a window of "
                 f"{settings.duration:g}s. Move it, or lengthen the window.",
             )
         every, length = settings.hotspot.burst_every, settings.hotspot.burst_for
         if PROFILES[settings.workload_profile].skew is Skew.BURSTS and length > every:
-            names = ("pressure.hotspot.burst_for", "pressure.hotspot.burst_every")
-            keys = tuple(side + name for side in ("", *SIDES) for name in names)
+            keys = _on_any_side("pressure.hotspot.burst_for", "pressure.hotspot.burst_every")
             yield keys, f"A burst of {length:g}s cannot come every {every:g}s. Shorten burst_for."
+
+
+def _workload(scenario: Scenario) -> Iterator[Conflict]:
+    for settings in pressures(scenario):
+        mix = settings.declared_mix
+        if not mix.deck_size:
+            cure = "Every weight of pressure.mix is 0. Give some transaction a weight of 1 or more."
+            yield _on_any_side("pressure.mix"), cure
+        elif PROFILES[settings.workload_profile].skew is Skew.RECENT and not mix.order_share:
+            cure = "This profile follows recent orders. Give trade_order a weight in pressure.mix."
+            yield _on_any_side("pressure.workload_profile", "pressure.mix"), cure
+        if settings.think_time and (settings.rate or settings.searches_rate):
+            yield (
+                _on_any_side("pressure.think_time", "pressure.rate", "pressure.search"),
+                "A rate sets when each transaction starts, and so does a think time. "
+                "Leave one of them out.",
+            )
+
+
+def _schema(scenario: Scenario) -> Iterator[Conflict]:
+    compare = scenario.compare
+    for prefix, side in zip(SIDES, (compare.a, compare.b), strict=True):
+        if side and side.schema.after_load and compare.restore == "once":
+            yield (
+                (f"{prefix}schema.after_load", "compare.restore"),
+                "Only a restore can take one side's statements away before the other's trial. "
+                'Set compare.restore to "each".',
+            )
+
+
+def _on_any_side(*names: str) -> tuple[str, ...]:
+    return tuple(side + name for side in ("", *SIDES) for name in names)
 
 
 def _fleet(scenario: Scenario) -> Iterator[Conflict]:
@@ -152,6 +191,8 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
         for_br = key.startswith("baseline.") and key != "baseline.kind"
         if for_br and baseline_kind(scenario) != "br":
             yield key, "the baseline is a reload, not BR"
+        if key == "target.replica_timeout" and not scenario.target.read_url:
+            yield key, "target.read_url is not set"
         if key == "prepare.global_sort_uri" and not scenario.prepare.global_sort:
             yield key, "prepare.global_sort is false"
         elif key.startswith(("prepare.global_sort", "object_store.server_")):

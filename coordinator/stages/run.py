@@ -3,6 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
+from coordinator.analysis.departures import planned_departures
 from coordinator.analysis.profile_evidence import declared_profile
 from coordinator.analysis.verdict import RULES, world_findings
 from coordinator.attempt.environment import Environment
@@ -47,6 +48,7 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     receipt.record(_manifest(env, receipt.folder))
     return [
         *experiment_for(env.scenario.pressure.mode).describe(env.scenario),
+        *dict.fromkeys(x for each in pressures(env.scenario) for x in planned_departures(each)),
         f"Close out, audit, and write the evidence to {receipt.folder}.",
     ]
 
@@ -83,7 +85,8 @@ def _execute(env: Environment, receipt: ReceiptWriter) -> None:
             raise Refusal(*problems)
         write_parts(folder / MANIFEST, manifest)
         receipt.record(_start(manifest, env.attempt, target))
-        env.findings.add(*world_findings(manifest.world, mode))
+        writes = env.scenario.pressure.declared_mix.writes
+        env.findings.add(*world_findings(manifest.world, mode, writes))
         with open_fleet(env, target, folder) as fleet:
             _run_experiment(env, target, fleet, receipt)
 

@@ -4,7 +4,7 @@ import math
 
 from attrs import frozen
 
-from coordinator.scenario.derived import expected_workers, most_sessions
+from coordinator.scenario.derived import expected_workers, most_sessions, pressures
 from coordinator.scenario.model import Scenario
 from shared.protocol.window import MAINTENANCE_SESSIONS, market_sessions
 
@@ -24,6 +24,7 @@ class ResourceEstimate:
     sessions: int  # Of the whole fleet: CE, MEE and chores.
     # Connections at each step's peak. No two of the steps overlap.
     for_pressure: int
+    for_replicas: int
     for_load: int
     for_audit: int
     worker_files: int
@@ -41,13 +42,17 @@ class ResourceEstimate:
         ce_sessions = ce_sessions or most_sessions(scenario)
         workers = workers or expected_workers(scenario)
         each = math.ceil(ce_sessions / workers)
-        beside_ce = market_sessions(each) + MAINTENANCE_SESSIONS
+        market = (market_sessions(each, x.declared_mix, x.think_time) for x in pressures(scenario))
+        beside_ce = max(market) + MAINTENANCE_SESSIONS
         sessions = ce_sessions + workers * beside_ce
         return cls(
             sessions,
             for_pressure=sessions + COORDINATOR_CONNECTIONS,
+            for_replicas=ce_sessions + COORDINATOR_CONNECTIONS * len(scenario.target.read_url),
             for_load=load_sessions(scenario) + COORDINATOR_CONNECTIONS,
             for_audit=AUDIT_SESSIONS * (len(scenario.target.url) or 1) + COORDINATOR_CONNECTIONS,
-            worker_files=each + beside_ce + _OTHER_OPEN_FILES,
+            worker_files=each * (1 + bool(scenario.target.read_url))
+            + beside_ce
+            + _OTHER_OPEN_FILES,
             coordinator_files=2 * workers + _OTHER_OPEN_FILES,
         )

@@ -20,6 +20,7 @@ from worker.sessions.connect import open_connection
 from worker.sessions.faults import CannotWork, Outage, SetupRejected
 from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import Feeder, Job, JobStatus
+from worker.sessions.literals import Spelling, spelling_for
 from worker.sessions.loop import Loop
 from worker.sessions.statement_timer import StatementTimer
 from worker.sessions.transaction_runner import (
@@ -47,18 +48,22 @@ class SessionContext:
     clock: RunClock
     tag: str
     front_ends: FrontEnds
-    channel_over: Callable[[Connection, bool], Channel]
+    channel_over: Callable[[Connection, bool, Spelling], Channel]
     loop: Loop = Factory(Loop)
     executions: Executed = Factory(list)  # Those that the engine has yet to count.
     timer: StatementTimer = Factory(StatementTimer)
     permitted_until: float = inf
+    hands_back: bool = False  # Whether a job leaves its slot when the connection is lost.
 
 
 @define(eq=False)
 class Lane:
     feeder: Feeder
+    context: SessionContext
     sessions: list["Session"] = Factory(list)
     idle: deque["Session"] = Factory(deque)
+    at_random: bool = False  # Whether any idle session may get the next job, and not the first.
+    notes_addresses: bool = False
 
 
 class Session:
@@ -190,6 +195,8 @@ class Session:
         job.ended_s, self._idle_since_s = context.clock.elapsed_s(), monotonic()
         self.job = self._steps = None
         self._sent_s = inf
+        if self._lane.notes_addresses:
+            job.address = self._front_end.endpoint.address
         if self._failures and self.channel:
             self._failures, self._stuck_since_s, self._runner.sees_all_commits = 0, None, True
         if context.front_ends.awaits_commit and _has_committed(job):
@@ -231,6 +238,8 @@ class Session:
             self._doubt_on = self._front_end
         if self.job:
             self._runner.interrupted(self.job, outage)
+            if self._context.hands_back:
+                self.abandon(str(outage))
         self._back_off(outage, is_outage=isinstance(outage, CannotWork) or self._failures > 0)
 
     def _back_off(self, fault: Exception, is_outage: bool) -> None:
@@ -281,7 +290,8 @@ class Session:
                 lost_at=lost_at,
                 proven=self._front_end.ever_reached,
             )
-            opened = context.channel_over(connection, context.settings.prepared)
+            spelling = spelling_for(context.settings.index_hints)
+            opened = context.channel_over(connection, context.settings.prepared, spelling)
         except Exception as fault:
             opened = fault
         if not context.loop.post(partial(self._opened, opened)) and not isinstance(
