@@ -1,8 +1,7 @@
 """Tries, on every address, what the later steps will need of it. Each problem names the address."""
 
 import time
-import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import MySQLdb
 from MySQLdb.connections import Connection
@@ -14,6 +13,7 @@ from coordinator.scenario.keys import SIDES
 from coordinator.scenario.model import LOAD_DATA, Scenario
 from coordinator.targets import ownership
 from coordinator.targets.locations import import_executor
+from coordinator.targets.privileges import DENIED, privilege_problems
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind, quote_name
 from shared.base.phrases import some
@@ -25,19 +25,6 @@ from shared.db.session_setup import UNFIT_SQL_MODES
 from shared.world.catalog import HINTED_INDEXES, TABLES, add_index_sql
 
 SHARED_WITHIN_S = 5.0  # For a write at one address to show at the others.
-_DENIED = {1044, 1142, 1143}
-# A server checks the privilege before it finds the table missing, or the columns doubled.
-_FOR_PRESSURE = {
-    "SELECT": "SELECT a FROM {}",
-    "INSERT": "INSERT INTO {} VALUES (1)",
-    "UPDATE": "UPDATE {} SET a = 1",
-    "DELETE": "DELETE FROM {}",
-}
-_FOR_LOAD = _FOR_PRESSURE | {
-    "CREATE": "CREATE TABLE {} (a INT, a INT)",
-    "ALTER": "ALTER TABLE {} ADD INDEX i (a)",
-    "DROP": "DROP TABLE {}",
-}
 _NO_SUCH_INDEX = 1176
 _ONE_DATABASE = "List only front ends of one database, and its read-only standbys."
 
@@ -46,11 +33,10 @@ def address_problems(env: Environment, target: Target) -> list[str]:
     """It leaves nothing behind. On an attached world it writes nothing."""
     scenario, attached = env.scenario, env.attempt.attached_to
     loads = not attached and (env.stage != "run" or restores_first(scenario))
-    problems: list[str] = []
+    problems = privilege_problems(env, target, loads=loads)
     for endpoint in dict.fromkeys(target.topology.writers):
         with target.connect_to(endpoint, select_database=False) as connection:
-            found = _privilege_problems(connection, target, _FOR_LOAD if loads else _FOR_PRESSURE)
-            found += _infile_problems(connection, scenario, target) if loads else []
+            found = _infile_problems(connection, scenario, target) if loads else []
         if env.stage != "prepare":
             found += _session_problems(scenario, target, endpoint)
         problems += (f"{endpoint.address}: {each}" for each in found)
@@ -59,27 +45,6 @@ def address_problems(env: Environment, target: Target) -> list[str]:
     if not problems and (attached or (env.stage == "run" and not loads)):
         problems += _table_problems(target)
     return problems
-
-
-def _privilege_problems(
-    connection: Connection, target: Target, probes: Mapping[str, str]
-) -> list[str]:
-    database = quote_name(target.database)
-    missing = []
-    for privilege, sql in probes.items():
-        try:
-            query(connection, sql.format(f"{database}.tipoc_absent_{uuid.uuid4().hex}"))
-        except MySQLdb.Error as error:
-            if error_number(error) in _DENIED:
-                missing.append(privilege)
-    if not missing:
-        return []
-    [(account,)] = query(connection, "SELECT CURRENT_USER()")
-    grantee = "@".join(map(quote_name, account.rsplit("@", 1)))
-    return [
-        f"User {account} lacks {', '.join(missing)} on database {target.database}. "
-        f"Run GRANT {', '.join(missing)} ON {database}.* TO {grantee}."
-    ]
 
 
 def _variables(connection: Connection, *names: str) -> dict[str, str]:
@@ -144,7 +109,7 @@ def _unshared_problems(env: Environment, target: Target) -> list[str]:
         try:
             return _unseen_writes(env, target, writers)
         except MySQLdb.Error as error:
-            if error_number(error) not in _DENIED:  # A run alone needs no CREATE.
+            if error_number(error) not in DENIED:  # A run alone needs no CREATE.
                 raise
 
     def has_tables(connection: Connection) -> bool:

@@ -23,6 +23,7 @@ from tests.standins.mysql_proxy import MysqlProxy
 from tests.standins.pd import Pd
 from tests.standins.sql_text import (
     FLAGS,
+    NAME,
     STRING,
     TABLE,
     SqlError,
@@ -38,6 +39,7 @@ from tests.standins.tidb_statistics import Statistics
 
 _CLUSTERS = itertools.count()
 _INSTANCE = "127.0.0.1:10080"
+_ON_A_TABLE = r"(?:SELECT \w+ FROM|INSERT INTO|UPDATE|DELETE FROM|ALTER TABLE)"
 _PRIVILEGES = """
     SELECT PRIVILEGE_TYPE FROM information_schema.USER_PRIVILEGES WHERE GRANTEE LIKE %s
     UNION SELECT PRIVILEGE_TYPE FROM information_schema.SCHEMA_PRIVILEGES
@@ -56,6 +58,7 @@ class Play:
     own_keys: tuple = (None, None, None)
     log_backup: bool = False
     no_histograms: bool = False
+    modified_rows: int = 0  # In each table, since its ANALYZE.
     looks_before_counts_arrive: int = 0
     failing_tables: set = Factory(set)
     lost_rows: set = Factory(set)  # These tables' jobs finish one row short.
@@ -83,7 +86,8 @@ class Tidb(Cluster):
         self.backend, self.folder, self.play = mariadb.endpoint, Path(folder), Play()
         self.started = datetime(2025, 1, 1) + timedelta(seconds=next(_CLUSTERS))
         self.jobs, self.statistics = ImportJobs(self), Statistics(self)
-        self.refused = []  # Each statement turned down, with its error number.
+        self.refused = []  # Each statement turned down, with its error number, as TiDB logs it.
+        self._system_grants = set()  # (user, table of `mysql`), which MariaDB does not have.
         backend = (self.backend.host, self.backend.port)
         self._proxy, self._pd = MysqlProxy(backend, self.version, self._rewrite), Pd(self)
         self.endpoint = evolve(self.backend, port=self._proxy.server_address[1])
@@ -169,6 +173,11 @@ class Tidb(Cluster):
             return f"KILL {match[1]}"
         elif match := matches(rf"PREPARE \S+ FROM ({STRING})"):
             tidb_dialect.refuse_what_tidb_refuses(string_of(match[1]))
+        elif match := matches(rf"GRANT SELECT ON mysql\.(\w+) TO ({NAME})@.+"):
+            self._system_grants.add((name_of(match[2]), match[1]))
+            return "DO 0"
+        elif match := matches(rf"{_ON_A_TABLE} (?=`[^`]+`\.){TABLE}.*"):
+            self.table_id(*table_of(match, session))  # TiDB finds it missing before all else.
         elif matches(r"IMPORT .*"):
             return self.jobs.submit(parse_import(sql, session), session)
         elif match := matches(r"CANCEL IMPORT JOB (\d+)"):
@@ -194,13 +203,22 @@ class Tidb(Cluster):
         if match := matches(r"SHOW IMPORT JOB (\d+)"):
             return self.jobs.show([self.jobs.find(int(match[1]))])
         if match := matches(r"SHOW STATS_(META|HEALTHY|HISTOGRAMS)( WHERE .+)?"):
-            return getattr(self.statistics, f"show_{match[1].lower()}")(match[2])
+            what = match[1].lower()
+            if what == "healthy" and "SELECT" not in self.privileges(session.user, "mysql"):
+                raise SqlError(1044, f"Access denied for user '{session.user}' to database 'mysql'")
+            self._require_select(session, f"stats_{what}")
+            return getattr(self.statistics, f"show_{what}")(match[2])
         if match := matches(r"SHOW(?: (GLOBAL|SESSION))? VARIABLES(?: (.+))?"):
             variables = self.play.variables | {"version": self.version()}
             return tidb_dialect.show_variables(match[1], match[2], variables)
         if matches(r"SHOW( GLOBAL| SESSION)? STATUS.*"):  # No Questions, and no Com_ counters.
             return select(("Variable_name", "Value"), [])
         return sql
+
+    def _require_select(self, session, table):
+        granted = (session.user, table) in self._system_grants
+        if not granted and "SELECT" not in self.privileges(session.user, "mysql"):
+            raise SqlError(1142, f"SHOW command denied to user '{session.user}' for '{table}'")
 
     def _with_system_tables(self, session, sql):
         def derived(match):

@@ -46,7 +46,7 @@ class Statistics:
         play.looks_before_counts_arrive -= late
         for key, table_id in self._tables():
             if known := self.analyzed.get(table_id):
-                rows.append((*key, now, 0, known["rows"], now))
+                rows.append((*key, now, play.modified_rows, known["rows"], now))
             elif imported.get(table_id):
                 rows.append((*key, now, 0, 0 if late else imported[table_id], None))
         columns = ("Update_time", "Modify_count", "Row_count", "Last_analyze_time")

@@ -55,7 +55,7 @@ class TidbStatistics:
         while True:
             for name in waiting:
                 _load_histograms(connection, TABLES[name])
-            shown = [_show(connection, what) for what in ("META", "HEALTHY", "HISTOGRAMS")]
+            shown = [_show(connection, what) for what in ("META", "HISTOGRAMS")]
             for name in waiting:
                 verdicts[name] = _judge(TABLES[name], rows[name], *(x.get(name, []) for x in shown))
             waiting = [name for name in waiting if not verdicts[name].valid]
@@ -85,11 +85,15 @@ def _show(connection: Connection, what: str) -> dict[str, list[Row]]:
     return by_table
 
 
-def _judge(
-    table: Table, rows: int, meta: list[Row], health: list[Row], histograms: list[Row]
-) -> TableStatistics:
+def _health(meta: Row) -> int:
+    """As SHOW STATS_HEALTHY works it out. That statement needs SELECT on all of `mysql`."""
+    modified, rows = int(meta["Modify_count"]), int(meta["Row_count"])
+    return 100 * max(0, rows - modified) // max(1, rows) if modified else 100
+
+
+def _judge(table: Table, rows: int, meta: list[Row], histograms: list[Row]) -> TableStatistics:
     believed = int(meta[0]["Row_count"]) if meta else None
-    healthy = int(health[0]["Healthy"]) if health else None
+    healthy = _health(meta[0]) if meta else None
     found = {row["Column_name"] for row in histograms if row["Distinct_count"]}
     # An integer key has no index of its own, so its column stands for it.
     wanted = {table.key[0], *_leading_columns(table)} - {"PRIMARY"}

@@ -61,6 +61,14 @@ class Bench(ExitStack):
         changed = evolve(getattr(scenario, section), **values)
         self.env = evolve(self.env, scenario=evolve(scenario, **{section: changed}))
 
+    def as_user(self, privileges):
+        """Go on as a new user, with these privileges on the database. For the stand-in."""
+        name = self.endpoint.database
+        self.cluster.ask(f"CREATE USER {name}@'127.0.0.1'")
+        self.cluster.ask(f"GRANT {privileges} ON {name}.* TO {name}@'127.0.0.1'")
+        self.endpoint = evolve(self.endpoint, user=name)
+        return self
+
     def sql(self, statement):
         with connect(self.endpoint) as connection:
             return query(connection, statement)

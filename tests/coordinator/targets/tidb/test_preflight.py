@@ -1,5 +1,4 @@
 import pytest
-from attrs import evolve
 
 from coordinator.scenario.commands import Flags
 from coordinator.scenario.model import PrepareSettings, Scenario
@@ -15,14 +14,6 @@ RELOAD = {"kind": "reload"}
 
 def problems_of(bench):
     return preflight(bench.env, bench.target)
-
-
-def as_user(bench, standin, privileges):
-    name = bench.endpoint.database
-    standin.ask(f"CREATE USER {name}@'127.0.0.1'")
-    standin.ask(f"GRANT {privileges} ON {name}.* TO {name}@'127.0.0.1'")
-    bench.endpoint = evolve(bench.endpoint, user=name)
-    return bench
 
 
 def test_a_good_cluster_passes_and_nothing_is_left(tidb, bench_on):
@@ -64,17 +55,11 @@ def test_a_small_node_passes_with_a_local_sort(standin, bench_on):
 
 
 def test_a_user_with_one_database_passes_and_still_learns_of_too_few_cores(standin, bench_on):
-    bench = as_user(bench_on(standin), standin, "ALL")
+    bench = bench_on(standin).as_user("ALL")
     assert problems_of(bench) == []
     standin.play.cores = 4
     [problem] = problems_of(bench)
     assert "at least 8 threads" in problem
-
-
-def test_a_missing_privilege_is_named(standin, bench_on):
-    bench = bench_on(standin, baseline=RELOAD)
-    [problem] = problems_of(as_user(bench, standin, "CREATE, DROP, SELECT, INSERT, UPDATE, DELETE"))
-    assert "ALTER command denied" in problem
 
 
 @pytest.mark.full

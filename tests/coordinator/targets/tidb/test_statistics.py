@@ -61,3 +61,9 @@ def test_another_row_count_is_not_valid(standin, bench_on):
     found = verdicts(loaded(bench_on(standin)), counts={"industry": 4, "sector": 0})
     assert "count 3 rows, but it holds 4" in found["industry"].problem
     assert not found["sector"].valid
+
+
+def test_rows_that_changed_since_analyze_lower_the_health(standin, bench_on):
+    standin.play.modified_rows = 1
+    found = verdicts(loaded(bench_on(standin)))
+    assert "have a health of 85, not 100" in found["sector"].problem
