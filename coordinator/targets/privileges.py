@@ -63,6 +63,12 @@ def privilege_problems(env: Environment, target: Target, *, loads: bool) -> list
     return problems
 
 
+def lacks_privileges(env: Environment, target: Target) -> bool:
+    """For a load, on the database itself."""
+    with _subject(env, target, True) as names, target.connect(select_database=False) as connection:
+        return bool(_denied(connection, _filled(_FOR_LOAD, names)))
+
+
 @contextmanager
 def _subject(env: Environment, target: Target, loads: bool) -> Iterator[dict[str, str]]:
     """The names for the probes. TiDB says that a table is missing before it checks a privilege."""

@@ -24,6 +24,7 @@ FILES = "*.csv"
 GLOBAL_SORT_THREADS = 8
 _STORE_ERRORS = (8158, 8159, 8160)
 _JOB_HAS_ENDED = 8171
+_CLIENT_ERRORS = range(2000, 3000)
 _PRIVILEGE_ERRORS = (1044, 1142, 1227, 8121)
 
 
@@ -90,6 +91,11 @@ def submit(
     return Job.of(row)
 
 
+def refreshed(connection: Connection, job: Job) -> Job:
+    [row] = query_named(connection, f"SHOW IMPORT JOB {job.id:d}")
+    return Job.of(row)
+
+
 def latest_jobs(connection: Connection, database: str) -> dict[str, Job]:
     """For each table, the last job that wrote to it since it was created or emptied."""
     sql = "SELECT TIDB_TABLE_ID, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s"
@@ -129,6 +135,15 @@ def precheck_of(error: MySQLdb.Error) -> Precheck | None:
 
 def explain(error: MySQLdb.Error, scenario: Scenario, what: str) -> str:
     """Why TiDB would not import `what`, and the cure."""
+    text = _cause_and_cure(error, scenario, what)
+    if scenario.object_store.server_credentials == "own" or error_number(error) in _CLIENT_ERRORS:
+        return text
+    return (
+        f"{text} TiDB logs a statement that it refuses, so its log may now hold the store's keys."
+    )
+
+
+def _cause_and_cure(error: MySQLdb.Error, scenario: Scenario, what: str) -> str:
     precheck, reason = precheck_of(error), safe_to_show(error.args[-1])
     if error_number(error) in _STORE_ERRORS or precheck in (Precheck.NO_FILE, Precheck.SORT_ACCESS):
         endpoint = endpoint_for_server(scenario.object_store) or "AWS"

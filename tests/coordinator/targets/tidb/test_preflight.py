@@ -3,9 +3,10 @@ import pytest
 from coordinator.scenario.commands import Flags
 from coordinator.scenario.model import PrepareSettings, Scenario
 from coordinator.targets import ownership
+from coordinator.targets.tidb import probe
 from coordinator.targets.tidb.preflight import job_limit_problems, preflight
 from tests.coordinator.targets.tidb.bench import assert_no_secret
-from tests.support.s3 import S3Server
+from tests.support.s3 import ACCESS_KEY, S3Server
 from tests.support.servers import free_port
 from tests.support.targets import target_at
 
@@ -20,7 +21,50 @@ def test_a_good_cluster_passes_and_nothing_is_left(tidb, bench_on):
     bench = bench_on(tidb)
     assert problems_of(bench) == []
     assert not ownership.database_exists(bench.target)
-    assert bench.store.keys(bench.bucket) == bench.jobs() == []
+    assert bench.store.keys(bench.bucket) == []
+    assert [status for _, status in bench.jobs()] == ["finished"]
+
+
+def logs_keys(standin):
+    return any(ACCESS_KEY in sql for _, sql in standin.refused)
+
+
+@pytest.mark.parametrize("privileges", ["ALL", "CREATE, DROP, SELECT, INSERT, UPDATE, DELETE"])
+def test_no_statement_with_the_keys_is_sent_to_fail(standin, bench_on, privileges):
+    problems_of(bench_on(standin, baseline=RELOAD).as_user(privileges))
+    assert not logs_keys(standin)
+
+
+def test_log_backup_is_found_and_the_logged_keys_are_owned_up_to(standin, bench_on):
+    standin.play.log_backup = True
+    [problem] = problems_of(bench_on(standin, baseline=RELOAD))
+    assert "Stop log backup and changefeeds" in problem
+    assert logs_keys(standin)
+    assert "may now hold the store's keys" in problem
+
+
+def test_a_sort_workspace_that_tidb_cannot_write_is_found(standin, bench_on):
+    bench = bench_on(standin, prepare={"global_sort_uri": "s3://absent/sort"}, baseline=RELOAD)
+    [problem] = problems_of(bench)
+    assert "check cloud storage uri access" in problem
+
+
+def test_a_trial_job_that_fails_is_a_problem(standin, bench_on):
+    bench = bench_on(standin, baseline=RELOAD)
+    standin.play.failing_tables.add(f"tipoc_probe_{bench.env.attempt.id}")
+    [problem] = problems_of(bench)
+    assert "connection reset by peer" in problem
+    assert_no_secret(problem)
+    assert bench.store.keys(bench.bucket) == []
+
+
+def test_a_trial_job_that_lasts_is_cancelled_with_a_warning(standin, bench_on, monkeypatch):
+    monkeypatch.setattr(probe, "PATIENCE_S", 0, raising=False)
+    bench = bench_on(standin, baseline=RELOAD)
+    standin.play.held_tables.add(f"tipoc_probe_{bench.env.attempt.id}")
+    assert problems_of(bench) == []
+    assert [finding.code for finding in bench.env.findings.all] == ["trial_import_unfinished"]
+    assert [status for _, status in bench.jobs()] == ["cancelled"]
 
 
 def test_all_problems_come_together(standin, bench_on):

@@ -85,7 +85,7 @@ def test_layout_2_survives_a_kill_a_failed_job_and_a_reload(
     assert [name for name, table in prepared["tables"].items() if not table["resumed"]] == [
         "sector"
     ]
-    imported = [job.table for job in standin.jobs.all if job.table != "sector"]
+    imported = [job.table for job in standin.jobs.all[1:] if job.table != "sector"]  # After init's.
     assert len(imported) == len(set(imported)) == 31
 
     tipoc.passes("run", "--set", "pressure.restore=true", "--set", "pressure.transport=plain")
