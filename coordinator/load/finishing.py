@@ -11,6 +11,7 @@ from coordinator.evidence.load import LateIndex, ValidatedStatistics
 from coordinator.load.choices import sql_threads, statistics_for
 from coordinator.load.source import Source
 from coordinator.targets.load_sessions import enlist
+from coordinator.targets.statistics import Statistics
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.statistics import PATIENCE_S
 from shared.base.dialect import ServerKind, quote_name
@@ -66,16 +67,22 @@ def _columns_of(connection: Connection, table: str, index: Index) -> tuple[str, 
 def gather_statistics(env: Environment, target: Target, source: Source) -> ValidatedStatistics:
     statistics = statistics_for(target)
     _for_each_table(env, target, source, source, "analyze", statistics.analyze)
-    return validate_statistics(env, target, source)
+    return _validated(env, target, source, statistics)
 
 
 def validate_statistics(env: Environment, target: Target, source: Source) -> ValidatedStatistics:
+    return _validated(env, target, source, statistics_for(target))
+
+
+def _validated(
+    env: Environment, target: Target, source: Source, statistics: Statistics
+) -> ValidatedStatistics:
     rows = {table: content.rows for table, content in source.items()}
     with (
         target.connect() as connection,
         env.console.waiting("the server to show its new statistics", PATIENCE_S),
     ):
-        judged = statistics_for(target).validate(connection, rows)
+        judged = statistics.validate(connection, rows)
     if problems := [str(judged[table].problem) for table in rows if not judged[table].valid]:
         raise Failure(*problems, "Look for a failed ANALYZE in the server, then run this again.")
     return ValidatedStatistics(True, {table: judged[table] for table in rows})

@@ -8,6 +8,7 @@ import os
 import re
 import threading
 import uuid
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -47,6 +48,16 @@ _PRIVILEGES = """
 
 
 @define
+class Fault:
+    """An error for the next statement in which the pattern is found."""
+
+    pattern: str
+    number: int
+    message: str
+    after_the_work: bool = False
+
+
+@define
 class Play:
     """What the cluster is like, and the faults that it acts out."""
 
@@ -59,7 +70,8 @@ class Play:
     log_backup: bool = False
     no_histograms: bool = False
     modified_rows: int = 0  # In each table, since its ANALYZE.
-    looks_before_counts_arrive: int = 0
+    counts_are_late: Callable = lambda: False  # A node has yet to store what was loaded.
+    faults: list = Factory(list)  # Each Fault strikes once.
     failing_tables: set = Factory(set)
     lost_rows: set = Factory(set)  # These tables' jobs finish one row short.
     lost_replies: set = Factory(set)  # The job is made, then the connection breaks.
@@ -160,6 +172,12 @@ class Tidb(Cluster):
             return re.fullmatch(pattern.replace(" ", r"\s+"), sql, FLAGS)
 
         variables = self.play.variables
+        if fault := next((x for x in self.play.faults if re.search(x.pattern, sql)), None):
+            self.play.faults.remove(fault)
+            error = SqlError(fault.number, fault.message)
+            if not fault.after_the_work:
+                raise error
+            return f"BEGIN NOT ATOMIC {sql}; {error.signal()}; END"
         if matches(r"BEGIN( PESSIMISTIC)?|START TRANSACTION"):
             session.begun = True
             return "START TRANSACTION WITH CONSISTENT SNAPSHOT"  # TiDB's snapshot is at BEGIN.
@@ -207,7 +225,7 @@ class Tidb(Cluster):
             if what == "healthy" and "SELECT" not in self.privileges(session.user, "mysql"):
                 raise SqlError(1044, f"Access denied for user '{session.user}' to database 'mysql'")
             self._require_select(session, f"stats_{what}")
-            return getattr(self.statistics, f"show_{what}")(match[2])
+            return getattr(self.statistics, f"show_{what}")(session.database, match[2])
         if match := matches(r"SHOW(?: (GLOBAL|SESSION))? VARIABLES(?: (.+))?"):
             variables = self.play.variables | {"version": self.version()}
             return tidb_dialect.show_variables(match[1], match[2], variables)

@@ -9,46 +9,42 @@ from MySQLdb.connections import Connection
 from coordinator.evidence.load import StatisticsDetail, TableStatistics
 from shared.base.dialect import quote_name
 from shared.base.errors import Failure
-from shared.db.connections import error_text
+from shared.db.connections import error_number, error_text
 from shared.db.queries import Row, query, query_named
 from shared.world.catalog import TABLES
 from shared.world.schema import Table
 
-PATIENCE_S = 90.0
+PATIENCE_S = 150.0
 _PAUSE_S = 1.0
+_ANALYZE_TRIES = 3  # Saving its result can deadlock with DDL, or with an update of the counts.
+_NOT_WORTH_RETRYING = frozenset({1044, 1142, 1317, *range(2000, 3000)})  # Denied, killed or cut.
 
 
 class TidbStatistics:
     def __init__(self, patience_s: float = PATIENCE_S) -> None:
-        # A node stores its changes to row counts once a minute, and shows a cache that lags too.
+        # A node stores its changes to row counts every 60 to 120 s, and shows a cache that lags.
         self._patience_s = patience_s
         self._counts_due_s = time.monotonic() + patience_s
+        self._analyzed_once: set[str] = set()
 
     def analyze(self, connection: Connection, table: str) -> None:
-        try:
-            self._await_row_count(connection, table)
-            # Without ALL COLUMNS, TiDB takes only the columns that queries have used so far.
-            query(connection, f"ANALYZE TABLE {quote_name(table)} ALL COLUMNS")
-        except MySQLdb.Error as error:
-            raise Failure(
-                f"TiDB could not analyze {table}: {error_text(error)}. "
-                "See SHOW ANALYZE STATUS, then run prepare again."
-            ) from error
+        self._await_row_count(connection, table)
+        _analyze(connection, table)
+        self._analyzed_once.add(table)
 
     def _await_row_count(self, connection: Connection, table: str) -> None:
         """An import's count that is stored after ANALYZE is added to ANALYZE's, and doubles it."""
-        rows = None
-        while time.monotonic() < self._counts_due_s:
+        [(rows,)] = query(connection, f"SELECT COUNT(*) FROM {quote_name(table)}")
+        while rows and time.monotonic() < self._counts_due_s:
             meta = _show(connection, "META").get(table)
-            if meta and rows is None:
-                [(rows,)] = query(connection, f"SELECT COUNT(*) FROM {quote_name(table)}")
-            if not meta or meta[0]["Row_count"] >= rows:
+            if meta and meta[0]["Row_count"] >= rows:
                 return
             time.sleep(_PAUSE_S)
 
     def validate(
         self, connection: Connection, rows: Mapping[str, int]
     ) -> dict[str, TableStatistics]:
+        """A table that this object analyzed is analyzed once more if its count is wrong."""
         deadline_s = time.monotonic() + self._patience_s
         verdicts: dict[str, TableStatistics] = {}
         waiting = list(rows)
@@ -59,9 +55,34 @@ class TidbStatistics:
             for name in waiting:
                 verdicts[name] = _judge(TABLES[name], rows[name], *(x.get(name, []) for x in shown))
             waiting = [name for name in waiting if not verdicts[name].valid]
-            if not waiting or time.monotonic() >= deadline_s:
+            is_late = time.monotonic() >= deadline_s
+            # A count that is too low may be the cache's, and catch up by itself.
+            surplus = {name: (verdicts[name].row_count or 0) - rows[name] for name in waiting}
+            wrong = {name for name, x in surplus.items() if x > 0 or (x and is_late)}
+            if again := sorted(wrong & self._analyzed_once):
+                for name in again:
+                    self._analyzed_once.remove(name)
+                    _analyze(connection, name)
+                deadline_s = time.monotonic() + self._patience_s
+            elif not waiting or is_late:
                 return verdicts
-            time.sleep(_PAUSE_S)
+            else:
+                time.sleep(_PAUSE_S)
+
+
+def _analyze(connection: Connection, table: str) -> None:
+    for tries in range(1, _ANALYZE_TRIES + 1):
+        try:
+            # Without ALL COLUMNS, TiDB takes only the columns that queries have used so far.
+            query(connection, f"ANALYZE TABLE {quote_name(table)} ALL COLUMNS")
+            return
+        except MySQLdb.Error as error:
+            if tries == _ANALYZE_TRIES or error_number(error) in _NOT_WORTH_RETRYING:
+                raise Failure(
+                    f"TiDB could not analyze {table}: {error_text(error)}. "
+                    "See SHOW ANALYZE STATUS, then run the stage again."
+                ) from error
+        time.sleep(tries * _PAUSE_S)
 
 
 def _leading_columns(table: Table) -> dict[str, str]:

@@ -1,7 +1,13 @@
+from types import SimpleNamespace
+
+import pytest
+
 from coordinator.targets import ownership
 from coordinator.targets.tidb.statistics import TidbStatistics
+from shared.base.errors import Failure
 from shared.db.connections import connect
 from tests.coordinator.targets.tidb.bench import ROWS
+from tests.standins.tidb import Fault
 
 COUNTS = {table: len(rows) for table, rows in ROWS.items()} | {"trade_request": 0}
 
@@ -28,12 +34,48 @@ def test_analyzed_tables_and_the_empty_one_are_valid(tidb, bench_on):
     assert {"in_id", "i_in_name", "i_in_sc_id"} <= set(found["industry"].detail.histograms)
 
 
-def test_analyze_waits_for_the_imports_row_count_which_would_double_its_own(standin, bench_on):
-    bench = loaded(bench_on(standin))
-    standin.play.looks_before_counts_arrive = 1
-    assert verdicts(bench, ["sector"], counts={"sector": 7})["sector"].row_count == 14
-    standin.play.looks_before_counts_arrive = 1
-    assert verdicts(bench, ["industry"], 60, {"industry": 3})["industry"].valid
+@pytest.fixture
+def clock(monkeypatch):
+    """The statistics' own time, in which a pause is ten times as long and takes none."""
+    clock = SimpleNamespace(now_s=0)
+    clock.monotonic = lambda: clock.now_s
+    clock.sleep = lambda seconds: setattr(clock, "now_s", clock.now_s + 10 * seconds)
+    monkeypatch.setattr("coordinator.targets.tidb.statistics.time", clock)
+    return clock
+
+
+def verdict_on_sector(bench):
+    statistics = TidbStatistics()
+    with connect(bench.endpoint) as connection:
+        statistics.analyze(connection, "sector")
+        return statistics.validate(connection, {"sector": COUNTS["sector"]})["sector"]
+
+
+def test_analyze_waits_two_minutes_for_a_count_that_would_double_its_own(standin, bench_on, clock):
+    standin.play.counts_are_late = lambda: clock.now_s <= 120
+    assert verdict_on_sector(loaded(bench_on(standin))).valid
+    assert standin.statistics.history == ["sector"]
+
+
+def test_a_doubled_count_is_analyzed_once_more(standin, bench_on, clock):
+    standin.play.counts_are_late = lambda: not standin.statistics.history
+    assert verdict_on_sector(loaded(bench_on(standin))).valid
+    assert standin.statistics.history == ["sector", "sector"]
+
+
+def test_a_count_that_stays_wrong_is_not_valid(standin, bench_on, clock):
+    standin.play.counts_are_late = lambda: True
+    assert "count 14 rows, but it holds 7" in verdict_on_sector(loaded(bench_on(standin))).problem
+    assert standin.statistics.history == ["sector", "sector"]
+
+
+def test_a_failed_analyze_is_tried_three_times_in_all(standin, bench_on, clock):
+    bench, deadlock = loaded(bench_on(standin)), Fault("^ANALYZE", 1213, "Deadlock found")
+    standin.play.faults = [deadlock] * 2
+    assert verdict_on_sector(bench).valid
+    standin.play.faults = [deadlock] * 3
+    with pytest.raises(Failure, match="could not analyze sector: Deadlock found"):
+        verdict_on_sector(bench)
 
 
 def test_a_health_of_100_without_histograms_is_not_valid(standin, bench_on):
