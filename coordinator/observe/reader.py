@@ -18,7 +18,8 @@ from shared.workload.statements import OBSERVER, marked
 
 _DENIED = (1044, 1142, 1143, 1227, 8121)
 _CLIENT_ERRORS = range(2000, 3000)
-_PASSING = (1053, 1205, 1317, 1927, 9001, 9002, 9005)  # A shutdown, a KILL or a timeout.
+# A shutdown, a KILL, a timeout or throttling.
+_PASSING = (1053, 1205, 1317, 1927, 8252, 9001, 9002, 9005, 9008)
 
 
 @define

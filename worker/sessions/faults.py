@@ -12,22 +12,29 @@ CONFLICTS = frozenset(
         1615,  # the statement must be prepared again, which the server does
         3101,  # Group Replication: certification failed
         8002,  # TiDB: SELECT FOR UPDATE met a write conflict
+        8005,  # TiDB: write conflict, found in its own latches
         8022,  # TiDB: the commit failed, and is safe to retry
         8028,  # TiDB: the schema changed
+        8229,  # TiDB: the transaction outlived its locks
         9007,  # TiDB: write conflict
     }
 )
+# TiDB has no number of its own for a statement that lost its row lock too often.
+_LOCK_RETRIES_USED_UP = (1105, "pessimistic lock retry limit reached")
+# TiDB turned a request away for now: a resource group's quota, or a store's limit.
+THROTTLED = frozenset({8252, 9008})
 # KILL QUERY, or a statement time limit.
 INTERRUPTIONS = frozenset({1317, 1969, 3024})
 # The server answers, but what stands behind it does not: Galera's quorum, TiDB's PD or TiKV.
 UNAVAILABLE = frozenset({1047, 8027, *range(9001, 9006), *range(9010, 9016)})
 # At COMMIT these say nothing about whether it landed.
-INCONCLUSIVE = INTERRUPTIONS | UNAVAILABLE | {1105, 1180}
+INCONCLUSIVE = INTERRUPTIONS | UNAVAILABLE | THROTTLED | {1105, 1180}
 # Shutdown, KILL, idle timeouts and network errors, as the server or the client library says them.
 DISCONNECTIONS = frozenset(
     {1053, 1152, *range(1154, 1162), 1927, 4031, 2002, 2003, 2006, 2013, 2026, 2027, 2055}
 )
 TOO_MANY_PREPARED = 1461
+_PASSING = CONFLICTS | INTERRUPTIONS | THROTTLED
 
 
 class Outage(Exception):
@@ -60,6 +67,12 @@ class ServerError(Exception):
             + (cure if number == TOO_MANY_PREPARED else "")
         )
         self.number, self.statement_id = number, statement_id
+
+    @property
+    def is_passing(self) -> bool:
+        """The same transaction may well succeed if it starts again."""
+        number, words = _LOCK_RETRIES_USED_UP
+        return self.number in _PASSING or (self.number == number and words in str(self))
 
 
 def fault_of(number: int, message: str, statement_id: str) -> Outage | ServerError:

@@ -17,9 +17,7 @@ from typing import Any
 from shared.db.read_only import READ_ONLY_ERRORS
 from shared.workload.statements import OBSERVER
 from worker.sessions.faults import (
-    CONFLICTS,
     INCONCLUSIVE,
-    INTERRUPTIONS,
     UNAVAILABLE,
     CannotWork,
     Outage,
@@ -282,7 +280,7 @@ def _worth_retrying(fault: Exception) -> bool:
         return isinstance(fault, TimingRefused)
     if fault.number in UNAVAILABLE or fault.number in READ_ONLY_ERRORS:
         raise CannotWork(str(fault))
-    return fault.number in CONFLICTS or fault.number in INTERRUPTIONS
+    return fault.is_passing
 
 
 def _verdict(fault: Exception) -> tuple[JobStatus, str]:

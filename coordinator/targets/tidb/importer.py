@@ -29,7 +29,7 @@ from shared.world.catalog import TABLES, csv_columns_sql
 OUTAGE_PATIENCE_S = 120.0
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 5.0
 _READ_TIMEOUT_S = 600  # A submission lists every object of its table.
-_OUTAGE_ERRORS = {1053, 2002, 2003, 2006, 2013, 9001, 9002, 9003, 9005}
+_OUTAGE_ERRORS = {1053, 2002, 2003, 2006, 2013, 8252, 9001, 9002, 9003, 9005, 9008}
 _LONG_JOB_BYTES = 2**30
 _MOST_SUBMISSIONS = 5  # All but one were turned down or never arrived.
 
