@@ -1,11 +1,13 @@
 """What follows an import: the late indexes, then statistics."""
 
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import MySQLdb
 from MySQLdb.connections import Connection
 
+from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.load import LateIndex, ValidatedStatistics
 from coordinator.load.choices import sql_threads, statistics_for
@@ -23,6 +25,7 @@ from shared.world.schema import Index
 
 LATE_INDEXES = {name: table.late_indexes for name, table in TABLES.items() if table.late_indexes}
 _INDEX_EXISTS = 1061
+_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 5.0
 _MYSQL_SORT_BUFFER_BYTES = 64 * 2**20  # It has 1 MB unless asked.
 
 
@@ -37,20 +40,34 @@ def add_late_indexes(env: Environment, target: Target, source: Source) -> list[L
         for index in LATE_INDEXES[table]:
             resumed = _columns_of(connection, table, index) == index.columns
             if not resumed:
-                _add_index(connection, table, index)
+                _add_index(env.console, connection, table, index)
             evidence.append(LateIndex(index.name, index.columns, table, resumed))
 
     _for_each_table(env, target, source, LATE_INDEXES, "index", add)
     return sorted(evidence, key=lambda entry: entry.table)
 
 
-def _add_index(connection: Connection, table: str, index: Index) -> None:
+def _is_still_building(connection: Connection, table: str, index: Index) -> bool:
+    """Send the ALTER. On TiDB, a dead coordinator's job outlives its session, and may end well."""
     try:
         query(connection, add_index_sql(TABLES[table], index))
     except MySQLdb.Error as error:
-        # On TiDB, a dead coordinator's job may outlive its session and finish first.
         if error_number(error) != _INDEX_EXISTS:
             raise
+        return "background job" in str(error)
+    return False
+
+
+def _add_index(console: Console, connection: Connection, table: str, index: Index) -> None:
+    pause_s = _SHORTEST_PAUSE_S
+    while _is_still_building(connection, table, index):
+        if pause_s == _SHORTEST_PAUSE_S:
+            console.say(
+                f"Waiting for an earlier job that is still building index {index.name}. "
+                "ADMIN SHOW DDL JOBS shows how far it is."
+            )
+        time.sleep(pause_s)
+        pause_s = min(pause_s * 2, _LONGEST_PAUSE_S)
     if _columns_of(connection, table, index) != index.columns:
         raise Failure(
             f"Index {index.name} of table {table} is not on ({', '.join(index.columns)}). "

@@ -77,6 +77,7 @@ class Play:
     lost_replies: set = Factory(set)  # The job is made, then the connection breaks.
     held_tables: set = Factory(set)  # These jobs keep running until `released` is set.
     released: threading.Event = Factory(threading.Event)
+    building_indexes: dict = Factory(dict)  # By name: how many more ALTERs its job will outlast.
     br_fault: str | None = None  # "fail", "hang", or "silent": exit 0 with nothing done.
 
 
@@ -196,6 +197,8 @@ class Tidb(Cluster):
             return "DO 0"
         elif match := matches(rf"{_ON_A_TABLE} (?=`[^`]+`\.){TABLE}.*"):
             self.table_id(*table_of(match, session))  # TiDB finds it missing before all else.
+        elif match := matches(rf"ALTER TABLE {TABLE} ADD INDEX (?P<index>{NAME}).*"):
+            self._add_index(session, sql, name_of(match["index"]))
         elif matches(r"IMPORT .*"):
             return self.jobs.submit(parse_import(sql, session), session)
         elif match := matches(r"CANCEL IMPORT JOB (\d+)"):
@@ -213,6 +216,16 @@ class Tidb(Cluster):
         elif matches(r"CREATE TABLE .*"):
             return re.sub(r"\)\s+(NON)?CLUSTERED\b", ")", sql, flags=FLAGS)
         return self._with_system_tables(session, sql)
+
+    def _add_index(self, session, sql, name):
+        building = self.play.building_indexes
+        if building.get(name):
+            building[name] -= 1
+            message = "a background job is trying to add the same index"
+            raise SqlError(1061, f"index already exist {name}; {message}")
+        if building.pop(name, None) is not None:  # The earlier job has finished.
+            with self.connect(session.database) as connection:
+                query(connection, sql)
 
     def _show(self, session, sql, matches):
         if matches(r"SHOW IMPORT JOBS"):
