@@ -142,8 +142,9 @@ class BrBaseline:
         if result.status or not summaries:
             raise Failure(
                 f"BR's {action} did not succeed (exit status {result.status}): {result.reason}. "
-                "BR and the TiKV nodes must all reach the store. BR's log is in this stage's, "
-                f"in {self._env.attempt.logs}. Put the cause right and run the stage again."
+                f"{br.cure_for(result.reason, self._target.database)} BR's log is in this "
+                f"stage's, in {self._env.attempt.logs}. Put the cause right and run the stage "
+                "again."
             )
         command = ["tiup", *arguments, *extra_args.public]
         return _Done(command, summaries[-1], round(time.monotonic() - started_s, 3))

@@ -7,12 +7,12 @@ from MySQLdb.constants import CR, ER
 
 from coordinator.attempt.folder import Attempt
 from coordinator.targets import ownership
+from coordinator.targets.table_modes import send_once_open
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.jobs import cancel_jobs
 from shared.base.dialect import ServerKind, quote_name
 from shared.base.errors import Failure
 from shared.db.connections import error_number, error_text
-from shared.db.queries import query
 from shared.world.catalog import TABLES
 
 DROP_LIMIT_S = 600  # TiDB waits for a metadata lock without any limit of its own.
@@ -27,7 +27,9 @@ def drop_tables(target: Target, attempt: Attempt, names: Iterable[str] = TABLES)
             cancel_jobs(connection, target.database, doomed)
         for name in doomed:
             try:
-                query(connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}")
+                send_once_open(
+                    connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}"
+                )
             except MySQLdb.Error as error:
                 if error_number(error) not in (ER.LOCK_WAIT_TIMEOUT, CR.SERVER_LOST):
                     raise

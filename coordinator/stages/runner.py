@@ -29,6 +29,7 @@ from coordinator.stages.invocation import Invocation
 from coordinator.stages.overrides import Overrides
 from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.stages.table import Stage, load_stage
+from coordinator.targets import table_modes
 from shared.base.build import build_id
 from shared.base.errors import Refusal, TipocError
 from shared.base.host import raise_open_file_limit
@@ -221,6 +222,8 @@ def _sentences(error: Exception) -> list[str]:
                 "Another client held a lock for longer than tipoc waits. End its transaction, "
                 "and run the stage again."
             ]
+        case MySQLdb.Error(args=(table_modes.TABLE_IS_CLOSED, *_)):
+            return [table_modes.closed_table_problem(error)]
         case MySQLdb.Error():
             reason = redact(": ".join(map(str, error.args)))
             return [f"The database gave error {reason}. Mend that, and run the stage again."]

@@ -14,6 +14,7 @@ from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.scenario.derived import restores_first
 from coordinator.targets.last_seen import record_seen
+from coordinator.targets.table_modes import send_once_open
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind, quote_name
 from shared.base.errors import Refusal
@@ -81,7 +82,9 @@ def drop_probe_tables(target: Target) -> None:
     """Call this holding the database's lock: any that is not ours is then a killed stage's."""
     with target.connect(select_database=False) as connection:
         for name in filter(_PROBE_TABLE.fullmatch, _comments(connection, target.database)):
-            query(connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}")
+            send_once_open(
+                connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}"
+            )
 
 
 def owned_tables(target: Target, attempt: Attempt) -> list[str]:

@@ -19,6 +19,7 @@ class _Request(BaseHTTPRequestHandler):
                     "port": cluster.backend.port,
                     "release": cluster.play.release,
                     "fault": cluster.play.br_fault,
+                    "registered": self._database() in cluster.restore_registry,
                     "statistics": {x: analyzed.get(n) for x, n in self._table_ids().items()},
                 }
             )
@@ -26,14 +27,19 @@ class _Request(BaseHTTPRequestHandler):
             self.send_error(404)
 
     def do_POST(self):
-        restored = orjson.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        news = orjson.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        registry, restored = self.server.cluster.restore_registry, news.get("statistics", {})
+        (registry.add if news.get("registered") else registry.discard)(self._database())
         for table, table_id in self._table_ids().items():
             if restored.get(table):
                 self.server.cluster.statistics.analyzed[table_id] = restored[table]
         self._reply({})
 
+    def _database(self):
+        return self.path.removeprefix("/standin/")
+
     def _table_ids(self):
-        wanted = self.path.removeprefix("/standin/")
+        wanted = self._database()
         ids = self.server.cluster.table_ids()
         return {table: number for (database, table), number in ids.items() if database == wanted}
 

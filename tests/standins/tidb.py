@@ -4,6 +4,7 @@ It plays TiDB's statements and refusals as documented. Its locks, plans and spee
 """
 
 import itertools
+import math
 import os
 import re
 import threading
@@ -41,6 +42,7 @@ from tests.standins.tidb_statistics import Statistics
 _CLUSTERS = itertools.count()
 _INSTANCE = "127.0.0.1:10080"
 _ON_A_TABLE = r"(?:SELECT \w+ FROM|INSERT INTO|UPDATE|DELETE FROM|ALTER TABLE)"
+_CLOSED_TO = r"(?:(?:DROP|TRUNCATE|ALTER|ANALYZE) TABLE|IMPORT INTO|SELECT .+? FROM)"
 _PRIVILEGES = """
     SELECT PRIVILEGE_TYPE FROM information_schema.USER_PRIVILEGES WHERE GRANTEE LIKE %s
     UNION SELECT PRIVILEGE_TYPE FROM information_schema.SCHEMA_PRIVILEGES
@@ -78,7 +80,9 @@ class Play:
     held_tables: set = Factory(set)  # These jobs keep running until `released` is set.
     released: threading.Event = Factory(threading.Event)
     building_indexes: dict = Factory(dict)  # By name: how many more ALTERs its job will outlast.
-    br_fault: str | None = None  # "fail", "hang", or "silent": exit 0 with nothing done.
+    br_fault: str | None = None  # "fail", "hang", "killed", or "silent": exit 0 with nothing done.
+    table_modes: dict = Factory(dict)  # By table: "Import" or "Restore", in which it is closed.
+    statements_until_normal: float = math.inf  # Of those that such a table refuses.
 
 
 class Cluster:
@@ -100,6 +104,7 @@ class Tidb(Cluster):
         self.started = datetime(2025, 1, 1) + timedelta(seconds=next(_CLUSTERS))
         self.jobs, self.statistics = ImportJobs(self), Statistics(self)
         self.refused = []  # Each statement turned down, with its error number, as TiDB logs it.
+        self.restore_registry = set()  # The databases whose restore is on record as running.
         self._system_grants = set()  # (user, table of `mysql`), which MariaDB does not have.
         backend = (self.backend.host, self.backend.port)
         self._proxy, self._pd = MysqlProxy(backend, self.version, self._rewrite), Pd(self)
@@ -179,6 +184,8 @@ class Tidb(Cluster):
             if not fault.after_the_work:
                 raise error
             return f"BEGIN NOT ATOMIC {sql}; {error.signal()}; END"
+        if self.play.table_modes and (match := matches(rf"{_CLOSED_TO} {TABLE}.*")):
+            self._refuse_by_mode(table_of(match, session)[1])
         if matches(r"BEGIN( PESSIMISTIC)?|START TRANSACTION"):
             session.begun = True
             return "START TRANSACTION WITH CONSISTENT SNAPSHOT"  # TiDB's snapshot is at BEGIN.
@@ -216,6 +223,12 @@ class Tidb(Cluster):
         elif matches(r"CREATE TABLE .*"):
             return re.sub(r"\)\s+(NON)?CLUSTERED\b", ")", sql, flags=FLAGS)
         return self._with_system_tables(session, sql)
+
+    def _refuse_by_mode(self, table):
+        play = self.play
+        if table in play.table_modes and play.statements_until_normal:
+            play.statements_until_normal -= 1
+            raise SqlError(8258, f"Table {table} is in mode {play.table_modes[table]}")
 
     def _add_index(self, session, sql, name):
         building = self.play.building_indexes

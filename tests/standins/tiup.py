@@ -82,12 +82,17 @@ def _restore(options, cluster, storage, client):
     meta = orjson.loads(get("backupmeta"))
     if meta["db"] != options.db:
         raise BrError(f"[BR:Restore:ErrUndefinedRestoreDbOrTable] database: {options.db}")
+    if cluster["registered"]:
+        raise BrError("task with ID 1 already exists and is running: invalid argument")
     if present := meta["tables"].keys() & cluster["statistics"].keys():
         raise BrError(f"[BR:Restore:ErrTablesAlreadyExisted] {sorted(present)}")
+    if cluster["fault"] == "killed":
+        _pd(options, {"registered": True})
+        os._exit(137)
     _play_fault(cluster)
     _mariadb("mariadb", cluster, given=get("1/tables.sst"))
     if options.load_stats == "true":
-        _pd(options, meta["tables"])
+        _pd(options, {"statistics": meta["tables"]})
 
 
 def _play_fault(cluster):
@@ -120,13 +125,17 @@ def main(component, *arguments):
     if arguments in [("--version",), ("-V",)]:
         print(f"Release Version: {release}\nRace Enabled: false")
         return
-    action, scope, *flags = arguments
+    aborts = arguments[:2] == ("abort", "restore")
+    action, scope, *flags = arguments[aborts:]
     if action not in ("backup", "restore") or scope != "db":
         sys.exit(f'Error: unknown command "{action} {scope}"')
     options, unknown = _parser(action).parse_known_args(flags)
     if unknown:
         sys.exit(f"Error: unknown flag: {unknown[0]}")
     if options.help:
+        return
+    if aborts:
+        _pd(options, {"registered": False})
         return
     title = "Database Backup" if action == "backup" else "DataBase Restore"
     try:

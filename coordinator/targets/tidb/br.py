@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -31,6 +32,7 @@ _OURS = (
     "--load-stats",
     "--use-checkpoint",
 )
+_STILL_REGISTERED = re.compile("already exists and is running|already being restored by task")
 _SECRET_FLAG = re.compile(r"(access|account)[-_]key|crypter\.key(=|$)|session[-_]token")
 
 
@@ -50,15 +52,28 @@ class Br:
         return [
             self.component,
             action,
-            "db",
-            f"--db={database}",
-            f"--pd={self.pd}",
-            f"--storage={keyless_uri(self.storage, store)}",
+            *self._scope(database),
             # We start afresh after a break. Resuming onto dropped tables can lose rows.
             "--use-checkpoint=false",
             *(["--ignore-stats=false"] if action == "backup" else []),
             *(["--send-credentials-to-tikv=false"] if store.server_credentials == "own" else []),
         ]
+
+    def _scope(self, database: str) -> list[str]:
+        uri = keyless_uri(self.storage, self.scenario.object_store)
+        return ["db", f"--db={database}", f"--pd={self.pd}", f"--storage={uri}"]
+
+    def cure_for(self, reason: str, database: str) -> str:
+        """For a backup or a restore that failed with these words."""
+        if not _STILL_REGISTERED.search(reason):
+            return "BR and the TiKV nodes must all reach the store."
+        command = shlex.join(["tiup", self.component, "abort", "restore", *self._scope(database)])
+        flags = " and baseline.extra_args" if self.scenario.baseline.extra_args else ""
+        return (
+            "An earlier restore still has its row in mysql.tidb_restore_registry. If no BR is "
+            f"running, remove it with `{command}`, given the store's keys{flags}. If that finds "
+            "no such task, delete the row."
+        )
 
     def environment(self) -> dict[str, str]:
         keys = with_keys(self.storage)

@@ -15,6 +15,7 @@ from coordinator.attempt.environment import Environment
 from coordinator.evidence.load import ImportDetail, ImportReceipt
 from coordinator.scenario.model import IMPORT_INTO
 from coordinator.targets.importer import Imported, TableSource
+from coordinator.targets.table_modes import send_once_open
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import jobs
 from coordinator.targets.tidb.jobs import Job, Precheck
@@ -22,7 +23,6 @@ from coordinator.targets.tidb.store_uri import safe_to_show
 from shared.base.dialect import quote_name
 from shared.base.errors import Failure
 from shared.db.connections import error_number
-from shared.db.queries import query
 from shared.protocol.tasks import Advance
 from shared.world.catalog import TABLES, csv_columns_sql
 
@@ -198,5 +198,5 @@ def _as_planned(table: _Table, job: Job, recorded_sort_uri: str | None) -> bool:
 
 def _empty(connection: Connection, table: _Table) -> None:
     """TiDB rolls no import back, and may leave index entries where there are no rows."""
-    query(connection, f"TRUNCATE TABLE {quote_name(table.name)}")
+    send_once_open(connection, f"TRUNCATE TABLE {quote_name(table.name)}")
     table.holds_stray_rows = False

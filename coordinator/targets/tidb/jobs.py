@@ -9,6 +9,7 @@ from attrs import frozen
 from MySQLdb.connections import Connection
 
 from coordinator.scenario.model import Scenario
+from coordinator.targets.table_modes import TABLE_IS_CLOSED, closed_table_problem
 from coordinator.targets.tidb.store_uri import (
     endpoint_for_server,
     place_in,
@@ -144,6 +145,8 @@ def explain(error: MySQLdb.Error, scenario: Scenario, what: str) -> str:
 
 
 def _cause_and_cure(error: MySQLdb.Error, scenario: Scenario, what: str) -> str:
+    if error_number(error) == TABLE_IS_CLOSED:
+        return closed_table_problem(error)
     precheck, reason = precheck_of(error), safe_to_show(error.args[-1])
     if error_number(error) in _STORE_ERRORS or precheck in (Precheck.NO_FILE, Precheck.SORT_ACCESS):
         endpoint = endpoint_for_server(scenario.object_store) or "AWS"

@@ -1,4 +1,4 @@
-"""Naming and ending sessions the way TiDB wants it, and its passing faults, against the stand-in."""
+"""Naming and ending sessions on TiDB, and its passing faults, against the stand-in."""
 
 import pytest
 

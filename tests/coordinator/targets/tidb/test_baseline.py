@@ -1,5 +1,8 @@
 import os
+import re
+import shlex
 import signal
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -102,6 +105,22 @@ def test_what_would_spoil_a_restore_is_refused_beforehand(standin, mariadb, benc
         client.delete_object(Bucket=bench.bucket, Key=prefix + lost)
         assert "missing or damaged" in refusal(bench, taken)
     assert {table: bench.rows(table) for table in ROWS} == ROWS
+
+
+def test_the_cure_for_a_killed_restores_registry_row_works(standin, bench_on):
+    bench = prepared(bench_on(standin))
+    taken = baseline_of(bench).take()
+    standin.play.br_fault = "killed"
+    with pytest.raises(Failure, match="exit status 137"):
+        baseline_of(bench).restore(taken)
+    standin.play.br_fault = None
+    with pytest.raises(Failure, match=r"mysql\.tidb_restore_registry") as failure:
+        baseline_of(bench).restore(taken)
+    assert_no_secret(str(failure.value))
+    [command] = re.findall("`(tiup .*?)`", str(failure.value))
+    subprocess.run(shlex.split(command), check=True, capture_output=True)
+    baseline_of(bench).restore(taken)
+    assert bench.rows("sector") == ROWS["sector"]
 
 
 def test_br_waits_for_that_of_a_killed_stage(standin, bench_on, caplog):
