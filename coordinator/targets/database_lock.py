@@ -11,7 +11,7 @@ import MySQLdb
 from MySQLdb.connections import Connection
 
 from shared.base.errors import Refusal
-from shared.db.connections import connect, error_text
+from shared.db.connections import connect, connection_id, error_text
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 
@@ -55,7 +55,7 @@ class DatabaseLock:
         """The connection that now holds the lock, or else the session that does."""
         connection = connect(self._endpoint, select_database=False, read_timeout=30)
         if query(connection, "SELECT GET_LOCK(%s, %s)", (self._name, _PATIENCE_S))[0][0] == 1:
-            self._session, self._taken_s = connection.thread_id(), time.monotonic()
+            self._session, self._taken_s = connection_id(connection), time.monotonic()
             return connection, None
         with connection:
             return None, query(connection, "SELECT IS_USED_LOCK(%s)", (self._name,))[0][0]

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from time import monotonic, sleep
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, finalize
@@ -18,7 +18,7 @@ from coordinator.evidence.window import Server
 from shared.base.dialect import product_name
 from shared.base.errors import Failure
 from shared.base.host import is_this_machine
-from shared.db.connections import connect, error_number
+from shared.db.connections import connect, connection_id, error_number
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 from shared.db.topology import Topology
@@ -49,8 +49,8 @@ _VARIABLES = """
 class _Line:
     """What it takes to end a connection, since no other thread may touch one that is busy."""
 
-    def __init__(self, connection: Connection, endpoint: Endpoint) -> None:
-        self.endpoint, self.session = endpoint, connection.thread_id()
+    def __init__(self, connection: Connection, endpoint: Endpoint, session: int) -> None:
+        self.endpoint, self.session = endpoint, session
         self.opened_s = monotonic()
         # A copy: the library closes its own descriptor on an error, and the number is reused.
         self.socket = socket.socket(fileno=socket.dup(connection.fileno()))
@@ -107,11 +107,14 @@ class Target:
 
     def _open(self, in_turn: tuple[Endpoint, ...], options: dict[str, Any]) -> Connection:
         endpoint, connection = self._await_room(in_turn, options)
+        with ExitStack() as on_failure:
+            session = connection_id(on_failure.enter_context(connection))
+            on_failure.pop_all()
         with self._lock:
             for closed in [each for each in self._opened if not each.open]:
                 self._opened.pop(closed).socket.close()
             if not self._interrupted.is_set():
-                self._opened[connection] = _Line(connection, endpoint)
+                self._opened[connection] = _Line(connection, endpoint, session)
             elif threading.current_thread() is not threading.main_thread():
                 connection.close()  # Only the main thread may go on, to tidy up.
                 raise Failure("The stage was interrupted.")

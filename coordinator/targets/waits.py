@@ -12,7 +12,7 @@ from coordinator.attempt.console import SILENT_WAIT_S
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
 from shared.base.phrases import some
-from shared.db.connections import connect, error_number
+from shared.db.connections import connect, connection_id, error_number
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 from shared.db.session_setup import LOCK_WAIT_S
@@ -22,7 +22,8 @@ _LOOK_EVERY_S = 1.0
 _ANSWER_WITHIN_S = 5
 _NO_ANSWER = (2002, 2003, 2006, 2013)
 
-_OURS = "SELECT ID, STATE, INFO FROM information_schema.PROCESSLIST WHERE ID IN %s AND TIME >= %s"
+_OURS = "SELECT ID, STATE, INFO FROM information_schema.{} WHERE ID IN %s AND TIME >= %s"
+_ACCOUNTS = "SELECT ID, CONCAT(USER, '@', HOST) FROM information_schema.{} WHERE ID IN %s"
 _ROW_LOCK_WAITS = (
     "SELECT trx_mysql_thread_id FROM information_schema.INNODB_TRX WHERE trx_state = 'LOCK WAIT'"
 )
@@ -43,6 +44,9 @@ class WaitWatcher:
 
     def __init__(self, target: Target, say: Callable[[str], None]) -> None:
         self._target, self._say = target, say
+        # Behind a proxy, the session that is asked about may be on another TiDB node.
+        is_tidb = target.kind is ServerKind.TIDB
+        self._processes = "CLUSTER_PROCESSLIST" if is_tidb else "PROCESSLIST"
         self._told: set[tuple[Endpoint, int]] = set()
         self._silent_since_s: dict[Endpoint, float] = {}
         self._closing = threading.Event()
@@ -84,7 +88,7 @@ class WaitWatcher:
 
     def _look(self, connection: Connection, endpoint: Endpoint, sessions: list[int]) -> None:
         is_tidb = self._target.kind is ServerKind.TIDB
-        slow = query(connection, _OURS, [sessions, SILENT_WAIT_S])
+        slow = query(connection, _OURS.format(self._processes), [sessions, SILENT_WAIT_S])
         behind_rows = _ids(connection, _ROW_LOCK_WAITS) if slow and not is_tidb else set()
         for session, state, sql in slow:
             if not sql or (endpoint, session) in self._told:
@@ -110,11 +114,10 @@ class WaitWatcher:
             self._say(f"{what} is waiting at {endpoint.address} for {wait}. {holders}")
 
     def _holders(self, connection: Connection, endpoint: Endpoint, sources: Sequence[str]) -> str:
-        ours = {connection.thread_id(), *self._target.sessions_older_than(0).get(endpoint, ())}
+        ours = {connection_id(connection), *self._target.sessions_older_than(0).get(endpoint, ())}
         for source in sources:
             if others := sorted(_ids(connection, source) - ours):
-                sql = "SELECT ID, CONCAT(USER, '@', HOST) FROM information_schema.PROCESSLIST"
-                accounts = dict(query(connection, f"{sql} WHERE ID IN %s", [others]))
+                accounts = dict(query(connection, _ACCOUNTS.format(self._processes), [others]))
                 names = [f"{x} ({accounts[x]})" if x in accounts else str(x) for x in others]
                 return f"Look at connection {some(names)}: end its transaction, or KILL it."
         return "The server does not show this account who holds it. Look for an open transaction."

@@ -5,6 +5,7 @@ from typing import Any
 
 import MySQLdb
 from MySQLdb.connections import Connection
+from MySQLdb.constants import CLIENT
 
 from shared.base.redaction import redact
 from shared.db.endpoint import Endpoint
@@ -54,7 +55,14 @@ def _tcp_host(endpoint: Endpoint) -> str:
 
 
 def is_encrypted(connection: Connection) -> bool:
-    return any(cipher for _, cipher in query(connection, "SHOW SESSION STATUS LIKE 'Ssl_cipher'"))
+    """By what the client agreed on. Behind a proxy, Ssl_cipher is that of the proxy's own hop."""
+    agreed: Any = connection  # mysqlclient's stubs lack these two.
+    return bool(agreed.client_flag & agreed.server_capabilities & CLIENT.SSL)
+
+
+def connection_id(connection: Connection) -> int:
+    """The id that KILL and the process list go by. The handshake's may be a proxy's own."""
+    return int(query(connection, "SELECT CONNECTION_ID()")[0][0])
 
 
 def error_number(error: MySQLdb.Error) -> int:

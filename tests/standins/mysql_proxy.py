@@ -45,12 +45,14 @@ def _packet(sequence, payload):
     return len(payload).to_bytes(3, "little") + bytes([sequence]) + payload
 
 
-def _greeting_as(version, greeting):
+def _greeting_as(version, id_offset, greeting):
     """The same greeting under another name, and without MariaDB's own capabilities."""
     rest = bytearray(greeting[greeting.index(b"\0") + 1 :])
     rest[13] |= CLIENT_MYSQL
     rest[27:31] = bytes(4)
-    return greeting[:1] + version.encode() + b"\0" + rest, int.from_bytes(rest[:4], "little")
+    number = int.from_bytes(rest[:4], "little")
+    rest[:4] = (number + id_offset).to_bytes(4, "little")
+    return greeting[:1] + version.encode() + b"\0" + rest, number
 
 
 def _session_of(connection_id, login):
@@ -86,7 +88,9 @@ class _Connection(socketserver.StreamRequestHandler):
 
     def _relay(self, backend):
         with backend.makefile("rb") as replies:
-            greeting, number = _greeting_as(self.server.version(), _read_packet(replies)[1])
+            greeting, number = _greeting_as(
+                self.server.version(), self.server.id_offset, _read_packet(replies)[1]
+            )
         self.request.sendall(_packet(0, greeting))
         threading.Thread(target=_copy, args=(backend, self.request), daemon=True).start()
         sequence, payload = _read_packet(self.rfile)
@@ -123,3 +127,4 @@ class MysqlProxy(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Connection)
         self.backend, self.version, self.rewrite = backend, version, rewrite
         self.sessions = {}
+        self.id_offset = 0  # Between the id in the greeting and the session's own.

@@ -80,6 +80,7 @@ class Play:
     held_tables: set = Factory(set)  # These jobs keep running until `released` is set.
     released: threading.Event = Factory(threading.Event)
     building_indexes: dict = Factory(dict)  # By name: how many more ALTERs its job will outlast.
+    metadata_lock_holders: list = Factory(list)  # Their connection ids.
     br_fault: str | None = None  # "fail", "hang", "killed", or "silent": exit 0 with nothing done.
     table_modes: dict = Factory(dict)  # By table: "Import" or "Restore", in which it is closed.
     statements_until_normal: float = math.inf  # Of those that such a table refuses.
@@ -105,6 +106,7 @@ class Tidb(Cluster):
         self.jobs, self.statistics = ImportJobs(self), Statistics(self)
         self.refused = []  # Each statement turned down, with its error number, as TiDB logs it.
         self.restore_registry = set()  # The databases whose restore is on record as running.
+        self.killed = []  # The id in each KILL.
         self._system_grants = set()  # (user, table of `mysql`), which MariaDB does not have.
         backend = (self.backend.host, self.backend.port)
         self._proxy, self._pd = MysqlProxy(backend, self.version, self._rewrite), Pd(self)
@@ -127,6 +129,14 @@ class Tidb(Cluster):
 
     def version(self):
         return f"8.0.11-TiDB-{self.play.release}"
+
+    def put_behind_tiproxy(self):
+        """It greets with ids of its own, sends each session to another node, and has TLS there."""
+        self._proxy.id_offset = 10**9
+
+    @property
+    def _is_proxied(self):
+        return bool(self._proxy.id_offset)
 
     def environment(self):
         return {"PATH": f"{self.folder}{os.pathsep}{os.environ['PATH']}"}
@@ -196,6 +206,7 @@ class Tidb(Cluster):
         elif match := matches(r"SET (.+)"):
             return tidb_dialect.set_variables(match[1], session, variables)
         elif match := matches(r"KILL(?: TIDB)? (.+)"):
+            self.killed.append(int(match[1].split()[-1]))
             return f"KILL {match[1]}"
         elif match := matches(rf"PREPARE \S+ FROM ({STRING})"):
             tidb_dialect.refuse_what_tidb_refuses(string_of(match[1]))
@@ -256,7 +267,8 @@ class Tidb(Cluster):
             variables = self.play.variables | {"version": self.version()}
             return tidb_dialect.show_variables(match[1], match[2], variables)
         if matches(r"SHOW( GLOBAL| SESSION)? STATUS.*"):  # No Questions, and no Com_ counters.
-            return select(("Variable_name", "Value"), [])
+            has_cipher = self._is_proxied and "Ssl_cipher" in sql
+            return select(("Variable_name", "Value"), [("Ssl_cipher", "AES128")] * has_cipher)
         return sql
 
     def _require_select(self, session, table):
@@ -290,6 +302,8 @@ class Tidb(Cluster):
             case "tikv_store_status":
                 store = (1, "127.0.0.1:20160", self.started)
                 return select(("STORE_ID", "ADDRESS", "START_TS"), [store])
+            case "processlist" if self._is_proxied:
+                return f"SELECT * FROM information_schema.PROCESSLIST WHERE ID = {session.id}"
             case "cluster_processlist":
                 sessions = list(self._proxy.sessions.values())
                 aliases = "".join(f" WHEN {x.id} THEN {literal(x.alias)}" for x in sessions)
@@ -302,6 +316,9 @@ class Tidb(Cluster):
                     CAST(VARIABLE_VALUE AS UNSIGNED) AS EXEC_COUNT
                     FROM information_schema.SCHEMATA, information_schema.GLOBAL_STATUS
                     WHERE VARIABLE_NAME RLIKE '^COM_(SELECT|INSERT|UPDATE|DELETE|BEGIN|COMMIT)'"""
+            case "tidb_mdl_view":
+                rows = [(each, session.database) for each in self.play.metadata_lock_holders]
+                return select(("session_id", "db_name"), rows)
             case "tidb_import_jobs":
                 return select(("id", "parameters"), [(x.id, x.parameters()) for x in self.jobs.all])
             case "tidb":

@@ -85,11 +85,7 @@ def _check_writable(connection: Connection) -> None:
 
 def _check_clear_text(connection: Connection, endpoint: Endpoint) -> None:
     """The tuned transport writes to the socket, and some client libraries add TLS unasked."""
-    try:
-        encrypted = is_encrypted(connection)
-    except MySQLdb.Error as error:
-        raise Outage(_said(error)) from error
-    if encrypted:
+    if is_encrypted(connection):
         raise SetupRejected(
             f"The client library turned TLS on for {endpoint.address} by itself. "
             'Upgrade mysqlclient, or set pressure.transport to "plain".'
