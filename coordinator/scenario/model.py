@@ -47,7 +47,7 @@ _region = read.matching(
     r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?", 'Name a region, such as "us-east-1".'
 )
 _component = read.matching(
-    r"\w[\w.-]*(:[\w.+-]+)?", 'Name a TiUP component, such as "br" or "br:v8.5.1".'
+    r"\w[\w.-]*(:[\w.+-]+)?", 'Name a TiUP component, such as "br" or "br:v8.5.6".'
 )
 
 _File = Annotated[str | None, Key(read.text, free_text=True, is_path=True)]

@@ -23,7 +23,7 @@ x-stage: &stage
 
 services:
   pd:
-    image: pingcap/pd:${TIDB_VERSION:-v8.5.1}
+    image: pingcap/pd:${TIDB_VERSION:-v8.5.6}
     command:
       - --name=pd
       - --data-dir=/data
@@ -34,7 +34,7 @@ services:
     volumes: [pd:/data]
 
   tikv:
-    image: pingcap/tikv:${TIDB_VERSION:-v8.5.1}
+    image: pingcap/tikv:${TIDB_VERSION:-v8.5.6}
     command:
       - --data-dir=/data
       - --addr=0.0.0.0:20160
@@ -48,7 +48,7 @@ services:
     volumes: [tikv:/data]
 
   tidb:
-    image: pingcap/tidb:${TIDB_VERSION:-v8.5.1}
+    image: pingcap/tidb:${TIDB_VERSION:-v8.5.6}
     command: [--store=tikv, --path=pd:2379, --advertise-address=tidb]
     depends_on: [tikv]
     restart: on-failure

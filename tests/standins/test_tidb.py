@@ -56,7 +56,7 @@ def test_it_refuses_what_tidb_refuses(endpoint, sql, number):
 def test_a_refusal_keeps_its_place_among_several_statements(endpoint):
     with connect(endpoint) as connection, connection.cursor() as cursor:
         cursor.execute("SELECT VERSION(); SELECT 1 FROM t FOR SHARE; SELECT 3")
-        assert cursor.fetchall() == (("8.0.11-TiDB-v8.5.1",),)
+        assert cursor.fetchall() == (("8.0.11-TiDB-v8.5.6",),)
         with pytest.raises(MySQLdb.Error, match="noop"):
             cursor.nextset()
 

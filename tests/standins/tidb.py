@@ -63,7 +63,7 @@ class Fault:
 class Play:
     """What the cluster is like, and the faults that it acts out."""
 
-    release: str = "v8.5.1"
+    release: str = "v8.5.6"
     cores: int = 16
     variables: dict = Factory(lambda: dict(tidb_dialect.TIDB_VARIABLES))
     new_collations: str = "True"

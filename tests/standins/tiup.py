@@ -11,7 +11,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import orjson
 
-LATEST = "v8.5.1"
+LATEST = "v8.5.6"
 
 
 class BrError(Exception):

@@ -19,9 +19,11 @@ from coordinator.targets.tidb.release import Release, release_in
 from shared.base.dialect import ServerKind
 from shared.base.units import format_size
 from shared.db.queries import query
+from shared.object_store import StoreError, StoreSpec, with_keys
 
 OLDEST = Release(7, 5, 0)  # Fencing needs the session alias, and a baseline needs BR's statistics.
 OLDEST_FOR_IMPORT = Release(8, 1, 0)  # Before it, a cluster takes one job at a time.
+OLDEST_ADVISED, ADVISED = Release(8, 5, 2), Release(8, 5, 6)
 JOB_LIMIT_BYTES = {True: 40 * 2**40, False: 10 * 2**40}  # With Global Sort, and without.
 _CORES = """
     SELECT VALUE FROM information_schema.CLUSTER_HARDWARE
@@ -38,6 +40,12 @@ def preflight(env: Environment, target: Target) -> list[str]:
     if release and release < oldest:
         cure = f", or {_OR_LOAD_DATA}" if release >= OLDEST else ""
         problems.append(f"TiDB {release} is too old. Use {oldest} or later{cure}.")
+    elif release and release < OLDEST_ADVISED:
+        env.findings.warn(
+            "old_tidb",
+            f"TiDB {release} is older than {OLDEST_ADVISED}, which fixed faults in Global Sort and "
+            f"wrong results of hash joins. Use {ADVISED} if you can.",
+        )
     if imports:
         problems += _import_problems(env, target)
     if baseline_kind(scenario) == "br":
@@ -78,10 +86,25 @@ def _import_problems(env: Environment, target: Target) -> list[str]:
     elif exposed := import_key_problems(scenario, target):
         problems += exposed  # The rehearsal would send them.
     else:
+        _warn_of_temporary_keys(env, store)
         problems += rehearsal_problems(
             env, target, global_sort=scenario.prepare.global_sort and not problems
         )
     return problems
+
+
+def _warn_of_temporary_keys(env: Environment, store: StoreSpec) -> None:
+    with suppress(StoreError):  # The store's own preflight says that there are no keys.
+        if (
+            env.scenario.object_store.server_credentials == "send"
+            and with_keys(store).session_token
+        ):
+            env.findings.warn(
+                "temporary_keys",
+                "The store's keys are temporary, and TiDB cannot renew them. All jobs are "
+                "submitted at once, so the keys must outlast the whole import. Otherwise set "
+                'object_store.server_credentials = "own".',
+            )
 
 
 def _global_sort_problems(scenario: Scenario, connection: Connection) -> list[str]:

@@ -96,9 +96,9 @@ def test_what_would_spoil_a_restore_is_refused_beforehand(standin, mariadb, benc
     standin.play.release, standin.play.new_collations = "v8.1.2", "False"
     message = refusal(bench, taken)
     assert "cannot restore it to the older v8.1.2" in message
-    assert "is BR v8.5.1, but TiDB is v8.1.2" in message
+    assert "is BR v8.5.6, but TiDB is v8.1.2" in message
     assert "new_collation_enabled differs" in message
-    standin.play.release, standin.play.new_collations = "v8.5.1", "True"
+    standin.play.release, standin.play.new_collations = "v8.5.6", "True"
 
     client, prefix = bench.store.client(), backup_store(bench.env).prefix
     for lost in ("1/tables.sst", "backupmeta"):

@@ -5,6 +5,7 @@ from coordinator.scenario.model import PrepareSettings, Scenario
 from coordinator.targets import ownership
 from coordinator.targets.tidb import probe
 from coordinator.targets.tidb.preflight import job_limit_problems, preflight
+from shared.object_store import s3_client
 from tests.coordinator.targets.tidb.bench import assert_no_secret
 from tests.support.s3 import ACCESS_KEY, S3Server
 from tests.support.servers import free_port
@@ -92,6 +93,27 @@ def test_all_problems_come_together(standin, bench_on):
     assert not ownership.database_exists(bench.target)
 
 
+def warnings_of(bench):
+    assert problems_of(bench) == []
+    return [finding.code for finding in bench.env.findings.all]
+
+
+@pytest.mark.parametrize(("release", "warnings"), [("v8.5.1", ["old_tidb"]), ("v8.5.2", [])])
+def test_a_release_with_known_faults_is_warned_of(standin, bench_on, release, warnings):
+    standin.play.release = release
+    assert warnings_of(bench_on(standin, baseline=RELOAD)) == warnings
+
+
+def test_temporary_keys_are_warned_of(standin, bench_on, monkeypatch):
+    bench = bench_on(standin, baseline=RELOAD)
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "a-token-that-expires")
+    s3_client._session.cache_clear()
+    try:
+        assert warnings_of(bench) == ["temporary_keys"]
+    finally:
+        s3_client._session.cache_clear()
+
+
 def test_a_small_node_passes_with_a_local_sort(standin, bench_on):
     standin.play.cores = 4
     standin.play.variables["tidb_enable_dist_task"] = "OFF"
@@ -122,7 +144,7 @@ def test_a_server_that_sees_another_store_is_refused(standin, bench_on, tmp_path
         ({"object_store": {"uri": None}, "baseline": RELOAD}, "reads from S3"),
         ({"object_store": {"uri": "s3://b/run[1]"}, "baseline": RELOAD}, "as a pattern"),
         ({"object_store": {"server_credentials": "own"}}, "TiDB's own keys"),
-        ({"baseline": {"tiup_component": "br:v8.1.0"}}, "is BR v8.1.0, but TiDB is v8.5.1"),
+        ({"baseline": {"tiup_component": "br:v8.1.0"}}, "is BR v8.1.0, but TiDB is v8.5.6"),
         ({"baseline": {"tiup_component": "br:v0"}}, "unknown component"),
         ({"baseline": {"extra_args": Flags(["--ignore-stats=true"])}}, "holds --ignore-stats"),
         ({"baseline": {"extra_args": Flags(["--crypter.key", "0123"])}}, "holds a key"),
