@@ -137,6 +137,25 @@ class ClusterNode:
     version: str
 
 
+@frozen
+class EquippedNode(ClusterNode):
+    """The hardware is that of its host, which other nodes may share."""
+
+    cpu_cores: Count | None = None
+    memory_bytes: Count | None = None
+
+
+@frozen(kw_only=True)
+class Cluster:
+    """A TiDB cluster, as it was just before a window."""
+
+    nodes: list[EquippedNode]
+    config: dict[str, str]  # By role and key. Values that differ between nodes are all given.
+    unreadable: list[Unreadable]
+    dashboard: str | None  # The address of the PD that serves it.
+    dashboard_links: dict[str, str] = Factory(dict)  # By page, for the measured seconds.
+
+
 @frozen(kw_only=True)
 class ServerActivity(ServerFigures):
     """Over the measured seconds, and the servers that took writes."""

@@ -8,7 +8,13 @@ from msgspec import UNSET, UnsetType
 from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.load import Restore, WorkerIdentity
-from coordinator.evidence.observation import Diagnosis, RoundTrip, ServerActivity, StatementTime
+from coordinator.evidence.observation import (
+    Cluster,
+    Diagnosis,
+    RoundTrip,
+    ServerActivity,
+    StatementTime,
+)
 from coordinator.evidence.profile import ObservedProfile
 from coordinator.evidence.values import Amount, CheckResult, Count
 from shared.base.dialect import ServerKind
@@ -118,6 +124,7 @@ class Server(ServerSummary):
     private: bool
     variables: dict[str, str]
     shares_driver_host: bool = False
+    cluster: Cluster | None = None  # Only of TiDB.
 
 
 @frozen(kw_only=True)

@@ -16,7 +16,7 @@ from shared.db.queries import Row, query_named
 from shared.db.session_tags import NAMES_IN_A_QUERY, holders_of
 from shared.workload.statements import OBSERVER, marked
 
-_DENIED = (1044, 1142, 1143, 1227, 8121)
+DENIED = (1044, 1142, 1143, 1227, 8121)
 _CLIENT_ERRORS = range(2000, 3000)
 # A shutdown, a KILL, a timeout or throttling.
 _PASSING = (1053, 1205, 1317, 1927, 8252, 9001, 9002, 9005, 9008)
@@ -84,7 +84,7 @@ class Reader(ABC):
             if not number or number in _CLIENT_ERRORS or number in _PASSING:
                 raise
             self.unreadable[what] = Unreadable(
-                what, error_text(error), grant if number in _DENIED else None
+                what, error_text(error), grant if number in DENIED else None
             )
             return None
         self.selects += sql.lstrip().startswith("SELECT")

@@ -6,8 +6,8 @@ from coordinator.evidence.observation import ClusterNode
 from coordinator.observe.reader import Reader, Reading, values_of
 from coordinator.observe.sessions import Process, first_blocker, running_in
 
-_PROCESS = "GRANT PROCESS ON *.*"
-_NODES = "SELECT TYPE, INSTANCE, VERSION FROM information_schema.CLUSTER_INFO ORDER BY 1, 2"
+PROCESS = "GRANT PROCESS ON *.*"
+NODES = "SELECT TYPE, INSTANCE, VERSION FROM information_schema.CLUSTER_INFO ORDER BY 1, 2"
 # The history holds the current interval too, so the sums do not drop when one ends.
 _SUMMARY = """SELECT SUM(EXEC_COUNT * AVG_PROCESSED_KEYS) AS rows_read,
     SUM(IF(SCHEMA_NAME <> %s, EXEC_COUNT, 0)) AS other_statements
@@ -24,23 +24,23 @@ class TidbReader(Reader):
 
     def connected(self, connection: Connection) -> None:
         super().connected(connection)
-        if rows := values_of(self._ask("the cluster's topology", _NODES, _PROCESS)):
+        if rows := values_of(self._ask("the cluster's topology", NODES, PROCESS)):
             self.nodes = [ClusterNode(*map(str, row)) for row in rows]
 
     def read(self) -> Reading:
         reading = Reading()
-        for row in self._ask("the statement summary", _SUMMARY, _PROCESS, [self._database]) or ():
+        for row in self._ask("the statement summary", _SUMMARY, PROCESS, [self._database]) or ():
             reading.counters = {
                 name: int(value) for name, value in row.items() if value is not None
             }
-        waits = self._ask("who blocks whom", _WAITS, _PROCESS)
-        if (rows := self._ask("the process list", _PROCESSES, _PROCESS)) is not None:
+        waits = self._ask("who blocks whom", _WAITS, PROCESS)
+        if (rows := self._ask("the process list", _PROCESSES, PROCESS)) is not None:
             processes = [Process.of(row) for row in values_of(rows)]
             running = running_in(processes, self._database)
             reading.add_sessions(running, None if waits is None else len(waits))
             reading.gauges["threads_running"] = running.own + len(running.others)
             if waits:
-                session = dict(values_of(self._ask("transactions", _TRANSACTIONS, _PROCESS)))
+                session = dict(values_of(self._ask("transactions", _TRANSACTIONS, PROCESS)))
                 pairs = [
                     (int(session[waiter]), int(session[holder]))
                     for waiter, holder in values_of(waits)

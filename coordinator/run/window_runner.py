@@ -17,6 +17,7 @@ from coordinator.evidence.side_files import HISTOGRAMS
 from coordinator.evidence.window import WindowResult
 from coordinator.fleet.fleet import TICK_S, Fleet
 from coordinator.observe.plans import PlanKeeper
+from coordinator.observe.tidb_cluster import describe_cluster, during
 from coordinator.run.allocation import shard_count
 from coordinator.run.auditing import audit_whole_world, audit_window, merged_checks, patiently
 from coordinator.run.commands import Events
@@ -106,6 +107,7 @@ class WindowRunner:
         ready = self._world.make_ready(pressure, restore)
         self.changed = True
         server, server_topology = target.server(fleet.workers()), target.topology.primaries
+        cluster = describe_cluster(target, env.scenario)
         with (
             closing(Samples(server_topology)) as samples,
             closing(Events(pressure.events, env.console, fleet.record)) as events,
@@ -119,6 +121,7 @@ class WindowRunner:
             def result(audit: RunAudit | str | None = None) -> WindowResult:
                 if by_server := samples.server_statements:
                     by_server = max(0, by_server - observation.own_selects())
+                linked = during(cluster, self._files.unix_start_s, pressure.duration)
                 with fleet.lock:
                     conditions = Conditions(
                         restore=ready.restore,
@@ -126,7 +129,7 @@ class WindowRunner:
                         start_check=ready.check,
                         audit_scope=pressure.audit,
                         events=events.results,
-                        server=server,
+                        server=evolve(server, cluster=linked),
                         required_qps=required_qps(pressure, env.attempt.world),
                         server_statements=by_server,
                         coordinator_host=socket.gethostname(),

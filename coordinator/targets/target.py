@@ -15,7 +15,7 @@ from MySQLdb.connections import Connection
 
 from coordinator.evidence.load import WorkerIdentity
 from coordinator.evidence.window import Server
-from shared.base.dialect import product_name
+from shared.base.dialect import ServerKind, product_name
 from shared.base.errors import Failure
 from shared.base.host import is_this_machine
 from shared.db.connections import connect, connection_id, error_number
@@ -34,15 +34,23 @@ _ROOM_PATIENCE_S = 10
 
 # Those that bear on a result. A server reports the ones that it has.
 _VARIABLES = """
-    binlog_format character_set_server collation_server hostname innodb_adaptive_hash_index
-    innodb_buffer_pool_size innodb_doublewrite innodb_flush_log_at_trx_commit innodb_flush_method
-    innodb_io_capacity innodb_lock_wait_timeout innodb_log_file_size innodb_redo_log_capacity
-    innodb_snapshot_isolation local_infile log_bin max_connections max_prepared_stmt_count
-    performance_schema query_cache_type sql_mode sync_binlog table_open_cache thread_handling
-    tidb_analyze_version tidb_enable_1pc tidb_enable_async_commit tidb_enable_auto_analyze
-    tidb_enable_dist_task tidb_enable_non_prepared_plan_cache tidb_enable_prepared_plan_cache
-    tidb_mem_quota_query tidb_session_plan_cache_size tidb_txn_mode transaction_isolation
-    tx_isolation version_comment version_compile_machine version_compile_os wait_timeout
+    character_set_server collation_server hostname innodb_lock_wait_timeout max_connections
+    max_prepared_stmt_count sql_mode transaction_isolation tx_isolation version_comment wait_timeout
+"""
+# TiDB has most of these too, but only for show.
+_MYSQL_VARIABLES = """
+    binlog_format innodb_adaptive_hash_index innodb_buffer_pool_size innodb_doublewrite
+    innodb_flush_log_at_trx_commit innodb_flush_method innodb_io_capacity innodb_log_file_size
+    innodb_redo_log_capacity innodb_snapshot_isolation local_infile log_bin performance_schema
+    query_cache_type sync_binlog table_open_cache thread_handling version_compile_machine
+    version_compile_os
+"""
+_TIDB_VARIABLES = """
+    tidb_analyze_version tidb_distsql_scan_concurrency tidb_enable_1pc tidb_enable_async_commit
+    tidb_enable_auto_analyze tidb_enable_dist_task tidb_enable_instance_plan_cache
+    tidb_enable_non_prepared_plan_cache tidb_enable_prepared_plan_cache tidb_enable_resource_control
+    tidb_executor_concurrency tidb_gc_life_time tidb_mem_quota_query tidb_rc_read_check_ts
+    tidb_replica_read tidb_server_memory_limit tidb_session_plan_cache_size tidb_txn_mode
 """
 
 
@@ -159,7 +167,8 @@ class Target:
         return sessions
 
     def variables(self) -> dict[str, str]:
-        wanted = set(_VARIABLES.split())
+        own = _TIDB_VARIABLES if self.kind is ServerKind.TIDB else _MYSQL_VARIABLES
+        wanted = {*_VARIABLES.split(), *own.split()}
         with self.connect(select_database=False) as connection:
             rows = query(connection, "SHOW GLOBAL VARIABLES")
         return {name: str(value) for name, value in rows if name in wanted}

@@ -19,6 +19,7 @@ from shared.base.dialect import quote_name
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.standins import tidb_dialect, tiup
+from tests.standins.cluster_tables import NEED_A_PRIVILEGE, cluster_table
 from tests.standins.import_grammar import parse_import
 from tests.standins.import_jobs import ImportJobs
 from tests.standins.mysql_proxy import MysqlProxy
@@ -65,6 +66,8 @@ class Play:
 
     release: str = "v8.5.6"
     cores: int = 16
+    disks: dict = Factory(lambda: {"/": (2**40, 2**39)})  # By mount point: all bytes, and the free.
+    dashboard: str = "http://127.0.0.1:2379"
     variables: dict = Factory(lambda: dict(tidb_dialect.TIDB_VARIABLES))
     new_collations: str = "True"
     newer_job_columns: bool = False
@@ -288,17 +291,13 @@ class Tidb(Cluster):
         return re.sub(r"\b(information_schema|mysql)\.(\w+)", derived, sql, flags=FLAGS)
 
     def _system_table(self, session, schema, table, sql):
-        restricted = schema == "mysql" or table == "cluster_hardware"
+        restricted = schema == "mysql" or table in NEED_A_PRIVILEGE
         if restricted and "SUPER" not in self.privileges(session.user):
             raise SqlError(1142 if schema == "mysql" else 1227, f"Access denied to {table}")
         match table:
             case "tables" if "tidb_table_id" in sql.lower():
                 rows = [(*name, number) for name, number in self.table_ids().items()]
                 return select(("TABLE_SCHEMA", "TABLE_NAME", "TIDB_TABLE_ID"), rows)
-            case "cluster_hardware":
-                columns = ("TYPE", "INSTANCE", "DEVICE_TYPE", "DEVICE_NAME", "NAME", "VALUE")
-                cores = ("cpu", "cpu", "cpu-logical-cores", str(self.play.cores))
-                return select(columns, [("tidb", _INSTANCE, *cores)])
             case "tikv_store_status":
                 store = (1, "127.0.0.1:20160", self.started)
                 return select(("STORE_ID", "ADDRESS", "START_TS"), [store])
@@ -313,7 +312,7 @@ class Tidb(Cluster):
             case "cluster_statements_summary" | "cluster_statements_summary_history":
                 # MariaDB counts for the whole server, so each database is shown the whole count.
                 return """SELECT SCHEMA_NAME, SUBSTRING(VARIABLE_NAME, 5, 6) AS STMT_TYPE,
-                    CAST(VARIABLE_VALUE AS UNSIGNED) AS EXEC_COUNT
+                    CAST(VARIABLE_VALUE AS UNSIGNED) AS EXEC_COUNT, 1 AS AVG_PROCESSED_KEYS
                     FROM information_schema.SCHEMATA, information_schema.GLOBAL_STATUS
                     WHERE VARIABLE_NAME RLIKE '^COM_(SELECT|INSERT|UPDATE|DELETE|BEGIN|COMMIT)'"""
             case "tidb_mdl_view":
@@ -324,4 +323,4 @@ class Tidb(Cluster):
             case "tidb":
                 collations = ("new_collation_enabled", self.play.new_collations)
                 return select(("VARIABLE_NAME", "VARIABLE_VALUE"), [collations])
-        return None
+        return cluster_table(table, self.play)

@@ -15,8 +15,14 @@ from tests.standins.sql_text import (
 )
 
 TIDB_VARIABLES = {
+    # TiDB has these four for old clients, and they do nothing.
+    "innodb_buffer_pool_size": "134217728",
+    "innodb_flush_log_at_trx_commit": "1",
+    "query_cache_type": "OFF",
+    "sync_binlog": "0",
     "max_execution_time": "0",
     "tidb_cloud_storage_uri": "",
+    "tidb_ddl_disk_quota": "107374182400",
     "tidb_ddl_enable_fast_reorg": "ON",
     "tidb_distsql_scan_concurrency": "15",
     "tidb_enable_1pc": "ON",

@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import Literal
 
 from attrs import frozen
@@ -14,7 +13,7 @@ from coordinator.attempt.console import Console
 from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.key_transit import br_key_problems
-from coordinator.targets.tidb.pd import pd_problems
+from coordinator.targets.tidb.pd import flags_in, pd_problems
 from coordinator.targets.tidb.release import release_in
 from coordinator.targets.tidb.store_uri import keyless_uri
 from coordinator.targets.tidb.tiup import run_tiup
@@ -89,8 +88,8 @@ class Br:
         extra_args = self.scenario.baseline.extra_args
         return [
             *(_argument_problems(extra_args) or self._program_problems(target, console)),
-            *br_key_problems(self.scenario, self.pd, _flags(extra_args)),
-            *pd_problems(target, self.pd, _flags(extra_args)),
+            *br_key_problems(self.scenario, self.pd, flags_in(extra_args)),
+            *pd_problems(target, self.pd, flags_in(extra_args)),
         ]
 
     def _program_problems(self, target: Target, console: Console) -> list[str]:
@@ -121,20 +120,10 @@ class Br:
         return []
 
 
-def _flags(arguments: Sequence[str]) -> dict[str, str]:
-    """From both spellings: --ca=FILE and --ca FILE."""
-    flags = {}
-    for argument, following in zip_longest(arguments, arguments[1:], fillvalue=""):
-        if argument.startswith("-"):
-            name, joined, value = argument.partition("=")
-            flags[name] = value if joined else following
-    return flags
-
-
 def _argument_problems(arguments: Sequence[str]) -> list[str]:
     problems = [
         f"baseline.extra_args holds {flag}, which tipoc must decide itself. Remove it."
-        for flag in _flags(arguments)
+        for flag in flags_in(arguments)
         if flag in _OURS
     ]
     if any(map(_SECRET_FLAG.search, arguments)):

@@ -1,22 +1,26 @@
-"""Whether a PD address belongs to the cluster that the SQL front end serves.
+"""PD's HTTP API, and whether a PD address belongs to the cluster that the SQL front end serves.
 
 Addresses prove nothing: 127.0.0.1:2379 may be a playground while port 4000 is a tunnel. So both
 sides are asked which TiKV stores they have, and when each of them started.
 """
 
 import ssl
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http.client import HTTPException
+from itertools import zip_longest
+from typing import Any
 from urllib.request import HTTPSHandler, ProxyHandler, build_opener
 
 import MySQLdb
 import orjson
 
+from coordinator.scenario.model import BaselineSettings
 from coordinator.targets.target import Target
 from shared.base.redaction import redact
 from shared.db.connections import error_text
 from shared.db.queries import query
 
+NO_ANSWER = (OSError, HTTPException, ValueError, LookupError, TypeError)  # Or none of PD's kind.
 _TIMEOUT_S = 10
 _STORES_SQL = "SELECT STORE_ID, ADDRESS, START_TS FROM information_schema.TIKV_STORE_STATUS"
 
@@ -36,7 +40,7 @@ def pd_problems(target: Target, pd: str, br_flags: Mapping[str, str]) -> list[st
     for address in addresses:
         try:
             theirs = _stores_in_pd(address, br_flags)
-        except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
+        except NO_ANSWER as error:
             silent.append(
                 f"PD does not answer at {address}: {redact(str(error))}. Correct baseline.pd, and "
                 "if the cluster uses TLS, give --ca, --cert and --key in baseline.extra_args."
@@ -56,14 +60,37 @@ def _stores_in_sql(target: Target) -> set[Store]:
     return {(int(number), address, str(started)) for number, address, started in rows}
 
 
-def _stores_in_pd(address: str, br_flags: Mapping[str, str]) -> set[Store]:
+def flags_in(arguments: Sequence[str]) -> dict[str, str]:
+    """BR's, from both spellings: --ca=FILE and --ca FILE. They hold the TLS files for PD too."""
+    flags = {}
+    for argument, following in zip_longest(arguments, arguments[1:], fillvalue=""):
+        if argument.startswith("-"):
+            name, joined, value = argument.partition("=")
+            flags[name] = value if joined else following
+    return flags
+
+
+def pd_urls(baseline: BaselineSettings) -> list[str]:
+    flags = flags_in(baseline.extra_args)
+    return [_url(address, flags) for address in (baseline.pd or "").split(",") if address]
+
+
+def _url(address: str, br_flags: Mapping[str, str]) -> str:
+    return f"{'https' if '--ca' in br_flags else 'http'}://{address.strip().rpartition('://')[2]}"
+
+
+def ask_pd(url: str, path: str, br_flags: Mapping[str, str]) -> Any:
+    """Raises one of NO_ANSWER."""
     tls = ssl.create_default_context(cafile=br_flags["--ca"]) if "--ca" in br_flags else None
     if tls and "--cert" in br_flags:
         tls.load_cert_chain(br_flags["--cert"], br_flags.get("--key"))
-    url = f"{'https' if tls else 'http'}://{address.rpartition('://')[2]}/pd/api/v1/stores"
     opener = build_opener(ProxyHandler({}), HTTPSHandler(context=tls))
-    with opener.open(url, timeout=_TIMEOUT_S) as reply:
-        stores = orjson.loads(reply.read())["stores"]
+    with opener.open(f"{url}/pd/api/v1/{path}", timeout=_TIMEOUT_S) as reply:
+        return orjson.loads(reply.read())
+
+
+def _stores_in_pd(address: str, br_flags: Mapping[str, str]) -> set[Store]:
+    stores = ask_pd(_url(address, br_flags), "stores", br_flags)["stores"]
     # TiDB shows PD's wall time, without its zone.
     return {
         (x["store"]["id"], x["store"]["address"], x["status"]["start_ts"][:19].replace("T", " "))

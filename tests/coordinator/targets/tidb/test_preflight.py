@@ -114,6 +114,14 @@ def test_temporary_keys_are_warned_of(standin, bench_on, monkeypatch):
         s3_client._session.cache_clear()
 
 
+def test_variables_that_do_nothing_on_tidb_are_not_recorded(standin, bench_on):
+    variables = bench_on(standin).target.variables()
+    dummies = {"innodb_buffer_pool_size", "innodb_flush_log_at_trx_commit", "sync_binlog"}
+    assert not dummies & variables.keys()
+    assert {"tidb_txn_mode", "innodb_lock_wait_timeout", "wait_timeout"} <= variables.keys()
+    assert "tidb_cloud_storage_uri" not in variables
+
+
 def test_a_small_node_passes_with_a_local_sort(standin, bench_on):
     standin.play.cores = 4
     standin.play.variables["tidb_enable_dist_task"] = "OFF"

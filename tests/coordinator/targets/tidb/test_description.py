@@ -1,0 +1,36 @@
+"""What a receipt says of a TiDB cluster."""
+
+import pytest
+
+from coordinator.observe import tidb_cluster
+
+
+def described(bench):
+    return tidb_cluster.describe_cluster(bench.target, bench.env.scenario)
+
+
+def test_nodes_hardware_and_settings_are_recorded(standin, bench_on):
+    cluster = described(bench_on(standin))
+    assert [(x.role, x.version, x.cpu_cores, x.memory_bytes) for x in cluster.nodes] == [
+        (role, "8.5.6", 16, 32 * 2**30) for role in ("pd", "tidb", "tikv")
+    ]
+    assert cluster.config == {
+        "pd replication.max-replicas": "3",
+        "tikv storage.block-cache.capacity": "14GiB",
+    }
+    assert cluster.unreadable == []
+    links = tidb_cluster.during(cluster, 1000.5, 60).dashboard_links
+    assert links["statements"] == "http://127.0.0.1:2379/dashboard/#/statement?from=1000&to=1061"
+
+
+def test_a_user_without_the_privileges_is_told_which(standin, bench_on):
+    cluster = described(bench_on(standin).as_user("ALL"))
+    assert (cluster.nodes, cluster.config) == ([], {})
+    assert {x.grant for x in cluster.unreadable} == {"GRANT PROCESS ON *.*", "GRANT CONFIG ON *.*"}
+    assert cluster.dashboard == f"http://{standin.pd}"
+
+
+@pytest.mark.parametrize("address", ["none", "javascript:alert(1)"])
+def test_only_a_web_address_is_linked(standin, bench_on, address):
+    standin.play.dashboard = address
+    assert tidb_cluster.during(described(bench_on(standin)), 1000, 60).dashboard_links == {}

@@ -1,0 +1,40 @@
+"""The tables of information_schema that describe the cluster's nodes, locks and transactions."""
+
+from tests.standins.sql_text import select
+
+NEED_A_PRIVILEGE = ("cluster_info", "cluster_hardware", "cluster_config")
+NODES = {"tidb": "127.0.0.1:4000", "tikv": "127.0.0.1:20160", "pd": "127.0.0.1:2379"}
+
+
+def cluster_table(name, play):
+    match name:
+        case "cluster_info":
+            rows = [(*node, play.release.removeprefix("v")) for node in NODES.items()]
+            return select(("TYPE", "INSTANCE", "VERSION"), rows)
+        case "cluster_hardware":
+            columns = ("TYPE", "INSTANCE", "DEVICE_TYPE", "DEVICE_NAME", "NAME", "VALUE")
+            return select(columns, [(*node, *x) for node in NODES.items() for x in _hardware(play)])
+        case "cluster_config":
+            rows = [(role, NODES[role], *setting) for role, *setting in _config(play)]
+            return select(("TYPE", "INSTANCE", "KEY", "VALUE"), rows)
+        case "data_lock_waits":
+            return select(("TRX_ID", "CURRENT_HOLDING_TRX_ID"), [])
+        case "cluster_tidb_trx":
+            return select(("ID", "SESSION_ID"), [])
+    return None
+
+
+def _hardware(play):
+    yield "cpu", "cpu", "cpu-logical-cores", str(play.cores)
+    yield "memory", "memory", "capacity", str(32 * 2**30)
+    for number, (path, (total, free)) in enumerate(play.disks.items()):
+        for name, value in {"path": path, "total": total, "free": free}.items():
+            yield "disk", f"sda{number}", name, str(value)
+
+
+def _config(play):
+    yield "tidb", "temp-dir", "/tmp/tidb"
+    yield "tikv", "storage.block-cache.capacity", "14GiB"
+    yield "tikv", "security.key-path", "/etc/tikv.key"
+    yield "pd", "replication.max-replicas", "3"
+    yield "pd", "pd-server.dashboard-address", play.dashboard
