@@ -15,6 +15,7 @@ from coordinator.attempt.folder import opened_folder, try_lock
 from coordinator.evidence.load import BrBackup, RestoreDetail, TakenBaseline
 from coordinator.load.dropping import drop_tables
 from coordinator.targets.last_seen import record_seen
+from coordinator.targets.locations import store_at
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.baseline import br_plan, br_problems
 from coordinator.targets.tidb.br import Action, Br
@@ -111,8 +112,7 @@ class BrBaseline:
     def _br(self, pd: str, storage_uri: str) -> Br:
         """The backup stays where it was taken, whatever the scenario says by now."""
         scenario = self._env.scenario
-        settings = scenario.object_store
-        storage = StoreSpec(storage_uri, settings.endpoint, settings.region)
+        storage = store_at(scenario.object_store, storage_uri)
         return Br(scenario, scenario.baseline.pd or pd, storage)
 
     @contextmanager

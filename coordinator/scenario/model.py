@@ -15,6 +15,7 @@ from coordinator.scenario.latency_limits import MaxLatency, read_max_latency
 from coordinator.scenario.urls import read_urls
 from coordinator.scenario.values import Mistake
 from shared.db.session_settings import SessionValue
+from shared.object_store.model import Addressing
 from shared.workload.profiles import CANONICAL, PROFILES, Skew
 
 MOST_SESSIONS = 65536
@@ -45,6 +46,13 @@ _name = read.matching(
 )
 _region = read.matching(
     r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?", 'Name a region, such as "us-east-1".'
+)
+_provider = read.matching(r"[a-z][a-z0-9]{0,31}", 'Name it as TiDB does, such as "alibaba".')
+_role_arn = read.matching(
+    r"(arn|acs):[\w+=,.@:/-]{1,2000}", 'Give a role\'s ARN, such as "arn:aws:iam::123:role/name".'
+)
+_external_id = read.matching(
+    r"[\w+=,.@:/-]{2,1224}", "Give 2 to 1,224 letters, digits, or any of + = , . @ : / _ -"
 )
 _component = read.matching(
     r"\w[\w.-]*(:[\w.+-]+)?", 'Name a TiUP component, such as "br" or "br:v8.5.6".'
@@ -90,6 +98,10 @@ class StoreSettings:
     region: Annotated[str | None, Key(_region)] = None
     server_endpoint: _HttpUrl = None
     server_credentials: Annotated[Literal["send", "own"], Key(read.one_of("send", "own"))] = "send"
+    addressing: Annotated[Addressing | None, Key(read.one_of(*get_args(Addressing)))] = None
+    provider: Annotated[str | None, Key(_provider)] = None
+    role_arn: Annotated[str | None, Key(_role_arn, free_text=True)] = None
+    external_id: Annotated[str | None, Key(_external_id, free_text=True)] = None
 
 
 @frozen

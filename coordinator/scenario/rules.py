@@ -13,6 +13,11 @@ from shared.workload.profiles import PROFILES, Skew
 Conflict = tuple[tuple[str, ...], str]  # The keys at odds, and the cure.
 
 _TLS_FILES = ("target.tls_ca", "target.tls_cert", "target.tls_key")
+_OF_A_BUCKET = ("object_store.region", "object_store.addressing")
+_ONLY_FOR_TIDB = (
+    "prepare.global_sort",
+    *(f"object_store.{start}" for start in ("server_", "provider", "role_arn", "external_id")),
+)
 _OF_SESSIONS = ("pressure.concurrency", "pressure.max_concurrency")
 
 
@@ -70,6 +75,12 @@ def _store(scenario: Scenario) -> Iterator[Conflict]:
             if getattr(store, name):
                 keys = (f"object_store.{name}", "object_store.uri", "baseline.storage_uri")
                 yield keys, "No bucket is named. Set object_store.uri to s3://bucket/prefix."
+    if store.external_id and not store.role_arn:
+        cure = "An external id goes with a role. Set object_store.role_arn, or leave the id out."
+        yield ("object_store.external_id", "object_store.role_arn"), cure
+    if store.role_arn and store.server_credentials != "own":
+        cure = 'With a role, TiDB needs no keys. Set object_store.server_credentials = "own".'
+        yield ("object_store.role_arn", "object_store.server_credentials"), cure
     if scenario.prepare.import_executor == "tidb_import_into_file" and not store.uri:
         cure = "IMPORT INTO reads from S3. Set object_store.uri to s3://bucket/prefix."
         yield ("prepare.import_executor", "object_store.uri"), cure
@@ -154,8 +165,8 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
             yield key, "the baseline is a reload, not BR"
         if key == "prepare.global_sort_uri" and not scenario.prepare.global_sort:
             yield key, "prepare.global_sort is false"
-        elif key.startswith(("prepare.global_sort", "object_store.server_")):
+        elif key.startswith(_ONLY_FOR_TIDB):
             if not scenario.target.url:
                 yield key, "only TiDB uses it"
-        elif key == "object_store.region" and not scenario.object_store.uri:
+        elif key in _OF_A_BUCKET and not scenario.object_store.uri:
             yield key, "object_store.uri is not set"

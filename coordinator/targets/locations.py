@@ -12,7 +12,7 @@ from coordinator.attempt.environment import Environment
 from coordinator.evidence.codec import read_part, write_parts
 from coordinator.evidence.receipt import Owner
 from coordinator.scenario.derived import baseline_kind
-from coordinator.scenario.model import IMPORT_INTO, LOAD_DATA, Droppable, Scenario
+from coordinator.scenario.model import IMPORT_INTO, LOAD_DATA, Droppable, Scenario, StoreSettings
 from shared.base.dialect import ServerKind
 from shared.object_store import StoreError, StoreSpec, open_store
 
@@ -52,10 +52,12 @@ def backup_store(env: Environment) -> StoreSpec | None:
     return _under(env, base, "backup") if base else None
 
 
+def store_at(settings: StoreSettings, uri: str) -> StoreSpec:
+    return StoreSpec(uri, settings.endpoint, settings.region, addressing=settings.addressing)
+
+
 def _under(env: Environment, base: str, folder: str) -> StoreSpec:
-    settings = env.scenario.object_store
-    spec = StoreSpec(base, settings.endpoint, settings.region)
-    return spec.child(_own_folder(env), folder)
+    return store_at(env.scenario.object_store, base).child(_own_folder(env), folder)
 
 
 def _own_folder(env: Environment) -> str:
@@ -129,7 +131,7 @@ def _record(env: Environment) -> Path:
 def _ever_used(env: Environment) -> list[Location]:
     path, settings = _record(env), env.scenario.object_store
     earlier = [
-        Location(each.kind, StoreSpec(each.uri, settings.endpoint, settings.region))
+        Location(each.kind, store_at(settings, each.uri))
         for each in (read_part(path, _UsedLocations).locations if path.exists() else [])
         if f"/{_own_folder(env)}/" in each.uri
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from attrs import evolve, field, frozen
 
@@ -12,6 +12,7 @@ S3_SCHEME = "s3://"
 READ_CHUNK_BYTES = 2**20
 
 Buffer = bytes | bytearray | memoryview
+Addressing = Literal["path", "virtual"]  # The bucket is in the URL's path, or in its host's name.
 
 
 class StoreError(Failure):
@@ -27,6 +28,7 @@ class StoreSpec:
     access_key: str | None = field(default=None, repr=False)
     secret_key: str | None = field(default=None, repr=False)
     session_token: str | None = field(default=None, repr=False)
+    addressing: Addressing | None = None  # By default, by path where there is an endpoint.
 
     @property
     def is_s3(self) -> bool:

@@ -30,7 +30,7 @@ _CURES = {
     "NoSuchBucket": "Create the bucket, or correct object_store.uri.",
     "SignatureDoesNotMatch": _KEYS_CURE,
 }
-_GENERAL_CURE = "Check that the store is up, and object_store.endpoint and .region."
+_GENERAL_CURE = "Check that the store is up, and object_store.endpoint, .region and .addressing."
 
 
 @cache
@@ -105,7 +105,7 @@ def _client(spec: StoreSpec, patient: bool) -> "S3Client":
         # Some compatible stores refuse the CRC headers. Every part carries Content-MD5 instead.
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
-        s3={"addressing_style": "path" if spec.endpoint else "auto"},
+        s3={"addressing_style": spec.addressing or ("path" if spec.endpoint else "auto")},
         # Keys that were handed over go only to the store that came with them.
         **_endpoint_option(True if spec.secret_key else None),
     )

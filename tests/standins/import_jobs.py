@@ -138,13 +138,16 @@ class ImportJobs:
         rows = [job.shown(self.cluster.play.newer_job_columns) for job in jobs]
         return select(rows[0] if rows else ["Job_ID"], [row.values() for row in rows])
 
+    def _client(self, uri):
+        return uri.client(self.cluster.play.own_keys, self.cluster.play.roles)
+
     def _matching_objects(self, uri):
         try:
             source = S3Uri(uri)
         except ValueError as error:
             raise SqlError(8158, f"The URI of data source is invalid. Reason: {error}") from None
         try:
-            client = source.client(self.cluster.play.own_keys)
+            client = self._client(source)
             found = source.list(client, re.split(r"[*\[]", source.path)[0])
         except STORE_ERRORS as error:
             # The URI is echoed with its keys, as some of TiDB's messages do.
@@ -178,7 +181,7 @@ class ImportJobs:
                 # TiDB clears its workspace only later, so cleanup may find something there.
                 workspace = S3Uri(job.sort_uri)
                 key = f"{workspace.path}/{job.id}/plan/meta.json"
-                workspace.client(play.own_keys).put_object(Bucket=workspace.bucket, Key=key)
+                self._client(workspace).put_object(Bucket=workspace.bucket, Key=key)
             except (*STORE_ERRORS, ValueError) as error:
                 raise _precheck_failed(f"check cloud storage uri access: {error}") from None
 
@@ -212,7 +215,7 @@ class ImportJobs:
 
     def _rows(self, job):
         source = S3Uri(job.statement.uri)
-        client = source.client(self.cluster.play.own_keys)
+        client = self._client(source)
         for key in sorted(job.objects):
             body = client.get_object(Bucket=source.bucket, Key=key)["Body"]
             yield from read_rows(body.read().decode())

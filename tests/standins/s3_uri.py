@@ -6,6 +6,7 @@ import boto3
 from botocore.config import Config
 
 SECRETS = ("access-key", "secret-access-key", "session-token")
+VIRTUAL_HOST = "cloud.localhost"  # The store on loopback, as a cloud that refuses path style.
 
 
 class S3Uri:
@@ -22,16 +23,25 @@ class S3Uri:
         shown = {name: "xxxxxx" if name in SECRETS else x for name, x in self.options.items()}
         return self.parts._replace(query=urlencode(sorted(shown.items()))).geturl()
 
-    def client(self, own_keys):
-        """`own_keys` are the machine's, and serve when the URI has none."""
+    def client(self, own_keys, roles=None):
+        """`own_keys` are the machine's. `roles` gives the keys of each (ARN, external id)."""
         keys = [self.options.get(name) for name in SECRETS]
+        if arn := self.options.get("role-arn"):
+            keys = (roles or {}).get((arn, self.options.get("external-id")))
+            if not keys:
+                raise OSError("AccessDenied: not authorized to perform sts:AssumeRole")
         access, secret, token = keys if keys[0] else own_keys
         if not (access and secret):
             raise OSError("NoCredentialProviders: no valid providers in chain")
         endpoint = self.options.get("endpoint", "")
-        if urlsplit(endpoint).hostname != "127.0.0.1":
+        host, by_path = urlsplit(endpoint).hostname, self.options.get("force-path-style") == "true"
+        if host == VIRTUAL_HOST:
+            if by_path:
+                raise OSError("PathStyleDomainForbidden: use the virtual-hosted style")
+            endpoint = endpoint.replace(host, "127.0.0.1")
+        elif host != "127.0.0.1":
             raise OSError("dial tcp: a stand-in reaches only 127.0.0.1")
-        if self.options.get("force-path-style") != "true":
+        elif not by_path:
             raise OSError(f"dial tcp: lookup {self.bucket}.127.0.0.1: no such host")
         return boto3.client(
             "s3",

@@ -72,6 +72,7 @@ class Play:
     new_collations: str = "True"
     newer_job_columns: bool = False
     own_keys: tuple = (None, None, None)
+    roles: dict = Factory(dict)  # The keys that the nodes get for each (ARN, external id).
     log_backup: bool = False
     no_histograms: bool = False
     modified_rows: int = 0  # In each table, since its ANALYZE.

@@ -152,10 +152,12 @@ def _cause_and_cure(error: MySQLdb.Error, scenario: Scenario, what: str) -> str:
         endpoint = endpoint_for_server(scenario.object_store) or "AWS"
         own = scenario.object_store.server_credentials == "own"
         keys = "TiDB's own keys" if own else "the keys that tipoc sends"
+        if scenario.object_store.role_arn:
+            keys = "the role in object_store.role_arn"
         return (
             f"TiDB, not tipoc, could not use the store at {endpoint} for {what}: {reason}. Set "
             "object_store.server_endpoint to the store's address as the TiDB and TiKV nodes see "
-            f"it, and check what {keys} may do."
+            f"it, and check object_store.addressing, and what {keys} may do."
         )
     cure = "See TiDB's log, put that right, and run the stage again."
     if error_number(error) in _PRIVILEGE_ERRORS:

@@ -15,11 +15,15 @@ def endpoint_for_server(settings: StoreSettings) -> str | None:
 def keyless_uri(spec: StoreSpec, settings: StoreSettings, pattern: str = "") -> str:
     """Fit for a command line. `pattern` names the files under the spec's prefix."""
     endpoint = endpoint_for_server(settings)
+    by_path = settings.addressing == "path" if settings.addressing else bool(endpoint)
     options = {
         "endpoint": endpoint,
         # Its default differs between releases.
-        "force-path-style": "true" if endpoint else "false",
+        "force-path-style": "true" if by_path else "false",
         "region": spec.region,
+        "provider": settings.provider,
+        "role-arn": settings.role_arn,
+        "external-id": settings.external_id,
     }
     path = (quote(spec.prefix) + pattern).rstrip("/")
     return f"s3://{spec.bucket}/{path}?{_query(options)}"

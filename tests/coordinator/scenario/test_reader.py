@@ -126,6 +126,8 @@ def test_all_mistakes_come_at_once_with_key_and_value(problems):
         ([URL, "prepare.import_executor=tidb_import_into_file"], "reads from S3"),
         ([URL, "object_store.uri=s3://b1", "baseline.kind=br"], "needs PD"),
         ([URL, "baseline.pd=pd:2379"], "BR writes to S3"),
+        ([URL, "object_store.external_id=abc"], "Set object_store.role_arn"),
+        ([URL, "object_store.role_arn=arn:aws:iam::1:role/r"], 'server_credentials = "own"'),
         (["object_store.uri=s3://b1", "baseline.pd=pd:2379"], "needs TiDB"),
         ([URL, "fleet.listen=tcp://*:7000"], "Set fleet.expect_workers"),
         (["fleet.listen=tcp://*:7000", "fleet.expect_workers=2"], "cannot reach the private"),

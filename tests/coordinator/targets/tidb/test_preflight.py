@@ -7,7 +7,8 @@ from coordinator.targets.tidb import probe
 from coordinator.targets.tidb.preflight import job_limit_problems, preflight
 from shared.object_store import s3_client
 from tests.coordinator.targets.tidb.bench import assert_no_secret
-from tests.support.s3 import ACCESS_KEY, S3Server
+from tests.standins.s3_uri import VIRTUAL_HOST
+from tests.support.s3 import ACCESS_KEY, SECRET_KEY, S3Server
 from tests.support.servers import free_port
 from tests.support.targets import target_at
 
@@ -120,6 +121,26 @@ def test_variables_that_do_nothing_on_tidb_are_not_recorded(standin, bench_on):
     assert not dummies & variables.keys()
     assert {"tidb_txn_mode", "innodb_lock_wait_timeout", "wait_timeout"} <= variables.keys()
     assert "tidb_cloud_storage_uri" not in variables
+
+
+def test_a_cloud_that_refuses_path_style_works_with_virtual_addressing(standin, moto_s3, bench_on):
+    cloud = {"server_endpoint": f"http://{VIRTUAL_HOST}:{moto_s3.port}"}
+    bench = bench_on(standin, object_store=cloud, baseline=RELOAD)
+    [problem] = problems_of(bench)
+    assert "PathStyleDomainForbidden" in problem
+    assert "object_store.addressing" in problem
+    bench.change("object_store", addressing="virtual")
+    assert problems_of(bench) == []
+
+
+def test_tidb_assumes_the_role_with_its_external_id(standin, bench_on):
+    arn = "arn:aws:iam::123456789012:role/import"
+    standin.play.roles[arn, "a+b"] = (ACCESS_KEY, SECRET_KEY, None)
+    role = {"server_credentials": "own", "role_arn": arn}
+    bench = bench_on(standin, object_store=role, baseline=RELOAD)
+    assert "sts:AssumeRole" in problems_of(bench)[0]
+    bench.change("object_store", external_id="a+b")
+    assert problems_of(bench) == []
 
 
 def test_a_small_node_passes_with_a_local_sort(standin, bench_on):

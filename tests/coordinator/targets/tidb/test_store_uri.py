@@ -1,9 +1,14 @@
+import pytest
+from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
 from coordinator.scenario.model import StoreSettings
+from coordinator.targets import locations
 from coordinator.targets.tidb.store_uri import keyless_uri, place_in, safe_to_show
 from shared.object_store import StoreSpec
+from shared.object_store.s3_client import client_for
+from shared.protocol.wire import from_text, to_text
 from tests.standins.s3_uri import S3Uri
 
 
@@ -28,3 +33,25 @@ def test_an_echo_that_is_cut_off_inside_a_key_shows_none_of_it():
     assert safe_to_show("denied: s3://b/p/*.csv?region=r&secret-access-key=ab%2F") == (
         "denied: s3://b/p/*.csv"
     )
+
+
+def test_the_provider_and_the_chosen_style_reach_the_server():
+    settings = StoreSettings(endpoint="http://s:1", addressing="virtual", provider="tencent")
+    options = S3Uri(keyless_uri(StoreSpec("s3://b/p"), settings)).options
+    assert (options["force-path-style"], options["provider"]) == ("false", "tencent")
+    assert "force-path-style=true" in keyless_uri(
+        StoreSpec("s3://b"), StoreSettings(addressing="path")
+    )
+
+
+@pytest.mark.parametrize(
+    ("addressing", "start"),
+    [(None, "http://s.localhost/bucket/k"), ("virtual", "http://bucket.s.localhost/k")],
+)
+def test_tipoc_and_its_workers_address_the_store_in_the_same_style(addressing, start):
+    settings = StoreSettings(endpoint="http://s.localhost", region="r", addressing=addressing)
+    spec = evolve(locations.store_at(settings, "s3://bucket"), access_key="a", secret_key="s")
+    client = client_for(from_text(to_text(spec), StoreSpec), patient=False)
+    # Signing sends nothing.
+    url = client.generate_presigned_url("get_object", {"Bucket": "bucket", "Key": "k"})
+    assert url.startswith(start)
