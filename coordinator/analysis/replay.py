@@ -50,10 +50,11 @@ class WindowRecord:
 
     @property
     def cleaned_all(self) -> bool:
-        reached = self.opened.first_trade_id
+        joined: list[range] = []
         for start, stop in sorted(self.cleaned):
-            reached = stop if start == reached else -1
-        return reached == self.next_start[LeaseKind.TRADE_IDS]
+            follows = joined and joined[-1].stop == start
+            joined.append(range(joined.pop().start if follows else start, stop))
+        return joined == self.opened.stripes.ids_below(self.next_start[LeaseKind.TRADE_IDS])
 
 
 class Replay:

@@ -19,6 +19,7 @@ _PRESSURE: dict[str, Callable[[WindowResult], object]] = {
     "pressure.warmup": lambda x: f"{x.warmup_seconds:g} s",
     "pressure.duration": lambda x: f"{x.throughput.elapsed_seconds:g} s",
     "pressure.batch_statements": lambda x: x.topology.batch_statements,
+    "pressure.presplit": lambda x: x.presplit is not None,
     "the transport": lambda x: x.topology.transport,
     "TLS": lambda x: x.topology.tls,
     "the number of workers": lambda x: x.topology.workers,

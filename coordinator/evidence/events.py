@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import get_args
+from typing import Annotated, get_args
 
 import msgspec
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from coordinator.evidence.values import Amount, Count
 from shared.protocol.leases import LeaseKind
+from shared.world.trade_stripes import PRESPLIT_STRIPES, TradeStripes
 
 
 def _event_name(class_name: str) -> str:
@@ -109,6 +110,11 @@ class WindowOpened(JournalEvent):
     # The first release did not record these two: see `counted_windows`.
     windows_before: Count | None = None  # In the whole attempt, so that none can be hidden.
     earlier_windows: Count | None = None  # Those that have changed the world since its baseline.
+    trade_id_stripes: Annotated[int, Meta(ge=1, le=PRESPLIT_STRIPES)] = 1
+
+    @property
+    def stripes(self) -> TradeStripes:
+        return TradeStripes(self.first_trade_id, self.trade_id_stripes)
 
 
 class PhaseBegan(JournalEvent):

@@ -163,7 +163,8 @@ class LeaseSummary:
     ttl_seconds: Amount
     first_token: Count
     first_trade_id: Count
-    next_trade_id: Count
+    next_trade_id: Count  # With several stripes, the next lease number.
+    trade_id_stripes: Count = 1
     kinds: dict[str, RangeAccount]
     lost_workers: list[str]
     events: list[AnyEvent]  # Changes in the fleet, and what they cost.
@@ -253,6 +254,13 @@ class Recovery:
 
 
 @frozen
+class Presplit:
+    regions: Count
+    scatter_ratio: Amount  # The lowest of any table or index.
+    seconds: Amount
+
+
+@frozen
 class CommandResult:
     exit_status: int | None
     seconds: Amount
@@ -309,6 +317,7 @@ class WindowResult(Judged):
     ended_late: EndedLate = Factory(EndedLate)
     unanswered: list[Unanswered] = Factory(list)
     events: list[EventResult] = Factory(list)
+    presplit: Presplit | None = None
     durability: Durability | None = None  # Also None if it was not audited.
     # These are empty, too, where pressure.observe is off.
     statements: list[StatementTime] = Factory(list)  # Largest share first.

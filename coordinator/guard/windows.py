@@ -136,6 +136,8 @@ def leases(window: WindowEvidence) -> str:
     )
     require_same("leases.first_token", stated.first_token, opened.first_token, _JOURNAL)
     require_same("leases.first_trade_id", stated.first_trade_id, opened.first_trade_id, _JOURNAL)
+    stripes = stated.trade_id_stripes, opened.trade_id_stripes
+    require_same("leases.trade_id_stripes", *stripes, _JOURNAL)
     for kind, account in record.accounts.items():
         found = account if account.leases else None
         require_same(f"The account of {kind}", stated.kinds.get(kind), found, _JOURNAL)

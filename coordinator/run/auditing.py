@@ -44,7 +44,8 @@ def audit_window(
 ) -> tuple[RunAudit, Snapshot]:
     """Also the totals that the window left."""
     plan, first_id = window.plan, window.plan.first_trade_id
-    ranges = [(first_id, window.record.next_start[LeaseKind.TRADE_IDS])]
+    stripes = plan.stripes.ids_below(window.record.next_start[LeaseKind.TRADE_IDS])
+    ranges = [(ids.start, ids.stop) for ids in stripes]
     checks, after = audit_run(
         target, plan.world, before, ranges, totals.counters, first_id, len(totals.by_worker)
     )

@@ -20,6 +20,7 @@ from coordinator.evidence.window import (
     EndedLate,
     EventResult,
     LeaseSummary,
+    Presplit,
     Recovery,
     Server,
     StartCheck,
@@ -57,6 +58,7 @@ class Conditions:
     lease_ttl_s: float
     journal_problems: list[str]
     dropped_messages: dict[str, int]
+    presplit: Presplit | None = None
 
 
 @frozen
@@ -92,6 +94,7 @@ def window_result(
         restored=conditions.restore is not None,
         restore=conditions.restore,
         recovery=conditions.recovery,
+        presplit=conditions.presplit,
         evolved=bool(start.earlier_windows),
         earlier_windows=start.earlier_windows,
         server=conditions.server,
@@ -169,6 +172,7 @@ def _leases(window: WindowState, totals: FleetTotals, conditions: Conditions) ->
         ttl_seconds=conditions.lease_ttl_s,
         first_token=window.start.first_token,
         first_trade_id=window.plan.first_trade_id,
+        trade_id_stripes=window.plan.trade_id_stripes,
         next_trade_id=record.next_start[LeaseKind.TRADE_IDS],
         kinds={kind.value: evolve(each) for kind, each in record.accounts.items() if each.leases},
         lost_workers=totals.lost_workers,

@@ -96,8 +96,11 @@ def _widened(
         highs[fact] = counters[fact].low + unreported
     for fact in (WorkloadCounter.BUY_QUANTITY, WorkloadCounter.SELL_QUANTITY):
         highs[fact] = counters[fact].low + unreported * max(QUANTITIES)
+    stripes = record.opened.stripes
+    stops = (each.stop for each in stripes.ids_below(stripes.first + ids.granted))
+    id_span = max(stops, default=stripes.first) - stripes.first
     highs[WorkloadCounter.ORDER_ID_TOTAL] = (
-        counters[WorkloadCounter.ORDER_ID_TOTAL].low + unreported * ids.granted
+        counters[WorkloadCounter.ORDER_ID_TOTAL].low + unreported * id_span
     )
     ends = (
         WorkloadCounter.RESULTS_FILLED,

@@ -179,9 +179,10 @@ class WindowActivity(WindowState, Activity):
             case Phase.DRAIN:
                 self._last_dm_step = cursors[LeaseKind.DM_STEP] + MOST_ROTATIONS * DM_ROTATION
             case Phase.ROTATION:
-                ids = range(self.plan.first_trade_id, cursors[LeaseKind.TRADE_IDS])
                 spans = (
-                    ids[n : n + IDS_IN_A_CLEANUP] for n in range(0, len(ids), IDS_IN_A_CLEANUP)
+                    ids[n : n + IDS_IN_A_CLEANUP]
+                    for ids in self.plan.stripes.ids_below(cursors[LeaseKind.TRADE_IDS])
+                    for n in range(0, len(ids), IDS_IN_A_CLEANUP)
                 )
                 self._fleet_server.apply(Offer(LeaseKind.TRADE_CLEANUP, spans))
             case Phase.CLEANUP:

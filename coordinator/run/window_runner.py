@@ -126,6 +126,7 @@ class WindowRunner:
                     conditions = Conditions(
                         restore=ready.restore,
                         recovery=ready.recovery,
+                        presplit=ready.presplit,
                         start_check=ready.check,
                         audit_scope=pressure.audit,
                         events=events.results,
@@ -185,6 +186,7 @@ class WindowRunner:
             first_trade_id=state.first_trade_id(attempt.world),
             origin_ms=self._world.next_origin_ms(),
             observe=pressure.observe,
+            trade_id_stripes=pressure.trade_id_stripes,
         )
         start = WindowStart(
             pressure.concurrency,

@@ -49,6 +49,7 @@ class WindowState:
                 origin_ms=plan.origin_ms,
                 first_token=start.first_token,
                 first_trade_id=plan.first_trade_id,
+                trade_id_stripes=plan.trade_id_stripes,
                 shards=plan.shards,
                 windows_before=start.windows_before,
                 earlier_windows=start.earlier_windows,

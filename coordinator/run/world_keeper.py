@@ -10,7 +10,7 @@ from coordinator.audit.snapshot import Snapshot, last_trade_id, take_snapshot
 from coordinator.evidence.events import AnyEvent, TradeIdsSkipped
 from coordinator.evidence.load import Restore
 from coordinator.evidence.values import CheckResult
-from coordinator.evidence.window import Recovery, StartCheck
+from coordinator.evidence.window import Presplit, Recovery, StartCheck
 from coordinator.evidence.world_state import OpenWindow, WorldState
 from coordinator.load.restore import restore_baseline
 from coordinator.run.auditing import audit_whole_world
@@ -19,8 +19,10 @@ from coordinator.run.recovery import cancel_open_trades, end_broken_sessions
 from coordinator.run.window_state import WindowState
 from coordinator.scenario.model import PressureSettings
 from coordinator.targets.target import Target
+from coordinator.targets.tidb.presplit import split_regions
 from shared.base.phrases import counted
 from shared.protocol.window import WindowPlan
+from shared.world.trade_stripes import TradeStripes
 
 
 @frozen
@@ -29,6 +31,7 @@ class ReadyWorld:
     recovery: Recovery | None
     check: StartCheck
     snapshot: Snapshot
+    presplit: Presplit | None
 
 
 class WorldKeeper:
@@ -62,7 +65,9 @@ class WorldKeeper:
                 f"This world has evolved: {counted(earlier, 'earlier window')} traded in it since "
                 "the baseline."
             )
-        return ReadyWorld(restored, recovery, "other_copy" if skipped else check, snapshot)
+        stripes = TradeStripes(state.first_trade_id(env.attempt.world), pressure.trade_id_stripes)
+        split = split_regions(env, self._target, stripes) if pressure.presplit else None
+        return ReadyWorld(restored, recovery, "other_copy" if skipped else check, snapshot, split)
 
     def next_origin_ms(self) -> int:
         return max(time.time_ns() // 10**6, self.state.latest_ms + 1000)

@@ -17,6 +17,7 @@ from coordinator.scenario.values import Mistake
 from shared.db.session_settings import SessionValue
 from shared.object_store.model import Addressing
 from shared.workload.profiles import CANONICAL, PROFILES, Skew
+from shared.world.trade_stripes import PRESPLIT_STRIPES
 
 MOST_SESSIONS = 65536
 MOST_WORKERS = 4096
@@ -184,7 +185,12 @@ class PressureSettings:
     lineage_seed: Annotated[int | None, Key(_seed)] = None
     audit: Annotated[Literal["run", "full"], Key(read.one_of("run", "full"))] = "run"
     observe: _Flag = True
+    presplit: _Flag = False
     events: Annotated[tuple[PressureEvent, ...], Key(_events, free_text=True)] = ()
+
+    @property
+    def trade_id_stripes(self) -> int:
+        return PRESPLIT_STRIPES if self.presplit else 1
 
     @property
     def searches_rate(self) -> bool:

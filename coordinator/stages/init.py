@@ -29,6 +29,7 @@ from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import preflight as tidb
 from coordinator.targets.tidb.baseline import br_plan
+from coordinator.targets.tidb.presplit import presplit_problems
 from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
 from shared.base.units import format_size
@@ -228,6 +229,7 @@ def _problems_with_server(env: Environment, target: Target, plan: GenerationPlan
         *preflight.load_problems(scenario, target),
         *preflight.session_problems(scenario, target, sessions_asked(scenario)),
         *tidb.preflight(env, target),
+        *presplit_problems(scenario, target),
         *(_job_limit_problems(env, plan) if imports else ()),
     ]
 

@@ -38,6 +38,7 @@ from coordinator.targets import preflight
 from coordinator.targets.open_target import open_target
 from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
+from coordinator.targets.tidb.presplit import presplit_problems
 from shared.base.errors import Refusal, TipocError
 from shared.workload.profiles import profile_notes
 
@@ -127,6 +128,7 @@ def _problems(env: Environment, target: Target) -> list[str]:
     sides = zip(SIDES, (scenario.compare.a, scenario.compare.b), strict=True)
     return [
         *address_problems(env, target),
+        *presplit_problems(scenario, target),
         *program_problems(
             "pressure.events",
             (event.command for each in pressures(scenario) for event in each.events),

@@ -10,6 +10,7 @@ from shared.protocol.tallies import Interval, OutageSpell
 from shared.workload.deck import Mix
 from shared.workload.profiles import ProfilePlan
 from shared.world.scale import World
+from shared.world.trade_stripes import TradeStripes
 
 MAX_ORDERS_IN_A_MESSAGE = 10_000
 OVERDUE_LIMIT_S = 1.0  # Market work later than this holds back new work.
@@ -50,6 +51,11 @@ class WindowPlan:
     first_trade_id: int
     origin_ms: int
     observe: bool = False  # Whether statements are timed.
+    trade_id_stripes: int = 1
+
+    @property
+    def stripes(self) -> TradeStripes:
+        return TradeStripes(self.first_trade_id, self.trade_id_stripes)
 
     @property
     def end_s(self) -> float:

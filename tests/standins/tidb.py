@@ -24,6 +24,7 @@ from tests.standins.import_grammar import parse_import
 from tests.standins.import_jobs import ImportJobs
 from tests.standins.mysql_proxy import MysqlProxy
 from tests.standins.pd import Pd
+from tests.standins.regions import split_regions
 from tests.standins.sql_text import (
     FLAGS,
     NAME,
@@ -85,6 +86,7 @@ class Play:
     released: threading.Event = Factory(threading.Event)
     building_indexes: dict = Factory(dict)  # By name: how many more ALTERs its job will outlast.
     metadata_lock_holders: list = Factory(list)  # Their connection ids.
+    scatter_ratio: float = 1.0
     br_fault: str | None = None  # "fail", "hang", "killed", or "silent": exit 0 with nothing done.
     table_modes: dict = Factory(dict)  # By table: "Import" or "Restore", in which it is closed.
     statements_until_normal: float = math.inf  # Of those that such a table refuses.
@@ -111,6 +113,7 @@ class Tidb(Cluster):
         self.refused = []  # Each statement turned down, with its error number, as TiDB logs it.
         self.restore_registry = set()  # The databases whose restore is on record as running.
         self.killed = []  # The id in each KILL.
+        self.splits = {}  # By (table, index): the leading value at which each Region starts.
         self._system_grants = set()  # (user, table of `mysql`), which MariaDB does not have.
         backend = (self.backend.host, self.backend.port)
         self._proxy, self._pd = MysqlProxy(backend, self.version, self._rewrite), Pd(self)
@@ -221,6 +224,9 @@ class Tidb(Cluster):
             self.table_id(*table_of(match, session))  # TiDB finds it missing before all else.
         elif match := matches(rf"ALTER TABLE {TABLE} ADD INDEX (?P<index>{NAME}).*"):
             self._add_index(session, sql, name_of(match["index"]))
+        elif match := matches(rf"SPLIT TABLE {TABLE}(?: INDEX (?P<index>{NAME}))? BY (?P<at>.+)"):
+            index = name_of(match["index"] or "")
+            return split_regions(self, *table_of(match, session), index, match["at"])
         elif matches(r"IMPORT .*"):
             return self.jobs.submit(parse_import(sql, session), session)
         elif match := matches(r"CANCEL IMPORT JOB (\d+)"):

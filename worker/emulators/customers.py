@@ -43,6 +43,10 @@ class Customers:
         self._most_released = 1
         self._plan, self._end_s, self._lineage = plan, plan.end_s, lineage
         self._tokens, self._trade_ids = tokens, trade_ids
+        self._take_trade_id = trade_ids.take
+        if plan.trade_id_stripes > 1:
+            id_of = plan.stripes.id_of
+            self._take_trade_id = lambda: id_of(trade_ids.take())
         self._clock, self._recorder, self._outbox = clock, recorder, outbox
 
     def pace(self, share: Share) -> None:
@@ -76,7 +80,7 @@ class Customers:
         else:
             job = None if self.hold else self._draw(now_s, None)
         if job and job.procedure is _TRADE_ORDER:
-            job.request.trade_id = self._trade_ids.take()
+            job.request.trade_id = self._take_trade_id()
         return job
 
     def _draw(self, now_s: float, due_s: float | None) -> Job | None:

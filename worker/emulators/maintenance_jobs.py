@@ -49,12 +49,13 @@ class MaintenanceJobs:
                     Job(PROCEDURES[TransactionType.TRADE_CLEANUP], span, note=lease)
                 )
 
-    def sweep(self, first_id: int, stop_id: int) -> None:
+    def sweep(self, stripes: Iterable[range]) -> None:
         """Look for open trades in these ids, in place of any sweep that is under way."""
         self.waiting = deque(job for job in self.waiting if job.procedure is not SWEEP)
-        for start in range(first_id, stop_id, IDS_IN_A_SWEEP):
-            stop = min(start + IDS_IN_A_SWEEP, stop_id)
-            self.waiting.append(Job(SWEEP, SweepRequest(start, stop)))
+        for ids in stripes:
+            for start in ids[::IDS_IN_A_SWEEP]:
+                stop = min(start + IDS_IN_A_SWEEP, ids.stop)
+                self.waiting.append(Job(SWEEP, SweepRequest(start, stop)))
 
     def next_job(self) -> Job | None:
         return self.waiting.popleft() if self.waiting else None

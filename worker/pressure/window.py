@@ -223,7 +223,7 @@ class _WindowLoop:
         self._market.own(frozenset(shards))
         if control.sweep != self._swept:
             self._swept = control.sweep
-            self._maintenance.sweep(self._plan.first_trade_id, control.next_trade_id)
+            self._maintenance.sweep(self._plan.stripes.ids_below(control.next_trade_id))
         orders = self._outbox.stream.take(control.orders)
         self._market.receive(map(Order.from_line, orders), WorkloadCounter.ORDERS_RECEIVED)
         self._version = control.version

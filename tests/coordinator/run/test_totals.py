@@ -1,5 +1,7 @@
 from types import SimpleNamespace
 
+import msgspec
+
 from coordinator.analysis.replay import WindowRecord
 from coordinator.evidence.window import RangeAccount
 from coordinator.run.totals import FleetTotals
@@ -41,3 +43,13 @@ def test_a_lost_worker_is_bounded_by_what_it_was_granted():
     assert totals.counters[WorkloadCounter.ORDERS_COMMITTED] == Bound(60, 1050)
     assert totals.counters[WorkloadCounter.RESULTS_FILLED] == Bound(30, 1050)
     assert totals.counters[WorkloadCounter.FEEDS_SENT] == Bound(0, None)
+
+
+def test_a_lost_workers_orders_may_lie_in_the_last_stripe():
+    opened = msgspec.structs.replace(window_opened(), trade_id_stripes=16)
+    record = WindowRecord(opened)
+    record.accounts[LeaseKind.TRADE_IDS] = RangeAccount(1, 1000, 0, 0, written_off=1000)
+    totals = FleetTotals.of([assignment("w1", False, {})], record)
+    first = opened.first_trade_id
+    all_placed = sum(opened.stripes.id_of(first + number) - first for number in range(1000))
+    assert all_placed in totals.counters[WorkloadCounter.ORDER_ID_TOTAL]

@@ -2,6 +2,7 @@
 
 import json
 
+import psutil
 import pytest
 
 from coordinator.targets.tidb.release import release_in
@@ -11,7 +12,7 @@ from tests.coordinator.guard.evidence import assert_valid, unmet
 from tests.coordinator.targets.tidb.bench import assert_no_secret
 from tests.coordinator.targets.tidb.on_tidb import OnTidb
 from tests.support.cli import Tipoc
-from tests.support.servers import free_port, url_of
+from tests.support.servers import free_port, url_of, wait_until
 
 
 def digests(prepared):
@@ -104,11 +105,35 @@ def test_cleanup_cancels_the_jobs_of_a_killed_prepare(standin, moto_s3, tmp_path
 
 
 @pytest.mark.full
-def test_load_data_works_on_tidb_too(tidb, moto_s3, local_digests, tmp_path):
+@pytest.mark.timeout(3600)
+def test_load_data_works_and_striped_trades_outlive_a_worker(
+    tidb, moto_s3, local_digests, tmp_path
+):
     tipoc = OnTidb(tmp_path / "user", tidb, moto_s3)
     executor = "prepare.import_executor=mysql_load_data"
     tipoc.passes("init", "--set", executor, "--set", "baseline.kind=reload")
     assert digests(tipoc.passes("prepare")) == local_digests
+
+    settings = ["pressure.presplit=true", "pressure.duration=6", "fleet.local_workers=2"]
+    with tipoc.start("run", "--json", *(f"--set={x}" for x in settings)) as run:
+        wait_until(lambda: run.poll() is not None or len(stripes_in(tipoc)) == 16, 600)
+        workers = psutil.Process(run.pid).children(recursive=True)
+        next(x for x in workers if "worker" in " ".join(x.cmdline())).kill()
+        stdout, stderr = run.communicate()
+    assert run.returncode == 0, stderr
+    receipt = json.loads(stdout)
+    leases = receipt["leases"]
+    assert (len(leases["lost_workers"]), leases["trade_id_stripes"]) == (1, 16)
+    assert stripes_in(tipoc) == {leases["first_trade_id"] + n * 10**9 for n in range(16)}
+    assert receipt["presplit"]["regions"] > 0
+    assert tipoc.passes("run", "--set", "pressure.audit=full")["presplit"] is None
+    assert_valid(tipoc.root)
+
+
+def stripes_in(tipoc):
+    sql = "SELECT DISTINCT t_id DIV 1000000000 FROM trade WHERE t_id >= 200100000000000"
+    with connect(tipoc.endpoint) as connection:
+        return {stripe * 10**9 for (stripe,) in query(connection, sql)}
 
 
 def test_init_gives_all_problems_at_once_and_changes_nothing(standin, moto_s3, tmp_path):
