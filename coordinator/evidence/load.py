@@ -227,9 +227,21 @@ class RestoreDetail(Struct, frozen=True, kw_only=True, omit_defaults=True):
     summary: str | None = None
 
 
+@frozen
+class BalanceWait:
+    """For TiDB's PD to stop moving Regions, between a restore and the warm-up."""
+
+    seconds: Amount
+    limit_seconds: Amount
+    settled: bool | None  # None if PD was not watched.
+    operators: Count | None  # Those that were still balancing at the end.
+    reason: str | None  # Why there was no wait.
+
+
 class Restore(RestoreDetail, frozen=True, kw_only=True):
     kind: str
     seconds: Amount
     step_seconds: dict[str, Amount]
     statistics_validated: bool
     tables: dict[str, HeldTable]
+    balance: BalanceWait | None = None  # Not a part of `seconds`.

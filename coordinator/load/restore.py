@@ -19,6 +19,7 @@ from coordinator.scenario.derived import baseline_kind
 from coordinator.targets.baseline import Baseline
 from coordinator.targets.load_sessions import end_leftover_sessions
 from coordinator.targets.target import Target
+from coordinator.targets.tidb.balance import await_balance
 from shared.base.errors import Refusal
 
 
@@ -59,13 +60,15 @@ def restore_baseline(env: Environment, target: Target) -> Restore:
         tables = check_tables(env, target, source, dict.fromkeys(source, boundary))
     statistics = validate_statistics(env, target, source)
     _mark(env.attempt).unlink()
+    seconds = round(monotonic() - started_s, 3)
     return Restore(
         **msgspec.structs.asdict(restored),
         kind=kind,
-        seconds=round(monotonic() - started_s, 3),
+        seconds=seconds,
         step_seconds=step.seconds,
         statistics_validated=statistics.validated,
         tables=tables,
+        balance=await_balance(env, target),
     )
 
 

@@ -125,6 +125,7 @@ class BaselineSettings:
     storage_uri: _S3Uri = None
     tiup_component: Annotated[str, Key(_component)] = "br"
     extra_args: Annotated[Flags, Key(read_flags, free_text=True)] = Factory(Flags)
+    balance_timeout: Annotated[float, Key(read.duration(0, 86400))] = 300.0
 
 
 @frozen

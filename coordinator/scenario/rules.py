@@ -18,6 +18,7 @@ _ONLY_FOR_TIDB = (
     "prepare.global_sort",
     *(f"object_store.{start}" for start in ("server_", "provider", "role_arn", "external_id")),
 )
+_FOR_PD = ("baseline.pd", "baseline.balance_timeout", "baseline.extra_args")  # After any restore.
 _OF_SESSIONS = ("pressure.concurrency", "pressure.max_concurrency")
 
 
@@ -161,7 +162,8 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
         if skews and not any(PROFILES[name].skew in skews for name in profiles):
             yield key, f"pressure.workload_profile is {' and '.join(sorted(profiles))}"
         for_br = key.startswith("baseline.") and key != "baseline.kind"
-        if for_br and baseline_kind(scenario) != "br":
+        for_pd = key in _FOR_PD and scenario.baseline.pd
+        if for_br and not for_pd and baseline_kind(scenario) != "br":
             yield key, "the baseline is a reload, not BR"
         if key == "prepare.global_sort_uri" and not scenario.prepare.global_sort:
             yield key, "prepare.global_sort is false"

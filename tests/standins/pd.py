@@ -11,7 +11,12 @@ class _Request(BaseHTTPRequestHandler):
         if self.path == "/pd/api/v1/stores":
             store = {"id": 1, "address": "127.0.0.1:20160", "state_name": "Up"}
             status = {"start_ts": f"{cluster.started:%Y-%m-%dT%H:%M:%S}+08:00"}
-            self._reply({"count": 1, "stores": [{"store": store, "status": status}]})
+            stores = [store | {"id": number + 1} for number in range(cluster.play.stores)]
+            listed = [{"store": each, "status": status} for each in stores]
+            self._reply({"count": len(listed), "stores": listed})
+        elif self.path == "/pd/api/v1/operators":
+            names = cluster.play.operators()
+            self._reply([f"{name} {{mv peer: store [1] to [2]}} (kind:region)" for name in names])
         elif self.path.startswith("/standin/"):
             analyzed = cluster.statistics.analyzed
             self._reply(

@@ -87,6 +87,8 @@ class Play:
     building_indexes: dict = Factory(dict)  # By name: how many more ALTERs its job will outlast.
     metadata_lock_holders: list = Factory(list)  # Their connection ids.
     scatter_ratio: float = 1.0
+    stores: int = 1
+    operators: Callable = list  # Gives the name of each that PD is running.
     br_fault: str | None = None  # "fail", "hang", "killed", or "silent": exit 0 with nothing done.
     table_modes: dict = Factory(dict)  # By table: "Import" or "Restore", in which it is closed.
     statements_until_normal: float = math.inf  # Of those that such a table refuses.

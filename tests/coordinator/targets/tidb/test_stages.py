@@ -52,6 +52,7 @@ def test_all_four_stages_and_a_restore_after_cleanup(tidb, minio, local_digests,
     assert {key.split("/")[2] for key in minio.keys(tipoc.bucket)} == {"backup"}
     restored = tipoc.passes("run", "--set", "pressure.restore=true")
     assert '"restore", "db"' in json.dumps(restored)
+    assert restored["restore"]["balance"]["settled"]
 
     tipoc.passes("cleanup")
     assert minio.keys(tipoc.bucket) == minio.open_uploads(tipoc.bucket) == []
