@@ -15,10 +15,11 @@ from coordinator.load.source import Source
 from coordinator.targets.load_sessions import enlist
 from coordinator.targets.statistics import Statistics
 from coordinator.targets.target import Target
+from coordinator.targets.tidb import index_sort
 from coordinator.targets.tidb.statistics import PATIENCE_S
 from shared.base.dialect import ServerKind, quote_name
 from shared.base.errors import Failure
-from shared.db.connections import error_number
+from shared.db.connections import error_number, error_text
 from shared.db.queries import query, query_named
 from shared.world.catalog import TABLES, add_index_sql
 from shared.world.schema import Index
@@ -52,6 +53,9 @@ def _is_still_building(connection: Connection, table: str, index: Index) -> bool
     try:
         query(connection, add_index_sql(TABLES[table], index))
     except MySQLdb.Error as error:
+        if error_number(error) == index_sort.NO_ROOM_TO_SORT:
+            problem = f"TiDB could not sort index {index.name}: {error_text(error)}."
+            raise Failure(f"{problem} {index_sort.CURE} Then run the stage again.") from error
         if error_number(error) != _INDEX_EXISTS:
             raise
         return "background job" in str(error)

@@ -29,6 +29,7 @@ from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import preflight as tidb
 from coordinator.targets.tidb.baseline import br_plan
+from coordinator.targets.tidb.index_sort import index_sort_warnings
 from coordinator.targets.tidb.presplit import presplit_problems
 from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
@@ -81,6 +82,9 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             if found := _problems_with_server(env, target, plan):
                 raise Refusal(*found)
             if not problems:
+                rows = {name: table.rows for name, table in plan.tables.items()}
+                for text in index_sort_warnings(target, rows):
+                    env.findings.warn("index_sort_space", text)
                 manifest = _manifest(env, plan, target.kind)
                 receipt.record(evolve(manifest, target=_as_found(target)))
                 receipt.write_ahead()  # So that cleanup can claim the tables, whatever follows.

@@ -67,7 +67,7 @@ class Play:
 
     release: str = "v8.5.6"
     cores: int = 16
-    disks: dict = Factory(lambda: {"/": (2**40, 2**39)})  # By mount point: all bytes, and the free.
+    disks: dict = Factory(lambda: {"/": (2**40, 2**39)})  # All and free bytes; temp-dir's is last.
     dashboard: str = "http://127.0.0.1:2379"
     variables: dict = Factory(lambda: dict(tidb_dialect.TIDB_VARIABLES))
     new_collations: str = "True"
@@ -254,7 +254,9 @@ class Tidb(Cluster):
             raise SqlError(8258, f"Table {table} is in mode {play.table_modes[table]}")
 
     def _add_index(self, session, sql, name):
-        building = self.play.building_indexes
+        building, (total, free) = self.play.building_indexes, [*self.play.disks.values()][-1]
+        if free < total / 10 and not self.play.variables["tidb_cloud_storage_uri"]:
+            raise SqlError(8256, "Check ingest environment failed: no enough space in /tmp/tidb")
         if building.get(name):
             building[name] -= 1
             message = "a background job is trying to add the same index"

@@ -1,0 +1,81 @@
+"""Whether TiDB has room to sort the late indexes.
+
+ADD INDEX takes no workspace of its own. Unless the server's tidb_cloud_storage_uri is set, it sorts
+in each node's temp-dir. Links and mounts can hide that folder's true disk, so this only warns.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import MySQLdb
+from MySQLdb.connections import Connection
+
+from coordinator.targets.target import Target
+from shared.base.dialect import ServerKind
+from shared.base.units import format_size
+from shared.db.queries import query
+from shared.world.catalog import TABLES
+
+NO_ROOM_TO_SORT = 8256
+CURE = (
+    "Free some space, or point TiDB's temp-dir at a larger disk, or sort in the store with "
+    "SET GLOBAL tidb_cloud_storage_uri = 's3://BUCKET/PREFIX?...' and tidb_enable_dist_task on."
+)
+_ENTRY_BYTES = 80  # An estimate of an index entry's key and value, uncompressed.
+_KEPT_FREE = 0.1  # With less than this share of the disk free, TiDB will not start.
+_WORTH_A_GUESS_BYTES = 2**30
+# The URI may hold keys, so only its length comes back.
+_SETTINGS = """SELECT LENGTH(@@global.tidb_cloud_storage_uri), @@global.tidb_enable_dist_task,
+    @@global.tidb_ddl_enable_fast_reorg, @@global.tidb_ddl_disk_quota"""
+_FOLDERS = """SELECT INSTANCE, VALUE FROM information_schema.CLUSTER_CONFIG
+    WHERE TYPE = 'tidb' AND `KEY` = 'temp-dir'"""
+_DISKS = """SELECT INSTANCE, DEVICE_NAME, NAME, VALUE FROM information_schema.CLUSTER_HARDWARE
+    WHERE TYPE = 'tidb' AND DEVICE_TYPE = 'disk' AND NAME IN ('path', 'total', 'free')"""
+
+
+class _Room(NamedTuple):
+    where: str
+    total: int
+    free: int
+
+
+def index_sort_warnings(target: Target, rows: Mapping[str, int]) -> list[str]:
+    if target.kind is not ServerKind.TIDB:
+        return []
+    needed = _ENTRY_BYTES * sum(rows[name] * len(TABLES[name].late_indexes) for name in rows)
+    rooms = []
+    with target.connect(select_database=False) as connection, suppress(MySQLdb.Error):
+        [(has_uri, distributed, ingests, quota)] = query(connection, _SETTINGS)
+        if not _is_on(ingests) or (has_uri and _is_on(distributed)):
+            return []
+        needed = min(needed, int(quota))  # At its quota, TiDB empties the folder and goes on.
+        rooms = list(_rooms(connection))
+    start = f"TiDB will sort the late indexes on its own disk, in about {format_size(needed)}"
+    if not rooms and needed >= _WORTH_A_GUESS_BYTES:
+        return [
+            f"{start}. tipoc could not see how much is free in temp-dir, which takes the CONFIG "
+            f"privilege. Check it yourself. If it is short: {CURE}"
+        ]
+    return [
+        f"{start}, and wants a tenth of that disk left free. {room.where} has "
+        f"{format_size(room.free)} free of {format_size(room.total)}. {CURE}"
+        for room in rooms
+        if room.free < needed + room.total * _KEPT_FREE
+    ]
+
+
+def _is_on(value: object) -> bool:
+    return str(value).upper() in ("1", "ON")
+
+
+def _rooms(connection: Connection) -> Iterator[_Room]:
+    disks: dict[str, dict[str, dict[str, str]]] = {}
+    for node, device, name, value in query(connection, _DISKS):
+        disks.setdefault(node, {}).setdefault(device, {})[name] = value
+    for node, folder in query(connection, _FOLDERS):
+        whole = (x for x in disks.get(node, {}).values() if len(x) == 3)
+        above = [x for x in whole if PurePosixPath(folder).is_relative_to(x["path"])]
+        if disk := max(above, key=lambda x: len(x["path"]), default=None):
+            yield _Room(f"{folder} on {node}", int(disk["total"]), int(disk["free"]))
