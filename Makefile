@@ -1,12 +1,13 @@
 # Each target first installs whatever it needs and this machine lacks.
 BIN := .venv/bin
 
-.PHONY: help install install-server setup setup-full demo lint schema test test-full bench
+.PHONY: help install install-server setup setup-full demo lint schema test test-full test-tidb bench
 
 help:
 	@echo "make demo        all four stages on a short trial; takes SIZE=1G or SCENARIO=FILE"
 	@echo "make test        the linters and the quick tests"
 	@echo "make test-full   the tests that need MySQL, MinIO, namespaces or a browser"
+	@echo "make test-tidb   a small world on your TiDB; takes TIDB_URL=mysql://... and SET='KEY=VALUE ...'"
 	@echo "make bench       the benchmarks; takes TPCE_MYSQL=FOLDER, and BENCH=--help lists more"
 	@echo "make schema      write the JSON Schema anew, after a change to the types of the evidence"
 	@echo "make install     only install tipoc; the commands are then in $(BIN)"
@@ -47,6 +48,11 @@ test: lint
 test-full: setup-full
 	@scripts/test-installed.sh
 	$(BIN)/pytest -m full -n 2 --dist loadfile
+
+# Both reach the trial through the environment, so that no command is echoed with a password.
+test-tidb: install
+	@scripts/install-python.sh dev
+	@set -f; TIPOC_TEST_TIDB="$${TIDB_URL:-$${TIPOC_TEST_TIDB:-}}" $(BIN)/python -m tests.tidb_trial $${SET:-}
 
 # TPCE_MYSQL reaches the benchmarks through the environment.
 bench: setup

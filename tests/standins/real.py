@@ -1,7 +1,7 @@
 """A real cluster in the stand-in's place."""
 
 import os
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from shared.base.dialect import quote_name
 from shared.db.connections import connect
@@ -15,9 +15,13 @@ VARIABLE = "TIPOC_TEST_TIDB"  # Such as mysql://root@127.0.0.1:4000?pd=127.0.0.1
 class RealTidb(Cluster):
     def __init__(self, url):
         parts = urlsplit(url)
-        password = unquote(parts.password or "")
-        self.endpoint = Endpoint(parts.username, "mysql", parts.hostname, parts.port, password)
-        [self.pd] = parse_qs(parts.query)["pd"]
+        if parts.scheme != "mysql" or not (parts.username and parts.hostname):
+            raise ValueError(f"{VARIABLE} is no mysql://USER@HOST:PORT")
+        user, port = unquote(parts.username), parts.port or 4000
+        password = unquote(parts.password or "") or os.environ.get("TIPOC_DB_PASSWORD", "")
+        self.endpoint = Endpoint(user, "mysql", parts.hostname, port, password)
+        self.database = unquote(parts.path.strip("/"))
+        self.pd = dict(parse_qsl(parts.query)).get("pd")
         self._databases = []
 
     def __enter__(self):
@@ -34,7 +38,7 @@ class RealTidb(Cluster):
         return endpoint
 
     def version(self):
-        with connect(self.endpoint) as connection:
+        with connect(self.endpoint, select_database=False) as connection:
             return query(connection, "SELECT VERSION()")[0][0]
 
     def environment(self):

@@ -23,7 +23,7 @@ def split(bench):
 def test_each_key_that_begins_with_a_trade_id_is_split_at_every_stripe(standin, bench_on):
     bench = bench_on(standin)
     done = split(bench)
-    assert standin.splits == dict.fromkeys(BY_TRADE_ID, list(STRIPES.starts))
+    assert standin.splits == {key: list(STRIPES.starts) for key in BY_TRADE_ID}
     assert (done.regions, done.scatter_ratio, bench.env.findings.all) == (8 * 16, 1, [])
 
 
