@@ -1,6 +1,6 @@
 """`make test-tidb`: a small world through every stage on a user's cluster, and one file about it.
 
-Its arguments are scenario keys, as KEY=VALUE. The file holds what tipoc printed, logged and recorded.
+Its arguments are scenario keys, as KEY=VALUE. The file holds the output, receipts and logs.
 """
 
 import json

@@ -15,7 +15,7 @@ from shared.db.connections import error_number
 from shared.db.queries import query
 from shared.world.catalog import TABLES
 
-DENIED = {1044, 1142, 1143}
+DENIED = {1044, 1142, 1143, 8121}  # The last is TiDB's, for an UPDATE.
 # A server checks the privilege before it finds the table or index missing, or the columns doubled.
 _FOR_PRESSURE = {
     "SELECT": "SELECT {column} FROM {table} LIMIT 0",

@@ -224,6 +224,9 @@ class Tidb(Cluster):
             return "DO 0"
         elif match := matches(rf"{_ON_A_TABLE} (?=`[^`]+`\.){TABLE}.*"):
             self.table_id(*table_of(match, session))  # TiDB finds it missing before all else.
+            granted = self.privileges(session.user, table_of(match, session)[0])
+            if matches("UPDATE .*") and "UPDATE" not in granted:
+                raise SqlError(8121, "privilege check for 'Update' fail")
         elif match := matches(rf"ALTER TABLE {TABLE} ADD INDEX (?P<index>{NAME}).*"):
             self._add_index(session, sql, name_of(match["index"]))
         elif match := matches(rf"SPLIT TABLE {TABLE}(?: INDEX (?P<index>{NAME}))? BY (?P<at>.+)"):
