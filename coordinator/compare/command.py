@@ -164,7 +164,7 @@ def _result(request: Request, sides: Sides, trials: Trials, started_at: str) -> 
     found = [
         *trials.findings,
         *findings_of_pairs(trials.pairs, names),
-        *world_findings(world, "fixed"),
+        *world_findings(world, "fixed", writes=True),
     ]
     result = ServerComparison(
         status="pass",

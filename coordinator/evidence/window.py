@@ -8,7 +8,13 @@ from msgspec import UNSET, UnsetType
 from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.load import Restore, WorkerIdentity
-from coordinator.evidence.observation import Diagnosis, RoundTrip, ServerActivity, StatementTime
+from coordinator.evidence.observation import (
+    Cluster,
+    Diagnosis,
+    RoundTrip,
+    ServerActivity,
+    StatementTime,
+)
 from coordinator.evidence.profile import ObservedProfile
 from coordinator.evidence.table_schema import WindowSchema
 from coordinator.evidence.values import Amount, CheckResult, Count
@@ -127,6 +133,7 @@ class Server(ServerSummary):
     private: bool
     variables: dict[str, str]
     shares_driver_host: bool = False
+    cluster: Cluster | None = None  # Only of TiDB.
 
 
 @frozen(kw_only=True)
@@ -187,7 +194,8 @@ class LeaseSummary:
     ttl_seconds: Amount
     first_token: Count
     first_trade_id: Count
-    next_trade_id: Count
+    next_trade_id: Count  # With several stripes, the next lease number.
+    trade_id_stripes: Count = 1
     kinds: dict[str, RangeAccount]
     lost_workers: list[str]
     events: list[AnyEvent]  # Changes in the fleet, and what they cost.
@@ -277,6 +285,13 @@ class Recovery:
 
 
 @frozen
+class Presplit:
+    regions: Count
+    scatter_ratio: Amount  # The lowest of any table or index.
+    seconds: Amount
+
+
+@frozen
 class CommandResult:
     exit_status: int | None
     seconds: Amount
@@ -355,6 +370,7 @@ class WindowResult(Judged):
     unanswered: list[Unanswered] = Factory(list)
     events: list[EventResult] = Factory(list)
     stretches: list[Stretch] = Factory(list)  # Only in a manual run.
+    presplit: Presplit | None = None
     durability: Durability | None = None  # Also None if it was not audited.
     # These are empty, too, where pressure.observe is off.
     statements: list[StatementTime] = Factory(list)  # Largest share first.

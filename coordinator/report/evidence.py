@@ -32,6 +32,10 @@ class Evidence:
     server_seconds: dict[int, list[ServerSecond]] = Factory(dict)
     plans: list[Plan] = Factory(list)
 
+    @property
+    def writes(self) -> bool:
+        return self.scenario is None or self.scenario.pressure.declared_mix.writes
+
 
 def read_evidence(folder: Path) -> Evidence:
     root, plan, path = folder.parents[1], folder / MANIFEST, folder / RUN_RECEIPT

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import MySQLdb
 from attrs import frozen
@@ -86,7 +87,7 @@ class LagWatch:
 
         every_s = REPLICA_EVERY_S if replica else PRIMARY_EVERY_S
         hear = partial(self.at_replica, replica) if replica else self.at_primary
-        patience = {"connect_timeout": _PATIENCE_S, "read_timeout": _PATIENCE_S}
+        patience: dict[str, Any] = {"connect_timeout": _PATIENCE_S, "read_timeout": _PATIENCE_S}
         while not self._stop.wait(every_s):
             with suppress(MySQLdb.Error), connect(endpoint := where(), **patience) as connection:
                 while not self._stop.wait(every_s) and endpoint == where():

@@ -19,6 +19,7 @@ from coordinator.evidence.window import WindowResult
 from coordinator.fleet.fleet import TICK_S, Fleet
 from coordinator.load.restore import check_baseline
 from coordinator.observe.plans import PlanKeeper
+from coordinator.observe.tidb_cluster import describe_cluster, during
 from coordinator.run.allocation import shard_count
 from coordinator.run.auditing import audit_whole_world, audit_window, merged_checks, patiently
 from coordinator.run.commands import Events
@@ -149,6 +150,7 @@ class WindowRunner:
         await_replicas(env, target)
         self.changed = True
         server = target.server(fleet.workers())
+        cluster = describe_cluster(target, env.scenario)
         with (
             closing(Samples(target.topology)) as samples,
             closing(Events(pressure.events, env.console, fleet.record)) as events,
@@ -163,16 +165,18 @@ class WindowRunner:
             def result(audit: RunAudit | str | None = None) -> WindowResult:
                 if by_server := samples.server_statements:
                     by_server = max(0, by_server - observation.own_selects() - lag.selects)
+                linked = during(cluster, self._files.unix_start_s, window.measurement.measured_s)
                 with fleet.lock:
                     conditions = Conditions(
                         restore=ready.restore,
                         recovery=ready.recovery,
+                        presplit=ready.presplit,
                         start_check=ready.check,
                         schema=ready.schema,
                         lags=lag.lags(window.measurement.measured_s),
                         audit_scope=pressure.audit,
                         events=events.results,
-                        server=server,
+                        server=evolve(server, cluster=linked),
                         required_qps=required_qps(pressure, env.attempt.world),
                         server_statements=by_server,
                         coordinator_host=socket.gethostname(),
@@ -230,6 +234,7 @@ class WindowRunner:
             origin_ms=self._world.next_origin_ms(),
             observe=pressure.observe,
             think_time_s=pressure.think_time,
+            trade_id_stripes=pressure.trade_id_stripes,
         )
         start = WindowStart(
             pressure.concurrency,

@@ -33,7 +33,7 @@ def cure_for_type(name: str) -> str:
 
 def read_mix(value: Any) -> MixChoice:
     if isinstance(value, dict):
-        return read.table_of(WEIGHED, read_weight, cure_for_type)(value)
+        return dict(read.table_of(WEIGHED, read_weight, cure_for_type)(value))
     try:
         return str(read.one_of(*_NAMED)(value))
     except Mistake:

@@ -17,8 +17,10 @@ from coordinator.scenario.schema_keys import TableOptions, read_statements, read
 from coordinator.scenario.urls import read_replica_urls, read_urls
 from coordinator.scenario.values import Mistake
 from shared.db.session_settings import SessionValue
+from shared.object_store.model import Addressing
 from shared.workload.deck import Mix
 from shared.workload.profiles import CANONICAL, PROFILES, Skew
+from shared.world.trade_stripes import PRESPLIT_STRIPES
 
 MOST_SESSIONS = 65536
 MOST_WORKERS = 4096
@@ -50,8 +52,15 @@ _name = read.matching(
 _region = read.matching(
     r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?", 'Name a region, such as "us-east-1".'
 )
+_provider = read.matching(r"[a-z][a-z0-9]{0,31}", 'Name it as TiDB does, such as "alibaba".')
+_role_arn = read.matching(
+    r"(arn|acs):[\w+=,.@:/-]{1,2000}", 'Give a role\'s ARN, such as "arn:aws:iam::123:role/name".'
+)
+_external_id = read.matching(
+    r"[\w+=,.@:/-]{2,1224}", "Give 2 to 1,224 letters, digits, or any of + = , . @ : / _ -"
+)
 _component = read.matching(
-    r"\w[\w.-]*(:[\w.+-]+)?", 'Name a TiUP component, such as "br" or "br:v8.5.1".'
+    r"\w[\w.-]*(:[\w.+-]+)?", 'Name a TiUP component, such as "br" or "br:v8.5.6".'
 )
 
 _File = Annotated[str | None, Key(read.text, free_text=True, is_path=True)]
@@ -98,6 +107,10 @@ class StoreSettings:
     region: Annotated[str | None, Key(_region)] = None
     server_endpoint: _HttpUrl = None
     server_credentials: Annotated[Literal["send", "own"], Key(read.one_of("send", "own"))] = "send"
+    addressing: Annotated[Addressing | None, Key(read.one_of(*get_args(Addressing)))] = None
+    provider: Annotated[str | None, Key(_provider)] = None
+    role_arn: Annotated[str | None, Key(_role_arn, free_text=True)] = None
+    external_id: Annotated[str | None, Key(_external_id, free_text=True)] = None
 
 
 @frozen
@@ -128,6 +141,7 @@ class BaselineSettings:
     storage_uri: _S3Uri = None
     tiup_component: Annotated[str, Key(_component)] = "br"
     extra_args: Annotated[Flags, Key(read_flags, free_text=True)] = Factory(Flags)
+    balance_timeout: Annotated[float, Key(read.duration(0, 86400))] = 300.0
 
 
 @frozen
@@ -191,11 +205,16 @@ class PressureSettings:
     lineage_seed: Annotated[int | None, Key(_seed)] = None
     audit: Annotated[Literal["run", "full"], Key(read.one_of("run", "full"))] = "run"
     observe: _Flag = True
+    presplit: _Flag = False
     events: Annotated[tuple[PressureEvent, ...], Key(_events, free_text=True)] = ()
 
     @property
     def declared_mix(self) -> Mix:
         return mix_of(self.mix)
+
+    @property
+    def trade_id_stripes(self) -> int:
+        return PRESPLIT_STRIPES if self.presplit else 1
 
     @property
     def searches_rate(self) -> bool:

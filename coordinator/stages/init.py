@@ -30,6 +30,8 @@ from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import preflight as tidb
 from coordinator.targets.tidb.baseline import br_plan
+from coordinator.targets.tidb.index_sort import index_sort_warnings
+from coordinator.targets.tidb.presplit import presplit_problems
 from shared.base.dialect import ServerKind
 from shared.base.errors import Failure, Refusal
 from shared.base.units import format_size
@@ -81,6 +83,9 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             if found := _problems_with_server(env, target, plan):
                 raise Refusal(*found)
             if not problems:
+                rows = {name: table.rows for name, table in plan.tables.items()}
+                for text in index_sort_warnings(target, rows):
+                    env.findings.warn("index_sort_space", text)
                 manifest = _manifest(env, plan, target.kind)
                 as_found = _as_found(target)
                 receipt.record(evolve(manifest, target=as_found))
@@ -243,6 +248,7 @@ def _problems_with_server(env: Environment, target: Target, plan: GenerationPlan
         *preflight.load_problems(scenario, target),
         *preflight.session_problems(scenario, target, sessions_asked(scenario)),
         *tidb.preflight(env, target),
+        *presplit_problems(scenario, target),
         *(_job_limit_problems(env, plan) if imports else ()),
     ]
 

@@ -10,6 +10,7 @@ from shared.protocol.tallies import Interval, OutageSpell
 from shared.workload.deck import STANDARD_MIX, Mix
 from shared.workload.profiles import ProfilePlan
 from shared.world.scale import World
+from shared.world.trade_stripes import TradeStripes
 
 MAX_ORDERS_IN_A_MESSAGE = 10_000
 OVERDUE_LIMIT_S = 1.0  # Market work later than this holds back new work.
@@ -60,6 +61,11 @@ class WindowPlan:
     origin_ms: int
     observe: bool = False  # Whether statements are timed.
     think_time_s: float = 0.0  # The mean pause between a customer's transactions.
+    trade_id_stripes: int = 1
+
+    @property
+    def stripes(self) -> TradeStripes:
+        return TradeStripes(self.first_trade_id, self.trade_id_stripes)
 
     @property
     def end_s(self) -> float:

@@ -4,10 +4,12 @@ It plays TiDB's statements and refusals as documented. Its locks, plans and spee
 """
 
 import itertools
+import math
 import os
 import re
 import threading
 import uuid
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -17,12 +19,15 @@ from shared.base.dialect import quote_name
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.standins import tidb_dialect, tiup
+from tests.standins.cluster_tables import NEED_A_PRIVILEGE, cluster_table
 from tests.standins.import_grammar import parse_import
 from tests.standins.import_jobs import ImportJobs
 from tests.standins.mysql_proxy import MysqlProxy
 from tests.standins.pd import Pd
+from tests.standins.regions import split_regions
 from tests.standins.sql_text import (
     FLAGS,
+    NAME,
     STRING,
     TABLE,
     SqlError,
@@ -38,6 +43,8 @@ from tests.standins.tidb_statistics import Statistics
 
 _CLUSTERS = itertools.count()
 _INSTANCE = "127.0.0.1:10080"
+_ON_A_TABLE = r"(?:SELECT \w+ FROM|INSERT INTO|UPDATE|DELETE FROM|ALTER TABLE)"
+_CLOSED_TO = r"(?:(?:DROP|TRUNCATE|ALTER|ANALYZE) TABLE|IMPORT INTO|SELECT .+? FROM)"
 _PRIVILEGES = """
     SELECT PRIVILEGE_TYPE FROM information_schema.USER_PRIVILEGES WHERE GRANTEE LIKE %s
     UNION SELECT PRIVILEGE_TYPE FROM information_schema.SCHEMA_PRIVILEGES
@@ -45,24 +52,46 @@ _PRIVILEGES = """
 
 
 @define
+class Fault:
+    """An error for the next statement in which the pattern is found."""
+
+    pattern: str
+    number: int
+    message: str
+    after_the_work: bool = False
+
+
+@define
 class Play:
     """What the cluster is like, and the faults that it acts out."""
 
-    release: str = "v8.5.1"
+    release: str = "v8.5.6"
     cores: int = 16
+    disks: dict = Factory(lambda: {"/": (2**40, 2**39)})  # All and free bytes; temp-dir's is last.
+    dashboard: str = "http://127.0.0.1:2379"
     variables: dict = Factory(lambda: dict(tidb_dialect.TIDB_VARIABLES))
     new_collations: str = "True"
     newer_job_columns: bool = False
     own_keys: tuple = (None, None, None)
+    roles: dict = Factory(dict)  # The keys that the nodes get for each (ARN, external id).
     log_backup: bool = False
     no_histograms: bool = False
-    looks_before_counts_arrive: int = 0
+    modified_rows: int = 0  # In each table, since its ANALYZE.
+    counts_are_late: Callable = lambda: False  # A node has yet to store what was loaded.
+    faults: list = Factory(list)  # Each Fault strikes once.
     failing_tables: set = Factory(set)
     lost_rows: set = Factory(set)  # These tables' jobs finish one row short.
     lost_replies: set = Factory(set)  # The job is made, then the connection breaks.
     held_tables: set = Factory(set)  # These jobs keep running until `released` is set.
     released: threading.Event = Factory(threading.Event)
-    br_fault: str | None = None  # "fail", "hang", or "silent": exit 0 with nothing done.
+    building_indexes: dict = Factory(dict)  # By name: how many more ALTERs its job will outlast.
+    metadata_lock_holders: list = Factory(list)  # Their connection ids.
+    scatter_ratio: float = 1.0
+    stores: int = 1
+    operators: Callable = list  # Gives the name of each that PD is running.
+    br_fault: str | None = None  # "fail", "hang", "killed", or "silent": exit 0 with nothing done.
+    table_modes: dict = Factory(dict)  # By table: "Import" or "Restore", in which it is closed.
+    statements_until_normal: float = math.inf  # Of those that such a table refuses.
 
 
 class Cluster:
@@ -83,7 +112,11 @@ class Tidb(Cluster):
         self.backend, self.folder, self.play = mariadb.endpoint, Path(folder), Play()
         self.started = datetime(2025, 1, 1) + timedelta(seconds=next(_CLUSTERS))
         self.jobs, self.statistics = ImportJobs(self), Statistics(self)
-        self.refused = []  # Each statement turned down, with its error number.
+        self.refused = []  # Each statement turned down, with its error number, as TiDB logs it.
+        self.restore_registry = set()  # The databases whose restore is on record as running.
+        self.killed = []  # The id in each KILL.
+        self.splits = {}  # By (table, index): the leading value at which each Region starts.
+        self._system_grants = set()  # (user, table of `mysql`), which MariaDB does not have.
         backend = (self.backend.host, self.backend.port)
         self._proxy, self._pd = MysqlProxy(backend, self.version, self._rewrite), Pd(self)
         self.endpoint = evolve(self.backend, port=self._proxy.server_address[1])
@@ -105,6 +138,14 @@ class Tidb(Cluster):
 
     def version(self):
         return f"8.0.11-TiDB-{self.play.release}"
+
+    def put_behind_tiproxy(self):
+        """It greets with ids of its own, sends each session to another node, and has TLS there."""
+        self._proxy.id_offset = 10**9
+
+    @property
+    def _is_proxied(self):
+        return bool(self._proxy.id_offset)
 
     def environment(self):
         return {"PATH": f"{self.folder}{os.pathsep}{os.environ['PATH']}"}
@@ -156,6 +197,14 @@ class Tidb(Cluster):
             return re.fullmatch(pattern.replace(" ", r"\s+"), sql, FLAGS)
 
         variables = self.play.variables
+        if fault := next((x for x in self.play.faults if re.search(x.pattern, sql)), None):
+            self.play.faults.remove(fault)
+            error = SqlError(fault.number, fault.message)
+            if not fault.after_the_work:
+                raise error
+            return f"BEGIN NOT ATOMIC {sql}; {error.signal()}; END"
+        if self.play.table_modes and (match := matches(rf"{_CLOSED_TO} {TABLE}.*")):
+            self._refuse_by_mode(table_of(match, session)[1])
         if matches(r"BEGIN( PESSIMISTIC)?|START TRANSACTION"):
             session.begun = True
             return "START TRANSACTION WITH CONSISTENT SNAPSHOT"  # TiDB's snapshot is at BEGIN.
@@ -166,9 +215,23 @@ class Tidb(Cluster):
         elif match := matches(r"SET (.+)"):
             return tidb_dialect.set_variables(match[1], session, variables)
         elif match := matches(r"KILL(?: TIDB)? (.+)"):
+            self.killed.append(int(match[1].split()[-1]))
             return f"KILL {match[1]}"
         elif match := matches(rf"PREPARE \S+ FROM ({STRING})"):
             tidb_dialect.refuse_what_tidb_refuses(string_of(match[1]))
+        elif match := matches(rf"GRANT SELECT ON mysql\.(\w+) TO ({NAME})@.+"):
+            self._system_grants.add((name_of(match[2]), match[1]))
+            return "DO 0"
+        elif match := matches(rf"{_ON_A_TABLE} (?=`[^`]+`\.){TABLE}.*"):
+            self.table_id(*table_of(match, session))  # TiDB finds it missing before all else.
+            granted = self.privileges(session.user, table_of(match, session)[0])
+            if matches("UPDATE .*") and "UPDATE" not in granted:
+                raise SqlError(8121, "privilege check for 'Update' fail")
+        elif match := matches(rf"ALTER TABLE {TABLE} ADD INDEX (?P<index>{NAME}).*"):
+            self._add_index(session, sql, name_of(match["index"]))
+        elif match := matches(rf"SPLIT TABLE {TABLE}(?: INDEX (?P<index>{NAME}))? BY (?P<at>.+)"):
+            index = name_of(match["index"] or "")
+            return split_regions(self, *table_of(match, session), index, match["at"])
         elif matches(r"IMPORT .*"):
             return self.jobs.submit(parse_import(sql, session), session)
         elif match := matches(r"CANCEL IMPORT JOB (\d+)"):
@@ -187,6 +250,24 @@ class Tidb(Cluster):
             return re.sub(r"\)\s+(NON)?CLUSTERED\b", ")", sql, flags=FLAGS)
         return self._with_system_tables(session, sql)
 
+    def _refuse_by_mode(self, table):
+        play = self.play
+        if table in play.table_modes and play.statements_until_normal:
+            play.statements_until_normal -= 1
+            raise SqlError(8258, f"Table {table} is in mode {play.table_modes[table]}")
+
+    def _add_index(self, session, sql, name):
+        building, (total, free) = self.play.building_indexes, [*self.play.disks.values()][-1]
+        if free < total / 10 and not self.play.variables["tidb_cloud_storage_uri"]:
+            raise SqlError(8256, "Check ingest environment failed: no enough space in /tmp/tidb")
+        if building.get(name):
+            building[name] -= 1
+            message = "a background job is trying to add the same index"
+            raise SqlError(1061, f"index already exist {name}; {message}")
+        if building.pop(name, None) is not None:  # The earlier job has finished.
+            with self.connect(session.database) as connection:
+                query(connection, sql)
+
     def _show(self, session, sql, matches):
         if matches(r"SHOW IMPORT JOBS"):
             everyone = "SUPER" in self.privileges(session.user)
@@ -194,13 +275,23 @@ class Tidb(Cluster):
         if match := matches(r"SHOW IMPORT JOB (\d+)"):
             return self.jobs.show([self.jobs.find(int(match[1]))])
         if match := matches(r"SHOW STATS_(META|HEALTHY|HISTOGRAMS)( WHERE .+)?"):
-            return getattr(self.statistics, f"show_{match[1].lower()}")(match[2])
+            what = match[1].lower()
+            if what == "healthy" and "SELECT" not in self.privileges(session.user, "mysql"):
+                raise SqlError(1044, f"Access denied for user '{session.user}' to database 'mysql'")
+            self._require_select(session, f"stats_{what}")
+            return getattr(self.statistics, f"show_{what}")(session.database, match[2])
         if match := matches(r"SHOW(?: (GLOBAL|SESSION))? VARIABLES(?: (.+))?"):
             variables = self.play.variables | {"version": self.version()}
             return tidb_dialect.show_variables(match[1], match[2], variables)
         if matches(r"SHOW( GLOBAL| SESSION)? STATUS.*"):  # No Questions, and no Com_ counters.
-            return select(("Variable_name", "Value"), [])
+            has_cipher = self._is_proxied and "Ssl_cipher" in sql
+            return select(("Variable_name", "Value"), [("Ssl_cipher", "AES128")] * has_cipher)
         return sql
+
+    def _require_select(self, session, table):
+        granted = (session.user, table) in self._system_grants
+        if not granted and "SELECT" not in self.privileges(session.user, "mysql"):
+            raise SqlError(1142, f"SHOW command denied to user '{session.user}' for '{table}'")
 
     def _with_system_tables(self, session, sql):
         def derived(match):
@@ -214,20 +305,18 @@ class Tidb(Cluster):
         return re.sub(r"\b(information_schema|mysql)\.(\w+)", derived, sql, flags=FLAGS)
 
     def _system_table(self, session, schema, table, sql):
-        restricted = schema == "mysql" or table == "cluster_hardware"
+        restricted = schema == "mysql" or table in NEED_A_PRIVILEGE
         if restricted and "SUPER" not in self.privileges(session.user):
             raise SqlError(1142 if schema == "mysql" else 1227, f"Access denied to {table}")
         match table:
             case "tables" if "tidb_table_id" in sql.lower():
                 rows = [(*name, number) for name, number in self.table_ids().items()]
                 return select(("TABLE_SCHEMA", "TABLE_NAME", "TIDB_TABLE_ID"), rows)
-            case "cluster_hardware":
-                columns = ("TYPE", "INSTANCE", "DEVICE_TYPE", "DEVICE_NAME", "NAME", "VALUE")
-                cores = ("cpu", "cpu", "cpu-logical-cores", str(self.play.cores))
-                return select(columns, [("tidb", _INSTANCE, *cores)])
             case "tikv_store_status":
                 store = (1, "127.0.0.1:20160", self.started)
                 return select(("STORE_ID", "ADDRESS", "START_TS"), [store])
+            case "processlist" if self._is_proxied:
+                return f"SELECT * FROM information_schema.PROCESSLIST WHERE ID = {session.id}"
             case "cluster_processlist":
                 sessions = list(self._proxy.sessions.values())
                 aliases = "".join(f" WHEN {x.id} THEN {literal(x.alias)}" for x in sessions)
@@ -237,12 +326,15 @@ class Tidb(Cluster):
             case "cluster_statements_summary" | "cluster_statements_summary_history":
                 # MariaDB counts for the whole server, so each database is shown the whole count.
                 return """SELECT SCHEMA_NAME, SUBSTRING(VARIABLE_NAME, 5, 6) AS STMT_TYPE,
-                    CAST(VARIABLE_VALUE AS UNSIGNED) AS EXEC_COUNT
+                    CAST(VARIABLE_VALUE AS UNSIGNED) AS EXEC_COUNT, 1 AS AVG_PROCESSED_KEYS
                     FROM information_schema.SCHEMATA, information_schema.GLOBAL_STATUS
                     WHERE VARIABLE_NAME RLIKE '^COM_(SELECT|INSERT|UPDATE|DELETE|BEGIN|COMMIT)'"""
+            case "tidb_mdl_view":
+                rows = [(each, session.database) for each in self.play.metadata_lock_holders]
+                return select(("session_id", "db_name"), rows)
             case "tidb_import_jobs":
                 return select(("id", "parameters"), [(x.id, x.parameters()) for x in self.jobs.all])
             case "tidb":
                 collations = ("new_collation_enabled", self.play.new_collations)
                 return select(("VARIABLE_NAME", "VARIABLE_VALUE"), [collations])
-        return None
+        return cluster_table(table, self.play)

@@ -2,9 +2,9 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import Literal
 
 from attrs import frozen
@@ -13,7 +13,7 @@ from coordinator.attempt.console import Console
 from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.key_transit import br_key_problems
-from coordinator.targets.tidb.pd import pd_problems
+from coordinator.targets.tidb.pd import flags_in, pd_problems
 from coordinator.targets.tidb.release import release_in
 from coordinator.targets.tidb.store_uri import keyless_uri
 from coordinator.targets.tidb.tiup import run_tiup
@@ -31,6 +31,7 @@ _OURS = (
     "--load-stats",
     "--use-checkpoint",
 )
+_STILL_REGISTERED = re.compile("already exists and is running|already being restored by task")
 _SECRET_FLAG = re.compile(r"(access|account)[-_]key|crypter\.key(=|$)|session[-_]token")
 
 
@@ -50,15 +51,28 @@ class Br:
         return [
             self.component,
             action,
-            "db",
-            f"--db={database}",
-            f"--pd={self.pd}",
-            f"--storage={keyless_uri(self.storage, store)}",
+            *self._scope(database),
             # We start afresh after a break. Resuming onto dropped tables can lose rows.
             "--use-checkpoint=false",
             *(["--ignore-stats=false"] if action == "backup" else []),
             *(["--send-credentials-to-tikv=false"] if store.server_credentials == "own" else []),
         ]
+
+    def _scope(self, database: str) -> list[str]:
+        uri = keyless_uri(self.storage, self.scenario.object_store)
+        return ["db", f"--db={database}", f"--pd={self.pd}", f"--storage={uri}"]
+
+    def cure_for(self, reason: str, database: str) -> str:
+        """For a backup or a restore that failed with these words."""
+        if not _STILL_REGISTERED.search(reason):
+            return "BR and the TiKV nodes must all reach the store."
+        command = shlex.join(["tiup", self.component, "abort", "restore", *self._scope(database)])
+        flags = " and baseline.extra_args" if self.scenario.baseline.extra_args else ""
+        return (
+            "An earlier restore still has its row in mysql.tidb_restore_registry. If no BR is "
+            f"running, remove it with `{command}`, given the store's keys{flags}. If that finds "
+            "no such task, delete the row."
+        )
 
     def environment(self) -> dict[str, str]:
         keys = with_keys(self.storage)
@@ -74,8 +88,8 @@ class Br:
         extra_args = self.scenario.baseline.extra_args
         return [
             *(_argument_problems(extra_args) or self._program_problems(target, console)),
-            *br_key_problems(self.scenario, self.pd, _flags(extra_args)),
-            *pd_problems(target, self.pd, _flags(extra_args)),
+            *br_key_problems(self.scenario, self.pd, flags_in(extra_args)),
+            *pd_problems(target, self.pd, flags_in(extra_args)),
         ]
 
     def _program_problems(self, target: Target, console: Console) -> list[str]:
@@ -106,20 +120,10 @@ class Br:
         return []
 
 
-def _flags(arguments: Sequence[str]) -> dict[str, str]:
-    """From both spellings: --ca=FILE and --ca FILE."""
-    flags = {}
-    for argument, following in zip_longest(arguments, arguments[1:], fillvalue=""):
-        if argument.startswith("-"):
-            name, joined, value = argument.partition("=")
-            flags[name] = value if joined else following
-    return flags
-
-
 def _argument_problems(arguments: Sequence[str]) -> list[str]:
     problems = [
         f"baseline.extra_args holds {flag}, which tipoc must decide itself. Remove it."
-        for flag in _flags(arguments)
+        for flag in flags_in(arguments)
         if flag in _OURS
     ]
     if any(map(_SECRET_FLAG.search, arguments)):

@@ -15,6 +15,7 @@ from coordinator.attempt.environment import Environment
 from coordinator.evidence.load import ImportDetail, ImportReceipt
 from coordinator.scenario.model import IMPORT_INTO
 from coordinator.targets.importer import Imported, TableSource
+from coordinator.targets.table_modes import send_once_open
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import jobs
 from coordinator.targets.tidb.jobs import Job, Precheck
@@ -22,14 +23,13 @@ from coordinator.targets.tidb.store_uri import safe_to_show
 from shared.base.dialect import quote_name
 from shared.base.errors import Failure
 from shared.db.connections import error_number
-from shared.db.queries import query
 from shared.protocol.tasks import Advance
 from shared.world.catalog import TABLES, csv_columns_sql
 
 OUTAGE_PATIENCE_S = 120.0
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 5.0
 _READ_TIMEOUT_S = 600  # A submission lists every object of its table.
-_OUTAGE_ERRORS = {1053, 2002, 2003, 2006, 2013, 9001, 9002, 9003, 9005}
+_OUTAGE_ERRORS = {1053, 2002, 2003, 2006, 2013, 8252, 9001, 9002, 9003, 9005, 9008}
 _LONG_JOB_BYTES = 2**30
 _MOST_SUBMISSIONS = 5  # All but one were turned down or never arrived.
 
@@ -198,5 +198,5 @@ def _as_planned(table: _Table, job: Job, recorded_sort_uri: str | None) -> bool:
 
 def _empty(connection: Connection, table: _Table) -> None:
     """TiDB rolls no import back, and may leave index entries where there are no rows."""
-    query(connection, f"TRUNCATE TABLE {quote_name(table.name)}")
+    send_once_open(connection, f"TRUNCATE TABLE {quote_name(table.name)}")
     table.holds_stray_rows = False

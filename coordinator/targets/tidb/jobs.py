@@ -9,6 +9,7 @@ from attrs import frozen
 from MySQLdb.connections import Connection
 
 from coordinator.scenario.model import Scenario
+from coordinator.targets.table_modes import TABLE_IS_CLOSED, closed_table_problem
 from coordinator.targets.tidb.store_uri import (
     endpoint_for_server,
     place_in,
@@ -24,6 +25,7 @@ FILES = "*.csv"
 GLOBAL_SORT_THREADS = 8
 _STORE_ERRORS = (8158, 8159, 8160)
 _JOB_HAS_ENDED = 8171
+_CLIENT_ERRORS = range(2000, 3000)
 _PRIVILEGE_ERRORS = (1044, 1142, 1227, 8121)
 
 
@@ -90,6 +92,11 @@ def submit(
     return Job.of(row)
 
 
+def refreshed(connection: Connection, job: Job) -> Job:
+    [row] = query_named(connection, f"SHOW IMPORT JOB {job.id:d}")
+    return Job.of(row)
+
+
 def latest_jobs(connection: Connection, database: str) -> dict[str, Job]:
     """For each table, the last job that wrote to it since it was created or emptied."""
     sql = "SELECT TIDB_TABLE_ID, TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s"
@@ -129,15 +136,28 @@ def precheck_of(error: MySQLdb.Error) -> Precheck | None:
 
 def explain(error: MySQLdb.Error, scenario: Scenario, what: str) -> str:
     """Why TiDB would not import `what`, and the cure."""
+    text = _cause_and_cure(error, scenario, what)
+    if scenario.object_store.server_credentials == "own" or error_number(error) in _CLIENT_ERRORS:
+        return text
+    return (
+        f"{text} TiDB logs a statement that it refuses, so its log may now hold the store's keys."
+    )
+
+
+def _cause_and_cure(error: MySQLdb.Error, scenario: Scenario, what: str) -> str:
+    if error_number(error) == TABLE_IS_CLOSED:
+        return closed_table_problem(error)
     precheck, reason = precheck_of(error), safe_to_show(error.args[-1])
     if error_number(error) in _STORE_ERRORS or precheck in (Precheck.NO_FILE, Precheck.SORT_ACCESS):
         endpoint = endpoint_for_server(scenario.object_store) or "AWS"
         own = scenario.object_store.server_credentials == "own"
         keys = "TiDB's own keys" if own else "the keys that tipoc sends"
+        if scenario.object_store.role_arn:
+            keys = "the role in object_store.role_arn"
         return (
             f"TiDB, not tipoc, could not use the store at {endpoint} for {what}: {reason}. Set "
             "object_store.server_endpoint to the store's address as the TiDB and TiKV nodes see "
-            f"it, and check what {keys} may do."
+            f"it, and check object_store.addressing, and what {keys} may do."
         )
     cure = "See TiDB's log, put that right, and run the stage again."
     if error_number(error) in _PRIVILEGE_ERRORS:
