@@ -25,11 +25,12 @@ from shared.base.errors import Refusal
 from shared.world.planning import plan_world
 from shared.world.scale import World
 
+LAST_SEEN = "last-seen.json"
 _RUNTIME_POINTER = "data/runtime"
 _LONGEST_POINTER = 255
 _RESERVES = {"cleanup-reserve": 2**18, "reserve": 4 * 2**20}  # A failed stage frees only the last.
 _LEFT_BY_INIT = {
-    *(MANIFEST, CLEANUP, f".{MANIFEST}.draft", "last-seen.json", "logs", "data"),
+    *(MANIFEST, CLEANUP, f".{MANIFEST}.draft", LAST_SEEN, "logs", "data"),
     *(f"logs/{name}.log" for name in ("init", "mariadb", "cleanup")),
     *(f"data/{name}" for name in ("mariadb", "private-overrides.json", "runtime", *_RESERVES)),
 }

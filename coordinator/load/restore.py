@@ -62,11 +62,14 @@ def restore_baseline(env: Environment, target: Target, further: Sequence[str] = 
     with step("restore"):
         end_leftover_sessions(target, env.console)
         restored = baseline.restore(taken)
-        _finish_tables(env, target, source, further)
+        stale = _finish_tables(env, target, source, further)
     with step("verify_tables"):
         boundary = Boundary.RELOAD if kind == "reload" else Boundary.RESTORE
         boundary = Boundary.AFTER_LOAD if further else boundary
         tables = check_tables(env, target, source, dict.fromkeys(source, boundary))
+    if stale:
+        with step("analyze"):
+            gather_statistics(env, target, {table: source[table] for table in sorted(stale)})
     statistics = validate_statistics(env, target, source)
     _mark(env.attempt).unlink()
     seconds = round(monotonic() - started_s, 3)
@@ -83,18 +86,17 @@ def restore_baseline(env: Environment, target: Target, further: Sequence[str] = 
 
 def _finish_tables(
     env: Environment, target: Target, source: Source, further: Sequence[str]
-) -> None:
-    """A backup holds the work of prepare's own statements, and the statistics."""
+) -> set[str]:
+    """Returns the tables that need statistics. A backup holds prepare's statements' work."""
     if baseline_kind(env.scenario) == "reload":
         if statements := [*prepared_schema(env).after_load, *further]:
             run_statements(env, target, statements)
-        gather_statistics(env, target, source)
-    elif further:
-        before = read_schema(target)
-        run_statements(env, target, further)
-        changed = {each.table for each in changes_between(before, read_schema(target))}
-        if changed:
-            gather_statistics(env, target, {table: source[table] for table in sorted(changed)})
+        return set(source)
+    if not further:
+        return set()
+    before = read_schema(target)
+    run_statements(env, target, further)
+    return {each.table for each in changes_between(before, read_schema(target))}
 
 
 def _prepared(env: Environment) -> tuple[Source, TakenBaseline]:

@@ -92,7 +92,8 @@ class Sheet(ScrollView, can_focus=True):
             max(column.width, len(column.title), *(cell_len(row.cells[n]) for row in self.rows))
             for n, column in enumerate(self._columns)
         ]
-        while self._columns[len(widths) - 1].is_extra and self._span(widths) >= self.size.width:
+        room = self.size.width - cell_len(self._note) - len(GAP)
+        while self._columns[len(widths) - 1].is_extra and self._span(widths) >= room:
             widths.pop()
         excess = self._span(widths) + 1 - self.size.width
         for n, column in enumerate(self._columns):

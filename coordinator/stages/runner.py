@@ -17,7 +17,13 @@ from MySQLdb.constants import ER
 from coordinator.analysis.stalls import stall_phrase
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.environment import Environment
-from coordinator.attempt.folder import locked, next_folder, remove_stale_runtime, runtime_for
+from coordinator.attempt.folder import (
+    LAST_SEEN,
+    locked,
+    next_folder,
+    remove_stale_runtime,
+    runtime_for,
+)
 from coordinator.attempt.interrupts import Interrupts
 from coordinator.evidence.files import read_json, to_json
 from coordinator.evidence.receipt import CLEANUP, MANIFEST, DryRun, Status
@@ -121,6 +127,7 @@ def _claimed(root: Path, is_new: bool) -> Iterator[None]:
             if is_new and not (root / MANIFEST).exists():
                 shutil.rmtree(root / "logs", ignore_errors=True)
                 shutil.rmtree(root / "data", ignore_errors=True)
+                (root / LAST_SEEN).unlink(missing_ok=True)
                 for folder in made:
                     with suppress(OSError):  # Another attempt has come to share it.
                         folder.rmdir()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from coordinator.attempt.folder import Attempt
+from coordinator.attempt.folder import LAST_SEEN, Attempt
 from coordinator.evidence.codec import read_part, write_parts
 from coordinator.evidence.receipt import MANIFEST, Owner
 from coordinator.evidence.run import RunManifest
@@ -21,7 +21,7 @@ class _Seen:
 
 
 def _path(attempt: Attempt) -> Path:
-    return attempt.root / "last-seen.json"
+    return attempt.root / LAST_SEEN
 
 
 def record_seen(attempt: Attempt, target: Target) -> None:

@@ -96,6 +96,8 @@ def window(**fields):
         "mee": {"backlog": 7, "overdue_s": 0, "holding_back": False, "orders_routed": 4321},
         "dm": {"next_step": 3, "acknowledged": 3},
         "down": [],
+        "paused": False,
+        "workers": {},
         "stalls": [],
         "lost_workers": [],
         "measured": {kind.value: tally for kind in TransactionType},

@@ -67,7 +67,7 @@ def test_prepare_is_watched_over_both_sockets(watched):
         assert snapshot["progress"][0]["total"] == watched.receipt["source"]["bytes"]
         workers = [{key: w[key] for key in ("id", "host", "pid")} for w in snapshot["workers"]]
         assert workers == watched.receipt["workers"]
-    assert tuple(watched.receipt["step_seconds"]) == PREPARE_STEPS
+    assert list(watched.receipt["step_seconds"]) == [x for x in PREPARE_STEPS if x != "after_load"]
 
 
 @pytest.mark.full

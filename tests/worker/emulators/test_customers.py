@@ -17,7 +17,9 @@ class Paced:
         self.now_s, self.counters = 0.0, Counter()
         plenty = SimpleNamespace(left=1, take=lambda: 0)
         self.customers = Customers(
-            plan=SimpleNamespace(warmup_s=warmup_s, end_s=end_s, mix=STANDARD_MIX),
+            plan=SimpleNamespace(
+                warmup_s=warmup_s, end_s=end_s, mix=STANDARD_MIX, trade_id_stripes=1
+            ),
             lineage=SimpleNamespace(
                 request=lambda token, now_s: (TransactionType.TRADE_STATUS, None)
             ),
