@@ -13,6 +13,7 @@ coordinator included. Both drivers count all completed transactions, the MEE's a
 Like the peers, tipoc has one process for them. Its default, a worker for each core, is shown too.
 tpce-mysql has 30 to 120 MEE sessions; tipoc has about half as many as customer sessions.
 The peer's tables are analyzed and its foreign keys dropped, since tipoc has none; its indexes stay.
+Its Trade-Status has one more index hint, without which MariaDB sorts all of an account's trades.
 Each side keeps trading in its own world. tpce-mysql rounds its times up to 10 s.
 sysbench is another workload. Its BEGIN and COMMIT count as statements, and tipoc's do not."""
 
@@ -42,11 +43,11 @@ def measure(lab):
         return Row(measure, column(results[side], key), peer, theirs, **mark)
 
     return [
-        row("driver CPU a transaction, µs", "µs/transaction", "tpce-mysql", at_most=0.5),
+        row("driver CPU a transaction, µs", "µs/transaction", "tpce-mysql", at_most=0.6),
         row("the same, a worker a core", "µs/transaction", "tpce-mysql", side=EVERY_CORE),
         row("driver CPU a statement, µs", "µs/statement", "sysbench", at_most=0.6),
         row("the same, neither's BEGIN or COMMIT", "µs/statement", "sysbench", "µs/read or write"),
-        row("transactions a second", "transactions/s", "tpce-mysql", at_least=1.2),
+        row("transactions a second", "transactions/s", "tpce-mysql", at_least=1.45),
         row("the same, a worker a core", "transactions/s", "tpce-mysql", side=EVERY_CORE),
         row("server CPU a transaction, µs", "server µs/transaction", "tpce-mysql"),
     ]

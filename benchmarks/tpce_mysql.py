@@ -17,6 +17,7 @@ from shared.db.queries import query
 SCRIPTS = ("1_create_table", "2_load_data", "3_create_index", "4_create_fk", "5_create_sequence")
 FOREIGN_KEYS = SCRIPTS[3]
 REPORTS_EVERY_S = 10
+TRADE_STATUS_HINT = "security, exchange FORCE INDEX(PRIMARY) WHERE t_ca_id"
 # The second, then completed transactions: the MEE's two kinds, DM, and the customers' eight.
 _COUNTS = re.compile(r"\s*(\d+) \|((?:\s*\d+,){10}\s*\d+) \|")
 
@@ -26,6 +27,11 @@ def check_build(build):
     needed += [f"scripts/mysql/{script}.sql" for script in SCRIPTS]
     if missing := [name for name in needed if not (build / name).exists()]:
         raise Refusal(f"{build} lacks {', '.join(missing)}. Name a built checkout of tpce-mysql.")
+    if TRADE_STATUS_HINT.encode() not in (build / "bin/EGenSimpleTest").read_bytes():
+        raise Refusal(
+            "This tpce-mysql is handicapped by a bad plan for Trade-Status. In that statement "
+            f'in src/DBConnection.cpp, write "{TRADE_STATUS_HINT}", and build it again.'
+        )
 
 
 def counts_in(line):
