@@ -15,6 +15,8 @@ from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.pd import pd_urls
 from shared.base.dialect import ServerKind
+from shared.base.phrases import some
+from shared.base.redaction import redact
 from shared.db.connections import error_number, error_text
 from shared.db.queries import query
 
@@ -51,7 +53,11 @@ def describe_cluster(target: Target, scenario: Scenario) -> Cluster | None:
     def ask(what: str, sql: str, grant: str, args: Sequence[Any] | None = None) -> list[Any]:
         try:
             with target.connect(select_database=False, read_timeout=_PATIENCE_S) as connection:
-                return query(connection, sql, args)
+                rows = query(connection, sql, args)
+                # A node that does not answer is left out, with only a warning.
+                if warnings := [text for *_, text in query(connection, "SHOW WARNINGS")]:
+                    unreadable.append(Unreadable(what, redact(some(warnings)), None))
+                return rows
         except MySQLdb.Error as error:
             cure = grant if error_number(error) in DENIED else None
             unreadable.append(Unreadable(what, error_text(error), cure))

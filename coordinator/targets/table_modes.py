@@ -43,7 +43,8 @@ def closed_table_problem(error: MySQLdb.Error) -> str:
         )
     return (
         f"TiDB keeps a table closed: {error_text(error)}. {cure}. Then run the stage again. "
-        "If the mode stays, ADMIN REPAIR TABLE resets it."
+        "If the mode stays, start TiDB with repair-mode on and the table in repair-table-list, "
+        "and run ADMIN REPAIR TABLE."
     )
 
 

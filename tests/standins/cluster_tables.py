@@ -6,16 +6,23 @@ NEED_A_PRIVILEGE = ("cluster_info", "cluster_hardware", "cluster_config")
 NODES = {"tidb": "127.0.0.1:4000", "tikv": "127.0.0.1:20160", "pd": "127.0.0.1:2379"}
 
 
+def warnings_of(name, play):
+    silent = sorted(play.silent_nodes) if name in ("cluster_hardware", "cluster_config") else ()
+    return [f"dial tcp {NODES[role]}: connect: connection refused" for role in silent]
+
+
 def cluster_table(name, play):
+    answering = {role: at for role, at in NODES.items() if role not in play.silent_nodes}
     match name:
         case "cluster_info":
             rows = [(*node, play.release.removeprefix("v")) for node in NODES.items()]
             return select(("TYPE", "INSTANCE", "VERSION"), rows)
         case "cluster_hardware":
             columns = ("TYPE", "INSTANCE", "DEVICE_TYPE", "DEVICE_NAME", "NAME", "VALUE")
-            return select(columns, [(*node, *x) for node in NODES.items() for x in _hardware(play)])
+            rows = [(*node, *x) for node in answering.items() for x in _hardware(play)]
+            return select(columns, rows)
         case "cluster_config":
-            rows = [(role, NODES[role], *setting) for role, *setting in _config(play)]
+            rows = [(role, NODES[role], *x) for role, *x in _config(play) if role in answering]
             return select(("TYPE", "INSTANCE", "KEY", "VALUE"), rows)
         case "data_lock_waits":
             return select(("TRX_ID", "CURRENT_HOLDING_TRX_ID"), [])
@@ -28,8 +35,9 @@ def _hardware(play):
     yield "cpu", "cpu", "cpu-logical-cores", str(play.cores)
     yield "memory", "memory", "capacity", str(32 * 2**30)
     for number, (path, (total, free)) in enumerate(play.disks.items()):
-        for name, value in {"path": path, "total": total, "free": free}.items():
-            yield "disk", f"sda{number}", name, str(value)
+        for mount in (path, *(() if number else play.bind_mounts)):
+            for name, value in {"path": mount, "total": total, "free": free}.items():
+                yield "disk", f"sda{number}", name, str(value)
 
 
 def _config(play):

@@ -16,6 +16,8 @@ def split_regions(cluster, database, table, index, points):
     rows = [split(re.fullmatch(r"\((.*)\)", point)[1], ",") for point in split(points, ",")]
     if any(len(row) > columns or (len(row) < columns and not index) for row in rows):
         raise SqlError(1105, f"Split table region value count should be {columns}")
+    if table in cluster.play.unsplit_tables:
+        rows = []
     cluster.splits.setdefault((table, index), []).extend(int(row[0]) for row in rows)
-    ratio = cluster.play.scatter_ratio
+    ratio = cluster.play.scatter_ratio if rows else 0
     return select(("TOTAL_SPLIT_REGION",), [(len(rows),)]) + f", {ratio}e0 AS SCATTER_FINISH_RATIO"

@@ -19,7 +19,7 @@ from shared.base.dialect import quote_name
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.standins import tidb_dialect, tiup
-from tests.standins.cluster_tables import NEED_A_PRIVILEGE, cluster_table
+from tests.standins.cluster_tables import NEED_A_PRIVILEGE, cluster_table, warnings_of
 from tests.standins.import_grammar import parse_import
 from tests.standins.import_jobs import ImportJobs
 from tests.standins.mysql_proxy import MysqlProxy
@@ -68,6 +68,7 @@ class Play:
     release: str = "v8.5.6"
     cores: int = 16
     disks: dict = Factory(lambda: {"/": (2**40, 2**39)})  # All and free bytes; temp-dir's is last.
+    bind_mounts: tuple = ()  # More paths of the first disk, each listed under its device's name.
     dashboard: str = "http://127.0.0.1:2379"
     variables: dict = Factory(lambda: dict(tidb_dialect.TIDB_VARIABLES))
     new_collations: str = "True"
@@ -87,6 +88,8 @@ class Play:
     building_indexes: dict = Factory(dict)  # By name: how many more ALTERs its job will outlast.
     metadata_lock_holders: list = Factory(list)  # Their connection ids.
     scatter_ratio: float = 1.0
+    unsplit_tables: set = Factory(set)  # TiKV fails to split these, which TiDB only logs.
+    silent_nodes: set = Factory(set)  # By role. Their rows are left out, with a warning.
     stores: int = 1
     operators: Callable = list  # Gives the name of each that PD is running.
     br_fault: str | None = None  # "fail", "hang", "killed", or "silent": exit 0 with nothing done.
@@ -117,6 +120,7 @@ class Tidb(Cluster):
         self.killed = []  # The id in each KILL.
         self.splits = {}  # By (table, index): the leading value at which each Region starts.
         self._system_grants = set()  # (user, table of `mysql`), which MariaDB does not have.
+        self._warnings = {}  # By session: those of its last statement that MariaDB would not give.
         backend = (self.backend.host, self.backend.port)
         self._proxy, self._pd = MysqlProxy(backend, self.version, self._rewrite), Pd(self)
         self.endpoint = evolve(self.backend, port=self._proxy.server_address[1])
@@ -197,6 +201,8 @@ class Tidb(Cluster):
             return re.fullmatch(pattern.replace(" ", r"\s+"), sql, FLAGS)
 
         variables = self.play.variables
+        if (warnings := self._warnings.pop(session.id, None)) and matches("SHOW WARNINGS"):
+            return select(("Level", "Code", "Message"), [("Warning", 1105, x) for x in warnings])
         if fault := next((x for x in self.play.faults if re.search(x.pattern, sql)), None):
             self.play.faults.remove(fault)
             error = SqlError(fault.number, fault.message)
@@ -337,4 +343,5 @@ class Tidb(Cluster):
             case "tidb":
                 collations = ("new_collation_enabled", self.play.new_collations)
                 return select(("VARIABLE_NAME", "VARIABLE_VALUE"), [collations])
+        self._warnings[session.id] = warnings_of(table, self.play)
         return cluster_table(table, self.play)

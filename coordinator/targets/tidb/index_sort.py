@@ -55,8 +55,9 @@ def index_sort_warnings(target: Target, rows: Mapping[str, int]) -> list[str]:
     start = f"TiDB will sort the late indexes on its own disk, in about {format_size(needed)}"
     if not rooms and needed >= _WORTH_A_GUESS_BYTES:
         return [
-            f"{start}. tipoc could not see how much is free in temp-dir, which takes the CONFIG "
-            f"privilege. Check it yourself. If it is short: {CURE}"
+            f"{start}. tipoc could not see how much is free in temp-dir: that takes the CONFIG "
+            "privilege, and TiDB lists no disk for a container's own files. "
+            f"Check it yourself. If it is short: {CURE}"
         ]
     return [
         f"{start}, and wants a tenth of that disk left free. {room.where} has "
@@ -71,11 +72,16 @@ def _is_on(value: object) -> bool:
 
 
 def _rooms(connection: Connection) -> Iterator[_Room]:
-    disks: dict[str, dict[str, dict[str, str]]] = {}
+    """A device is listed again, under the same name, for each place where it is mounted."""
+    mounts: dict[str, dict[str, str]] = {}
+    sizes: dict[tuple[str, str, str], int] = {}
     for node, device, name, value in query(connection, _DISKS):
-        disks.setdefault(node, {}).setdefault(device, {})[name] = value
+        if name == "path":
+            mounts.setdefault(node, {})[value] = device
+        else:
+            sizes[node, device, name] = int(value)
     for node, folder in query(connection, _FOLDERS):
-        whole = (x for x in disks.get(node, {}).values() if len(x) == 3)
-        above = [x for x in whole if PurePosixPath(folder).is_relative_to(x["path"])]
-        if disk := max(above, key=lambda x: len(x["path"]), default=None):
-            yield _Room(f"{folder} on {node}", int(disk["total"]), int(disk["free"]))
+        if above := [x for x in mounts.get(node, {}) if PurePosixPath(folder).is_relative_to(x)]:
+            device = mounts[node][max(above, key=len)]
+            total, free = (sizes[node, device, name] for name in ("total", "free"))
+            yield _Room(f"{folder} on {node}", total, free)

@@ -12,6 +12,7 @@ from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind, quote_name
 from shared.base.errors import Failure
+from shared.base.phrases import some
 from shared.db.connections import error_text
 from shared.db.queries import query
 from shared.world.catalog import TABLES
@@ -33,6 +34,7 @@ def presplit_problems(scenario: Scenario, target: Target) -> list[str]:
 def split_regions(env: Environment, target: Target, stripes: TradeStripes) -> Presplit:
     """TiDB scatters what it has split, and answers once that is done."""
     started_s, regions, ratios = time.monotonic(), 0, []
+    short: set[str] = set()
     statements = [(x.name, sql) for x in TABLES.values() for sql in _statements(x, stripes)]
     with (
         target.connect() as connection,
@@ -47,10 +49,18 @@ def split_regions(env: Environment, target: Target, stripes: TradeStripes) -> Pr
                     "Put that right, or leave pressure.presplit out."
                 ) from error
             regions += int(count)
+            if count < stripes.count:  # TiDB only logs a split that fails or times out.
+                short.add(table)
             if count:  # With nothing to scatter, TiDB gives a ratio of 0.
                 ratios.append(float(ratio))
-    ratio = min(ratios, default=1.0)
-    if ratio < 1:
+    if short:
+        env.findings.warn(
+            "not_split",
+            f"TiDB split fewer Regions of {some(sorted(short))} than there are stripes. Unless an "
+            "earlier run had split them, new trades may crowd on one store: see TiDB's log.",
+        )
+    ratio = min(ratios, default=0.0)
+    if regions and ratio < 1:
         env.findings.warn(
             "not_scattered",
             f"TiDB scattered only {ratio:.0%} of one table's new Regions in time, so new trades "

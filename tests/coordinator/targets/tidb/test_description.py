@@ -30,6 +30,14 @@ def test_a_user_without_the_privileges_is_told_which(standin, bench_on):
     assert cluster.dashboard == f"http://{standin.pd}"
 
 
+def test_a_node_that_does_not_answer_is_named(standin, bench_on):
+    standin.play.silent_nodes = {"tikv"}
+    cluster = described(bench_on(standin))
+    assert [x.cpu_cores for x in cluster.nodes] == [16, 16, None]
+    assert [x.what for x in cluster.unreadable] == ["the nodes' hardware", "the nodes' settings"]
+    assert all("127.0.0.1:20160" in x.reason and not x.grant for x in cluster.unreadable)
+
+
 @pytest.mark.parametrize("address", ["none", "javascript:alert(1)"])
 def test_only_a_web_address_is_linked(standin, bench_on, address):
     standin.play.dashboard = address

@@ -41,6 +41,12 @@ def test_the_disk_of_the_temporary_folder_is_the_one_that_counts(standin, bench_
     assert warnings_of(bench) == []
 
 
+def test_a_disk_that_is_mounted_twice_is_still_found(standin, bench_on):
+    standin.play.disks, standin.play.bind_mounts = {"/": (100 * GIB, GIB)}, ("/var/snap",)
+    [warning] = warnings_of(bench_on(standin))
+    assert "has 1G free" in warning
+
+
 def test_space_that_the_user_may_not_see_is_mentioned_only_for_a_large_world(standin, bench_on):
     bench = bench_on(standin).as_user("ALL")
     assert "could not see" in warnings_of(bench)[0]

@@ -34,6 +34,19 @@ def test_regions_that_were_not_all_scattered_are_warned_of(standin, bench_on):
     assert [finding.code for finding in bench.env.findings.all] == ["not_scattered"]
 
 
+def test_a_split_that_failed_in_silence_is_warned_of(standin, bench_on):
+    standin.play.unsplit_tables = {"settlement"}
+    bench = bench_on(standin)
+    assert split(bench).regions == 7 * 16
+    assert [finding.code for finding in bench.env.findings.all] == ["not_split"]
+
+
+def test_with_nothing_split_nothing_is_recorded_as_scattered(standin, bench_on):
+    standin.play.unsplit_tables = {name for name, _ in BY_TRADE_ID}
+    done = split(bench_on(standin))
+    assert (done.regions, done.scatter_ratio) == (0, 0)
+
+
 def test_a_refused_split_fails_with_the_way_out(standin, bench_on):
     standin.play.faults.append(Fault("^SPLIT", 1105, "not supported"))
     with pytest.raises(Failure, match=r"not supported.*pressure\.presplit"):

@@ -46,7 +46,7 @@ def test_import_mode_that_stays_is_named_with_its_cure(standin, bench_on, monkey
     bench = bench_on(standin).publish()
     standin.play.table_modes["sector"] = "Import"
     monkeypatch.setattr("coordinator.targets.table_modes.PATIENCE_S", 0)
-    with pytest.raises(Failure, match=r"sector is in mode Import.*CANCEL IMPORT JOB"):
+    with pytest.raises(Failure, match=r"sector is in mode Import.*CANCEL IMPORT JOB.*repair-mode"):
         drop_tables(bench.target, bench.env.attempt)
 
 
