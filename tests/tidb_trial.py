@@ -16,6 +16,7 @@ from urllib.parse import quote
 import MySQLdb
 from attrs import asdict, frozen
 
+from coordinator.observe.watch import _NOT_HERE
 from coordinator.targets.tidb.release import release_in
 from shared.base.redaction import redact, remember
 from tests.standins.real import VARIABLE, RealTidb
@@ -91,6 +92,8 @@ class Trial:
     def observer(self, receipt):
         activity, cluster = receipt["server_activity"], receipt["server"]["cluster"]
         unread = [x for part in (activity, cluster) if part for x in part["unreadable"]]
+        # Any remote cluster has this entry, and it is no fault.
+        unread = [each for each in unread if each["what"] != _NOT_HERE.what]
         lines = [f"Not read: {each['what']}: {each['reason']}" for each in unread]
         lines += ["The observer recorded no TiDB cluster."] * (not (activity and activity["nodes"]))
         self.add(Step("observer", not lines, output="\n".join(lines)))
