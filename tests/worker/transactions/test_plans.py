@@ -39,7 +39,7 @@ def test_no_statement_scans_a_growing_table(loaded, waiting_orders):
     with Desk(loaded, WORLD) as desk:
 
         def explain(statement, sql):
-            found = [] if sql.startswith("INSERT") else scans_in(desk, sql)
+            found = [] if statement.sql.startswith("INSERT") else scans_in(desk, sql)
             scans.setdefault(statement.id, set()).update(found)
 
         desk.sql(
