@@ -253,11 +253,14 @@ def full_redo_log(window: WindowResult) -> Causes:
 
 def offered_rate(window: WindowResult) -> Causes:
     if window.open_loop and _is_paced(window):
-        yield Diagnosis(
-            "offered_rate",
-            f"The database kept up with the {window.open_loop.rate:,g} transactions a second that "
-            "were offered. Raise pressure.rate to find its limit.",
-        )
+        # The loop has only the rate with which the run began, and `rate=N` may have changed it.
+        rates = {each.rate for each in window.stretches} or {window.open_loop.rate}
+        if len(rates) == 1:
+            yield Diagnosis(
+                "offered_rate",
+                f"The database kept up with the {rates.pop():,g} transactions a second that "
+                "were offered. Raise pressure.rate to find its limit.",
+            )
     elif _is_thinking(window):
         yield Diagnosis(
             "offered_rate",

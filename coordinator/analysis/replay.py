@@ -15,6 +15,7 @@ from coordinator.evidence.events import (
     OutageBegan,
     PhaseBegan,
     PressureChanged,
+    SessionsAssigned,
     WindowClosed,
     WindowOpened,
     WindowShortened,
@@ -25,6 +26,8 @@ from coordinator.evidence.events import (
 from coordinator.evidence.window import RangeAccount
 from shared.protocol.leases import NEVER_REISSUED, LeaseKind
 from shared.workload.transaction_types import DM_ROTATION
+
+_STARTS_WITHIN_S = 1.0  # Of the pressure phase's beginning, the warm-up does.
 
 
 @define
@@ -45,6 +48,8 @@ class WindowRecord:
     closed: bool = False
     changes: list[PressureChanged | Marked] = Factory(list)
     shortened_to_s: float | None = None
+    # The most customer and market sessions that each worker had before measuring began.
+    early_sessions: dict[str, int] = Factory(dict)
 
     @property
     def duration_s(self) -> float:
@@ -100,6 +105,8 @@ class Replay:
             case PhaseBegan():
                 self.windows[-1].phases[event.phase] = event.elapsed_s
                 self.windows[-1].phases_at_s[event.phase] = event.at_s
+            case SessionsAssigned() if self.windows:
+                _note_early_sessions(self.windows[-1], event)
             case OutageBegan():
                 self.windows[-1].outages += 1
             case PressureChanged() | Marked():
@@ -176,6 +183,13 @@ class Replay:
             window.dm_acknowledged.append(end.start)
         elif used == size and kind is LeaseKind.TRADE_CLEANUP:
             window.cleaned.append((end.start, end.stop))
+
+
+def _note_early_sessions(window: WindowRecord, event: SessionsAssigned) -> None:
+    began_s = window.phases_at_s.get("pressure", event.at_s)
+    if event.at_s < began_s + _STARTS_WITHIN_S + window.opened.warmup_s:
+        most, sessions = window.early_sessions, event.customer_sessions + event.market_sessions
+        most[event.worker] = max(most.get(event.worker, 0), sessions)
 
 
 def _name(lease: LeaseEvent) -> str:

@@ -96,16 +96,17 @@ def in_words(changes: Iterable[SchemaChange], before: Schema) -> list[str]:
     """Tables with the same change share a sentence."""
     tables: dict[tuple[str, str], list[str]] = defaultdict(list)
     for each in changes:
-        tables[_predicate(each, (each.table, each.part) in before)].append(each.table)
+        tables[_predicate(each, before.get((each.table, each.part)))].append(each.table)
     return list(_sentences(tables))
 
 
-def _predicate(change: SchemaChange, existed: bool) -> tuple[str, str]:
+def _predicate(change: SchemaChange, before: str | None) -> tuple[str, str]:
     if change.definition is None:
-        return "lack", f"the {change.part}"
+        which = f" {shortened_sql(before)}" if before and change.part == OPTIONS else ""
+        return "lack", f"the {change.part}{which}"
     if change.part == OPTIONS:
         return "have", f"the options {shortened_sql(change.definition)}"
-    how = "a changed" if existed else "the added"
+    how = "the added" if before is None else "a changed"
     return "have", f"{how} {change.part} {shortened_sql(change.definition)}"
 
 

@@ -175,6 +175,12 @@ def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
             "Its figures are those of its first "
             f"{window.throughput.elapsed_seconds:g} s.",
         )
+    if skipped := window.skipped_events:
+        yield warning(
+            "events_skipped",
+            f"The window ended before {counted(len(skipped), 'event')}, which did not run: "
+            f"{', '.join(map(repr, skipped))}. If one was to undo another, do that by hand.",
+        )
     for sleep in sleeps_of(window):
         yield warning(
             "coordinator_slept",
@@ -195,7 +201,14 @@ def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
         )
         yield warning("outage", _outage_sentence(outage) + moved)
     for each in window.addresses:
-        if each.stale_reads and not each.missing_rows:
+        if each.not_counted:
+            yield warning(
+                "replica_not_checked",
+                f"On replica {each.address}, {counted(each.stale_reads, 'read')} failed a row "
+                "check that the primary then passed. Its rows could not be counted afterwards, so "
+                f"it may have been behind, or have lost rows. {each.not_counted}",
+            )
+        elif each.stale_reads and not each.missing_rows:
             yield warning(
                 "stale_reads",
                 f"Replica {each.address} was behind for {counted(each.stale_reads, 'read')}, which "

@@ -16,7 +16,7 @@ from coordinator.analysis.verdict import world_findings
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.folder import next_folder
 from coordinator.attempt.newest import RUNS
-from coordinator.compare.fairness import findings_of_pairs
+from coordinator.compare.fairness import departures_of_sides, findings_of_pairs
 from coordinator.compare.page import draw_comparison
 from coordinator.compare.request import Request
 from coordinator.compare.sides import Side, Sides, read_sides
@@ -31,7 +31,7 @@ from coordinator.evidence.stage_names import StageName
 from coordinator.experiments.series import timing
 from coordinator.report.causes import show_account
 from coordinator.report.page import REPORT
-from coordinator.report.terminal import show_pairs
+from coordinator.report.terminal import show_departures, show_pairs
 from coordinator.scenario.entries import read_options
 from coordinator.scenario.keys import SESSION
 from coordinator.scenario.model import SideNames
@@ -197,6 +197,7 @@ def _compared(side: Side) -> ComparedSide:
 def _show(console: Console, result: ServerComparison, sides: Sides, out: Path) -> None:
     if result.pairs:
         show_pairs(console, result.pairs, result.comparison)
+    show_departures(console, departures_of_sides(result))
     if account := account_for_pairs(result.pairs):
         show_account(console, account, result.a.name, result.b.name)
     for text in result.warnings:

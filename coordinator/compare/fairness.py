@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from coordinator.analysis.departures import distinct_departures
 from coordinator.evidence.experiments import Pair
 from coordinator.evidence.findings import Finding, note, warning
+from coordinator.evidence.server_comparison import ServerComparison
 from coordinator.evidence.window import WindowResult
 from coordinator.report.formats import setting, size
 from coordinator.scenario.model import SideNames
@@ -16,6 +18,8 @@ _MEMORY = ("innodb_buffer_pool_size", "tidb_mem_quota_query")
 _PRESSURE: dict[str, Callable[[WindowResult], object]] = {
     "pressure.concurrency": lambda x: x.concurrency,
     "pressure.rate": lambda x: x.open_loop and x.open_loop.rate,
+    "pressure.think_time": lambda x: f"{x.think_time_seconds:g} s",
+    "pressure.index_hints": lambda x: x.topology.index_hints,
     "pressure.warmup": lambda x: f"{x.warmup_seconds:g} s",
     "pressure.duration": lambda x: f"{x.throughput.elapsed_seconds:g} s",
     "pressure.batch_statements": lambda x: x.topology.batch_statements,
@@ -23,6 +27,7 @@ _PRESSURE: dict[str, Callable[[WindowResult], object]] = {
     "the transport": lambda x: x.topology.transport,
     "TLS": lambda x: x.topology.tls,
     "the number of workers": lambda x: x.topology.workers,
+    "the number of replicas": lambda x: len(x.topology.replicas),
     "target.session": lambda x: dict(sorted(x.topology.variables.items())),
 }
 _CONDITIONS = ("shared_machine", "short_window")  # The notes that bear on a comparison.
@@ -45,6 +50,15 @@ def findings_of_pairs(pairs: Sequence[Pair], names: SideNames) -> list[Finding]:
             text = "In an open loop, throughput follows pressure.rate. Go by the latencies."
             found.append(warning("open_loop", text))
     return list(dict.fromkeys([*found, *_of_trials(pairs, names)]))
+
+
+def departures_of_sides(result: ServerComparison) -> dict[str, list[str]]:
+    """By name, for each side that has any."""
+    found = {
+        result.a.name: distinct_departures(x.a.window for x in result.pairs if x.a and x.a.window),
+        result.b.name: distinct_departures(x.b.window for x in result.pairs if x.b and x.b.window),
+    }
+    return {name: departures for name, departures in found.items() if departures}
 
 
 def _differences(a: WindowResult, b: WindowResult, names: SideNames) -> Iterator[Finding]:

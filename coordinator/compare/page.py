@@ -3,6 +3,7 @@
 import os
 
 from coordinator.analysis.differences import account_for_pairs
+from coordinator.compare.fairness import departures_of_sides
 from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.server_comparison import ServerComparison
 from coordinator.report import summary
@@ -26,6 +27,7 @@ def draw_comparison(result: ServerComparison) -> str:
             experiment=result,
             comparison=result.comparison,
             account=account_for_pairs(result.pairs),
+            departures=departures_of_sides(result),
             last=last,
             featured=[last[letter] for letter in sorted(last)],
             measured=bool(last),

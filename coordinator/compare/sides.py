@@ -117,6 +117,11 @@ def _mismatches(a: Side, b: Side) -> Iterator[str]:
             f"The seed is {first.seed} in {a.file} and {second.seed} in {b.file}. "
             "Give both one seed."
         )
+    if first.pressure.declared_mix.scaled() != second.pressure.declared_mix.scaled():
+        yield (
+            f"{a.file} and {b.file} have different mixes, so their rates would count different "
+            "work. Give both one pressure.mix."
+        )
     if (first.size, first.seed) == (second.size, second.seed):
         world = plan_world(first.size, first.seed)
         if profile_of(first.pressure, world) != profile_of(second.pressure, world):

@@ -169,6 +169,7 @@ class AddressFigures:
     latency_ms: Latency
     stale_reads: Count = 0  # They failed a row check here, and passed it at the primary.
     missing_rows: str | None = None  # Why lag does not explain those.
+    not_counted: str | None = None  # Why its rows could not be counted, to tell.
     lag_every_s: Count = 1
     lag_seconds: list[Amount | None] = Factory(list)  # The highest in each such stretch.
     lag_reason: str | None = None  # Why a replica has none.
@@ -369,6 +370,7 @@ class WindowResult(Judged):
     ended_late: EndedLate = Factory(EndedLate)
     unanswered: list[Unanswered] = Factory(list)
     events: list[EventResult] = Factory(list)
+    skipped_events: list[str] = Factory(list)  # The names of those that the end came before.
     stretches: list[Stretch] = Factory(list)  # Only in a manual run.
     presplit: Presplit | None = None
     durability: Durability | None = None  # Also None if it was not audited.

@@ -39,7 +39,7 @@ class WorldState:
     windows_since_baseline: Count = 0  # That have changed the world. With any, it has evolved.
     trade_id_blocks: Count = 0  # Ever taken.
     token_streams: Count = 0  # Taken since the baseline, from which requests are always the same.
-    latest_ms: int = 0  # The run time that the last window reached, or meant to.
+    latest_ms: int = 0  # The run time that the last window reached, or may have.
     open_window: OpenWindow | None = None  # One that has not closed out.
     totals: dict[str, str] | None = None  # Hashes of those that the last stage left, if known.
     damage: Damage | None = None

@@ -5,6 +5,7 @@ from math import ceil
 
 from attrs import Factory, define
 
+from coordinator.analysis.replay import WindowRecord
 from coordinator.evidence.intervals import Second
 from coordinator.evidence.receipt import INTERVALS
 from coordinator.evidence.window import WindowResult
@@ -45,7 +46,9 @@ class LatencyBounds:
         return 0.0
 
 
-def require_latencies(stated: WindowResult, bounds: LatencyBounds, transactions: int) -> None:
+def require_latencies(
+    stated: WindowResult, record: WindowRecord, bounds: LatencyBounds, transactions: int
+) -> None:
     """The seconds go by where a transaction ended, and the window by where it began."""
     latency, late, outcomes = stated.all_transactions.latency_ms, stated.ended_late, stated.outcomes
     given_up = outcomes.errors + outcomes.blocked + outcomes.unknown + outcomes.abandoned
@@ -53,7 +56,8 @@ def require_latencies(stated: WindowResult, bounds: LatencyBounds, transactions:
     workers = max(1, len(stated.workers))
     each = ceil(stated.concurrency / workers)
     market = market_sessions(each, stated.declared_mix, stated.think_time_seconds)
-    sessions = stated.concurrency + workers * market
+    # A command, or a market that lagged, may have added sessions in the warm-up.
+    sessions = max(stated.concurrency + workers * market, sum(record.early_sessions.values()))
     begun_earlier = sessions + workers * MAINTENANCE_SESSIONS if stated.warmup_seconds else 0
     high = max(bounds.highest_ms, late.max_ms or 0)
     slowest = bounds.highest_begun_inside_ms if begun_earlier else bounds.highest_ms

@@ -89,7 +89,7 @@ def throughput(window: WindowEvidence) -> str:
     ):
         require_same(field, given, found, INTERVALS)
     _require_counts(stated, seconds)
-    require_latencies(stated, seconds.latency, seconds.transactions)
+    require_latencies(stated, window.record, seconds.latency, seconds.transactions)
     _require_statements(window)
     _require_stretches(window)
     by_server = speed.server_statement_count

@@ -1,6 +1,6 @@
 """A run's result, as the terminal shows it at the end."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import assert_never
 
 from coordinator.analysis.stretches import pressure_phrase
@@ -30,8 +30,7 @@ def show_summary(console: Console, evidence: Evidence) -> None:
         _show_result(console, receipt.result)
     if receipt.unfinished and receipt.unfinished.measured:
         _show_window(console, receipt.unfinished)
-    for whose, departures in departures_by_side(evidence).items():
-        console.say(f"{whose} is not the standard workload. {' '.join(departures)}", "yellow")
+    show_departures(console, departures_by_side(evidence))
     if evidence.scenario and evidence.scenario.label:
         console.say(f"Label:    {evidence.scenario.label}")
     if receipt.start:
@@ -44,6 +43,11 @@ def show_summary(console: Console, evidence: Evidence) -> None:
         "TPC-E-derived, and not an audited TPC result."
     )
     show_causes(console, evidence)
+
+
+def show_departures(console: Console, by_side: Mapping[str, Sequence[str]]) -> None:
+    for whose, departures in by_side.items():
+        console.say(f"{whose} is not the standard workload. {' '.join(departures)}", "yellow")
 
 
 def _show_result(console: Console, result: RunResult) -> None:

@@ -1,8 +1,10 @@
 """How a window's sessions, rate and shards are shared among the workers."""
 
+import math
 from collections import Counter
 from collections.abc import Container, Sequence
 
+from coordinator.targets.resource_estimate import SessionRoom
 from shared.protocol.window import MAINTENANCE_SESSIONS, Share, WindowPlan, market_sessions
 
 SHARDS_FOR_A_WORKER = 4  # Enough that those who join later can be given some.
@@ -21,7 +23,7 @@ def allocate(plan: WindowPlan, concurrency: int, rate: float | None, workers: in
     def share(place: int) -> Share:
         part = part_of(concurrency, place, workers)
         market = market_sessions(part, plan.mix, plan.think_time_s)
-        reading = part if plan.sessions.topology.replicas else 0
+        reading = part if plan.sessions.topology.of_replicas.endpoints else 0
         return Share(part, market, rate and rate * part / concurrency, place, workers, reading)
 
     return [share(place) for place in range(workers)]
@@ -35,3 +37,10 @@ def shard_quotas(shards: int, workers: Sequence[str], distant: Container[str]) -
 def sessions_of(share: Share) -> int:
     customers = share.customer_sessions + share.replica_sessions
     return customers + share.market_sessions + MAINTENANCE_SESSIONS
+
+
+def room_left(room: SessionRoom, shares: Sequence[Share]) -> SessionRoom:
+    """Negative where those shares do not fit."""
+    reading = sum(share.replica_sessions for share in shares)
+    own = sum(map(sessions_of, shares)) - reading + math.ceil(reading * room.reads_at_primary)
+    return SessionRoom(room.at_primary - own, room.at_replicas - reading, room.reads_at_primary)

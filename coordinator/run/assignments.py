@@ -7,8 +7,9 @@ from attrs import Factory, define, evolve, frozen
 from coordinator.evidence.events import SessionsAssigned
 from coordinator.fleet.ledger import Ask, Effect, EffectKind, Offer
 from coordinator.fleet.server import FleetServer, WorkerInfo
-from coordinator.run.allocation import allocate, sessions_of, shard_quotas
+from coordinator.run.allocation import allocate, room_left, sessions_of, shard_quotas
 from coordinator.run.market_balance import MarketBalance
+from coordinator.targets.resource_estimate import SessionRoom
 from shared.protocol.leases import LeaseKind
 from shared.protocol.window import (
     MAINTENANCE_SESSIONS,
@@ -56,7 +57,7 @@ class WorkerAssignment:
 
 class Assignments:
     def __init__(
-        self, fleet_server: FleetServer, plan: WindowPlan, load: Load, most_sessions: int
+        self, fleet_server: FleetServer, plan: WindowPlan, load: Load, room: SessionRoom
     ) -> None:
         self.load = load
         self.balance = MarketBalance()
@@ -64,7 +65,7 @@ class Assignments:
         self.version = 1
         self.orders_routed = 0
         self._fleet_server, self._plan = fleet_server, plan
-        self._most_sessions = most_sessions
+        self._room = room
         self._owners: list[WorkerAssignment | None] = [None] * plan.shards
         self._allocated_for: tuple[object, ...] = ()
         fleet_server.apply(
@@ -109,9 +110,9 @@ class Assignments:
             self.balance.extra_sessions.clear()
         self.load = load
 
-    def has_room_for(self, concurrency: int) -> bool:
+    def room_beside(self, concurrency: int) -> SessionRoom:
         shares = allocate(self._plan, concurrency, None, max(1, len(self.active())))
-        return sum(map(sessions_of, shares)) <= self._most_sessions
+        return room_left(self._room, shares)
 
     def balance_market(self, now_s: float, measuring: bool) -> None:
         active = self.active()
@@ -120,10 +121,11 @@ class Assignments:
         owners = {id: each.status for id, each in heard.items() if each.shard_quota}
         self.balance.blame(owners, now_s, measuring)
         self.balance.grow(
-            {id: each.status for id, each in heard.items()},
-            {id: each.share.market_sessions for id, each in heard.items()},
-            self._most_sessions - sum(sessions_of(each.share) for each in active),
+            owners,
+            {each.member.id: each.share.market_sessions for each in active},
+            room_left(self._room, [each.share for each in active]).at_primary,
             now_s,
+            shardless=[each.member.id for each in active if not each.shard_quota],
         )
 
     def assign(self, member: WorkerInfo, status: WindowStatus) -> WorkerAssignment:

@@ -78,6 +78,7 @@ class Events:
     ) -> None:
         self._events, self._console, self._journal = events, console, journal
         self._results: list[EventResult] = []
+        self._begun: set[int] = set()
         self._threads: list[threading.Thread] = []
         self._window_over, self._stop = threading.Event(), threading.Event()
 
@@ -85,10 +86,19 @@ class Events:
     def results(self) -> list[EventResult]:
         return sorted(self._results, key=lambda result: result.second)
 
-    def schedule(self, zero_s: float) -> None:
-        """`zero_s` is the monotonic time at which measuring begins."""
-        for event in self._events:
-            self._threads.append(threading.Thread(target=self._run, args=[event, zero_s]))
+    @property
+    def skipped(self) -> list[str]:
+        """Their names, once the window is over."""
+        scheduled = self._events[: len(self._threads)] if self._window_over.is_set() else ()
+        return [event.name for n, event in enumerate(scheduled) if n not in self._begun]
+
+    def schedule(self, zero_s: float, reaches: Callable[[float], bool]) -> None:
+        """`zero_s` is the monotonic time at which measuring begins.
+
+        `reaches` says whether the window, as it then stands, lasts beyond a second.
+        """
+        for number in range(len(self._events)):
+            self._threads.append(threading.Thread(target=self._run, args=[number, zero_s, reaches]))
             self._threads[-1].start()
 
     def finish(self) -> None:
@@ -104,9 +114,11 @@ class Events:
         self._stop.set()
         self.finish()
 
-    def _run(self, event: PressureEvent, zero_s: float) -> None:
-        if self._window_over.wait(zero_s + event.at - monotonic()):
+    def _run(self, number: int, zero_s: float, reaches: Callable[[float], bool]) -> None:
+        event = self._events[number]
+        if self._window_over.wait(zero_s + event.at - monotonic()) or not reaches(event.at):
             return
+        self._begun.add(number)
         began_s = monotonic()
         self._journal(CommandBegan(event.name))
         self._console.say(f"Event at {event.at:g} s: {event.name}.")

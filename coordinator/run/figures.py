@@ -18,6 +18,7 @@ from coordinator.evidence.window import (
 from coordinator.run.assignments import WorkerAssignment
 from coordinator.run.measurement import Measurement, WorkerLoad
 from coordinator.run.replica_lag import Lag
+from coordinator.run.replicas import RowCount
 from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from shared.db.topology import Topology
@@ -120,14 +121,15 @@ def stretches(window: WindowState) -> list[Stretch]:
 
 
 def address_figures(
-    topology: Topology, totals: FleetTotals, lags: Mapping[str, Lag], missing: Mapping[str, str]
+    topology: Topology, totals: FleetTotals, lags: Mapping[str, Lag], counts: Mapping[str, RowCount]
 ) -> list[AddressFigures]:
-    """Also for a standby that has taken work over. `missing` is by address, like `lags`."""
+    """Also for a standby that has taken work over. `counts` is by address, like `lags`."""
     tallies, replicas = totals.addresses, [each.address for each in topology.replicas]
     in_all = sum(tally.transactions for tally in tallies.values())
 
     def of(address: str) -> AddressFigures:
         tally, lag = tallies.get(address, AddressTally()), lags.get(address, Lag(1, []))
+        count = counts.get(address, RowCount())
         has_no_lag = address in replicas and address not in lags
         return AddressFigures(
             address=address,
@@ -136,7 +138,8 @@ def address_figures(
             share=round(tally.transactions / max(1, in_all), 5),
             latency_ms=latency_of(tally.latency),
             stale_reads=tally.stale_reads,
-            missing_rows=missing.get(address),
+            missing_rows=count.missing,
+            not_counted=count.not_counted,
             lag_every_s=lag.every_s,
             lag_seconds=lag.seconds,
             lag_reason="the mix makes no new trade to measure it by" if has_no_lag else None,

@@ -1,7 +1,8 @@
 """Keeps one worker's part of the market from holding the whole fleet back."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from coordinator.analysis.slow_workers import distant
 from coordinator.analysis.stalls import WAITING_MS
@@ -27,30 +28,40 @@ class MarketBalance:
 
     def blame(self, owners: Mapping[str, WindowStatus], now_s: float, measuring: bool) -> None:
         since_s, self._looked_s = now_s - (self._looked_s or now_s), now_s
-        for worker in _behind_the_others(owners, OVERDUE_LIMIT_S) if measuring else ():
-            self.held_others_s[worker] = self.held_others_s.get(worker, 0) + since_s
+        if measuring and _some_keep_up(owners) and not _wait_for_the_database(owners):
+            for worker in (id for id, each in owners.items() if each.overdue_s > OVERDUE_LIMIT_S):
+                self.held_others_s[worker] = self.held_others_s.get(worker, 0) + since_s
 
     def grow(
         self,
-        statuses: Mapping[str, WindowStatus],
+        owners: Mapping[str, WindowStatus],
         sessions: Mapping[str, int],
         spare: int,
         now_s: float,
+        shardless: Collection[str] = (),
     ) -> None:
-        """Double the market's `sessions` on each worker that lags, out of the server's `spare`."""
-        for worker in _behind_the_others(statuses, LAGGING_S):
-            usual = sessions[worker] - self.extra_sessions[worker]
-            more = min(sessions[worker], MOST_TIMES * usual - sessions[worker], spare)
+        """Double the market's `sessions` on each owner that lags, out of the server's `spare`.
+
+        Where all lag, each gets only its part of those that stand idle on `shardless` workers.
+        """
+        if not owners or _wait_for_the_database(owners):
+            return
+        usual = {id: count - self.extra_sessions[id] for id, count in sessions.items()}
+        part = math.ceil(sum(usual[id] for id in shardless) / (len(sessions) - len(shardless)))
+        times = MOST_TIMES if _some_keep_up(owners) else 1
+        for worker in (id for id, each in owners.items() if each.overdue_s > LAGGING_S):
+            most = max(times * usual[worker], usual[worker] + part)
+            more = min(sessions[worker], most - sessions[worker], spare)
             if more > 0 and now_s >= self._grown_s.get(worker, 0) + GROW_EVERY_S:
                 self.extra_sessions[worker] += more
                 self._grown_s[worker] = now_s
                 spare -= more
 
 
-def _behind_the_others(statuses: Mapping[str, WindowStatus], limit_s: float) -> list[str]:
-    """Nobody, if all are behind or one waits long for the database: that is the database's pace."""
-    if any(1000 * each.oldest_market_job_s >= WAITING_MS for each in statuses.values()):
-        return []
-    if all(each.overdue_s > KEEPING_UP_S for each in statuses.values()):
-        return []
-    return [worker for worker, each in statuses.items() if each.overdue_s > limit_s]
+def _wait_for_the_database(owners: Mapping[str, WindowStatus]) -> bool:
+    return any(1000 * each.oldest_market_job_s >= WAITING_MS for each in owners.values())
+
+
+def _some_keep_up(owners: Mapping[str, WindowStatus]) -> bool:
+    """If none does, that is the database's pace."""
+    return any(each.overdue_s <= KEEPING_UP_S for each in owners.values())

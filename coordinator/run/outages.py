@@ -43,11 +43,19 @@ class Outages:
     def __init__(self, journal: Journal, warmup_s: float) -> None:
         self._journal, self._warmup_s = journal, warmup_s
         self._merged: list[_Merged] = []
+        self._throughout: list[Outage] = []
         self._by_spell: dict[tuple[str, int], _Merged] = {}
 
     @property
     def down(self) -> dict[str, str]:
         return {each.endpoint: each.reason for each in self._merged if each.closed_s is None}
+
+    def lasts_throughout(self, endpoint: str, reason: str) -> None:
+        """For an address that the window does without, so that no worker tells of it."""
+        self._journal.record(OutageBegan(endpoint, reason))
+        self._throughout.append(
+            Outage(endpoint=endpoint, second=None, recovery_seconds=None, reason=reason)
+        )
 
     def hear(self, worker: str, spells: Iterable[OutageSpell]) -> None:
         for spell in spells:
@@ -77,7 +85,7 @@ class Outages:
         )
 
     def results(self) -> list[Outage]:
-        return [self._result(each) for each in self._merged]
+        return [*self._throughout, *map(self._result, self._merged)]
 
     def _outage_of(self, spell: OutageSpell) -> _Merged:
         if known := next((each for each in reversed(self._merged) if each.meets(spell)), None):

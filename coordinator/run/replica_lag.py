@@ -1,4 +1,4 @@
-"""Each replica's lag: how long the primary has had a trade that the replica lacks.
+"""Each replica's lag: how long the primary has had a completed trade that the replica lacks.
 
 That needs no privilege and no write of its own, and works with any kind of replication.
 """
@@ -27,13 +27,15 @@ REPLICA_EVERY_S = 0.5
 MOST_READINGS = 600  # In a receipt. Each is then the highest of several seconds.
 _MOST_KEPT = 100_000
 _PATIENCE_S = 5
-_NEWEST = marked(OBSERVER, "SELECT MAX(t_id) FROM trade")
+_RECENT_S = 1.0  # That a replica has an older trade says nothing of its lag now.
+# Every Trade-Result raises it. Trade ids would not do, since they are not used in order.
+_COMPLETED = marked(OBSERVER, "SELECT SUM(b_num_trades) FROM broker")
 
 
 @frozen
 class Lag:
     every_s: int
-    seconds: list[float | None]  # None where it could not be read.
+    seconds: list[float | None]  # None where nothing could be told.
 
 
 class LagWatch:
@@ -42,10 +44,11 @@ class LagWatch:
     def __init__(self, topology: Callable[[], Topology], plan: WindowPlan) -> None:
         self.selects = 0  # In the measured seconds.
         self._topology, self._plan = topology, plan
-        self._every_s = math.ceil(plan.seconds / MOST_READINGS)
+        self._every_s = 1  # It doubles as the window goes on, since `finish` may come at any time.
         replicas = topology().replicas if plan.mix.order_share else ()
         self._highest: dict[Endpoint, dict[int, float]] = {each: {} for each in replicas}
-        self._news: deque[tuple[int, float]] = deque(maxlen=_MOST_KEPT)  # Newest trade, and when.
+        self._news: deque[tuple[int, float]] = deque(maxlen=_MOST_KEPT)  # A count, and since when.
+        self._rose_s = -math.inf
         self._measuring_s = math.inf
         self._lock, self._stop = threading.Lock(), threading.Event()
 
@@ -58,26 +61,51 @@ class LagWatch:
         self._stop.set()
 
     def lags(self, measured_s: float) -> dict[str, Lag]:
-        steps = range(math.ceil(measured_s / self._every_s))
-        return {
-            replica.address: Lag(self._every_s, [highest.get(step) for step in steps])
-            for replica, highest in self._highest.items()
-        }
+        with self._lock:
+            while measured_s > MOST_READINGS * self._every_s:
+                self._fold()
+            steps = range(math.ceil(measured_s / self._every_s))
+            return {
+                replica.address: Lag(self._every_s, [highest.get(step) for step in steps])
+                for replica, highest in self._highest.items()
+            }
 
-    def at_primary(self, newest: int, now_s: float) -> None:
-        if not self._news or newest > self._news[-1][0]:
-            self._news.append((newest, now_s))
+    def at_primary(self, completed: int, now_s: float) -> None:
+        news = self._news
+        while news and news[-1][0] > completed:  # A failover has lost those trades.
+            news.pop()
+        if not news:
+            news.append((completed, now_s))
+        elif completed > news[-1][0]:
+            news.append((completed, now_s))
+            self._rose_s = now_s
 
-    def at_replica(self, replica: Endpoint, newest: int, now_s: float) -> None:
-        if not self._news:
+    def at_replica(self, replica: Endpoint, completed: int, now_s: float) -> None:
+        second = now_s - self._measuring_s
+        if not 0 <= second < self._plan.duration_s:
             return
-        since_s = now_s
-        for trade, seen_s in reversed(self._news):
-            if trade <= newest:
+        if (lag_s := self._lag_s(completed, now_s)) is None:
+            return
+        while second >= MOST_READINGS * self._every_s:
+            self._fold()
+        step, highest = int(second // self._every_s), self._highest[replica]
+        highest[step] = max(highest.get(step, 0.0), round(lag_s, 1))
+
+    def _lag_s(self, completed: int, now_s: float) -> float | None:
+        lag_s = 0.0 if now_s - self._rose_s <= _RECENT_S else None
+        for count, seen_s in reversed(self._news):
+            if count <= completed:
                 break
-            since_s = seen_s
-        step, highest = int((now_s - self._measuring_s) // self._every_s), self._highest[replica]
-        highest[step] = max(highest.get(step, 0.0), round(now_s - since_s, 1))
+            lag_s = now_s - seen_s
+        return lag_s
+
+    def _fold(self) -> None:
+        self._every_s *= 2
+        for highest in self._highest.values():
+            finer = list(highest.items())
+            highest.clear()
+            for step, lag_s in finer:
+                highest[step // 2] = max(highest.get(step // 2, 0.0), lag_s)
 
     def _watch(self, replica: Endpoint | None) -> None:
         """None is the primary, which a failover may change."""
@@ -91,8 +119,8 @@ class LagWatch:
         while not self._stop.wait(every_s):
             with suppress(MySQLdb.Error), connect(endpoint := where(), **patience) as connection:
                 while not self._stop.wait(every_s) and endpoint == where():
-                    [(newest,)] = query(connection, _NEWEST)
+                    [(completed,)] = query(connection, _COMPLETED)
                     with self._lock:
                         now_s = monotonic()
                         self.selects += 0 <= now_s - self._measuring_s < self._plan.duration_s
-                        hear(int(newest or 0), now_s)
+                        hear(int(completed or 0), now_s)

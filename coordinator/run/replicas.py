@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
 import MySQLdb
+from attrs import frozen
 from MySQLdb.connections import Connection
 
 from coordinator.analysis.table_schema import changes_between, in_words
@@ -24,25 +25,52 @@ from shared.world.catalog import TABLES
 REPLICA_BEHIND = "replica_behind"
 LOOK_EVERY_S = 0.5
 TELL_EVERY_S = 10.0
+LOST_AFTER_S = 5.0  # Without a connection.
 _FIRST_TOLD_S = 1.0
 _PATIENCE_S = 30  # For an answer. A replica that applies DDL holds readers up.
 _TOTALS = "SELECT (SELECT SUM(lt_vol) FROM last_trade), (SELECT SUM(b_num_trades) FROM broker)"
 
 
+@frozen
+class _Lack:
+    text: str
+    unreachable: bool = False
+
+
+@frozen
+class RowCount:
+    """Of a replica that had stale reads. With neither sentence, it was only behind."""
+
+    missing: str | None = None
+    not_counted: str | None = None
+
+
 def await_replicas(
-    env: Environment, target: Target, replicas: Collection[Endpoint] | None = None
-) -> None:
-    """Call it while nothing writes. Raises Refusal once target.replica_timeout has passed."""
-    waiting = list(target.topology.replicas if replicas is None else replicas)
+    env: Environment, target: Target, replicas: Collection[Endpoint], *, may_lose: bool
+) -> dict[str, str]:
+    """Call it while nothing writes. Raises Refusal once target.replica_timeout has passed.
+
+    With `may_lose`, it gives up on those that cannot be reached, and returns why, by address.
+    """
+    waiting = list(replicas)
+    lost: dict[str, str] = {}
     if not waiting:
-        return
+        return lost
     limit_s, began_s = env.scenario.target.replica_timeout, monotonic()
-    tell_at_s = _FIRST_TOLD_S
+    tell_at_s, reached_s = _FIRST_TOLD_S, dict.fromkeys(waiting, 0.0)
     with _marker(env, target) as marker:
         primary = _Primary(env, target, marker)
-        while behind := {each: why for each in waiting if (why := primary.lack_of(each))}:
-            waiting, waited_s = list(behind), monotonic() - began_s
-            said = " ".join(f"{each.address}: {why}" for each, why in behind.items())
+        while True:
+            behind = {each: lack for each in waiting if (lack := primary.lack_of(each))}
+            waited_s = monotonic() - began_s
+            for each, lack in behind.items():
+                if not lack.unreachable:
+                    reached_s[each] = waited_s
+                elif may_lose and waited_s >= min(reached_s[each] + LOST_AFTER_S, limit_s):
+                    lost[each.address] = lack.text
+            if not (waiting := [each for each in behind if each.address not in lost]):
+                return lost
+            said = " ".join(f"{each.address}: {behind[each].text}" for each in waiting)
             if waited_s >= limit_s:
                 raise Refusal(
                     f"After {limit_s:g} s, a replica still does not hold the world. {said} See "
@@ -79,15 +107,18 @@ class _Primary:
         with target.connect() as connection:
             self._trades, self._totals = last_trade_id(connection), query(connection, _TOTALS)
 
-    def lack_of(self, replica: Endpoint) -> str | None:
-        """A sentence, unless the replica holds all that the primary does."""
+    def lack_of(self, replica: Endpoint) -> _Lack | None:
+        """None if the replica holds all that the primary does."""
+        reached = False
         try:
             with self._target.connect_to(
                 replica, select_database=False, read_timeout=_PATIENCE_S
             ) as connection:
-                return self._lack(connection)
+                reached = True
+                return _Lack(text) if (text := self._lack(connection)) else None
         except MySQLdb.Error as error:
-            return f"It gave error {error_number(error)}: {error_text(error)}."
+            text = f"It gave error {error_number(error)}: {error_text(error)}."
+            return _Lack(text, unreachable=not reached and error_number(error) in CLIENT_ERRORS)
 
     def _lack(self, connection: Connection) -> str | None:
         database = self._target.database
@@ -109,22 +140,25 @@ class _Primary:
         return None
 
 
-def missing_rows(env: Environment, target: Target, replica: Endpoint) -> str | None:
-    """A sentence, unless the replica has as many rows as the primary once it has caught up."""
+def count_rows(env: Environment, target: Target, replica: Endpoint) -> RowCount:
+    """Whether the replica has as many rows as the primary once it has caught up."""
     env.console.say(f"Checking that {replica.address} was only behind, and has lost no row.")
     try:
-        await_replicas(env, target, [replica])
+        if lost := await_replicas(env, target, [replica], may_lose=True):
+            return RowCount(not_counted=lost[replica.address])
         with target.connect() as primary, target.connect_to(replica) as other:
             for table in TABLES:
                 sql = f"SELECT COUNT(*) FROM {quote_name(table)}"
                 [(ours,)], [(theirs,)] = query(primary, sql), query(other, sql)
                 if ours != theirs:
-                    return (
+                    return RowCount(
                         f"Once it had caught up, its table {table} had {theirs:,} rows, and the "
                         f"primary's {ours:,}."
                     )
     except Refusal as refusal:
-        return refusal.problems[0]
+        return RowCount(refusal.problems[0])
     except MySQLdb.Error as error:
-        return f"Its rows could not be counted: {error_text(error)}."
-    return None
+        if error_number(error) in CLIENT_ERRORS:
+            return RowCount(not_counted=f"A connection failed: {error_text(error)}.")
+        return RowCount(f"Its rows could not be counted: {error_text(error)}.")
+    return RowCount()

@@ -32,6 +32,7 @@ from coordinator.evidence.window import (
 )
 from coordinator.run import figures
 from coordinator.run.replica_lag import Lag
+from coordinator.run.replicas import RowCount
 from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import STOPPED_EARLY, WindowState
 from shared.db.session_settings import isolation_of
@@ -64,6 +65,7 @@ class Conditions:
     schema: WindowSchema | None = None
     lags: dict[str, Lag] = Factory(dict)  # By address.
     presplit: Presplit | None = None
+    skipped_events: list[str] = Factory(list)
 
 
 @frozen
@@ -71,7 +73,7 @@ class RunAudit:
     checks: list[CheckResult]
     history: TradeHistories
     durability: Durability
-    missing_rows: dict[str, str] = Factory(dict)  # By the address of a replica with stale reads.
+    row_counts: dict[str, RowCount] = Factory(dict)  # Of the replicas with stale reads.
 
 
 def window_result(
@@ -131,12 +133,13 @@ def window_result(
         ended_late=EndedLate(late.count(), late.percentile_ms(100)),
         unanswered=[_unanswered(each, plan) for each in totals.silences[:MOST_UNANSWERED]],
         events=conditions.events,
+        skipped_events=conditions.skipped_events,
         stretches=figures.stretches(window),
         durability=audit.durability if audit else None,
         think_time_seconds=plan.think_time_s,
         schema=conditions.schema,
         addresses=figures.address_figures(
-            plan.sessions.topology, totals, conditions.lags, audit.missing_rows if audit else {}
+            plan.sessions.topology, totals, conditions.lags, audit.row_counts if audit else {}
         ),
     )
     departures = departures_of(result)

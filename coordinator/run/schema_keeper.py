@@ -1,11 +1,9 @@
 """Tells declared changes of the schema from those made by hand, and lets no restore undo one."""
 
-import re
 from collections.abc import Sequence
 
+from coordinator.analysis.remaking import may_remake
 from coordinator.analysis.table_schema import (
-    OPTIONS,
-    PRIMARY_KEY,
     Schema,
     changes_between,
     digest_of,
@@ -36,10 +34,9 @@ class SchemaKeeper:
         self._to_keep: list[SchemaChange] = []  # Through the restore that is under way.
 
     def further_statements(self, of_side: Sequence[str]) -> list[str]:
-        """Those that a restore runs beyond prepare's."""
-        wanted = list(self._env.scenario.schema.after_load)
-        wanted += [sql for sql in of_side if sql not in wanted]
-        return [sql for sql in wanted if sql not in self._prepared.after_load]
+        """Those that a restore runs beyond prepare's. A side's all run, even those that repeat."""
+        of_both = self._env.scenario.schema.after_load
+        return [*(sql for sql in of_both if sql not in self._prepared.after_load), *of_side]
 
     def require_restorable(self, of_side: Sequence[str]) -> None:
         if is_restoring(self._env.attempt):
@@ -51,7 +48,7 @@ class SchemaKeeper:
             if each.definition != prepared.get((each.table, each.part))
         ]
         new = [x for x in self.further_statements(of_side) if x not in self._recorded.after_load]
-        if lost := [x for x in self._to_keep if not any(_names(sql, x) for sql in new)]:
+        if lost := [x for x in self._to_keep if not may_remake(new, x, left)]:
             raise Refusal(
                 " ".join(
                     [
@@ -100,11 +97,3 @@ class SchemaKeeper:
 
     def _schema(self, recorded: RecordedSchema) -> Schema:
         return with_changes(self._standard, recorded.changes)
-
-
-def _names(sql: str, change: SchemaChange) -> bool:
-    """Whether a statement may make that change again. The schema afterwards shows if it did."""
-    is_named = change.part not in (OPTIONS, PRIMARY_KEY)
-    words = set(re.findall(r"\w+", sql.lower()))
-    wanted = [change.table, *re.findall(r"\w+", change.part.lower())[1:] * is_named]
-    return words.issuperset(wanted)

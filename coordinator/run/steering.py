@@ -74,6 +74,14 @@ class Steering:
         if len(window.record.changes) >= MOST_COMMANDS and not command.finish:
             raise Refusal(f"A window takes {MOST_COMMANDS:,} commands. Finish it, and run again.")
 
+    def _require_room(self, sessions: int) -> None:
+        left, asked = self._window.assignments.room_beside(sessions), counted(sessions, "session")
+        cure = "Send fewer, or raise max_connections and max_prepared_stmt_count for the next run."
+        if left.at_primary < 0:
+            raise Refusal(f"The server has no room for {asked} and the market's. {cure}")
+        if left.at_replicas < 0:
+            raise Refusal(f"The replicas have no room for {asked}. {cure}")
+
     def _changed(self, command: SteeringCommand) -> Load:
         load = self._load
         if command.rate and not load.rate:
@@ -81,12 +89,8 @@ class Steering:
                 "This run began without pressure.rate, so it has no rate to change. Send "
                 "sessions=N, or run again with a rate."
             )
-        more = command.sessions if (command.sessions or 0) > self._window.start.concurrency else 0
-        if more and not self._window.assignments.has_room_for(more):
-            raise Refusal(
-                f"The server has no room for {counted(more, 'session')} and the market's. Send "
-                "fewer, or raise max_connections and max_prepared_stmt_count for the next run."
-            )
+        if command.sessions and command.sessions > self._window.start.concurrency:
+            self._require_room(command.sessions)
         return evolve(
             load,
             concurrency=command.sessions or load.concurrency,

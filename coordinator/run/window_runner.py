@@ -26,7 +26,7 @@ from coordinator.run.commands import Events
 from coordinator.run.observation import Observation
 from coordinator.run.progress import ProgressLines
 from coordinator.run.replica_lag import LagWatch
-from coordinator.run.replicas import await_replicas, missing_rows
+from coordinator.run.replicas import await_replicas, count_rows
 from coordinator.run.result import Conditions, RunAudit, window_result
 from coordinator.run.run_files import RunFiles
 from coordinator.run.samples import Samples
@@ -147,17 +147,18 @@ class WindowRunner:
         env, target, fleet = self.env, self.target, self._fleet
         sessions = self.session_settings(pressure, variables)
         ready = self._world.make_ready(pressure, restore, after_load)
-        await_replicas(env, target)
+        lost = await_replicas(env, target, target.topology.replicas, may_lose=self._windows > 0)
+        sessions = evolve(sessions, topology=sessions.topology.with_lost(lost))
         self.changed = True
         server = target.server(fleet.workers())
         cluster = describe_cluster(target, env.scenario)
         with (
-            closing(Samples(target.topology)) as samples,
+            closing(Samples(target.topology.with_lost(lost))) as samples,
             closing(Events(pressure.events, env.console, fleet.record)) as events,
             closing(CommitLog(env.attempt.data)) as commits,
             ExitStack() as watching,
         ):
-            window = self._open_window(pressure, sessions, commits)
+            window = self._open_window(pressure, sessions, commits, lost)
             observation = Observation(window, target.topology, self._files.side)
             watching.callback(observation.close)
             lag = watching.enter_context(closing(LagWatch(lambda: target.topology, window.plan)))
@@ -176,6 +177,7 @@ class WindowRunner:
                         lags=lag.lags(window.measurement.measured_s),
                         audit_scope=pressure.audit,
                         events=events.results,
+                        skipped_events=events.skipped,
                         server=evolve(server, cluster=linked),
                         required_qps=required_qps(pressure, env.attempt.world),
                         server_statements=by_server,
@@ -206,14 +208,18 @@ class WindowRunner:
                     histograms = list(window.measurement.histograms())
                 self._files.side.add_lines(HISTOGRAMS, histograms)
                 self._on_progress(result())
-            self._world.window_ended(window)
+                self._world.window_ended(window)
             if not window.closed_out:
                 return result()
             observation.explain(self._plans)
             return result(self._audit(window, pressure, ready.snapshot, commits))
 
     def _open_window(
-        self, pressure: PressureSettings, sessions: SessionSettings, commits: CommitLog
+        self,
+        pressure: PressureSettings,
+        sessions: SessionSettings,
+        commits: CommitLog,
+        lost_replicas: dict[str, str],
     ) -> WindowActivity:
         attempt, state = self.env.attempt, self._world.state
         endpoint = sessions.topology.endpoints[0]
@@ -236,6 +242,7 @@ class WindowRunner:
             think_time_s=pressure.think_time,
             trade_id_stripes=pressure.trade_id_stripes,
         )
+        topology = self.target.topology.with_lost(lost_replicas)
         start = WindowStart(
             pressure.concurrency,
             pressure.rate,
@@ -243,7 +250,8 @@ class WindowRunner:
             windows_before=state.windows,
             earlier_windows=state.windows_since_baseline,
             mode=self.env.scenario.pressure.mode,
-            most_sessions=session_room(self.target, sessions.prepared),
+            room=session_room(self.target, topology, sessions.prepared),
+            lost_replicas=lost_replicas,
         )
         self._world.window_opens(plan)
         self._files.next_window()
@@ -265,9 +273,10 @@ class WindowRunner:
             while not done:
                 time.sleep(TICK_S)
                 self._fleet.check()
+                self._world.window_goes_on(window)
                 if window.zero_s and keep_at_s == math.inf:
                     measuring_s = window.zero_s + plan.warmup_s
-                    events.schedule(measuring_s)
+                    events.schedule(measuring_s, window.reaches)
                     observation.start(measuring_s)
                     lag.start(measuring_s)
                     keep_at_s = measuring_s + KEEP_EVERY_S
@@ -302,8 +311,8 @@ class WindowRunner:
             self._world.window_audited(found.checks, after)
             stale = {address for address, each in totals.addresses.items() if each.stale_reads}
             doubted = (each for each in target.topology.replicas if each.address in stale)
-            missing = {x.address: why for x in doubted if (why := missing_rows(env, target, x))}
-            return evolve(found, missing_rows=missing)
+            counts = {each.address: count_rows(env, target, each) for each in doubted}
+            return evolve(found, row_counts=counts)
 
         env.console.say("Auditing the database against the workers' tallies.")
         return patiently(audit, env)

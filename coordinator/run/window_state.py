@@ -1,6 +1,6 @@
 """All that is known of a window, at any moment of it."""
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from coordinator.evidence.events import AnyEvent, WindowOpened
 from coordinator.evidence.findings import Finding
@@ -11,6 +11,7 @@ from coordinator.run.assignments import Assignments, Load
 from coordinator.run.measurement import Measurement
 from coordinator.run.outages import Outages
 from coordinator.scenario.model import Mode
+from coordinator.targets.resource_estimate import SessionRoom
 from shared.base.clock import monotonic
 from shared.protocol.window import Phase, WindowPlan
 
@@ -27,7 +28,8 @@ class WindowStart:
     windows_before: int  # In the attempt.
     earlier_windows: int  # That have changed the world since its baseline.
     mode: Mode = "fixed"
-    most_sessions: int = 0  # Of all kinds, that the server has room for.
+    room: SessionRoom = Factory(SessionRoom)
+    lost_replicas: dict[str, str] = Factory(dict)  # Why, by address.
 
     @property
     def manual(self) -> bool:
@@ -66,13 +68,19 @@ class WindowState:
             )
         )
         self.record = server.journal.replay.windows[-1]
+        for address, reason in start.lost_replicas.items():
+            self.outages.lasts_throughout(address, reason)
         for kind, first in self.record.next_start.items():
             server.apply(Open(kind, first))
         load = Load(start.concurrency, start.rate)
-        self.assignments = Assignments(server, plan, load, start.most_sessions)
+        self.assignments = Assignments(server, plan, load, start.room)
 
     def elapsed_s(self) -> float | None:
         return None if self.zero_s is None else monotonic() - self.zero_s
+
+    def reaches(self, second: float) -> bool:
+        """For a second that has come: whether neither `finish` nor a failure ended it before."""
+        return second < self.plan.duration_s and not self.failures
 
     def measuring_at_s(self) -> float | None:
         """When measurement starts, on the journal's time line."""

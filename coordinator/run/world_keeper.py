@@ -28,6 +28,8 @@ from shared.base.phrases import counted
 from shared.protocol.window import WindowPlan
 from shared.world.trade_stripes import TradeStripes
 
+RENEW_EVERY_S = 5.0  # The stored run time stays ahead of the window's by one to two of these.
+
 
 @frozen
 class ReadyWorld:
@@ -107,11 +109,19 @@ class WorldKeeper:
             state.totals = None
             state.windows_since_baseline += 1
             state.trade_id_blocks += 1
-        state.latest_ms = plan.origin_ms + int(plan.end_s * 1000)
+        state.latest_ms = _run_time_ms(plan, ttl_s + 2 * RENEW_EVERY_S)
         self._write()
 
+    def window_goes_on(self, window: WindowState) -> None:
+        """After a kill, the workers may go on writing for as long as their leases last."""
+        reach_s = (window.elapsed_s() or 0) + self._env.scenario.fleet.lease_ttl + RENEW_EVERY_S
+        if _run_time_ms(window.plan, reach_s) > self.state.latest_ms:
+            self.state.latest_ms = _run_time_ms(window.plan, reach_s + RENEW_EVERY_S)
+            self._write()
+
     def window_ended(self, window: WindowState) -> None:
-        self.state.latest_ms = window.plan.origin_ms + int((window.elapsed_s() or 0) * 1000)
+        leased_s = 0 if window.closed_out else self._env.scenario.fleet.lease_ttl
+        self.state.latest_ms = _run_time_ms(window.plan, (window.elapsed_s() or 0) + leased_s)
         self._write()
 
     def window_audited(self, checks: list[CheckResult], after: Snapshot) -> None:
@@ -149,3 +159,7 @@ class WorldKeeper:
 
     def _write(self) -> None:
         self.state.write(self._env.attempt.root)
+
+
+def _run_time_ms(plan: WindowPlan, elapsed_s: float) -> int:
+    return plan.origin_ms + int(elapsed_s * 1000)

@@ -138,6 +138,9 @@ def _workload(scenario: Scenario) -> Iterator[Conflict]:
         elif PROFILES[settings.workload_profile].skew is Skew.RECENT and not mix.order_share:
             cure = "This profile follows recent orders. Give trade_order a weight in pressure.mix."
             yield _on_any_side("pressure.workload_profile", "pressure.mix"), cure
+        if settings.presplit and mix.deck_size and not mix.order_share:
+            cure = "Regions are split for new trades, and this mix makes none. Leave presplit out."
+            yield _on_any_side("pressure.presplit", "pressure.mix"), cure
         if settings.think_time and (settings.rate or settings.searches_rate):
             yield (
                 _on_any_side("pressure.think_time", "pressure.rate", "pressure.search"),

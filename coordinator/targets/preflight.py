@@ -17,7 +17,11 @@ from coordinator.scenario.model import Scenario
 from coordinator.scenario.rules import listen_addresses
 from coordinator.scenario.values import host_and_port
 from coordinator.targets.private_server import redo_log_bytes
-from coordinator.targets.resource_estimate import COORDINATOR_CONNECTIONS, ResourceEstimate
+from coordinator.targets.resource_estimate import (
+    COORDINATOR_CONNECTIONS,
+    ResourceEstimate,
+    SessionRoom,
+)
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
@@ -202,15 +206,28 @@ def _prepared_room(target: Target, topology: Topology) -> int:
     return min(rooms) * len(instances) if rooms else -1
 
 
-def session_room(target: Target, prepared: bool) -> int:
-    """How many sessions the fleet could open in all. Ask while it has none."""
+def session_room(target: Target, topology: Topology, prepared: bool) -> SessionRoom:
+    """Ask while the fleet has no session. `topology` is the window's."""
+    own, replicas = topology.without_replicas, topology.of_replicas
+    observers = len(own.endpoints) + bool(topology.replicas)  # One more watches the lag.
+    if topology.kind is ServerKind.TIDB:
+        shared = [x.address in {y.address for y in own.writers} for x in replicas.endpoints]
+    else:
+        shared = [x not in topology.lagging for x in replicas.endpoints]
+    return SessionRoom(
+        _room(target, own, COORDINATOR_CONNECTIONS + observers, prepared),
+        _room(target, replicas, COORDINATOR_CONNECTIONS * len(replicas.endpoints), prepared),
+        sum(shared) / max(1, len(shared)),
+    )
+
+
+def _room(target: Target, topology: Topology, beside: int, prepared: bool) -> int:
     try:
-        limits = _connection_limits(target, target.topology)
+        limits = _connection_limits(target, topology)
     except MySQLdb.Error:
         return 0  # A window goes on without a front end that is down, but adds no session.
-    beside = COORDINATOR_CONNECTIONS + len(target.topology.endpoints)  # The observers.
     rooms = [limit.allowed - limit.others - beside for limit in limits]
-    if prepared and (statements := prepared_limit(target)) >= 0:
+    if prepared and (statements := _prepared_room(target, topology)) >= 0:
         rooms.append(statements // PREPARED_PER_SESSION)
     return min(rooms, default=sys.maxsize)
 

@@ -20,6 +20,15 @@ def load_sessions(scenario: Scenario) -> int:
 
 
 @frozen
+class SessionRoom:
+    """How many sessions the fleet could open in all."""
+
+    at_primary: int = 0
+    at_replicas: int = 0
+    reads_at_primary: float = 0.0  # The share of replica sessions whose address leads there.
+
+
+@frozen
 class ResourceEstimate:
     sessions: int  # Of the whole fleet: CE, MEE and chores.
     # Connections at each step's peak. No two of the steps overlap.

@@ -21,6 +21,7 @@ class Address:
     endpoint: Endpoint
     role: Role = Role.PRIMARY
     server: str = ""  # The same for addresses that lead to one server, or to one TiDB cluster.
+    lost: bool = False  # A replica that gets no reads, as it was gone when the window opened.
 
 
 @frozen
@@ -72,12 +73,19 @@ class Topology:
     @property
     def of_replicas(self) -> Self:
         """For the sessions that only read, to which the replicas are all that there is."""
-        own = (evolve(x, role=Role.PRIMARY) for x in self.addresses if x.role is Role.REPLICA)
+        serving = (x for x in self.addresses if x.role is Role.REPLICA and not x.lost)
+        own = (evolve(x, role=Role.PRIMARY) for x in serving)
         return evolve(self, addresses=tuple(own), read_only=True)
 
     def with_replicas(self, others: "Topology") -> Self:
         replicas = (evolve(each, role=Role.REPLICA) for each in others.addresses)
         return evolve(self, addresses=(*self.addresses, *replicas))
+
+    def with_lost(self, replicas: Container[str]) -> Self:
+        def is_lost(address: Address) -> bool:
+            return address.role is Role.REPLICA and address.endpoint.address in replicas
+
+        return evolve(self, addresses=tuple(evolve(x, lost=is_lost(x)) for x in self.addresses))
 
     def by_server(self) -> dict[str, list[Endpoint]]:
         """Only addresses of one server can speak for each other."""

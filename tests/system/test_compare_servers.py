@@ -96,7 +96,8 @@ def test_the_delayed_twin_is_the_slower_on_the_same_requests(twins):
 
 
 def test_ctrl_c_keeps_the_pairs_so_far(twins):
-    process = twins.start("--out", "cut", "--restore", *settings(pressure__transport="plain"))
+    chosen = settings(pressure__transport="plain", pressure__index_hints="false")
+    process = twins.start("--out", "cut", "--restore", *chosen)
     path = twins.folder / "cut/comparison.json"
     wait_until(lambda: path.exists() and json.loads(path.read_text())["pairs"], 200, "a pair")
     process.send_signal(signal.SIGINT)
@@ -106,7 +107,12 @@ def test_ctrl_c_keeps_the_pairs_so_far(twins):
     assert comparison["interval"] is None
     assert first["a"]["restored"] is first["b"]["restored"] is True
     assert "run the command again" in said
-    assert Page(path.with_name("report.html")).says("verdict").startswith("Interrupted")
+    page = Page(path.with_name("report.html"))
+    assert page.says("verdict").startswith("Interrupted")
+    for name in ("near", "far"):
+        departure = f"{name} is not the standard workload. The SQL has no index"
+        assert departure in said
+        assert departure in " ".join(page.text.split())
 
 
 def test_a_server_that_is_down_is_named_and_the_other_sides_trial_is_kept(twins):

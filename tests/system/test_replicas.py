@@ -5,7 +5,7 @@ import pytest
 from tests.coordinator.guard.evidence import assert_valid
 from tests.support.fleets import newest_run, running, settings
 from tests.support.replication import as_root, catch_up, replicated
-from tests.support.servers import url_of
+from tests.support.servers import url_of, wait_until
 from tests.system.conftest import prepared_on
 from tests.system.survival import codes, text_of
 
@@ -28,7 +28,7 @@ def pair(tmp_path_factory):
     """The tests take turns on it, and the last kills the replica."""
     folder = tmp_path_factory.mktemp("pair")
     with replicated(folder) as (primary, replica, (writer, reader)):
-        more = f'target.read_url = "{url_of(reader)}"\nfleet.local_workers = 1'
+        more = f'target.read_url = "{url_of(reader)}"\nfleet.local_workers = 2'
         yield prepared_on(folder, writer, more), primary, replica
 
 
@@ -70,7 +70,8 @@ def test_a_delayed_replica_is_waited_for_after_a_restore_and_its_lag_is_shown(pa
     assert "Waiting for replicas" in stage.stderr
     lags = receipt["addresses"][1]["lag_seconds"]
     assert len(lags) == 6
-    assert max(filter(None, lags)) >= 0.9
+    assert max(filter(None, lags)) > 1.4
+    assert 0 not in lags
     assert receipt["outcomes"]["errors"] == 0
 
 
@@ -102,6 +103,24 @@ def test_rows_that_arrive_late_are_stale_reads_and_those_that_never_do_are_wrong
     assert late["outcomes"]["stale_reads"] == late["addresses"][1]["stale_reads"] > 0
     assert late["outcomes"]["wrong_answers"] == 0
     assert "stale_reads" in codes(late)
+
+
+def test_a_replica_that_is_lost_between_windows_leaves_the_next_to_the_primary(pair):
+    tipoc, _, replica = pair
+    ramp = settings(pressure__mode="ramp", pressure__steps="[2, 4]", pressure__duration=2)
+    with running(tipoc, "run", *ramp) as stage:
+        stage.until_second(0)
+        as_root(replica, "STOP SLAVE")  # So that the second window cannot open before the kill.
+        journal = newest_run(tipoc) / "events.jsonl"
+        wait_until(lambda: "window_closed" in journal.read_text(), 60, "the first window")
+        replica.kill()
+        try:
+            first, second = stage.receipt()["steps"]
+        finally:
+            replica.start()
+    assert first["outages"] == []
+    assert [each["endpoint"] for each in second["outages"]] == [replica.endpoint.address]
+    assert [each["share"] for each in second["addresses"]] == [1, 0]
 
 
 def test_the_reads_of_a_killed_replica_move_to_the_primary(pair):

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from coordinator.evidence.world_state import WorldState
 from shared.workload.statements import STATEMENT_IDS
 from shared.workload.transaction_types import TransactionType
 from tests.support.cli import Tipoc
@@ -110,6 +111,10 @@ def test_ctrl_c_leaves_a_receipt_and_no_process_and_the_next_run_recovers(prepar
     assert "cut short" in (newest_run(prepared) / "report.html").read_text()
     assert family
     assert all(map(is_gone, family))
+    reached_ms = (
+        WorldState.read(prepared.root).latest_ms - receipt["temporal_closeout"]["origin_ms"]
+    )
+    assert reached_ms / 1000 < receipt["throughput"]["elapsed_seconds"] + 9
     broken = newest_run(prepared).name
     [(left_open,)] = sql(prepared, "SELECT COUNT(*) FROM trade WHERE t_st_id IN ('PNDG', 'SBMT')")
     assert left_open

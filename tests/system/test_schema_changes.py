@@ -122,6 +122,12 @@ def test_a_change_by_hand_is_shown_and_no_restore_undoes_it_unasked(load):
         said = load.refuses("run", *arguments)
         assert ADDED in said
         assert "schema.after_load" in said
+    assert load.table_ids() == ids
+    load.sql("ALTER TABLE trade_type ROW_FORMAT=COMPRESSED")
+    only_named = after_load(INDEX, "ANALYZE TABLE trade_type")
+    assert "options ROW_FORMAT=COMPRESSED" in load.refuses("run", *RESTORE, *only_named)
+    load.sql("ALTER TABLE trade_type ROW_FORMAT=DEFAULT")
+    ids = load.table_ids()
     assert "pressure.restore=true" in load.refuses("run", *after_load(INDEX))
     assert load.table_ids() == ids
 

@@ -17,6 +17,7 @@ class Terminals:
         self._random = random.Random(seed)
         self._free_at_s: list[float] = []  # A heap, of the customers with nothing under way.
         self._busy = self._wanted = 0
+        self._paused = False
 
     @property
     def due_s(self) -> float:
@@ -30,6 +31,13 @@ class Terminals:
         del self._free_at_s[max(0, customers - self._busy) :]
         while self._busy + len(self._free_at_s) < customers:
             self._think(max(0, self._clock.elapsed_s()))
+
+    def set_paused(self, paused: bool) -> None:
+        """Think times run out while the run is paused, so all are drawn again as it resumes."""
+        if self._paused and not paused:
+            self._free_at_s.clear()
+            self.resize(self._wanted)
+        self._paused = paused
 
     def next_job(self) -> Job | None:
         free_at_s = self._free_at_s

@@ -223,8 +223,9 @@ class _WindowLoop:
             self._writers = control.writers
             self._engine.use_only(control.writers)
         if before is None or control.share != before.share:
-            for lane in self._customer_lanes:
-                self._engine.resize(lane, control.share.customer_sessions)
+            counts = control.share.customer_sessions, control.share.replica_sessions
+            for lane, sessions in zip(self._customer_lanes, counts, strict=False):
+                self._engine.resize(lane, sessions)
             self._engine.resize(self._market, control.share.market_sessions)
             self._engine.resize(self._maintenance, MAINTENANCE_SESSIONS)
         if self._zero_s is not None:
@@ -237,6 +238,7 @@ class _WindowLoop:
             self._customers.pace(control.share)
             if self._terminals:
                 self._terminals.resize(control.share.customer_sessions)
+                self._terminals.set_paused(control.share.paused)
             self._customers.open, self._customers.hold = not control.share.paused, control.hold
         else:
             self._customers.close(self._clock.elapsed_s())

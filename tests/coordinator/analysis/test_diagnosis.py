@@ -6,7 +6,7 @@ from coordinator.analysis.differences import account_for, what_stopped
 from coordinator.analysis.plans import change_between, problem_of
 from coordinator.evidence.observation import Blocker, RoundTrip, StallActivity, Unreadable
 from coordinator.evidence.side_files import Plan
-from coordinator.evidence.window import OpenLoop, Stall
+from coordinator.evidence.window import OpenLoop, Stall, Stretch
 from tests.support.observed import HEALTHY, observed
 from tests.support.receipts import OUTAGE, window
 from tests.support.servers import ROOT
@@ -39,6 +39,17 @@ CASES = {
 @pytest.mark.parametrize("code", CASES)
 def test_a_cause_stands_above_those_that_it_brings_about(code):
     assert observed(**CASES[code]).diagnosis[0].code == code
+
+
+@pytest.mark.parametrize(("rates", "named"), [((100, 100), 100), ((60,), 60), ((100, 60), None)])
+def test_an_offered_rate_is_named_only_if_it_held_throughout(rates, named):
+    stretches = [
+        Stretch(second=n, seconds=1, concurrency=8, rate=rate, paused=False, mark=None)
+        for n, rate in enumerate(rates)
+    ]
+    found = observed(**CASES["offered_rate"], stretches=stretches).diagnosis
+    said = [f"the {named} transactions" in x.text for x in found if x.code == "offered_rate"]
+    assert said == [True] * bool(named)
 
 
 def test_the_manual_lists_exactly_the_codes():

@@ -16,6 +16,10 @@ def having(**variables):
     return window(server=evolve(window().server, variables=usual | variables))
 
 
+def deployed(**changes):
+    return evolve(having(), topology=evolve(window().topology, **changes))
+
+
 def warnings(a, b):
     pairs = [Pair(number, "AB", Trial(a), Trial(b)) for number in (1, 2, 3)]
     found = findings_of_pairs(pairs, SideNames("old", "new"))
@@ -30,6 +34,9 @@ def warnings(a, b):
         (having(innodb_flush_log_at_trx_commit="2"), "durability_differs", "trx_commit is 1"),
         (having(innodb_buffer_pool_size=str(2**30)), "memory_differs", "1.00 GiB on new"),
         (evolve(having(), concurrency=9), "pressure_differs", "8 on old and 9 on new"),
+        (evolve(having(), think_time_seconds=2), "pressure_differs", "0 s on old and 2 s on new"),
+        (deployed(index_hints=False), "pressure_differs", "index_hints is true on old and false"),
+        (deployed(replicas=["db2:3306"]), "pressure_differs", "replicas is 0 on old and 1 on new"),
         (evolve(having(), earlier_windows=4), "history_differs", "--restore"),
         (
             evolve(having(), topology=evolve(window().topology, statement_form="other")),

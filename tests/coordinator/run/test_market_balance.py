@@ -10,7 +10,10 @@ from coordinator.analysis.saturation import judge_driver
 from coordinator.analysis.slow_workers import distant
 from coordinator.run.allocation import shard_quotas
 from coordinator.run.market_balance import MarketBalance
-from tests.coordinator.run.windows import report, result_of, serving
+from coordinator.targets.resource_estimate import SessionRoom
+from shared.base.clock import monotonic
+from shared.protocol.window import Phase
+from tests.coordinator.run.windows import START, WITH_A_REPLICA, report, result_of, serving
 from tests.support.receipts import window
 
 
@@ -47,6 +50,36 @@ def test_a_lagging_market_grows_within_the_servers_room(spare, extra):
         added = balance.extra_sessions["w2"]
         balance.grow(statuses(0, 0.8), {"w1": 2, "w2": 2 + added}, spare - added, second)
     assert +balance.extra_sessions == ({"w2": extra} if extra else {})
+
+
+@pytest.mark.parametrize(
+    ("trips_ms", "overdue_s", "at_primary", "sessions"),
+    [
+        ((1, 1, 1), (0.8, 0.8, 0.8), 99, [2, 2, 2]),
+        ((1, 1, 30), (0.8, 0.8, 0), 99, [3, 3, 2]),
+        ((1, 30), (0.8, 0), 99, [4, 2]),
+        ((1, 1, 30), (0.8, 0, 0), 99, [8, 2, 2]),
+        ((1, 1), (0.8, 0), 8 + 2 * (2 + 1) + 3, [5, 2]),  # The replica's sessions take none of it.
+    ],
+)
+def test_owners_that_all_lag_get_only_the_sessions_that_go_with_a_distant_workers_shards(
+    tmp_path, trips_ms, overdue_s, at_primary, sessions
+):
+    start = evolve(START, room=SessionRoom(at_primary, 8))
+    with serving(tmp_path, start, sessions=WITH_A_REPLICA) as server:
+        for number in range(len(trips_ms)):
+            report(server, f"key{number}", {})
+        assignments = server.activity.assignments
+        for each, ms in zip(assignments.active(), trips_ms, strict=True):
+            each.status = evolve(each.status, fastest_trip_s=ms / 1000)
+        for second in range(6):
+            now_s = monotonic() + 2 * second
+            for each, late_s in zip(assignments.active(), overdue_s, strict=True):
+                each.member.heard_s = now_s
+                each.status = evolve(each.status, overdue_s=late_s * bool(second))
+            assignments.balance_market(now_s, measuring=True)
+            assignments.allocate(Phase.PRESSURE)
+        assert [each.share.market_sessions for each in assignments.active()] == sessions
 
 
 @pytest.mark.parametrize(

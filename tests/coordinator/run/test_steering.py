@@ -1,21 +1,31 @@
 """Commands as people type them, stretches, and what a long run prints."""
 
 import random
+import sys
+import time
+from types import SimpleNamespace
 
 import pytest
+from attrs import evolve
 from click.testing import CliRunner
 
 from coordinator.analysis.replay import WindowRecord
 from coordinator.analysis.stretches import stretches_of
 from coordinator.evidence.events import Marked, PressureChanged, WindowOpened
 from coordinator.monitor.cli import monitor
+from coordinator.run.commands import Events
 from coordinator.run.growth import growth_sentence
 from coordinator.run.progress import line_every_s
+from coordinator.scenario.commands import Command
+from coordinator.scenario.model import PressureEvent
 from coordinator.scenario.steering import SteeringCommand, read_steering
+from coordinator.targets.resource_estimate import SessionRoom
+from shared.base.clock import monotonic
 from shared.base.errors import Refusal
 from shared.base.units import format_duration
 from shared.protocol.messages import Steer
-from tests.coordinator.run.windows import serving
+from shared.protocol.window import Phase
+from tests.coordinator.run.windows import START, WITH_A_REPLICA, result_of, serving
 
 
 @pytest.mark.parametrize(
@@ -57,6 +67,40 @@ def test_a_window_that_has_not_begun_takes_no_command(tmp_path):
     with serving(tmp_path) as server:
         assert "still opening" in server.steer(Steer("finish")).reason
         assert server.activity.plan.duration_s == 60
+
+
+@pytest.mark.parametrize(
+    ("room", "said"),
+    [
+        (SessionRoom(20 + 10 + 1, 20), "Pressure: 20 sessions."),
+        (SessionRoom(20 + 10, 20), "The server has no room"),
+        (SessionRoom(999, 19), "The replicas have no room"),
+        (SessionRoom(2 * 20 + 10, 999, reads_at_primary=1), "The server has no room"),
+    ],
+)
+def test_the_primary_and_the_replicas_each_need_room_for_their_own_sessions(tmp_path, room, said):
+    start = evolve(START, mode="manual", room=room)
+    with serving(tmp_path, start, sessions=WITH_A_REPLICA) as server:
+        server.activity.phase = Phase.PRESSURE
+        assert said in str(server.steer(Steer("sessions=20")))
+
+
+def test_no_event_starts_at_or_after_an_early_finish_and_a_warning_names_them(tmp_path):
+    command, console = Command([sys.executable, "-Sc", ""]), SimpleNamespace(say=print, log=print)
+    seconds = {"stop": 0.5, "in closeout": 1, "start": 50}
+    events = Events([PressureEvent(at, name, command) for name, at in seconds.items()], console, id)
+    with serving(tmp_path) as server:
+        window = server.activity
+        window.phase = Phase.PRESSURE
+        server.steer(Steer("finish"))
+        events.schedule(monotonic() - 2, window.reaches)
+        time.sleep(0.2)
+        events.finish()
+        window.zero_s = monotonic()
+        result = result_of(server, skipped_events=events.skipped)
+    assert [each.name for each in events.results] == ["stop"]
+    [text] = [each.text for each in result.findings if each.code == "events_skipped"]
+    assert "did not run: 'in closeout', 'start'." in text
 
 
 def test_stretches_cover_the_window_once_and_end_in_the_last_pressure():

@@ -25,6 +25,10 @@ from tests.support.receipts import window
 
 ENDPOINT = Endpoint("user", "database")
 SESSIONS = SessionSettings(Topology.of_one_server(ServerKind.MYSQL, [ENDPOINT]))
+REPLICA = evolve(ENDPOINT, port=3307)
+WITH_A_REPLICA = SessionSettings(
+    SESSIONS.topology.with_replicas(Topology.of_one_server(SESSIONS.kind, [REPLICA]))
+)
 PLAN = WindowPlan(
     number=1,
     world=TRIAL,
@@ -39,14 +43,14 @@ PLAN = WindowPlan(
     first_trade_id=1000,
     origin_ms=0,
 )
+START = WindowStart(8, None, first_token=0, windows_before=0, earlier_windows=0)
 
 
 @contextmanager
-def serving(folder, **changes):
+def serving(folder, start=START, **changes):
     """`changes` are to the plan."""
     with closing(Journal(folder / "events.jsonl", "attempt")) as journal:
         server = FleetServer("run", "build", 600, journal, lambda member: None)
-        start = WindowStart(8, None, first_token=0, windows_before=0, earlier_windows=0)
         server.activity = WindowActivity(server, evolve(PLAN, **changes), start, [].append)
         yield server
 
@@ -72,7 +76,7 @@ def report(fleet_server, worker, latencies_s, final=False):
     fleet_server.tick(monotonic())
 
 
-def result_of(fleet_server):
+def result_of(fleet_server, **more):
     activity = fleet_server.activity
     conditions = Conditions(
         restore=None,
@@ -88,5 +92,6 @@ def result_of(fleet_server):
         lease_ttl_s=600,
         journal_problems=[],
         dropped_messages={},
+        **more,
     )
     return window_result(activity, conditions, audit=None)

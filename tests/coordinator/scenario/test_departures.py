@@ -35,6 +35,8 @@ def weights(pressure):
         (["pressure.mix.market_feed=1"], "The market sends Market-Feed"),
         (["pressure.mix=reads"], '"standard", "read-only", or a table'),
         (["pressure.mix=read-only", "pressure.workload_profile=hot-trade-status"], "recent orders"),
+        (["pressure.mix=read-only", "pressure.presplit=true"], "this mix makes none"),
+        (["pressure.mix={trade_update = 1}", "pressure.presplit=true"], "this mix makes none"),
         (["pressure.think_time=1s", "pressure.rate=5"], "and so does a think time"),
         (["pressure.think_time=1", "pressure.mode=ceiling", "pressure.search=rate"], "think time"),
         (['schema.table_options={trades = "x"}'], "The nearest is trade."),

@@ -46,6 +46,20 @@ def test_customers_do_not_all_start_at_once():
     assert len(Room(1000, think_s=1).start_all_at(0.1)) == pytest.approx(95, abs=35)
 
 
+def test_customers_do_not_all_start_at_once_after_a_pause():
+    room = Room(1000, think_s=1)
+    under_way = room.start_all_at(0.1)
+    room.terminals.set_paused(True)
+    room.now_s = 60
+    room.terminals.set_paused(False)
+    due_s = room.terminals.due_s
+    room.terminals.set_paused(False)
+    assert room.terminals.due_s == due_s
+    first = room.start_all_at(60.1)
+    assert len(first) == pytest.approx(86, abs=35)
+    assert len(under_way) + len(first) + len(room.start_all_at(200)) == 1000
+
+
 @pytest.mark.parametrize("think_s", [0, 1])
 def test_no_more_are_under_way_than_there_are_customers(think_s):
     room = Room(10, think_s)
