@@ -1,4 +1,4 @@
-"""A replica that is gone between windows, or before its rows can be counted."""
+"""A replica's room for sessions, and one that is gone between windows or before it is counted."""
 
 from types import SimpleNamespace
 
@@ -9,8 +9,18 @@ from coordinator.analysis.verdict import findings_of
 from coordinator.evidence.window import AddressFigures
 from coordinator.run import replicas
 from coordinator.run.allocation import allocate
+from coordinator.targets import preflight
+from coordinator.targets.resource_estimate import SessionRoom
 from shared.base.errors import Refusal
-from tests.coordinator.run.windows import REPLICA, START, WITH_A_REPLICA, result_of, serving
+from shared.db.topology import Address, Role
+from tests.coordinator.run.windows import (
+    ENDPOINT,
+    REPLICA,
+    START,
+    WITH_A_REPLICA,
+    result_of,
+    serving,
+)
 from tests.support.receipts import window
 
 GONE, BEHIND = replicas._Lack("It is gone.", unreachable=True), replicas._Lack("It is behind.")
@@ -73,3 +83,15 @@ def test_a_stale_read_on_a_replica_that_then_dies_is_not_called_right_or_wrong(e
     )
     new = set(findings_of(window(addresses=[figures]))) - set(findings_of(window()))
     assert [(each.code, each.severity) for each in new] == [("replica_not_checked", "warning")]
+
+
+@pytest.mark.parametrize(("server", "at_primary"), [("other", 0), ("own", 1)])
+def test_the_replicas_room_is_read_from_the_replicas(monkeypatch, server, at_primary):
+    def limits(target, topology):
+        allowed = {(ENDPOINT,): 100, (REPLICA,): 50}[topology.writers]
+        return [SimpleNamespace(allowed=allowed, others=10)]
+
+    monkeypatch.setattr(preflight, "_connection_limits", limits)
+    addresses = Address(ENDPOINT, server="own"), Address(REPLICA, Role.REPLICA, server)
+    topology = evolve(WITH_A_REPLICA.topology, addresses=addresses)
+    assert preflight.session_room(None, topology, False) == SessionRoom(84, 36, at_primary)
