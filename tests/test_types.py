@@ -12,10 +12,10 @@ from tests.support.servers import ROOT
 SLIPS = [
     (
         "coordinator/run/figures.py",
-        " statement_qps=",
-        " statment_qps=",
+        " required_min_qps=",
+        " requird_min_qps=",
         "coordinator/run/figures.py",
-        "statment_qps",
+        "requird_min_qps",
     ),
     (
         "coordinator/experiments/ramp.py",

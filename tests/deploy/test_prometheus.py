@@ -1,56 +1,91 @@
-"""The alert rules, judged by Prometheus's own tool. A run is scraped in the monitor's tests."""
+"""The alert rules, on a real Prometheus. A run is scraped in the monitor's tests."""
 
-import json
-import subprocess
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-import yaml
 
-from tests.deploy.prometheus import DASHBOARD, SHIPPED
-from tests.support.servers import TOOLS
+from tests.deploy.prometheus import DASHBOARD, prometheus
 
-RULES = yaml.safe_load((SHIPPED / "alerts.yml").read_text())["groups"][0]["rules"]
-FENCED, MEASURING = 'tipoc_workers{state="fenced"}', 'tipoc_window_phase{phase="measure"}'
-# A sample every 5 s, for two minutes.
+EVERY_S, SAMPLES = 5, 25
+
+
+def steady(value):
+    return [value] * SAMPLES
+
+
+def rising(step):
+    return [step * n for n in range(SAMPLES)]
+
+
+def lately(before, now):
+    return [before] * (SAMPLES - 6) + [now] * 6
+
+
+DOWN, STALLED, CPU = "front_ends_down{", "stalled{", "worker_cpu_max_cores{"
+FENCED, MEASURING = 'workers{state="fenced",', 'window_phase{phase="measure",'
+ERRORS = 'errors_total{family="trade_order",'
 HEALTHY = {
-    "tipoc_front_ends_down": "0+0x24",
-    "tipoc_stalled": "0+0x24",
-    FENCED: "0+0x24",
-    'tipoc_errors_total{family="trade_order"}': "0+1x24",
-    'tipoc_transactions_total{family="trade_order"}': "0+5000x24",
-    "tipoc_worker_cpu_max_cores": "0.5+0x24",
-    MEASURING: "1+0x24",
+    DOWN: steady(0),
+    STALLED: steady(0),
+    FENCED: steady(0),
+    ERRORS: rising(1),
+    'transactions_total{family="trade_order",': rising(5000),
+    CPU: steady(0.5),
+    MEASURING: steady(1),
 }
 FAULTS = {
-    "TipocFrontEndDown": {"tipoc_front_ends_down": "0+0x18 1+0x5"},
-    "TipocStalled": {"tipoc_stalled": "0+0x18 1+0x5"},
-    "TipocWorkerLost": {FENCED: "0+0x18 1+0x5"},
-    "TipocErrors": {'tipoc_errors_total{family="trade_order"}': "0+10x24"},
-    "TipocDriverSaturated": {"tipoc_worker_cpu_max_cores": "0.99+0x24"},
+    "TipocFrontEndDown": {DOWN: lately(0, 1)},
+    "TipocStalled": {STALLED: lately(0, 1)},
+    "TipocWorkerLost": {FENCED: lately(0, 1)},
+    "TipocErrors": {ERRORS: rising(10)},
+    "TipocDriverSaturated": {CPU: steady(0.99)},
 }
-HARMLESS = [
-    {},
-    {"tipoc_worker_cpu_max_cores": "0.99+0x24", MEASURING: "0+0x24"},
-    {FENCED: "2+0x18 0+0x5"},  # The next stage has begun.
-]
+HARMLESS = {
+    "healthy": {},
+    "busy outside the window": {CPU: steady(0.99), MEASURING: steady(0)},
+    "briefly busy": {CPU: lately(0.5, 0.99)},
+    "the next stage": {FENCED: lately(2, 0)},
+}
 
 
-def case(changes, alert=None):
-    firing = {"expr": 'count by (alertname) (ALERTS{alertstate="firing"})', "eval_time": "2m"}
-    firing["exp_samples"] = [{"labels": f'{{alertname="{alert}"}}', "value": 1}] if alert else []
-    series = [{"series": name, "values": x} for name, x in (HEALTHY | changes).items()]
-    return {"interval": "5s", "input_series": series, "promql_expr_test": [firing]}
+@contextmanager
+def history_until(end_s):
+    """A target whose one answer holds two minutes of every case."""
+    lines = [
+        f'tipoc_{series}case="{case}"}} {value} {1000 * (end_s - EVERY_S * (SAMPLES - 1 - n))}\n'
+        for case, changes in (FAULTS | HARMLESS).items()
+        for series, values in (HEALTHY | changes).items()
+        for n, value in enumerate(values)
+    ]
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write("".join(lines).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 @pytest.mark.full
 def test_each_alert_fires_on_its_own_fault_alone(tmp_path):
-    assert [rule["alert"] for rule in RULES] == list(FAULTS)
-    cases = [*map(case, HARMLESS), *(case(changes, alert) for alert, changes in FAULTS.items())]
-    rules = {"rule_files": [str(SHIPPED / "alerts.yml")], "evaluation_interval": "5s"}
-    (tmp_path / "cases.yml").write_text(json.dumps(rules | {"tests": cases}))
-    command = [TOOLS / "promtool", "test", "rules", tmp_path / "cases.yml"]
-    judged = subprocess.run(command, capture_output=True, text=True)
-    assert judged.returncode == 0, judged.stdout + judged.stderr
+    end_s = int(time.time())
+
+    def firing(rule):
+        """The cases in which its expression has held for as long as the rule asks."""
+        span = {"start": end_s - rule["duration"], "end": end_s, "step": EVERY_S}
+        found = server.get("query_range", query=rule["query"], **span)["result"]
+        return [x["metric"]["case"] for x in found if len(x["values"]) > rule["duration"] / EVERY_S]
+
+    with history_until(end_s) as target, prometheus(tmp_path, target) as server:
+        [group] = server.get("rules")["groups"]
+        assert {x["name"]: firing(x) for x in group["rules"]} == {x: [x] for x in FAULTS}
 
 
 def test_the_dashboards_panels_fill_its_grid_without_overlap():

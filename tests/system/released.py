@@ -24,6 +24,8 @@ _CONTENT_VARIES = (
     "/outcomes/problems",
     "/history/paths",
     "/dropped_messages",
+    "/topology/variables",
+    "0004/receipt.json/files",  # A killed run's. Its files were still growing.
 )
 _NULL_AT_TIMES = (
     "/server_statement_count",

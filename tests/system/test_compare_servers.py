@@ -87,8 +87,8 @@ def test_the_delayed_twin_is_the_slower_on_the_same_requests(twins):
     page = Page(twins.folder / "whole/report.html")
     assert page.says("verdict").startswith("near is faster")
     assert "Trade-Order" in page.says("pairs")
-    assert "round trips, ms" in page.says("account")
-    assert "trade_status." in page.says("statements")
+    assert "near far round trips" in page.says("causes")
+    assert "trade_status." in page.says("causes")
     assert MARKUP in page.text
     assert "<script" not in page.html
     refused = twins.start("--out", "whole")

@@ -51,9 +51,7 @@ def test_a_full_disk_is_said_in_words_and_each_stage_can_be_run_again(tmp_path, 
         tipoc.program = [*enter, *TIPOC]
         tipoc.passes("init", *where)
         with filled(disk):
-            result = tipoc.run("prepare", *where)
-        assert result.returncode == 1
-        assert "The disk is full" in result.stderr
+            assert "The disk is full" in tipoc.refuses("prepare", *where)
         tipoc.passes("prepare", *where)
 
         journal = disk / "attempt/runs/0001/events.jsonl"

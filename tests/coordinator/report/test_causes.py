@@ -19,7 +19,7 @@ def test_a_costly_statement_opens_to_its_sql_and_another_clients_text_stays_text
     page = run.page()
     assert "/* tipoc:" in page.says("causes")
     assert page.part("causes").count("<details") >= 10
-    assert "Statements under way" in page.says("causes")
+    assert "Rows read a second" in page.says("causes")
     assert page.says("causes").count(MARKUP) == 3
     assert "<script" not in page.html
 
@@ -39,5 +39,5 @@ def test_a_comparison_says_what_accounts_for_the_difference(run, capsys):
         pair["b"]["server_activity"]["rows_read"] *= 100
     said = run.page().says("causes").partition("What accounts for the difference")[2]
     assert f"A B {slower['id']} , ms" in said
-    assert "The server's rows read" in said
+    assert "Server counter rows_read" in said
     assert f"transaction:\n          {slower['id']} " in summary_of(run, capsys)
