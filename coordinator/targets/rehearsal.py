@@ -17,6 +17,7 @@ from coordinator.targets.locations import import_executor
 from coordinator.targets.privileges import DENIED, privilege_problems
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind, quote_name
+from shared.base.errors import Refusal
 from shared.base.phrases import some
 from shared.db.connections import error_number, error_text
 from shared.db.endpoint import Endpoint
@@ -180,9 +181,12 @@ def _not_showing(
             try:
                 return not shows(connection)
             except MySQLdb.Error as error:
-                if error_number(error) not in (ER.BAD_DB_ERROR, ER.NO_SUCH_TABLE):
-                    raise
-                return True
+                if error_number(error) in (ER.BAD_DB_ERROR, ER.NO_SUCH_TABLE):
+                    return True
+                raise Refusal(
+                    f"{endpoint.address} cannot read the database: {error_text(error)}. Wait until "
+                    "it has joined its cluster, or take it out of target.url."
+                ) from error
 
     deadline_s = time.monotonic() + SHARED_WITHIN_S
     with env.console.waiting("every address to show the same database", SHARED_WITHIN_S):

@@ -35,6 +35,7 @@ PINNED: dict[str, int | float | str] = {
     "tx_read_only": "OFF",
     "tidb_read_staleness": 0,
     "tidb_txn_mode": "pessimistic",
+    "wsrep_sync_wait": 7,  # A Galera node first applies what was committed at the others.
     # Which statements are turned down, and which faults pass in silence.
     "alter_algorithm": "DEFAULT",
     "sql_notes": "ON",

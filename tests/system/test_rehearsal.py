@@ -9,13 +9,14 @@ from attrs import evolve
 
 from coordinator.audit import holdings, references, run, trades
 from coordinator.scenario.model import FleetSettings, PressureSettings, Scenario, TargetSettings
-from coordinator.targets import preflight
+from coordinator.targets import preflight, rehearsal
 from coordinator.targets.resource_estimate import ResourceEstimate
+from shared.base.errors import Refusal
 from shared.db.connections import connect
 from shared.db.queries import query
 from shared.db.session_settings import PREPARED_PER_SESSION
 from shared.world.catalog import HINTED_INDEXES, TABLES, add_index_sql
-from tests.support.cli import Tipoc
+from tests.support.cli import Tipoc, stage_environment
 from tests.support.fleets import running, settings
 from tests.support.proxy import Proxy
 from tests.support.servers import ROOT, SqlServer, databases, global_settings, tables_in, url_of
@@ -179,3 +180,15 @@ def test_a_window_stops_once_a_statement_is_rejected(world):
     assert receipt["findings"][-1]["code"] == "stopped_early"
     assert receipt["throughput"]["elapsed_seconds"] < 60
     world.passes("run")
+
+
+def test_an_address_that_is_not_ready_is_named(mariadb, tmp_path):
+    """As a Galera node answers until it has joined its cluster."""
+
+    def not_ready(connection):
+        return query(connection, "SIGNAL SQLSTATE '08S01' SET MYSQL_ERRNO = 1047")
+
+    said = f"{mariadb.endpoint.address} cannot read the database"
+    scenario = Scenario(name="trial", size=2**24)
+    with stage_environment(tmp_path, scenario) as env, pytest.raises(Refusal, match=said):
+        rehearsal._not_showing(env, target_at(mariadb.endpoint), [mariadb.endpoint], not_ready)
