@@ -49,6 +49,7 @@ ODD_DEFAULTS = {
     "tx_read_only": 1,
     "unique_checks": 0,
     "wait_timeout": 1,
+    "wsrep_sync_wait": 8,
 }
 _MODES = "ANSI,HIGH_NOT_PRECEDENCE,NO_BACKSLASH_ESCAPES,PAD_CHAR_TO_FULL_LENGTH"
 ODD_MODES = {"mariadb": f"{_MODES},EMPTY_STRING_IS_NULL,ORACLE", "mysql": _MODES}
@@ -60,7 +61,7 @@ def odd_defaults(server):
 
 def test_a_connection_has_the_same_session_whatever_the_defaults(sql_server):
     def session():
-        names = [*PINNED, "sql_big_selects", "sql_mode", "sql_select_limit"]
+        names = [*PINNED, "wsrep_sync_wait", "sql_big_selects", "sql_mode", "sql_select_limit"]
         with connect(sql_server.endpoint) as connection:
             sql = "SHOW SESSION VARIABLES WHERE Variable_name IN %s"
             return dict(query(connection, sql, [names]))
