@@ -17,6 +17,7 @@ from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart
 from coordinator.scenario.derived import profile_of
 from coordinator.scenario.reader import load_scenario
+from shared.base.collector import collect_rarely
 from shared.base.dialect import ServerKind
 from shared.base.errors import Failure
 from shared.db.endpoint import Endpoint
@@ -47,6 +48,7 @@ class Overwhelmed(Exception):
 
 
 def measure(lab):
+    collect_rarely()  # As the command does.
     options, lines = lab.options, []
     print(METHOD.format(workers=options.fleet, share=SUSTAINED_SHARE))
     # Only the fencing of an expelled worker would reach it.

@@ -1,10 +1,10 @@
 """One worker process: it joins a coordinator, does what is leased to it, and joins the next."""
 
-import gc
 import logging
 import sys
 from contextlib import closing
 
+from shared.base.collector import collect_rarely
 from shared.base.errors import Refusal, TipocError
 from shared.base.host import kept_awake, raise_open_file_limit
 from shared.base.redaction import RedactingFormatter
@@ -64,7 +64,7 @@ def main(address: str, slot: int) -> int:
     stop.on_signals()
     stop.on_end_of_input(STOP_WITHIN_S)
     raise_open_file_limit()
-    gc.set_threshold(20_000)  # Hardly any garbage here has cycles, and loading numba makes none.
+    collect_rarely(20_000)  # A collection adds to the latencies, so each must be short.
     try:
         serve(address, slot, stop)
     except TipocError as error:

@@ -1,6 +1,5 @@
 """A stage's fleet. One thread serves it, so renewals go on while the stage waits for SQL."""
 
-import gc
 import logging
 import threading
 import time
@@ -39,8 +38,6 @@ from shared.protocol.worker_processes import WorkerProcesses
 TICK_S = 0.1
 SNAPSHOT_EVERY_S = 0.2  # However many monitors ask.
 FAREWELL_S = 1.0
-# Orders in passing are many small lists with no cycles. Python's usual 700 would walk them often.
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
@@ -151,7 +148,6 @@ class Fleet:
     @contextmanager
     def serving(self, local_count: int) -> Iterator[None]:
         self._listen()
-        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         attempt = self._env.attempt
         local = WorkerProcesses(worker_socket(attempt.runtime), local_count, attempt.logs)
         self._local = local

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from shared.base.build import SHOWN_DIGITS, build_id
+from shared.base.collector import collect_rarely
 from shared.base.phrases import counted
 from shared.base.redaction import quotable
 
@@ -20,6 +21,10 @@ class DiscreetCommand(click.Command):
         if super().parse_args(ctx, args) and not ctx.resilient_parsing:
             ctx.fail(f"Got {counted(len(ctx.args), 'unexpected extra argument')}.")
         return ctx.args
+
+    def invoke(self, ctx: click.Context) -> Any:
+        collect_rarely()
+        return super().invoke(ctx)
 
 
 class DiscreetGroup(click.Group):
