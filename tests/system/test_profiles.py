@@ -78,7 +78,7 @@ class Received:
             (kind, entry[1], found[1])
             for entry in LOG_ENTRY.finditer(log.read_text(errors="replace"))
             for kind, pattern in STATEMENTS.items()
-            if (found := pattern.search(entry[2]))
+            if (found := pattern.search(entry[2])) and "EXPLAIN" not in entry[2]
         ]
         self.hot = set(receipt["workload_profile"]["hot_set"])
         assert {check["passed"] for check in receipt["audit"]} == {True}
