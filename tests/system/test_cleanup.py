@@ -65,6 +65,7 @@ def test_of_two_files_of_one_name_each_takes_its_own_attempt(mariadb, other_serv
     cli.using("new/bench.toml").passes("run", "--set", "pressure.restore=true")
 
 
+@pytest.mark.full
 def test_after_a_move_cleanup_takes_only_the_single_attempt_with_data(mariadb, tmp_path):
     cli, ids = Bench(tmp_path), []
     for _ in range(2):
@@ -82,6 +83,7 @@ def test_after_a_move_cleanup_takes_only_the_single_attempt_with_data(mariadb, t
     assert "none of those there still hold data" in cli.refuses("cleanup")
 
 
+@pytest.mark.full
 def test_cleanup_names_an_earlier_attempt_that_holds_data_and_its_command(tmp_path):
     cli = Tipoc(tmp_path)
     first, second = (cli.passes("init")["attempt_id"] for _ in range(2))
@@ -178,6 +180,7 @@ def test_the_database_stays_unless_it_is_proved_empty(
     assert (reason or "and the database, which init made") in result.stderr
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "linked", [pytest.param(False, marks=pytest.mark.full), True], ids=["folder", "symlink"]
 )

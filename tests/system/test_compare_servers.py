@@ -65,7 +65,7 @@ def twins(mariadb, tmp_path_factory):
 
 
 def test_the_delayed_twin_is_the_slower_on_the_same_requests(twins):
-    twins.proxy.piece_size = lambda: time.sleep(0.01) or 2**16
+    twins.proxy.piece_size = lambda: time.sleep(0.004) or 2**16
     result, _ = ended(twins.start("--out", "whole", *settings(pressure__max_p99="0.001ms")), 0)
     twins.proxy.piece_size = None
     assert schema_problem(result, "comparison") is None

@@ -10,6 +10,8 @@ from tests.support.fleets import journal_of, newest_run, running, settings
 from tests.system.conftest import prepared_on
 from tests.system.survival import codes, sql, text_of
 
+pytestmark = pytest.mark.full
+
 FULL_AUDIT = settings(pressure__audit="full")
 BROKER = "UPDATE broker SET b_num_trades = b_num_trades + {} ORDER BY b_id LIMIT 1"
 CASH = "UPDATE customer_account SET ca_bal = ca_bal + {} ORDER BY ca_id LIMIT 1"
@@ -34,12 +36,8 @@ def failed_run(tipoc, *arguments, meanwhile=None):
     ("change", "place"),
     [
         (BROKER, "b_num_trades"),
-        pytest.param(CASH, "ca_bal", marks=pytest.mark.full),
-        pytest.param(
-            "UPDATE holding_summary SET hs_qty = hs_qty + {} LIMIT 1",
-            "hs_qty",
-            marks=pytest.mark.full,
-        ),
+        (CASH, "ca_bal"),
+        ("UPDATE holding_summary SET hs_qty = hs_qty + {} LIMIT 1", "hs_qty"),
     ],
 )
 def test_a_change_since_the_last_stage_is_refused(world, change, place):
@@ -63,7 +61,6 @@ def test_a_wrong_answer_fails_the_run_and_names_the_statement(world):
     assert f"{receipt['outcomes']['errors']} wrong answer" in printed
 
 
-@pytest.mark.full
 def test_a_type_that_always_fails_stays_in_the_table(world):
     sql(world, "UPDATE financial SET fi_co_id = -fi_co_id")
     try:
@@ -86,14 +83,12 @@ def test_a_failed_audit_is_remembered_until_a_full_one_passes(world):
     assert world.passes("run", *FULL_AUDIT)["start_check"] == "full_audit"
 
 
-@pytest.mark.full
 def test_only_a_restore_clears_a_changed_cash_balance(world):
     failed_run(world, meanwhile=CASH.format(1))
     assert "No audit can tell" in world.refuses("run", *FULL_AUDIT)
     assert world.passes("run", *settings(pressure__restore="true"))["start_check"] == "restored"
 
 
-@pytest.mark.full
 def test_a_run_skips_the_trade_ids_that_a_copy_of_its_attempt_has_used(world, tmp_path):
     copy = Tipoc(shutil.copytree(world.folder, tmp_path / "copy"), world.scenario.read_text())
     theirs = copy.passes("run")

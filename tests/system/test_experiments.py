@@ -18,6 +18,8 @@ from tests.support.fleets import newest_run, running, settings
 from tests.support.servers import SqlServer
 from tests.system.conftest import prepared_on
 
+pytestmark = pytest.mark.full
+
 
 def stepping(mode, **more):
     return settings(**{"pressure__mode": mode, "pressure__duration": 1, **more})
@@ -61,7 +63,6 @@ def test_every_step_of_a_ceiling_starts_from_the_baselines_digests(prepared):
     assert rows == [(s["window"], s["throughput"]["executed_statement_count"]) for s in steps]
 
 
-@pytest.mark.full
 def test_a_ramp_restores_once_at_most_and_asks_the_minimum_of_its_best_step(prepared):
     more = {"pressure__restore": "true", "pressure__min_statement_qps": 10**9}
     with running(prepared, "run", *stepping("ramp", pressure__steps=[2, 4], **more)) as stage:
@@ -75,14 +76,12 @@ def test_a_ramp_restores_once_at_most_and_asks_the_minimum_of_its_best_step(prep
     assert failure.startswith("The best step's")
 
 
-@pytest.mark.full
 def test_max_p99_stops_a_ramp(prepared):
     arguments = stepping("ramp", pressure__steps=[2, 4], pressure__max_p99="0.01ms")
     receipt = prepared.passes("run", *arguments)
     assert (len(receipt["steps"]), receipt["ramp"]["stopped_by"]) == (1, "max_p99")
 
 
-@pytest.mark.full
 def test_a_search_by_rate_halves_a_rate_that_is_past_a_limit(prepared):
     limit = settings(pressure__search="rate", pressure__rate=16, pressure__max_p90="0.001ms")
     receipt = prepared.passes("run", *stepping("ceiling", pressure__duration=2), *limit)
@@ -91,7 +90,6 @@ def test_a_search_by_rate_halves_a_rate_that_is_past_a_limit(prepared):
     assert "p90 past 0.001 ms" in (newest_run(prepared) / "report.html").read_text()
 
 
-@pytest.mark.full
 def test_a_starved_worker_is_reported_as_the_limit(prepared):
     arguments = stepping("ceiling", pressure__steps=[4, 8], fleet__local_workers=1)
     slack = settings(pressure__duration=2, fleet__lease_ttl=10)
@@ -114,7 +112,6 @@ def test_a_starved_worker_is_reported_as_the_limit(prepared):
     assert "Add workers" in ceiling["summary"]
 
 
-@pytest.mark.full
 def test_a_search_stays_within_the_connection_limit_and_a_late_refusal_keeps_its_steps(tmp_path):
     with SqlServer(tmp_path / "server", options=["--max-connections=14"]) as server:
         few = "fleet.local_workers = 2\npressure.concurrency = 1"

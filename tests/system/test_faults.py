@@ -25,6 +25,8 @@ from tests.system.survival import (
     workers,
 )
 
+pytestmark = pytest.mark.full
+
 full = pytest.mark.full
 
 

@@ -47,6 +47,7 @@ def test_the_readmes_stages_run_as_written(tmp_path):
     assert "runs/tipoc/attempt-0001" in tipoc.tool("monitor", "--once").stderr
 
 
+@pytest.mark.full
 def test_a_later_stage_takes_what_init_stored_and_the_password_from_outside(sql_server, here):
     endpoint = sql_server.unused_database()
     user = endpoint.database

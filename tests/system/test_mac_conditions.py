@@ -3,9 +3,13 @@
 import os
 import resource
 
+import pytest
+
 from tests.support.cli import Tipoc
 from tests.support.fleets import settings
 from tests.system.conftest import SHORT_RUN
+
+pytestmark = pytest.mark.full
 
 WITHOUT_LINUX = """
 import os, resource, select, socket

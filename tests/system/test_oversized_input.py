@@ -102,6 +102,7 @@ def test_intervals_may_hold_a_window_of_a_week_and_no_more(kept, rows, admitted)
     assert (f"{INTERVALS} holds more than a run can" in said) is not admitted
 
 
+@pytest.mark.full
 def test_random_bytes_in_the_runtime_pointer_are_named_and_no_dead_end(mariadb, tmp_path):
     cli = Tipoc(tmp_path, f'size = "10M"\ntarget.url = "{url_of(mariadb.unused_database())}"')
     cli.passes("init")

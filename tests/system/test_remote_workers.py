@@ -29,6 +29,7 @@ def keys(monkeypatch, listener_kind, secret):
     return Keys.for_listener(listener_kind)
 
 
+@pytest.mark.full
 def test_a_waiting_worker_serves_one_stage_after_another(prepared, tmp_path):
     address = tcp()
     fleet = settings(fleet__listen=address, fleet__expect_workers=1)
@@ -103,6 +104,7 @@ def test_a_worker_with_a_wrong_key_or_build_is_told_what_to_check(prepared, tmp_
     assert (tmp_path / "build.log").read_text().count("Install the same tipoc") == 1
 
 
+@pytest.mark.full
 def test_strangers_and_junk_get_nowhere_and_the_run_goes_on(prepared, monkeypatch):
     fleet, monitor = tcp(), tcp()
     monkeypatch.setitem(prepared.env, "TIPOC_MONITOR_KEY", MONITOR_KEY)

@@ -76,6 +76,7 @@ def test_a_later_run_says_that_the_world_has_evolved(run, prepared):
     assert receipt["leases"]["first_token"] > run[0]["leases"]["first_token"]
 
 
+@pytest.mark.full
 def test_a_rejected_statement_fails_the_run_whatever_its_rate(prepared):
     with running(prepared, "run", *settings(pressure__duration=5)) as stage:
         stage.until_second(0)  # Any sooner, the run would be refused.
@@ -90,6 +91,7 @@ def test_a_rejected_statement_fails_the_run_whatever_its_rate(prepared):
     assert "security_detail.f1.competitors" in receipt["failures"][0]
 
 
+@pytest.mark.full
 def test_a_rate_under_the_minimum_fails_the_run(prepared):
     arguments = settings(pressure__rate=100, pressure__min_statement_qps=5000)
     with running(prepared, "run", *arguments) as stage:
@@ -99,6 +101,7 @@ def test_a_rate_under_the_minimum_fails_the_run(prepared):
     assert receipt["open_loop"]["offered"] == 200
 
 
+@pytest.mark.full
 def test_ctrl_c_leaves_a_receipt_and_no_process_and_the_next_run_recovers(prepared):
     with running(prepared, "run", *settings(pressure__duration=60)) as stage:
         stage.until_second(2)
@@ -129,6 +132,7 @@ def test_a_rejected_session_variable_fails_at_once_with_its_name(prepared):
     assert "no_such_thing" in stderr
 
 
+@pytest.mark.full
 def test_a_restore_brings_back_the_baseline_and_its_requests(prepared):
     receipt = prepared.passes("run", *settings(pressure__restore="true"))
     assert receipt["restored"]

@@ -22,6 +22,8 @@ from tests.coordinator.audit.spoils import (
 from tests.support.targets import target_at
 from tests.support.worlds import load_world, small_world
 
+pytestmark = pytest.mark.full
+
 SPOILS = [
     *IN_BOTH,
     Spoil("row_counts", "zip_code", names="table=zip_code"),

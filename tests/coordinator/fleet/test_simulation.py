@@ -162,6 +162,7 @@ class Simulation:
         worker.finished[lease.epoch] = lease.size
 
 
+@pytest.mark.full
 def test_safety_and_progress_hold_over_a_thousand_fault_schedules():
     faults = Counter()
     for seed in range(1000):

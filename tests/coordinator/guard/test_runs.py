@@ -129,6 +129,7 @@ def test_every_step_and_the_conclusion_are_worked_out_again(synthetic, mode, pat
     assert said in " ".join(failed(synthetic.reseal().judge()).values())
 
 
+@pytest.mark.full
 def test_a_comparison_is_worked_out_again(synthetic):
     honest = assert_valid(synthetic.compare(a=1000, b=990).root)
     assert honest.runs[0].detail.startswith("NO-GO. A is 1.0% faster than B.")

@@ -68,6 +68,7 @@ def assert_no_secret(load, *outputs):
         assert not any(form.encode() in data for data in [*files, *map(str.encode, outputs)])
 
 
+@pytest.mark.full
 def test_workers_object_size_and_store_never_change_a_digest(tmp_path, mariadb, moto_s3, prepared):
     load = Load(
         tmp_path, mariadb, moto_s3, fleet__local_workers=3, prepare__csv_object_target_bytes="1M"

@@ -69,6 +69,7 @@ def test_a_backup_that_was_never_taken_is_refused(prepared):
     assert_refused_untouched(prepared, "took no BR backup", *overrides)
 
 
+@pytest.mark.full
 def test_only_a_passing_digest_clears_the_restoring_mark(prepared, monkeypatch):
     attempt, really_restore = prepared.environment("run").attempt, reload.ReloadBaseline.restore
 
@@ -120,6 +121,7 @@ def check(load, table, boundary):
         return check_tables(env, target, source, {table: boundary})[table]
 
 
+@pytest.mark.full
 def test_layout_2_hashes_the_columns_first_and_adds_up_stored_hashes_later(hashed, prepared):
     assert digests(hashed.receipt) == digests(prepared.receipt)
     first = hashed.receipt["tables"]["trade"]["target"]

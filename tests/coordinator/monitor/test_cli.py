@@ -88,6 +88,7 @@ def test_bad_requests_are_refused_with_their_cure(monitors, root):
     assert "No stage is at work" in monitors.run("--attempt-root", root, "--once", status=2)
 
 
+@pytest.mark.full
 def test_a_wrong_key_is_told_from_silence(monitors, snapshot, monkeypatch):
     monkeypatch.setenv("TIPOC_MONITOR_KEY", MONITOR_KEY)
     address = f"tcp://127.0.0.1:{free_port()}"

@@ -15,6 +15,7 @@ from tests.support.fleets import newest_run
 PLATEAU = {1: 1000, 2: 1900, 4: 3000, 8: 2950}
 
 
+@pytest.mark.full
 def test_a_real_run_writes_its_report_quietly_and_names_it_last(real):
     page, receipt = Page(real.first_run / "report.html"), read_json(real.first_run / "receipt.json")
     assert real.ended.stderr.splitlines()[-2].endswith("runs/0001/report.html")
@@ -105,6 +106,7 @@ def test_a_ramp_is_labelled_as_evolving_and_never_drawn_as_a_ceiling(run):
     assert "ceiling" not in page.says("steps").lower()
 
 
+@pytest.mark.full
 def test_a_comparison_opens_with_its_verdict_and_keeps_its_failed_pairs(run):
     page = run.compared(gain=1.2).page()
     assert page.says("verdict").startswith("GO B is 20.0% faster than A. B's throughput is 1.200")
@@ -140,6 +142,7 @@ def test_axes_start_at_zero_however_flat_the_figures(run):
     assert "0 2 4 6 8 10 Latency, ms" in labels
 
 
+@pytest.mark.full
 def test_a_long_run_of_a_large_fleet_stays_small_and_hides_no_stall(run):
     run.lasting(8 * 3600).rows[12_345] |= {"statements": 3, "max_ms": 4321, "outage": 1}
     worker = run.receipt["workers"][0] | {"cpu_share": 0.2, "lag_share": 0, "lease_wait_share": 0}

@@ -57,6 +57,7 @@ def test_init_marks_33_tables_and_cleanup_drops_only_those(sql_server, tmp_path)
     assert receipt["previous"] == {"manifest.json": digest}
 
 
+@pytest.mark.full
 def test_what_is_set_at_init_holds_and_cleanup_follows_its_policy(mariadb, tmp_path):
     endpoint, password = mariadb.unused_database(), "p@ss/w+rd=:#?"
     with connect(mariadb.endpoint) as connection:

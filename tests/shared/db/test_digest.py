@@ -150,6 +150,7 @@ def test_awkward_texts_stay_distinct():
     assert len(lines) == len(AWKWARD)
 
 
+@pytest.mark.full
 def test_key_ranges_add_up_to_the_generators_digest_and_notice_changes(sql_server):
     endpoint, world = sql_server.new_database(), small_world()
     tables = load_world(endpoint, world, layout=2)

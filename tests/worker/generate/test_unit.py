@@ -93,6 +93,7 @@ def test_another_seed_gives_other_rows(tmp_path):
     }
 
 
+@pytest.mark.full
 def test_trading_is_long_only_in_key_order_and_meets_the_floor(tmp_path):
     world = World(1, 10 * M, load_units=1, trade_days=5.0, trial=True)
     for days, reserve in ((5.0, 800), (30.0, 0)):

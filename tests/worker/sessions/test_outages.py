@@ -147,6 +147,7 @@ def test_sessions_spread_fail_over_and_return(bank, proxy, open_rig):
         assert [(e.kind, e.endpoint) for e in rig.events] == [(BEGAN, address), (ENDED, address)]
 
 
+@pytest.mark.full
 def test_a_hanging_connection_times_out_and_its_job_goes_elsewhere(bank, proxy, open_rig):
     rig = open_rig(proxy.endpoint, bank.endpoint, reply_timeout_s=1)
     rig.until_connected()

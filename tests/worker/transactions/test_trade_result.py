@@ -179,6 +179,7 @@ def desk_with_sales(sql_server):
         yield desk
 
 
+@pytest.mark.full
 def test_settling_loaded_trades_again_gives_the_rows_that_the_generator_wrote(desk_with_sales):
     desk = desk_with_sales
     sales = desk.sql("SELECT t_ca_id, t_s_symb FROM trade WHERE t_tt_id IN ('TMS', 'TLS', 'TSL')")

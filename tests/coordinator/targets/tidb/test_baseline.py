@@ -21,6 +21,8 @@ from tests.standins.tidb import Tidb
 from tests.support.s3 import ACCESS_KEY
 from tests.support.servers import free_port, wait_until
 
+pytestmark = pytest.mark.full
+
 
 def baseline_of(bench):
     return BrBaseline(bench.env, bench.target)

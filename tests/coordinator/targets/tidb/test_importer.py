@@ -10,6 +10,8 @@ from tests.coordinator.targets.tidb.bench import ROWS, assert_no_secret
 from tests.support.s3 import ACCESS_KEY, SECRET_KEY
 from tests.support.servers import free_port
 
+pytestmark = pytest.mark.full
+
 ONE_JOB_EACH = sorted((table, "finished") for table in ROWS)
 
 

@@ -12,6 +12,8 @@ from tests.support.s3 import ACCESS_KEY, SECRET_KEY, S3Server
 from tests.support.servers import free_port
 from tests.support.targets import target_at
 
+pytestmark = pytest.mark.full
+
 RELOAD = {"kind": "reload"}
 
 
@@ -157,7 +159,6 @@ def test_a_user_with_one_database_passes_and_still_learns_of_too_few_cores(stand
     assert "at least 8 threads" in problem
 
 
-@pytest.mark.full
 def test_a_server_that_sees_another_store_is_refused(standin, bench_on, tmp_path):
     with S3Server(tmp_path / "other") as other:
         bench = bench_on(standin, object_store={"server_endpoint": other.endpoint})
