@@ -8,7 +8,9 @@ from coordinator.scenario.model import LONGEST_WINDOW_S
 from shared.base.units import SIZE_UNITS, format_duration, format_size
 from shared.workload.transaction_types import TransactionType
 
-BYTES_A_TRADE = 600  # In InnoDB's files, with its history, settlement and indexes.
+# With its history, settlement and indexes, a loaded trade takes about 700 bytes of InnoDB's files.
+# A run leaves the pages less full.
+BYTES_A_TRADE = 1000
 
 
 def growth_lines(window: WindowState, env: Environment) -> list[str]:
