@@ -25,7 +25,8 @@ MOST_TIMED = 10  # Of one trip's calls. Longer trips repeat a few statements.
 FEWEST_PINGS = 8  # Before a round trip is reported. Any one may have waited for a core.
 RAREST = 64  # At least one in so many trips of each kind is sampled.
 READING_S = 15e-6  # About what a reading of the clock costs a server.
-SHARE_FOR_READINGS = 0.004  # Of its time. So slow trips are sampled more often.
+# Of a trip's time, so slow trips are sampled more often. More would cost the driver too much.
+SHARE_FOR_READINGS = 0.001
 _NOW = "TIMESTAMPDIFF(MICROSECOND, '2020-01-01', NOW(6))"
 _READINGS = [
     Statement(OBSERVER, sql=f"SET @tipoc_{n} = {_NOW}", expect=ANY_NUMBER)()
