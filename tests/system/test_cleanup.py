@@ -181,9 +181,7 @@ def test_the_database_stays_unless_it_is_proved_empty(
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(
-    "linked", [pytest.param(False, marks=pytest.mark.full), True], ids=["folder", "symlink"]
-)
+@pytest.mark.parametrize("linked", [False, True], ids=["folder", "symlink"])
 def test_only_the_attempts_objects_leave_the_source(mariadb, tmp_path, linked):
     load = Load(tmp_path / "user", mariadb)
     folder = source = load.root / "data" / "source"

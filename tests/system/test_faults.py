@@ -27,8 +27,6 @@ from tests.system.survival import (
 
 pytestmark = pytest.mark.full
 
-full = pytest.mark.full
-
 
 def test_a_killed_worker_is_fenced_written_off_and_restarted(prepared):
     with mid_run(prepared) as (stage, before):
@@ -43,7 +41,6 @@ def test_a_killed_worker_is_fenced_written_off_and_restarted(prepared):
     assert receipt["temporal_closeout"]["facts"]["orders_swept"]["low"] > 0
 
 
-@full
 def test_a_frozen_worker_loses_its_leases_and_joins_afresh_when_it_wakes(prepared):
     with mid_run(prepared, pressure__duration=15) as (stage, before):
         worker = psutil.Process(before["workers"][0]["pid"])
@@ -60,7 +57,6 @@ def test_a_frozen_worker_loses_its_leases_and_joins_afresh_when_it_wakes(prepare
     assert again["tokens"] > 0
 
 
-@full
 def test_a_terminated_worker_hands_everything_back(prepared):
     with mid_run(prepared, pressure__duration=6) as (stage, before):
         os.kill(before["workers"][0]["pid"], signal.SIGTERM)
@@ -71,7 +67,6 @@ def test_a_terminated_worker_hands_everything_back(prepared):
     assert workers(receipt)["w2"]["customer_sessions"] == 8
 
 
-@full
 def test_a_late_joiner_is_given_sessions_and_shards(prepared, tmp_path):
     address = f"tcp://127.0.0.1:{free_port()}"
     fleet = {"fleet__listen": address, "fleet__local_workers": 1, "fleet__expect_workers": 1}
@@ -86,7 +81,6 @@ def test_a_late_joiner_is_given_sessions_and_shards(prepared, tmp_path):
     assert is_exact(receipt)
 
 
-@full
 @pytest.mark.skipif(sys.platform != "linux", reason="datefudge is for Linux.")
 def test_wall_clocks_four_minutes_off_reach_no_row_and_no_lease(prepared, tmp_path):
     address = f"tcp://127.0.0.1:{free_port()}"
@@ -113,7 +107,6 @@ def test_wall_clocks_four_minutes_off_reach_no_row_and_no_lease(prepared, tmp_pa
     assert origin <= first < last < origin + timedelta(seconds=closeout["phases"]["finish"] + 1)
 
 
-@full
 def test_a_worker_that_waits_on_locks_keeps_its_leases(prepared):
     with mid_run(prepared) as (stage, _), connect(prepared.endpoint) as blocker:
         query(blocker, "BEGIN")
@@ -127,7 +120,6 @@ def test_a_worker_that_waits_on_locks_keeps_its_leases(prepared):
     assert not receipt["driver"]["saturated"] or "leases" not in receipt["driver"]["reasons"][0]
 
 
-@full
 def test_workers_stop_sending_sql_when_the_coordinator_falls_silent(prepared):
     def sessions():
         with connect(prepared.endpoint, select_database=False) as connection:
@@ -146,7 +138,6 @@ def test_workers_stop_sending_sql_when_the_coordinator_falls_silent(prepared):
     assert int(intervals(prepared)[-1]["statements"]) > 0
 
 
-@full
 def test_restarts_of_a_local_worker_are_bounded(prepared):
     def live(snapshot):
         return [worker for worker in snapshot["workers"] if worker["state"] == "live"]
