@@ -47,7 +47,7 @@ class Prometheus:
 def prometheus(folder, target):
     """Only the target's address differs from what is shipped, and it is scraped more often."""
     config = shutil.copytree(SHIPPED, folder / "prometheus") / "prometheus.yml"
-    config.write_text(config.read_text().replace("127.0.0.1:9464", target).replace("5s", "250ms"))
+    config.write_text(config.read_text().replace("127.0.0.1:9464", target).replace("5s", "500ms"))
     address = f"127.0.0.1:{free_port()}"
     command = [TOOLS / "prometheus", f"--config.file={config}", f"--web.listen-address={address}"]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:

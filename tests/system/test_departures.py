@@ -126,8 +126,12 @@ def test_idle_customers_hold_their_connections_and_need_few_market_sessions(serv
         stage.until_second(1)
         [(_, connected)] = as_root(server, "SHOW GLOBAL STATUS LIKE 'Threads_connected'")
         receipt = stage.receipt()
-    assert 1000 < int(connected) < 1050
-    assert [each["market_sessions"] for each in receipt["workers"]] == [12, 12]
+    assert 1000 < int(connected) < 1120
+    # A worker whose market falls behind is given up to four times the sessions that it began with.
+    journal = map(json.loads, (newest_run(world) / "events.jsonl").read_text().splitlines())
+    assigned = [each["market_sessions"] for each in journal if each.get("customer_sessions")]
+    assert assigned[:2] == [12, 12]
+    assert all(12 <= each["market_sessions"] <= 48 for each in receipt["workers"])
     assert max(each["memory_bytes"] for each in receipt["workers"]) < 300e6
     assert 0 < sum(each["count"] for each in receipt["mix"]) < 1.1 * 5 * 1000
     assert receipt["departures"] == ["Each session has a mean think time of 1 s."]

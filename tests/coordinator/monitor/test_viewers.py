@@ -5,7 +5,7 @@ import os
 import re
 import signal
 from bisect import bisect_left
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from unittest.mock import patch
 
 import pytest
@@ -115,21 +115,28 @@ def test_prometheus_answers_the_dashboard_and_has_the_receipts_p99(world, tmp_pa
     buckets = "last_over_time(tipoc_transaction_duration_seconds_bucket[5m])"
     shown = next(query for query in queries if "[5m]" in query)
 
-    def unanswered():
-        return [x for x in queries if all(map(math.isnan, server.values(x).values()))]
+    def await_answers(asked):
+        """A scrape that times out hides every series until the next one."""
+
+        def all_answered():
+            asked[:] = [x for x in asked if all(map(math.isnan, server.values(x).values()))]
+            return not asked
+
+        with suppress(AssertionError):
+            wait_until(all_answered, timeout_s=10)
+        assert asked == []
 
     with prometheus(tmp_path, target) as server:
         options = settings(pressure__duration=12, pressure__warmup=1, fleet__metrics_listen=target)
         with running(world, "run", *options) as stage:
             stage.until_second(5)
-            assert unanswered() == []
+            await_answers(list(queries))
             for variable in DASHBOARD["templating"]["list"][1:]:
                 metric, label = re.findall(r"\w+", variable["query"])[1:]
                 assert server.get(f"label/{label}/values", **{"match[]": metric})
             [group] = server.get("rules")["groups"]
             assert {rule["health"] for rule in group["rules"]} == {"ok"}
-            for name in re.findall(r"tipoc_\w+", " ".join(x["query"] for x in group["rules"])):
-                assert server.values(name), name
+            await_answers(re.findall(r"tipoc_\w+", " ".join(x["query"] for x in group["rules"])))
             receipt = stage.receipt()
         p99_s = server.values(f"histogram_quantile(0.99, {buckets})")
         [p99_s["all"]] = server.values(shown).values()
