@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -59,7 +59,10 @@ class Bar:
         if 0 < done < total:
             left_s = (now_s - self._started_s) * (total - done) / done
             state += f", {timedelta(seconds=round(left_s))} left"
-        self._console.bars.update(self.task, completed=done, state=state)
+        stage_left_s = self._console.stage_left_s(done / total) if total else None
+        if stage_left_s is not None:
+            state += f"; whole stage: about {timedelta(seconds=round(stage_left_s))} left"
+        self._console.bars.update(self.task, completed=done, state=state, stage_left_s=stage_left_s)
         if now_s - self._told_s >= PIPE_PROGRESS_EVERY_S:
             self._told_s = now_s
             tell = self._console.log if self._console.is_terminal else self._console.say
@@ -73,6 +76,8 @@ class Console:
         # For monitors: the last line said, and the seconds of each step, None while it lasts.
         self.last_line = ""
         self.steps: dict[str, float | None] = {}
+        # Given how much of the step under way is done.
+        self.stage_left_s: Callable[[float], float | None] = lambda share: None
         self.bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),

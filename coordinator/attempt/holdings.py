@@ -1,6 +1,9 @@
 """What data an attempt still holds, as far as its files tell."""
 
+from collections.abc import Container
+
 from coordinator.attempt.folder import Attempt
+from coordinator.evidence.load import FileCopy
 
 
 def gone(attempt: Attempt) -> set[str]:
@@ -23,3 +26,11 @@ def held(attempt: Attempt) -> list[str]:
     removed = gone(attempt)
     kinds = [] if attempt.attached_to else ["database", *(locations if began_loading else ())]
     return [kind for kind in kinds if kind not in removed]
+
+
+def has_lost_baseline(attempt: Attempt, dropped: Container[str]) -> bool:
+    """Dropping a copy of the server's files still leaves the source to reload."""
+    if "baseline" not in dropped:
+        return False
+    load = attempt.load()
+    return "source" in dropped or not (load and isinstance(load.baseline, FileCopy))

@@ -8,7 +8,9 @@ from MySQLdb.connections import Connection
 
 from coordinator.targets.resource_estimate import AUDIT_SESSIONS
 from coordinator.targets.target import Target
+from shared.base.dialect import ServerKind
 from shared.base.host import usable_cores
+from shared.db.queries import query
 
 Result = TypeVar("Result")
 Job = Callable[[Connection], Result]
@@ -24,9 +26,16 @@ def run_jobs(
     """`collect` gets each result, in the caller's thread."""
     each = min(usable_cores(), AUDIT_SESSIONS) if target.private else AUDIT_SESSIONS
     waiting = iter(jobs)
+
+    def run(connection: Connection, job: Job[Result]) -> Result:
+        if target.kind is ServerKind.MARIADB:
+            # It would group each trade's history anew, and not a whole range's in one pass.
+            query(connection, "SET SESSION optimizer_switch = 'split_materialized=off'")
+        return job(connection)
+
     while queued := list(islice(waiting, _JOBS_QUEUED)):
         target.parallel(
-            lambda connection, job: job(connection),
+            run,
             queued,
             each * len(target.topology.writers),
             on_done=lambda _, result: collect(result),

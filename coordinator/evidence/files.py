@@ -34,7 +34,7 @@ def flush_to_disk(descriptor: int) -> None:
     os.fsync(descriptor)
 
 
-def _flush_folder(folder: Path) -> None:
+def flush_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         with _where_supported():
@@ -56,7 +56,7 @@ def _where_supported() -> Iterator[None]:
 def write_whole(path: Path, pieces: Iterable[bytes], mode: int = 0o666) -> None:
     if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
-        _flush_folder(path.parent.parent)
+        flush_folder(path.parent.parent)
     draft = path.with_name(f".{path.name}.draft")
     try:
         with open(draft, "wb", opener=partial(os.open, mode=mode)) as file:
@@ -66,7 +66,7 @@ def write_whole(path: Path, pieces: Iterable[bytes], mode: int = 0o666) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    _flush_folder(path.parent)
+    flush_folder(path.parent)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -156,6 +156,13 @@ class KeptSource(Struct, frozen=True, tag_field="kind", tag="reload"):
     source_uri: str
 
 
+class FileCopy(Struct, frozen=True, tag_field="kind", tag="files"):
+    kind: ClassVar[str] = "files"
+    source_uri: str  # What a restore reloads, without the copy.
+    bytes: Count
+    files: dict[str, Sha256]
+
+
 class BrBackup(Struct, frozen=True, kw_only=True, tag_field="kind", tag="br"):
     kind: ClassVar[str] = "br"
     tiup_component: str
@@ -172,7 +179,7 @@ class BrBackup(Struct, frozen=True, kw_only=True, tag_field="kind", tag="br"):
     new_collations: str | None
 
 
-TakenBaseline = KeptSource | BrBackup
+TakenBaseline = KeptSource | FileCopy | BrBackup
 
 
 class Load(Struct, frozen=True, kw_only=True, rename={"imported": "import"}):
@@ -220,10 +227,11 @@ class LoadSoFar(Struct, kw_only=True, omit_defaults=True, rename={"imported": "i
 
 
 class RestoreDetail(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A reload has the first two, and BR the rest."""
+    """A reload has the first two, a copy of files the third, and BR the rest."""
 
     imports: dict[str, ImportReceipt] | None = None
     indexes: list[LateIndex] | None = None
+    files: dict[str, Sha256] | None = None
     storage_uri: str | None = None
     tiup_component: str | None = None
     command: list[str] | None = None
@@ -246,5 +254,6 @@ class Restore(RestoreDetail, frozen=True, kw_only=True):
     seconds: Amount
     step_seconds: dict[str, Amount]
     statistics_validated: bool
-    tables: dict[str, HeldTable]
+    tables: dict[str, HeldTable]  # Empty where the hashes of `files` stand for the digests.
+    warmed_tables: list[str] | None = None  # On the private MariaDB.
     balance: BalanceWait | None = None  # Not a part of `seconds`.

@@ -20,7 +20,7 @@ class TablePlan:
 
 @frozen
 class BaselinePlan:
-    kind: Literal["br", "reload"]
+    kind: Literal["br", "files", "reload"]
     tiup_component: str | UnsetType = UNSET
     pd: str | UnsetType | None = UNSET
     storage_uri: str | UnsetType | None = UNSET

@@ -29,6 +29,7 @@ class BarView:
     total: float
     unit: str
     elapsed_s: float
+    stage_left_s: float | None = None  # An estimate, in prepare.
 
 
 @frozen(kw_only=True)

@@ -68,6 +68,7 @@ def _bars(console: Console) -> list[BarView]:
             total=max(bar.total or 0, bar.completed),
             unit=bar.fields["unit"],
             elapsed_s=round(bar.elapsed or 0, 1),
+            stage_left_s=bar.fields.get("stage_left_s"),
         )
         for bar in console.bars.tasks
     ]

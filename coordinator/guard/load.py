@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 
 from attrs import evolve
 
 from coordinator.audit.catalog import LOAD_CHECK_NAMES
 from coordinator.evidence.codec import decode
-from coordinator.evidence.load import HeldTable, Load, LoadedTable
+from coordinator.evidence.load import FileCopy, HeldTable, Load, LoadedTable
 from coordinator.evidence.receipt import MANIFEST, PREPARE
 from coordinator.evidence.values import WorldSummary
 from coordinator.guard.checks import (
@@ -113,6 +114,16 @@ def require_held(name: str, generated: LoadedTable, held: HeldTable, boundary: s
         (held.rows, held.digest) == (generated.rows, generated.digest),
         f"Table {name} was not the generator's {boundary}.",
     )
+
+
+def require_sealed_files(prepared: Load, restored: Mapping[str, str] | None) -> None:
+    sealed = prepared.baseline.files if isinstance(prepared.baseline, FileCopy) else {}
+    held = {PurePosixPath(name).stem for name in sealed}
+    require(
+        prepared.server.private and held >= TABLES.keys(),
+        "The world is called restored from files, and prepare.json seals none of all the tables.",
+    )
+    require(restored == sealed, "The restored files' hashes are not those in prepare.json.")
 
 
 def stored_objects(root: Root) -> Iterator[ObjectReceipt]:

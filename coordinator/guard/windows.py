@@ -14,7 +14,7 @@ from coordinator.analysis.verdict import TOO_SLOW, counts_for_mix, durability_se
 from coordinator.audit.catalog import RUN_CHECK_NAMES
 from coordinator.evidence.events import PressureChanged
 from coordinator.evidence.findings import texts_of
-from coordinator.evidence.load import Load
+from coordinator.evidence.load import FileCopy, Load
 from coordinator.evidence.receipt import INTERVALS
 from coordinator.evidence.window import WindowResult
 from coordinator.evidence.world_state import counted_windows
@@ -27,7 +27,7 @@ from coordinator.guard.checks import (
 )
 from coordinator.guard.intervals import SecondTotals
 from coordinator.guard.latency_bounds import require_latencies
-from coordinator.guard.load import require_all_tables, require_held
+from coordinator.guard.load import require_all_tables, require_held, require_sealed_files
 from shared.base.phrases import counted
 from shared.protocol.leases import LeaseKind
 from shared.workload.counters import WorkloadCounter
@@ -211,6 +211,11 @@ def start(window: WindowEvidence) -> str:
         return f"The world {'had evolved' if earlier else 'was as prepared'}."
     if earlier or not stated.restore or not window.prepared:
         raise Unsound("The world is called restored, with no restore.")
+    if stated.restore.kind == FileCopy.kind:
+        require_sealed_files(window.prepared, stated.restore.files)
+        sealed_with = window.prepared.schema and window.prepared.schema.after_load
+        if stated.schema and stated.schema.after_load == sealed_with and not stated.restore.tables:
+            return "The world was restored from files whose hashes are those that prepare sealed."
     require_all_tables("The restore", stated.restore.tables)
     for name, held in stated.restore.tables.items():
         require_held(name, window.prepared.tables[name], held, "after the restore")

@@ -87,6 +87,10 @@ class Generation:
                 f"Resuming: {len(self._done):,} of {self._plan.unit_count:,} units are generated."
             )
 
+    @property
+    def share_left(self) -> float:
+        return 1 - len(self._done) / self._plan.unit_count
+
     def run(self, fleet: Fleet) -> None:
         plan, zero_s = self._plan, monotonic() - self._elapsed_s
         numbers = [number for number in range(plan.unit_count) if number not in self._done]

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from time import monotonic
 
 from coordinator.attempt.console import Console
+from coordinator.load.forecast import Forecast
 
 
 class Steps:
-    def __init__(self, console: Console) -> None:
-        self._console = console
+    def __init__(self, console: Console, forecast: Forecast | None = None) -> None:
+        self._console, self._forecast = console, forecast
         self.seconds: dict[str, float] = {}
 
     @contextmanager
@@ -17,6 +18,10 @@ class Steps:
         self._console.log(f"Step {name} begins.")
         self._console.steps = {**self.seconds, name: None}
         started_s = monotonic()
+        if forecast := self._forecast:
+            self._console.stage_left_s = lambda share: forecast.seconds_left(
+                {**self.seconds, name: monotonic() - started_s}, share
+            )
         try:
             yield
         finally:

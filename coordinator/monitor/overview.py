@@ -7,7 +7,16 @@ from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.snapshot import BarView, FleetSnapshot, StepView, TasksView, WindowView
 from coordinator.monitor import palette
 from coordinator.monitor.charts import charts
-from coordinator.monitor.words import bar_state, clock, dm_position, doing, phase_time, plain, title
+from coordinator.monitor.words import (
+    bar_state,
+    clock,
+    dm_position,
+    doing,
+    phase_time,
+    plain,
+    stage_left,
+    title,
+)
 from shared.base.phrases import counted
 
 PREPARE_STEPS = (
@@ -55,7 +64,8 @@ def overview(snapshot: FleetSnapshot, width: int, height: int) -> list[Text]:
     if last := snapshot.last_window:
         return [news[0], *charts(last, width, height - 1)]
     if snapshot.stage == "prepare":
-        return [Text(f" {live}"), *_steps(snapshot.steps, width), Text(), *news]
+        left = "".join(map(stage_left, snapshot.progress[:1]))
+        return [Text(f" {live}{left}"), *_steps(snapshot.steps, width), Text(), *news]
     return [Text(f" {live}"), *news]
 
 

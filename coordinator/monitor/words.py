@@ -94,8 +94,14 @@ def bar_state(bar: BarView) -> str:
     return ", ".join(parts)
 
 
+def stage_left(bar: BarView) -> str:
+    """To follow other words."""
+    return f"; whole stage: about {clock(bar.stage_left_s)} left" if bar.stage_left_s else ""
+
+
 def summary(snapshot: FleetSnapshot) -> str:
-    parts = [f"{title(snapshot)}: {doing(snapshot)}", *map(bar_state, snapshot.progress)]
+    bars = (bar_state(bar) + stage_left(bar) for bar in snapshot.progress)
+    parts = [f"{title(snapshot)}: {doing(snapshot)}", *bars]
     if (window := snapshot.window) and window.seconds:
         second = window.seconds[-1]
         parts += [

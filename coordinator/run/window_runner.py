@@ -42,6 +42,7 @@ from coordinator.targets.target import Target
 from shared.base.clock import monotonic
 from shared.base.errors import Failure, Refusal
 from shared.db.pipelining import refuses_pipelining
+from shared.db.python_tls import login_problem
 from shared.db.session_settings import (
     SessionSettings,
     SessionValue,
@@ -102,9 +103,23 @@ class WindowRunner:
         if idle_limit.isdecimal() and int(idle_limit):
             keepalive_s = min(settings.keepalive_s, int(idle_limit) / 3)
             settings = evolve(settings, keepalive_s=keepalive_s)
+        if settings.tuned and self._needs_plain_transport:
+            settings = evolve(settings, transport="plain")
         if settings.tuned and self._cannot_pipeline:
             settings = one_at_a_time(settings, self._cannot_pipeline)
         return fit_prepared_limit(settings, estimate.sessions, prepared_limit(self.target))
+
+    @cached_property
+    def _needs_plain_transport(self) -> bool:
+        for endpoint in dict.fromkeys(self.target.bulk.endpoints):
+            if endpoint.tls != "off" and (problem := login_problem(endpoint)):
+                self.env.findings.warn(
+                    "plain_transport",
+                    f"The tuned transport cannot log in to {endpoint.address} with TLS: {problem}. "
+                    "So the plain one is used, which takes about twice the driver's CPU.",
+                )
+                return True
+        return False
 
     @cached_property
     def _cannot_pipeline(self) -> str | None:

@@ -5,7 +5,13 @@ import os
 import attrs
 from attrs import evolve
 
-from coordinator.scenario.model import LONGEST_WINDOW_S, PressureSettings, Scenario, TargetSettings
+from coordinator.scenario.model import (
+    LONGEST_WINDOW_S,
+    BaselineKind,
+    PressureSettings,
+    Scenario,
+    TargetSettings,
+)
 from coordinator.scenario.urls import parse_url
 from shared.base.host import usable_cores
 from shared.base.redaction import remember
@@ -26,8 +32,9 @@ def expected_workers(scenario: Scenario) -> int:
     return scenario.fleet.expect_workers or local_workers(scenario)
 
 
-def baseline_kind(scenario: Scenario) -> str:
-    return scenario.baseline.kind or ("br" if scenario.baseline.pd else "reload")
+def baseline_kind(scenario: Scenario) -> BaselineKind:
+    without_br: BaselineKind = "reload" if scenario.target.url else "files"
+    return scenario.baseline.kind or ("br" if scenario.baseline.pd else without_br)
 
 
 def restores_first(scenario: Scenario) -> bool:

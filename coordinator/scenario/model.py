@@ -40,6 +40,7 @@ ONE_WINDOW = ("fixed", "manual")
 Search = Literal["sessions", "rate"]
 Tls = Literal["auto", "off", "required", "verify"]
 Executor = Literal["tidb_import_into_file", "mysql_load_data"]
+BaselineKind = Literal["br", "files", "reload"]
 Droppable = Literal["database", "source", "sort_workspace", "baseline"]
 
 _seed = read.integer(0, 2**63 - 1)
@@ -136,7 +137,7 @@ class SchemaSettings:
 
 @frozen
 class BaselineSettings:
-    kind: Annotated[Literal["br", "reload"] | None, Key(read.one_of("br", "reload"))] = None
+    kind: Annotated[BaselineKind | None, Key(read.one_of(*get_args(BaselineKind)))] = None
     pd: Annotated[str | None, Key(read.pd_addresses, free_text=True)] = None
     storage_uri: _S3Uri = None
     tiup_component: Annotated[str, Key(_component)] = "br"

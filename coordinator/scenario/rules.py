@@ -37,6 +37,9 @@ def _target(scenario: Scenario) -> Iterator[Conflict]:
     if bool(target.tls_cert) != bool(target.tls_key):
         yield _TLS_FILES[1:], "Give target.tls_cert and target.tls_key together."
     if target.url:
+        if baseline_kind(scenario) == "files":
+            cure = 'Only the private MariaDB\'s files can be copied. Set baseline.kind to "reload".'
+            yield ("baseline.kind", "target.url"), cure
         return
     tidb_only = "This needs TiDB, and the target is the private MariaDB. Set target.url."
     if asks_for_tls:
@@ -206,7 +209,7 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
         for_br = key.startswith("baseline.") and key != "baseline.kind"
         for_pd = key in _FOR_PD and scenario.baseline.pd
         if for_br and not for_pd and baseline_kind(scenario) != "br":
-            yield key, "the baseline is a reload, not BR"
+            yield key, "the baseline is not BR"
         if key == "target.replica_timeout" and not scenario.target.read_url:
             yield key, "target.read_url is not set"
         if key == "prepare.global_sort_uri" and not scenario.prepare.global_sort:

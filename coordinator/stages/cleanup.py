@@ -23,9 +23,9 @@ from coordinator.report.page import write_missing_reports
 from coordinator.scenario.derived import endpoints_of
 from coordinator.stages.overrides import private_file
 from coordinator.stages.receipt_writer import ReceiptWriter
-from coordinator.targets import ownership, private_server
+from coordinator.targets import ownership, private_server, server_files
 from coordinator.targets.last_seen import last_seen, record_seen
-from coordinator.targets.locations import Location, plan_removals
+from coordinator.targets.locations import Location, file_copy_folder, plan_removals
 from coordinator.targets.open_target import open_target
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
@@ -53,6 +53,8 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
                 else "."
             )
         )
+    if copy := _file_copy_to_remove(env):
+        actions.append(f"Remove the copy of the private MariaDB's files in {copy}.")
     actions += [f"Remove {location}." for location in removals.remove]
     return [*actions, *removals.kept, f"Keep the evidence in {env.attempt.root}."]
 
@@ -73,14 +75,24 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             kept = private_server.remove(env)
             log.removed("database", "the private MariaDB")
             log.kept_strangers("database", [str(path) for path in kept])
+        if copy := _file_copy_to_remove(env):
+            kept = server_files.remove_folder(copy)
+            log.removed("baseline", "the copy of the private MariaDB's files")
+            log.kept_strangers("baseline", [str(path) for path in kept])
         if env.attempt.attached_to and not drops_database:
             log.kept("database", _OF_ANOTHER_ATTEMPT)
         unfinished = {each.kind for each in removals.remove if not _empty(log, env, each)}
         cleanup.gone = sorted({*(cleanup.gone or ()), *dropping} - unfinished)
-    if {"database", "baseline"} <= set(cleanup.gone):
+    if "database" in cleanup.gone and holdings.has_lost_baseline(env.attempt, cleanup.gone):
         private_file(env.attempt).unlink(missing_ok=True)  # No run can follow.
     for sentence in removals.kept:
         env.console.say(sentence)
+
+
+def _file_copy_to_remove(env: Environment) -> Path | None:
+    folder = file_copy_folder(env.attempt)
+    is_named = "baseline" in env.scenario.cleanup.drop and not env.scenario.target.url
+    return folder if is_named and folder.is_dir() else None
 
 
 def _write_ahead(receipt: ReceiptWriter) -> None:

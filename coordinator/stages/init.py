@@ -162,7 +162,7 @@ def _plan(env: Environment) -> GenerationPlan:
 
 def _manifest(env: Environment, plan: GenerationPlan, kind: ServerKind | None) -> Manifest:
     """`kind` is None until a server has been asked."""
-    scenario, attempt = env.scenario, env.attempt
+    scenario, attempt, baseline = env.scenario, env.attempt, baseline_kind(env.scenario)
     return Manifest(
         attempt.origin.scenario_file,
         attempt.origin.overrides,
@@ -182,7 +182,7 @@ def _manifest(env: Environment, plan: GenerationPlan, kind: ServerKind | None) -
             ),
             tables=plan.tables,
             locations={location.kind: location.store.uri for location in locations(env)},
-            baseline=br_plan(env) if baseline_kind(scenario) == "br" else BaselinePlan("reload"),
+            baseline=br_plan(env) if baseline == "br" else BaselinePlan(baseline),
         ),
         scenario=public_form(scenario),
         bound=bound_values(scenario),

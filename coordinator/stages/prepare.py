@@ -23,9 +23,10 @@ from coordinator.load.finishing import (
     gather_statistics,
     late_indexes_of_an_earlier_prepare,
 )
+from coordinator.load.forecast import Forecast
 from coordinator.load.generation import Generation, plan_of
 from coordinator.load.importing import Importing
-from coordinator.load.restore import baseline_for
+from coordinator.load.restore import take_baseline
 from coordinator.load.source import OBJECTS_FILE, Source, objects_of, table_evidence
 from coordinator.load.source_check import check_under_leases, listing_problems, shortened
 from coordinator.load.steps import Steps
@@ -61,13 +62,14 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
         f"Import them, and check the digests of all {len(plan.tables)} tables in the server.",
         f"Add the indexes {', '.join(indexes)}, analyze every table, and audit the world.",
         *(f"Ahead of the analysis, run: {shortened_sql(x)}" for x in scenario.schema.after_load),
-        f"Take a {baseline_kind(scenario)} baseline.",
+        f"Take a baseline of the kind {baseline_kind(scenario)}.",
         "Units and tables that an earlier prepare finished are not done again.",
     ]
 
 
 def execute(env: Environment, receipt: ReceiptWriter) -> None:
-    step, csv_bytes = Steps(env.console), env.attempt.manifest.plan.bytes
+    forecast = Forecast(env.scenario)
+    step, csv_bytes = Steps(env.console, forecast), env.attempt.manifest.plan.bytes
     if problems := disk_problems(env.scenario, env.attempt.root, csv_bytes):
         raise Refusal(*problems)
     with open_target(env) as target, ExitStack() as later:
@@ -86,6 +88,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
 
         with step("generate"):
             generation.resume()
+            forecast.reduce("generate", generation.share_left)
             generation.run(fleet)
             load.source = generation.summarize()
             receipt.seal(env.attempt.root / OBJECTS_FILE)
@@ -96,6 +99,9 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         after_load = AfterLoad(env, target)
         if after_load.rewind(importing.pending()):
             importing.resume()
+        to_import = sum(source[table].bytes for table in importing.pending())
+        for name in ("verify_source", "import"):
+            forecast.reduce(name, to_import / load.source.bytes)
         with step("verify_source"):
             read = _verify_source(env.console, fleet, generation, importing.pending())
             load.source = evolve(load.source, verified=True, objects_read_back=read)
@@ -123,7 +129,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             totals = take_snapshot(target, env.attempt.world, counted=()).hashes()
             WorldState(totals=totals).write(env.attempt.root)
         with step("baseline"):
-            load.baseline = baseline_for(env, target, source).take()
+            load.baseline = take_baseline(env, target, source)
 
 
 def finish(env: Environment, receipt: Path) -> None:

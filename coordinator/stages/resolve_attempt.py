@@ -7,7 +7,7 @@ from pathlib import Path
 from attrs import evolve
 
 from coordinator.attempt.folder import Attempt, is_abandoned, locked, next_folder, numbered_folders
-from coordinator.attempt.holdings import began_dropping_database
+from coordinator.attempt.holdings import began_dropping_database, has_lost_baseline
 from coordinator.attempt.newest import PREFIX, RUNS
 from coordinator.evidence.receipt import MANIFEST
 from coordinator.evidence.stage_names import StageName
@@ -163,7 +163,9 @@ def require_turn(stage: StageName, scenario: Scenario, attempt: Attempt) -> None
             )
         return
 
-    if "baseline" in dropped and (restores_first(scenario) or began_dropping_database(attempt)):
+    if has_lost_baseline(attempt, dropped) and (
+        restores_first(scenario) or began_dropping_database(attempt)
+    ):
         raise Refusal(
             f"cleanup has dropped the baseline of {attempt.root}, "
             f"so its world cannot be restored. {start_anew}"

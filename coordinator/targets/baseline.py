@@ -15,6 +15,6 @@ class Baseline(Protocol):
     def restore(self, taken: TakenBaseline) -> RestoreDetail:
         """Replace the 33 tables, any or all of which may be missing, as may their database.
 
-        A backup brings all of them back as prepare left them. A reload stops at the late indexes,
-        and the caller goes on with schema.after_load and statistics. It checks the digests of both.
+        A backup or a copy brings all of them back as prepare left them. A reload stops at the late
+        indexes, and the caller goes on with schema.after_load and statistics.
         """

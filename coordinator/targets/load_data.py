@@ -1,16 +1,19 @@
 """The mysql_load_data executor: objects stream from the store into parallel LOAD DATA LOCAL."""
 
+import logging
 import os
 import threading
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import compress
 
 import MySQLdb
+from attrs import evolve
 from MySQLdb.connections import Connection
 
 from coordinator.evidence.load import ImportReceipt
 from coordinator.scenario.model import LOAD_DATA
+from coordinator.targets.bulk_insert import BULK_SESSION_SQL, bulk_tables, load_cost
 from coordinator.targets.importer import Imported, TableSource
 from coordinator.targets.load_sessions import enlist
 from coordinator.targets.target import Target
@@ -19,17 +22,15 @@ from shared.base.errors import Failure
 from shared.base.redaction import redact
 from shared.db.connections import error_number
 from shared.db.queries import query
-from shared.object_store import open_store
+from shared.object_store import StoreError, open_store
 from shared.protocol.tasks import Advance
 from shared.protocol.verification import SourceObject
 from shared.world.catalog import CSV_DIALECT_SQL, TABLES, csv_columns_sql
 
 # One statement and one transaction. Small, so that a rollback is quick and no limit is met.
 PIECE_BYTES = 4 * 2**20
-_BYTES_AS_DEAR_AS_A_ROW = 400
 _LOCAL_INFILE_OFF = {1148, 3948, 4166}
-
-_Load = tuple[TableSource, SourceObject]
+_log = logging.getLogger(__name__)
 
 
 class LoadDataImporter:
@@ -39,34 +40,57 @@ class LoadDataImporter:
     def import_tables(
         self, sources: Sequence[TableSource], advance: Advance, imported: Imported
     ) -> None:
-        loads: list[_Load] = []
-        whole = self._target.parallel(self._keep_or_empty, sources, self._threads)
-        for source, is_whole in zip(sources, whole, strict=True):
-            if is_whole:
-                advance(source.bytes)
-                imported(source, ImportReceipt(LOAD_DATA, source.rows, adopted=True))
-            else:
-                loads += [(source, each) for each in source.objects]
-        # The longest loads go first, so that no session is left working alone at the end.
-        loads.sort(key=lambda load: -(load[1].rows * _BYTES_AS_DEAR_AS_A_ROW + load[1].bytes))
-        objects_left = Counter(source.table for source, _ in loads)
-        rows: Counter[str] = Counter()
+        empty = self._empty_ones(sources, advance, imported)
+        bulk = bulk_tables(self._target, empty, self._threads, PIECE_BYTES)
+        if declined := self._load_all(empty, bulk, advance, imported):
+            self._load_all(self._empty_ones(declined, advance, imported), (), advance, imported)
 
-        def loaded(load: _Load, count: int) -> None:
-            source = load[0]
-            rows[source.table] += count
-            objects_left[source.table] -= 1
-            if not objects_left[source.table]:
-                imported(source, ImportReceipt(LOAD_DATA, rows[source.table]))
+    def _empty_ones(
+        self, sources: Sequence[TableSource], advance: Advance, imported: Imported
+    ) -> list[TableSource]:
+        whole = self._target.parallel(self._keep_or_empty, sources, self._threads)
+        for source in compress(sources, whole):
+            advance(source.bytes)
+            imported(source, ImportReceipt(LOAD_DATA, source.rows, adopted=True))
+        return [source for source, is_whole in zip(sources, whole, strict=True) if not is_whole]
+
+    def _load_all(
+        self,
+        sources: Sequence[TableSource],
+        bulk: Container[str],
+        advance: Advance,
+        imported: Imported,
+    ) -> list[TableSource]:
+        """Returns the tables whose bulk insert came to nothing."""
+        loads = [
+            part
+            for source in sources
+            for part in (
+                [source]
+                if source.table in bulk
+                else [evolve(source, objects=(each,)) for each in source.objects]
+            )
+        ]
+        # The longest loads go first, so that no session is left working alone at the end.
+        loads.sort(key=load_cost, reverse=True)
+        rows_left = {source.table: source.rows for source in sources}
+        by_table = {source.table: source for source in sources}
+
+        def load(connection: Connection, part: TableSource) -> int:
+            enlist(connection, self._target)
+            method = self._load_in_bulk if part.table in bulk else self._load_in_pieces
+            return method(connection, part, advance)
+
+        def loaded(part: TableSource, rows: int) -> None:
+            rows_left[part.table] -= rows
+            if not rows_left[part.table]:
+                source = by_table.pop(part.table)
+                imported(source, ImportReceipt(LOAD_DATA, source.rows))
 
         self._target.parallel(
-            lambda connection, load: self._load(connection, *load, advance),
-            loads,
-            self._threads,
-            loaded,
-            bulk=True,
-            local_infile=True,
+            load, loads, self._threads, loaded, reconnect=True, bulk=True, local_infile=True
         )
+        return list(by_table.values())
 
     def _keep_or_empty(self, connection: Connection, source: TableSource) -> bool:
         """True if an earlier prepare loaded the whole table but died before it could say so."""
@@ -77,15 +101,35 @@ class LoadDataImporter:
             query(connection, f"TRUNCATE TABLE {table}")
         return bool(count == source.rows)
 
-    def _load(
-        self, connection: Connection, source: TableSource, stored: SourceObject, advance: Advance
-    ) -> int:
-        enlist(connection, self._target)
-        rows = 0
+    def _load_in_bulk(self, connection: Connection, source: TableSource, advance: Advance) -> int:
+        """All rows or none. Where it fails, a load in pieces does the work or names the fault."""
+        sent = 0
+
+        def chunks() -> Generator[bytes, None, None]:
+            nonlocal sent
+            store = open_store(source.store)
+            with suppress(StoreError):  # The rows then fall short.
+                for stored in source.objects:
+                    for chunk in store.read(stored.key):
+                        yield chunk
+                        sent += len(chunk)
+                        advance(len(chunk))
+
+        try:
+            query(connection, BULK_SESSION_SQL)
+            with closing(chunks()) as data:
+                return self._load(connection, source.table, data, source.rows)
+        except (MySQLdb.Error, _Unfaithful) as error:
+            _log.info("Table %s will be loaded in pieces: %s", source.table, redact(str(error)))
+            advance(-sent)
+            return 0
+
+    def _load_in_pieces(self, connection: Connection, source: TableSource, advance: Advance) -> int:
+        [stored], rows = source.objects, 0
         with closing(open_store(source.store).read(stored.key)) as chunks:
             for piece in cut_at_lines(chunks, PIECE_BYTES):
                 try:
-                    rows += self._load_piece(connection, source.table, piece)
+                    rows += self._load(connection, source.table, [piece], piece.count(b"\n"))
                 except (MySQLdb.Error, _Unfaithful) as error:
                     raise Failure(_explain(error, source, stored, rows)) from error
                 advance(len(piece))
@@ -96,14 +140,14 @@ class LoadDataImporter:
             )
         return rows
 
-    def _load_piece(self, connection: Connection, table: str, piece: bytes) -> int:
-        """LOCAL turns errors into warnings, so only a piece without any is committed."""
+    def _load(self, connection: Connection, table: str, data: Iterable[bytes], lines: int) -> int:
+        """LOCAL turns errors into warnings, so only a statement without any is committed."""
         columns = csv_columns_sql(TABLES[table], self._layout)
         into = f"INTO TABLE {quote_name(table)} {CSV_DIALECT_SQL} {columns}"
         connection.begin()
-        with _served(piece) as path:
+        with _served(data) as path:
             connection.query(f"LOAD DATA LOCAL INFILE '{path}' {into}")
-        rows, lines = int(connection.affected_rows()), piece.count(b"\n")
+        rows = int(connection.affected_rows())
         if count := connection.warning_count():
             warnings = [text for *_, text in query(connection, "SHOW WARNINGS")[:3]]
             raise _Unfaithful(f"warnings ({count:,}): {'; '.join(warnings)}")
@@ -114,7 +158,7 @@ class LoadDataImporter:
 
 
 class _Unfaithful(Exception):
-    """The server took a piece, but not as it was written."""
+    """The server took the rows, but not as they were written."""
 
 
 def _explain(error: Exception, source: TableSource, stored: SourceObject, rows: int) -> str:
@@ -143,13 +187,13 @@ def cut_at_lines(chunks: Iterable[bytes], least_bytes: int) -> Iterator[bytes]:
 
 
 @contextmanager
-def _served(data: bytes) -> Iterator[str]:
+def _served(data: Iterable[bytes]) -> Iterator[str]:
     """A path from which the client library can read `data`, without it touching a disk."""
     reading, writing = os.pipe()
 
     def pour() -> None:
         with suppress(BrokenPipeError), os.fdopen(writing, "wb") as pipe:
-            pipe.write(data)
+            pipe.writelines(data)
 
     writer = threading.Thread(target=pour, name="pour")
     writer.start()

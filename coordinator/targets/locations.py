@@ -9,6 +9,7 @@ from pathlib import Path
 from attrs import frozen
 
 from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
 from coordinator.evidence.codec import read_part, write_parts
 from coordinator.evidence.receipt import Owner
 from coordinator.scenario.derived import baseline_kind
@@ -50,6 +51,10 @@ def sort_workspace(env: Environment) -> StoreSpec | None:
 def backup_store(env: Environment) -> StoreSpec | None:
     base = env.scenario.baseline.storage_uri or env.scenario.object_store.uri
     return _under(env, base, "backup") if base else None
+
+
+def file_copy_folder(attempt: Attempt) -> Path:
+    return attempt.data / "baseline"
 
 
 def store_at(settings: StoreSettings, uri: str) -> StoreSpec:
@@ -151,13 +156,13 @@ def plan_removals(env: Environment) -> Removals:
     drop = env.scenario.cleanup.drop
     named = [location for location in _ever_used(env) if location.kind in drop]
     load = env.attempt.load()
-    reloads = "reload" in (baseline_kind(env.scenario), load and load.baseline.kind)
+    reloads = baseline_kind(env.scenario) != "br" or (load and load.baseline.kind != "br")
     if "baseline" in [*drop, *env.attempt.dropped()] or not reloads:
         return Removals(named, [])
     return Removals(
         [location for location in named if location.kind != "source"],
         [
-            f"Keeping {location}: a reload baseline is the source. Drop baseline to remove it."
+            f"Keeping {location}: a restore may reload it. Drop baseline to remove it."
             for location in named
             if location.kind == "source"
         ],

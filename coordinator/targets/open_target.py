@@ -25,19 +25,18 @@ from shared.db.topology import Topology
 def open_target(env: Environment) -> Iterator[Target]:
     """Start or reach the server, lock the database, and see that it holds no one else's tables."""
     with ExitStack() as stack:
-        private = not env.scenario.target.url
+        private = None if env.scenario.target.url else stack.enter_context(private_server(env))
         if private:
-            endpoint, require_running = stack.enter_context(private_server(env))
-            routes: tuple[Route, ...] = (Route(endpoint, endpoint),)
+            routes: tuple[Route, ...] = (Route(private.endpoint, private.endpoint),)
         else:
-            routes, require_running = choose_routes(env.scenario.target), lambda: None
+            routes = choose_routes(env.scenario.target)
         topology, version = probe_servers([x.control for x in routes], writes=not env.only_reads)
         failing_over = topology
         if env.scenario.target.read_url and env.stage in ("init", "run"):
             to_replicas, replicas = _reach_replicas(env.scenario.target, topology.kind)
             routes, topology = routes + to_replicas, topology.with_replicas(replicas)
         bulk = topology.through(route.bulk for route in routes)
-        target = Target(topology, version, private, env.interrupts.seen, bulk, require_running)
+        target = Target(topology, version, private, env.interrupts.seen, bulk)
         stack.enter_context(
             DatabaseLock(
                 lambda: target.topology.writers[0], partial(env.findings.fail, "lock_lost")

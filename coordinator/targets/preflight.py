@@ -1,6 +1,5 @@
 """What would stop a stage, found before it starts. Each problem gives both numbers and a cure."""
 
-import re
 import shutil
 import socket
 import sys
@@ -23,7 +22,7 @@ from coordinator.targets.resource_estimate import (
     SessionRoom,
 )
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind
+from shared.base.dialect import ServerKind, release_of
 from shared.base.errors import Refusal
 from shared.base.host import raise_open_file_limit
 from shared.base.phrases import counted, some
@@ -285,8 +284,7 @@ def load_problems(scenario: Scenario, target: Target) -> list[str]:
 
 def version_problems(version: str) -> list[str]:
     kind = ServerKind.of(version)
-    release = tuple(map(int, re.findall(r"\d+", version.removeprefix("5.5.5-"))[:2]))
-    if kind not in _OLDEST or release >= _OLDEST[kind]:
+    if kind not in _OLDEST or release_of(version) >= _OLDEST[kind]:
         return []
     return [f"The server is {version}. Use {'.'.join(map(str, _OLDEST[kind]))} or later."]
 

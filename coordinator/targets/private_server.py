@@ -6,8 +6,9 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from decimal import Decimal
 from pathlib import Path
 
 import MySQLdb
@@ -19,10 +20,13 @@ from coordinator.attempt.folder import Attempt, opened_folder, try_lock
 from coordinator.scenario.model import Scenario
 from coordinator.targets import server_keeper
 from coordinator.targets.resource_estimate import ResourceEstimate
+from coordinator.targets.server_files import DATA, UNFINISHED, remove_folder, remove_tree
+from shared.base.dialect import quote_name
 from shared.base.errors import Failure, Refusal, TipocError
 from shared.base.host import raise_open_file_limit, usable_memory_bytes
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
+from shared.db.queries import query
 from shared.db.session_settings import PREPARED_PER_SESSION
 
 DATABASE = "tipoc"
@@ -33,6 +37,10 @@ _START_TIMEOUT_S = 1800  # Recovery after a crash replays the whole redo log.
 _SYSTEM_FOLDERS = ("/usr/sbin", "/usr/libexec")
 _HOMEBREW_FOLDERS = (Path("/opt/homebrew/opt"), Path("/usr/local/opt"))
 SERVER_STOPPED = "server_stopped"
+_SET_GLOBALLY = """
+    SELECT VARIABLE_NAME, GLOBAL_VALUE, NUMERIC_MAX_VALUE IS NOT NULL
+    FROM information_schema.SYSTEM_VARIABLES
+    WHERE GLOBAL_VALUE_ORIGIN = 'SQL' AND READ_ONLY = 'NO'"""
 
 
 def find_programs() -> tuple[str, str]:
@@ -103,10 +111,6 @@ class _Kept:
             code=code,
         )
 
-    def require_running(self) -> None:
-        if self.keeper.poll() is not None:
-            raise self.failure("stopped while it was in use", SERVER_STOPPED)
-
 
 @contextmanager
 def _kept(env: Environment, command: list[str], lock: int) -> Iterator[_Kept]:
@@ -152,19 +156,19 @@ def _stop_stray_server(folder: Path) -> None:
     """For when the keeper was killed along with its stage."""
     with suppress(OSError, ValueError, psutil.Error):
         process = psutil.Process(int((folder / "server.pid").read_text()))
-        if (folder / "data").samefile(process.cwd()):
+        if (folder / DATA).samefile(process.cwd()):
             process.terminate()
 
 
 def _install(env: Environment, installer: str, lock: int) -> None:
     attempt, folder = env.attempt, folder_of(env.attempt)
-    shutil.rmtree(folder / "new", ignore_errors=True)
+    remove_tree(folder / UNFINISHED)
     link = attempt.runtime / "install"  # The installer is a script that trips over odd paths.
     link.symlink_to(folder)
     command = [
         installer,
         "--no-defaults",
-        f"--datadir={link}/new",
+        f"--datadir={link}/{UNFINISHED}",
         f"--tmpdir={link}/tmp",
         "--auth-root-authentication-method=normal",
         "--skip-test-db",
@@ -181,7 +185,7 @@ def _install(env: Environment, installer: str, lock: int) -> None:
         if kept.keeper.poll() != 0:
             raise kept.failure("could not be set up")
     link.unlink()
-    (folder / "new").rename(folder / "data")
+    (folder / UNFINISHED).rename(folder / DATA)
 
 
 def _wait_until_up(endpoint: Endpoint, kept: _Kept) -> None:
@@ -194,40 +198,91 @@ def _wait_until_up(endpoint: Endpoint, kept: _Kept) -> None:
     raise kept.failure("did not start")
 
 
-@contextmanager
-def private_server(env: Environment) -> Iterator[tuple[Endpoint, Callable[[], None]]]:
-    """Its endpoint, and a check that raises Failure once it has stopped."""
-    attempt = env.attempt
-    server, installer = find_programs()
-    folder = folder_of(attempt)
-    # Root needs no password: the only way in is a socket in a folder closed to other users.
-    endpoint = Endpoint("root", DATABASE, unix_socket=str(attempt.runtime / "mariadb.sock"))
-    with _sole_use(env) as lock:
-        (folder / "tmp").mkdir(exist_ok=True)
-        if not (folder / "data").exists():
-            _install(env, installer, lock)
+class PrivateServer:
+    """A stage's own. While it is stopped, the stage may copy or replace `data`."""
+
+    def __init__(self, env: Environment, program: str, lock: int) -> None:
+        self._env, self._program, self._lock = env, program, lock
+        self.folder = folder_of(env.attempt)
+        self.data = self.folder / DATA
+        # Root needs no password: the only way in is a socket in a folder closed to other users.
+        socket = str(env.attempt.runtime / "mariadb.sock")
+        self.endpoint = Endpoint("root", DATABASE, unix_socket=socket)
+        self._running = ExitStack()
+        self._kept: _Kept | None = None
+
+    def start(self, *options: str) -> None:
+        env = self._env
         command = [
-            server,
+            self._program,
             "--no-defaults",
-            f"--datadir={folder / 'data'}",
+            f"--datadir={self.data}",
             "--tmpdir=../tmp",  # Relative, since the server splits this option at colons.
-            f"--pid-file={folder / 'server.pid'}",
-            f"--socket={endpoint.unix_socket}",
+            f"--pid-file={self.folder / 'server.pid'}",
+            f"--socket={self.endpoint.unix_socket}",
             "--skip-networking",
             *_as_this_user(),
             *(f"--{name}={value}" for name, value in _tuning(env.scenario).items()),
+            *options,
         ]
-        with _kept(env, command, lock) as kept:
-            with env.console.waiting("the private MariaDB to start", _START_TIMEOUT_S):
-                _wait_until_up(endpoint, kept)
-            try:
-                yield endpoint, kept.require_running
-            except (MySQLdb.Error, TipocError):
-                with suppress(subprocess.TimeoutExpired):  # Its clients notice its death first.
-                    kept.keeper.wait(_NOTICE_DEATH_S)
-                kept.require_running()  # If it has stopped, that is the cause to tell.
-                raise
-            kept.require_running()
+        self._kept = self._running.enter_context(_kept(env, command, self._lock))
+        with env.console.waiting("the private MariaDB to start", _START_TIMEOUT_S):
+            _wait_until_up(self.endpoint, self._kept)
+
+    def close(self) -> None:
+        self._kept = None
+        self._running.close()
+
+    def stop(self) -> None:
+        """Its files are then whole, and need no recovery."""
+        self.require_running()
+        kept = self._kept
+        self.close()
+        if kept and kept.keeper.returncode:
+            raise kept.failure("did not shut down cleanly", SERVER_STOPPED)
+
+    def kill(self) -> None:
+        """For files that are about to be replaced, and so are not worth writing out."""
+        with suppress(psutil.NoSuchProcess):
+            for server in psutil.Process(self._kept.keeper.pid).children() if self._kept else ():
+                server.kill()
+        self.close()
+
+    @contextmanager
+    def restarted(self) -> Iterator[None]:
+        """The block stops it. It comes back with an empty buffer pool, and the same settings."""
+        with connect(self.endpoint, select_database=False) as connection:
+            changed = query(connection, _SET_GLOBALLY)
+        yield
+        self.start("--innodb-buffer-pool-load-at-startup=0")
+        with connect(self.endpoint, select_database=False) as connection:
+            for name, value, is_number in changed:
+                typed = Decimal(value) if is_number else value
+                query(connection, f"SET GLOBAL {quote_name(name)} = %s", [typed])
+
+    def require_running(self, within_s: float = 0) -> None:
+        """Raises Failure if it has stopped by itself, or does within that time."""
+        if kept := self._kept:
+            with suppress(subprocess.TimeoutExpired):
+                kept.keeper.wait(within_s)
+                raise kept.failure("stopped while it was in use", SERVER_STOPPED)
+
+
+@contextmanager
+def private_server(env: Environment) -> Iterator[PrivateServer]:
+    program, installer = find_programs()
+    with _sole_use(env) as lock, closing(PrivateServer(env, program, lock)) as server:
+        (server.folder / "tmp").mkdir(exist_ok=True)
+        if not server.data.exists():
+            _install(env, installer, lock)
+        server.start()
+        try:
+            yield server
+        except (MySQLdb.Error, TipocError):
+            # If it has stopped, that is the cause to tell. Its clients notice its death first.
+            server.require_running(_NOTICE_DEATH_S)
+            raise
+        server.require_running()
 
 
 def remove(env: Environment) -> list[Path]:
@@ -236,14 +291,6 @@ def remove(env: Environment) -> list[Path]:
     if not folder.exists():
         return []
     with _sole_use(env):
-        if (data := folder / "data").is_dir() and not data.is_symlink():
-            shutil.rmtree(folder / "new", ignore_errors=True)
-            data.rename(folder / "new")  # So that no server starts on the half that is left.
-        for path in (folder / name for name in ("new", "tmp")):
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
+        remove_tree(folder / "tmp")
         (folder / "server.pid").unlink(missing_ok=True)
-        kept = sorted(folder.iterdir())
-        if not kept and not folder.is_symlink() and not folder.is_mount():
-            folder.rmdir()
-    return kept
+        return remove_folder(folder)

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from enum import StrEnum
+from functools import partial
 
 from attrs import define, frozen
 from MySQLdb.connections import Connection
 
 from coordinator.targets.target import Target
+from shared.base.dialect import ServerKind
 from shared.db.digest import Digest, digest_from_sql, digest_sql, stored_digest_sql
 from shared.db.queries import query
 from shared.protocol.tasks import Advance
@@ -89,7 +91,7 @@ def digest_tables(
         if digested.ranges == ranges[digested.expected.table]:
             on_table(digested)
 
-    target.parallel(_measure, slices, threads, add_up)
+    target.parallel(partial(_measure, target.kind), slices, threads, add_up)
 
 
 def _slices(expected: Expected, world: World) -> list[_Slice]:
@@ -99,13 +101,15 @@ def _slices(expected: Expected, world: World) -> list[_Slice]:
     return [_Slice(digested, each, expected.bytes // len(ranges)) for each in ranges]
 
 
-def _measure(connection: Connection, work: _Slice) -> tuple[dict[Method, Digest], int]:
+def _measure(
+    kind: ServerKind, connection: Connection, work: _Slice
+) -> tuple[dict[Method, Digest], int]:
     expected = work.digested.expected
     table, digests, changed_rows = TABLES[expected.table], {}, 0
     if Method.COLUMNS in expected.methods:
-        [row] = query(connection, digest_sql(table, work.key_range))
+        [row] = query(connection, digest_sql(table, work.key_range, kind))
         digests[Method.COLUMNS] = digest_from_sql(row)
     if Method.STORED in expected.methods:
-        [row] = query(connection, stored_digest_sql(table, work.key_range))
+        [row] = query(connection, stored_digest_sql(table, work.key_range, kind))
         digests[Method.STORED], changed_rows = digest_from_sql(row), int(row[-1])
     return digests, changed_rows

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, suppress
+from itertools import count
 from time import monotonic, sleep
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, finalize
@@ -15,6 +16,7 @@ from MySQLdb.connections import Connection
 
 from coordinator.evidence.load import WorkerIdentity
 from coordinator.evidence.window import Server
+from coordinator.targets.private_server import PrivateServer
 from shared.base.dialect import ServerKind, product_name
 from shared.base.errors import Failure
 from shared.base.host import is_this_machine
@@ -80,13 +82,12 @@ class Target:
         self,
         topology: Topology,
         version: str,
-        private: bool = False,
+        private_server: PrivateServer | None = None,
         interrupted: threading.Event | None = None,
         bulk: Topology | None = None,
-        require_running: Callable[[], None] = lambda: None,
     ) -> None:
-        self.require_running = require_running  # Raises Failure once a private server has died.
-        self.topology, self.version, self.private = topology, version, private
+        self.topology, self.version = topology, version
+        self.private_server, self.private = private_server, bool(private_server)
         self.bulk = bulk or topology  # For pressure and LOAD DATA.
         self.moved_writers: list[str] | None = None  # Set once a server's role has changed.
         self.kind = topology.kind
@@ -103,6 +104,11 @@ class Target:
             return f"{name}, private, on this machine"
         own = self.topology.without_replicas.endpoints
         return f"{name} at {', '.join(each.address for each in own)}"
+
+    def require_running(self) -> None:
+        """Raises Failure once a private server has died."""
+        if self.private_server:
+            self.private_server.require_running()
 
     def connect(self, front_end: int = 0, *, bulk: bool = False, **options: Any) -> Connection:
         """An autocommit connection, whose statement Ctrl-C will end. `front_end` wraps around."""
@@ -174,6 +180,10 @@ class Target:
             rows = query(connection, "SHOW GLOBAL VARIABLES")
         return {name: str(value) for name, value in rows if name in wanted}
 
+    def runs_here(self) -> bool:
+        """By the server's own word, since a port of this machine may be a tunnel."""
+        return self.private or self.variables().get("hostname") == socket.gethostname()
+
     def move_writes(self, writers: list[str]) -> None:
         """While there are none, the last primaries are still the ones to try."""
         self.moved_writers = writers
@@ -199,28 +209,45 @@ class Target:
         items: Iterable[Item],
         threads: int,
         on_done: Callable[[Item, Result], None] | None = None,
+        *,
+        reconnect: bool = False,
         **options: Any,
     ) -> list[Result]:
-        """Do `work` for each item on a connection of its own, and return the results in order.
+        """Do `work` for each item, and return the results in order.
 
-        `on_done` runs in the caller's thread. The first error ends the statements still running.
+        Connections serve item after item, unless told to `reconnect`. `on_done` runs in
+        the caller's thread. The first error ends the statements still running.
         """
         running: set[Connection] = set()
-        stopping = threading.Event()
+        stopping, opened = threading.Event(), count()
+        idle: list[Connection] = []
 
-        def do(number: int, item: Item) -> Result:
-            with self.connect(number, **options) as connection:
-                running.add(connection)
+        def do(item: Item) -> Result:
+            with ExitStack() as closing:
                 try:
-                    if stopping.is_set():
-                        raise Failure("Other work of this step failed.")
-                    return work(connection, item)
-                finally:
+                    connection = idle.pop()
+                except IndexError:
+                    connection = self.connect(next(opened), **options)
+                running.add(closing.enter_context(connection))
+                closing.callback(running.discard, connection)
+                if stopping.is_set():
+                    raise Failure("Other work of this step failed.")
+                result = work(connection, item)
+                if not reconnect:
+                    closing.pop_all()
                     running.discard(connection)
+                    idle.append(connection)
+                return result
 
-        with ThreadPoolExecutor(threads, "sql") as pool:
+        def close_idle() -> None:
+            for connection in idle:
+                connection.close()
+
+        with ExitStack() as stack:
+            stack.callback(close_idle)
+            pool = stack.enter_context(ThreadPoolExecutor(threads, "sql"))
             try:
-                futures = {pool.submit(do, n, item): item for n, item in enumerate(items)}
+                futures = {pool.submit(do, item): item for item in items}
                 for future in as_completed(futures):
                     result = future.result()
                     if on_done:

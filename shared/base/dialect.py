@@ -1,5 +1,6 @@
 """The kinds of server, and what their SQL has in common."""
 
+import re
 from enum import StrEnum
 
 
@@ -18,6 +19,11 @@ class ServerKind(StrEnum):
 def product_name(version: str) -> str:
     """The others name themselves in their version, and MySQL does not."""
     return f"MySQL {version}" if ServerKind.of(version) is ServerKind.MYSQL else version
+
+
+def release_of(version: str) -> tuple[int, ...]:
+    """Of a MySQL or a MariaDB, such as (10, 11, 6)."""
+    return tuple(map(int, re.findall(r"\d+", version.removeprefix("5.5.5-"))[:3]))
 
 
 def quote_name(name: str) -> str:

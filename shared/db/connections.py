@@ -14,7 +14,7 @@ from shared.db.session_setup import set_up_session
 
 CONNECT_TIMEOUT_S = 10
 CLIENT_ERRORS = range(2000, 3000)  # The connection failed, and not the statement.
-_TLS_ERROR = 2026
+TLS_ERROR = 2026
 _SSL_MODES = {"off": "DISABLED", "required": "REQUIRED", "verify": "VERIFY_IDENTITY"}
 
 
@@ -43,7 +43,7 @@ def connect(endpoint: Endpoint, *, select_database: bool = True, **options: Any)
         connection.autocommit(options.get("autocommit", True))
         # MariaDB's client library goes on in clear text where it can't have the TLS it asked for.
         if endpoint.tls != "off" and not is_encrypted(connection):
-            raise MySQLdb.OperationalError(_TLS_ERROR, "the server offers no TLS")
+            raise MySQLdb.OperationalError(TLS_ERROR, "the server offers no TLS")
         on_failure.pop_all()
     return connection
 

@@ -4,13 +4,14 @@ Order does not matter, duplicates do, and the totals of parts add up to that of 
 """
 
 import json
+import struct
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import Any
 
 from attrs import frozen
 
-from shared.base.dialect import quote_name
+from shared.base.dialect import ServerKind, quote_name
 from shared.world.catalog import HASH_COLUMN, LOADED_WATERMARK, WATERMARK_COLUMN
 from shared.world.key_ranges import KeyRange
 from shared.world.schema import Column, Kind, Table
@@ -20,6 +21,10 @@ _NULL = b"\\N"
 # The backslash comes first, or it would escape the escapes.
 _ESCAPES = ((b"\\", b"\\\\"), (b'"', b'\\"'), (b"\n", b"\\n"), (b"\r", b"\\r"))
 _LIMBS = 4
+# Ahead of 32 little-endian bytes, it makes them MariaDB's dynamic columns 0 to 3, each unsigned.
+_DYNAMIC_COLUMNS = struct.pack("<BH", 1, _LIMBS) + b"".join(
+    struct.pack("<HH", limb, 8 * limb << 3 | 1) for limb in range(_LIMBS)
+)
 
 
 @frozen
@@ -104,28 +109,42 @@ def row_hash_sql(table: Table) -> str:
     return f"SHA2(CONCAT_WS({_bytes_sql(b',')}, {fields}), 256)"
 
 
-def _sums_sql(limbs: Iterable[str]) -> str:
-    return ", ".join(f"SUM(CAST(CONV({limb}, 16, 10) AS UNSIGNED))" for limb in limbs)
+def _summable_sql(hash_sql: str, is_hex: bool, kind: ServerKind) -> tuple[str, int]:
+    """A hash in the form that this server adds up fastest, and that form's length."""
+    if kind is not ServerKind.MARIADB:
+        return hash_sql if is_hex else f"HEX({hash_sql})", 64
+    raw = f"UNHEX({hash_sql})" if is_hex else hash_sql
+    return f"CONCAT({_bytes_sql(_DYNAMIC_COLUMNS)}, REVERSE({raw}))", len(_DYNAMIC_COLUMNS) + 32
 
 
-def digest_sql(table: Table, key_range: KeyRange) -> str:
+def _sums_sql(summable: str, kind: ServerKind) -> str:
+    """Of each 64-bit limb, the highest first. CONV goes by way of decimal text, which is slow."""
+    if kind is ServerKind.MARIADB:
+        limbs = [f"COLUMN_GET({summable}, {n} AS UNSIGNED INTEGER)" for n in range(_LIMBS)][::-1]
+    else:
+        digits = (f"SUBSTRING({summable}, {1 + 16 * n}, 16)" for n in range(_LIMBS))
+        limbs = [f"CAST(CONV({each}, 16, 10) AS UNSIGNED)" for each in digits]
+    return ", ".join(f"SUM({limb})" for limb in limbs)
+
+
+def digest_sql(table: Table, key_range: KeyRange, kind: ServerKind) -> str:
     """Hashes the business columns in the server. Its one row goes to `digest_from_sql`."""
-    sums = _sums_sql(f"SUBSTRING(h, {1 + 16 * n}, 16)" for n in range(_LIMBS))
+    summable, length = _summable_sql(row_hash_sql(table), True, kind)
     # The LIMIT stops the server from merging the two queries and hashing once for each limb.
     return (
-        f"SELECT COUNT(*), {sums} FROM (SELECT CAST({row_hash_sql(table)} AS BINARY(64)) AS h "
+        f"SELECT COUNT(*), {_sums_sql('h', kind)} "
+        f"FROM (SELECT CAST({summable} AS BINARY({length})) AS h "
         f"FROM {quote_name(table.name)} WHERE {key_range.condition_sql(table)} "
         f"LIMIT {2**63 - 1}) AS hashed"
     )
 
 
-def stored_digest_sql(table: Table, key_range: KeyRange) -> str:
+def stored_digest_sql(table: Table, key_range: KeyRange, kind: ServerKind) -> str:
     """Adds up layout 2's stored hashes. Its last column counts rows whose watermark has moved."""
-    stored = quote_name(HASH_COLUMN)
-    sums = _sums_sql(f"HEX(SUBSTRING({stored}, {1 + 8 * n}, 8))" for n in range(_LIMBS))
+    summable, _ = _summable_sql(quote_name(HASH_COLUMN), False, kind)
     moved = f"COUNT(NULLIF({quote_name(WATERMARK_COLUMN)}, TIMESTAMP '{LOADED_WATERMARK}'))"
     return (
-        f"SELECT COUNT(*), {sums}, {moved} FROM {quote_name(table.name)} "
+        f"SELECT COUNT(*), {_sums_sql(summable, kind)}, {moved} FROM {quote_name(table.name)} "
         f"WHERE {key_range.condition_sql(table)}"
     )
 

@@ -6,9 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 import MySQLdb
+from attrs import evolve
 
 from shared.db.connections import connect, is_encrypted
 from shared.db.endpoint import Endpoint
+from shared.db.python_tls import TlsConnection
 
 QUERY_ATTRIBUTES = 1 << 27  # MySQL's own client library agrees on these, which adds fields.
 PATIENCE_S = 5
@@ -30,14 +32,27 @@ def refuses_pipelining(endpoint: Endpoint) -> bool:
 
 
 def _answers_both(endpoint: Endpoint) -> bool:
-    connection: Any = connect(endpoint, select_database=False, read_timeout=PATIENCE_S)
+    connection: Any
+    if endpoint.tls == "off":
+        connection = connect(endpoint, select_database=False, read_timeout=PATIENCE_S)
+        encrypt = decrypt = bytes
+    else:
+        connection = TlsConnection(evolve(endpoint, database=""), PATIENCE_S)
+        encrypt, decrypt = connection.cipher.encrypt, connection.cipher.decrypt
     with connection, socket.socket(fileno=socket.dup(connection.fileno())) as wire:
-        if is_encrypted(connection):
-            return True  # Nothing is pipelined over TLS.
+        if endpoint.tls == "off" and is_encrypted(connection):
+            return True  # The client library's own doing, which the sessions will refuse.
         agreed = connection.client_flag & connection.server_capabilities
         payloads = [query_start(bool(agreed & QUERY_ATTRIBUTES)) + sql for sql in _TRIAL]
         wire.settimeout(PATIENCE_S)
-        with suppress(OSError), wire.makefile("rb") as replies:
-            wire.sendall(b"".join(struct.pack("<I", len(each)) + each for each in payloads))
-            return all(replies.read(int.from_bytes(replies.read(4)[:3], "little")) for _ in _TRIAL)
-    return False
+        replies = b""
+        with suppress(OSError):
+            wire.sendall(encrypt(b"".join(struct.pack("<I", len(x)) + x for x in payloads)))
+            while _packets_in(replies) < len(_TRIAL) and (data := wire.recv(4096)):
+                replies += decrypt(data)
+    return _packets_in(replies) == len(_TRIAL)
+
+
+def _packets_in(data: bytes) -> int:
+    end = 4 + int.from_bytes(data[:3], "little")
+    return 1 + _packets_in(data[end:]) if end <= len(data) else 0

@@ -50,8 +50,7 @@ class SessionSettings:
 
     @property
     def tuned(self) -> bool:
-        encrypted = any(endpoint.tls != "off" for endpoint in self.topology.endpoints)
-        return self.transport == "auto" and not encrypted
+        return self.transport == "auto"
 
     @property
     def prepared(self) -> bool:

@@ -16,7 +16,7 @@ from MySQLdb.connections import Connection
 from shared.base.dialect import ServerKind
 from shared.db.connections import CONNECT_TIMEOUT_S, connect, error_number
 from shared.db.endpoint import Endpoint
-from shared.db.queries import query
+from shared.db.queries import Queryable, query
 from shared.db.topology import Topology
 
 _NO_SUCH_SESSION = 1094
@@ -29,7 +29,7 @@ def session_name(tag: str, slot: int) -> str:
     return f"tipoc-{hashlib.sha256(tag.encode()).hexdigest()[:24]}-{slot}"
 
 
-def take_name(connection: Connection, kind: ServerKind, name: str) -> bool:
+def take_name(connection: Queryable, kind: ServerKind, name: str) -> bool:
     """False if an earlier session still holds the name."""
     if kind is ServerKind.TIDB:
         query(connection, "SET SESSION tidb_session_alias = %s", [name])

@@ -23,6 +23,7 @@ class Proxy:
         self.idle_limit_s = None  # After so long without a request, a client is dropped.
         self.delay_s = 0  # By which each request is held up.
         self.delayed_host = None  # If only one client's are.
+        self.spoil_reply = None  # A function from the next reply to its last, before the drop.
         self._trap = None
         self._sockets = []
         self._lost_replies = set()
@@ -102,6 +103,10 @@ class Proxy:
         with suppress(OSError):
             while (data := server.recv(65536)) and self.flowing.wait():
                 if server in self._lost_replies:
+                    break
+                if spoil := self.spoil_reply:
+                    self.spoil_reply = None
+                    client.sendall(spoil(data))
                     break
                 while data:
                     size = self.piece_size() if self.piece_size else len(data)

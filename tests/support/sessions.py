@@ -8,7 +8,7 @@ from shared.base.dialect import ServerKind
 from shared.db.connections import connect
 from shared.db.session_settings import SessionSettings
 from shared.db.topology import Topology
-from worker.sessions.engine import open_engine
+from worker.sessions.engine import EventKind, open_engine
 
 
 def kind_of(endpoint):
@@ -63,3 +63,12 @@ class Rig:
 
     def __exit__(self, *_):
         self.engine.close()
+
+
+def fatal_problem(rig):
+    with rig:
+        rig.until(lambda: rig.events)
+        rig.idle_for(0.05)
+        assert [event.kind for event in rig.events] == [EventKind.FATAL]
+        assert rig.engine.connected(rig) == 0
+        return rig.events[0].problem

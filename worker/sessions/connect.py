@@ -10,12 +10,15 @@ from MySQLdb.constants import CLIENT
 
 from shared.db.connections import connect, error_number, is_encrypted
 from shared.db.endpoint import Endpoint
+from shared.db.python_tls import TlsConnection
 from shared.db.queries import query
 from shared.db.read_only import is_read_only
 from shared.db.session_settings import SessionSettings, SessionValue, variable_problems
 from shared.db.session_tags import end_named, take_name
 from worker.sessions.faults import DISCONNECTIONS, UNAVAILABLE, CannotWork, Outage, SetupRejected
 from worker.sessions.literals import quote
+
+LoggedIn = Connection | TlsConnection
 
 PREDECESSOR_TIMEOUT_S = 5.0
 
@@ -39,7 +42,7 @@ def open_connection(
     *,
     lost_at: Sequence[Endpoint],
     proven: bool,
-) -> Connection:
+) -> LoggedIn:
     """Raises Outage or SetupRejected. Success proves the slot's session `lost_at` these gone.
 
     At a `proven` endpoint the login has worked before, so a refusal is taken for a restart.
@@ -48,9 +51,7 @@ def open_connection(
         raise SetupRejected(" ".join(problems))
     timeout_s = math.ceil(settings.reply_timeout_s) + 1
     try:
-        connection = connect(
-            endpoint, client_flag=CLIENT.FOUND_ROWS, read_timeout=timeout_s, write_timeout=timeout_s
-        )
+        connection = _log_in(endpoint, settings.tuned, timeout_s)
     except MySQLdb.Error as error:
         cure = _CURES.get(error_number(error))
         if cure and not proven:
@@ -59,7 +60,7 @@ def open_connection(
         raise Outage(_said(error)) from error
     with ExitStack() as on_failure:
         on_failure.enter_context(connection)
-        if settings.tuned:
+        if settings.tuned and isinstance(connection, Connection):
             _check_clear_text(connection, endpoint)
         if proven and settings.writes:
             _check_writable(connection)
@@ -75,7 +76,15 @@ def open_connection(
     return connection
 
 
-def _check_writable(connection: Connection) -> None:
+def _log_in(endpoint: Endpoint, tuned: bool, timeout_s: int) -> LoggedIn:
+    if tuned and endpoint.tls != "off":
+        return TlsConnection(endpoint, timeout_s, CLIENT.FOUND_ROWS)
+    return connect(
+        endpoint, client_flag=CLIENT.FOUND_ROWS, read_timeout=timeout_s, write_timeout=timeout_s
+    )
+
+
+def _check_writable(connection: LoggedIn) -> None:
     try:
         if is_read_only(connection):
             raise CannotWork("The server is read-only.")
@@ -93,7 +102,7 @@ def _check_clear_text(connection: Connection, endpoint: Endpoint) -> None:
 
 
 def _take_over(
-    connection: Connection,
+    connection: LoggedIn,
     settings: SessionSettings,
     endpoint: Endpoint,
     name: str,
@@ -111,7 +120,7 @@ def _take_over(
         raise _fault(error, what, "tipoc needs GET_LOCK, or TiDB 7.4 or later.") from error
 
 
-def _ask(connection: Connection, sql: str, what: str, cure: str) -> list[tuple[str, str]]:
+def _ask(connection: LoggedIn, sql: str, what: str, cure: str) -> list[tuple[str, str]]:
     try:
         return query(connection, sql)
     except MySQLdb.Error as error:

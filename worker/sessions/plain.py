@@ -1,4 +1,4 @@
-"""The plain transport: a thread for each session, on mysqlclient alone. It can use TLS."""
+"""The plain transport: a thread for each session, on mysqlclient alone."""
 
 import os
 import socket

@@ -2,7 +2,7 @@
 
 The results come out as JSON, since one call of orjson is the cheapest way to make them objects.
 
-The client library negotiated the connection and does not say how, so the walk goes by what it
+A client library negotiated the connection and does not say how, so the walk goes by what it
 sees. A result's header has a second byte only where the server may leave out the metadata. An EOF
 packet that merely separates is five bytes long, and one that ends a result in its place is longer.
 """

@@ -8,7 +8,6 @@ from threading import Thread
 from typing import Any
 
 from attrs import Factory, define
-from MySQLdb.connections import Connection
 
 from shared.base.clock import RunClock, monotonic
 from shared.db.endpoint import Endpoint
@@ -16,7 +15,7 @@ from shared.db.session_settings import SessionSettings
 from shared.db.session_tags import session_name
 from shared.protocol.tallies import Silence
 from worker.sessions.channel import Channel, Reply
-from worker.sessions.connect import open_connection
+from worker.sessions.connect import LoggedIn, open_connection
 from worker.sessions.faults import CannotWork, Outage, SetupRejected
 from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import Feeder, Job, JobStatus
@@ -48,7 +47,7 @@ class SessionContext:
     clock: RunClock
     tag: str
     front_ends: FrontEnds
-    channel_over: Callable[[Connection, bool, Spelling], Channel]
+    channel_over: Callable[[LoggedIn, bool, Spelling], Channel]
     loop: Loop = Factory(Loop)
     executions: Executed = Factory(list)  # Those that the engine has yet to count.
     timer: StatementTimer = Factory(StatementTimer)

@@ -1,4 +1,4 @@
-"""The tuned transport: mysqlclient has logged in, and the event loop takes over its socket.
+"""The tuned transport: a library has logged in, and the event loop takes over its socket.
 
 As text, a trip is one query of several statements. Prepared, it is a pipeline of binary commands.
 """
@@ -12,6 +12,7 @@ from typing import Any
 import orjson
 
 from shared.db.pipelining import QUERY_ATTRIBUTES, query_start
+from shared.db.python_tls import TlsConnection
 from worker.sessions import packets
 from worker.sessions.cells import UNREADABLE
 from worker.sessions.channel import Reply
@@ -48,6 +49,7 @@ class TunedChannel:
         self._query_start = query_start(self._attributes)
         self._socket = socket.socket(fileno=self._connection.fileno())
         self._socket.setblocking(False)
+        self._cipher = connection.cipher if isinstance(connection, TlsConnection) else None
         self._pipelined = prepared
         self._forms: dict[Statement, tuple[packets.Packer, bytes]] = {}  # And what it expects.
         self._layouts = bytearray(1)  # Of the columns read: MariaDB describes them only once.
@@ -125,6 +127,11 @@ class TunedChannel:
     def _transmit(self, data: bytes, plan: bytes) -> None:
         """A round's trips leave together: a local server takes the core as soon as it has one."""
         assert self._loop
+        if self._cipher:
+            try:
+                data = self._cipher.encrypt(data)
+            except OSError as error:
+                raise Outage(str(error)) from error
         self._unsent, self._plan = data, plan
         self._loop.before_waiting.append(self._flush)
 
@@ -150,6 +157,8 @@ class TunedChannel:
             return None  # It was closed earlier in this round.
         try:
             data = self._socket.recv(_RECEIVE_BYTES)
+            if self._cipher and data and not (data := self._cipher.decrypt(data)):
+                return None
         except BlockingIOError:
             return None
         except OSError as error:

@@ -6,7 +6,7 @@ from coordinator.evidence.receipt import Receipt
 from coordinator.evidence.snapshot import FleetSnapshot, WindowView
 from coordinator.monitor.overview import alarms
 from coordinator.monitor.web.history import History
-from coordinator.monitor.words import bar_state, clock, dm_position, doing, phase_time
+from coordinator.monitor.words import bar_state, clock, dm_position, doing, phase_time, stage_left
 from shared.base.phrases import counted
 
 LATE_S = 3
@@ -34,7 +34,9 @@ def status_of(history: History) -> Status:
         return _in_a_window(snapshot, snapshot.window, heading)
     for bar in snapshot.progress[:1]:
         share = bar.done / bar.total if bar.total else None
-        return Status("live", heading, bar_state(bar), clock(snapshot.at_s), share)
+        return Status(
+            "live", heading, bar_state(bar) + stage_left(bar), clock(snapshot.at_s), share
+        )
     return Status("live", heading, snapshot.message, clock(snapshot.at_s))
 
 

@@ -18,8 +18,10 @@ class Load(Tipoc):
     """A 10M attempt, already through init. `settings` are scenario keys, with `__` for a dot."""
 
     def __init__(self, folder, server, s3=None, source=ROOT, **settings):
-        self.endpoint = server.unused_database()
-        keys = {"size": "10M", "target.url": url_of(self.endpoint), "fleet.local_workers": 1}
+        keys = {"size": "10M", "fleet.local_workers": 1}
+        if server:  # Or else the private one.
+            self.endpoint = server.unused_database()
+            keys["target.url"] = url_of(self.endpoint)
         if s3:
             self.bucket = s3.new_bucket()
             keys["object_store.uri"] = f"s3://{self.bucket}/loads"

@@ -50,8 +50,8 @@ def test_a_window_that_never_began_says_only_why(fleet_server):
         ({"transport": "plain", "prepared_statements": True}, "plain", "SQL PREPARE"),
         (
             {"topology": SESSIONS.topology.through([evolve(ENDPOINT, tls="verify")])},
-            "plain",
-            "text",
+            "tuned",
+            "binary protocol",
         ),
         (
             {"transport": "plain", "topology": evolve(SESSIONS.topology, kind=ServerKind.TIDB)},

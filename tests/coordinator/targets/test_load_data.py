@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coordinator.attempt.console import Console
-from coordinator.targets import load_data
+from coordinator.targets import bulk_insert, load_data
 from coordinator.targets.importer import TableSource
 from coordinator.targets.load_data import LoadDataImporter, cut_at_lines
 from coordinator.targets.load_sessions import end_leftover_sessions, enlist
 from coordinator.targets.statistics import InnodbStatistics
+from shared.base.dialect import ServerKind
 from shared.base.errors import Failure
 from shared.db.queries import query
 from shared.object_store import StoreSpec, folder
@@ -42,7 +43,7 @@ def load(target, tmp_path, data, rows):
     stored = SourceObject("sector/a.csv", len(data), "", rows)
     source = TableSource("sector", (), StoreSpec(str(tmp_path)), (stored,), None)
     receipts, progress = [], []
-    importer = LoadDataImporter(target, 1, 2)
+    importer = LoadDataImporter(target, 1, 1)
     importer.import_tables([source], progress.append, lambda _, receipt: receipts.append(receipt))
     assert sum(progress) == len(data)
     return receipts
@@ -55,15 +56,69 @@ def test_pieces_keep_every_byte_and_end_with_a_line(chunks, least):
     assert all(piece.endswith(b"\n") for piece in pieces[:-1])
 
 
-def test_an_object_loads_in_several_pieces(target, tmp_path, monkeypatch):
+def in_small_pieces(monkeypatch):
     monkeypatch.setattr(load_data, "PIECE_BYTES", 5)
     monkeypatch.setattr(folder, "READ_CHUNK_BYTES", 3)
+
+
+def test_an_object_loads_in_several_pieces(target, tmp_path, monkeypatch):
+    in_small_pieces(monkeypatch)
+    monkeypatch.setattr(bulk_insert, "LARGEST_BYTES", 0)
     [receipt] = load(target, tmp_path, GOOD, 2)
     assert (receipt.rows, receipt.adopted) == (2, False)
     assert sql(target, "SELECT * FROM sector ORDER BY 1") == [
         ("AA", "Energy"),
         ("BB", 'Café "\\\n'),
     ]
+
+
+def test_mariadb_takes_a_table_in_one_statement_and_other_servers_in_pieces(
+    target, tmp_path, monkeypatch
+):
+    def loads():
+        return int(sql(target, "SHOW GLOBAL STATUS LIKE 'Com_load'")[0][1])
+
+    in_small_pieces(monkeypatch)
+    before = loads()
+    [receipt] = load(target, tmp_path, GOOD, 2)
+    assert (receipt.rows, receipt.adopted) == (2, False)
+    assert loads() - before == (1 if target.kind is ServerKind.MARIADB else 2)
+    assert sql(target, "SELECT * FROM sector FORCE INDEX (i_sc_name) ORDER BY 2") == [
+        ("BB", 'Café "\\\n'),
+        ("AA", "Energy"),
+    ]
+
+
+@pytest.mark.parametrize("bad", [b'"AA","Again"\n', b'"CCC","Long key"\n'])
+def test_a_fault_in_a_bulk_insert_is_named_by_a_load_in_pieces(target, tmp_path, monkeypatch, bad):
+    in_small_pieces(monkeypatch)
+    with pytest.raises(Failure, match=r"sector failed in the server, after row 2 of .*a\.csv"):
+        load(target, tmp_path, GOOD + bad, 3)
+
+
+def test_a_bulk_insert_that_the_server_turns_down_gives_way_to_pieces(
+    target, tmp_path, monkeypatch
+):
+    in_small_pieces(monkeypatch)
+    refuse = "IF NOT @@unique_checks AND NEW.sc_id = 'BB' THEN SIGNAL SQLSTATE '45000'; END IF"
+    sql(target, f"CREATE TRIGGER full_disk BEFORE INSERT ON sector FOR EACH ROW {refuse}")
+    [receipt] = load(target, tmp_path, GOOD, 2)
+    assert (receipt.rows, sql(target, "SELECT COUNT(*) FROM sector")) == (2, [(2,)])
+
+
+def test_a_table_that_would_outlast_the_others_is_not_loaded_in_bulk(mariadb, monkeypatch):
+    monkeypatch.setattr(bulk_insert, "usable_cores", lambda: 4)
+    target = target_at(mariadb.endpoint)
+    sizes = {"long": 600, "middling": 300, "tiny": 5, "other": 95}
+    sources = [
+        TableSource(name, (), StoreSpec("/"), (SourceObject(name, size, "", 0),), None)
+        for name, size in sizes.items()
+    ]
+    assert bulk_insert.bulk_tables(target, sources, 2, 10) == {"long", "middling", "other"}
+    assert bulk_insert.bulk_tables(target, sources, 64, 10) == {"middling", "other"}
+    for version in ("10.11.6-MariaDB", "11.4.2-MariaDB", "11.8.0", "8.0.11-TiDB-v8.5.6"):
+        older = target_at(mariadb.endpoint, version=version)
+        assert bulk_insert.bulk_tables(older, sources, 2, 10) == set()
 
 
 @pytest.mark.parametrize(

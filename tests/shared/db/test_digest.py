@@ -118,8 +118,9 @@ def test_literal_vectors_fix_the_line_and_the_digest():
 
 @pytest.mark.parametrize("layout", [1, 2])
 def test_compiled_python_and_sql_forms_agree(sql_server, layout, tmp_path):
+    kind = ServerKind(sql_server.kind)
     with connect(sql_server.new_database(), local_infile=True) as connection:
-        query(connection, create_table_sql(SAMPLE, ServerKind(sql_server.kind), layout))
+        query(connection, create_table_sql(SAMPLE, kind, layout))
 
         @settings(max_examples=40)
         @given(cell_rows)
@@ -138,9 +139,11 @@ def test_compiled_python_and_sql_forms_agree(sql_server, layout, tmp_path):
             load_csv(connection, SAMPLE, tmp_path / "sample.csv", layout)
             names = ", ".join(SAMPLE.columns)
             assert query(connection, f"SELECT {names} FROM sample ORDER BY id") == rows
-            assert in_server(connection, digest_sql(SAMPLE, KeyRange())) == expected
+            assert in_server(connection, digest_sql(SAMPLE, KeyRange(), kind)) == expected
             if layout == 2:
-                assert in_server(connection, stored_digest_sql(SAMPLE, KeyRange())) == expected
+                assert (
+                    in_server(connection, stored_digest_sql(SAMPLE, KeyRange(), kind)) == expected
+                )
 
         check()
 
@@ -153,12 +156,13 @@ def test_awkward_texts_stay_distinct():
 @pytest.mark.full
 def test_key_ranges_add_up_to_the_generators_digest_and_notice_changes(sql_server):
     endpoint, world = sql_server.new_database(), small_world()
-    tables = load_world(endpoint, world, layout=2)
+    tables, kind = load_world(endpoint, world, layout=2), ServerKind(sql_server.kind)
     with connect(endpoint) as connection:
 
         def parts(name, sql_of=digest_sql):
             table = TABLES[name]
-            return [in_server(connection, sql_of(table, r)) for r in key_ranges(table, world, 3)]
+            ranges = key_ranges(table, world, 3)
+            return [in_server(connection, sql_of(table, each, kind)) for each in ranges]
 
         for name, result in tables.items():
             for sql_of in (digest_sql, stored_digest_sql):
@@ -166,7 +170,7 @@ def test_key_ranges_add_up_to_the_generators_digest_and_notice_changes(sql_serve
                 assert sum(found, Digest()) == result.digest, name
                 assert len(found) == 1 or min(p.count for p in found) >= result.rows / 4, name
 
-        moved = stored_digest_sql(TABLES["broker"], KeyRange())
+        moved = stored_digest_sql(TABLES["broker"], KeyRange(), kind)
         assert query(connection, moved)[0][-1] == 0
         query(connection, "UPDATE broker SET b_comm_total = b_comm_total + 0.01 LIMIT 1")
         assert sum(parts("broker"), Digest()) != tables["broker"].digest

@@ -1,10 +1,33 @@
 from contextlib import ExitStack
 
 import pytest
+from attrs import evolve
 
+from tests.support.certificates import certify
 from tests.support.proxy import Proxy
+from tests.support.servers import SqlServer
 from tests.support.sessions import Rig
 from tests.worker.sessions.bank import FORMS, Bank
+
+
+@pytest.fixture(scope="session", params=["mariadb", pytest.param("mysql", marks=pytest.mark.full)])
+def secure(request, tmp_path_factory):
+    """A server whose certificate names 127.0.0.1, and whose endpoint verifies it."""
+    folder = tmp_path_factory.mktemp("tls")
+    authority = certify(folder, "authority")
+    signed = ["-CA", "authority.pem", "-CAkey", "authority.key"]
+    signed += ["-addext", "basicConstraints=CA:FALSE"]
+    certificate = certify(folder, "server", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
+    options = [
+        f"--ssl-ca={authority}",
+        f"--ssl-cert={certificate}",
+        f"--ssl-key={folder}/server.key",
+    ]
+    options.append("--bind-address=127.0.0.1,::1")
+    with SqlServer(folder / "server", request.param, options) as server:
+        certify(folder, "client", *signed)
+        server.endpoint = evolve(server.endpoint, tls="verify", tls_ca=authority)
+        yield server
 
 
 @pytest.fixture

@@ -1,14 +1,12 @@
-"""Logins, session variables, TLS, and the size of a lane."""
+"""Logins, session variables, and the size of a lane."""
 
 import threading
 
 import pytest
 from attrs import evolve
 
-from shared.base.dialect import ServerKind
-from tests.support.certificates import certify
-from tests.support.servers import SqlServer, free_port
-from tests.support.sessions import Rig, kind_of
+from tests.support.servers import free_port
+from tests.support.sessions import fatal_problem
 from tests.worker.sessions.bank import ADD, BALANCE, FORMS, deposit, job_of, statement
 from worker.sessions.engine import EventKind, JobStatus
 from worker.transactions.statement import INT, TEXT
@@ -17,15 +15,6 @@ from worker.transactions.statement import INT, TEXT
 @pytest.fixture(params=["tuned-binary", "plain-text"])
 def form(request):
     return FORMS[request.param]
-
-
-def fatal_problem(rig):
-    with rig:
-        rig.until(lambda: rig.events)
-        rig.idle_for(0.05)
-        assert [event.kind for event in rig.events] == [EventKind.FATAL]
-        assert rig.engine.connected(rig) == 0
-        return rig.events[0].problem
 
 
 def test_session_variables_of_each_type_are_applied(open_rig):
@@ -102,52 +91,3 @@ def test_wake_ends_a_wait_from_another_thread(open_rig, monkeypatch):
     waker.start()
     rig.engine.poll(3600)
     assert rig.run(job_of([BALANCE(1)])).status is JobStatus.DONE
-
-
-@pytest.fixture(scope="module", params=["mariadb", pytest.param("mysql", marks=pytest.mark.full)])
-def secure(request, tmp_path_factory):
-    """A server whose certificate names 127.0.0.1, and the endpoint that verifies it."""
-    folder = tmp_path_factory.mktemp("tls")
-    authority = certify(folder, "authority")
-    signed = ["-CA", "authority.pem", "-CAkey", "authority.key"]
-    signed += ["-addext", "basicConstraints=CA:FALSE"]
-    certificate = certify(folder, "server", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
-    options = [
-        f"--ssl-ca={authority}",
-        f"--ssl-cert={certificate}",
-        f"--ssl-key={folder}/server.key",
-    ]
-    options.append("--bind-address=127.0.0.1,::1")
-    with SqlServer(folder / "server", request.param, options) as server:
-        endpoint = evolve(server.endpoint, tls="verify", tls_ca=authority)
-        yield endpoint, kind_of(server.endpoint), folder
-
-
-def cipher_of(endpoint, kind):
-    status = statement("SHOW SESSION STATUS LIKE 'Ssl_cipher'", TEXT, TEXT)
-    with Rig([endpoint], kind) as rig:
-        return rig.run(job_of([status()])).outcome[0][0][1]
-
-
-def test_tls_is_used_exactly_when_asked_for(secure):
-    endpoint, kind, _ = secure
-    assert cipher_of(endpoint, kind)
-    assert cipher_of(evolve(endpoint, tls="required", tls_ca=None), kind)
-    assert cipher_of(evolve(endpoint, tls="off"), kind) == ""
-
-
-def test_a_certificate_from_another_authority_is_refused(secure):
-    endpoint, kind, folder = secure
-    for authority in certify(folder, "stranger"), None:
-        assert "target.tls" in fatal_problem(Rig([evolve(endpoint, tls_ca=authority)], kind))
-
-
-def test_a_certificate_for_another_name_is_refused(secure):
-    endpoint, kind, _ = secure
-    assert "target.tls" in fatal_problem(Rig([evolve(endpoint, host="::1")], kind))
-
-
-@pytest.mark.parametrize("tls", ["required", "verify"])
-def test_a_server_without_tls_is_refused(mariadb, tls):
-    endpoint = evolve(mariadb.endpoint, tls=tls)
-    assert "target.tls" in fatal_problem(Rig([endpoint], ServerKind.MARIADB))

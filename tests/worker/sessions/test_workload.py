@@ -110,5 +110,10 @@ def test_the_same_requests_leave_the_same_database_and_counts(sql_server, oracle
     assert sum(map(bool, executions)) > 115
 
 
+@pytest.mark.full
+def test_the_tuned_transport_does_the_same_over_tls(secure):
+    assert observe(secure, **FORMS["tuned-binary"]) == observe(secure, **FORMS["plain-text"])
+
+
 def test_the_preflight_allows_for_all_that_a_session_prepares():
     assert sum(statement.id in STATEMENT_IDS for statement in STATEMENTS) <= PREPARED_PER_SESSION

@@ -1,0 +1,106 @@
+"""The private MariaDB's baseline: a copy of its stopped, verified files."""
+
+import errno
+import shutil
+
+from coordinator.attempt.environment import Environment
+from coordinator.evidence.findings import note
+from coordinator.evidence.load import FileCopy, KeptSource, RestoreDetail, TakenBaseline
+from coordinator.targets import server_files
+from coordinator.targets.locations import file_copy_folder, source_store
+from coordinator.targets.server_files import DATA, Hashes
+from coordinator.targets.target import Target
+from shared.base.errors import Failure, Refusal
+from shared.base.phrases import some
+from shared.base.units import format_size
+from shared.db.queries import query
+
+_ROOM_TO_GROW = 0.25  # Of the files' size, for the trades of later runs.
+_LEAST_ROOM_BYTES = 128 * 2**20
+_SERVERS_OWN = {"information_schema", "mysql", "performance_schema", "sys"}
+
+
+class FileBaseline:
+    def __init__(self, env: Environment, target: Target) -> None:
+        assert target.private_server
+        self._env, self._target, self._server = env, target, target.private_server
+        self._folder = file_copy_folder(env.attempt)
+
+    def take(self) -> FileCopy | KeptSource:
+        """The server stays stopped. Without room for a copy, the source is the baseline."""
+        server, folder = self._server, self._folder
+        source_uri = source_store(self._env).uri_of("")
+        server.stop()
+        folder.mkdir(mode=0o700, exist_ok=True)
+        server_files.discard_files(folder)
+        size = sum(server_files.sizes_in(server.folder).values())
+        needed = size + max(_ROOM_TO_GROW * size, _LEAST_ROOM_BYTES)
+        if shutil.disk_usage(folder).free >= needed:
+            try:
+                return FileCopy(source_uri, size, self._seal(size))
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+        server_files.remove_folder(folder)
+        self._tell(
+            f"A copy of the private MariaDB's files needs {format_size(needed)} of free disk, "
+            "so none was kept. A restore will reload the tables, which takes longer."
+        )
+        return KeptSource(source_uri)
+
+    def _seal(self, size: int) -> Hashes:
+        with self._env.console.progress("copy files", 2 * size) as bar:
+            hashes = server_files.hash_files(self._server.folder, bar.advance)
+            copied = server_files.copy_files(self._server.folder, self._folder, bar.advance)
+        if unlike := _unlike(copied, hashes):
+            raise Failure(f"The copy in {self._folder} differs in {unlike}. Check the disk.")
+        server_files.finish_copy(self._folder)
+        return hashes
+
+    def is_usable(self) -> bool:
+        if not (self._folder / DATA).is_dir():
+            self._tell("The copy of the private MariaDB's files is gone, so a restore reloads.")
+            return False
+        if self._server.data.is_symlink():
+            self._tell(f"{self._server.data} is a link, which a restore keeps by reloading.")
+            return False
+        with self._target.connect(select_database=False) as connection:
+            found = {name for (name,) in query(connection, "SHOW DATABASES")}
+        if others := sorted(found - _SERVERS_OWN - {self._target.database}):
+            self._tell(f"The server also holds {some(others)}, which a restore keeps by reloading.")
+        return not others
+
+    def check(self, taken: TakenBaseline) -> None:
+        assert isinstance(taken, FileCopy)
+        with self._env.console.progress("verify files", taken.bytes) as bar:
+            found = server_files.hash_files(self._folder, bar.advance)
+        if unlike := _unlike(found, taken.files):
+            raise Refusal(
+                f"The copy in {self._folder} is not as prepare sealed it: it differs in {unlike}. "
+                "Nothing was dropped. Delete that folder, and the restore will reload the tables."
+            )
+
+    def restore(self, taken: TakenBaseline) -> RestoreDetail:
+        assert isinstance(taken, FileCopy)
+        server = self._server
+        with server.restarted():
+            server.kill()
+            with self._env.console.progress("copy files", taken.bytes) as bar:
+                copied = server_files.copy_files(self._folder, server.folder, bar.advance)
+            if unlike := _unlike(copied, taken.files):
+                raise Failure(
+                    f"The restored files differ from the sealed ones in {unlike}. Check the disk. "
+                    "No run can start until a restore passes."
+                )
+            server_files.finish_copy(server.folder)
+        return RestoreDetail(files=copied)
+
+    def _tell(self, text: str) -> None:
+        if (finding := note("no_file_copy", text)) not in self._env.findings.all:
+            self._env.findings.add(finding)
+            self._env.console.say(text)
+
+
+def _unlike(found: Hashes, sealed: Hashes) -> str:
+    names = sorted({name for name, _ in found.items() ^ sealed.items()})
+    return some([ascii(name)[1:-1] for name in names]) if names else ""

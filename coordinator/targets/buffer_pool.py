@@ -1,0 +1,46 @@
+"""Brings the private MariaDB's buffer pool to one state, however its tables came back."""
+
+import MySQLdb
+from MySQLdb.connections import Connection
+
+from coordinator.targets.target import Target
+from shared.base.dialect import quote_name
+from shared.db.connections import error_number
+from shared.db.queries import NO_SUCH_INDEX, query
+from shared.world.catalog import TABLES
+from shared.world.schema import Kind
+
+_FULLEST = 0.9
+_INDEXES = """
+    SELECT DISTINCT table_name, index_name FROM information_schema.statistics
+    WHERE table_schema = DATABASE() AND index_type = 'BTREE'"""
+_SIZES = """
+    SELECT table_name, data_length + index_length FROM information_schema.tables
+    WHERE table_schema = DATABASE()"""
+
+
+def warm_buffer_pool(target: Target, order: list[str], threads: int) -> list[str]:
+    """Read every index of as many tables in `order` as fit, and return those tables."""
+    with target.connect() as connection:
+        [(pool_bytes,)] = query(connection, "SELECT @@innodb_buffer_pool_size")
+        sizes, indexes = dict(query(connection, _SIZES)), query(connection, _INDEXES)
+    room, tables = _FULLEST * pool_bytes, []
+    for table in order:
+        if (room := room - sizes[table]) >= 0:
+            tables.append(table)
+    scans = [(table, index) for table in reversed(tables) for of, index in indexes if of == table]
+    target.parallel(_scan, scans, threads)
+    return tables
+
+
+def _scan(connection: Connection, scan: tuple[str, str]) -> None:
+    table, index = scan
+    columns = TABLES[table].columns if index == "PRIMARY" else {}
+    # A blob has pages of its own, which counting the rows would not read.
+    blobs = "".join(f", SUM(LENGTH({x}))" for x in columns if columns[x].kind is Kind.BLOB)
+    source = f"{quote_name(table)} FORCE INDEX ({quote_name(index)})"
+    try:
+        query(connection, f"SELECT COUNT(*){blobs} FROM {source}")
+    except MySQLdb.Error as error:
+        if error_number(error) != NO_SUCH_INDEX:  # It is IGNORED, so no statement reads it.
+            raise
