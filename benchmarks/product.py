@@ -11,7 +11,7 @@ import psutil
 from attrs import define
 
 from benchmarks.watching import cpu_s, family
-from coordinator.run.window import START_AFTER_S
+from coordinator.run.window import start_delay_s
 from shared.base.errors import Failure
 from tests.support.cli import Tipoc
 from tests.support.servers import url_of
@@ -86,7 +86,9 @@ class Product:
         def on_line(process, line):
             if line.startswith("Pressure:"):
                 for at_s in (warmup_s, warmup_s + seconds):
-                    timers.append(threading.Timer(START_AFTER_S - 0.05 + at_s, read, [process]))
+                    timers.append(
+                        threading.Timer(start_delay_s(warmup_s) - 0.02 + at_s, read, [process])
+                    )
                     timers[-1].start()
 
         settings = (f"pressure.warmup={warmup_s}", f"pressure.duration={seconds}", *settings)

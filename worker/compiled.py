@@ -13,6 +13,7 @@ from typing import Any, assert_never, cast
 import numba
 import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.extending import overload, register_jitable
 
 from shared.world import lcg
@@ -65,7 +66,12 @@ def compiled(function: Function) -> Function:
             fcntl.flock(lock, fcntl.LOCK_EX)
             return compile_or_load(signature)
 
-    kernel.compile = compile_alone
+    def load_alone(signature: Any, context: Any) -> Any:
+        """numba would first import its whole compiler, which takes longer than all else."""
+        rtsys.initialize(context)
+        return kernel._cache._load_overload(signature, context)
+
+    kernel.compile, kernel._cache.load_overload = compile_alone, load_alone
     return cast(Function, kernel)
 
 

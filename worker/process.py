@@ -1,8 +1,10 @@
 """One worker process: it joins a coordinator, does what is leased to it, and joins the next."""
 
 import logging
+import os
 import sys
 from contextlib import closing
+from importlib import import_module
 
 from shared.base.collector import collect_rarely
 from shared.base.errors import Refusal, TipocError
@@ -41,6 +43,8 @@ def serve(address: str, slot: int, stop: StopRequest) -> None:
 
 
 def _work(client: LeaseClient, stop: StopRequest) -> None:
+    if client.membership.welcome.stage == "run":
+        import_module("worker.pressure.window")  # It is slow, and the coordinator is still busy.
     while client.membership.is_valid:
         if stop.is_set():
             client.leave()
@@ -77,4 +81,6 @@ def main(address: str, slot: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], int(sys.argv[2])))
+    status = main(sys.argv[1], int(sys.argv[2]))
+    logging.shutdown()
+    os._exit(status)  # The stage waits for this process, and Python is slow to take numba apart.

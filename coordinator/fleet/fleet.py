@@ -17,7 +17,7 @@ from coordinator.evidence.receipt import JOURNAL
 from coordinator.evidence.snapshot import FleetSnapshot, WindowView
 from coordinator.fleet.journal import Journal
 from coordinator.fleet.listeners import Listeners
-from coordinator.fleet.server import Activity, FleetServer, WorkerInfo
+from coordinator.fleet.server import TICK_S, Activity, FleetServer, WorkerInfo
 from coordinator.fleet.snapshot import take_snapshot
 from coordinator.fleet.sockets import monitor_socket, steering_socket, worker_socket
 from coordinator.fleet.tasks import Completed, GaveUp, Progressed, Tasks
@@ -35,7 +35,6 @@ from shared.protocol.messages import Request, Steer, View, Watch
 from shared.protocol.wire import structure
 from shared.protocol.worker_processes import WorkerProcesses
 
-TICK_S = 0.1
 SNAPSHOT_EVERY_S = 0.2  # However many monitors ask.
 FAREWELL_S = 1.0
 
@@ -212,13 +211,13 @@ class Fleet:
         ticked_s = 0.0
         try:
             while not self._stopping.is_set():
-                looked_s = monotonic()
-                ready = self.listeners.wait(TICK_S)
+                looked_s, tick_s = monotonic(), self.server.activity.tick_s
+                ready = self.listeners.wait(0.02 if self.server.closing else tick_s)
                 with self.lock:
                     self._notice_sleep()
                     for socket in ready:
                         self.listeners.answer(socket, self.server.journal.flush)
-                    if looked_s - ticked_s >= TICK_S and not self.server.closing:
+                    if looked_s - ticked_s >= tick_s and not self.server.closing:
                         ticked_s = looked_s
                         for pid, status in self._local.reap() if self._local else ():
                             self.server.local_process_ended(pid, status)

@@ -44,7 +44,7 @@ from shared.protocol.messages import (
 from shared.protocol.window import WindowControl
 
 SYNCS_A_SECOND = 1000  # What a large fleet is slowed to, down to the slowest pace below.
-FASTEST_SYNC_S = 0.1
+TICK_S = 0.1
 SLOWEST_SYNC_S = 0.5
 
 
@@ -77,6 +77,11 @@ class Work:
 
 class Activity:
     """What the fleet is doing. This one is doing nothing."""
+
+    @property
+    def tick_s(self) -> float:
+        """How often it is looked after. A small fleet's workers report as often."""
+        return TICK_S
 
     def patience_s(self, member: WorkerInfo) -> float:
         """How long the worker's work may stand still. By default, a cold compile fits in it."""
@@ -243,5 +248,5 @@ class FleetServer:
             return Dismissed()
         work = self.activity.build_directive(member, sync)
         pace_s = len(self.ledger.deadlines) / SYNCS_A_SECOND
-        pace_s = min(max(pace_s, FASTEST_SYNC_S), SLOWEST_SYNC_S)
+        pace_s = min(max(pace_s, self.activity.tick_s), SLOWEST_SYNC_S)
         return Directive(pace_s, list(held.values()), work.tasks, work.window)

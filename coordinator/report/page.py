@@ -2,7 +2,10 @@
 
 import os
 from contextlib import suppress
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import jinja2
@@ -29,20 +32,31 @@ from shared.base.errors import Refusal
 from shared.base.units import format_duration
 
 REPORT = "report.html"
+_getting_ready = Lock()
 
 
 def write_report(evidence: Evidence, folder: Path) -> None:
     write_whole(folder / REPORT, [draw_report(evidence, folder.name).encode()])
 
 
-def draw_report(evidence: Evidence, run: str) -> str:
+def get_ready() -> None:
+    """Most of a report's time is in imports and templates, and neither needs its evidence."""
     # matplotlib reads these as it is imported. Charts need no screen, and only its own font.
     os.environ.update(MPLBACKEND="svg", MPL_IGNORE_SYSTEM_FONTS="1")
+    with _getting_ready:
+        for module in ("matplotlib.figure", "matplotlib.backends.backend_svg"):
+            import_module(module)
+        for name in _compiled_templates().list_templates():
+            _compiled_templates().get_template(name)
+
+
+def draw_report(evidence: Evidence, run: str) -> str:
+    get_ready()
     from coordinator.report import drawing, experiment_charts, server_charts, window_charts
 
     windows, result = evidence.windows, evidence.receipt.result
     with drawing.styled():
-        page = templates().get_template("report.html")
+        page = _compiled_templates().get_template("report.html")
         return page.render(
             evidence=evidence,
             receipt=evidence.receipt.header,
@@ -70,6 +84,11 @@ def draw_report(evidence: Evidence, run: str) -> str:
             charts=window_charts,
             experiment_charts=experiment_charts,
         )
+
+
+@cache
+def _compiled_templates() -> jinja2.Environment:
+    return templates()
 
 
 def templates() -> jinja2.Environment:

@@ -16,7 +16,7 @@ from coordinator.evidence.events import (
 from coordinator.evidence.findings import failure
 from coordinator.evidence.snapshot import WindowView
 from coordinator.fleet.ledger import Ask, Effect, EffectKind, Offer
-from coordinator.fleet.server import Activity, FleetServer, Work, WorkerInfo
+from coordinator.fleet.server import TICK_S, Activity, FleetServer, Work, WorkerInfo
 from coordinator.run.assignments import NO_SHARE, WorkerAssignment
 from coordinator.run.steering import Steering
 from coordinator.run.view import view_of
@@ -39,6 +39,8 @@ PHASE_LIMIT_S = 90.0  # Without progress. It outlasts a session's wait for a rep
 UNREACHABLE_AT_START_S = 15.0
 LOOP_PATIENCE_S = 30.0
 WORTH_STOPPING_S = 5.0  # With less to go, a failed window ends as planned, and is audited.
+_TICK_AROUND_PRESSURE_S = 0.025  # Each phase of set-up and closeout waits for a few ticks.
+_SMALL_FLEET = 16
 _FAULTS = (
     EffectKind.JOINED,
     EffectKind.LEFT,
@@ -46,6 +48,11 @@ _FAULTS = (
     EffectKind.FENCED,
     EffectKind.WRITTEN_OFF,
 )
+
+
+def start_delay_s(warmup_s: float) -> float:
+    """A worker that hears late of a warm-up loses nothing that is measured."""
+    return max(TICK_S, START_AFTER_S - warmup_s / 2)
 
 
 class WindowActivity(WindowState, Activity):
@@ -66,6 +73,11 @@ class WindowActivity(WindowState, Activity):
         self._last_dm_step = math.inf
         self._cleanup_failures: Counter[int] = Counter()
         self._steering = Steering(self, server.journal)
+
+    @property
+    def tick_s(self) -> float:
+        is_brief = self.phase is not Phase.PRESSURE and len(self.assignments.all) <= _SMALL_FLEET
+        return _TICK_AROUND_PRESSURE_S if is_brief else TICK_S
 
     def steer(self, command: str) -> Steered:
         return self._steering.take(command)
@@ -195,7 +207,7 @@ class WindowActivity(WindowState, Activity):
         cursors = self._fleet_server.ledger.cursors
         match self.phase:
             case Phase.SETUP:
-                self.zero_s = monotonic() + START_AFTER_S
+                self.zero_s = monotonic() + start_delay_s(self.plan.warmup_s)
             case Phase.DRAIN if not self.plan.mix.writes:
                 self.closed_out = True
                 self._begin(Phase.FINISH)

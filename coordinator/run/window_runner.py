@@ -16,7 +16,7 @@ from coordinator.audit.durability import CommitLog
 from coordinator.audit.snapshot import Snapshot
 from coordinator.evidence.side_files import HISTOGRAMS
 from coordinator.evidence.window import WindowResult
-from coordinator.fleet.fleet import TICK_S, Fleet
+from coordinator.fleet.fleet import Fleet
 from coordinator.load.restore import check_baseline
 from coordinator.observe.plans import PlanKeeper
 from coordinator.observe.tidb_cluster import describe_cluster, during
@@ -65,11 +65,12 @@ class WindowRunner:
         fleet: Fleet,
         folder: Path,
         on_progress: Callable[[WindowResult], None],
+        on_closeout: Callable[[], None] = lambda: None,
     ) -> None:
         """`on_progress` is given the window under way now and then, and when it is cut short."""
         self.env, self.target, self._fleet = env, target, fleet
         self.changed = False  # Whether this run has done anything to the server yet.
-        self._on_progress = on_progress
+        self._on_progress, self._on_closeout = on_progress, on_closeout
         self._world = WorldKeeper(env, target, folder.name, fleet.record)
         self._files, self._plans = RunFiles(folder), PlanKeeper(target)
         self._windows = 0
@@ -226,6 +227,7 @@ class WindowRunner:
                 self._world.window_ended(window)
             if not window.closed_out:
                 return result()
+            self._on_closeout()
             observation.explain(self._plans)
             return result(self._audit(window, pressure, ready.snapshot, commits))
 
@@ -286,7 +288,7 @@ class WindowRunner:
         keep_at_s, done = math.inf, False
         with self._fleet.doing(window):
             while not done:
-                time.sleep(TICK_S)
+                time.sleep(window.tick_s)
                 self._fleet.check()
                 self._world.window_goes_on(window)
                 if window.zero_s and keep_at_s == math.inf:

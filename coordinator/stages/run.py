@@ -1,7 +1,8 @@
 """The run stage: pressure, closeout, audit, receipt and report."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from threading import Thread
 
 from coordinator.analysis.departures import planned_departures
 from coordinator.analysis.profile_evidence import declared_profile
@@ -26,7 +27,7 @@ from coordinator.experiments.modes import experiment_for
 from coordinator.fleet.fleet import Fleet, open_fleet
 from coordinator.load.restore import is_restoring
 from coordinator.report.evidence import read_evidence
-from coordinator.report.page import write_missing_reports, write_report
+from coordinator.report.page import get_ready, write_missing_reports, write_report
 from coordinator.report.terminal import show_summary
 from coordinator.run.commands import program_problems
 from coordinator.run.damage import DAMAGED_WORLD, require_admitted
@@ -105,7 +106,11 @@ def _run_experiment(env: Environment, target: Target, fleet: Fleet, receipt: Rec
         receipt.record(window if mode in ONE_WINDOW else UnfinishedWindow(window))
         receipt.write_ahead()
 
-    with closing(WindowRunner(env, target, fleet, receipt.folder, keep)) as runner:
+    def closed_out() -> None:
+        if mode in ONE_WINDOW:  # Nothing more will be measured, and the audit only waits for SQL.
+            Thread(target=_get_report_ready, name="report").start()
+
+    with closing(WindowRunner(env, target, fleet, receipt.folder, keep, closed_out)) as runner:
         receipt.write_ahead()
         try:
             for result in experiment_for(mode).execute(runner):
@@ -118,6 +123,11 @@ def _run_experiment(env: Environment, target: Target, fleet: Fleet, receipt: Rec
         finally:
             if under_way:  # What stopped it is the failure to tell, and the runner does that.
                 env.findings.add(*(x for x in under_way.findings if x.severity != "failure"))
+
+
+def _get_report_ready() -> None:
+    with suppress(Exception):  # Drawing the report meets the same fault, and tells of it.
+        get_ready()
 
 
 def finish(env: Environment, receipt: Path) -> None:

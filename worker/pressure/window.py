@@ -42,6 +42,7 @@ from worker.pressure.statement_report import StatementReport
 from worker.sessions.engine import EventKind, Feeder, Job, JobStatus, open_engine
 
 TICK_S = 0.02  # Everything but statements is looked after this often.
+CLOSEOUT_TICK_S = 0.004  # Closeout is a chain of short steps, each of which waits for a tick.
 TOLERATED_LAG_S = 0.01
 LEAVE_WITHIN_S = 5.0
 WORKERS_WITH_EXAMPLES = 4  # The SQL of so many is enough to have an input for each statement.
@@ -107,6 +108,7 @@ class _WindowLoop:
         self._writers: list[str] | None = None
         self._fatal: str | None = None
         self._version = self._swept = 0
+        self._tick_s = TICK_S
         self._closed = self._over = False
         self._member.on_renewal = self._follow_lease
         self._follow_lease()
@@ -118,11 +120,11 @@ class _WindowLoop:
         while not (self._over or self._closed):
             if split:
                 split.dispatch()
-            wait_s = ticked_s + TICK_S - now_s
+            wait_s = ticked_s + self._tick_s - now_s
             token_in_s = customers.due_s + clock.zero_s - now_s
             engine.poll(token_in_s if 0 < token_in_s < wait_s else wait_s)
             now_s = monotonic()
-            if now_s >= ticked_s + TICK_S:
+            if now_s >= ticked_s + self._tick_s:
                 self._tick(now_s, now_s - ticked_s)
                 ticked_s = now_s
         if self._leave_by_s:
@@ -206,6 +208,7 @@ class _WindowLoop:
             self._over = True
             return
         self._control = control
+        self._tick_s = CLOSEOUT_TICK_S if control.phase > Phase.DRAIN else TICK_S
         if control.duration_s:
             self._plan.duration_s = control.duration_s
         if control.next_second is not None:
