@@ -15,10 +15,10 @@ from benchmarks.report import hardware, print_rows
 from shared.base.errors import TipocError
 from shared.base.host import raise_open_file_limit
 
-# In the order in which they run: `driver` uses the worlds that `load` leaves.
-AGAINST_PEERS = ("generation", "load", "driver")
+# In the order in which they run: `driver` and `tls` use the worlds that those before them leave.
+BY_DEFAULT = ("generation", "load", "waiting", "driver", "tls", "restore")
 NAMES = (
-    *AGAINST_PEERS,
+    *BY_DEFAULT,
     "transports",
     "observing",
     "workers",
@@ -26,6 +26,7 @@ NAMES = (
     "verification",
     "coordinator",
     "scale",
+    "large",
 )
 COUNT = click.IntRange(min=1)
 
@@ -70,7 +71,10 @@ def main(names, **options):
     \b
     generation    bytes a CPU-second against EGenLoader; 2 workers against 1
     load          empty database to indexed tables, against EGenLoader and its scripts
+    waiting       prepare, and a run's overhead, against the release
     driver        CPU and rate, against tpce-mysql and sysbench
+    tls           the driver's CPU with TLS against without
+    restore       on the private MariaDB, against the release
     transports    scheduling policy, plain transport and text statements; also on a busy host
     observing     pressure.observe on against off
     workers       1, 2, 4 and 8 workers
@@ -78,8 +82,9 @@ def main(names, **options):
     verification  a repeat check in layout 1 against layout 2
     coordinator   simulated workers on real sockets
     scale         generation alone, to a store that discards
+    large         all stages at ten times --size, with a small buffer pool
 
-    Without a NAME, the first three run.
+    Without a NAME, the first six run.
     """
     raise_open_file_limit()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server is stopped.
@@ -91,7 +96,7 @@ def main(names, **options):
             closing(Lab(Options(**options), Path(folder))) as lab,
         ):
             for name in NAMES:
-                if name in (names or AGAINST_PEERS):
+                if name in (names or BY_DEFAULT):
                     print(f"\n## {name}", flush=True)
                     rows += import_module(f"benchmarks.{name}").measure(lab) or []
     except TipocError as error:

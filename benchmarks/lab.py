@@ -1,5 +1,6 @@
 """What the benchmarks share: the options, one server, and the prepared worlds on it."""
 
+import compileall
 import os
 import shutil
 import socket
@@ -20,7 +21,9 @@ from shared.base.host import usable_memory_bytes
 from shared.db.connections import connect
 from shared.db.queries import query
 from shared.world.planning import plan_world
-from tests.support.servers import SqlServer
+from tests.support.certificates import certify
+from tests.support.servers import ROOT, SqlServer
+from tests.system.released import unpack_release
 
 SHOWN_VARIABLES = (
     "version",
@@ -53,7 +56,7 @@ class Lab:
     def __init__(self, options, folder):
         self.options, self.folder = options, folder
         self._stack, self._numbers = ExitStack(), count(1)
-        self._prepared = None
+        self._prepared, self._compiled = None, []
         (path := folder / "size.toml").write_text("")
         scenario = load_scenario(path, [f"size={options.size}", *options.settings])
         self.world = plan_world(scenario.size, scenario.seed)
@@ -85,7 +88,7 @@ class Lab:
         )
         return server
 
-    @cached_property
+    @property
     def server_process(self):
         return psutil.Process(self.server.process.pid)
 
@@ -95,15 +98,34 @@ class Lab:
         build = self.options.tpce_mysql
         return build and TpceMysql(build, self.folder / "peer", self.server, self.world)
 
-    def new_product(self, *settings, env=None):
+    @cached_property
+    def release(self):
+        """The environment in which the commands are the first release's."""
+        (folder := self.folder / "release").mkdir()
+        unpack_release(folder)
+        for source in (folder, *(ROOT / each.name for each in folder.iterdir())):
+            compileall.compile_dir(source, quiet=1)
+        return {"PYTHONPATH": str(folder)}
+
+    def offer_tls(self):
+        """Not from the start, since a peer's client library might take it up unasked."""
+        server, certificate = self.server, certify(self.folder, "tls")
+        server.process.terminate()
+        server.process.wait()
+        server.options.remove("--skip-ssl")
+        server.options += [f"--ssl-cert={certificate}", f"--ssl-key={self.folder}/tls.key"]
+        server.start()
+
+    def new_product(self, *settings, env=None, private=False):
         """An attempt that is not yet opened, on a database of its own."""
         folder = self.folder / f"tipoc-{next(self._numbers)}"
         settings = (f"size={self.options.size}", *self.options.settings, *settings)
-        return Product(folder, self.server.unused_database(), settings, env)
+        return Product(folder, None if private else self.server.unused_database(), settings, env)
 
     def discard(self, product):
-        with connect(self.server.endpoint) as connection:
-            query(connection, f"DROP DATABASE IF EXISTS {quote_name(product.endpoint.database)}")
+        if endpoint := product.endpoint:
+            with connect(self.server.endpoint) as connection:
+                query(connection, f"DROP DATABASE IF EXISTS {quote_name(endpoint.database)}")
         shutil.rmtree(product.folder)
 
     def load_afresh(self):
@@ -119,10 +141,14 @@ class Lab:
     def prepared(self):
         return self._prepared or self.load_afresh()
 
-    def compile_once(self):
+    def compile_once(self, env=None):
         """Compiled code is cached for each installation, so no measured round should pay for it."""
-        product = self.new_product("size=10M")
-        product.generate()
+        if env in self._compiled:
+            return
+        self._compiled.append(env)
+        product = self.new_product("size=10M", "fleet.local_workers=1", env=env)
+        product.load()
+        product.stage("run", ["pressure.warmup=0", "pressure.duration=2"])
         self.discard(product)
 
     def window(self, *settings, env=None):

@@ -48,12 +48,16 @@ class Product:
         self.folder, self.endpoint = folder, endpoint
         self.seconds = {}  # The wall time of each stage's latest command.
         self.prepare_receipt = None
-        self._tipoc = Tipoc(folder, f'target.url = "{url_of(endpoint)}"', env, name="bench")
+        target = f'target.url = "{url_of(endpoint)}"' if endpoint else ""
+        self._tipoc = Tipoc(folder, target, env, name="bench")
         self._settings = dict(setting.split("=", 1) for setting in settings)
 
     def load(self):
         self.stage("init")
         self.prepare_receipt = self.stage("prepare")
+
+    def guard(self):
+        return self._tipoc.tool("guard", "--attempt-root", self._tipoc.root)
 
     def resume(self, on_line):
         """Prepare again, as after a crash just before the receipt was written."""

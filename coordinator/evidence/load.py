@@ -10,6 +10,8 @@ from coordinator.evidence.table_schema import RecordedSchema
 from coordinator.evidence.values import Amount, CheckResult, Count, Layout, Sha256, WorldSummary
 from shared.base.dialect import ServerKind
 
+FILE_HASHES = "file_hashes"  # A method by which a table is checked, with no digest computed.
+
 
 @frozen
 class WorkerIdentity:
@@ -254,6 +256,6 @@ class Restore(RestoreDetail, frozen=True, kw_only=True):
     seconds: Amount
     step_seconds: dict[str, Amount]
     statistics_validated: bool
-    tables: dict[str, HeldTable]  # Empty where the hashes of `files` stand for the digests.
+    tables: dict[str, HeldTable]
     warmed_tables: list[str] | None = None  # On the private MariaDB.
     balance: BalanceWait | None = None  # Not a part of `seconds`.

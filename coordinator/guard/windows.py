@@ -14,7 +14,7 @@ from coordinator.analysis.verdict import TOO_SLOW, counts_for_mix, durability_se
 from coordinator.audit.catalog import RUN_CHECK_NAMES
 from coordinator.evidence.events import PressureChanged
 from coordinator.evidence.findings import texts_of
-from coordinator.evidence.load import FileCopy, Load
+from coordinator.evidence.load import FILE_HASHES, FileCopy, Load
 from coordinator.evidence.receipt import INTERVALS
 from coordinator.evidence.window import WindowResult
 from coordinator.evidence.world_state import counted_windows
@@ -211,15 +211,19 @@ def start(window: WindowEvidence) -> str:
         return f"The world {'had evolved' if earlier else 'was as prepared'}."
     if earlier or not stated.restore or not window.prepared:
         raise Unsound("The world is called restored, with no restore.")
-    if stated.restore.kind == FileCopy.kind:
-        require_sealed_files(window.prepared, stated.restore.files)
-        sealed_with = window.prepared.schema and window.prepared.schema.after_load
-        if stated.schema and stated.schema.after_load == sealed_with and not stated.restore.tables:
-            return "The world was restored from files whose hashes are those that prepare sealed."
     require_all_tables("The restore", stated.restore.tables)
+    by_files = any(FILE_HASHES in held.methods for held in stated.restore.tables.values())
+    if by_files or stated.restore.kind == FileCopy.kind:
+        require_sealed_files(window.prepared, stated.restore.files)
+    if by_files:
+        ran, sealed_with = (x and x.after_load for x in (stated.schema, window.prepared.schema))
+        require(
+            ran == sealed_with, "Statements ran after the restore, and no digest followed them."
+        )
     for name, held in stated.restore.tables.items():
         require_held(name, window.prepared.tables[name], held, "after the restore")
-    return "The world was restored, and all its digests matched."
+    matched = "its files had the sealed hashes" if by_files else "all its digests matched"
+    return f"The world was restored, and {matched}."
 
 
 def _require_schema(window: WindowEvidence) -> None:

@@ -17,6 +17,7 @@ from shared.db.queries import query
 
 _ROOM_TO_GROW = 0.25  # Of the files' size, for the trades of later runs.
 _LEAST_ROOM_BYTES = 128 * 2**20
+_OUTSIDE = "The private MariaDB has files outside its own folder, so a restore reloads."
 _SERVERS_OWN = {"information_schema", "mysql", "performance_schema", "sys"}
 
 
@@ -31,6 +32,9 @@ class FileBaseline:
         server, folder = self._server, self._folder
         source_uri = source_store(self._env).uri_of("")
         server.stop()
+        if server_files.reaches_outside(server.folder):
+            self._tell(_OUTSIDE)
+            return KeptSource(source_uri)
         folder.mkdir(mode=0o700, exist_ok=True)
         server_files.discard_files(folder)
         size = sum(server_files.sizes_in(server.folder).values())
@@ -49,7 +53,7 @@ class FileBaseline:
         return KeptSource(source_uri)
 
     def _seal(self, size: int) -> Hashes:
-        with self._env.console.progress("copy files", 2 * size) as bar:
+        with self._env.console.progress("copy files", 3 * size) as bar:
             hashes = server_files.hash_files(self._server.folder, bar.advance)
             copied = server_files.copy_files(self._server.folder, self._folder, bar.advance)
         if unlike := _unlike(copied, hashes):
@@ -61,8 +65,8 @@ class FileBaseline:
         if not (self._folder / DATA).is_dir():
             self._tell("The copy of the private MariaDB's files is gone, so a restore reloads.")
             return False
-        if self._server.data.is_symlink():
-            self._tell(f"{self._server.data} is a link, which a restore keeps by reloading.")
+        if server_files.reaches_outside(self._server.folder):
+            self._tell(_OUTSIDE)
             return False
         with self._target.connect(select_database=False) as connection:
             found = {name for (name,) in query(connection, "SHOW DATABASES")}
@@ -85,7 +89,7 @@ class FileBaseline:
         server = self._server
         with server.restarted():
             server.kill()
-            with self._env.console.progress("copy files", taken.bytes) as bar:
+            with self._env.console.progress("copy files", 2 * taken.bytes) as bar:
                 copied = server_files.copy_files(self._folder, server.folder, bar.advance)
             if unlike := _unlike(copied, taken.files):
                 raise Failure(

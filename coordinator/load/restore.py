@@ -11,14 +11,21 @@ from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.attempt.holdings import has_lost_baseline
 from coordinator.evidence.files import write_json
-from coordinator.evidence.load import BrBackup, FileCopy, Restore, TakenBaseline
+from coordinator.evidence.load import (
+    FILE_HASHES,
+    BrBackup,
+    FileCopy,
+    HeldTable,
+    Restore,
+    TakenBaseline,
+)
 from coordinator.load.after_load import prepared_schema, run_statements
 from coordinator.load.br_baseline import BrBaseline
 from coordinator.load.choices import sql_threads
 from coordinator.load.file_baseline import FileBaseline
 from coordinator.load.finishing import gather_statistics, validate_statistics
 from coordinator.load.reload import ReloadBaseline
-from coordinator.load.source import Source, read_source
+from coordinator.load.source import Content, Source, read_source
 from coordinator.load.steps import Steps
 from coordinator.load.table_check import Boundary, check_tables
 from coordinator.scenario.derived import baseline_kind
@@ -83,8 +90,9 @@ def restore_baseline(env: Environment, target: Target, further: Sequence[str] = 
         end_leftover_sessions(target, env.console)
         restored = baseline.restore(taken)
         stale = _finish_tables(env, target, source, kind, further)
-    tables, is_untouched_copy = {}, kind == "files" and not further
-    if not is_untouched_copy:
+    if is_untouched_copy := kind == "files" and not further:
+        tables = {name: _vouched_for_by_files(each) for name, each in source.items()}
+    else:
         with step("verify_tables"):
             boundary = Boundary.RELOAD if kind == "reload" else Boundary.RESTORE
             boundary = Boundary.AFTER_LOAD if further else boundary
@@ -115,18 +123,28 @@ def restore_baseline(env: Environment, target: Target, further: Sequence[str] = 
     )
 
 
+def _vouched_for_by_files(content: Content) -> HeldTable:
+    """The files are those in which prepare found this digest."""
+    return HeldTable(Boundary.RESTORE.value, [FILE_HASHES], 0, content.rows, content.digest.hex)
+
+
 def _finish_tables(
     env: Environment, target: Target, source: Source, kind: BaselineKind, further: Sequence[str]
 ) -> set[str]:
     """Returns the tables that need statistics. Only a reload lacks prepare's statements."""
+    of_prepare = prepared_schema(env).after_load
+    statements = [*of_prepare, *further]
     if kind == "reload":
-        if statements := [*prepared_schema(env).after_load, *further]:
+        if statements:
             run_statements(env, target, statements)
         return set(source)
-    if not further:
+    if not statements:
         return set()
     before = read_schema(target)
-    run_statements(env, target, further)
+    if kind == "files":  # They hold all but what a SET did.
+        run_statements(env, target, statements, skipped=len(of_prepare))
+    elif further:
+        run_statements(env, target, further)
     return {each.table for each in changes_between(before, read_schema(target))}
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from threading import Lock
+from threading import Thread
 from typing import Any
 
 import jinja2
@@ -32,26 +32,31 @@ from shared.base.errors import Refusal
 from shared.base.units import format_duration
 
 REPORT = "report.html"
-_getting_ready = Lock()
 
 
 def write_report(evidence: Evidence, folder: Path) -> None:
     write_whole(folder / REPORT, [draw_report(evidence, folder.name).encode()])
 
 
-def get_ready() -> None:
+@cache
+def get_ready() -> Thread:
     """Most of a report's time is in imports and templates, and neither needs its evidence."""
     # matplotlib reads these as it is imported. Charts need no screen, and only its own font.
     os.environ.update(MPLBACKEND="svg", MPL_IGNORE_SYSTEM_FONTS="1")
-    with _getting_ready:
-        for module in ("matplotlib.figure", "matplotlib.backends.backend_svg"):
-            import_module(module)
-        for name in _compiled_templates().list_templates():
-            _compiled_templates().get_template(name)
+
+    def load() -> None:
+        with suppress(Exception):  # Drawing the report meets the same fault, and tells of it.
+            for module in ("matplotlib.figure", "matplotlib.backends.backend_svg"):
+                import_module(module)
+            for name in _compiled_templates().list_templates():
+                _compiled_templates().get_template(name)
+
+    (thread := Thread(target=load, name="report")).start()
+    return thread
 
 
 def draw_report(evidence: Evidence, run: str) -> str:
-    get_ready()
+    get_ready().join()
     from coordinator.report import drawing, experiment_charts, server_charts, window_charts
 
     windows, result = evidence.windows, evidence.receipt.result

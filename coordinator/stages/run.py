@@ -1,8 +1,7 @@
 """The run stage: pressure, closeout, audit, receipt and report."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
-from threading import Thread
 
 from coordinator.analysis.departures import planned_departures
 from coordinator.analysis.profile_evidence import declared_profile
@@ -108,7 +107,7 @@ def _run_experiment(env: Environment, target: Target, fleet: Fleet, receipt: Rec
 
     def closed_out() -> None:
         if mode in ONE_WINDOW:  # Nothing more will be measured, and the audit only waits for SQL.
-            Thread(target=_get_report_ready, name="report").start()
+            get_ready()
 
     with closing(WindowRunner(env, target, fleet, receipt.folder, keep, closed_out)) as runner:
         receipt.write_ahead()
@@ -123,11 +122,6 @@ def _run_experiment(env: Environment, target: Target, fleet: Fleet, receipt: Rec
         finally:
             if under_way:  # What stopped it is the failure to tell, and the runner does that.
                 env.findings.add(*(x for x in under_way.findings if x.severity != "failure"))
-
-
-def _get_report_ready() -> None:
-    with suppress(Exception):  # Drawing the report meets the same fault, and tells of it.
-        get_ready()
 
 
 def finish(env: Environment, receipt: Path) -> None:

@@ -121,6 +121,8 @@ class LoadDataImporter:
                 return self._load(connection, source.table, data, source.rows)
         except (MySQLdb.Error, _Unfaithful) as error:
             _log.info("Table %s will be loaded in pieces: %s", source.table, redact(str(error)))
+            with suppress(MySQLdb.Error):  # Or the pieces would wait for its locks.
+                connection.rollback()
             advance(-sent)
             return 0
 

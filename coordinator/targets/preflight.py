@@ -47,7 +47,9 @@ def disk_problems(scenario: Scenario, root: Path, csv_bytes: int) -> list[str]:
         parts["the CSV"] = csv_bytes - _stored_bytes(root / "data" / "source")
     if not scenario.target.url:
         tables = round(csv_bytes * _DATABASE_BYTES_PER_CSV_BYTE) + redo_log_bytes(scenario.size)
-        parts["the private MariaDB"] = tables - _stored_bytes(root / "data" / "mariadb")
+        # A copy of its files spares a restore the sorting, and it is made only in room to spare.
+        stored = sum(_stored_bytes(root / "data" / name) for name in ("mariadb", "baseline"))
+        parts["the private MariaDB"] = tables - stored
     return _short_of(
         parts, root, "choose a smaller size, or give an --attempt-root on a larger disk"
     )

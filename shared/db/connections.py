@@ -31,7 +31,7 @@ def connect(endpoint: Endpoint, *, select_database: bool = True, **options: Any)
     if endpoint.unix_socket:
         settings["unix_socket"] = endpoint.unix_socket
     else:
-        settings |= {"host": _tcp_host(endpoint), "port": endpoint.port}
+        settings |= {"host": tcp_host(endpoint), "port": endpoint.port}
     files = {"ca": endpoint.tls_ca, "cert": endpoint.tls_cert, "key": endpoint.tls_key}
     if endpoint.tls != "off" and any(files.values()):
         settings["ssl"] = {name: path for name, path in files.items() if path}
@@ -48,7 +48,7 @@ def connect(endpoint: Endpoint, *, select_database: bool = True, **options: Any)
     return connection
 
 
-def _tcp_host(endpoint: Endpoint) -> str:
+def tcp_host(endpoint: Endpoint) -> str:
     """The client library reads "localhost", spelled just so, as its default socket."""
     if endpoint.host != "localhost":
         return endpoint.host

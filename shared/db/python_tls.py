@@ -14,7 +14,7 @@ import MySQLdb
 from attrs import evolve
 from MySQLdb.constants import CLIENT, CR
 
-from shared.db.connections import CONNECT_TIMEOUT_S, TLS_ERROR, connect, error_text
+from shared.db.connections import CONNECT_TIMEOUT_S, TLS_ERROR, connect, error_text, tcp_host
 from shared.db.endpoint import Endpoint
 from shared.db.session_setup import set_up_session
 
@@ -146,7 +146,7 @@ class TlsConnection:
                 ssl=_context(endpoint.tls == "verify", *files),
                 defer_connect=True,
             )
-            wire = socket.create_connection((endpoint.host, endpoint.port), CONNECT_TIMEOUT_S)
+            wire = socket.create_connection((tcp_host(endpoint), endpoint.port), CONNECT_TIMEOUT_S)
             on_failure.enter_context(wire)
             wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             wire.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

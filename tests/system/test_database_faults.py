@@ -75,7 +75,7 @@ def test_a_remote_worker_verifies_tls_without_the_coordinators_files(secure, tmp
             hidden.rename(secure.folder / "client")
         receipt = survived(stage)
     assert len(before) == 13
-    assert receipt["topology"]["transport"] == "plain"
+    assert receipt["topology"]["transport"] == "tuned"
     assert "PRIVATE KEY" not in json.dumps(receipt) + (tmp_path / "log").read_text()
 
 

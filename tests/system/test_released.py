@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -115,7 +116,9 @@ def test_the_releases_evidence_is_judged_as_the_release_judged_it(old):
 @pytest.mark.full
 def test_every_json_field_of_the_release_is_still_written_with_its_type(sessions):
     old, new = sessions
-    assert broken_paths(old.written, new.written) == {}
+    # The private MariaDB now comes back from its files. The next test sees these in a reload.
+    of_a_reload = re.compile("/restore/(imports|indexes)")
+    assert [x for x in broken_paths(old.written, new.written) if not of_a_reload.search(x)] == []
     columns = [
         (each.evidence / "runs/0001/intervals.csv").read_text().splitlines()[0].split(",")
         for each in (old, new)
@@ -131,6 +134,7 @@ def test_an_attempt_that_the_release_prepared_is_run_restored_and_cleaned_up(old
     assert (evolved["evolved"], evolved["earlier_windows"]) == (True, 2)
     restored = tipoc.passes("run", *settings(pressure__restore="true"))
     assert digests(restored["restore"]) == digests(old.written["prepare"])
+    assert {"imports", "indexes"} <= restored["restore"].keys()
     assert not restored["evolved"]
     tipoc.passes("cleanup")
     assert not any((tipoc.root / "data").iterdir())

@@ -10,6 +10,7 @@ import pytest
 
 from coordinator.attempt.folder import runtime_for
 from coordinator.evidence.codec import document_of
+from coordinator.evidence.table_schema import RecordedSchema
 from coordinator.guard.judge import judge
 from coordinator.load import file_baseline
 from coordinator.load.restore import is_restoring, restore_baseline
@@ -65,7 +66,8 @@ def test_a_restore_brings_back_the_sealed_files_and_keeps_the_servers_settings(p
         sql(target, EMPTY_A_TABLE)
         sql(target, "SET GLOBAL long_query_time = 2.5, innodb_adaptive_hash_index = ON")
         restore = restore_baseline(env, target)
-        assert (restore.kind, restore.files, restore.tables) == ("files", baseline["files"], {})
+        assert (restore.kind, restore.files) == ("files", baseline["files"])
+        assert restore.tables["trade"].methods == ["file_hashes"]
         assert sql(target, "SELECT @@long_query_time, @@innodb_adaptive_hash_index") == [(2.5, 1)]
         assert_as_loaded(env, target)
 
@@ -88,7 +90,7 @@ def test_a_damaged_copy_is_refused_before_anything_is_dropped(private, damage):
 
 @pytest.mark.full
 def test_files_that_change_on_their_way_back_fail_the_restore(private, monkeypatch):
-    def copy_badly(source, destination):
+    def copy_badly(source, destination, _tick):
         shutil.copyfile(source, destination)
         if source.name == "broker.ibd":
             flip_a_byte(destination)
@@ -131,6 +133,27 @@ def test_further_statements_are_followed_by_the_digests(private):
             restore_baseline(env, target, [EMPTY_A_TABLE])
         restore = document_of(restore_baseline(env, target, ["ALTER TABLE broker FORCE"]))
     assert (restore["kind"], digests(restore)) == ("files", digests(private.receipt))
+    assert restore["tables"]["trade"]["methods"] == ["business_columns"]
+
+
+@pytest.mark.full
+def test_a_global_setting_of_prepares_statements_holds_after_a_restore(private, monkeypatch):
+    statements = RecordedSchema(after_load=["SET GLOBAL long_query_time = 7", EMPTY_A_TABLE])
+    monkeypatch.setattr("coordinator.load.restore.prepared_schema", lambda _: statements)
+    with opened(private) as (env, target):
+        restore_baseline(env, target)
+        assert sql(target, "SELECT @@long_query_time, COUNT(*) > 0 FROM settlement") == [(7, 1)]
+
+
+@pytest.mark.full
+def test_a_table_outside_the_servers_folder_rules_a_copy_out(private, tmp_path):
+    with opened(private) as (env, target):
+        baseline = file_baseline.FileBaseline(env, target)
+        assert baseline.is_usable()
+        sql(target, f"CREATE TABLE elsewhere (id INT) DATA DIRECTORY = '{tmp_path}'")
+        assert (baseline.is_usable(), baseline.take().kind) == (False, "reload")
+        target.private_server.start()
+        sql(target, "DROP TABLE elsewhere")
 
 
 @pytest.mark.full
@@ -183,6 +206,9 @@ def test_kills_in_prepare_and_restore_then_the_guard_and_cleanup(tmp_path, prepa
     with forged.editing(RECEIPT.replace("0001", receipt["run"])) as stated:
         stated["restore"]["files"]["tipoc/trade.ibd"] = "0" * 64
     assert "not those in prepare.json" in json.dumps(failed(judge(forged.reseal().root)))
+    with forged.editing(RECEIPT.replace("0001", receipt["run"])) as stated:
+        stated["restore"], stated["schema"]["after_load"] = receipt["restore"], [EMPTY_A_TABLE]
+    assert "no digest followed" in json.dumps(failed(judge(forged.reseal().root)))
 
     load.passes("cleanup", "--set", "cleanup.drop=baseline")
     assert not copy.exists()

@@ -1,0 +1,39 @@
+"""What TLS costs the driver."""
+
+from functools import partial
+
+from benchmarks.report import Row, column, interleave
+from coordinator.targets.buffer_pool import warm_buffer_pool
+from shared.base.errors import Failure
+from shared.base.host import usable_cores
+from shared.world.catalog import TABLES
+from tests.support.targets import target_at
+
+KEYS = ("µs/transaction", "transactions/s", "server µs/transaction")
+
+
+def measure(lab):
+    product = lab.prepared
+    lab.offer_tls()
+    warm_buffer_pool(target_at(product.endpoint), list(TABLES), usable_cores())
+    print("One worker process, on a server that now offers TLS.")
+    sides = {tls: partial(_window, lab, tls) for tls in ("off", "required")}
+    results = interleave(lab.options.pairs, sides)
+
+    def row(measure, key, **mark):
+        ours, theirs = (column(results[side], key) for side in ("required", "off"))
+        return Row(measure, ours, "without", theirs, **mark)
+
+    return [
+        row("driver CPU a transaction with TLS, µs", "µs/transaction", at_most=1.25),
+        row("transactions a second with TLS", "transactions/s"),
+        row("server CPU a transaction with TLS, µs", "server µs/transaction"),
+    ]
+
+
+def _window(lab, tls):
+    run = lab.window("fleet.local_workers=1", f"target.tls={tls}")
+    used = run.receipt["topology"]
+    if (used["transport"], used["tls"]) != ("tuned", tls):
+        raise Failure(f"The run had the {used['transport']} transport, with TLS {used['tls']}.")
+    return {key: run.figures[key] for key in KEYS}
