@@ -2,6 +2,7 @@
 
 import os
 import re
+from statistics import fmean
 from time import monotonic
 
 from benchmarks.product import Product
@@ -14,12 +15,13 @@ TIMES = 10
 STAGE_LEFT = re.compile(r"whole stage: about (\d+):(\d+):(\d+) left")
 METHOD = f"""\
 The world is {TIMES} times --size, on a second server whose buffer pool is a quarter of its CSV.
-That server reads its files directly, so the operating system's cache does not help it."""
+That server reads its files directly, so the operating system's cache does not help it. The small
+world is loaded before and after it, and its times are the mean, since a machine's speed drifts."""
 
 
 def measure(lab):
     lab.compile_once()
-    small, size = lab.prepared.prepare_receipt, TIMES * lab.world.size
+    small, size = [lab.prepared.prepare_receipt], TIMES * lab.world.size
     options = [*lab.server.options, f"--innodb-buffer-pool-size={size // 4}"]
     print(METHOD, flush=True)
     with SqlServer(
@@ -30,13 +32,14 @@ def measure(lab):
         memory = {stage: MemoryWatch() for stage in ("prepare", "run")}
         os.sync()
         product.stage("init")
-        _compare_steps(small, _prepare(product, memory["prepare"]))
+        large = _prepare(product, memory["prepare"])
         lengths = (
             f"pressure.warmup={lab.options.warmup}",
             f"pressure.duration={lab.options.seconds}",
         )
         receipt = product.stage("run", lengths, memory=memory["run"])
         product.stage("cleanup")
+    _compare_steps([*small, lab.load_afresh().prepare_receipt], large)
     print(f"The run: {receipt['throughput']}")
     print(*(f"Cause: {each['code']}. {each['text']}" for each in receipt["diagnosis"]), sep="\n")
     print(f"Seconds: { {stage: round(each) for stage, each in product.seconds.items()} }")
@@ -71,6 +74,6 @@ def _compare_steps(small, large):
     def pace(receipt, step):
         return 1e9 * receipt["step_seconds"][step] / receipt["source"]["bytes"]
 
-    steps = [step for step in large["step_seconds"] if pace(small, step)]
-    lines = [(x, pace(small, x), pace(large, x), pace(large, x) / pace(small, x)) for x in steps]
+    usual = {step: fmean(pace(each, step) for each in small) for step in large["step_seconds"]}
+    lines = [(x, usual[x], pace(large, x), pace(large, x) / usual[x]) for x in usual if usual[x]]
     print_table(("step", "seconds a GB, small", "large", "ratio"), lines)

@@ -2,7 +2,7 @@
 
 from coordinator.audit.references import reference_check
 from coordinator.audit.scope import Span, through_index
-from coordinator.audit.trades import COMPLETED, SIGNED_QUANTITY
+from coordinator.audit.trades import COMPLETED, SIGNED_QUANTITY, position_checksum
 from coordinator.audit.walk import RowCheck, Walk
 
 # Every lot that ever was, scoped by the id of the trade that opened it.
@@ -93,9 +93,10 @@ POSITIONS = Walk(
             "position_is_long", "Every position holds more than 0 shares.", "hs_qty <= 0", "hs_qty"
         ),
     ),
+    totals={"checksum": position_checksum("hs_qty", "hs_ca_id", "hs_s_symb")},
 )
 
-# This reads every trade of the accounts in scope, so a run compares with its snapshot instead.
+# This looks up every trade of the accounts in scope, so it runs only if the checksums differ.
 TRADED_POSITIONS = Walk(
     key="hs_ca_id, hs_s_symb",
     source=_beside_summaries(f"""

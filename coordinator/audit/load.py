@@ -19,15 +19,19 @@ from coordinator.audit.checks import Offenders
 from coordinator.audit.holdings import LOT_HISTORIES, OPEN_LOTS, POSITIONS, TRADED_POSITIONS
 from coordinator.audit.jobs import Job, run_jobs
 from coordinator.audit.quotes import QUOTES
-from coordinator.audit.scope import EVERYTHING, Span, spans_of
+from coordinator.audit.scope import EVERYTHING, ROWS_IN_A_RANGE, Span, spans_of
 from coordinator.audit.snapshot import FIXED_TABLES
 from coordinator.audit.trades import LOADED_TRADES, RUN_TRADES, Seen, inspect_trades
 from coordinator.audit.walk import Walk, total
 from coordinator.evidence.values import CheckResult
 from coordinator.targets.target import Target
+from shared.base.dialect import ServerKind
 from shared.db.queries import query
 from shared.world.catalog import TABLES
 from shared.world.scale import World
+
+# Its temporary tables hash neighbouring ids badly, so each lookup slows as they grow.
+_TRADES_IN_A_MARIADB_RANGE = 4_000
 
 
 def audit_load(
@@ -51,16 +55,22 @@ def audit_load(
 
     stored: Counter[str] = Counter()
     ledgers = [Ledger(balance, opening={}) for balance in BROKER_BALANCES]
+    checksum = 0
 
     def collect(seen: Seen) -> None:
+        nonlocal checksum
+        checksum += seen.checksum
         stored.update(seen.rows)
         for ledger in ledgers:
             ledger.post(seen.brokers, "ca_b_id")
         advance(sum(seen.rows.values()))
 
-    run_jobs(
-        target, _jobs(world, rows, RUN_TRADES if evolved else LOADED_TRADES, offenders), collect
-    )
+    trades = RUN_TRADES if evolved else LOADED_TRADES
+    run_jobs(target, _jobs(world, rows, trades, _trades_at_once(target), offenders), collect)
+    if checksum:
+        accounts = spans_of("customer_account", world, world.loaded_trades)
+        inspect = partial(TRADED_POSITIONS.inspect, offenders=offenders)
+        run_jobs(target, (partial(inspect, scope=span) for span in accounts))
     with target.connect() as connection:
         for ledger in ledgers:
             ledger.compare(read_amounts(connection, ledger.balance), offenders)
@@ -73,20 +83,30 @@ def audit_load(
     return offenders.results(checks)
 
 
+def _trades_at_once(target: Target) -> int:
+    """If a user has dropped this index, each range scans the table, so there had best be few."""
+    if target.kind is ServerKind.MARIADB:
+        sql = "SHOW INDEX FROM holding_history WHERE Column_name = 'hh_t_id' AND Seq_in_index = 1"
+        with target.connect() as connection:
+            if query(connection, sql):
+                return _TRADES_IN_A_MARIADB_RANGE
+    return ROWS_IN_A_RANGE
+
+
 def _jobs(
-    world: World, rows: Mapping[str, int], trades: Walk, offenders: Offenders
+    world: World, rows: Mapping[str, int], trades: Walk, at_once: int, offenders: Offenders
 ) -> Iterator[Job[Seen]]:
     def inspect(walk: Walk, span: Span, counts: str | None, connection: Connection) -> Seen:
-        walked = total(walk.inspect(connection, span, offenders), "walked")
-        return Seen({counts: walked} if counts else {})
+        groups = walk.inspect(connection, span, offenders)
+        held = total(groups, "checksum") if walk is POSITIONS else 0
+        return Seen({counts: total(groups, "walked")} if counts else {}, checksum=-held)
 
     # Walks over the same trades follow each other, while those pages are still in memory.
-    for ids in spans_of("trade", world, world.loaded_trades):
+    for ids in spans_of("trade", world, world.loaded_trades, at_once):
         yield partial(inspect_trades, trades, ids, offenders)
         yield partial(inspect, LOT_HISTORIES, ids, None)
         yield partial(inspect, OPEN_LOTS, ids, "holding")
     for accounts in spans_of("customer_account", world, world.loaded_trades):
-        yield partial(inspect, TRADED_POSITIONS, accounts, None)
         yield partial(inspect, POSITIONS, accounts, None)
     yield partial(inspect, QUOTES, EVERYTHING, None)
     for table, walk in REFERENCE_WALKS.items():

@@ -37,9 +37,9 @@ Scope = Span | KeyList
 EVERYTHING = Span(KeyRange())
 
 
-def spans_of(table: str, world: World, rows: int) -> Iterator[Span]:
+def spans_of(table: str, world: World, rows: int, at_once: int = ROWS_IN_A_RANGE) -> Iterator[Span]:
     """All of a table's leading key, strays included, cut to share out `rows`."""
-    return map(Span, key_ranges(TABLES[table], world, -(-rows // ROWS_IN_A_RANGE)))
+    return map(Span, key_ranges(TABLES[table], world, -(-rows // at_once)))
 
 
 def merged(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

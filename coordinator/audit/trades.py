@@ -12,6 +12,13 @@ from shared.db.queries import Queryable, Row, query
 SIGNED_QUANTITY = "IF(tt_is_sell, -t_qty, t_qty)"
 COMPLETED = "(t_st_id = 'CMPT')"
 
+
+def position_checksum(shares: str, account: str, symbol: str) -> str:
+    """Shares, each weighted by a hash of its position, so that rows may be added in any order."""
+    # One CRC is linear, so errors in two positions could cancel. That of its digits is not.
+    return f"SUM({shares} * (1 + CAST(CRC32(CRC32(CONCAT({account}, {symbol}))) AS SIGNED)))"
+
+
 HISTORIES = """(
     SELECT th_t_id, COUNT(*) AS history_rows,
         MAX(IF(th_st_id = 'PNDG', th_dts, NULL)) AS pending_at,
@@ -169,6 +176,9 @@ def _trades(status: RowCheck) -> Walk:
     totals = {f"{table}_rows": met for table, (_, met) in _DEPENDENTS.items()} | {
         "completed": f"COUNT(IF({COMPLETED}, 1, NULL))",
         "commission": f"SUM(IF({COMPLETED}, t_comm, 0))",
+        "checksum": position_checksum(
+            f"IF({COMPLETED}, {SIGNED_QUANTITY}, 0)", "t_ca_id", "t_s_symb"
+        ),
     }
     return Walk("t_id", _SOURCE, (status, *_CHECKS), totals, totals_by="ca_b_id")
 
@@ -190,6 +200,7 @@ RUN_TRADES = _trades(
 class Seen:
     rows: dict[str, int]  # Of each table.
     brokers: list[Row] = field(factory=list)  # The totals of each broker's trades.
+    checksum: int = 0  # Of the shares that were traded, less those that are held.
 
 
 def inspect_trades(walk: Walk, ids: Span, offenders: Offenders, connection: Queryable) -> Seen:
@@ -201,4 +212,4 @@ def inspect_trades(walk: Walk, ids: Span, offenders: Offenders, connection: Quer
         [(rows[table],)] = query(connection, f"SELECT COUNT(*) FROM {table} WHERE {ids[column]}")
         if rows[table] != total(brokers, f"{table}_rows"):
             ORPHANS[table].inspect(connection, ids, offenders)
-    return Seen(rows, brokers)
+    return Seen(rows, brokers, total(brokers, "checksum"))

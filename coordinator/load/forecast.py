@@ -6,13 +6,13 @@ from coordinator.scenario.derived import baseline_kind
 from coordinator.scenario.model import Scenario
 
 # Percent, as measured on MariaDB.
-_IN_THE_DRIVER = {"generate": 6.0, "verify_source": 2.0}
+_IN_THE_DRIVER = {"generate": 4.0, "verify_source": 3.0}
 _IN_THE_SERVER = {
-    "import": 43.0,
-    "verify_tables": 20.0,
+    "import": 42.0,
+    "verify_tables": 15.0,
     "index": 6.0,
     "analyze": 0.5,
-    "audit": 23.0,
+    "audit": 29.0,
 }
 _BASELINES = {"reload": 0.0, "files": 7.0, "br": 7.0}
 _ENOUGH_TO_JUDGE = 3.0

@@ -32,6 +32,9 @@ SPOILS = [
     Spoil("trades_completed", "trade", CANCELLED),
     Spoil("position_totals_trades", "trade", {"t_qty": "t_qty + 1"}, names=POSITION),
     Spoil("position_totals_trades", "holding_summary", names=POSITION),
+    # The world's shares still add up, and so do the account's or the security's.
+    Spoil("position_totals_trades", "trade", {"t_s_symb": "'?!'"}, names=POSITION),
+    Spoil("position_totals_trades", "trade", {"t_ca_id": "t_ca_id + 1"}, names=POSITION),
     Spoil(
         "position_totals_lots",
         "holding_summary",
@@ -111,7 +114,9 @@ def test_a_flood_of_offenders_is_cut_short_and_hides_no_other(audit, connection)
 
 
 def test_a_world_with_sales_passes_in_many_ranges(target, sql_server, monkeypatch):
-    monkeypatch.setattr("coordinator.audit.scope.ROWS_IN_A_RANGE", 4999)
+    monkeypatch.setattr("coordinator.audit.load.ROWS_IN_A_RANGE", 4999)
+    # Sound positions have matching checksums, so none is looked up.
+    monkeypatch.delattr("coordinator.audit.load.TRADED_POSITIONS")
     world, endpoint = plan_world(24 * 2**20, seed=5), sql_server.new_database()
     rows = {name: table.rows for name, table in load_world(endpoint, world).items()}
     larger, advanced = target_at(endpoint, version=target.version), []
