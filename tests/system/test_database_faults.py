@@ -153,8 +153,9 @@ def test_a_front_end_that_hangs_for_good_cannot_keep_a_run_from_ending(
         receipt = survived(stage)
     [outage] = receipt["outages"]
     assert (outage["endpoint"], outage["recovery_seconds"]) == (first.endpoint.address, None)
-    silent = receipt["unanswered"]
-    assert {each["endpoint"] for each in silent} == {first.endpoint.address}
+    # A session at the other front end may wait just as long, for a hung session's lock.
+    silent = [each for each in receipt["unanswered"] if each["endpoint"] == first.endpoint.address]
+    assert silent
     assert outage["second"] <= max(each["second"] for each in silent)
     assert receipt["leases"]["events"] == []
 

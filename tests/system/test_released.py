@@ -117,7 +117,7 @@ def test_the_releases_evidence_is_judged_as_the_release_judged_it(old):
 def test_every_json_field_of_the_release_is_still_written_with_its_type(sessions):
     old, new = sessions
     # The private MariaDB now comes back from its files. The next test sees these in a reload.
-    of_a_reload = re.compile("/restore/(imports|indexes)")
+    of_a_reload = re.compile("/restore/(imports|indexes|step_seconds/verify_tables)")
     assert [x for x in broken_paths(old.written, new.written) if not of_a_reload.search(x)] == []
     columns = [
         (each.evidence / "runs/0001/intervals.csv").read_text().splitlines()[0].split(",")
@@ -135,6 +135,7 @@ def test_an_attempt_that_the_release_prepared_is_run_restored_and_cleaned_up(old
     restored = tipoc.passes("run", *settings(pressure__restore="true"))
     assert digests(restored["restore"]) == digests(old.written["prepare"])
     assert {"imports", "indexes"} <= restored["restore"].keys()
+    assert restored["restore"]["step_seconds"]["verify_tables"] > 0
     assert not restored["evolved"]
     tipoc.passes("cleanup")
     assert not any((tipoc.root / "data").iterdir())

@@ -123,9 +123,9 @@ def test_a_server_that_demands_tls_gets_it_for_loading_and_pressure_too(host, tm
 
 @pytest.mark.full
 def test_a_login_that_only_mysqlclient_can_do_gets_the_plain_transport(tmp_path):
-    with with_tls(tmp_path, "--plugin-load-add=auth_ed25519") as server:
-        endpoint = account(server, "IDENTIFIED VIA ed25519 USING PASSWORD('hunter2x') REQUIRE SSL")
-        cli = on(endpoint, tmp_path)
+    login = "IDENTIFIED VIA mysql_old_password USING PASSWORD('hunter2x') REQUIRE SSL"
+    with with_tls(tmp_path, "--skip-secure-auth") as server:
+        cli = on(account(server, login), tmp_path)
         cli.env["TIPOC_DB_PASSWORD"] = "hunter2x"
         *_, receipt = map(cli.passes, ("init", "prepare", "run"))
     assert (receipt["topology"]["transport"], receipt["topology"]["tls"]) == ("plain", "required")

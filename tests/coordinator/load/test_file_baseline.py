@@ -208,6 +208,7 @@ def test_kills_in_prepare_and_restore_then_the_guard_and_cleanup(tmp_path, prepa
     assert "not those in prepare.json" in json.dumps(failed(judge(forged.reseal().root)))
     with forged.editing(RECEIPT.replace("0001", receipt["run"])) as stated:
         stated["restore"], stated["schema"]["after_load"] = receipt["restore"], [EMPTY_A_TABLE]
+        stated["standard"], stated["departures"] = False, ["A statement ran after the load."]
     assert "no digest followed" in json.dumps(failed(judge(forged.reseal().root)))
 
     load.passes("cleanup", "--set", "cleanup.drop=baseline")
