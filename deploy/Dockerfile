@@ -1,5 +1,5 @@
 # One image for the stages and the workers. From the top of the checkout:
-#   docker build -f deploy/Dockerfile -t tipoc:0.1.0 .
+#   docker build -f deploy/Dockerfile -t tipoc:0.3.0 .
 ARG PYTHON_IMAGE=python:3.12-slim-bookworm
 
 FROM ${PYTHON_IMAGE} AS build

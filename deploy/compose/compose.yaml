@@ -3,7 +3,7 @@
 name: tipoc
 
 x-tipoc: &tipoc
-  image: tipoc:0.1.0
+  image: tipoc:0.3.0
   pull_policy: never  # "ready" builds it. Several builds of one tag would collide.
   init: true
 

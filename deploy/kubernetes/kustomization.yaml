@@ -12,7 +12,7 @@ resources:
 images:
   - name: tipoc
     newName: tipoc  # Where you pushed the image.
-    newTag: 0.1.0
+    newTag: 0.3.0
 replicas:
   - name: workers
     count: 3  # Keep fleet.expect_workers in scenario.toml the same.
