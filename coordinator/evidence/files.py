@@ -69,6 +69,28 @@ def write_whole(path: Path, pieces: Iterable[bytes], mode: int = 0o666) -> None:
     flush_folder(path.parent)
 
 
+def require_absent(path: Path) -> None:
+    """For a file that the user names. A link counts, wherever it leads."""
+    if os.path.lexists(path):
+        raise Refusal(f"{path} already exists, and was left as it is. Give another name.")
+
+
+def write_new(path: Path, pieces: Iterable[bytes]) -> None:
+    """Never replaces a file, not even one that appears meanwhile."""
+    require_absent(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("xb")
+    try:
+        with file:
+            file.writelines(pieces)
+            file.flush()
+            flush_to_disk(file.fileno())
+    except BaseException:
+        path.unlink()
+        raise
+    flush_folder(path.parent)
+
+
 def write_text(path: Path, text: str) -> None:
     write_whole(path, [text.encode()])
 

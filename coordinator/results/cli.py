@@ -117,7 +117,9 @@ def list_runs(paths: tuple[Path, ...], as_json: bool, as_table: bool) -> None:
 
 @results.command()
 @click.argument("run", type=_RUN)
-@click.option("--html", type=_FILE, metavar="FILE", help="Also draw the report again, into FILE.")
+@click.option(
+    "--html", type=_FILE, metavar="FILE", help="Also draw the report again, in a new FILE."
+)
 def show(run: Path, html: Path | None) -> None:
     """Print a run's summary again."""
     from coordinator.results.show import show
@@ -161,7 +163,7 @@ def diff(
 
 @results.command()
 @click.argument("run", type=_RUN)
-@click.option("-o", "--output", required=True, type=_FILE, metavar="FILE.tgz", help="The archive.")
+@click.option("-o", "--output", required=True, type=_FILE, metavar="FILE.tgz", help="A new file.")
 @click.option(
     "--with-commands",
     is_flag=True,

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from coordinator.evidence.codec import write_parts
 from coordinator.evidence.export import EXPORT, Export
-from coordinator.evidence.files import sha256_of, write_whole
+from coordinator.evidence.files import require_absent, sha256_of, write_new
 from coordinator.evidence.judgement import Judgement
 from coordinator.evidence.receipt import INTERVALS, JOURNAL, MANIFEST, PREPARE, RUN_RECEIPT
 from coordinator.evidence.run import RunManifest
@@ -31,6 +31,7 @@ def export(folder: Path, output: Path, with_commands: bool = False) -> Judgement
     """Returns what the guard makes of the packed files."""
     if not (named := re.fullmatch(r"([^.].*)\.(?i:tgz|tar\.gz)", output.name)):
         raise Refusal(f"-o takes a name such as evidence.tgz, and {output} is not one.")
+    require_absent(output)
     read_run(folder)
     folder = folder.resolve()
     root, run = Root(folder.parent.parent), f"{folder.parent.name}/{folder.name}"
@@ -55,7 +56,7 @@ def export(folder: Path, output: Path, with_commands: bool = False) -> Judgement
         with tarfile.open(packed, "w:gz") as archive:
             archive.add(copy, named[1], filter=_without_owner)
         with packed.open("rb") as file:
-            write_whole(output, iter(partial(file.read, _BLOCK_BYTES), b""))
+            write_new(output, iter(partial(file.read, _BLOCK_BYTES), b""))
     return judgement
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from coordinator.attempt.console import Console
-from coordinator.evidence.files import write_text
+from coordinator.evidence.files import write_new
 from coordinator.report.evidence import read_evidence
 from coordinator.report.page import draw_report
 from coordinator.report.terminal import show_summary
@@ -14,12 +14,12 @@ _ENDINGS = {"pass": "passed", "fail": "failed", "interrupted": "was interrupted"
 
 
 def show(folder: Path, html: Path | None) -> None:
-    if html and html.suffix.lower() not in (".html", ".htm"):  # So it overwrites no evidence.
+    if html and html.suffix.lower() not in (".html", ".htm"):
         raise Refusal(f"--html takes the name of a file that ends in .html, and {html} does not.")
     run = read_run(folder)
     evidence, header = read_evidence(folder.resolve()), run.receipt.header
     if html:
-        write_text(html, draw_report(evidence, folder.resolve().name))
+        write_new(html, [draw_report(evidence, folder.resolve().name).encode()])
     console = Console(stderr=False)
     console.say(f"Run:      {folder}, of {header.name}, at {run.started:%Y-%m-%d %H:%M:%S} UTC")
     show_summary(console, evidence)

@@ -90,3 +90,16 @@ def test_arguments_that_the_first_release_stored_need_leave(call, released, expo
     assert f"{key} in {PLAN}" in stderr
     assert SECRET not in stderr
     assert_valid(exported(folder, "--with-commands")[0])
+
+
+@pytest.mark.parametrize("words", [("export", "-o", "mine.tgz"), ("show", "--html", "mine.html")])
+def test_no_file_of_the_users_is_replaced(call, released, words):
+    command, option, name = words
+    folder, path = released.root / "runs/0001", Path(name)
+    path.write_text("mine")
+    assert f"{name} already exists" in call(command, folder, option, name, status=2).stderr
+    assert path.read_text() == "mine"
+    path.unlink()
+    path.symlink_to("elsewhere")
+    assert f"{name} already exists" in call(command, folder, option, name, status=2).stderr
+    assert (path.is_symlink(), path.exists()) == (True, False)
