@@ -66,6 +66,8 @@ class Attachment:
 
     loaded_by: str  # The attempt whose mark the tables bear.
     rows: dict[str, Count]  # Of the tables to which no run adds.
+    # What showed the load to be sound. Release 0.2.0 asked for neither.
+    proof: Literal["load_passed", "full_audit"] | None = None
 
 
 @frozen(kw_only=True)

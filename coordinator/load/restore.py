@@ -32,7 +32,9 @@ from coordinator.scenario.derived import baseline_kind
 from coordinator.scenario.model import BaselineKind
 from coordinator.targets.baseline import Baseline
 from coordinator.targets.buffer_pool import warm_buffer_pool
+from coordinator.targets.load_proof import LoadState
 from coordinator.targets.load_sessions import end_leftover_sessions
+from coordinator.targets.ownership import record_load
 from coordinator.targets.table_schema import read_schema
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.balance import await_balance
@@ -40,7 +42,14 @@ from shared.base.errors import Refusal
 
 
 def take_baseline(env: Environment, target: Target, source: Source) -> TakenBaseline:
-    return _baseline(baseline_kind(env.scenario), env, target, source).take()
+    """Also marks the load as passed. No BR backup holds that mark: its restore may stop halfway."""
+    kind = baseline_kind(env.scenario)
+    if kind == "files":  # The server stays stopped afterwards.
+        record_load(target, env.attempt, LoadState.PASSED)
+    taken = _baseline(kind, env, target, source).take()
+    if kind != "files":
+        record_load(target, env.attempt, LoadState.PASSED)
+    return taken
 
 
 def _baseline(kind: BaselineKind, env: Environment, target: Target, source: Source) -> Baseline:
@@ -89,6 +98,7 @@ def restore_baseline(env: Environment, target: Target, further: Sequence[str] = 
     with step("restore"):
         end_leftover_sessions(target, env.console)
         restored = baseline.restore(taken)
+        record_load(target, env.attempt, LoadState.BEGUN)
         stale = _finish_tables(env, target, source, kind, further)
     if is_untouched_copy := kind == "files" and not further:
         tables = {name: _vouched_for_by_files(each) for name, each in source.items()}
@@ -101,6 +111,7 @@ def restore_baseline(env: Environment, target: Target, further: Sequence[str] = 
         with step("analyze"):
             gather_statistics(env, target, {table: source[table] for table in sorted(stale)})
     statistics = validate_statistics(env, target, source)
+    record_load(target, env.attempt, LoadState.PASSED)
     warmed = None
     if server := target.private_server:
         with step("warm"):

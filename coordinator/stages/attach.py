@@ -8,6 +8,7 @@ from attrs import frozen
 from MySQLdb.connections import Connection
 
 from coordinator.attempt.environment import Environment
+from coordinator.audit.load import audit_load
 from coordinator.audit.snapshot import take_snapshot
 from coordinator.evidence.manifest import Attachment
 from coordinator.evidence.world_state import WorldState
@@ -15,6 +16,7 @@ from coordinator.scenario.derived import only_reads
 from coordinator.scenario.entries import Entry
 from coordinator.scenario.model import Scenario
 from coordinator.targets import ownership
+from coordinator.targets.load_proof import LoadState, load_state
 from coordinator.targets.server_probe import probe_servers
 from coordinator.targets.target import Target
 from coordinator.targets.tls import choose_routes
@@ -26,7 +28,7 @@ from shared.db.queries import query
 from shared.world.catalog import HASH_COLUMN, HASHED_LAYOUT, TABLES
 from shared.world.customers import tax_status
 from shared.world.scale import World
-from shared.world.sizing import exact_rows
+from shared.world.sizing import estimated_rows, exact_rows
 
 _SOURCE = "the tables' mark"
 _ACCOUNTS_SAMPLED = 500  # Another seed gets fewer than half of their tax statuses right.
@@ -93,16 +95,15 @@ def require_as_marked(tables: LoadedTables, scenario: Scenario) -> None:
 
 
 def check_world(env: Environment, target: Target) -> Attachment:
-    """Raises Refusal unless the rows are those of the scenario's size and seed.
-
-    A load adds the late indexes only once its digests match, so they show that it was whole.
-    """
+    """Raises Refusal unless the rows are those of the scenario's size and seed, and sound."""
     attempt, world = env.attempt, env.attempt.world
     with target.connect() as connection:
-        sql = "SELECT index_name FROM information_schema.statistics WHERE table_schema = DATABASE()"
-        indexes = {name for (name,) in query(connection, sql)}
-        if not indexes.intersection(x.name for each in TABLES.values() for x in each.late_indexes):
-            raise Refusal(f"The tables in {target.database} were never fully loaded. {_FINISH}")
+        state = load_state(connection)
+        if state is LoadState.BEGUN or not (state or _has_late_indexes(connection)):
+            raise Refusal(
+                f"The tables in {target.database} were never fully loaded, or their load or "
+                f"restore failed its checks. {_FINISH}"
+            )
         differences = list(_differences(connection, world))
     if not differences:
         env.console.say("Counting the rows of the tables to which no run adds.")
@@ -118,7 +119,30 @@ def check_world(env: Environment, target: Target) -> Attachment:
             f"and seed {world.seed}: {some(differences, 3)}. Give the size and the seed with which "
             "it was loaded."
         )
-    return Attachment(attempt.table_owner, rows)
+    if state is LoadState.PASSED:
+        return Attachment(attempt.table_owner, rows, "load_passed")
+    _require_audit_passed(env, target, estimated_rows(world) | rows)
+    return Attachment(attempt.table_owner, rows, "full_audit")
+
+
+def _has_late_indexes(connection: Connection) -> bool:
+    """A load adds them only once its import is whole."""
+    sql = "SELECT index_name FROM information_schema.statistics WHERE table_schema = DATABASE()"
+    indexes = {name for (name,) in query(connection, sql)}
+    return any(x.name in indexes for each in TABLES.values() for x in each.late_indexes)
+
+
+def _require_audit_passed(env: Environment, target: Target, rows: dict[str, int]) -> None:
+    env.console.say("An earlier release left no proof that its load passed. Auditing every row.")
+    with env.console.progress("audit", sum(rows.values()), "rows") as bar:
+        checks = audit_load(target, env.attempt.world, rows, bar.advance, evolved=True)
+    if failed := [each for each in checks if not each.passed]:
+        names = some([each.name for each in failed], 3)
+        raise Refusal(
+            f"The tables in {target.database} fail the audit ({names}). "
+            f"{failed[0].detail} Have the attempt that made them finish `tipoc prepare` or restore "
+            "its baseline, or point target.url elsewhere."
+        )
 
 
 def _differences(connection: Connection, world: World) -> Iterator[str]:

@@ -34,8 +34,10 @@ from coordinator.load.table_check import Boundary
 from coordinator.scenario.derived import baseline_kind
 from coordinator.scenario.record import public_form
 from coordinator.stages.receipt_writer import ReceiptWriter
+from coordinator.targets.load_proof import LoadState
 from coordinator.targets.locations import import_executor, record_locations, source_store
 from coordinator.targets.open_target import open_target
+from coordinator.targets.ownership import record_load
 from coordinator.targets.preflight import disk_problems, load_problems
 from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
@@ -102,6 +104,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         to_import = sum(source[table].bytes for table in importing.pending())
         for name in ("verify_source", "import"):
             forecast.reduce(name, to_import / load.source.bytes)
+        record_load(target, env.attempt, LoadState.BEGUN)
         with step("verify_source"):
             read = _verify_source(env.console, fleet, generation, importing.pending())
             load.source = evolve(load.source, verified=True, objects_read_back=read)

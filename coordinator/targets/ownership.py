@@ -15,6 +15,7 @@ from coordinator.attempt.folder import Attempt
 from coordinator.scenario.derived import restores_first
 from coordinator.scenario.schema_keys import TableOptions, by_table
 from coordinator.targets.last_seen import record_seen
+from coordinator.targets.load_proof import PROOF_TABLE, LoadState, comment_of
 from coordinator.targets.table_modes import send_once_open
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind, quote_name
@@ -38,6 +39,14 @@ class Mark:
 def mark_of(attempt: Attempt) -> str:
     world = attempt.world
     return f"tipoc format 1 attempt {attempt.id} size {world.size} seed {world.seed}"
+
+
+def record_load(target: Target, attempt: Attempt, state: LoadState) -> None:
+    """For `init --attach`, which has only the database to go by."""
+    if PROOF_TABLE in owned_tables(target, attempt):
+        comment = comment_of(mark_of(attempt), PROOF_TABLE, state)
+        with target.connect() as connection:
+            send_once_open(connection, f"ALTER TABLE {quote_name(PROOF_TABLE)} COMMENT='{comment}'")
 
 
 def _comments(connection: Connection, database: str) -> dict[str, str | None]:
@@ -164,7 +173,7 @@ def create_tables(
     with target.connect(multi_statements=False) as connection:
         for name in (name for name in names if name not in present):
             sql = create_table_sql(TABLES[name], target.kind, attempt.layout)
-            sql += f" COMMENT='{mark_of(attempt)}'"
+            sql += f" COMMENT='{comment_of(mark_of(attempt), name)}'"
             if definitions and name in definitions:
                 query(connection, definitions[name])
             elif own := by_table(options).get(name):

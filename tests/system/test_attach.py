@@ -55,6 +55,7 @@ def test_an_attached_attempt_runs_and_leaves_the_tables_alone(sql_server, tmp_pa
     manifest = tipoc.passes("init", *attach, *SHORT)
     assert (manifest["seed"], manifest["layout_version"]) == (7, 2)
     assert manifest["attached"]["loaded_by"] == loaded_by != manifest["attempt_id"]
+    assert manifest["attached"]["proof"] == "load_passed"
     tipoc.passes("prepare")
     assert state() == before
 
@@ -79,6 +80,32 @@ def test_an_attached_attempt_runs_and_leaves_the_tables_alone(sql_server, tmp_pa
     assert "did not record their size" in tipoc.refuses("init", *attach)
     assert "another seed" in tipoc.refuses("init", *attach, *settings(size="10M"))
     assert "another size" in tipoc.refuses("init", *attach, *settings(size="11M", seed=7))
-    tipoc.passes("init", *attach, *settings(size="10M", seed=7))
+    sql(endpoint, "UPDATE broker SET b_num_trades = b_num_trades - 1")
+    manifest = tipoc.passes("init", *attach, *settings(size="10M", seed=7))
+    assert manifest["attached"]["proof"] == "full_audit"
+    sql(endpoint, "DELETE FROM trade_history WHERE th_t_id % 2 = 0")
+    assert "fail the audit" in tipoc.refuses("init", *attach, *settings(size="10M", seed=7))
     tipoc.passes("cleanup", "--set", "cleanup.drop=database")
     assert tables_in(sql_server, endpoint) == {}
+
+
+@pytest.mark.full
+def test_a_load_or_a_restore_that_failed_its_digests_is_not_attached_to(mariadb, tmp_path):
+    """The change is to a column that no audit reads, so only the digests can tell."""
+    endpoint, rounding = mariadb.unused_database(), "ALTER TABLE security MODIFY s_pe INT NOT NULL"
+    more = f'fleet.local_workers = 1\ntarget.url = "{url_of(endpoint)}"'
+    owner = Tipoc(tmp_path / "owner", f"{SHORT_RUN}{more}")
+    tipoc, attach = attaching(tmp_path / "new", endpoint)
+    owner.passes("init")
+    failed = owner.run("prepare", "--set", f'schema.after_load=["{rounding}"]')
+    assert (failed.returncode, "may change no row" in failed.stderr) == (1, True)
+    assert "failed its checks" in tipoc.refuses("init", *attach)
+    owner.passes("prepare")
+    assert tipoc.passes("init", *attach)["attached"]["proof"] == "load_passed"
+
+    side = f'compare.a.schema.after_load=["{rounding}"]'
+    failed = owner.run("run", "--set", "pressure.mode=compare", "--set", side)
+    assert (failed.returncode, "may change no row" in failed.stderr) == (1, True)
+    assert "failed its checks" in tipoc.refuses("init", *attach)
+    owner.passes("run", "--set", "pressure.restore=true")
+    assert tipoc.passes("init", *attach)["attached"]["proof"] == "load_passed"

@@ -39,10 +39,10 @@ def test_init_marks_33_tables_and_cleanup_drops_only_those(sql_server, tmp_path)
     cli = on(endpoint, tmp_path, "prepare.layout_version = 2")
     manifest = cli.passes("init")
     assert manifest == json.loads((cli.root / "manifest.json").read_text())
-    marks = list(tables_in(sql_server, endpoint).values())
-    assert (
-        marks == [f"tipoc format 1 attempt {manifest['attempt_id']} size {10 * 2**20} seed 1"] * 33
-    )
+    marks = tables_in(sql_server, endpoint)
+    mark = f"tipoc format 1 attempt {manifest['attempt_id']} size {10 * 2**20} seed 1"
+    assert marks.pop("trade_request") == f"{mark} load begun"
+    assert list(marks.values()) == [mark] * 32
 
     assert f"attempt {manifest['attempt_id']}, which made them" in cli.refuses("init")
     with connect(endpoint) as connection:
