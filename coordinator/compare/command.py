@@ -12,6 +12,8 @@ from attrs import evolve
 
 from coordinator.analysis.comparison import judge_comparison
 from coordinator.analysis.differences import account_for_pairs
+from coordinator.analysis.likeness import likeness_of_pairs
+from coordinator.analysis.likeness_findings import TOLD_NOTES
 from coordinator.analysis.verdict import world_findings
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.folder import next_folder
@@ -162,8 +164,8 @@ def _compare(request: Request, sides: Sides, stages: StageProcesses, console: Co
 def _result(request: Request, sides: Sides, trials: Trials, started_at: str) -> ServerComparison:
     names, world = SideNames(sides.a.name, sides.b.name), attempt_of(sides.a).manifest.world
     found = [
-        *trials.findings,
         *findings_of_pairs(trials.pairs, names),
+        *trials.findings,
         *world_findings(world, "fixed", writes=True),
     ]
     result = ServerComparison(
@@ -178,6 +180,7 @@ def _result(request: Request, sides: Sides, trials: Trials, started_at: str) -> 
         comparison=judge_comparison(trials.pairs, request.pairs, 0.0, names),
         runs=trials.runs,
         pairs=trials.pairs,
+        differing_conditions=likeness_of_pairs(trials.pairs).differences,
     )
     return with_findings(result, found)
 
@@ -202,6 +205,9 @@ def _show(console: Console, result: ServerComparison, sides: Sides, out: Path) -
         show_account(console, account, result.a.name, result.b.name)
     for text in result.warnings:
         console.warn(text)
+    for each in result.findings:
+        if each.code in TOLD_NOTES:
+            console.say(each.text)
     for text in result.failures:
         console.error(text)
     console.say(f"Result:   {out / COMPARISON}")

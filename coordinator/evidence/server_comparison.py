@@ -1,7 +1,8 @@
 """comparison.json, which `tipoc-compare` writes. The evidence itself is in the runs it names."""
 
-from attrs import frozen
+from attrs import Factory, frozen
 
+from coordinator.evidence.conditions import DifferingCondition
 from coordinator.evidence.experiments import Comparison, Pair
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.receipt import Status
@@ -42,3 +43,4 @@ class ServerComparison(Judged):
     comparison: Comparison
     runs: list[TrialRun]
     pairs: list[Pair]
+    differing_conditions: list[DifferingCondition] = Factory(list)

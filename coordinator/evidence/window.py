@@ -5,6 +5,7 @@ from typing import Literal
 from attrs import Factory, define, field, frozen
 from msgspec import UNSET, UnsetType
 
+from coordinator.evidence.conditions import WindowConditions
 from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.load import Restore, WorkerIdentity
@@ -381,6 +382,7 @@ class WindowResult(Judged):
     server_activity: ServerActivity | None = None
     diagnosis: list[Diagnosis] = Factory(list)  # Most important first.
     before: CommandResult | UnsetType | None = UNSET  # Only in a comparison.
+    conditions: WindowConditions | None = None  # Releases before 0.3.0 recorded none.
 
     @property
     def measured(self) -> bool:

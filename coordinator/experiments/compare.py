@@ -1,10 +1,13 @@
 """The compare mode: pairs of trials of two variants, on one server."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from attrs import evolve
 
 from coordinator.analysis.comparison import judge_comparison, must_share_text, order_of, with_ratios
+from coordinator.analysis.likeness import declared_differences, likeness_of_pairs
+from coordinator.analysis.likeness_findings import TOLD_NOTES, likeness_findings
+from coordinator.attempt.environment import Environment
 from coordinator.evidence.experiments import CompareRun, Pair, SkippedTrial, Trial
 from coordinator.evidence.findings import failure, note, with_findings
 from coordinator.evidence.window import WindowResult
@@ -36,8 +39,9 @@ def execute(runner: WindowRunner) -> Iterator[CompareRun]:
     env, settings = runner.env, runner.env.scenario.compare
     sides, variants = _sides(env.scenario), _variants(env.scenario)
     _check(runner, sides)
-    sides = _with_statement_forms(runner, sides)
+    prepared = _statement_forms(runner, sides)
     pairs: list[Pair] = []
+    told: set[str] = set()
     restore = True
 
     def so_far() -> CompareRun:
@@ -50,12 +54,28 @@ def execute(runner: WindowRunner) -> Iterator[CompareRun]:
         for side in pair.order:
             label = f"Pair {number} of {settings.pairs}, trial {side}"
             env.console.say(f"{label} begins.")
-            trial = Trial(_trial(runner, sides[side.lower()], restore))
+            trial = Trial(_trial(runner, sides[side.lower()], prepared[side.lower()], restore))
             restore = settings.restore == "each" or (restore and not trial.window)
             pair = with_ratios(evolve(pair, a=trial) if side == "A" else evolve(pair, b=trial))
             pairs[number - 1 :] = [pair]
             take_in(env, label, trial.outcome)
             yield so_far()
+        told |= tell_differences(env, pairs, told)
+
+
+def tell_differences(env: Environment, pairs: Sequence[Pair], told: Collection[str]) -> set[str]:
+    """Adds findings for the conditions that differ and are not yet `told`. Returns their names."""
+    likeness = likeness_of_pairs(pairs)
+    new = [each for each in likeness.differences if each.name not in told]
+    # One scenario and one world serve both sides, so what is not recorded is still alike.
+    likeness = evolve(likeness, differences=new, unknown=[])
+    declared = declared_differences(env.scenario)
+    found = likeness_findings(likeness, env.scenario.compare.names, declared)
+    env.findings.add(*found)
+    for each in found:
+        if each.code in TOLD_NOTES:
+            env.console.say(each.text)
+    return {each.name for each in new}
 
 
 def _sides(scenario: Scenario) -> dict[str, Variant]:
@@ -85,7 +105,7 @@ def _check(runner: WindowRunner, sides: Mapping[str, Variant]) -> None:
         )
 
 
-def _with_statement_forms(runner: WindowRunner, sides: Mapping[str, Variant]) -> dict[str, Variant]:
+def _statement_forms(runner: WindowRunner, sides: Mapping[str, Variant]) -> dict[str, bool]:
     """Prepared or text is settled here, once, and no later trial decides for itself."""
     asked = [side.pressure.prepared_statements for side in sides.values()]
     prepared = [runner.session_settings(x.pressure, x.session).prepared for x in sides.values()]
@@ -103,13 +123,12 @@ def _with_statement_forms(runner: WindowRunner, sides: Mapping[str, Variant]) ->
         code = "statement_forms_differ" if any(prepared) else "text_statements"
         runner.env.findings.add(note(code, text))
         runner.env.console.say(text)
-    return {
-        name: evolve(side, pressure=evolve(side.pressure, prepared_statements=form))
-        for (name, side), form in zip(sides.items(), prepared, strict=True)
-    }
+    return dict(zip(sides, prepared, strict=True))
 
 
-def _trial(runner: WindowRunner, variant: Variant, restore: bool) -> WindowResult | SkippedTrial:
+def _trial(
+    runner: WindowRunner, variant: Variant, prepared: bool, restore: bool
+) -> WindowResult | SkippedTrial:
     before = None
     if variant.before:
         runner.changed = True
@@ -118,7 +137,6 @@ def _trial(runner: WindowRunner, variant: Variant, restore: bool) -> WindowResul
             concurrency = variant.pressure.concurrency
             skipped = SkippedTrial(concurrency=concurrency, restored=False, before=before)
             return with_findings(skipped, [failure("command_failed", before.problem)])
-    window = runner.measure(
-        variant.pressure, variant.session, restore=restore, after_load=variant.schema.after_load
-    )
+    pressure = evolve(variant.pressure, prepared_statements=prepared)
+    window = runner.measure(pressure, variant.session, restore=restore, side=variant)
     return evolve(window, before=before)

@@ -1,34 +1,37 @@
 """`diff`: two groups of finished runs, compared without pairs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import geometric_mean
 
 from attrs import evolve, frozen
 
 from coordinator.analysis.comparison import judge_unpaired
+from coordinator.analysis.conditions import conditions_of
 from coordinator.analysis.departures import distinct_departures
+from coordinator.analysis.likeness import Measured, likeness_of
+from coordinator.analysis.likeness_findings import likeness_findings
 from coordinator.analysis.points import flaw_of
 from coordinator.attempt.console import Console
+from coordinator.attempt.folder import Attempt
+from coordinator.evidence.conditions import DifferingCondition
 from coordinator.evidence.experiments import UnpairedComparison
 from coordinator.evidence.files import sha256_of
 from coordinator.evidence.findings import Finding, Judged, failure, note, warning, with_findings
 from coordinator.evidence.receipt import RUN_RECEIPT
-from coordinator.evidence.run import RunStart
 from coordinator.evidence.window import WindowResult
-from coordinator.report.formats import figure, setting
+from coordinator.report.formats import figure
 from coordinator.results.rows import Row, rows_of
 from coordinator.results.stored_runs import StoredRun, read_run
 from coordinator.scenario.model import SIDE_LETTERS, SideNames
 from shared.base.errors import Refusal
 from shared.base.phrases import some
-from shared.base.units import format_size
 
 
 @frozen
 class Sample:
     run: StoredRun
-    start: RunStart
     window: WindowResult
 
     @property
@@ -50,31 +53,20 @@ class Difference:
 class Diff(Judged):
     comparison: UnpairedComparison
     differences: list[Difference]
+    differing_conditions: list[DifferingCondition]
     a: list[Row]
     b: list[Row]
-
-
-_CONDITIONS: dict[str, Callable[[Sample], str]] = {
-    "size": lambda x: format_size(x.start.world.size),
-    "seed": lambda x: str(x.start.world.seed),
-    "mix": lambda x: f"({setting(dict(sorted(x.window.deck.items())))})",
-    "profile": lambda x: _profile(x.window),
-    "mode": lambda x: x.start.mode,
-    "sessions": lambda x: (
-        str(x.window.concurrency) if x.start.mode == "fixed" or x.searched_rate else "searched"
-    ),
-    "rate": lambda x: "searched" if x.searched_rate else _pace(x.window),
-    "duration": lambda x: f"{x.window.throughput.elapsed_seconds:g} s",
-}
 
 
 def diff(a_folders: Sequence[Path], b_folders: Sequence[Path], most_slower: float | None) -> Diff:
     samples = _samples([*a_folders, *b_folders])
     a, b = samples[: len(a_folders)], samples[len(a_folders) :]
-    comparison = judge_unpaired([x.window for x in a], [x.window for x in b], _names(a, b))
+    names, likeness = _names(a, b), likeness_of([*map(_measured, a)], [*map(_measured, b)])
+    comparison = judge_unpaired([x.window for x in a], [x.window for x in b], names)
     result = Diff(
         comparison=comparison,
         differences=list(_differences(a, b)),
+        differing_conditions=likeness.differences,
         a=list(map(_row, a)),
         b=list(map(_row, b)),
     )
@@ -83,7 +75,8 @@ def diff(a_folders: Sequence[Path], b_folders: Sequence[Path], most_slower: floa
         "The runs were not paired, so anything else that changed between them counts as a "
         "difference too.",
     )
-    return with_findings(result, [unpaired, *_cautions(a, b), *_gate(comparison, most_slower)])
+    found = [*likeness_findings(likeness, names), unpaired, *_cautions(a, b)]
+    return with_findings(result, [*found, *gate(comparison, most_slower)])
 
 
 def show_diff(console: Console, result: Diff) -> None:
@@ -130,7 +123,7 @@ def _sample(run: StoredRun) -> Sample:
             f"{run.folder} is a {receipt.mode} run with no one rate to compare. "
             "Name fixed runs or ceiling searches."
         )
-    return Sample(run, receipt.start, window)
+    return Sample(run, window)
 
 
 def _names(a: Sequence[Sample], b: Sequence[Sample]) -> SideNames:
@@ -168,22 +161,17 @@ def _differences(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Differenc
             yield Difference(name, of_a, of_b, of_b / of_a)
 
 
-def _pace(window: WindowResult) -> str:
-    return f"{window.open_loop.rate:g}" if window.open_loop else "closed loop"
-
-
-def _profile(window: WindowResult) -> str:
-    profile = window.workload_profile
-    shape = {"hot set": profile.hot_set_size} if profile.hot_set_size else {}
-    return profile.name + f" ({setting(shape | profile.skew)})" * bool(shape or profile.skew)
+def _measured(sample: Sample) -> Measured:
+    """A run of an earlier release has no record, but its attempt's files hold some of one."""
+    scenario, load = sample.run.scenario, None
+    if sample.window.conditions or not scenario:
+        return Measured(sample.window)
+    with suppress(Refusal):  # Its folder was copied out of the attempt.
+        load = Attempt.open(sample.run.folder.resolve().parent.parent).load()
+    return Measured(sample.window, conditions_of(scenario, None, load, variables={}))
 
 
 def _cautions(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Finding]:
-    for name, value_of in _CONDITIONS.items():
-        of_a, of_b = (list(dict.fromkeys(map(value_of, side))) for side in (a, b))
-        if len({*of_a, *of_b}) > 1:
-            text = f"The runs differ in {name}: A has {some(of_a)}, and B has {some(of_b)}."
-            yield warning(f"other_{name}", text)
     for name, side in zip(SIDE_LETTERS, (a, b), strict=True):
         if departures := " ".join(distinct_departures(each.window for each in side)):
             yield note("not_standard", f"{name} is not the standard workload. {departures}")
@@ -198,16 +186,17 @@ def _cautions(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Finding]:
             yield warning("disturbed", f"{each.run.folder} was disturbed. {flaw}")
 
 
-def _gate(comparison: UnpairedComparison, most_slower: float | None) -> Iterator[Finding]:
-    """With too few runs to tell it from noise, the plain difference decides."""
-    loss = 1 - (comparison.median_ratio or 1)
+def gate(comparison: UnpairedComparison, most_slower: float | None) -> Iterator[Finding]:
+    """The measured loss alone decides, so that noise never lets a slower B through."""
+    loss = 1 - (comparison.median_ratio or 0)
     if most_slower is None or round(loss, 9) <= most_slower:
         return
     text = (
         f"{comparison.b_name}'s throughput is {loss:.1%} below {comparison.a_name}'s, and "
         f"--fail-if-slower allows {most_slower * 100:g}%."
     )
-    if comparison.outcome == "no_difference":
-        yield warning("maybe_slower", f"{text} The runs vary too much to prove it. Add more runs.")
-    else:
-        yield failure("slower", text)
+    if not comparison.interval:
+        text += " The runs are too few to prove it. More runs or a wider limit would help."
+    elif 1 - comparison.interval[1] <= most_slower:
+        text += " The runs vary too much to prove it. More runs or a wider limit would help."
+    yield failure("slower", text)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from attrs import evolve
 
+from coordinator.analysis.conditions import conditions_of
 from coordinator.analysis.verdict import required_qps
 from coordinator.attempt.environment import Environment
 from coordinator.audit.durability import CommitLog
@@ -35,7 +36,7 @@ from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart, WindowState
 from coordinator.run.world_keeper import WorldKeeper
 from coordinator.scenario.derived import expected_workers, profile_of
-from coordinator.scenario.model import PressureSettings
+from coordinator.scenario.model import PressureSettings, Variant
 from coordinator.targets.preflight import prepared_limit, session_room
 from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.target import Target
@@ -142,11 +143,11 @@ class WindowRunner:
         variables: Variables,
         *,
         restore: bool,
-        after_load: Sequence[str] = (),
+        side: Variant | None = None,
     ) -> WindowResult:
-        """One audited window. `after_load` is a side's own, in a comparison."""
+        """One audited window. `side` is as the scenario declares it, in a comparison."""
         try:
-            return self._measure(pressure, variables, restore, after_load)
+            return self._measure(pressure, variables, restore, side)
         except Refusal as refusal:
             # A refusal would take away the run's folder, and all that it shows.
             if self.changed or self._world.has_restored:
@@ -158,16 +159,17 @@ class WindowRunner:
         pressure: PressureSettings,
         variables: Variables,
         restore: bool,
-        after_load: Sequence[str],
+        side: Variant | None,
     ) -> WindowResult:
         env, target, fleet = self.env, self.target, self._fleet
         sessions = self.session_settings(pressure, variables)
-        ready = self._world.make_ready(pressure, restore, after_load)
+        ready = self._world.make_ready(pressure, restore, side.schema.after_load if side else ())
         lost = await_replicas(env, target, target.topology.replicas, may_lose=self._windows > 0)
         sessions = evolve(sessions, topology=sessions.topology.with_lost(lost))
         self.changed = True
         server = target.server(fleet.workers())
         cluster = describe_cluster(target, env.scenario)
+        recorded = conditions_of(env.scenario, side, env.attempt.load(), target.all_variables())
         with (
             closing(Samples(target.topology.with_lost(lost))) as samples,
             closing(Events(pressure.events, env.console, fleet.record)) as events,
@@ -204,7 +206,7 @@ class WindowRunner:
                         dropped_messages=dict(fleet.listeners.dropped),
                     )
                     measured = window_result(window, conditions, audit)
-                return observation.added_to(measured)
+                return observation.added_to(evolve(measured, conditions=recorded))
 
             try:
                 self._follow(

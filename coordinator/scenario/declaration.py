@@ -17,6 +17,8 @@ class Key:
     free_text: bool = False  # It may hold a secret, so no message repeats its value.
     is_path: bool = False  # Relative to the file that gives it.
     bound: bool = False  # A later stage refuses a change since init.
+    no_effect: bool = False  # On what a window measures, so two sides may differ in it.
+    is_address: bool = False  # It always differs, so only how many are given is compared.
     modes: tuple[str, ...] = ()  # That read it, if not all do.
     skews: tuple[Skew, ...] = ()  # Of the profiles that read it, if not all do.
 

@@ -64,10 +64,12 @@ _component = read.matching(
     r"\w[\w.-]*(:[\w.+-]+)?", 'Name a TiUP component, such as "br" or "br:v8.5.6".'
 )
 
-_File = Annotated[str | None, Key(read.text, free_text=True, is_path=True)]
-_S3Uri = Annotated[str | None, Key(read.s3_uri, free_text=True)]
-_HttpUrl = Annotated[str | None, Key(read.http_url, free_text=True)]
-_TcpAddress = Annotated[str | None, Key(read.listen_address("tcp://"), free_text=True)]
+_File = Annotated[str | None, Key(read.text, free_text=True, is_path=True, no_effect=True)]
+_S3Uri = Annotated[str | None, Key(read.s3_uri, free_text=True, no_effect=True)]
+_HttpUrl = Annotated[str | None, Key(read.http_url, free_text=True, no_effect=True)]
+_TcpAddress = Annotated[
+    str | None, Key(read.listen_address("tcp://"), free_text=True, no_effect=True)
+]
 _Flag = Annotated[bool, Key(read.boolean)]
 _BurstTime = Annotated[float, Key(read.duration(0.1, _WEEK_S), skews=(Skew.BURSTS,))]
 
@@ -88,30 +90,38 @@ def _steps(value: object) -> tuple[int, ...]:
 @frozen
 class TargetSettings:
     # Empty for the private MariaDB.
-    url: Annotated[tuple[str, ...], Key(read_urls, free_text=True)] = field(default=(), repr=False)
+    url: Annotated[tuple[str, ...], Key(read_urls, free_text=True, is_address=True)] = field(
+        default=(), repr=False
+    )
     tls: Annotated[Tls, Key(read.one_of(*get_args(Tls)))] = "auto"
     tls_ca: _File = None
     tls_cert: _File = None
     tls_key: _File = None
     session: dict[str, SessionValue] = Factory(dict)  # Its keys are the server's variables.
-    socket: _File = None
-    read_url: Annotated[tuple[str, ...], Key(read_replica_urls, free_text=True)] = field(
-        default=(), repr=False
+    socket: Annotated[str | None, Key(read.text, free_text=True, is_path=True, is_address=True)] = (
+        None
     )
-    replica_timeout: Annotated[float, Key(read.duration(1, _WEEK_S))] = 1800.0
+    read_url: Annotated[
+        tuple[str, ...], Key(read_replica_urls, free_text=True, is_address=True)
+    ] = field(default=(), repr=False)
+    replica_timeout: Annotated[float, Key(read.duration(1, _WEEK_S), no_effect=True)] = 1800.0
 
 
 @frozen
 class StoreSettings:
-    uri: Annotated[str | None, Key(read.s3_uri, free_text=True, bound=True)] = None
+    uri: Annotated[str | None, Key(read.s3_uri, free_text=True, bound=True, no_effect=True)] = None
     endpoint: _HttpUrl = None
-    region: Annotated[str | None, Key(_region)] = None
+    region: Annotated[str | None, Key(_region, no_effect=True)] = None
     server_endpoint: _HttpUrl = None
-    server_credentials: Annotated[Literal["send", "own"], Key(read.one_of("send", "own"))] = "send"
-    addressing: Annotated[Addressing | None, Key(read.one_of(*get_args(Addressing)))] = None
-    provider: Annotated[str | None, Key(_provider)] = None
-    role_arn: Annotated[str | None, Key(_role_arn, free_text=True)] = None
-    external_id: Annotated[str | None, Key(_external_id, free_text=True)] = None
+    server_credentials: Annotated[
+        Literal["send", "own"], Key(read.one_of("send", "own"), no_effect=True)
+    ] = "send"
+    addressing: Annotated[
+        Addressing | None, Key(read.one_of(*get_args(Addressing)), no_effect=True)
+    ] = None
+    provider: Annotated[str | None, Key(_provider, no_effect=True)] = None
+    role_arn: Annotated[str | None, Key(_role_arn, free_text=True, no_effect=True)] = None
+    external_id: Annotated[str | None, Key(_external_id, free_text=True, no_effect=True)] = None
 
 
 @frozen
@@ -120,10 +130,12 @@ class PrepareSettings:
     source_format: Annotated[str, Key(read.one_of("csv"), bound=True)] = "csv"
     import_mode: Annotated[str, Key(read.one_of("import"))] = "import"
     import_executor: Annotated[Executor | None, Key(read.one_of(*get_args(Executor)))] = None
-    csv_object_target_bytes: Annotated[int, Key(read.size(2**16, 2**36), bound=True)] = 512 * 2**20
-    global_sort: _Flag = True
+    csv_object_target_bytes: Annotated[
+        int, Key(read.size(2**16, 2**36), bound=True, no_effect=True)
+    ] = 512 * 2**20
+    global_sort: Annotated[bool, Key(read.boolean, no_effect=True)] = True
     global_sort_uri: _S3Uri = None
-    import_threads: Annotated[int, Key(read.integer(1, 256))] = 8
+    import_threads: Annotated[int, Key(read.integer(1, 256), no_effect=True)] = 8
     layout_version: Annotated[int, Key(read.integer(1, 2), bound=True)] = 1
 
 
@@ -138,10 +150,10 @@ class SchemaSettings:
 @frozen
 class BaselineSettings:
     kind: Annotated[BaselineKind | None, Key(read.one_of(*get_args(BaselineKind)))] = None
-    pd: Annotated[str | None, Key(read.pd_addresses, free_text=True)] = None
+    pd: Annotated[str | None, Key(read.pd_addresses, free_text=True, no_effect=True)] = None
     storage_uri: _S3Uri = None
-    tiup_component: Annotated[str, Key(_component)] = "br"
-    extra_args: Annotated[Flags, Key(read_flags, free_text=True)] = Factory(Flags)
+    tiup_component: Annotated[str, Key(_component, no_effect=True)] = "br"
+    extra_args: Annotated[Flags, Key(read_flags, free_text=True, no_effect=True)] = Factory(Flags)
     balance_timeout: Annotated[float, Key(read.duration(0, 86400))] = 300.0
 
 
@@ -189,7 +201,7 @@ class PressureSettings:
     think_time: Annotated[float, Key(read.duration(0, 3600))] = 0.0
     mix: Annotated[MixChoice, Key(read_mix)] = STANDARD
     index_hints: _Flag = True
-    min_statement_qps: Annotated[float | None, Key(read.number(0, 1e15))] = None
+    min_statement_qps: Annotated[float | None, Key(read.number(0, 1e15), no_effect=True)] = None
     batch_statements: _Flag = True
     prepared_statements: Annotated[bool | None, Key(read.boolean)] = None
     transport: Annotated[Literal["auto", "plain"], Key(read.one_of("auto", "plain"))] = "auto"
@@ -235,7 +247,7 @@ class Variant:
     session: dict[str, SessionValue]
     before: Annotated[Command, Key(read_command, free_text=True)] = Factory(Command)
     overrides: dict[str, object] = Factory(dict)  # By dotted key, for the evidence.
-    name: Annotated[str, Key(read.free_text(64))] = ""
+    name: Annotated[str, Key(read.free_text(64), no_effect=True)] = ""
     schema: SchemaSettings = Factory(SchemaSettings)  # Its own after_load follows the scenario's.
 
 
@@ -251,9 +263,11 @@ SIDE_LETTERS = SideNames("A", "B")
 class CompareSettings:
     a: Variant | None = None
     b: Variant | None = None
-    pairs: Annotated[int, Key(read.integer(FEWEST_PAIRS, MOST_PAIRS))] = FEWEST_PAIRS
+    pairs: Annotated[int, Key(read.integer(FEWEST_PAIRS, MOST_PAIRS), no_effect=True)] = (
+        FEWEST_PAIRS
+    )
     restore: Annotated[Literal["each", "once"], Key(read.one_of("each", "once"))] = "each"
-    min_gain: Annotated[float, Key(read.number(0, 10, percent=True))] = 0.0
+    min_gain: Annotated[float, Key(read.number(0, 10, percent=True), no_effect=True)] = 0.0
 
     @property
     def names(self) -> SideNames:
@@ -265,26 +279,29 @@ class FleetSettings:
     local_workers: Annotated[int | None, Key(read.integer(0, 512))] = None
     listen: _TcpAddress = None
     expect_workers: Annotated[int | None, Key(read.integer(1, MOST_WORKERS))] = None
-    join_timeout: Annotated[float, Key(read.duration(1, _WEEK_S))] = 300.0
+    join_timeout: Annotated[float, Key(read.duration(1, _WEEK_S), no_effect=True)] = 300.0
     lease_ttl: Annotated[float, Key(read.duration(1, 3600))] = 10.0
     monitor_listen: _TcpAddress = None
-    metrics_listen: Annotated[str | None, Key(read.listen_address(""), free_text=True)] = None
+    metrics_listen: Annotated[
+        str | None, Key(read.listen_address(""), free_text=True, no_effect=True)
+    ] = None
 
 
 @frozen
 class CleanupSettings:
     drop: Annotated[
-        tuple[Droppable, ...], Key(read.list_of(read.one_of(*get_args(Droppable)), 8))
+        tuple[Droppable, ...],
+        Key(read.list_of(read.one_of(*get_args(Droppable)), 8), no_effect=True),
     ] = get_args(Droppable)
 
 
 @frozen
 class Scenario:
-    name: Annotated[str, Key(_name, bound=True)]
+    name: Annotated[str, Key(_name, bound=True, no_effect=True)]
     size: Annotated[int, Key(read.size(10 * 2**20, 2**50), bound=True)]
     seed: Annotated[int, Key(_seed, bound=True)] = 1
-    label: Annotated[str, Key(read.free_text(200), free_text=True)] = ""
-    note: Annotated[str, Key(read.free_text(4000, lines=True), free_text=True)] = ""
+    label: Annotated[str, Key(read.free_text(200), free_text=True, no_effect=True)] = ""
+    note: Annotated[str, Key(read.free_text(4000, lines=True), free_text=True, no_effect=True)] = ""
     target: TargetSettings = Factory(TargetSettings)
     object_store: StoreSettings = Factory(StoreSettings)
     prepare: PrepareSettings = Factory(PrepareSettings)

@@ -176,9 +176,14 @@ class Target:
     def variables(self) -> dict[str, str]:
         own = _TIDB_VARIABLES if self.kind is ServerKind.TIDB else _MYSQL_VARIABLES
         wanted = {*_VARIABLES.split(), *own.split()}
+        return {name: value for name, value in self.all_variables().items() if name in wanted}
+
+    def all_variables(self) -> dict[str, str]:
+        """Some may hold passwords."""
+        for_show = _MYSQL_VARIABLES.split() if self.kind is ServerKind.TIDB else []
         with self.connect(select_database=False) as connection:
             rows = query(connection, "SHOW GLOBAL VARIABLES")
-        return {name: str(value) for name, value in rows if name in wanted}
+        return {name: str(value) for name, value in rows if name not in for_show}
 
     def runs_here(self) -> bool:
         """By the server's own word, since a port of this machine may be a tunnel."""

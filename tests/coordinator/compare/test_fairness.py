@@ -7,17 +7,13 @@ from coordinator.compare.fairness import findings_of_pairs
 from coordinator.evidence.experiments import Pair, Trial
 from coordinator.evidence.findings import warning, with_findings
 from coordinator.scenario.model import SideNames
-from tests.support.receipts import window
+from tests.support.conditions import EVENT, having
 
-
-def having(**variables):
-    usual = {"log_bin": "ON", "sync_binlog": "1", "innodb_flush_log_at_trx_commit": "1"}
-    usual["innodb_buffer_pool_size"] = str(2**27)
-    return window(server=evolve(window().server, variables=usual | variables))
+REPLICA = "target.read_url=mysql://u@replica.invalid/tipoc"
 
 
 def deployed(**changes):
-    return evolve(having(), topology=evolve(window().topology, **changes))
+    return evolve(having(), topology=evolve(having().topology, **changes))
 
 
 def warnings(a, b):
@@ -32,17 +28,20 @@ def warnings(a, b):
         (having(sync_binlog="0"), "durability_differs", "sync_binlog is 1 on old and 0 on new"),
         (having(log_bin="OFF"), "durability_differs", "log_bin is ON on old and OFF on new"),
         (having(innodb_flush_log_at_trx_commit="2"), "durability_differs", "trx_commit is 1"),
-        (having(innodb_buffer_pool_size=str(2**30)), "memory_differs", "1.00 GiB on new"),
-        (evolve(having(), concurrency=9), "pressure_differs", "8 on old and 9 on new"),
-        (evolve(having(), think_time_seconds=2), "pressure_differs", "0 s on old and 2 s on new"),
-        (deployed(index_hints=False), "pressure_differs", "index_hints is true on old and false"),
-        (deployed(replicas=["db2:3306"]), "pressure_differs", "replicas is 0 on old and 1 on new"),
+        (having(wsrep_on="ON"), "durability_differs", "wsrep_on is OFF on old and ON on new"),
+        (having(innodb_buffer_pool_size=str(2**30)), "memory_differs", "128M on old and 1G on new"),
+        (having("pressure.concurrency=9"), "pressure_differs", "8 on old and 9 on new"),
+        (having("pressure.think_time=2s"), "pressure_differs", "0 on old and 2 on new"),
+        (having("pressure.index_hints=false"), "pressure_differs", "is true on old and false"),
+        (having("pressure.observe=false"), "pressure_differs", "observe is true on old and false"),
+        (having(EVENT), "pressure_differs", "pressure.events is not set on old and set"),
+        (having(REPLICA), "pressure_differs", "read_url is not set on old and 1 server on new"),
+        (having("target.session.sql_log_bin=0"), "pressure_differs", "sql_log_bin = 0 on new"),
+        (deployed(transport="plain"), "pressure_differs", "tuned on old and plain on new"),
+        (deployed(workers=77), "pressure_differs", "77 on new"),
+        (having("prepare.layout_version=2"), "world_differs", "layout_version is 1 on old and 2"),
         (evolve(having(), earlier_windows=4), "history_differs", "--restore"),
-        (
-            evolve(having(), topology=evolve(window().topology, statement_form="other")),
-            "statement_forms_differ",
-            "other on new",
-        ),
+        (deployed(statement_form="other"), "statement_forms_differ", "other on new"),
         (
             with_findings(having(), [warning("stall", "It stalled.")]),
             "stall",
@@ -59,3 +58,9 @@ def test_each_difference_is_warned_of_once(b, code, said):
 def test_sides_that_are_alike_in_effect_get_no_warning():
     assert warnings(having(), having(max_connections="9")) == []
     assert warnings(having(log_bin="OFF"), having(log_bin="OFF", sync_binlog="0")) == []
+
+
+def test_a_server_that_is_changed_in_one_pair_is_seen():
+    pairs = [Pair(1, "AB", Trial(having()), Trial(having(tmp_table_size=x))) for x in "121"]
+    found = {each.code: each.text for each in findings_of_pairs(pairs, SideNames("old", "new"))}
+    assert "tmp_table_size is 1 on old and 1 or 2 on new" in found["variables_differ"]

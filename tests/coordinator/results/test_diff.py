@@ -1,8 +1,20 @@
 import json
+import random
 
 import pytest
 
-from tests.coordinator.results.stored import fixed_runs, killed, labelled
+from coordinator.analysis.comparison import judge_unpaired
+from coordinator.results.diff import gate
+from tests.coordinator.results import stored
+from tests.coordinator.results.stored import killed, labelled
+from tests.support.conditions import record_conditions
+from tests.support.receipts import window
+
+
+def fixed_runs(made, *rates, variables=None, **options):
+    folders = stored.fixed_runs(made, *rates, **options)
+    record_conditions(made, folders, **variables or {})
+    return folders
 
 
 def test_the_faster_side_is_named_in_either_order(call, made):
@@ -20,13 +32,30 @@ def test_the_faster_side_is_named_in_either_order(call, made):
 
 def test_too_few_runs_still_show_the_differences_and_what_else_differs(call, made, released):
     (new,) = fixed_runs(made, 26223, profile="hot-symbol")
-    made.set("runs/0001/receipt.json", "deck", {"trade_order": 1})
     ended = call("diff", "-a", released.root / "runs/0001", "-b", new)
     assert "statements/s 13,112 26,223 +100.0%" in " ".join(ended.stdout.split())
     assert "Too few to say which is faster" in ended.stdout
     assert "not paired" in ended.stdout
-    for text in ("size: A has 10M, and B has 50G", "mix", "profile: A has canonical"):
-        assert f"The runs differ in {text}" in ended.stderr
+    for text in (
+        "size is 10M on A and 50G on B",
+        "the rows differ in",
+        "pressure.workload_profile is canonical on A and hot-symbol on B",
+        "not known to be alike: most server variables",
+    ):
+        assert text in " ".join(ended.stderr.split())
+
+
+def test_memory_and_durability_lead_and_every_difference_is_named(call, made):
+    small = {"innodb_buffer_pool_size": str(8 * 2**20), "innodb_flush_log_at_trx_commit": "2"}
+    a = fixed_runs(made, 100, variables=small | {"tmp_table_size": "7"})
+    b = fixed_runs(made, 100, variables={"innodb_buffer_pool_size": str(256 * 2**20)})
+    found = json.loads(call("diff", "-a", *a, "-b", *b, "--json").stdout)
+    codes = [x["code"] for x in found["findings"]]
+    assert codes == ["durability_differs", "memory_differs", "variables_differ", "not_paired"]
+    assert "8M on A and 256M on B" in found["warnings"][1]
+    last = {"name": "tmp_table_size", "topic": "variables", "a": ["7"], "b": ["1"]}
+    assert found["differing_conditions"][2:] == [last]
+    assert "tmp_table_size is 7 on A and 1 on B" in call("diff", "-a", *a, "-b", *b).stdout
 
 
 @pytest.mark.parametrize(
@@ -35,8 +64,9 @@ def test_too_few_runs_still_show_the_differences_and_what_else_differs(call, mad
         ((890, 900, 910), 1, "10.0% below"),
         ((965, 970, 975), 0, ""),
         ((1990, 2000, 2010), 0, ""),
-        ((600, 900, 1300), 0, "vary too much"),
-        ((900,), 1, "10.0% below"),
+        ((600, 900, 1300), 1, "vary too much"),
+        ((600, 1000, 1600), 0, ""),
+        ((900,), 1, "too few to prove it"),
         ((950,), 0, ""),
     ],
 )
@@ -46,12 +76,34 @@ def test_only_a_loss_beyond_the_limit_fails(call, made, rates, status, said):
     assert said in stderr if said else not stderr
 
 
+def gated(a, b):
+    comparison = judge_unpaired(*([window(qps=qps) for qps in side] for side in (a, b)))
+    return [each.text for each in gate(comparison, 0.05) if each.severity == "failure"]
+
+
+def test_a_run_that_collapsed_does_not_let_a_slower_side_through():
+    assert gated([30, 30, 30], [15, 15])
+    assert "More runs or a wider limit" in gated([30, 30, 30], [15, 15, 1])[0]
+    assert "prove" not in gated([30, 30, 30], [15, 15, 15])[0]
+
+
+def test_a_slower_b_never_turns_the_gates_failure_into_a_pass():
+    draw, failed = random.Random(1), 0
+    for _ in range(200):
+        a, b = ([draw.uniform(60, 140) for _ in range(draw.randint(1, 6))] for _ in "ab")
+        if gated(a, b):
+            failed += 1
+            assert gated(a, [qps * draw.choice([1, 0.99, 0.5, 0.01]) for qps in b]), (a, b)
+            assert gated(a, [*b, min(b) * draw.choice([1, 0.5, 0.01])]), (a, b)
+    assert 40 < failed < 160
+
+
 def test_a_run_that_was_only_too_slow_counts_and_so_does_a_ceiling(call, made):
     (slow,) = fixed_runs(made, 500, minimum=1000)
     made.steps("ceiling", {1: 500, 2: 1000, 4: 1000, 8: 1000})
     found = json.loads(call("diff", "-a", slow, "-b", made.root / "runs/0002", "--json").stdout)
     assert found["comparison"]["median_ratio"] == pytest.approx(2)
-    assert "other_mode" in [x["code"] for x in found["findings"]]
+    assert "pressure.mode is fixed on A and ceiling on B" in " ".join(found["warnings"])
 
 
 def test_what_would_mislead_is_refused(call, made):

@@ -1,0 +1,119 @@
+"""How two sides differ, in a few sentences however many the differences are."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from coordinator.analysis.likeness import SYNC_BINLOG, TABLE, Likeness
+from coordinator.evidence.conditions import DifferingCondition, Topic
+from coordinator.evidence.findings import Finding, note, warning
+from coordinator.scenario.model import SideNames
+from shared.base.phrases import counted, some
+from shared.base.units import format_size
+
+DECLARED = "declared_differences"
+VARIABLES_DIFFER = "variables_differ"
+TOLD_NOTES = (DECLARED, VARIABLES_DIFFER)  # A terminal shows these, as it does warnings.
+MOST_TOLD = 6
+
+_LONGEST_VALUE = 60
+_IN_BYTES = ("size", "innodb_buffer_pool_size", "tidb_mem_quota_query")
+_TOLD_FIRST = ("innodb_", "tidb_", "tikv ")
+_WARNINGS: dict[Topic, tuple[str, str]] = {
+    "durability": (
+        "durability_differs",
+        "The sides differ in durability: {}. The side that flushes less may be faster for that "
+        "alone.",
+    ),
+    "memory": ("memory_differs", "The sides differ in memory: {}."),
+    "world": ("world_differs", "The sides have different worlds: {}."),
+    "statement_form": (
+        "statement_forms_differ",
+        "The sides differ in how statements are sent: {}. To send both text, set "
+        "pressure.prepared_statements to false.",
+    ),
+    "pressure": ("pressure_differs", "The sides are not driven alike: {}."),
+}
+
+
+def likeness_findings(
+    likeness: Likeness, names: SideNames, declared: Collection[str] = ()
+) -> list[Finding]:
+    """`declared` names the conditions that the sides were meant to differ in."""
+    meant = [x for x in likeness.differences if x.name in declared]
+    others = [x for x in likeness.differences if x.name not in declared]
+    idle = [x for x in others if x.name == SYNC_BINLOG and likeness.keeps_no_binlog]
+    found = []
+    for topic, (code, sentence) in _WARNINGS.items():
+        if of_topic := [x for x in others if x.topic == topic and x not in idle]:
+            found.append(warning(code, sentence.format(_told(of_topic, names))))
+    if likeness.mixes_engines:
+        text = (
+            "TiDB's durability and memory are set in TiKV, so tipoc could not compare them with "
+            "the other side's."
+        )
+        found.append(warning("settings_not_compared", text))
+    if likeness.unknown:
+        text = f"These are not known to be alike: {'; '.join(likeness.unknown)}."
+        found.append(warning("not_known_alike", text))
+    if meant:
+        found.append(note(DECLARED, f"The sides differ as declared: {_told(meant, names)}."))
+    if variables := [x for x in others if x.topic == "variables"]:
+        found.append(note(VARIABLES_DIFFER, " ".join(_of_variables(variables, names))))
+    if idle:
+        text = f"{_told(idle, names)}, which has no effect, since neither keeps a binary log."
+        found.append(note("binlog_off", text))
+    return found
+
+
+def _of_variables(differences: Sequence[DifferingCondition], names: SideNames) -> Iterator[str]:
+    shared = [x for x in differences if [None] not in (x.a, x.b)]
+    shared.sort(key=lambda x: (x.name != "version", not x.name.startswith(_TOLD_FIRST)))
+    if shared:
+        yield f"The servers differ in {counted(len(shared), 'variable')}: {_told(shared, names)}."
+    for name, only in (
+        (names.a, [x.name for x in differences if x.b == [None]]),
+        (names.b, [x.name for x in differences if x.a == [None]]),
+    ):
+        if only:
+            yield f"Only {name} has {some(only, 2)}."
+
+
+def _told(differences: Sequence[DifferingCondition], names: SideNames) -> str:
+    tables = [x.name.removeprefix(TABLE) for x in differences if x.name.startswith(TABLE)]
+    phrases = [_phrase(x, names) for x in differences if not x.name.startswith(TABLE)]
+    if tables:
+        phrases.append(f"the rows differ in {some(tables, 3)}")
+    if more := len(phrases[MOST_TOLD:]):
+        phrases[MOST_TOLD:] = [f"and {more:,} more, which the report or --json names"]
+    return "; ".join(phrases)
+
+
+def _phrase(difference: DifferingCondition, names: SideNames) -> str:
+    a, b = (" or ".join(side) for side in shown_values(difference, most=3))
+    return f"{difference.name} is {a} on {names.a} and {b} on {names.b}"
+
+
+def shown_values(difference: DifferingCondition, most: int = 10) -> tuple[list[str], list[str]]:
+    """Of long lists, such as optimizer_switch, only the items that set them apart."""
+    values = [each for each in (*difference.a, *difference.b) if each]
+    common: set[str] = set()
+    if len(values) > 1 and max(map(len, values)) > _LONGEST_VALUE:
+        common = set.intersection(*({x.strip() for x in each.split(",")} for each in values))
+
+    sizes = {x: format_size(int(x)) for x in values if x.isdecimal()}
+    as_sizes = difference.name in _IN_BYTES and len({*sizes.values()}) == len(sizes)
+
+    def shown(value: str | None) -> str:
+        if not value:
+            return "not set" if value is None else "empty"
+        if as_sizes and value in sizes:
+            return sizes[value]
+        if common:
+            own = [x.strip() for x in value.split(",") if x.strip() not in common]
+            value = f"({', '.join([*own, '...'])})"
+        return value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}..."
+
+    a, b = (
+        [*map(shown, side[:most]), *(["others"] if side[most:] else [])]
+        for side in (difference.a, difference.b)
+    )
+    return a, b
