@@ -35,6 +35,7 @@ _ALWAYS_DIFFERS = re.compile(
     r"(.*_)?port|server_id|.*gtid_domain_id|pseudo_thread_id|hostname|report_host|timestamp"
     r"|tidb_current_ts|rand_seed[12]"
 )
+_SPARE_ZEROS = re.compile(r"^(-?[0-9]+)(?:(\.[0-9]*[1-9])0+|\.0+)$")
 _MIXES = {"standard": STANDARD_MIX, "read-only": READ_ONLY_MIX}
 
 
@@ -158,6 +159,8 @@ def _as_run(window: WindowResult) -> dict[str, Setting]:
     if window.schema:  # The first release recorded none of these.
         found[SCHEMA] = f"digest {window.schema.digest[:12]}"
         found["shares_driver_host"] = window.server.shares_driver_host
+    elif not window.conditions:
+        found["pressure.observe"] = False  # Nor could it observe, whatever the key's default says.
     if topology.tls is not UNSET:
         found["target.tls"] = topology.tls
     return found
@@ -169,6 +172,8 @@ def _variables(window: WindowResult) -> Mapping[str, str]:
     if cluster := server.cluster:
         roles = [node.role for node in cluster.nodes]
         found |= cluster.config | {f"{role} nodes": str(roles.count(role)) for role in roles}
+    # MariaDB writes 10.000000 where MySQL writes 10.
+    found = {name: _SPARE_ZEROS.sub(r"\1\2", value) for name, value in found.items()}
     return found | {"version": server.version}
 
 

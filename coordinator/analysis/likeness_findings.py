@@ -12,7 +12,8 @@ from shared.base.units import format_size
 DECLARED = "declared_differences"
 VARIABLES_DIFFER = "variables_differ"
 TOLD_NOTES = (DECLARED, VARIABLES_DIFFER)  # A terminal shows these, as it does warnings.
-MOST_TOLD = 6
+MOST_TOLD = 5  # With their values. The report and the JSON have them all.
+MOST_NAMED = 8  # Beyond those.
 
 _LONGEST_VALUE = 60
 _IN_BYTES = ("size", "innodb_buffer_pool_size", "tidb_mem_quota_query")
@@ -79,11 +80,12 @@ def _of_variables(differences: Sequence[DifferingCondition], names: SideNames) -
 
 def _told(differences: Sequence[DifferingCondition], names: SideNames) -> str:
     tables = [x.name.removeprefix(TABLE) for x in differences if x.name.startswith(TABLE)]
-    phrases = [_phrase(x, names) for x in differences if not x.name.startswith(TABLE)]
+    others = [x for x in differences if not x.name.startswith(TABLE)]
+    phrases = [_phrase(each, names) for each in others[:MOST_TOLD]]
     if tables:
         phrases.append(f"the rows differ in {some(tables, 3)}")
-    if more := len(phrases[MOST_TOLD:]):
-        phrases[MOST_TOLD:] = [f"and {more:,} more, which the report or --json names"]
+    if rest := [each.name for each in others[MOST_TOLD:]]:
+        phrases.append(f"they also differ in {some(rest, MOST_NAMED)}")
     return "; ".join(phrases)
 
 

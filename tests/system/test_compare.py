@@ -76,7 +76,10 @@ def test_a_handicapped_a_is_a_go(tmp_path):
     trials = [pair[side] for pair in receipt["pairs"] for side in "ab"]
     assert [trial["restored"] for trial in trials] == [True] + [False] * 19
     assert {trial["topology"]["statement_form"] for trial in trials} == {"text"}
-    assert "text_statements" in [each["code"] for each in receipt["findings"]]
+    found = {each["code"]: each["text"] for each in receipt["findings"]}
+    assert "text_statements" in found
+    assert "sql_log_bin = 0 on B" in found["declared_differences"]
+    assert not found.keys() & {"pressure_differs", "variables_differ", "not_known_alike"}
     assert_valid(tipoc.root)
 
 

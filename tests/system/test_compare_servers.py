@@ -81,6 +81,8 @@ def test_the_delayed_twin_is_the_slower_on_the_same_requests(twins):
         assert sha256_of(Path(run["run"], "receipt.json")) == run["receipt_sha256"]
     codes = {each["code"] for each in result["findings"]}
     assert {"text_statements", "pressure_differs", "history_differs", "latency_limit"} <= codes
+    assert [each["name"] for each in result["differing_conditions"]] == ["pressure.transport"]
+    assert "not_known_alike" not in codes
     for side in (twins.near, twins.far):
         assert assert_valid(side.root).runs[-1].outcome == "too_slow"
         assert not (side.root / "cleanup.json").exists()

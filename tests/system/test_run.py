@@ -45,6 +45,16 @@ def test_the_receipt_covers_every_transaction_type_and_identity(run):
     assert receipt["throughput"]["blocked_statement_count"] == receipt["outcomes"]["errors"] == 0
 
 
+def test_the_receipt_records_its_conditions(run, prepared):
+    conditions = run[0]["conditions"]
+    loaded = json.loads((prepared.root / "prepare.json").read_text())["tables"]
+    assert conditions["tables"] == {name: table["digest"] for name, table in loaded.items()}
+    assert conditions["scenario"]["pressure.duration"] == 4
+    [(size,)] = sql(prepared, "SELECT @@global.tmp_table_size")
+    assert conditions["variables"]["tmp_table_size"] == str(size)
+    assert not conditions["variables"].keys() & {"datadir", "init_connect", "report_password"}
+
+
 def test_closeout_leaves_nothing_open(run, prepared):
     closeout = run[0]["temporal_closeout"]
     assert [rule["passed"] for rule in closeout["rules"]] == [True] * 6

@@ -93,6 +93,13 @@ def test_what_always_differs_or_has_no_effect_is_left_out():
     assert said(a, b) == {}
 
 
+def test_a_number_is_alike_however_it_is_written():
+    assert said(having(x="10", y="0.5"), having(x="10.000000", y="0.500000")) == {}
+    assert (
+        "x is 10 on A and 100 on B" in said(having(x="10.0"), having(x="100"))["variables_differ"]
+    )
+
+
 def test_other_rows_are_another_world():
     b = evolve(having(), conditions=evolve(having().conditions, tables={"trade": "1" * 64}))
     assert "the rows differ in trade" in said(having(), b)["world_differs"]
@@ -120,7 +127,8 @@ def test_what_was_not_recorded_is_not_taken_to_be_alike():
 def test_an_earlier_release_is_compared_in_what_it_has():
     old = window(server=evolve(window().server, variables={"innodb_buffer_pool_size": str(2**23)}))
     found = said(old, having())
-    assert found.keys() == {"memory_differs", "not_known_alike"}
+    assert found.keys() == {"memory_differs", "pressure_differs", "not_known_alike"}
+    assert found["pressure_differs"].endswith(": pressure.observe is false on A and true on B.")
     assert "8M on A and 128M on B" in found["memory_differs"]
 
 
@@ -134,7 +142,7 @@ def test_hundreds_of_differences_take_a_few_lines_and_all_are_kept():
     assert len(likeness_of([Measured(a)], [Measured(b)]).differences) == 602
     found = said(a, b)
     assert list(found) == ["durability_differs", "variables_differ"]
-    assert len(found["variables_differ"]) < 500
+    assert len(found["variables_differ"]) < 600
     assert "(flag_30=1, ...) on A and (flag_30=2, ...) on B" in found["variables_differ"]
     assert "Only B has maria_0, maria_1 and 198 more." in found["variables_differ"]
 
