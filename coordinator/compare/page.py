@@ -1,36 +1,29 @@
 """The report.html of a comparison of two servers."""
 
-import os
-
 from coordinator.analysis.differences import account_for_pairs
 from coordinator.compare.fairness import departures_of_sides
 from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.server_comparison import ServerComparison
-from coordinator.report import summary
+from coordinator.report import experiment_charts, summary
 from coordinator.report.page import templates
 
 
 def draw_comparison(result: ServerComparison) -> str:
-    # matplotlib reads these as it is imported. Charts need no screen, and only its own font.
-    os.environ.update(MPLBACKEND="svg", MPL_IGNORE_SYSTEM_FONTS="1")
-    from coordinator.report import drawing, experiment_charts
-
     last = {
         letter: LabelledWindow(f"pair {pair.number} {letter}", trial.window)
         for pair in result.pairs
         for letter, trial in pair.trials()
         if trial.window
     }
-    with drawing.styled():
-        page = templates().get_template("comparison.html")
-        return page.render(
-            experiment=result,
-            comparison=result.comparison,
-            account=account_for_pairs(result.pairs),
-            departures=departures_of_sides(result),
-            last=last,
-            featured=[last[letter] for letter in sorted(last)],
-            measured=bool(last),
-            summary=summary,
-            experiment_charts=experiment_charts,
-        )
+    page = templates().get_template("comparison.html")
+    return page.render(
+        experiment=result,
+        comparison=result.comparison,
+        account=account_for_pairs(result.pairs),
+        departures=departures_of_sides(result),
+        last=last,
+        featured=[last[letter] for letter in sorted(last)],
+        measured=bool(last),
+        summary=summary,
+        experiment_charts=experiment_charts,
+    )

@@ -1,9 +1,7 @@
 """Writes report.html."""
 
-import os
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -22,7 +20,14 @@ from coordinator.attempt.folder import Attempt
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun
 from coordinator.evidence.files import write_whole
 from coordinator.evidence.receipt import RUN_RECEIPT
-from coordinator.report import causes, formats, summary
+from coordinator.report import (
+    causes,
+    experiment_charts,
+    formats,
+    summary,
+    time_charts,
+    window_charts,
+)
 from coordinator.report.cautions import cautions_of
 from coordinator.report.evidence import Evidence, read_evidence
 from coordinator.report.step_rows import step_rows
@@ -40,14 +45,10 @@ def write_report(evidence: Evidence, folder: Path) -> None:
 
 @cache
 def get_ready() -> Thread:
-    """Most of a report's time is in imports and templates, and neither needs its evidence."""
-    # matplotlib reads these as it is imported. Charts need no screen, and only its own font.
-    os.environ.update(MPLBACKEND="svg", MPL_IGNORE_SYSTEM_FONTS="1")
+    """Most of a report's time is in compiling templates, which needs none of its evidence."""
 
     def load() -> None:
         with suppress(Exception):  # Drawing the report meets the same fault, and tells of it.
-            for module in ("matplotlib.figure", "matplotlib.backends.backend_svg"):
-                import_module(module)
             for name in _compiled_templates().list_templates():
                 _compiled_templates().get_template(name)
 
@@ -57,38 +58,35 @@ def get_ready() -> Thread:
 
 def draw_report(evidence: Evidence, run: str) -> str:
     get_ready().join()
-    from coordinator.report import drawing, experiment_charts, server_charts, window_charts
-
     windows, result = evidence.windows, evidence.receipt.result
-    with drawing.styled():
-        page = _compiled_templates().get_template("report.html")
-        return page.render(
-            evidence=evidence,
-            receipt=evidence.receipt.header,
-            start=evidence.receipt.start,
-            mode=evidence.receipt.mode,
-            experiment=result,
-            ceiling=result.ceiling if isinstance(result, CeilingRun) else None,
-            ramp=result.ramp if isinstance(result, RampRun) else None,
-            comparison=result.comparison if isinstance(result, CompareRun) else None,
-            flaw_of=flaw_of,
-            step_rows=step_rows,
-            stall_phrase=stall_phrase,
-            durability_sentence=durability_sentence,
-            run=run,
-            cautions=cautions_of(evidence),
-            featured=summary.featured(evidence),
-            timeline=timeline_of(evidence),
-            audit=summary.checks(windows, lambda result: result.audit),
-            rules=summary.checks(windows, lambda result: result.temporal_closeout.rules),
-            summary=summary,
-            causes=causes,
-            blocker_phrase=blocker_phrase,
-            server_charts=server_charts,
-            limits=saturation,
-            charts=window_charts,
-            experiment_charts=experiment_charts,
-        )
+    page = _compiled_templates().get_template("report.html")
+    return page.render(
+        evidence=evidence,
+        receipt=evidence.receipt.header,
+        start=evidence.receipt.start,
+        mode=evidence.receipt.mode,
+        experiment=result,
+        ceiling=result.ceiling if isinstance(result, CeilingRun) else None,
+        ramp=result.ramp if isinstance(result, RampRun) else None,
+        comparison=result.comparison if isinstance(result, CompareRun) else None,
+        flaw_of=flaw_of,
+        step_rows=step_rows,
+        stall_phrase=stall_phrase,
+        durability_sentence=durability_sentence,
+        run=run,
+        cautions=cautions_of(evidence),
+        featured=summary.featured(evidence),
+        timeline=timeline_of(evidence),
+        audit=summary.checks(windows, lambda result: result.audit),
+        rules=summary.checks(windows, lambda result: result.temporal_closeout.rules),
+        summary=summary,
+        causes=causes,
+        blocker_phrase=blocker_phrase,
+        time_charts=time_charts,
+        limits=saturation,
+        charts=window_charts,
+        experiment_charts=experiment_charts,
+    )
 
 
 @cache

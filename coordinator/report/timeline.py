@@ -1,7 +1,7 @@
 """A run's seconds and faults on one axis of measured time, thinned to what a page can show."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from math import ceil, nan
+from math import ceil
 from typing import NamedTuple
 
 from attrs import Factory, define
@@ -18,7 +18,7 @@ from coordinator.evidence.events import (
 )
 from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.intervals import Second
-from coordinator.evidence.window import WindowResult
+from coordinator.evidence.window import Stall, WindowResult
 from coordinator.report.evidence import Evidence
 from coordinator.report.formats import plain, words
 
@@ -30,9 +30,10 @@ class ChartPoint(NamedTuple):
     end_s: float
     mean_qps: float
     lowest_qps: float
-    p50_ms: float  # Latencies are those of the worst second, so that thinning hides no stall.
-    p99_ms: float
-    max_ms: float
+    p50_ms: float | None  # Latencies are the worst second's, so that thinning hides no stall.
+    p99_ms: float | None
+    max_ms: float | None
+    stall: bool
     outage: bool
 
 
@@ -63,7 +64,8 @@ def timeline_of(evidence: Evidence) -> Timeline:
             line.events.append(ChartEvent(window.label, second, at_s, text, fault))
         if rows:
             groups = (rows[at : at + line.step_s] for at in range(0, len(rows), line.step_s))
-            line.windows.append((window, [_point(x, line.length_s, length_s) for x in groups]))
+            points = [_point(x, line.length_s, length_s, window.result.stalls) for x in groups]
+            line.windows.append((window, points))
             line.length_s += length_s
     return line
 
@@ -74,22 +76,25 @@ def _length_s(result: WindowResult, rows: int) -> float:
     return elapsed_s if ceil(elapsed_s) == rows else rows
 
 
-def _point(rows: Sequence[Second], offset_s: float, length_s: float) -> ChartPoint:
+def _point(
+    rows: Sequence[Second], offset_s: float, length_s: float, stalls: Sequence[Stall]
+) -> ChartPoint:
     start_s = rows[0].second
     spans = [min(1, length_s - row.second) for row in rows]  # The last may be a part.
     counts = [row.statements for row in rows]
 
-    def worst(values: Iterable[float | None]) -> float:
-        return max((value for value in values if value is not None), default=nan)
+    def worst(values: Iterable[float | None]) -> float | None:
+        return max((value for value in values if value is not None), default=None)
 
     return ChartPoint(
         start_s=offset_s + start_s,
-        end_s=offset_s + start_s + sum(spans),
+        end_s=offset_s + (start_s + sum(spans)),
         mean_qps=sum(counts) / sum(spans),
         lowest_qps=min(count / span for count, span in zip(counts, spans, strict=True)),
         p50_ms=worst(row.p50_ms for row in rows),
         p99_ms=worst(row.p99_ms for row in rows),
         max_ms=worst(row.max_ms for row in rows),
+        stall=any(x.second <= rows[-1].second and start_s < x.second + x.seconds for x in stalls),
         outage=any(row.outage for row in rows),
     )
 

@@ -9,8 +9,8 @@ from coordinator.evidence.findings import Finding
 from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.snapshot import FleetSnapshot, LeaseView
 from coordinator.monitor import tables, words
+from coordinator.monitor.web.chart import chart_of, marks_in_view
 from coordinator.monitor.web.history import History
-from coordinator.monitor.web.plots import plots_of
 from coordinator.monitor.web.status import late_s, status_of
 from coordinator.report import formats
 from coordinator.report.cautions import title_of
@@ -44,7 +44,8 @@ class Page:
             is_live=history.absence is None,
             status=status_of(history),
             window=window and window.view,
-            plots=window and plots_of(window),
+            chart=window and chart_of(window),
+            marks=window and marks_in_view(window),
             findings=_findings(history),
             server=_server_rows(window.view.servers) if window else {},
             leases=_lease_rows(snapshot) if snapshot else [],

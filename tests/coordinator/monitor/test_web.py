@@ -13,9 +13,9 @@ from coordinator.evidence.events import CommandBegan, PhaseBegan, TradeIdsSkippe
 from coordinator.evidence.findings import failure, warning
 from coordinator.evidence.receipt import Receipt
 from coordinator.monitor.watcher import Absence
+from coordinator.monitor.web.chart import chart_of, marks_in_view
 from coordinator.monitor.web.history import SECONDS_KEPT, History
 from coordinator.monitor.web.page import Page
-from coordinator.monitor.web.plots import Band, plots_of
 from tests.coordinator.monitor.snapshots import HOSTILE, scene, second, server_second, window
 from tests.support.servers import free_port
 
@@ -71,6 +71,7 @@ def test_users_text_stays_text(tmp_path):
         page = PAGE.draw(seen(fleet.typed_snapshot(window=shown)))
     assert "<img" not in page
     assert page.count("<script") == 1
+    assert " style=" not in page  # The server's policy would block it.
     assert html.unescape(page).count(HOSTILE) >= 8
 
 
@@ -79,12 +80,14 @@ def test_lines_and_shades_lie_at_their_seconds(fleet):
     seconds += [second(2, statements=0, workers=0), second(3, statements=0, outage=True)]
     seconds += [second(n, statements=0, p99_ms=None) for n in (4, 5)]
     stalls = [{"second": 3, "seconds": 3, "held_back": False}]
-    plots = plots_of(seen(fleet.typed_snapshot(window=short_window(seconds, stalls=stalls))).window)
-    speed, latency = plots.panels
-    assert [level.label for level in speed.levels] == ["400", "300", "200", "100", "0"]
-    assert speed.paths["dark"] == "M0.0 0.0H1.0V75.0H2.0M3.0 100.0H4.0V100.0H5.0V100.0H6.0"
-    assert latency.paths["mid"].endswith("H4.0")
-    assert plots.bands == [Band("gap", 2, 1), Band("stall", 4, 2), Band("outage", 3, 1)]
+    chart = chart_of(seen(fleet.typed_snapshot(window=short_window(seconds, stalls=stalls))).window)
+    speed, latency = chart.panels
+    assert list(speed.y.ticks.values()) == ["0", "100", "200", "300", "400", "500"]
+    assert speed.path(*speed.lines) == "M0 20H1V80H2M3 100H4H5H6"
+    p99 = next(line for line in latency.lines if line.name == "p99")
+    assert latency.path(p99).endswith("H4")
+    spans = [(span.style, *span.x) for span in chart.spans]
+    assert spans == [("gap", 2, 3), ("stall", 4, 6), ("outage", 3, 4)]
 
 
 def test_any_event_but_a_routine_one_is_marked_at_its_second(fleet):
@@ -97,9 +100,11 @@ def test_any_event_but_a_routine_one_is_marked_at_its_second(fleet):
     ]
     fleet.server.journal.recent.extend(events)
     snapshot = fleet.typed_snapshot(window=short_window([], measuring_at_s=40), at_s=60)
-    flags = plots_of(seen(snapshot, snapshot).window).flags
-    found = [(x.at, x.row, x.mark.number, x.mark.is_fault, len(x.mark.lines)) for x in flags]
-    assert found == [(10, 0, 1, True, 2), (13, 1, 2, False, 1)]
+    shown = seen(snapshot, snapshot).window
+    chart = chart_of(shown)
+    assert chart.flags == [(10, 1, True), (13, 2, False)]
+    assert chart.flag_rows() == [0, 1]
+    assert [len(mark.lines) for mark in marks_in_view(shown)] == [2, 1]
 
 
 def test_a_long_window_keeps_more_than_a_snapshot_holds_but_not_all(fleet):
@@ -114,8 +119,8 @@ def test_a_long_window_keeps_more_than_a_snapshot_holds_but_not_all(fleet):
             history.take(fleet.typed_snapshot(window=window(duration_s=43_200, seconds=later)))
             assert history.window.stalled == set(range(500, 509))
     assert sorted(history.window.seconds) == list(range(1020 - SECONDS_KEPT, 1020))
-    ticks = plots_of(history.window).ticks
-    assert [tick.label for tick in ticks] == ["8:00", "10:00", "12:00", "14:00", "16:00"]
+    ticks = chart_of(history.window).panels[0].x.ticks
+    assert list(ticks.values()) == ["8:00", "10:00", "12:00", "14:00", "16:00"]
 
 
 @pytest.mark.parametrize(

@@ -9,15 +9,13 @@ from tests.system.conftest import SHORT_RUN
 
 @pytest.fixture(scope="session")
 def real(mariadb, tmp_path_factory):
-    """One real run, from a home that cannot be written to and with hostile chart settings."""
+    """One real run, from a home that cannot be written to."""
     url = url_of(mariadb.unused_database())
     scenario = f'name = "{NAME}"\n{SHORT_RUN}target.url = "{url}"\nfleet.local_workers = 1'
     tipoc = Tipoc(tmp_path_factory.mktemp("reported"), scenario, name=NAME)
     tipoc.passes("init")
     tipoc.passes("prepare")
-    (tipoc.folder / "matplotlibrc").write_text("text.usetex: True\nfont.family: none such\nodd: 1")
-    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"), "/dev/null/home")
-    tipoc.env |= nowhere | {"MPLBACKEND": "none such"}
+    tipoc.env |= dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"), "/dev/null/home")
     tipoc.ended = tipoc.run("run", "--set", "pressure.workload_profile=hot-symbol")
     assert tipoc.ended.returncode == 0, tipoc.ended.stderr
     tipoc.first_run = newest_run(tipoc)

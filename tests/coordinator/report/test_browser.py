@@ -16,6 +16,16 @@ pytestmark = pytest.mark.full
 QUIET = {"console": [], "requests": []}
 HEADING = "document.querySelector('h1').textContent"
 VERDICT = "document.querySelector('#verdict h2').textContent"
+# The texts of charts that are small, lie off the page, or cover another.
+ILLEGIBLE = """(() => {
+  const boxes = [...document.querySelectorAll(".chart text")]
+    .map(text => [text.textContent, text.getBoundingClientRect()]).filter(([, box]) => box.width);
+  const meet = (a, b) => a !== b && a.left < b.right && b.left < a.right
+    && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
+  return boxes.filter(([, box]) => box.height < 11 || box.left < 0 || box.right > innerWidth
+    || boxes.some(([, other]) => meet(box, other))).map(([words]) => words);
+})()"""
+NARROWEST_PLOT = "Math.min(...[...document.querySelectorAll('.plot')].map(x => x.clientWidth))"
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +87,43 @@ def test_a_comparison_opens_quietly_and_a_name_full_of_markup_stays_text(browser
     assert browser.evaluate(HEADING) == MARKUP
     assert browser.evaluate("document.title").startswith(MARKUP)
     assert browser.evaluate("document.querySelectorAll('script, img').length") == 0
+
+
+def ranked(run):
+    buckets = [(1, 1), (2, 10), (11, 100), (101, 1000), (1001, 10_000)]
+    shares = {"picks": 20, "share": 0.2, "declared": 0.21}
+    ranks = [{"first_rank": first, "last_rank": last, **shares} for first, last in buckets]
+    profile = run.receipt["workload_profile"]
+    profile |= {"hot_set_size": 0, "hot_set": [], "skew": {"theta": 0.9}}
+    picks = profile["observed"]["dimensions"]["security"] | {"ranks": ranks}
+    profile["observed"]["dimensions"] = {"ticker_security": picks}
+    return run
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda run: run.lasting(8 * 3600).troubled(),
+        lambda run: run.stepped("ceiling", {2**n: 150_000 + n for n in range(13)}),
+        lambda run: run.stepped("ramp", {100 * n: 1000 for n in range(1, 30)}),
+        lambda run: run.compared(gain=1.2),
+        ranked,
+    ],
+    ids=["long", "ceiling", "ramp", "compare", "zipf"],
+)
+def test_charts_are_legible_at_any_width(browser, run, change):
+    browser.open(change(run).page().path)
+    for width in (1366, 760, 375, 320):
+        browser.resize(width)
+        assert browser.evaluate(ILLEGIBLE) == [], width
+        assert browser.evaluate(NARROWEST_PLOT) > width / 3
+
+
+def test_the_check_objects_to_crowded_labels(browser, run):
+    browser.open(run.compared(gain=1.2).page().path)
+    browser.resize(375)
+    browser.evaluate("document.querySelectorAll('.label').forEach(x => x.classList.add('narrow'))")
+    assert "10A" in browser.evaluate(ILLEGIBLE)
 
 
 def spoiled(real, folder, markup, policy):

@@ -3,12 +3,12 @@ import re
 import pytest
 
 from coordinator.evidence.files import read_json, sha256_of, write_json
-from coordinator.report import formats
+from coordinator.report import formats, time_charts
 from coordinator.report.evidence import read_evidence
 from coordinator.report.page import write_report
 from coordinator.report.timeline import MOST_POINTS, timeline_of
 from tests.coordinator.guard.evidence import with_failure
-from tests.coordinator.report.runs import MARKUP, NAME, Page, text_of
+from tests.coordinator.report.runs import MARKUP, NAME, Page
 from tests.support.cli import REPORT_FAULT
 from tests.support.fleets import newest_run
 
@@ -19,7 +19,7 @@ PLATEAU = {1: 1000, 2: 1900, 4: 3000, 8: 2950}
 def test_a_real_run_writes_its_report_quietly_and_names_it_last(real):
     page, receipt = Page(real.first_run / "report.html"), read_json(real.first_run / "receipt.json")
     assert real.ended.stderr.splitlines()[-2].endswith("runs/0001/report.html")
-    assert not re.search("matplotlib|font|Warning", real.ended.stderr)
+    assert "Warning" not in real.ended.stderr
     assert page.text.index("Passed") < page.text.index("Trial world") < page.text.index("Over time")
     for said in (
         NAME,
@@ -33,7 +33,7 @@ def test_a_real_run_writes_its_report_quietly_and_names_it_last(real):
     ):
         assert said in page.text
     assert not re.search("tpsE|certified|Evolved world", page.text)
-    assert page.html.count("<svg") == 5
+    assert page.html.count('class="chart"') == 5
     order = receipt["transactions"]["trade_order"]
     latencies = (order["latency_ms"][name] for name in ("p50", "p90", "p95", "p99", "p999"))
     cells = [formats.whole(order["count"]), *map(formats.figure, latencies)]
@@ -49,7 +49,9 @@ def test_every_trouble_is_said_once_at_the_top_and_marked_in_time(run):
         assert cautions.count(said) == 1, said
     assert "2 earlier windows" in cautions
     assert "1 at 0.5 s Worker w1 was lost: silent 2 at 1.2 s db:4000" in page.says("timeline")
-    assert page.part("timeline").count("stroke-dasharray") == 4
+    _, *panels = page.part("timeline").split('<svg class="plot"')
+    assert [panel.count('<line class="mark fault"') for panel in panels] == [2, 2]
+    assert [panel.count('<rect class="outage"') for panel in panels] == [1, 1]
 
 
 def test_a_failed_run_gives_its_reasons_and_no_headline_figure(run):
@@ -137,9 +139,16 @@ def test_an_interrupted_comparison_shows_what_it_had(run, pairs):
 
 def test_axes_start_at_zero_however_flat_the_figures(run):
     page = run.lasting(60).page()
-    labels = text_of(re.search("<svg.*?</svg>", page.part("timeline"))[0])
-    assert "0 250 500 750 1,000 1,250 Statements a second" in labels
-    assert "0 2 4 6 8 10 Latency, ms" in labels
+    assert "Statements a second 0 250 500 750 1,000 1,250 " in page.says("timeline")
+    assert "Latency, ms p50 p99 slowest 0 2 4 6 8 10 " in page.says("timeline")
+
+
+def test_a_stall_is_shaded_at_its_seconds_under_the_throughput_and_the_servers_figures(run):
+    run.lasting(100).receipt["stalls"] = [{"second": 40, "seconds": 3}]
+    page = run.page()
+    for part in ("timeline", "causes"):
+        shades = re.findall(r'<rect class="stall" x="(.*?)%".*? width="(.*?)%"', page.part(part))
+        assert shades == [("40.0", "3.0")] * page.part(part).count('class="plot"') != []
 
 
 @pytest.mark.full
@@ -154,11 +163,15 @@ def test_a_long_run_of_a_large_fleet_stays_small_and_hides_no_stall(run):
     assert len(page.html) < 250_000
     assert re.search("500 workers.*w333 lost.*w444", page.says("workers"))
     assert "first of 3,000 events" in page.says("timeline")
-    ((_, points),) = timeline_of(read_evidence(run.folder)).windows
+    line = timeline_of(read_evidence(run.folder))
+    ((_, points),) = line.windows
     assert len(points) <= MOST_POINTS
     (stall,) = [point for point in points if point.outage]
     assert stall.start_s <= 12_345 < stall.end_s
     assert (stall.lowest_qps, stall.max_ms) == (3, 4321)
+    speed, latency = time_charts.speed(line).panels
+    assert min(qps for each in speed.lines for _, qps in each.runs[0]) == 3
+    assert latency.y.high > 4321
 
 
 def test_a_last_part_second_is_no_dip(run):
@@ -184,7 +197,7 @@ def test_markup_stays_text_and_a_commands_arguments_stay_out(run):
 
 @pytest.mark.full
 def test_a_fault_in_the_report_leaves_the_verdict_and_the_receipt(real, tmp_path, monkeypatch):
-    (tmp_path / "matplotlib.py").write_text("raise RuntimeError('broken')")
+    (tmp_path / "sitecustomize.py").write_text("import jinja2\ndel jinja2.Template.render")
     monkeypatch.setitem(real.env, "PYTHONPATH", f"{tmp_path}:{real.env['PYTHONPATH']}")
     with real.start("run", "--set", "pressure.duration=1") as process:
         stderr = process.communicate()[1]
