@@ -7,6 +7,8 @@ from typing import NamedTuple
 from attrs import define
 
 from coordinator.analysis.departures import distinct_departures
+from coordinator.analysis.likeness import likeness_of_pairs
+from coordinator.analysis.likeness_findings import shown_values
 from coordinator.analysis.slow_workers import distant
 from coordinator.evidence.experiments import CeilingRun, CompareRun, LabelledWindow, Pair
 from coordinator.evidence.values import CheckResult
@@ -28,6 +30,14 @@ class Medians(NamedTuple):
     p50: float
     p99: float
     retries: float
+
+
+class ConditionRows(NamedTuple):
+    """Each row is a name, A's values and B's."""
+
+    differing: list[tuple[str, str, str]]
+    one_sided: list[tuple[str, str, str]]  # Variables that only one of the servers has.
+    unknown: list[str]
 
 
 def featured(evidence: Evidence) -> list[LabelledWindow]:
@@ -104,10 +114,11 @@ def _medians(trials: Sequence[TransactionFigures]) -> Medians:
     )
 
 
-def differing_variables(
-    a: LabelledWindow, b: LabelledWindow
-) -> dict[str, tuple[str | None, str | None]]:
-    servers = a.result.server, b.result.server
-    first, second = ({**each.variables, "version": each.version} for each in servers)
-    both = {name: (first.get(name), second.get(name)) for name in sorted({*first, *second})}
-    return {name: values for name, values in both.items() if values[0] != values[1]}
+def condition_rows(pairs: Sequence[Pair]) -> ConditionRows:
+    likeness = likeness_of_pairs(pairs)
+    rows = ConditionRows([], [], likeness.unknown)
+    for each in likeness.differences:
+        a, b = (" or ".join(side) for side in shown_values(each))
+        is_one_sided = each.topic == "variables" and [None] in (each.a, each.b)
+        (rows.one_sided if is_one_sided else rows.differing).append((each.name, a, b))
+    return rows

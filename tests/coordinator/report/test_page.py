@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from coordinator.evidence.codec import document_of
 from coordinator.evidence.files import read_json, sha256_of, write_json
 from coordinator.report import formats, time_charts
 from coordinator.report.evidence import read_evidence
@@ -10,6 +11,7 @@ from coordinator.report.timeline import MOST_POINTS, timeline_of
 from tests.coordinator.guard.evidence import with_failure
 from tests.coordinator.report.runs import MARKUP, NAME, Page
 from tests.support.cli import REPORT_FAULT
+from tests.support.conditions import having
 from tests.support.fleets import newest_run
 
 PLATEAU = {1: 1000, 2: 1900, 4: 3000, 8: 2950}
@@ -118,12 +120,13 @@ def test_a_comparison_opens_with_its_verdict_and_keeps_its_failed_pairs(run):
     pairs[2]["b"] = {"concurrency": 8, "restored": False, "before": before} | with_failure(
         "It broke."
     )
-    pairs[9]["b"]["server"]["variables"]["sync_binlog"] = "77"
+    pairs[9]["b"]["conditions"]["variables"]["sync_binlog"] = "77"
     pairs[9]["b"]["server"] |= {"version": "99.1", "description": "99.1, upgraded"}
     page = run.judged().page()
     assert re.match("NO-GO .*Trial B of pair 3 is not valid. It broke.", page.says("verdict"))
     assert f"3 not valid AB 1,003 {formats.MISSING} {formats.MISSING}" in page.says("pairs")
-    assert re.search(r"Variable A B sync_binlog \d 77 version \S+ 99.1$", page.says("pairs"))
+    rows = r"Condition A B sync_binlog \d \d or 77 version \S+ \S+ or 99.1$"
+    assert re.search(rows, page.says("pairs"))
     assert "; 99.1, upgraded World" in page.text
 
 
@@ -174,6 +177,24 @@ def test_a_long_run_of_a_large_fleet_stays_small_and_hides_no_stall(run):
     assert latency.y.high > 4321
 
 
+def test_a_comparison_lists_every_condition_that_differs(run):
+    run.compared(gain=1)
+    a, b = having(aria_only="1"), having("pressure.observe=false", tmp_table_size="2")
+    for pair in run.receipt["pairs"]:
+        for side, window in (("a", a), ("b", b)):
+            pair[side]["conditions"] = document_of(window.conditions)
+    assert (
+        run.page()
+        .says("pairs")
+        .endswith(
+            "Condition A B pressure.observe true false tmp_table_size 1 2 "
+            "1 variable that only one side has Condition A B aria_only 1 not set"
+        )
+    )
+    del run.receipt["pairs"][0]["a"]["conditions"]
+    assert "not known to be alike: most scenario keys" in run.page().says("pairs")
+
+
 def test_a_last_part_second_is_no_dip(run):
     run.lasting(3).receipt["throughput"]["elapsed_seconds"] = 2.25
     run.rows[2]["statements"] = 250
@@ -187,7 +208,9 @@ def test_markup_stays_text_and_a_commands_arguments_stay_out(run):
     variant = {"before": [MARKUP, "-pUnknown2us"], "overrides": {MARKUP: MARKUP}}
     run.plan["scenario"]["compare"]["a"] |= variant
     for pair in run.receipt["pairs"]:
-        pair["a"]["server"]["variables"][MARKUP] = MARKUP
+        for side, value in (("a", MARKUP), ("b", "other")):
+            server = pair[side]["server"]
+            pair[side]["server"] = server | {"variables": server["variables"] | {MARKUP: value}}
         pair["a"]["workers"][0]["host"] = MARKUP
     page = run.page()
     assert not re.search("<script|<img", page.html)
