@@ -7,6 +7,7 @@ from msgspec import UNSET, UnsetType
 
 from coordinator.evidence.values import Count, Layout, WorldSummary
 from coordinator.scenario.model import Scenario
+from coordinator.scenario.own_sql import OwnSql, sql_in, sql_of
 from shared.base.dialect import ServerKind
 
 
@@ -82,3 +83,8 @@ class Manifest(Origin):
     target: TargetAtInit | UnsetType = UNSET
     attached: Attachment | None = None
     formal_obstacles: list[str] = Factory(list)
+
+    @property
+    def own_sql(self) -> list[OwnSql]:
+        """With that of keys which the scenario's mode leaves unused."""
+        return [*sql_of(self.scenario), *sql_in(self.written or {}), *sql_in(self.overrides)]

@@ -1,6 +1,5 @@
 """`schema.after_load`: the user's statements, and how a prepare resumes among them."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 
 import MySQLdb
@@ -19,6 +18,8 @@ from coordinator.attempt.environment import Environment
 from coordinator.evidence.codec import read_part, write_parts
 from coordinator.evidence.table_schema import RecordedSchema, SchemaChange
 from coordinator.load.dropping import drop_tables
+from coordinator.scenario.model import Scenario
+from coordinator.scenario.own_sql import is_allowed, is_setting
 from coordinator.scenario.schema_keys import by_table
 from coordinator.targets import ownership
 from coordinator.targets.load_sessions import end_leftover_sessions, enlist
@@ -32,13 +33,19 @@ from shared.db.queries import query_named
 from shared.world.catalog import TABLES
 
 AFTER_LOAD_FAILED = "after_load_failed"
-_SETTING = re.compile(r"SET\s+(?!STATEMENT\b)", re.IGNORECASE)
+# A database, a table, a routine, an account or an event exists already.
+_MADE_BEFORE = (1007, 1050, 1304, 1396, 1537)
 
 
 def prepared_schema(env: Environment) -> RecordedSchema:
     """The standard one, for an attempt that has recorded none."""
     load = env.attempt.load()
     return (load and load.schema) or RecordedSchema()
+
+
+def shown_sql(sql: str, scenario: Scenario) -> str:
+    """One that only an earlier release allowed may hold a secret."""
+    return shortened_sql(sql) if is_allowed(sql, scenario) else "not shown"
 
 
 def run_statements(
@@ -52,13 +59,12 @@ def run_statements(
     with target.connect(multi_statements=False) as connection:
         enlist(connection, target)
         for number, sql in enumerate(statements, 1):
-            if number <= skipped and not _SETTING.match(sql):
+            if number <= skipped and not is_setting(sql):
                 continue
-            env.console.say(
-                f"schema.after_load, {number} of {len(statements)}: {shortened_sql(sql)}"
-            )
-            subject = f"Statement {number} of schema.after_load ({shortened_sql(sql)})"
-            if said := _rejection(connection, sql):
+            shown = shown_sql(sql, env.scenario)
+            env.console.say(f"schema.after_load, {number} of {len(statements)}: {shown}")
+            subject = f"Statement {number} of schema.after_load ({shown})"
+            if said := _rejection(connection, sql, is_allowed(sql, env.scenario)):
                 raise Failure(
                     f"{subject} failed: {said}. Correct it, and run the stage again.",
                     code=AFTER_LOAD_FAILED,
@@ -68,12 +74,14 @@ def run_statements(
             on_done(max(number, skipped))
 
 
-def _rejection(connection: Connection, sql: str) -> str | None:
+def _rejection(connection: Connection, sql: str, allowed: bool) -> str | None:
     try:
         rows = query_named(connection, sql)
     except MySQLdb.Error as error:
         if error_number(error) in CLIENT_ERRORS:
             raise
+        if not allowed:  # What it made outside the tables outlasts a reload.
+            return None if error_number(error) in _MADE_BEFORE else f"error {error_number(error)}"
         return f"error {error_number(error)}: {error_text(error)}"
     # OPTIMIZE, ANALYZE and their like report a failure in their rows.
     errors = (row for row in rows if str(row.get("Msg_type")).lower() == "error")

@@ -3,7 +3,7 @@
 import re
 import shutil
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,6 +21,8 @@ from coordinator.report.evidence import read_evidence
 from coordinator.report.page import REPORT, write_report
 from coordinator.results.stored_runs import read_run
 from coordinator.scenario.commands import Flags
+from coordinator.scenario.model import Scenario
+from coordinator.scenario.own_sql import database_of, sql_in, sql_of
 from shared.base.errors import Refusal
 
 _OF_A_RUN = (MANIFEST, RUN_RECEIPT, JOURNAL, INTERVALS, REPORT)
@@ -42,7 +44,7 @@ def export(folder: Path, output: Path, with_commands: bool = False) -> Judgement
         copy = Path(scratch, "copy")
         try:
             if not with_commands:
-                _require_no_arguments(root, runs)
+                _require_no_secrets(root, runs)
             _copy(root, runs, copy)
         except Unsound as error:
             raise _unfit(root, error.problems) from error
@@ -99,11 +101,34 @@ def _seal(copy: Path, attempt_id: str, run: str) -> None:
     write_parts(copy / EXPORT, Export(attempt_id, run, hashes))
 
 
-def _require_no_arguments(root: Root, runs: Sequence[str]) -> None:
-    """Release 0.1.0 stored commands' arguments, and no sealed file can be cleared of them."""
+def _require_no_secrets(root: Root, runs: Sequence[str]) -> None:
+    """Earlier releases stored what may be one, and no sealed file can be cleared of it."""
     plans = filter(root.has, (f"{run}/{MANIFEST}" for run in runs))
     scenarios = {MANIFEST: root.manifest.scenario}
     scenarios |= {name: root.part(name, RunManifest).scenario for name in plans}
+    places = {
+        "arguments": _with_arguments(root, scenarios),
+        "SQL": _with_other_sql(root, scenarios),
+    }
+    if found := [f"the {what} of {', '.join(where)}" for what, where in places.items() if where]:
+        raise Refusal(
+            f"An earlier release stored {' and '.join(found)}, which may hold a secret. Read what "
+            "is there. If it may be handed over, add --with-commands."
+        )
+
+
+def _with_other_sql(root: Root, scenarios: Mapping[str, Scenario]) -> list[str]:
+    """Where there is SQL that `schema.*` no longer allows."""
+    stored = {name: list(sql_of(scenario)) for name, scenario in scenarios.items()}
+    stored[MANIFEST] = root.manifest.own_sql
+    if not root.is_attached and (schema := root.prepared.schema):
+        stored[PREPARE] = list(sql_in({"schema.after_load": schema.after_load}))
+    database = database_of(root.manifest.scenario)
+    found = (f"{x.key} in {name}" for name in stored for x in stored[name] if x.problem(database))
+    return list(dict.fromkeys(found))
+
+
+def _with_arguments(root: Root, scenarios: Mapping[str, Scenario]) -> list[str]:
     found = [
         f"{key} in {MANIFEST}"
         for key, words in root.manifest.overrides.items()
@@ -114,11 +139,7 @@ def _require_no_arguments(root: Root, runs: Sequence[str]) -> None:
         found += [f"{key} in {name}" for key, side in sides.items() if side and side.before[1:]]
         if list(flags := scenario.baseline.extra_args) != Flags(flags).public:
             found.append(f"baseline.extra_args in {name}")
-    if found:
-        raise Refusal(
-            f"An earlier release stored the arguments of {', '.join(found)}, and they may hold a "
-            "secret. Read them. If they may be handed over, add --with-commands."
-        )
+    return found
 
 
 def _without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -8,7 +8,6 @@ from coordinator.analysis.table_schema import (
     changes_between,
     digest_of,
     in_words,
-    shortened_sql,
     standard_schema,
     with_changes,
 )
@@ -16,7 +15,7 @@ from coordinator.analysis.verdict import SCHEMA_CHANGED
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.table_schema import RecordedSchema, SchemaChange, WindowSchema
 from coordinator.evidence.world_state import WorldState
-from coordinator.load.after_load import prepared_schema
+from coordinator.load.after_load import prepared_schema, shown_sql
 from coordinator.load.restore import is_restoring
 from coordinator.targets.table_schema import read_schema
 from coordinator.targets.target import Target
@@ -75,8 +74,9 @@ class SchemaKeeper:
         in_effect, attached = self._recorded.after_load, self._env.attempt.attached_to
         for sql in () if attached else self._env.scenario.schema.after_load:
             if sql not in in_effect:
+                shown = shown_sql(sql, self._env.scenario)
                 raise Refusal(
-                    f"schema.after_load has a statement that has not run: {shortened_sql(sql)}. "
+                    f"schema.after_load has a statement that has not run: {shown}. "
                     "Add --set pressure.restore=true, which runs it on the restored world."
                 )
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from coordinator.scenario.model import (
     SchemaSettings,
     Variant,
 )
+from coordinator.scenario.own_sql import sql_problems
 from coordinator.scenario.row_keys import with_rows_gathered
 from coordinator.scenario.rules import conflicts, unused_keys
 from coordinator.scenario.values import Mistake, require_short_numbers
@@ -55,8 +56,13 @@ def _name_from_stem(path: Path | None) -> str:
     return re.sub(r"[^\w .+=,@()\u0300-\u036f-]", "_", path.stem).strip(" .-")[:64] or "scenario"
 
 
-def read_scenario(path: Path | None, *layers: Sequence[Entry]) -> Reading:
-    """Later layers win."""
+def read_scenario(
+    path: Path | None,
+    *layers: Sequence[Entry],
+    stage: str = "init",
+    stored_sql: Container[str] = (),
+) -> Reading:
+    """Later layers win. `stored_sql` is what the attempt holds already."""
     entries: dict[str, Entry] = {}
     problems, where = [], path or "The scenario"
     for layer in layers:
@@ -92,6 +98,10 @@ def read_scenario(path: Path | None, *layers: Sequence[Entry]) -> Reading:
         )
 
     scenario = _assemble(found)
+    if stage != "cleanup":  # It neither runs nor stores any SQL of the scenario's.
+        compares = stage == "run" and scenario.pressure.mode == "compare"
+        for key, problem in sql_problems(found, scenario, stored_sql, compares):
+            problems.append(f"{entries[key]}: {problem}")
     misread = entries.keys() - found.keys()
     misread |= {key.rpartition(".")[0] for key in misread}  # A row stands for its table.
     for keys, cure in conflicts(scenario):

@@ -102,9 +102,18 @@ def existing_attempt(call: Invocation) -> tuple[Reading, Attempt]:
         given = {*attempt.origin.overrides, *(entry.key for entry in (*held, *options))}
         written = stored_entries(attempt, given, runs_commands=runs_commands)
     defaults = [_KEEPS_TABLES] if attempt.attached_to else []
-    reading = read_scenario(call.scenario, defaults, written, held, options)
+    layers = (defaults, written, held, options)
+    reading = read_scenario(call.scenario, *layers, stage=call.stage, stored_sql=_sql_of(attempt))
     require_bound(reading.scenario, attempt.manifest.bound)
     return _with_store_endpoint(reading), attempt
+
+
+def _sql_of(attempt: Attempt) -> set[str]:
+    stored = {each.text for each in attempt.manifest.own_sql}
+    with suppress(Refusal):  # A damaged prepare.json is for the stage that needs it to report.
+        if (load := attempt.load()) and load.schema:
+            stored.update(load.schema.after_load)
+    return stored
 
 
 def _with_store_endpoint(reading: Reading) -> Reading:

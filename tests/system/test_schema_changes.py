@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from coordinator.load.after_load import run_statements
+from shared.base.errors import Failure
 from tests.coordinator.guard.evidence import assert_honest, assert_valid
 from tests.coordinator.load.loads import Load, not_resumed
 from tests.support.cli import Tipoc
@@ -14,6 +16,7 @@ from tests.support.servers import databases, tables_in, url_of, wait_until
 from tests.system.survival import codes, text_of
 
 SHORT = {"pressure__warmup": 0, "pressure__duration": 1}
+SECRET = "s3cr3tWord"
 RESTORE = settings(pressure__restore="true")
 INDEX = "CREATE INDEX i_mine ON trade (t_qty, t_dts)"
 HAS_INDEX = "SHOW INDEX FROM trade WHERE Key_name = 'i_mine'"
@@ -32,9 +35,9 @@ def after_load(*statements):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ("NO_SUCH_OPTION=1", "NO_SUCH_OPTION"),
+        ("ROW_FORMAT=NO_SUCH_FORMAT", "NO_SUCH_FORMAT"),
         ("COMMENT='mine'", "Leave COMMENT out"),
-        ("ROW_FORMAT=DYNAMIC; DROP TABLE broker", "syntax"),
+        ("ROW_FORMAT=DYNAMIC; DROP TABLE broker", "holds a statement"),
     ],
 )
 def test_bad_table_options_are_refused_and_leave_nothing(mariadb, tmp_path, options, said):
@@ -44,6 +47,21 @@ def test_bad_table_options_are_refused_and_leave_nothing(mariadb, tmp_path, opti
     assert "table trade" in message
     assert said in message
     assert endpoint.database not in databases(mariadb)
+    assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"schema.after_load = [\"CREATE USER u IDENTIFIED BY '{SECRET}'\"]",
+        f"schema.table_options = \"CONNECTION='mysql://u:{SECRET}@127.0.0.1/d/t'\"",
+    ],
+)
+def test_sql_with_a_secret_is_refused_before_anything_is_stored(mariadb, tmp_path, line):
+    url = url_of(mariadb.unused_database())
+    result = Tipoc(tmp_path, f'size = "10M"\ntarget.url = "{url}"\n{line}').run("init", "--json")
+    assert result.returncode == 2
+    assert SECRET not in result.stdout + result.stderr
     assert not (tmp_path / "runs").exists()
 
 
@@ -85,13 +103,18 @@ def test_prepare_resumes_once_a_statement_is_corrected(mariadb, tmp_path):
     assert "Key column 'nothing' doesn't exist" in said
 
     ids = load.table_ids()
-    said = load.fails("prepare", *after_load(dropped, "ALTER TABLE sector COMMENT='mine'"))
-    assert "removed the ownership mark of table sector" in said
-    assert load.table_ids() == ids
-    load.sql(said.partition("Put it back with ")[2].partition(". Then")[0])
+    with load.restoring() as (env, target):  # As an earlier release may have stored them.
+        with pytest.raises(Failure, match="removed the ownership mark of table sector") as failure:
+            run_statements(env, target, ["ALTER TABLE sector COMMENT='mine'"])
+        load.sql(str(failure.value).partition("Put it back with ")[2].partition(". Then")[0])
+        with pytest.raises(Failure, match="made mine"):
+            run_statements(env, target, ["CREATE TABLE mine (a INT)"])
+        load.sql("DROP TABLE mine")
 
-    said = load.fails("prepare", *after_load(dropped, "DELETE FROM charge LIMIT 1"))
+    rounding = "ALTER TABLE charge MODIFY ch_chrg DECIMAL(10, 0)"
+    said = load.fails("prepare", *after_load(dropped, rounding))
     assert "Table charge fails the check after schema.after_load" in said
+    assert load.table_ids()["trade"] == ids["trade"]
 
     receipt = load.passes("prepare", *after_load(INDEX))
     assert not_resumed(receipt) == {"trade", "charge"}
@@ -134,8 +157,7 @@ def test_a_change_by_hand_is_shown_and_no_restore_undoes_it_unasked(load):
     kept = load.passes("run", *RESTORE, *after_load(INDEX))
     assert kept["schema"]["digest"] == receipt["schema"]["digest"]
     assert "schema_changed" not in codes(kept)
-    assert "made mine" in load.fails("run", *RESTORE, *after_load("CREATE TABLE mine (a INT)"))
-    load.sql("DROP TABLE mine")
+    assert "allowed kind" in load.refuses("run", *RESTORE, *after_load("CREATE TABLE mine (a INT)"))
 
 
 @pytest.mark.full

@@ -9,6 +9,7 @@ from tests.coordinator.guard.evidence import PLAN, RECEIPT, assert_valid
 from tests.coordinator.results.stored import fixed_runs, killed
 
 SECRET = "s3cr3t-word"
+NEW_ACCOUNT = f"CREATE USER u IDENTIFIED BY '{SECRET}'"
 
 
 @pytest.fixture
@@ -103,3 +104,20 @@ def test_no_file_of_the_users_is_replaced(call, released, words):
     path.symlink_to("elsewhere")
     assert f"{name} already exists" in call(command, folder, option, name, status=2).stderr
     assert (path.is_symlink(), path.exists()) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "value"),
+    [
+        ("manifest.json", "written", {"compare.b.schema.after_load": [NEW_ACCOUNT]}),
+        ("manifest.json", "overrides", {"schema.table_options.trade": f"CONNECTION='{SECRET}'"}),
+        ("prepare.json", "schema", {"after_load": [NEW_ACCOUNT]}),
+        (PLAN, "scenario/schema", {"after_load": [NEW_ACCOUNT]}),
+    ],
+)
+def test_sql_that_only_an_earlier_release_allowed_is_not_packed(call, released, name, path, value):
+    released.set(name, path, value)
+    released.reseal()
+    stderr = call("export", released.root / "runs/0001", "-o", "x.tgz", status=2).stderr
+    assert re.search(rf"stored the SQL of \S*schema\S+ in {name}", stderr)
+    assert SECRET not in stderr

@@ -66,22 +66,23 @@ def test_a_mix_is_a_name_or_a_table_to_which_rows_add(read):
 
 
 def test_each_side_has_its_own_mix_and_statements(read, problems):
-    text = f'{COMPARE}pressure.mix = {{trade_status = 3}}\nschema.after_load = "DO 1, 2"\n'
-    side_b = "compare.b.pressure.mix.trade_order=1", "compare.b.schema.after_load=DO 3"
+    text = f'{COMPARE}pressure.mix = {{trade_status = 3}}\nschema.after_load = "SET @a=1, @b=2"\n'
+    side_b = "compare.b.pressure.mix.trade_order=1", "compare.b.schema.after_load=SET @c=3"
     scenario = read(text, *side_b).scenario
     a, b = scenario.compare.a, scenario.compare.b
     assert weights(a.pressure) == {"trade_status": 3}
     assert weights(b.pressure) == {"trade_status": 3, "trade_order": 1}
     statements = [each.schema.after_load for each in (scenario, a, b)]
-    assert statements == [("DO 1, 2",), (), ("DO 3",)]
+    assert statements == [("SET @a=1, @b=2",), (), ("SET @c=3",)]
     assert 'compare.restore to "each"' in problems(text, *side_b, "compare.restore=once")[0]
     assert "same for both sides" in problems(text, "compare.b.schema.table_options=x")[0]
     assert "Every weight" in problems(text, "compare.b.pressure.mix={}")[0]
 
 
 def test_table_options_are_bound_even_in_an_attempt_that_knew_none(read):
-    scenario = read(f'{SIZE}schema.table_options = {{trade = "a", broker = "b"}}').scenario
-    reordered = read(f'{SIZE}schema.table_options = {{broker = "b", trade = "a"}}').scenario
+    trade, broker = 'trade = "ENGINE=Aria"', 'broker = "CHECKSUM=1"'
+    scenario = read(f"{SIZE}schema.table_options = {{{trade}, {broker}}}").scenario
+    reordered = read(f"{SIZE}schema.table_options = {{{broker}, {trade}}}").scenario
     require_bound(reordered, bound_values(scenario))
     earlier = bound_values(read(SIZE).scenario)
     del earlier["schema.table_options"]
@@ -104,7 +105,7 @@ def test_a_replicas_password_is_not_stored(read):
         "pressure.think_time=1",
         "pressure.index_hints=false",
         "schema.table_options=ROW_FORMAT=COMPRESSED",
-        "schema.after_load=DO 1",
+        "schema.after_load=ANALYZE TABLE trade",
         "target.read_url=mysql://u@db2/tipoc",
     ],
 )

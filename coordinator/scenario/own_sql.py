@@ -1,0 +1,112 @@
+"""Whether the SQL in a scenario's `schema.*` is allowed. No answer repeats any of it."""
+
+import re
+from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
+from typing import Literal
+
+from attrs import frozen
+
+from coordinator.scenario.allowed_options import check_options
+from coordinator.scenario.allowed_statements import check_statement
+from coordinator.scenario.keys import SIDES
+from coordinator.scenario.model import Scenario
+from coordinator.scenario.sql_tokens import Cursor, NotAllowed, readings
+from coordinator.scenario.urls import parse_url
+from coordinator.scenario.values import Mistake
+
+PRIVATE_DATABASE = "tipoc"
+_STATEMENTS, _OPTIONS = "schema.after_load", "schema.table_options"
+# In a comment or in quotes too, since the evidence holds the whole text.
+_CREDENTIAL = re.compile(
+    r"://[^\s/:@]*:[^\s@]+@|\bidentified\s+by\b|(?:password|passwd|\bpwd|access[-_]?key|token)=",
+    re.IGNORECASE,
+)
+
+
+@frozen
+class OwnSql:
+    key: str
+    kind: Literal["statement", "options"]
+    which: str  # Among those of its key.
+    text: str
+
+    @property
+    def is_of_side(self) -> bool:
+        return self.key.startswith(SIDES)
+
+    def problem(self, database: str) -> str | None:
+        try:
+            for tokens in readings(self.text):
+                if self.kind == "statement":
+                    check_statement(Cursor(tokens), database, of_side=self.is_of_side)
+                else:
+                    check_options(Cursor(tokens).until(";"), database)
+                    _require_end(Cursor(tokens))
+            if found := _CREDENTIAL.search(self.text):
+                sentence = "seems to hold a password, which the evidence would keep. Leave it out."
+                raise NotAllowed(sentence, found.start())
+        except NotAllowed as refusal:
+            where = f", at character {refusal.at + 1:,}," if refusal.at else ""
+            return f"{self.which}{where} {refusal.sentence}"
+        return None
+
+
+def _require_end(options: Cursor) -> None:
+    options.until(";")
+    options.next()
+    if options:
+        raise options.refusal(f"holds a statement. Put that in {_STATEMENTS}.")
+
+
+def sql_in(values: Mapping[str, object]) -> Iterator[OwnSql]:
+    """`values` are by dotted key, as the reader or a manifest has them."""
+    for key, value in values.items():
+        if key.endswith(_STATEMENTS) and isinstance(value, list | tuple):
+            for number, text in enumerate(value, 1):
+                yield OwnSql(key, "statement", f"Statement {number}", str(text))
+        elif key.startswith(_OPTIONS) and isinstance(value, dict):
+            for table, text in value.items():
+                yield OwnSql(key, "options", f"The text for table {table}", str(text))
+        elif key.startswith(_OPTIONS) and value:
+            yield OwnSql(key, "options", "The text", str(value))
+
+
+def sql_of(scenario: Scenario) -> Iterator[OwnSql]:
+    schema, sides = scenario.schema, (scenario.compare.a, scenario.compare.b)
+    yield from sql_in({_OPTIONS: schema.table_options, _STATEMENTS: schema.after_load})
+    for prefix, side in zip(SIDES, sides, strict=True):
+        yield from sql_in({prefix + _STATEMENTS: side.schema.after_load} if side else {})
+
+
+def database_of(scenario: Scenario) -> str:
+    with suppress(Mistake):
+        for url in scenario.target.url:
+            return parse_url(url).database
+    return PRIVATE_DATABASE
+
+
+def sql_problems(
+    values: Mapping[str, object], scenario: Scenario, stored: Container[str], compares: bool
+) -> Iterator[tuple[str, str]]:
+    """By key. What an earlier release `stored` in the attempt passes, so that it still opens.
+
+    A side's does not if the stage `compares`, since it may reach the other side's trials.
+    """
+    for each in sql_in(values):
+        if each.text in stored and not (each.is_of_side and compares):
+            continue
+        if problem := each.problem(database_of(scenario)):
+            yield each.key, problem
+
+
+def is_allowed(statement: str, scenario: Scenario) -> bool:
+    return not OwnSql(_STATEMENTS, "statement", "", statement).problem(database_of(scenario))
+
+
+def is_setting(statement: str) -> bool:
+    """Whether it is a SET, which lasts only as long as its session."""
+    with suppress(NotAllowed):
+        sql = Cursor(next(readings(statement)))
+        return bool(sql.sees("SET")) and not sql.sees("SET STATEMENT")
+    return bool(re.match(r"SET\s+(?!STATEMENT\b)", statement, re.IGNORECASE))
