@@ -6,7 +6,6 @@ from pathlib import Path
 
 from attrs import evolve
 
-from coordinator.analysis.table_schema import shortened_sql
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment, FindingLog
 from coordinator.audit.load import audit_load
@@ -15,7 +14,7 @@ from coordinator.evidence.load import DigestMethod, ImportMethod, LoadServer, Lo
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.world_state import WorldState
 from coordinator.fleet.fleet import Fleet, open_fleet
-from coordinator.load.after_load import AfterLoad
+from coordinator.load.after_load import AfterLoad, shown_sql
 from coordinator.load.choices import uses_global_sort
 from coordinator.load.finishing import (
     LATE_INDEXES,
@@ -26,6 +25,7 @@ from coordinator.load.finishing import (
 from coordinator.load.forecast import Forecast
 from coordinator.load.generation import Generation, plan_of
 from coordinator.load.importing import Importing
+from coordinator.load.misnamed_accounts import discard_misnamed_accounts
 from coordinator.load.restore import take_baseline
 from coordinator.load.source import OBJECTS_FILE, Source, objects_of, table_evidence
 from coordinator.load.source_check import check_under_leases, listing_problems, shortened
@@ -57,13 +57,14 @@ REMOTE_WORKERS_IDLE = (
 
 def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     plan, scenario = plan_of(env.scenario, env.attempt), env.scenario
+    statements = scenario.schema.after_load
     indexes = [index.name for indexes in LATE_INDEXES.values() for index in indexes]
     return [
         f"Generate about {format_size(plan.bytes)} of CSV as {plan.object_count:,} objects in "
         f"{source_store(env).uri}, and check them against their receipts.",
         f"Import them, and check the digests of all {len(plan.tables)} tables in the server.",
         f"Add the indexes {', '.join(indexes)}, analyze every table, and audit the world.",
-        *(f"Ahead of the analysis, run: {shortened_sql(x)}" for x in scenario.schema.after_load),
+        *(f"Ahead of the analysis, run: {shown_sql(x, scenario)}" for x in statements),
         f"Take a baseline of the kind {baseline_kind(scenario)}.",
         "Units and tables that an earlier prepare finished are not done again.",
     ]
@@ -89,6 +90,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         load.workers = fleet.workers()
 
         with step("generate"):
+            discard_misnamed_accounts(env, target)
             generation.resume()
             forecast.reduce("generate", generation.share_left)
             generation.run(fleet)

@@ -15,7 +15,7 @@ from worker.generate.bulk import draw_rows, symbols_of
 from worker.generate.cells import Rows, from_columns, from_rows
 
 _EXTENSION_PERCENTS = (25, 15, 5)
-_TAXED_KINDS = ("Trading", "Joint", "TransactionType", "Growth", "Income", "Business")
+_TAXED_KINDS = ("Trading", "Joint", "Family", "Growth", "Income", "Business")
 _EXEMPT_KINDS = ("Pension", "Education", "Health Savings", "Charity")
 _ACCESS_LISTS = ("0000", "0001", "0011")
 _MOST_BALANCE_CENTS = 999_999_999
