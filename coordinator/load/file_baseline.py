@@ -6,19 +6,17 @@ import shutil
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.findings import note
 from coordinator.evidence.load import FileCopy, KeptSource, RestoreDetail, TakenBaseline
-from coordinator.targets import server_files
+from coordinator.targets import private_contents, server_files
 from coordinator.targets.locations import file_copy_folder, source_store
 from coordinator.targets.server_files import DATA, Hashes
 from coordinator.targets.target import Target
 from shared.base.errors import Failure, Refusal
 from shared.base.phrases import some
 from shared.base.units import format_size
-from shared.db.queries import query
 
 _ROOM_TO_GROW = 0.25  # Of the files' size, for the trades of later runs.
 _LEAST_ROOM_BYTES = 128 * 2**20
 _OUTSIDE = "The private MariaDB has files outside its own folder, so a restore reloads."
-_SERVERS_OWN = {"information_schema", "mysql", "performance_schema", "sys"}
 
 
 class FileBaseline:
@@ -69,8 +67,8 @@ class FileBaseline:
             self._tell(_OUTSIDE)
             return False
         with self._target.connect(select_database=False) as connection:
-            found = {name for (name,) in query(connection, "SHOW DATABASES")}
-        if others := sorted(found - _SERVERS_OWN - {self._target.database}):
+            others = private_contents.in_system_tables(connection)
+        if others := private_contents.in_files(self._env.attempt) + others:
             self._tell(f"The server also holds {some(others)}, which a restore keeps by reloading.")
         return not others
 

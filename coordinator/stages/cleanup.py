@@ -13,7 +13,7 @@ from msgspec import UNSET
 from coordinator.attempt import holdings
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
-from coordinator.attempt.folder import Attempt
+from coordinator.attempt.folder import Attempt, runtime_for
 from coordinator.evidence.cleanup import Cleanup, Disposal
 from coordinator.load.dropping import drop_tables
 from coordinator.load.generation import plan_of
@@ -23,7 +23,7 @@ from coordinator.report.page import write_missing_reports
 from coordinator.scenario.derived import endpoints_of
 from coordinator.stages.overrides import private_file
 from coordinator.stages.receipt_writer import ReceiptWriter
-from coordinator.targets import ownership, private_server, server_files
+from coordinator.targets import ownership, private_contents, private_server, server_files
 from coordinator.targets.last_seen import last_seen, record_seen
 from coordinator.targets.locations import Location, file_copy_folder, plan_removals
 from coordinator.targets.open_target import open_target
@@ -42,7 +42,10 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     removals, endpoints = plan_removals(env), endpoints_of(env.scenario.target)
     actions = []
     if "database" in env.scenario.cleanup.drop and not endpoints:
-        actions.append(f"Remove the private MariaDB in {private_server.folder_of(env.attempt)}.")
+        actions.append(
+            f"Remove the private MariaDB in {private_server.folder_of(env.attempt)}, or only this "
+            "attempt's tables if it holds anything else."
+        )
     elif "database" in env.scenario.cleanup.drop:
         actions.append(
             f"Drop this attempt's tables from database {endpoints[0].database} at "
@@ -72,9 +75,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         if target:
             _drop_tables(log, target, env.attempt)
         elif drops_database:
-            kept = private_server.remove(env)
-            log.removed("database", "the private MariaDB")
-            log.kept_strangers("database", [str(path) for path in kept])
+            _remove_private_server(log, env)
         if copy := _file_copy_to_remove(env):
             kept = server_files.remove_folder(copy)
             log.removed("baseline", "the copy of the private MariaDB's files")
@@ -203,6 +204,24 @@ def _intent(attempt: Attempt, policy: Sequence[str], dropping: Iterable[str]) ->
         if "database" in policy
         else after_runs,
     )
+
+
+def _remove_private_server(log: _Log, env: Environment) -> None:
+    attempt = env.attempt
+    if not (others := private_contents.of_stopped_server(env)):
+        kept = private_server.remove(env)
+        log.removed("database", "the private MariaDB")
+        log.kept_strangers("database", [str(path) for path in kept])
+        return
+    log.kept(
+        "database",
+        f"the private MariaDB, since it also holds {some(others, _MOST_NAMED)}. To reach it, run "
+        f"`{private_server.command_by_hand(attempt)}`. Once you need nothing in it, delete "
+        f"{private_server.folder_of(attempt)}",
+    )
+    with runtime_for(attempt), open_target(env) as target:
+        tables = drop_tables(target, attempt)
+    log.removed("database", f"{len(tables)} tables of database {target.database}")
 
 
 def _drop_tables(log: _Log, target: Target, attempt: Attempt) -> None:

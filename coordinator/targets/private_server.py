@@ -1,6 +1,7 @@
 """The default target: a MariaDB that lives in the attempt root, and runs only during a stage."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -18,6 +19,7 @@ from attrs import frozen
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt, opened_folder, try_lock
 from coordinator.scenario.model import Scenario
+from coordinator.scenario.own_sql import PRIVATE_DATABASE
 from coordinator.targets import server_keeper
 from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.server_files import DATA, UNFINISHED, remove_folder, remove_tree
@@ -29,7 +31,6 @@ from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 from shared.db.session_settings import PREPARED_PER_SESSION
 
-DATABASE = "tipoc"
 _MIB = 2**20
 _NOTICE_DEATH_S = 0.2
 _INSTALL_TIMEOUT_S = 600
@@ -207,7 +208,7 @@ class PrivateServer:
         self.data = self.folder / DATA
         # Root needs no password: the only way in is a socket in a folder closed to other users.
         socket = str(env.attempt.runtime / "mariadb.sock")
-        self.endpoint = Endpoint("root", DATABASE, unix_socket=socket)
+        self.endpoint = Endpoint("root", PRIVATE_DATABASE, unix_socket=socket)
         self._running = ExitStack()
         self._kept: _Kept | None = None
 
@@ -269,13 +270,13 @@ class PrivateServer:
 
 
 @contextmanager
-def private_server(env: Environment) -> Iterator[PrivateServer]:
+def private_server(env: Environment, *options: str) -> Iterator[PrivateServer]:
     program, installer = find_programs()
     with _sole_use(env) as lock, closing(PrivateServer(env, program, lock)) as server:
         (server.folder / "tmp").mkdir(exist_ok=True)
         if not server.data.exists():
             _install(env, installer, lock)
-        server.start()
+        server.start(*options)
         try:
             yield server
         except (MySQLdb.Error, TipocError):
@@ -283,6 +284,13 @@ def private_server(env: Environment) -> Iterator[PrivateServer]:
             server.require_running(_NOTICE_DEATH_S)
             raise
         server.require_running()
+
+
+def command_by_hand(attempt: Attempt) -> str:
+    """For a user who wants to reach the server between stages."""
+    folder = folder_of(attempt)
+    options = [f"--datadir={folder / DATA}", "--socket=by-hand.sock", "--skip-networking"]
+    return shlex.join(["mariadbd", "--no-defaults", *options, *_as_this_user()])
 
 
 def remove(env: Environment) -> list[Path]:

@@ -126,6 +126,25 @@ def test_either_kind_leaves_the_buffer_pool_alike_and_another_database_forces_a_
     assert reloaded[1] == pytest.approx(from_files[1], rel=0.15)
 
 
+@pytest.mark.parametrize(
+    ("make", "named", "drop"),
+    [
+        ("CREATE USER mine@localhost", "account mine@localhost", "DROP USER mine@localhost"),
+        ("CREATE PROCEDURE mine() DO 1", "procedure tipoc.mine", "DROP PROCEDURE mine"),
+        ("CREATE TABLE mysql.mine (a INT)", "table mysql.mine", "DROP TABLE mysql.mine"),
+    ],
+)
+def test_no_restore_takes_away_what_the_user_made_in_the_server(private, make, named, drop):
+    with opened(private) as (env, target):
+        baseline = file_baseline.FileBaseline(env, target)
+        assert baseline.is_usable()
+        sql(target, make)
+        is_usable = baseline.is_usable()
+        sql(target, drop)
+    assert not is_usable
+    assert f"also holds {named}, which a restore keeps" in env.findings.all[-1].text
+
+
 @pytest.mark.full
 def test_further_statements_are_followed_by_the_digests(private):
     with opened(private) as (env, target):
