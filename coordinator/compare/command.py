@@ -21,7 +21,7 @@ from coordinator.attempt.newest import RUNS
 from coordinator.compare.fairness import departures_of_sides, findings_of_pairs
 from coordinator.compare.page import draw_comparison
 from coordinator.compare.request import Request
-from coordinator.compare.sides import Side, Sides, read_sides
+from coordinator.compare.sides import Side, Sides, read_sides, require_two_databases
 from coordinator.compare.stage_process import StageProcesses
 from coordinator.compare.trials import Trials, attempt_of
 from coordinator.evidence.codec import document_of, write_parts
@@ -53,6 +53,7 @@ def run_comparison(request: Request) -> int:
         _require_free(request.out or RUNS / "comparisons", is_parent=not request.out)
         if request.dry_run:
             return _describe(request, sides, console)
+        require_two_databases(sides)
         with stages.catching_signals():
             return _compare(request, _loaded(request, sides, stages, console), stages, console)
     except KeyboardInterrupt:

@@ -1,8 +1,10 @@
 """The two scenarios, the attempt of each, and whether they can be compared."""
 
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
+import MySQLdb
 from attrs import evolve, frozen
 
 from coordinator.attempt.folder import Attempt
@@ -17,9 +19,16 @@ from coordinator.scenario.reader import name_of, read_scenario
 from coordinator.stages.attempt_search import find_attempt
 from coordinator.stages.invocation import Invocation
 from coordinator.stages.resolve_attempt import existing_attempt, require_turn
+from coordinator.targets.server_probe import is_one_database
+from coordinator.targets.tls import choose_routes
 from shared.base.errors import Refusal
 from shared.base.units import format_size
 from shared.world.planning import plan_world
+
+_ONE_DATABASE_CURE = (
+    "Give each its own target.url. "
+    'To compare two settings of one server, use pressure.mode = "compare".'
+)
 
 
 @frozen
@@ -67,6 +76,22 @@ def read_sides(request: Request) -> Sides:
     return Sides(found[0], found[1], restore)
 
 
+def require_two_databases(sides: Sides) -> None:
+    """Asks the servers, since one may have several addresses. A dry run does not."""
+    if not all(side.scenario.target.url for side in sides):
+        return
+    try:
+        of_a, of_b = ([x.control for x in choose_routes(side.scenario.target)] for side in sides)
+        shared = [pair for pair in product(of_a, of_b) if is_one_database(*pair)]
+    except (Refusal, MySQLdb.Error):
+        return  # The first stage of that side meets the same fault, and explains it.
+    for a, b in shared[:1]:
+        raise Refusal(
+            f"Both scenarios name database {a.database} of one server, at {a.address} and at "
+            f"{b.address}. {_ONE_DATABASE_CURE}"
+        )
+
+
 def _read_side(file: Path, options: tuple[str, ...]) -> Side:
     written, given = read_file(file), read_options(options)
     name = name_of(file, [*written, *given])
@@ -98,10 +123,7 @@ def _mismatches(a: Side, b: Side) -> Iterator[str]:
         {(x.address, x.database) for x in endpoints_of(side.scenario.target)} for side in (a, b)
     )
     for address, database in sorted(of_a & of_b)[:1]:
-        yield (
-            f"Both scenarios name database {database} at {address}. Give each its own target.url. "
-            'To compare two settings of one server, use pressure.mode = "compare".'
-        )
+        yield f"Both scenarios name database {database} at {address}. {_ONE_DATABASE_CURE}"
     for side in (a, b):
         if (mode := side.scenario.pressure.mode) != "fixed":
             yield (

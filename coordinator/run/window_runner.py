@@ -164,7 +164,9 @@ class WindowRunner:
         env, target, fleet = self.env, self.target, self._fleet
         sessions = self.session_settings(pressure, variables)
         ready = self._world.make_ready(pressure, restore, side.schema.after_load if side else ())
-        lost = await_replicas(env, target, target.topology.replicas, may_lose=self._windows > 0)
+        standbys = () if self._windows else target.topology.standbys
+        copies = dict.fromkeys((*target.topology.replicas, *standbys))
+        lost = await_replicas(env, target, copies, may_lose=self._windows > 0)
         sessions = evolve(sessions, topology=sessions.topology.with_lost(lost))
         self.changed = True
         server = target.server(fleet.workers())

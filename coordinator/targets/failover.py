@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 
 import MySQLdb
+from MySQLdb.connections import Connection
 
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
@@ -18,10 +19,16 @@ class PrimaryWatcher:
     """Writes move only when no primary takes them, and only to a server that was a standby.
 
     An old primary that comes up writable after a crash lacks all that was written since.
+    `is_fit` says whether a promoted standby holds the right tables, and is asked until it does.
     """
 
-    def __init__(self, topology: Topology, on_change: Callable[[list[str]], None]) -> None:
-        self._topology, self._on_change = topology, on_change
+    def __init__(
+        self,
+        topology: Topology,
+        on_change: Callable[[list[str]], None],
+        is_fit: Callable[[Endpoint, Connection], bool],
+    ) -> None:
+        self._topology, self._on_change, self._is_fit = topology, on_change, is_fit
         self._primaries = self.writers = [each.address for each in topology.writers]
         # None for a server that does not answer.
         self._read_only: dict[str, bool | None] = {
@@ -63,6 +70,9 @@ class PrimaryWatcher:
             try:
                 with connect(endpoint, select_database=False, **patience) as connection:
                     while not self._closing.wait(LOOK_EVERY_S):
-                        self.observe(endpoint.address, is_read_only(connection))
+                        read_only = is_read_only(connection)
+                        if not read_only and endpoint.address in self._standbys:
+                            read_only = not self._is_fit(endpoint, connection)
+                        self.observe(endpoint.address, read_only)
             except MySQLdb.Error:
                 self.observe(endpoint.address, None)

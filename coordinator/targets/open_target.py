@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import product
 
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.findings import note
@@ -12,11 +13,12 @@ from coordinator.targets import ownership
 from coordinator.targets.database_lock import DatabaseLock
 from coordinator.targets.failover import PrimaryWatcher
 from coordinator.targets.private_server import private_server
-from coordinator.targets.server_probe import probe_servers
+from coordinator.targets.server_probe import is_one_server, probe_servers
+from coordinator.targets.standbys import may_take_writes
 from coordinator.targets.target import Target
 from coordinator.targets.tls import Route, choose_routes
 from coordinator.targets.waits import WaitWatcher
-from shared.base.dialect import ServerKind, product_name
+from shared.base.dialect import product_name
 from shared.base.errors import Refusal
 from shared.db.topology import Topology
 
@@ -33,7 +35,7 @@ def open_target(env: Environment) -> Iterator[Target]:
         topology, version = probe_servers([x.control for x in routes], writes=not env.only_reads)
         failing_over = topology
         if env.scenario.target.read_url and env.stage in ("init", "run"):
-            to_replicas, replicas = _reach_replicas(env.scenario.target, topology.kind)
+            to_replicas, replicas = _reach_replicas(env.scenario.target, topology)
             routes, topology = routes + to_replicas, topology.with_replicas(replicas)
         bulk = topology.through(route.bulk for route in routes)
         target = Target(topology, version, private, env.interrupts.seen, bulk)
@@ -43,7 +45,8 @@ def open_target(env: Environment) -> Iterator[Target]:
             )
         )
         if len(failing_over.by_server()) > 1 and not topology.read_only:
-            stack.enter_context(PrimaryWatcher(failing_over, target.move_writes))
+            is_fit = partial(may_take_writes, env)
+            stack.enter_context(PrimaryWatcher(failing_over, target.move_writes, is_fit))
         for standby in (each for each in topology.standbys if each not in topology.replicas):
             text = f"{standby.address} is read-only, so it is a standby, and is sent no work."
             env.findings.add(note("standby", text))
@@ -56,7 +59,7 @@ def open_target(env: Environment) -> Iterator[Target]:
 
 
 def _reach_replicas(
-    settings: TargetSettings, kind: ServerKind
+    settings: TargetSettings, primary: Topology
 ) -> tuple[tuple[Route, ...], Topology]:
     try:
         routes = choose_routes(replicas_of(settings))
@@ -64,9 +67,16 @@ def _reach_replicas(
     except Refusal as refusal:
         problems = (each.replace("target.url", "target.read_url") for each in refusal.problems)
         raise Refusal(*problems) from refusal
-    if replicas.kind is not kind:
+    if replicas.kind is not primary.kind:
         raise Refusal(
             f"target.read_url leads to {product_name(version)}, another kind of server than "
             "target.url. List only replicas of the same kind."
         )
+    for replica, writer in product(replicas.addresses, primary.primaries.addresses):
+        if is_one_server(replica, writer, primary.kind):
+            raise Refusal(
+                f"{replica.endpoint.address} in target.read_url is the primary itself, which "
+                f"target.url reaches at {writer.endpoint.address}. List only its replicas, or "
+                "leave target.read_url out."
+            )
     return routes, replicas

@@ -15,6 +15,7 @@ from coordinator.scenario.model import LOAD_DATA, Scenario
 from coordinator.targets import ownership
 from coordinator.targets.locations import import_executor
 from coordinator.targets.privileges import DENIED, privilege_problems
+from coordinator.targets.standbys import standby_problems
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind, quote_name
 from shared.base.errors import Refusal
@@ -45,7 +46,7 @@ def address_problems(env: Environment, target: Target) -> list[str]:
         found = _session_problems(scenario, target, endpoint, writes=False)
         problems += (f"{endpoint.address}: {each}" for each in found)
     if not problems:
-        problems += _unshared_problems(env, target)
+        problems += _unshared_problems(env, target) or standby_problems(env, target)
     if not problems and (attached or (env.stage == "run" and not loads)):
         problems += table_problems(target, scenario.pressure.index_hints)
     return problems

@@ -1,6 +1,7 @@
 """First contact with a server, and what to do when it fails."""
 
 import os
+import uuid
 from collections.abc import Sequence
 
 import MySQLdb
@@ -39,7 +40,7 @@ def probe_servers(endpoints: Sequence[Endpoint], *, writes: bool = True) -> tupl
     addresses, versions, problems = [], [], []
     for endpoint in endpoints:
         try:
-            with connect(endpoint, select_database=False, read_timeout=CONNECT_TIMEOUT_S) as link:
+            with _connected(endpoint) as link:
                 versions.append(str(query(link, "SELECT VERSION()")[0][0]))
                 server = _identity(link, ServerKind.of(versions[-1]))
                 role = Role.STANDBY if is_read_only(link) else Role.PRIMARY
@@ -67,9 +68,42 @@ def probe_servers(endpoints: Sequence[Endpoint], *, writes: bool = True) -> tupl
 def _identity(connection: Connection, kind: ServerKind) -> str:
     if kind is ServerKind.TIDB:
         return kind.value  # Its front ends are of one cluster.
+    return _process_identity(connection)
+
+
+def _process_identity(connection: Connection) -> str:
     names = ("datadir", "hostname", "port", "server_id", "server_uuid")
     rows = query(connection, "SHOW GLOBAL VARIABLES WHERE Variable_name IN %s", [names])
     return " ".join(str(value) for _, value in sorted(rows))
+
+
+def is_one_server(first: Address, second: Address, kind: ServerKind) -> bool:
+    """Two front ends of a TiDB cluster count as two."""
+    if kind is not ServerKind.TIDB:
+        return first.server == second.server
+    with _connected(first.endpoint) as one, _connected(second.endpoint) as other:
+        is_same_address = first.endpoint.address == second.endpoint.address
+        return is_same_address or _process_identity(one) == _process_identity(other)
+
+
+def is_one_database(first: Endpoint, second: Endpoint) -> bool:
+    """By a named lock, which only one server or TiDB cluster shows to both.
+
+    Servers on machines that were cloned from one image may agree in every variable.
+    """
+    if first.database.casefold() != second.database.casefold():
+        return False
+    name = f"tipoc.identity.{uuid.uuid4().hex}"
+    with _connected(first) as one, _connected(second) as other:
+        query(one, "SELECT GET_LOCK(%s, 0)", [name])
+        if query(other, "SELECT IS_USED_LOCK(%s)", [name]) == [(None,)]:
+            return False
+        [(ignores_case,)] = query(one, "SELECT @@lower_case_table_names")
+    return first.database == second.database or bool(int(ignores_case))
+
+
+def _connected(endpoint: Endpoint) -> Connection:
+    return connect(endpoint, select_database=False, read_timeout=CONNECT_TIMEOUT_S)
 
 
 def connection_problem(endpoint: Endpoint, error: MySQLdb.Error) -> str:

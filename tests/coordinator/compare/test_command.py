@@ -1,11 +1,14 @@
-"""What tipoc-compare says before it touches a server."""
+"""What tipoc-compare says before it changes anything."""
 
 import json
 
 import pytest
+from attrs import evolve
 from click.testing import CliRunner
 
 from coordinator.compare.cli import compare
+from coordinator.targets.server_probe import is_one_database
+from tests.support.servers import databases, url_of
 
 SMALL = 'size = "10M"\n'
 URL = 'target.url = "mysql://me@127.0.0.1:1/same"\n'
@@ -45,6 +48,16 @@ def test_what_cannot_be_compared_is_refused_with_nothing_changed(call, a, b, arg
     result = call(a, b, *arguments)
     assert result.exit_code == 2
     assert said in result.stderr
+
+
+def test_one_database_under_two_spellings_is_not_two_sides(call, mariadb):
+    first = mariadb.unused_database()
+    second = evolve(first, host="localhost")
+    result = call(*(f'{SMALL}target.url = "{url_of(each)}"' for each in (first, second)))
+    assert result.exit_code == 2
+    assert f"database {first.database} of one server" in result.stderr
+    assert first.database not in databases(mariadb)
+    assert not is_one_database(first, evolve(second, database="another"))
 
 
 def test_a_dry_run_applies_set_to_both_sides(call):

@@ -25,7 +25,8 @@ def test_writes_move_only_to_a_standby_that_was_promoted(seen, writers):
         Address(Endpoint("user", "database", port=port), role, f"server {port}")
         for port, role in ((1, Role.PRIMARY), (2, Role.STANDBY))
     )
-    watcher = PrimaryWatcher(Topology(ServerKind.MARIADB, tuple(addresses)), [].append)
+    topology = Topology(ServerKind.MARIADB, tuple(addresses))
+    watcher = PrimaryWatcher(topology, [].append, lambda *_: True)
     for address, state in seen:
         watcher.observe(address, state)
     assert watcher.writers == writers

@@ -1,0 +1,87 @@
+"""Every address must hold this attempt's tables, before a run and before writes move to it."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+from attrs import evolve
+
+from coordinator.targets.server_probe import is_one_database
+from tests.support.fleets import running, settings
+from tests.support.replication import as_root, catch_up, replicated
+from tests.support.servers import url_of
+from tests.system.conftest import prepared_on
+from tests.system.survival import codes, text_of
+
+pytestmark = pytest.mark.full
+OTHER = "0123456789abcdef"
+TRADES = "SELECT COUNT(*) FROM tpce.trade"
+COMMENT = "SELECT table_comment FROM information_schema.tables WHERE table_name = 'trade'"
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    """The tests take turns on it, and the last promotes the standby."""
+    folder = tmp_path_factory.mktemp("pair")
+    with replicated(folder) as (primary, standby, endpoints):
+        tipoc = prepared_on(folder, endpoints[0], "pressure.rate = 100\nfleet.local_workers = 1")
+        tipoc.both = settings(target__url=json.dumps([url_of(each) for each in endpoints]))
+        catch_up(primary, standby)
+        yield tipoc, primary, standby
+
+
+@contextmanager
+def marked_as_anothers(standby):
+    [(ours,)] = as_root(standby, COMMENT)
+    alter = "ALTER TABLE tpce.trade COMMENT = '{}'"
+    as_root(standby, "SET sql_log_bin = 0", alter.format(f"tipoc format 1 attempt {OTHER}"))
+    try:
+        yield
+    finally:
+        as_root(standby, "SET sql_log_bin = 0", alter.format(ours))
+
+
+def until_it_says(stage, text):
+    while text not in stage.process.stderr.readline():
+        assert stage.process.poll() is None
+
+
+def test_the_primary_under_another_spelling_is_no_replica(pair):
+    tipoc, primary, standby = pair
+    again = url_of(evolve(tipoc.endpoint, host="localhost"))
+    assert "is the primary itself" in tipoc.refuses("run", *settings(target__read_url=again))
+    assert not is_one_database(primary.endpoint, standby.endpoint)
+
+
+def test_a_standby_with_another_attempts_tables_refuses_the_run(pair):
+    tipoc, primary, standby = pair
+    before = as_root(primary, TRADES)
+    with marked_as_anothers(standby):
+        said = tipoc.refuses("run", *tipoc.both, *settings(target__replica_timeout=1))
+    assert f"{standby.endpoint.address} still holds tables of attempt {OTHER}" in said
+    assert as_root(primary, TRADES) == before
+
+
+def test_a_standby_that_is_merely_behind_is_waited_for(pair):
+    tipoc, _, standby = pair
+    as_root(standby, "STOP SLAVE")
+    with running(tipoc, "run", *tipoc.both) as stage:
+        until_it_says(stage, "It has yet to apply the primary's last changes.")
+        as_root(standby, "START SLAVE")
+        assert "unfit_standby" not in codes(stage.receipt())
+
+
+def test_writes_move_only_once_the_promoted_server_holds_this_attempts_tables(pair):
+    tipoc, primary, standby = pair
+    with running(tipoc, "run", *tipoc.both, *settings(pressure__duration=12)) as stage:
+        stage.until_second(1)
+        as_root(primary, "SET GLOBAL read_only = 1")
+        catch_up(primary, standby)
+        with marked_as_anothers(standby):
+            before = as_root(standby, "STOP SLAVE", "SET GLOBAL read_only = 0", TRADES)
+            stage.until_second(stage.snapshot()["window"]["elapsed_s"] + 3)
+            assert as_root(standby, TRADES) == before
+        receipt = stage.receipt()
+    assert f"holds tables of attempt {OTHER}" in text_of(receipt, "unfit_standby")
+    assert [each["moved_to"] for each in receipt["outages"]] == [standby.endpoint.address]
+    assert as_root(standby, TRADES) > before
