@@ -24,6 +24,7 @@ class Proxy:
         self.delay_s = 0  # By which each request is held up.
         self.delayed_host = None  # If only one client's are.
         self.spoil_reply = None  # A function from the next reply to its last, before the drop.
+        self.edit_request = None  # A function from what a client sends to what the server gets.
         self._trap = None
         self._sockets = []
         self._lost_replies = set()
@@ -78,6 +79,8 @@ class Proxy:
         with suppress(OSError, ValueError):  # `select` raises the latter for a closed socket.
             while self._is_active(client) and (data := client.recv(65536)) and self.flowing.wait():
                 self.requests.append(data)
+                if self.edit_request:
+                    data = self.edit_request(data)
                 if self._trap and self._trap[0] in data:
                     how, self._trap = self._trap[1], None
                     if how == "silently":

@@ -1,7 +1,7 @@
 """The work of a worker's maintenance session: DM steps, Trade-Cleanup ranges and sweeps."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from shared.protocol.leases import Lease, LeaseKind
 from shared.protocol.messages import Finished
@@ -69,10 +69,18 @@ class MaintenanceJobs:
             used = job.note.size if done else 0
             self._finish(Finished(job.note.epoch, used, problem=job.problem or None))
         elif done:
-            security_of = self._lineage.security_of
-            found = (
-                Order(trade, security_of(symbol), *rest) for trade, symbol, *rest in job.outcome
-            )
-            self._market.receive(found, WorkloadCounter.ORDERS_SWEPT)
+            self._market.receive(self._orders_found(job), WorkloadCounter.ORDERS_SWEPT)
         else:
             self._recorder.note_problem(job)
+
+    def _orders_found(self, sweep: Job) -> Iterator[Order]:
+        for trade, symbol, *rest in sweep.outcome:
+            security = self._lineage.security_of(symbol)
+            if security is None:
+                sweep.status, sweep.problem = (
+                    JobStatus.WRONG_ANSWER,
+                    f"Trade {trade} has no security.",
+                )
+                self._recorder.note_problem(sweep)
+            else:
+                yield Order(trade, security, *rest)

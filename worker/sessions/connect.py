@@ -12,10 +12,18 @@ from shared.db.connections import connect, error_number, is_encrypted
 from shared.db.endpoint import Endpoint
 from shared.db.python_tls import TlsConnection
 from shared.db.queries import query
-from shared.db.read_only import is_read_only
+from shared.db.read_only import READ_ONLY_ERRORS, is_read_only
 from shared.db.session_settings import SessionSettings, SessionValue, variable_problems
 from shared.db.session_tags import end_named, take_name
-from worker.sessions.faults import DISCONNECTIONS, UNAVAILABLE, CannotWork, Outage, SetupRejected
+from worker.sessions.faults import (
+    ACCOUNT_LIMIT,
+    DISCONNECTIONS,
+    PASSING,
+    UNAVAILABLE,
+    CannotWork,
+    Outage,
+    SetupRejected,
+)
 from worker.sessions.literals import quote
 
 LoggedIn = Connection | TlsConnection
@@ -53,8 +61,11 @@ def open_connection(
     try:
         connection = _log_in(endpoint, settings.tuned, timeout_s)
     except MySQLdb.Error as error:
-        cure = _CURES.get(error_number(error))
-        if cure and not proven:
+        cure = None if proven else _CURES.get(error_number(error))
+        # Of an account's limits, only that on open connections passes within the hour.
+        if error_number(error) == ACCOUNT_LIMIT and "max_user_connections" not in _said(error):
+            cure = "Lift the account's limit with ALTER USER."
+        if cure:
             problem = f"Can't connect to {endpoint.address}: {_said(error)}. {cure}"
             raise SetupRejected(problem) from error
         raise Outage(_said(error)) from error
@@ -128,7 +139,7 @@ def _ask(connection: LoggedIn, sql: str, what: str, cure: str) -> list[tuple[str
 
 
 def _fault(error: MySQLdb.Error, what: str, cure: str) -> Exception:
-    if error_number(error) in DISCONNECTIONS | UNAVAILABLE:
+    if error_number(error) in DISCONNECTIONS | UNAVAILABLE | READ_ONLY_ERRORS | PASSING:
         return Outage(_said(error))
     return SetupRejected(f"{what}: {_said(error)}. {cure}")
 

@@ -1,5 +1,6 @@
 """What can go wrong on a connection, sorted by what must be done about it."""
 
+from shared.db.read_only import READ_ONLY_ERRORS
 from worker.transactions.statement import Statement
 
 # The transaction lost to another, or to a schema change. Even at COMMIT, it did not land.
@@ -27,14 +28,21 @@ THROTTLED = frozenset({8252, 9008})
 INTERRUPTIONS = frozenset({1317, 1969, 3024})
 # The server answers, but what stands behind it does not: Galera's quorum, TiDB's PD or TiKV.
 UNAVAILABLE = frozenset({1047, 8027, *range(9001, 9006), *range(9010, 9016)})
-# At COMMIT these say nothing about whether it landed.
-INCONCLUSIVE = INTERRUPTIONS | UNAVAILABLE | THROTTLED | {1105, 1180}
+# Only these prove that a COMMIT did not land. After any other answer, the commit probe must look.
+NOT_COMMITTED = CONFLICTS | READ_ONLY_ERRORS
+# A COMMIT that met one of these, and did not land, may be tried again.
+PASSING_AT_COMMIT = INTERRUPTIONS | UNAVAILABLE | THROTTLED | {1105, 1180}
 # Shutdown, KILL, idle timeouts and network errors, as the server or the client library says them.
 DISCONNECTIONS = frozenset(
     {1053, 1152, *range(1154, 1162), 1927, 4031, 2002, 2003, 2006, 2013, 2026, 2027, 2055}
 )
 TOO_MANY_PREPARED = 1461
-_PASSING = CONFLICTS | INTERRUPTIONS | THROTTLED
+ACCOUNT_LIMIT = 1226
+PASSING = CONFLICTS | INTERRUPTIONS | THROTTLED
+_CURES = {
+    TOO_MANY_PREPARED: " Raise the limit, or set pressure.prepared_statements to false.",
+    ACCOUNT_LIMIT: " Lift the account's limit with ALTER USER.",
+}
 
 
 class Outage(Exception):
@@ -43,6 +51,10 @@ class Outage(Exception):
 
 class CannotWork(Outage):
     """The server itself says that it is unavailable, or read-only."""
+
+
+class NotRolledBack(Outage):
+    """The job is over, but the server rejected its ROLLBACK. Only hanging up can undo its work."""
 
 
 class SetupRejected(Exception):
@@ -61,18 +73,14 @@ class ServerError(Exception):
     """A live server rejected a statement."""
 
     def __init__(self, number: int, message: str, statement_id: str) -> None:
-        cure = " Raise the limit, or set pressure.prepared_statements to false."
-        super().__init__(
-            f"{statement_id}: error {number}: {message}"
-            + (cure if number == TOO_MANY_PREPARED else "")
-        )
+        super().__init__(f"{statement_id}: error {number}: {message}{_CURES.get(number, '')}")
         self.number, self.statement_id = number, statement_id
 
     @property
     def is_passing(self) -> bool:
         """The same transaction may well succeed if it starts again."""
         number, words = _LOCK_RETRIES_USED_UP
-        return self.number in _PASSING or (self.number == number and words in str(self))
+        return self.number in PASSING or (self.number == number and words in str(self))
 
 
 def fault_of(number: int, message: str, statement_id: str) -> Outage | ServerError:

@@ -16,7 +16,7 @@ from shared.db.session_tags import session_name
 from shared.protocol.tallies import Silence
 from worker.sessions.channel import Channel, Reply
 from worker.sessions.connect import LoggedIn, open_connection
-from worker.sessions.faults import CannotWork, Outage, SetupRejected
+from worker.sessions.faults import CannotWork, NotRolledBack, Outage, SetupRejected
 from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import Feeder, Job, JobStatus
 from worker.sessions.literals import Spelling, spelling_for
@@ -169,6 +169,9 @@ class Session:
         except StopIteration:
             return self._finish(job)
         except Outage as outage:
+            if isinstance(outage, NotRolledBack):
+                self._hang_up()
+                self._finish(job)
             return self._lose(outage)
         if isinstance(step, float):
             self._sent_s = inf

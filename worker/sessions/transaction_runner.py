@@ -17,9 +17,11 @@ from shared.base.clock import monotonic
 from shared.db.read_only import READ_ONLY_ERRORS
 from shared.workload.statements import OBSERVER
 from worker.sessions.faults import (
-    INCONCLUSIVE,
+    NOT_COMMITTED,
+    PASSING_AT_COMMIT,
     UNAVAILABLE,
     CannotWork,
+    NotRolledBack,
     Outage,
     ServerError,
     TimingRefused,
@@ -80,6 +82,7 @@ class TransactionRunner:
         self.in_doubt: Executed | None = None  # The work of a COMMIT that has had no answer.
         # False on another server than the one that was sent that COMMIT: it may yet arrive here.
         self.sees_all_commits = True
+        self._commit_rejection: ServerError | None = None  # The verdict, if it did not land.
 
     def reconnected(self) -> None:
         self._autocommit, self._level = True, None
@@ -111,14 +114,35 @@ class TransactionRunner:
                 raise
             except Exception as error:
                 fault = error
+            if not (yield from self._undo(job, fault)):
+                return
+            yield backoff_s(job.retries, FIRST_PAUSE_S, LONGEST_PAUSE_S)
+
+    def _undo(self, job: Job, fault: Exception) -> Generator[Step, Any, bool]:
+        """Roll back after a fault. True if the job is to be tried again, and else it is over."""
+        _require_able(fault)
+        rejection = None
+        try:
             yield ROLLBACK_TRIP
-            if not _worth_retrying(fault):
-                return self.give_up(job, *_verdict(fault))
+        except Outage:
+            raise
+        except Exception as error:
+            _require_able(error)
+            rejection = error
+        if not _worth_retrying(fault):
+            self.give_up(job, *_verdict(fault))
+        elif self.in_doubt is not None and job.retries >= MAX_RETRIES:
+            self.give_up(job, JobStatus.UNKNOWN, str(fault))
+        elif rejection:
+            job.retries += self.in_doubt is not None  # `interrupted` counts the other retries.
+            raise Outage(str(rejection))
+        else:
             job.problem = str(fault)
             job.retries += 1
-            if self.in_doubt is not None and job.retries > MAX_RETRIES:
-                return self.give_up(job, JobStatus.UNKNOWN, job.problem)
-            yield backoff_s(job.retries, FIRST_PAUSE_S, LONGEST_PAUSE_S)
+            return True
+        if rejection:
+            raise NotRolledBack(str(rejection))
+        return False
 
     def interrupted(self, job: Job, outage: Outage) -> None:
         job.problem = str(outage)
@@ -178,7 +202,8 @@ class TransactionRunner:
             sent = trip.with_readings()
             results = (yield sent) if in_mode else (yield from self._change_mode(level, sent))
         except ServerError as error:
-            if error.statement_id != OBSERVER or _worth_retrying(error):
+            _require_able(error)
+            if error.statement_id != OBSERVER or error.is_passing:
                 raise
             self._timer.give_up()
             raise TimingRefused(str(error)) from error
@@ -228,14 +253,16 @@ class TransactionRunner:
         return results
 
     def _commit(self) -> Generator[Step, Any, None]:
-        sent_s = monotonic()
+        sent_s, self._commit_rejection = monotonic(), None
         try:
             yield COMMIT_TRIP
         except ServerError as error:
-            if error.number in INCONCLUSIVE:
-                raise Outage(str(error)) from error
-            self.in_doubt = None
-            raise
+            if self.in_doubt is None or error.number in NOT_COMMITTED:
+                self.in_doubt = None
+                raise
+            if error.number not in PASSING_AT_COMMIT:
+                self._commit_rejection = error
+            raise Outage(str(error)) from error
         if self._timer.measuring:
             self._timer.commits_s.append(monotonic() - sent_s)
 
@@ -253,6 +280,9 @@ class TransactionRunner:
             )
         elif landed:
             self._count(job, self.in_doubt or [])
+        elif self._commit_rejection:
+            self.in_doubt = None
+            self.give_up(job, *_verdict(self._commit_rejection))
         else:
             self.in_doubt = None
             job.retries += 1
@@ -275,12 +305,14 @@ def _only_reads(call: Call) -> bool:
     return call[0].sql.startswith("SELECT") or call[0].id == OBSERVER
 
 
-def _worth_retrying(fault: Exception) -> bool:
-    if not isinstance(fault, ServerError):
-        return isinstance(fault, TimingRefused)
-    if fault.number in UNAVAILABLE or fault.number in READ_ONLY_ERRORS:
+def _require_able(fault: Exception) -> None:
+    """A server that can do no work gets no ROLLBACK: the session hangs up, which undoes all."""
+    if isinstance(fault, ServerError) and fault.number in UNAVAILABLE | READ_ONLY_ERRORS:
         raise CannotWork(str(fault))
-    return fault.is_passing
+
+
+def _worth_retrying(fault: Exception) -> bool:
+    return fault.is_passing if isinstance(fault, ServerError) else isinstance(fault, TimingRefused)
 
 
 def _verdict(fault: Exception) -> tuple[JobStatus, str]:

@@ -15,6 +15,7 @@ from worker.transactions.statement import (
     Statement,
     Transaction,
     exactly,
+    require,
 )
 from worker.transactions.trade_steps import add_history, set_status
 
@@ -66,6 +67,8 @@ def market_feed(request: MarketFeedRequest, clock: Clock) -> Transaction[list[Or
     for entry, hits in zip(entries, results[len(entries) :], strict=True):
         for trade, trade_type, quantity, bid, placed_ms in hits:
             if trade not in orders:
+                is_valid = trade_type in ("TLB", "TSL", "TLS") and quantity is not None
+                require(is_valid, f"Trade {trade} is no valid order.")
                 orders[trade] = Order(trade, entry.security, trade_type, quantity, bid, False)
                 at_ms = max(now, placed_ms)
                 calls += SUBMIT(at_ms, trade), REMOVE(trade), HISTORY(trade, at_ms, "SBMT")

@@ -1,6 +1,7 @@
 """The open trades in a range of ids, for a market that takes over from a lost one."""
 
 from shared.workload.transaction_types import TransactionType
+from shared.world.trades import TRADE_TYPES
 from worker.transactions.requests import SweepRequest
 from worker.transactions.statement import (
     ANY_NUMBER,
@@ -11,10 +12,13 @@ from worker.transactions.statement import (
     Procedure,
     Statement,
     Transaction,
+    require,
 )
 
 # Trade id, symbol, type, quantity, bid, and whether it waits for a price.
 OpenTrade = tuple[int, str, str, int, int, bool]
+
+_TYPES = frozenset(kind.id for kind in TRADE_TYPES)
 
 OPEN_TRADES = Statement(
     "sweep.open_trades",
@@ -29,6 +33,8 @@ OPEN_TRADES = Statement(
 
 def sweep(request: SweepRequest, _clock: Clock) -> Transaction[list[OpenTrade]]:
     (trades,) = yield (OPEN_TRADES(request.first_id, request.stop_id),)
+    for trade in trades:
+        require(None not in trade and trade[2] in _TYPES, f"Trade {trade[0]} is no valid order.")
     return [(*trade[:-1], trade[-1] == "PNDG") for trade in trades]
 
 

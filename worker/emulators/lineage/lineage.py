@@ -82,8 +82,10 @@ class Lineage:
     def symbol(self, security: int) -> str:
         return self._builder.symbol(security)
 
-    def security_of(self, symbol: str) -> int:
-        return securities.security_of(symbol, self._world.securities)
+    def security_of(self, symbol: str) -> int | None:
+        """None for a symbol that cannot be one of this world's."""
+        security = securities.security_of(symbol, self._world.securities)
+        return security if 0 <= security < self._world.securities else None
 
     def observed(self) -> Observed:
         self._hand_over_consumed()
