@@ -3,13 +3,15 @@
 import logging
 import os
 import sys
+import traceback
 from contextlib import closing
 from importlib import import_module
+from pathlib import Path
 
 from shared.base.collector import collect_rarely
 from shared.base.errors import Refusal, TipocError
 from shared.base.host import kept_awake, raise_open_file_limit
-from shared.base.redaction import RedactingFormatter
+from shared.base.redaction import RedactingFormatter, redact
 from shared.protocol.caller import Caller
 from shared.protocol.keys import Keys, ListenerKind
 from shared.protocol.messages import Reply
@@ -37,7 +39,12 @@ def serve(address: str, slot: int, stop: StopRequest) -> None:
             log.info("Joined %s as %s.", membership.welcome.stage, membership.welcome.worker)
             # Work has a connection of its own, so renewals never queue behind it.
             with kept_awake(), closing(membership), closing(Caller(address, keys, Reply)) as work:
-                _work(LeaseClient(work, membership), stop)
+                client = LeaseClient(work, membership)
+                try:
+                    _work(client, stop)
+                except Exception as fault:
+                    client.report_crash(_described(fault))
+                    raise
             log.info("No longer %s.", membership.welcome.worker)
             former_key = membership.key
 
@@ -56,6 +63,13 @@ def _work(client: LeaseClient, stop: StopRequest) -> None:
                 from worker.pressure.window import serve_window
 
                 serve_window(client, directive.window.plan, stop)
+    if client.membership.fault:
+        raise client.membership.fault
+
+
+def _described(fault: Exception) -> str:
+    place = traceback.extract_tb(fault.__traceback__)[-1]
+    return redact(f"{fault!r}, in {Path(place.filename).name} at line {place.lineno}")[:500]
 
 
 def main(address: str, slot: int) -> int:

@@ -37,6 +37,8 @@ from shared.protocol.worker_processes import WorkerProcesses
 
 SNAPSHOT_EVERY_S = 0.2  # However many monitors ask.
 FAREWELL_S = 1.0
+FENCE_WITHIN_S = 30.0
+_FENCE_TRY_S = 3.0
 
 Result = TypeVar("Result")
 log = logging.getLogger(__name__)
@@ -144,6 +146,11 @@ class Fleet:
                     "Start tipoc-worker again, then this stage."
                 )
 
+    def require_sound(self) -> None:
+        """Before a window, and before the restore that may come ahead of it."""
+        for found in self.server.failures[:1]:
+            raise Failure(f"No more windows were run. {found.text}", code=found.code)
+
     @contextmanager
     def serving(self, local_count: int) -> Iterator[None]:
         self._listen()
@@ -235,11 +242,16 @@ class Fleet:
 
     def _fence(self, member: WorkerInfo) -> None:
         def end_its_sessions() -> None:
-            target = self._target
+            deadline_s = monotonic() + FENCE_WITHIN_S
             while not self._stopping.is_set():
-                if end_sessions(target.topology, member.tag, member.slots, 5):
-                    with self.lock:
+                is_last_try = monotonic() >= deadline_s  # After a sleep, too, there is one more.
+                gone = end_sessions(self._target.topology, member.tag, member.slots, _FENCE_TRY_S)
+                with self.lock:
+                    if gone:
                         self.server.fenced(member)
+                    elif is_last_try:
+                        self.server.not_fenced(member, FENCE_WITHIN_S)
+                if gone or is_last_try:
                     return
                 log.info("The sessions of %s are not yet proved gone.", member.id)
                 self._stopping.wait(0.2)

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
+from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 from typing import assert_never
 
 from attrs import Factory, define, frozen
 
 from coordinator.evidence.events import AnyEvent, CoordinatorSlept, WorkerRefused
+from coordinator.evidence.findings import Finding, failure
 from coordinator.evidence.snapshot import TasksView, WindowView
 from coordinator.fleet.journal import Journal, event_of
 from coordinator.fleet.ledger import (
@@ -46,6 +48,8 @@ from shared.protocol.window import WindowControl
 SYNCS_A_SECOND = 1000  # What a large fleet is slowed to, down to the slowest pace below.
 TICK_S = 0.1
 SLOWEST_SYNC_S = 0.5
+# The exit statuses of a worker that somebody ended. Any other is a crash.
+_ENDED_FROM_OUTSIDE = (0, -SIGHUP, -SIGINT, -SIGKILL, -SIGTERM)
 
 
 @define
@@ -65,6 +69,7 @@ class WorkerInfo:
     sessions: int = 0
     tag: str = ""  # On its database sessions.
     slots: int = 0  # No session of that tag has a slot this high.
+    is_unfenced: bool = False  # It was expelled, and fencing has given up.
 
 
 @frozen
@@ -132,6 +137,7 @@ class FleetServer:
         self.members: dict[str, WorkerInfo] = {}
         self.activity = Activity()
         self.refused: Counter[str] = Counter()
+        self.failures: list[Finding] = []  # After any of these, no window can be trusted.
         self.closing = False
         self._build = build
         self._fence = fence
@@ -144,6 +150,8 @@ class FleetServer:
         if isinstance(request, Hello):
             return self._admit(request, local)
         member = self._by_key.get(request.key)
+        if member and isinstance(request, Sync) and request.crash:
+            self._crashed(member, request.crash)
         if member is None or member.state != "live":
             return Dismissed()
         member.heard_s = monotonic()
@@ -192,10 +200,37 @@ class FleetServer:
     def fenced(self, member: WorkerInfo) -> None:
         self.apply(Fenced(member.id))
 
+    def not_fenced(self, member: WorkerInfo, within_s: float) -> None:
+        member.is_unfenced = True
+        text = (
+            f"The sessions of the lost worker {member.id} could not be proved gone within "
+            f"{within_s:g} s, so its work could go to no other. See that every address answers, "
+            "and that the account may run queries and KILL its own sessions."
+        )
+        self.failures.append(failure("not_fenced", text))
+
+    @property
+    def fencing_has_failed(self) -> bool:
+        return any(member.is_unfenced for member in self.members.values())
+
     def local_process_ended(self, pid: int, status: int) -> None:
         for member in self.live():
             if member.local and member.pid == pid:
-                self.apply(Expel(member.id, f"its process ended with status {status}"))
+                reason = f"its process ended with status {status}"
+                if status in _ENDED_FROM_OUTSIDE:
+                    self.apply(Expel(member.id, reason))
+                else:
+                    self._crashed(member, reason)
+
+    def _crashed(self, member: WorkerInfo, problem: str) -> None:
+        found = failure(
+            "worker_crashed",
+            f"Worker {member.id} on {member.host} met a fault in tipoc's own code: {problem}. "
+            "Please report it, with that worker's log.",
+        )
+        if found not in self.failures:
+            self.failures.append(found)
+        self.apply(Expel(member.id, f"it crashed: {problem}"))
 
     def _admit(self, hello: Hello, local: bool) -> Reply:
         if self.closing:

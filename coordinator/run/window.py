@@ -165,6 +165,10 @@ class WindowActivity(WindowState, Activity):
         if self.done:
             return
         assignments, ledger = self.assignments, self._fleet_server.ledger
+        for found in self._fleet_server.failures:
+            if found not in self.failures:
+                self.failures.append(found)
+                self._break_off()
         active = assignments.active()
         if self.phase is Phase.PRESSURE:
             self._steering.apply_what_is_due()
@@ -243,6 +247,10 @@ class WindowActivity(WindowState, Activity):
     def _fail(self, problem: str, code: str = "window_broken") -> None:
         if self.phase < Phase.FINISH:
             self.failures.append(failure(code, problem))
+            self._break_off()
+
+    def _break_off(self) -> None:
+        if self.phase < Phase.FINISH:
             self._fleet_server.apply(Offer(LeaseKind.TRADE_CLEANUP, ()))
             self._begin(Phase.FINISH)
 
@@ -252,9 +260,12 @@ class WindowActivity(WindowState, Activity):
         if self.phase is Phase.SETUP:
             if self.outages.longest_s() > UNREACHABLE_AT_START_S or waited_s > 4 * limit_s:
                 self._fail(f"The workers could not open their sessions.{down}")
-        elif self.phase is Phase.FINISH and waited_s > limit_s:
-            text = f"A worker's sessions could not be proved closed.{down}"
-            self.failures.append(failure("window_broken", text))
+        elif self.phase is Phase.FINISH:
+            if waited_s > limit_s:
+                text = f"A worker's sessions could not be proved closed.{down}"
+                self.failures.append(failure("window_broken", text))
+            elif self.assignments.active() or not self._fleet_server.fencing_has_failed:
+                return
             self.closed_out = False
             self._end()
         elif waited_s > limit_s:

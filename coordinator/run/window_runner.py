@@ -162,6 +162,7 @@ class WindowRunner:
         side: Variant | None,
     ) -> WindowResult:
         env, target, fleet = self.env, self.target, self._fleet
+        fleet.require_sound()
         sessions = self.session_settings(pressure, variables)
         ready = self._world.make_ready(pressure, restore, side.schema.after_load if side else ())
         standbys = () if self._windows else target.topology.standbys

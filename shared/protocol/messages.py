@@ -59,6 +59,7 @@ class Sync:
     progress: dict[int, int] = Factory(dict)  # Bytes, by the epoch of a task under way.
     window: WindowStatus | None = None
     leaving: bool = False
+    crash: str | None = None  # The fault in its own code of which it is about to die.
 
 
 @frozen

@@ -7,6 +7,7 @@ from shared.protocol.window import WindowStatus
 from worker.client.membership import Membership
 
 RESEND_AFTER_S = 2.0
+LEAVE_WITHIN_S = 3.0
 
 
 class LeaseClient:
@@ -72,9 +73,16 @@ class LeaseClient:
             self.send(window=window)
         return self.receive(0.05 if self.is_waiting else min(0.05, self._due_s - now_s))
 
-    def leave(self, window: WindowStatus | None = None, patience_s: float = 3.0) -> None:
-        deadline_s = monotonic() + patience_s
+    def leave(self, window: WindowStatus | None = None) -> None:
+        deadline_s = monotonic() + LEAVE_WITHIN_S
         while self.membership.is_valid and monotonic() < deadline_s:
             self.send(window=window, leaving=True)
             self.receive(0.5)
         self.membership.end()
+
+    def report_crash(self, problem: str) -> None:
+        """The lease may have ended with the crash, so this goes by the answer alone."""
+        report = Sync(self.membership.key, crash=problem)
+        deadline_s = monotonic() + LEAVE_WITHIN_S
+        while monotonic() < deadline_s and not isinstance(self._caller.ask(report, 0.5), Dismissed):
+            pass

@@ -40,10 +40,11 @@ class Membership:
         self.clock_offset_s: float | None = None  # The coordinator's monotonic time, less ours.
         self.worked_s = monotonic()  # The work sets this whenever it moves.
         self.on_renewal: Callable[[], None] = lambda: None
+        self.fault: Exception | None = None  # Of the renewing thread, for the work to raise.
         self._caller = caller
         self._samples: deque[tuple[float, float]] = deque(maxlen=CLOCK_SAMPLES)
         self._ended = threading.Event()
-        self._thread = threading.Thread(target=self._keep_renewing, daemon=True)
+        self._thread = threading.Thread(target=self._renew, daemon=True)
         self._thread.start()
 
     @property
@@ -58,6 +59,13 @@ class Membership:
     def close(self) -> None:
         self.end()
         self._thread.join()
+
+    def _renew(self) -> None:
+        try:
+            self._keep_renewing()
+        except Exception as fault:
+            self.fault = fault
+        self.end()
 
     def _keep_renewing(self) -> None:
         every_s = min(1.0, self.welcome.ttl_s / 5)
@@ -75,7 +83,6 @@ class Membership:
                 self._set_clock(asked_s, reply.coordinator_s, monotonic())
                 self.on_renewal()
                 self._ended.wait(every_s)
-        self.end()
 
     def _await_reply(self, renew: Renew, until_s: float) -> Reply | None:
         sent = False
