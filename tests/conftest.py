@@ -1,16 +1,27 @@
 import os
 import signal
+from contextlib import chdir
 
 import pytest
 from hypothesis import settings
 
+from tests.support.environment import isolated
 from tests.support.servers import SqlServer
 
-os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+_environment = isolated(os.environ)
+os.environ.clear()
+os.environ.update(_environment)
 # A shell's background job ignores SIGINT, and so would every program that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _in_an_empty_folder(tmp_path_factory):
+    """Commands look for `runs/` where they start, and a checkout may have the demo's."""
+    with chdir(tmp_path_factory.mktemp("start")):
+        yield
 
 
 @pytest.fixture(scope="session")
