@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from coordinator.evidence.experiments import LatencyLimit
-from coordinator.evidence.findings import LATENCY_LIMIT, Finding, failure, warning
+from coordinator.evidence.findings import LATENCY_LIMIT, Finding, failure
 from coordinator.evidence.window import Latency, WindowResult
 from coordinator.scenario.latency_limits import ALL, MaxLatency, by_type
 from coordinator.scenario.model import PressureSettings
@@ -54,9 +54,9 @@ def unmeasured(window: WindowResult, limits: Sequence[LatencyLimit]) -> list[Fin
     latencies = latencies_of(window)
     kinds = (x.transaction for x in limits if _measured_ms(latencies, x) is None)
     return [
-        warning(
+        failure(
             "limit_not_measured",
-            f"No {kind} transaction was measured, so its latency limit was not tested. "
+            f"No {kind} transaction was measured, so its latency limit is not shown to be met. "
             "Lengthen pressure.duration.",
         )
         for kind in dict.fromkeys(kinds)

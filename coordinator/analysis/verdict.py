@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from coordinator.analysis.departures import MOST_DIFFERENCES_TOLD, planned_departures
 from coordinator.analysis.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
 from coordinator.analysis.recovery_time import BACK_AT
+from coordinator.analysis.replica_findings import replica_warnings
 from coordinator.analysis.sleeps import sleeps_of
 from coordinator.analysis.slow_workers import slow_worker_findings
 from coordinator.evidence.findings import Finding, failure, note, warning
@@ -17,7 +18,7 @@ from shared.workload.deck import judge_mix
 from shared.world.scale import World
 
 # Raise it whenever a rule for a verdict, a ceiling or a comparison changes.
-RULES = 2
+RULES = 3
 
 MOST_ERRORS = 0.001  # Of all the transactions of warm-up, window and closeout.
 COUNTS_AGREE_WITHIN = 0.02
@@ -200,20 +201,7 @@ def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
             outage.endpoint in window.topology.replicas
         )
         yield warning("outage", _outage_sentence(outage) + moved)
-    for each in window.addresses:
-        if each.not_counted:
-            yield warning(
-                "replica_not_checked",
-                f"On replica {each.address}, {counted(each.stale_reads, 'read')} failed a row "
-                "check that the primary then passed. Its rows could not be counted afterwards, so "
-                f"it may have been behind, or have lost rows. {each.not_counted}",
-            )
-        elif each.stale_reads and not each.missing_rows:
-            yield warning(
-                "stale_reads",
-                f"Replica {each.address} was behind for {counted(each.stale_reads, 'read')}, which "
-                "the primary then answered.",
-            )
+    yield from replica_warnings(window)
     for first in window.unanswered[:1]:
         more = f" {len(window.unanswered) - 1:,} more went unanswered." * (
             len(window.unanswered) > 1
@@ -288,8 +276,8 @@ def _warnings(window: WindowResult) -> Iterator[Finding]:
     if (loop := window.open_loop) and (loop.dropped or not rate_is_met(loop)):
         text = (
             f"Of {loop.offered:,} tokens offered, {loop.completed:,} were completed in measured "
-            f"time and {loop.dropped:,} were dropped. Latency covers only those that were "
-            "completed."
+            f"time and {loop.dropped:,} were dropped. Each enters the latencies with its "
+            "wait, unless the driver held it back."
         )
         if loop.dropped > MOST_DROPPED * loop.offered:
             yield warning("rate_not_met", f"The rate was beyond capacity. {text}")

@@ -56,7 +56,8 @@ class StoredHistogram:
 
     window: Count
     transaction: str
-    measure: str  # "latency", or in an open loop also "service_time".
+    # "latency". An open loop adds "service_time", and "dropped_wait", which is part of "latency".
+    measure: str
     max_us: Count
     buckets: list[tuple[Count, Count]]  # The highest microsecond of each, and its count.
 

@@ -1,7 +1,7 @@
 """Adds up the workers' intervals, each second once all of them have reported it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from attrs import Factory, define
@@ -52,6 +52,7 @@ class Measurement:
         self.complete: list[Second] = []  # In order, with warm-up and closeout.
         self.measured: list[Second] = []  # Those of them that lie in the window.
         self.by_type = {kind: TransactionTally() for kind in TransactionType}  # In the window.
+        self.dropped = {kind: Histogram() for kind in TransactionType}  # They are in `by_type` too.
         self.outside = dict.fromkeys(TransactionType, 0)  # In the warm-up and the closeout.
         self.late = Histogram()  # Of those that began in the window, and ended after it.
         self.loads: dict[str, WorkerLoad] = defaultdict(WorkerLoad)
@@ -72,7 +73,12 @@ class Measurement:
 
     def histograms(self) -> Iterator[StoredHistogram]:
         for kind, tally in self.by_type.items():
-            for measure, histogram in (("latency", tally.latency), ("service_time", tally.service)):
+            measures = {
+                "latency": tally.latency,
+                "service_time": tally.service,
+                "dropped_wait": self.dropped[kind],
+            }
+            for measure, histogram in measures.items():
                 if histogram.parts:
                     yield StoredHistogram(
                         window=self._plan.number,
@@ -130,6 +136,7 @@ class Measurement:
                     self.outside[kind] += tally.count
                     self.by_type[kind].add_latencies(tally)
                     self.late.add(tally.latency)
+            self._add_dropped(interval.dropped, number)
             if in_window:
                 self._add_load(self.loads[worker], interval, number)
         for kind in TransactionType:
@@ -145,9 +152,19 @@ class Measurement:
             self.measured.append(second)
             self._add_to_stretch(second, latency)
 
+    def _stretch_at(self, second: int) -> StretchTally | None:
+        return next((x for first, x in reversed(self.stretches.items()) if first <= second), None)
+
+    def _add_dropped(self, waits: Mapping[TransactionType, Histogram], number: int) -> None:
+        """Tokens are dropped as the window or a stretch ends, so they count for the one before."""
+        for kind, histogram in waits.items():
+            self.dropped[kind].add(histogram)
+            self.by_type[kind].latency.add(histogram)
+            if stretch := self._stretch_at(min(number, self._plan.seconds) - 1):
+                stretch.latency.add(histogram)
+
     def _add_to_stretch(self, second: Second, latency: Histogram) -> None:
-        begun = (x for first, x in reversed(self.stretches.items()) if first <= second.second)
-        if stretch := next(begun, None):
+        if stretch := self._stretch_at(second.second):
             stretch.statements += second.statements
             stretch.transactions += second.transactions
             stretch.errors += second.errors

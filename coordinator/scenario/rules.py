@@ -5,6 +5,7 @@ from itertools import combinations, pairwise
 
 from coordinator.scenario.derived import baseline_kind, local_workers, pressures
 from coordinator.scenario.keys import KEYS, SIDES
+from coordinator.scenario.latency_limits import ALL, LIMIT_KEYS, by_type
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.urls import parse_url
 from shared.base.phrases import counted
@@ -144,6 +145,14 @@ def _workload(scenario: Scenario) -> Iterator[Conflict]:
         if settings.presplit and mix.deck_size and not mix.order_share:
             cure = "Regions are split for new trades, and this mix makes none. Leave presplit out."
             yield _on_any_side("pressure.presplit", "pressure.mix"), cure
+        for key, limit in zip(LIMIT_KEYS, (settings.max_p90, settings.max_p99), strict=True):
+            absent = [kind for kind in by_type(limit) if kind != ALL and not mix.gives(kind)]
+            if absent and mix.deck_size and settings.mode in (KEYS[key].modes or [settings.mode]):
+                yield (
+                    (key, "pressure.mix"),
+                    f"This mix has no {absent[0]}, so that limit could never be shown to be met. "
+                    f"Leave {absent[0]} out of {key}, or change pressure.mix.",
+                )
         if settings.think_time and (settings.rate or settings.searches_rate):
             yield (
                 _on_any_side("pressure.think_time", "pressure.rate", "pressure.search"),

@@ -1,7 +1,7 @@
 """A sparse histogram with HDR buckets, which is cheap to send and to add up."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Self
 
@@ -36,6 +36,14 @@ class Histogram:
         doublings = np.maximum(np.frexp(micros)[1] - SIGNIFICANT_BITS, 0)
         numbers = doublings * _BUCKETS_IN_A_DOUBLING + (micros >> doublings)
         return cls([_part_of(np.bincount(numbers))], int(micros.max()))
+
+    @classmethod
+    def of_counts(
+        cls, longer_than: Callable[[NDArray[np.float64]], NDArray[np.int64]], max_s: float
+    ) -> Self:
+        """Of too many values to list. `longer_than` counts those above each number of seconds."""
+        counts = -np.diff(longer_than(np.append(-1.0, _tops_s())))
+        return cls([_part_of(counts)], int(max_s * 1e6)) if counts.any() else cls()
 
     def __eq__(self, other: object) -> bool:
         return (

@@ -40,6 +40,8 @@ class Interval:
     held_s: float = 0.0  # The market's backlog held tokens back.
     outage: bool = False  # A front end could do no work.
     other_latency: Histogram = Factory(Histogram)  # Of those that began outside the window.
+    # Open loop: how long the tokens that were dropped in this second had waited.
+    dropped: dict[TransactionType, Histogram] = Factory(dict)
     in_flight: int = 0  # At the second's end.
     oldest_in_flight_s: float = 0.0
     acknowledged: bytes = b""  # Packed commits.

@@ -60,6 +60,13 @@ class Mix:
     def order_share(self) -> float:
         return self.weight(TransactionType.TRADE_ORDER) / self.deck_size
 
+    def gives(self, name: str) -> bool:
+        """Whether a window of this mix has such transactions. The market's follow from orders."""
+        kind = TransactionType(name)
+        if kind in (TransactionType.TRADE_RESULT, TransactionType.MARKET_FEED):
+            return bool(self.weight(TransactionType.TRADE_ORDER))
+        return bool(self.weight(kind)) if kind in DECK_TYPES else self.writes
+
     def scaled(self) -> "Mix":
         """The deck to deal: the same shares, in no fewer cards than the standard one has.
 

@@ -5,9 +5,11 @@ import time
 
 import pytest
 
+from tests.coordinator.guard.evidence import assert_valid
 from tests.support.fleets import running, settings
 from tests.support.servers import SqlServer
 from tests.system.conftest import prepared_on
+from tests.system.survival import codes
 
 pytestmark = pytest.mark.full
 
@@ -55,3 +57,33 @@ def test_a_rate_beyond_capacity_ends_on_time_and_owes_nothing_from_the_warm_up(p
     # Every token served was due as the window opened. Those of the warm-up are 3 s older.
     latency_ms = receipt["transactions"]["trade_status"]["latency_ms"]
     assert 1000 < latency_ms["p99"] <= latency_ms["max"] < 2500
+
+
+def test_tokens_that_a_frozen_server_left_unstarted_fail_a_latency_limit(prepared, mariadb):
+    arguments = settings(
+        pressure__rate=60, pressure__concurrency=2, pressure__max_p99="2s", pressure__duration=8
+    )
+    with running(prepared, "run", *arguments) as stage:
+        stage.until_second(4)
+        mariadb.process.send_signal(signal.SIGSTOP)
+        try:
+            stage.until_second(8.5)
+        finally:
+            mariadb.process.send_signal(signal.SIGCONT)
+        receipt = stage.receipt(status=1)
+    assert codes(receipt, "failure") == ["latency_limit"]
+    assert receipt["open_loop"]["dropped"] > 180
+    figures = receipt["all_transactions"]
+    assert 3000 < figures["latency_ms"]["p99"] < 6000
+    assert figures["service_time_ms"]["p90"] < 1000
+    assert receipt["ended_late"]["count"] < 100, "a dropped token did not end late"
+    assert_valid(prepared.root)
+
+
+def test_a_healthy_open_loop_meets_that_limit_and_an_unmeasured_type_does_not(prepared):
+    arguments = settings(pressure__rate=60, pressure__concurrency=2, pressure__max_p99="2s")
+    prepared.passes("run", *arguments)
+    # It takes ten Trade-Results to fill a feed.
+    arguments = settings(pressure__rate=2, pressure__max_p99__market_feed="1h")
+    with running(prepared, "run", *arguments) as stage:
+        assert codes(stage.receipt(status=1), "failure") == ["limit_not_measured"]

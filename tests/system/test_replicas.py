@@ -75,6 +75,19 @@ def test_a_delayed_replica_is_waited_for_after_a_restore_and_its_lag_is_shown(pa
     assert receipt["outcomes"]["errors"] == 0
 
 
+def test_a_replica_whose_replication_stops_is_a_warning(pair):
+    tipoc, _, replica = pair
+    with running(tipoc, "run", *PACED) as stage:
+        stage.until_second(0)
+        as_root(replica, "STOP SLAVE")
+        try:
+            stage.until_second(6)
+        finally:
+            as_root(replica, "START SLAVE")
+        receipt = stage.receipt()
+    assert f"Replica {replica.endpoint.address} was up to" in text_of(receipt, "replica_lagging")
+
+
 def test_a_replica_that_never_catches_up_is_refused_at_the_limit(pair):
     tipoc, primary, replica = pair
     catch_up(primary, replica)
@@ -103,6 +116,7 @@ def test_rows_that_arrive_late_are_stale_reads_and_those_that_never_do_are_wrong
     assert late["outcomes"]["stale_reads"] == late["addresses"][1]["stale_reads"] > 0
     assert late["outcomes"]["wrong_answers"] == 0
     assert "stale_reads" in codes(late)
+    assert "replica_lagging" not in codes(late)
 
 
 def test_a_replica_that_is_lost_between_windows_leaves_the_next_to_the_primary(pair):

@@ -8,6 +8,7 @@ from shared.protocol.window import Share, WindowPlan
 from shared.workload.counters import WorkloadCounter
 from shared.workload.orders import Order
 from shared.workload.transaction_types import TransactionType
+from worker.emulators.backlog import backlog_waits
 from worker.emulators.lineage import Lineage
 from worker.emulators.market import SELL_TYPES
 from worker.emulators.outbox import Outbox
@@ -38,7 +39,7 @@ class Customers:
         self.hold = False  # The market's backlog holds new work back.
         self.starved = False  # A session was free, and no lease had anything for it.
         self.due_s = math.inf  # When the next token is scheduled, in an open loop.
-        self._gap_s = 0.0
+        self._gap_s = self._starved_since_s = 0.0
         self._held: deque[Job] = deque()
         self._released = 0  # Held orders that are now under way.
         self._most_released = 1
@@ -74,11 +75,19 @@ class Customers:
         self.open = False
 
     def _drop_schedule(self, now_s: float) -> None:
-        """Count the tokens of the window that were due and never started."""
+        """Count the tokens of the window that were due and never started, and time their wait."""
         if self._gap_s:
             self._skip_to(self._plan.warmup_s)
-            self._recorder.counters[WorkloadCounter.TOKENS_DROPPED] += self._skip_to(
-                min(now_s, self._end_s)
+            until_s = min(now_s, self._end_s)
+            # A wait for leases is not the database's.
+            timed_until_s = min(until_s, self._starved_since_s) if self.starved else until_s
+            longest_s = timed_until_s - self.due_s
+            timed = self._skip_to(timed_until_s)
+            self._recorder.counters[WorkloadCounter.TOKENS_DROPPED] += timed + self._skip_to(
+                until_s
+            )
+            self._recorder.record_dropped(
+                backlog_waits(self._plan.mix, timed, longest_s, self._gap_s)
             )
         self._gap_s, self.due_s = 0.0, math.inf
 
@@ -95,9 +104,11 @@ class Customers:
         return job
 
     def _draw(self, now_s: float, due_s: float | None) -> Job | None:
-        self.starved = not (self._tokens.left and (self._trade_ids.left or self._has_no_orders))
-        if self.starved:
+        if not (self._tokens.left and (self._trade_ids.left or self._has_no_orders)):
+            if not self.starved:
+                self.starved, self._starved_since_s = True, now_s
             return None
+        self.starved = False
         kind, request = self._lineage.request(self._tokens.take(), now_s)
         self._recorder.counters[WorkloadCounter.TOKENS_CONSUMED] += 1
         return Job(PROCEDURES[kind], request, due_s)

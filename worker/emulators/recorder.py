@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from time import process_time
 
 import numpy as np
@@ -63,6 +63,10 @@ class Recorder:
         self._given_up[kind] += 1
         self.current.by_type.setdefault(kind, TransactionTally()).errors += job.status in _ERRORS
         return self.in_doubt if job.status is JobStatus.UNKNOWN else None
+
+    def record_dropped(self, waits: Mapping[TransactionType, Histogram]) -> None:
+        for kind, histogram in waits.items():
+            self.current.dropped.setdefault(kind, Histogram()).add(histogram)
 
     def note_problem(self, job: Job) -> None:
         self.statuses[job.status] += 1

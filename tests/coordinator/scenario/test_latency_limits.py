@@ -34,3 +34,20 @@ def test_a_search_by_rate_keeps_its_sessions(read):
     assert reading.warnings == []
     assert sessions_asked(reading.scenario) == most_sessions(reading.scenario) == 32
     assert "pressure.search is rate" in read(BY_RATE, "pressure.max_concurrency=9").warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("mix", "kind"),
+    [
+        ('"read-only"', "trade_order"),
+        ('"read-only"', "data_maintenance"),
+        ("{trade_update = 1}", "trade_result"),
+        ("{trade_update = 1}", "market_feed"),
+        ("{trade_order = 1}", "trade_status"),
+    ],
+)
+def test_a_limit_on_a_type_that_the_mix_lacks_is_refused(problems, read, mix, kind):
+    limit = f"pressure.max_p90.{kind}=1s"
+    [problem] = problems(SIZE, f"pressure.mix={mix}", limit)
+    assert f"This mix has no {kind}" in problem
+    assert read(SIZE, limit).warnings == []
