@@ -1,11 +1,14 @@
-"""The released tipoc, and the shape of the JSON that a tipoc writes."""
+"""Each released tipoc, and the shape of the JSON that a tipoc writes."""
 
 import subprocess
 from collections import defaultdict
 
 from tests.support.servers import ROOT
 
-RELEASE = "6cb3da09ea2dd335a10984433c8ad5b219cb6c4b"
+RELEASES = {
+    "0.1.0": "6cb3da09ea2dd335a10984433c8ad5b219cb6c4b",
+    "0.2.0": "bb7167111430ea296979d1b391e0e58cc9a7a584",
+}
 
 _TYPES = {
     bool: "boolean",
@@ -34,9 +37,9 @@ _NULL_AT_TIMES = (
 )
 
 
-def unpack_release(folder):
+def unpack_release(folder, version="0.1.0"):
     """From this repository's history. It runs on the packages of the present environment."""
-    command = ["git", "archive", RELEASE, "coordinator", "shared", "worker"]
+    command = ["git", "archive", RELEASES[version], "coordinator", "shared", "worker"]
     archive = subprocess.run(command, cwd=ROOT, capture_output=True)
     assert archive.returncode == 0, f"This needs a clone with its history: {archive.stderr}"
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)

@@ -1,4 +1,4 @@
-"""What the released tipoc stored still opens, and the JSON that it wrote is still written."""
+"""What each released tipoc stored still opens, and the JSON that it wrote is still written."""
 
 import json
 import os
@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -18,7 +17,8 @@ from tests.coordinator.load.loads import Load, digests, kill_with_only_broker_un
 from tests.support.cli import Tipoc
 from tests.support.fleets import journal_of, running, settings
 from tests.support.servers import ROOT, url_of
-from tests.system.released import broken_paths, unpack_release
+from tests.system.released import RELEASES, broken_paths, unpack_release
+from tests.worker.generate.test_pinned_rows import PINNED
 
 SCENARIO = """
 size = "10M"
@@ -26,6 +26,9 @@ pressure = {concurrency = 2, warmup = 0, duration = 2}
 fleet.local_workers = 1
 """
 OUTCOMES = ["passed", "too_slow", "passed", "interrupted"]
+RULES_OF = {"0.1.0": 0, "0.2.0": 2}
+RESTORE = settings(pressure__restore="true")
+SHORT = {"pressure__warmup": 0, "pressure__duration": 1}
 
 
 class Session(Tipoc):
@@ -83,39 +86,47 @@ class Session(Tipoc):
 
 
 @pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    return unpack_release(tmp_path_factory.mktemp("release"))
+def sources(tmp_path_factory):
+    return {x: unpack_release(tmp_path_factory.mktemp("release"), x) for x in RELEASES}
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def version(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def sessions(release, mariadb, tmp_path_factory):
-    """The release's and this checkout's, side by side to save time."""
-    folders = [tmp_path_factory.mktemp(name) for name in ("old", "new")]
-    with ThreadPoolExecutor(2) as pool:
-        old, new = pool.map(Session, folders, (release, ROOT), (mariadb, mariadb))
-    assert old.written["guard"]["builds"] == [hash_source(release)]
-    assert new.written["guard"]["builds"] == [build_id()] != [hash_source(release)]
-    return old, new
+def release(sources, version):
+    return sources[version]
 
 
-@pytest.fixture
-def old(sessions):
-    return sessions[0]
+@pytest.fixture(scope="module")
+def old(release, mariadb, tmp_path_factory):
+    session = Session(tmp_path_factory.mktemp("old"), release, mariadb)
+    assert session.written["guard"]["builds"] == [hash_source(release)] != [build_id()]
+    return session
+
+
+@pytest.fixture(scope="module")
+def new(mariadb, tmp_path_factory):
+    session = Session(tmp_path_factory.mktemp("new"), ROOT, mariadb)
+    assert session.written["guard"]["builds"] == [build_id()]
+    return session
 
 
 @pytest.mark.full
-def test_the_releases_evidence_is_judged_as_the_release_judged_it(old):
+def test_the_releases_evidence_is_judged_as_the_release_judged_it(old, version):
     judgement, then = assert_valid(old.evidence), old.written["guard"]
     assert outcomes(judgement) == [run["outcome"] for run in then["runs"]] == OUTCOMES
     assert judgement.chain_ends == then["chain_ends"]
     assert (judgement.build_matches, judgement.formal) == (False, False)
     for run in judgement.runs[:3]:
-        assert run.findings[0].text.startswith("An earlier release judged this run")
+        is_told = any(x.text.startswith("An earlier release judged this run") for x in run.findings)
+        assert is_told == (RULES_OF[version] != RULES)
 
 
 @pytest.mark.full
-def test_every_json_field_of_the_release_is_still_written_with_its_type(sessions):
-    old, new = sessions
+def test_every_json_field_of_the_release_is_still_written_with_its_type(old, new):
     # The private MariaDB now comes back from its files. The next test sees these in a reload.
     of_a_reload = re.compile("/restore/(imports|indexes|step_seconds/verify_tables)")
     assert [x for x in broken_paths(old.written, new.written) if not of_a_reload.search(x)] == []
@@ -127,12 +138,15 @@ def test_every_json_field_of_the_release_is_still_written_with_its_type(sessions
 
 
 @pytest.mark.full
-def test_an_attempt_that_the_release_prepared_is_run_restored_and_cleaned_up(old):
+def test_an_attempt_that_the_release_prepared_is_run_restored_and_cleaned_up(old, version):
     tipoc = Tipoc(old.folder, SCENARIO)
     evolved = tipoc.passes("run")
     assert (evolved["build"], evolved["recovery"]["broken_run"]) == (build_id(), "0004")
     assert (evolved["evolved"], evolved["earlier_windows"]) == (True, 2)
-    restored = tipoc.passes("run", *settings(pressure__restore="true"))
+    restored = tipoc.passes("run", *RESTORE)
+    assert restored["restore"]["kind"] == old.written["prepare"]["baseline"]["kind"]
+    assert digests(restored["restore"]) == digests(old.written["prepare"])
+    restored = tipoc.passes("run", *RESTORE, *settings(baseline__kind="reload"))
     assert digests(restored["restore"]) == digests(old.written["prepare"])
     assert {"imports", "indexes"} <= restored["restore"].keys()
     assert restored["restore"]["step_seconds"]["verify_tables"] > 0
@@ -140,24 +154,69 @@ def test_an_attempt_that_the_release_prepared_is_run_restored_and_cleaned_up(old
     tipoc.passes("cleanup")
     assert not any((tipoc.root / "data").iterdir())
     judgement = assert_valid(tipoc.root)
-    assert outcomes(judgement) == [*OUTCOMES, "passed", "passed"]
-    assert [run.rules for run in judgement.runs] == [0, 0, 0, 0, RULES, RULES]
+    assert outcomes(judgement) == [*OUTCOMES, *["passed"] * 3]
+    assert [run.rules for run in judgement.runs] == [RULES_OF[version]] * 4 + [RULES] * 3
 
 
 @pytest.mark.full
-def test_a_prepare_that_the_release_left_half_done_is_finished(release, old, mariadb, tmp_path):
-    load = Load(tmp_path, mariadb, source=release)
+def test_a_prepare_that_the_release_left_half_done_is_finished(release, version, mariadb, tmp_path):
+    # The accounts of 0.2.0 fill two such objects, and the right ones only one.
+    small = {"prepare__csv_object_target_bytes": 363_000}
+    load = Load(tmp_path, mariadb, source=release, **small, **SHORT)
     kill_with_only_broker_unloaded(load)
+    misnamed = {"customer_account"} if version == "0.2.0" else set()
+    assert len(load.objects("customer_account")) == 1 + len(misnamed)
     load.env["PYTHONPATH"] = str(ROOT)
 
     receipt = load.passes("prepare")
 
-    assert (receipt["build"], not_resumed(receipt)) == (build_id(), {"broker"})
+    assert (receipt["build"], not_resumed(receipt)) == (build_id(), {"broker", *misnamed})
     source = receipt["source"]
-    assert (source["resumed_units"], source["builds"]) == (source["units"], [hash_source(release)])
-    assert digests(receipt) == digests(old.written["prepare"])
-    load.passes("run", *settings(pressure__warmup=0, pressure__duration=1))
+    assert source["resumed_units"] == source["units"] - len(misnamed)
+    assert hash_source(release) in source["builds"]
+    assert (digests(receipt), receipt["warnings"]) == (PINNED["10M seed 1"], [])
+    load.passes("run")
     assert_valid(load.root)
+
+
+@pytest.mark.full
+def test_a_world_that_the_release_loaded_is_attached_to(release, version, mariadb, tmp_path):
+    load = Load(tmp_path / "old", mariadb, source=release)
+    load.passes("prepare")
+    [(misnamed,)] = load.sql("SELECT SUM(ca_name LIKE '%%TransactionType') FROM customer_account")
+    assert bool(misnamed) == (version == "0.2.0")
+    tipoc = Tipoc(tmp_path / "new", load.scenario.read_text())
+    tipoc.passes("init", "--attach")
+    tipoc.passes("run", *settings(**SHORT))
+    assert_valid(tipoc.root)
+
+
+@pytest.mark.full
+def test_an_attempt_with_sql_that_is_now_refused_restores_and_is_not_exported(sources, tmp_path):
+    secret = "s3cr3tWord"
+    statements = [f"CREATE USER u IDENTIFIED BY '{secret}'", "SET GLOBAL long_query_time = 7"]
+    load = Load(tmp_path, None, source=sources["0.2.0"], schema__after_load=statements, **SHORT)
+    load.passes("prepare")
+    load.env["PYTHONPATH"] = str(ROOT)
+
+    run = load.run("run", *RESTORE)
+    export = load.tool("results", "export", load.root / "runs/0001", "-o", "x.tgz")
+    of_b = settings(pressure__mode="compare", compare__b__schema__after_load=statements[1])
+    assert "`before` command" in load.refuses("run", *of_b)
+    cleanup = load.run("cleanup")
+
+    assert [each.returncode for each in (run, export, cleanup)] == [0, 2, 0], run.stderr
+    assert "schema.after_load in manifest.json" in export.stderr
+    assert "account u@%" in cleanup.stderr
+    log = (load.root / "logs/run.log").read_text()
+    assert secret not in run.stderr + export.stderr + cleanup.stderr + log
+    assert_valid(load.root)
+    assert (
+        load.tool(
+            "results", "export", load.root / "runs/0001", "-o", "x.tgz", "--with-commands"
+        ).returncode
+        == 0
+    )
 
 
 @pytest.mark.parametrize(
