@@ -98,6 +98,7 @@ class WindowRunner:
             pressure.prepared_statements,
             index_hints=pressure.index_hints,
             writes=pressure.declared_mix.writes,
+            table_owner=self.env.attempt.table_owner,
         )
         estimate = ResourceEstimate.of(self.env.scenario, pressure.concurrency, self.workers)
         of_server = self.target.variables()

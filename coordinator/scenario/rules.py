@@ -219,8 +219,9 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
         for_pd = key in _FOR_PD and scenario.baseline.pd
         if for_br and not for_pd and baseline_kind(scenario) != "br":
             yield key, "the baseline is not BR"
-        if key == "target.replica_timeout" and not scenario.target.read_url:
-            yield key, "target.read_url is not set"
+        has_copies = scenario.target.read_url or scenario.target.url[1:]
+        if key == "target.replica_timeout" and not has_copies:
+            yield key, "target.read_url is not set, and target.url has no standby"
         if key == "prepare.global_sort_uri" and not scenario.prepare.global_sort:
             yield key, "prepare.global_sort is false"
         elif key.startswith(_ONLY_FOR_TIDB):

@@ -43,6 +43,7 @@ class SessionSettings:
     keepalive_s: float = 30.0  # An idle session speaks this often.
     index_hints: bool = True
     writes: bool = True  # If not, a read-only server will do.
+    table_owner: str | None = None  # The attempt whose mark the tables must bear for a write.
 
     @property
     def kind(self) -> ServerKind:

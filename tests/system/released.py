@@ -34,6 +34,8 @@ _NULL_AT_TIMES = (
     "/server_statement_count",
     "/server_statement_count_reason",
     "/cancelled_buys/first_ms",
+    "/ended_late/max_ms",
+    "/longest_statement",
 )
 
 

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from coordinator.targets.server_probe import is_one_database
 from tests.support.fleets import running, settings
+from tests.support.proxy import Proxy
 from tests.support.replication import as_root, catch_up, replicated
 from tests.support.servers import url_of
 from tests.system.conftest import prepared_on
@@ -21,7 +22,7 @@ COMMENT = "SELECT table_comment FROM information_schema.tables WHERE table_name 
 
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):
-    """The tests take turns on it, and the last promotes the standby."""
+    """The tests take turns on it, and the last two promote the standby."""
     folder = tmp_path_factory.mktemp("pair")
     with replicated(folder) as (primary, standby, endpoints):
         tipoc = prepared_on(folder, endpoints[0], "pressure.rate = 100\nfleet.local_workers = 1")
@@ -69,6 +70,27 @@ def test_a_standby_that_is_merely_behind_is_waited_for(pair):
         until_it_says(stage, "It has yet to apply the primary's last changes.")
         as_root(standby, "START SLAVE")
         assert "unfit_standby" not in codes(stage.receipt())
+
+
+def test_an_address_that_comes_to_lead_to_another_attempts_tables_is_an_outage(pair):
+    tipoc, primary, standby = pair
+    with Proxy(tipoc.endpoint) as balancer, marked_as_anothers(standby):
+
+        def lead_to(server):
+            balancer.stop()
+            balancer.upstream = server.endpoint
+            balancer.start()
+
+        chosen = settings(target__url=url_of(balancer.endpoint), pressure__duration=10)
+        before = as_root(standby, "STOP SLAVE", "SET GLOBAL read_only = 0", TRADES)
+        with running(tipoc, "run", *chosen) as stage:
+            stage.until_second(1)
+            lead_to(standby)
+            stage.until_second(stage.snapshot()["window"]["elapsed_s"] + 3)
+            assert as_root(standby, TRADES) == before
+            lead_to(primary)
+            assert stage.receipt()["outages"]
+    as_root(standby, "SET GLOBAL read_only = 1", "START SLAVE")
 
 
 def test_writes_move_only_once_the_promoted_server_holds_this_attempts_tables(pair):

@@ -75,6 +75,8 @@ def open_connection(
             _check_clear_text(connection, endpoint)
         if proven and settings.writes:
             _check_writable(connection)
+        if settings.table_owner and settings.writes:
+            _check_owner(connection, settings.table_owner)
         _take_over(connection, settings, endpoint, name, lost_at)
         for variable, value in settings.all_variables.items():
             _ask(
@@ -101,6 +103,16 @@ def _check_writable(connection: LoggedIn) -> None:
             raise CannotWork("The server is read-only.")
     except MySQLdb.Error as error:
         raise Outage(_said(error)) from error
+
+
+def _check_owner(connection: LoggedIn, owner: str) -> None:
+    """A load balancer may have moved the address to another server, unknown to the coordinator."""
+    try:
+        rows = query(connection, "SHOW CREATE TABLE trade")
+    except MySQLdb.Error as error:
+        raise Outage(_said(error)) from error
+    if f" attempt {owner}" not in str(rows):
+        raise CannotWork("The server's tables are not this attempt's.")
 
 
 def _check_clear_text(connection: Connection, endpoint: Endpoint) -> None:
