@@ -110,7 +110,7 @@ def write_json(path: Path, document: Document) -> None:
 
 
 def _most_bytes(path: Path) -> int:
-    if path.name != "receipt.json":
+    if path.name not in ("receipt.json", "readings.json"):
         return limits.DOCUMENT_BYTES
     with suppress(Refusal):
         return limits.receipt_bytes(read_json(path.with_name("manifest.json")))

@@ -12,6 +12,7 @@ Status = Literal["pass", "fail", "interrupted"]
 
 MANIFEST, PREPARE, CLEANUP = "manifest.json", "prepare.json", "cleanup.json"
 RUN_RECEIPT, JOURNAL, INTERVALS = "receipt.json", "events.jsonl", "intervals.csv"
+READINGS = "readings.json"
 RECEIPT_FILES: dict[StageName, str] = {
     "init": MANIFEST,
     "prepare": PREPARE,

@@ -41,6 +41,7 @@ class RunPlan:
 class RunManifest(RunPlan):
     attempt_id: str
     scenario: Scenario  # Without secrets.
+    rules: Count | None = None  # Releases before 0.3.0 had them only in the receipt.
 
 
 @frozen
@@ -112,6 +113,7 @@ class RunReceipt:
     start: RunStart | None
     result: RunResult | None
     unfinished: WindowResult | None
+    first_window: FirstWindow | None = None
 
     @classmethod
     def of(cls, document: Document) -> Self:
@@ -122,7 +124,9 @@ class RunReceipt:
             if mark in document or header.status == "pass":
                 result = decode(document, kind)
         unfinished = decode(document, UnfinishedWindow).unfinished_window
-        return cls(header, decode(document, RulesUsed).rules, start, result, unfinished)
+        has_many = windows_of(result) and not isinstance(result, WindowResult)
+        first = decode(document, FirstWindow) if has_many and "topology" in document else None
+        return cls(header, decode(document, RulesUsed).rules, start, result, unfinished, first)
 
     @property
     def windows(self) -> list[LabelledWindow]:
@@ -138,6 +142,11 @@ class RunReceipt:
         past_limits = sum(each.code == LATENCY_LIMIT for each in header.findings)
         below_minimum = window.qps < window.throughput.required_min_qps
         return 0 < len(header.failures) == past_limits + below_minimum
+
+    @property
+    def stands(self) -> bool:
+        """By its own account, its figures are a true measurement."""
+        return self.header.claims_pass or self.is_only_too_slow
 
     @property
     def mode(self) -> Mode | None:

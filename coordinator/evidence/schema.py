@@ -14,6 +14,7 @@ from coordinator.evidence.files import FORMAT_VERSION
 from coordinator.evidence.judgement import Judgement
 from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
+from coordinator.evidence.readings import Readings
 from coordinator.evidence.receipt import Owner, Receipt
 from coordinator.evidence.run import RESULTS, RulesUsed, RunManifest, RunStart, UnfinishedWindow
 from coordinator.evidence.server_comparison import ServerComparison
@@ -44,7 +45,7 @@ _TYPES = (
     *(kind for kind, _ in RESULTS.values()),
     *get_args(AnyEvent),
     *(ObjectReceipt, WorldState, Judgement, FleetSnapshot, Export, ServerComparison),
-    *(Plan, StoredHistogram),
+    *(Plan, StoredHistogram, Readings),
 )
 
 
@@ -91,6 +92,7 @@ def generate_schema() -> Schema:
         "object_line": {"anyOf": [_file(_ref(Owner)), _ref(ObjectReceipt)]},
         "world_state": _file(_ref(WorldState)),
         "export": _file(_ref(Export)),
+        "readings": _file(_ref(Readings)),
         "plan_line": _ref(Plan),
         "histogram_line": _ref(StoredHistogram),
         "comparison": _file(_ref(ServerComparison)),

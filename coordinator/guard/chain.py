@@ -9,8 +9,10 @@ from coordinator.evidence.receipt import (
     JOURNAL,
     MANIFEST,
     PREPARE,
+    READINGS,
     RECEIPT_FILES,
     RUN_RECEIPT,
+    Receipt,
 )
 from coordinator.evidence.side_files import SIDE_FILES
 from coordinator.evidence.world_state import WORLD_STATE, counted_windows
@@ -32,11 +34,7 @@ def receipts(root: Root) -> str:
         root.require_ours(name, receipt.attempt_id)
         require(name.endswith(RECEIPT_FILES[receipt.stage]), f"{name} is another stage's receipt.")
         require_same(f"The name in {name}", receipt.name, found[MANIFEST].name, MANIFEST)
-        require(
-            (receipt.status == "pass") != bool(receipt.failures),
-            f"{name} has status {receipt.status} and {len(receipt.failures)} failures.",
-        )
-        require_texts_of_findings(name, receipt)
+        require_consistent(name, receipt)
     if CLEANUP in found:
         root.part(CLEANUP, Cleanup)
     for run in root.runs:
@@ -45,6 +43,14 @@ def receipts(root: Root) -> str:
         name = f"{run}/{RUN_RECEIPT}"
         require(name in found or not began, f"{name} is missing, though the run had begun.")
     return f"{len(found)} receipts fit the schema and belong to this attempt."
+
+
+def require_consistent(name: str, receipt: Receipt) -> None:
+    require(
+        (receipt.status == "pass") != bool(receipt.failures),
+        f"{name} has status {receipt.status} and {len(receipt.failures)} failures.",
+    )
+    require_texts_of_findings(name, receipt)
 
 
 def require_texts_of_findings(name: str, judged: Judged) -> None:
@@ -59,17 +65,29 @@ def hashes(root: Root) -> str:
     found, count = root.headers(), 0
     for place, (name, receipt) in enumerate(found.items()):
         sealed = receipt.previous | ({} if receipt.is_unfinished else receipt.files)
-        for other, sha256 in sealed.items():
-            require(root.has(other), f"{other} is missing, and {name} holds its hash.")
-            require(root.sha256(other) == sha256, f"{other} is not the file that {name} sealed.")
         earlier = list(found)[:place]
         if name == CLEANUP:  # Runs may follow it.
             last = max((n for n, each in enumerate(earlier) if each in sealed), default=0)
             earlier = earlier[: last + 1]
-        unsealed = [each for each in (*earlier, *_side_files(root, name)) if each not in sealed]
-        require(not unsealed, f"{name} does not hold the hash of {', '.join(unsealed[:3])}.")
+        _require_sealed(root, name, sealed, [*earlier, *_side_files(root, name)])
         count += len(sealed)
     return f"{count} hashes match, from {MANIFEST} to {list(found)[-1]}."
+
+
+def require_own_files_sealed(root: Root, name: str) -> None:
+    """For a run's receipt: its side files, and the receipts of init and prepare."""
+    receipt, stages = root.header(name), [each for each in (MANIFEST, PREPARE) if root.has(each)]
+    sealed = {each: sha256 for each, sha256 in receipt.previous.items() if each in stages}
+    sealed |= {} if receipt.is_unfinished else receipt.files
+    _require_sealed(root, name, sealed, [*stages, *_side_files(root, name)])
+
+
+def _require_sealed(root: Root, name: str, sealed: dict[str, str], due: list[str]) -> None:
+    for other, sha256 in sealed.items():
+        require(root.has(other), f"{other} is missing, and {name} holds its hash.")
+        require(root.sha256(other) == sha256, f"{other} is not the file that {name} sealed.")
+    unsealed = [each for each in due if each not in sealed]
+    require(not unsealed, f"{name} does not hold the hash of {', '.join(unsealed[:3])}.")
 
 
 def _side_files(root: Root, name: str) -> list[str]:
@@ -80,7 +98,7 @@ def _side_files(root: Root, name: str) -> list[str]:
     if header.stage != "run" or header.is_unfinished:
         return []
     folder = name.removesuffix(RUN_RECEIPT)
-    files = (folder + file for file in (MANIFEST, JOURNAL, INTERVALS, *SIDE_FILES))
+    files = (folder + file for file in (MANIFEST, JOURNAL, INTERVALS, READINGS, *SIDE_FILES))
     return [file for file in files if root.has(file)]
 
 

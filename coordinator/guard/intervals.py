@@ -31,6 +31,7 @@ class SecondTotals:
     # For each second, so that any stretch can be added up.
     each_statements: "array[float]" = Factory(lambda: array("d"))
     each_transactions: "array[float]" = Factory(lambda: array("d"))
+    each_errors: "array[float]" = Factory(lambda: array("d"))
 
     def add(self, second: Second) -> None:
         self.in_order &= second.second == self.count
@@ -46,6 +47,7 @@ class SecondTotals:
         self.stalls.add(second)
         self.each_statements.append(second.statements)
         self.each_transactions.append(second.transactions)
+        self.each_errors.append(second.errors)
 
 
 def read_intervals(path: Path, name: str, types: Collection[str]) -> dict[int, SecondTotals]:

@@ -84,7 +84,7 @@ def _aims_at_formal(root: Root) -> bool:
 def _open(folder: Path) -> Root:
     try:
         root = Root(folder)
-        if any(map(root.has, (MANIFEST, PREPARE, CLEANUP))) or root.runs:
+        if root.runs or any(map(root.has, (MANIFEST, PREPARE, CLEANUP))):
             return root
     except OSError as error:
         raise Refusal(f"Cannot read {folder}: {error.strerror}.") from error

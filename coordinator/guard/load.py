@@ -28,6 +28,10 @@ from shared.world.scale import World
 from shared.world.sizing import exact_rows
 
 MOST_OVERSHOOT = 1.05
+_PROOFS: dict[object, str] = {
+    "load_passed": "Their mark said that their load had passed.",
+    "full_audit": "They passed a full audit.",
+}
 
 
 def _planned_world(root: Root) -> World:
@@ -50,8 +54,11 @@ def _planned_world(root: Root) -> World:
 
 def attached_world(root: Root) -> str:
     made = _planned_world(root)
+    attached = root.manifest.attached
+    proof = _PROOFS.get(attached and attached.proof, "Nothing shows that their load passed.")
     return (
-        f"{NO_LOAD} By init's check, they held size {format_size(made.size)} and seed {made.seed}."
+        f"{NO_LOAD} By init's check, they held size {format_size(made.size)} and seed "
+        f"{made.seed}. {proof}"
     )
 
 

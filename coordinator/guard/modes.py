@@ -5,6 +5,7 @@ from typing import assert_never
 from attrs import evolve
 
 from coordinator.analysis.comparison import judge_comparison, must_share_text, order_of, with_ratios
+from coordinator.analysis.conditions import scenario_conditions, table_digests
 from coordinator.analysis.departures import departures_of
 from coordinator.analysis.latency_limits import limit_findings
 from coordinator.analysis.points import Point
@@ -16,6 +17,7 @@ from coordinator.evidence.experiments import (
     CeilingRun,
     CompareRun,
     Comparison,
+    LabelledWindow,
     Pair,
     Ramp,
     RampRun,
@@ -23,6 +25,7 @@ from coordinator.evidence.experiments import (
     windows_of,
 )
 from coordinator.evidence.findings import LATENCY_LIMIT, texts_of
+from coordinator.evidence.load import Load
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT, Receipt
 from coordinator.evidence.run import RunManifest
 from coordinator.evidence.window import WindowResult
@@ -31,7 +34,7 @@ from coordinator.guard.checks import Unsound, require, require_same, require_sam
 from coordinator.guard.root import Root
 from coordinator.guard.windows import WindowEvidence
 from coordinator.scenario.derived import pressures
-from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario
+from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario, Variant
 from coordinator.scenario.urls import parse_url
 from shared.workload.deck import DECK_TYPES
 
@@ -63,6 +66,7 @@ def require_as_planned(result: RunResult, scenario: Scenario) -> None:
                 )
         case CompareRun():
             _require_pairs(result.pairs, scenario.compare)
+            _require_variants(result, scenario.compare)
         case _:
             assert_never(result)
 
@@ -83,13 +87,27 @@ def require_declared_replicas(result: RunResult, scenario: Scenario) -> None:
 
 def require_declared_schema(result: RunResult, scenario: Scenario) -> None:
     """For an attempt that made its own tables."""
-    sides = {"A": scenario.compare.a, "B": scenario.compare.b}
     for window in windows_of(result):
-        stated, side = window.result.schema, sides.get(window.label[-1:])
+        stated, side = window.result.schema, _side_of(window, scenario)
         options = stated.table_options if stated else None
         require_same("schema.table_options", options, scenario.schema.table_options or None, _PLAN)
         for sql in (*scenario.schema.after_load, *(side.schema.after_load if side else ())):
             require(stated and sql in stated.after_load, f"Its after_load is not that of {_PLAN}.")
+
+
+def require_conditions(result: RunResult, scenario: Scenario, load: Load | None) -> None:
+    """Comparisons read them. Text is held to the readings alone, as the manifest masks some."""
+    for window in windows_of(result):
+        if not (stated := window.result.conditions):
+            continue
+        require(stated.tables == table_digests(load), "conditions.tables are not prepare.json's.")
+        for key, due in scenario_conditions(scenario, _side_of(window, scenario)).items():
+            if type(due) in (int, float):
+                require_same(f"The condition {key}", stated.scenario.get(key), due, _PLAN)
+
+
+def _side_of(window: LabelledWindow, scenario: Scenario) -> Variant | None:
+    return {"A": scenario.compare.a, "B": scenario.compare.b}.get(window.label[-1:])
 
 
 def _require_window(
@@ -97,6 +115,10 @@ def _require_window(
 ) -> None:
     require_same("restored", stated.restored, restored, _PLAN)
     require_same("concurrency", stated.concurrency, concurrency, _PLAN)
+    require_same("warmup_seconds", stated.warmup_seconds, pressure.warmup, _PLAN)
+    if not pressure.searches_rate:
+        rate = stated.open_loop.rate if stated.open_loop else None
+        require_same("open_loop.rate", rate, pressure.rate, _PLAN)
     elapsed_s = stated.throughput.elapsed_seconds
     may_finish_early = pressure.mode == "manual" or (pressure.mode == "fixed" and stated.partial)
     if not (may_finish_early and elapsed_s < pressure.duration):
@@ -123,6 +145,12 @@ def _require_pairs(pairs: list[Pair], plan: CompareSettings) -> None:
                 raise Unsound(f"Pair {number} lacks a trial.")
             restored = plan.restore == "each" or trial is pairs[0].a
             _require_window(trial.window, side.pressure, restored, side.pressure.concurrency)
+
+
+def _require_variants(result: CompareRun, plan: CompareSettings) -> None:
+    for name, side in (("a", plan.a), ("b", plan.b)):
+        stated = {key: x for key, x in result.variants[name].items() if key != "before"}
+        require(side and stated == side.overrides, f"variants.{name} is not that of {_PLAN}.")
 
 
 def conclusions(
@@ -155,6 +183,7 @@ def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
         require_texts_of_findings(f"window {stated.window}", stated)
         failed = stated.failures or stated.qps < stated.throughput.required_min_qps
         require(not failed, f"Window {stated.window} failed, and the run claims a pass.")
+    _require_minimums(result, scenario)
     if isinstance(result, CompareRun):
         _require_statement_forms(result.pairs, scenario)
         for pair in result.pairs:
@@ -176,6 +205,14 @@ def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
     return found.summary
 
 
+def _require_minimums(result: RunResult, scenario: Scenario) -> None:
+    """A trial has its side's. A step has none, since that of a search is asked of its best."""
+    for window in windows_of(result):
+        side = _side_of(window, scenario)
+        due = (side and side.pressure.min_statement_qps) or 0
+        require_same("required_min_qps", window.result.throughput.required_min_qps, due, _PLAN)
+
+
 def _require_steps_chosen(result: CeilingRun | RampRun, pressure: PressureSettings) -> None:
     """Each step follows from those before it, and none is missing, not even a repeat."""
     for done, step in enumerate(result.steps):
@@ -185,11 +222,6 @@ def _require_steps_chosen(result: CeilingRun | RampRun, pressure: PressureSettin
         loop, of_step = step.open_loop, f"of step {done + 1}"
         require_same(f"The concurrency {of_step}", step.concurrency, due.concurrency, _SEARCH)
         require_same(f"The rate {of_step}", loop and loop.rate, due.rate, _SEARCH)
-        if loop:
-            offered = round(loop.rate * step.throughput.elapsed_seconds)
-            completed = sum(step.transactions[kind].count for kind in DECK_TYPES)
-            require_same(f"open_loop.offered {of_step}", loop.offered, offered, "its rate")
-            require_same(f"open_loop.completed {of_step}", loop.completed, completed, "its counts")
     require(
         next_pressure(result.steps, pressure, result.search) is None,
         "The search ends before a step that was due.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,15 @@ from coordinator.evidence.receipt import (
     JOURNAL,
     MANIFEST,
     PREPARE,
+    READINGS,
     RUN_RECEIPT,
     Receipt,
 )
 from coordinator.evidence.run import RunReceipt
+from coordinator.evidence.side_files import HISTOGRAMS
 from coordinator.evidence.world_state import WORLD_STATE, WorldState
 from coordinator.guard.checks import MALFORMED, Unsound, require, within_memory
+from coordinator.guard.histograms import Latencies, read_latencies
 from coordinator.guard.intervals import SecondTotals, read_intervals
 from shared.base.build import build_id
 from shared.base.errors import Refusal
@@ -43,10 +47,14 @@ class Root:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
-        self.runs = [f"runs/{run.name}" for run in numbered_folders(self.folder / "runs")]
         self._parts: dict[tuple[str, type], Any] = {}
         self._hashes: dict[str, str] = {}
         self._journals: dict[str, Replay] = {}
+        self._latencies: dict[str, dict[int, Latencies]] = {}
+
+    @cached_property
+    def runs(self) -> list[str]:
+        return [f"runs/{run.name}" for run in numbered_folders(self.folder / "runs")]
 
     def has(self, name: str) -> bool:
         return (self.folder / name).exists()
@@ -90,6 +98,13 @@ class Root:
 
     def receipt(self, run: str) -> RunReceipt:
         return self._decoded(f"{run}/{RUN_RECEIPT}", RunReceipt, RunReceipt.of)
+
+    def remember(self, run: str, receipt: RunReceipt) -> None:
+        """One that the caller has read, so that what it shows is what was judged."""
+        self._parts[f"{run}/{RUN_RECEIPT}", RunReceipt] = receipt
+
+    def has_readings(self, run: str) -> bool:
+        return self.has(f"{run}/{READINGS}")
 
     @property
     def manifest(self) -> Manifest:
@@ -157,6 +172,15 @@ class Root:
                 raise Unsound(f"Line {number} of {name} is no possible event.") from error
             _require_possible(name, replay)
         return replay
+
+    def latencies(self, run: str) -> dict[int, Latencies] | None:
+        """By window. None for a run of the first release."""
+        name = f"{run}/{HISTOGRAMS}"
+        if not (self.receipt(run).rules or self.has(name)):
+            return None
+        if run not in self._latencies:
+            self._latencies[run] = read_latencies(self.path(name))
+        return self._latencies[run]
 
     def intervals(self, run: str, types: Collection[str]) -> dict[int, SecondTotals]:
         """By window."""

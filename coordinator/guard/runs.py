@@ -5,15 +5,15 @@ from functools import partial
 from attrs import Factory, define
 
 from coordinator.analysis.departures import distinct_departures
-from coordinator.analysis.verdict import LOST_COMMITS, RULES, durability_sentence, findings_of
+from coordinator.analysis.verdict import LOST_COMMITS, RULES, durability_sentence
 from coordinator.evidence.experiments import CompareRun, RunResult, windows_of
 from coordinator.evidence.findings import Finding, note
 from coordinator.evidence.judgement import GuardCheck, Outcome
 from coordinator.evidence.receipt import INTERVALS, MANIFEST, RUN_RECEIPT
 from coordinator.evidence.run import LoadSummary, RunManifest, RunReceipt, RunStart
-from coordinator.evidence.window import WindowResult
-from coordinator.guard import modes, windows
+from coordinator.guard import figures, modes, other_rules, windows
 from coordinator.guard.checks import check, require, require_same, require_same_fields
+from coordinator.guard.readings import require_as_recorded
 from coordinator.guard.root import Root
 from coordinator.guard.windows import WindowEvidence
 from coordinator.scenario.model import Scenario
@@ -46,10 +46,10 @@ def judge_run(root: Root, name: str) -> CheckedRun:
     run = CheckedRun(name)
     run.checks.append(check(f"{name} receipt", _read, root, run))
     if run.is_checked:
-        finds = windows.FOR_ALL_EVIDENCE
-        verdict = partial(_judged_by_other_rules, root, run)
+        finds = (*windows.FOR_ALL_EVIDENCE, figures.latency, figures.open_loop)
+        verdict = partial(other_rules.verdict, root, name, run.notes)
         if run.rules == RULES and run.stands:
-            finds += (*windows.FAULTS, *windows.OF_A_PASS)
+            finds += (*windows.FAULTS, *windows.OF_A_PASS, figures.closeout, figures.summaries)
             verdict = partial(modes.verdict, root, name, run.windows)
         elif run.rules == RULES:
             finds += windows.FAULTS
@@ -81,7 +81,8 @@ def _read(root: Root, run: CheckedRun) -> str:
     header, run.mode, run.rules = receipt.header, receipt.mode, receipt.rules
     if header.build == build_id():
         require_same("The number of its rules", receipt.rules, RULES, "its build")
-    stands = header.claims_pass or receipt.is_only_too_slow
+    require_as_recorded(root, run.name)
+    stands = receipt.stands
     # Such a failure is the result that the user came for, so it can be handed over like a pass.
     lost = header.status == "fail" and header.has(LOST_COMMITS) and _is_whole(receipt)
     if not ((stands or lost) and receipt.start and receipt.result):
@@ -93,6 +94,8 @@ def _read(root: Root, run: CheckedRun) -> str:
     modes.require_declared_replicas(receipt.result, scenario)
     if not root.is_attached:
         modes.require_declared_schema(receipt.result, scenario)
+    if root.is_of_this_build(f"{run.name}/{RUN_RECEIPT}"):  # Another may have other keys.
+        modes.require_conditions(receipt.result, scenario, run.windows[0].prepared)
     if departures := " ".join(distinct_departures(each.stated for each in run.windows)):
         text = f"It departs from the standard workload, so it is never formal. {departures}"
         run.notes.append(note("not_standard", text))
@@ -137,8 +140,12 @@ def _windows(root: Root, run: str, result: RunResult) -> list[WindowEvidence]:
     require_same("The list of windows", numbers, sorted(seconds), INTERVALS)
     ours = root.is_of_this_build(f"{run}/{RUN_RECEIPT}")
     world, load = root.manifest.world.world, None if root.is_attached else root.prepared
+    latencies = root.latencies(run)
     return [
-        WindowEvidence(each, seconds[each.window], record, replay.problems, world, load, ours)
+        WindowEvidence(
+            *(each, seconds[each.window], record, replay.problems, world, load, ours),
+            latencies=None if latencies is None else latencies.get(each.window, {}),
+        )
         for each, record in zip(stated, replay.windows, strict=True)
     ]
 
@@ -150,23 +157,3 @@ def _in_each(all_windows: list[WindowEvidence], find: windows.WindowCheck) -> st
         found = check("", find, window)
         require(found.passed, f"Window {window.stated.window}: {found.detail}")
     return f"It holds in all {len(all_windows)} windows. In the last: {found.detail}"
-
-
-def _judged_by_other_rules(root: Root, run: CheckedRun) -> str:
-    """Its verdict stands as it was given. What the present rules find is only noted."""
-    result = root.receipt(run.name).result
-    release = "An earlier" if (run.rules or 0) < RULES else "A later"
-    said = f"{release} release judged this run, so its verdict is not worked out again."
-    run.notes.append(note("other_rules", f"{said} It is never formal."))
-    for window in windows_of(result):
-        where = f" in {window.label}" if window.label else ""
-        run.notes += (
-            note(each.code, f"Today's rules find a {each.severity}{where}: {each.text}")
-            for each in findings_of(window.result)
-            if each.severity != "note"
-        )
-    if result and not isinstance(result, WindowResult):
-        scenario = root.part(f"{run.name}/{MANIFEST}", RunManifest).scenario
-        field, _, found = modes.conclusions(result, scenario)
-        run.notes.append(note(field, f"Today's rules conclude: {found.summary}"))
-    return said

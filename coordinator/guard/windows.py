@@ -25,6 +25,7 @@ from coordinator.guard.checks import (
     require_same,
     require_same_fields,
 )
+from coordinator.guard.histograms import Latencies
 from coordinator.guard.intervals import SecondTotals
 from coordinator.guard.latency_bounds import require_latencies
 from coordinator.guard.load import require_all_tables, require_held, require_sealed_files
@@ -50,6 +51,7 @@ class WindowEvidence:
     world: World
     prepared: Load | None  # None in an attached attempt.
     of_this_build: bool
+    latencies: Latencies | None  # None in a run of the first release.
 
     @property
     def duration_s(self) -> float:
@@ -89,7 +91,8 @@ def throughput(window: WindowEvidence) -> str:
     ):
         require_same(field, given, found, INTERVALS)
     _require_counts(stated, seconds)
-    require_latencies(stated, window.record, seconds.latency, seconds.transactions)
+    if window.latencies is None or not stated.open_loop:  # A dropped token is in no second.
+        require_latencies(stated, window.record, seconds.latency, seconds.transactions)
     _require_statements(window)
     _require_stretches(window)
     by_server = speed.server_statement_count
@@ -127,7 +130,7 @@ def _require_stretches(window: WindowEvidence) -> None:
             due,
             statement_qps=sum(seconds.each_statements[span]) / due.seconds,
             transactions_per_second=sum(seconds.each_transactions[span]) / due.seconds,
-            errors=given.errors,
+            errors=int(sum(seconds.each_errors[span])),
         )
         name = f"stretch from second {due.second}"
         require_same_fields(
@@ -206,6 +209,8 @@ def start(window: WindowEvidence) -> str:
     stated = window.stated
     _, earlier = counted_windows(window.record.opened, window.world)
     require_same("evolved", stated.evolved, bool(earlier), _JOURNAL)
+    if window.record.opened.earlier_windows is not None:
+        require_same("earlier_windows", stated.earlier_windows, earlier, _JOURNAL)
     _require_schema(window)
     if not stated.restored:
         return f"The world {'had evolved' if earlier else 'was as prepared'}."

@@ -1,7 +1,6 @@
 """`diff`: two groups of finished runs, compared without pairs."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -23,7 +22,7 @@ from coordinator.evidence.receipt import RUN_RECEIPT
 from coordinator.evidence.window import WindowResult
 from coordinator.report.formats import figure
 from coordinator.results.rows import Row, rows_of
-from coordinator.results.stored_runs import StoredRun, read_run
+from coordinator.results.stored_runs import StoredRun, read_checked_run
 from coordinator.scenario.model import SIDE_LETTERS, SideNames
 from shared.base.errors import Refusal
 from shared.base.phrases import some
@@ -102,7 +101,7 @@ def _samples(folders: Sequence[Path]) -> list[Sample]:
     problems = []
     for folder in folders:
         try:
-            sample = _sample(read_run(folder))
+            sample = _sample(read_checked_run(folder))
         except Refusal as refusal:
             problems += refusal.problems
             continue
@@ -116,7 +115,9 @@ def _samples(folders: Sequence[Path]) -> list[Sample]:
 
 def _sample(run: StoredRun) -> Sample:
     receipt, window = run.receipt, run.headline
-    if not (receipt.header.claims_pass or receipt.is_only_too_slow):
+    if run.objection:
+        raise Refusal(f"The guard rejects {run.folder}. {run.objection} Leave it out.")
+    if not receipt.stands:
         raise Refusal(f"{run.folder} is no valid result. {run.main_finding} Leave it out.")
     if receipt.mode == "manual" or not (receipt.start and window and window.qps and window.p99_ms):
         raise Refusal(
@@ -163,11 +164,10 @@ def _differences(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Differenc
 
 def _measured(sample: Sample) -> Measured:
     """A run of an earlier release has no record, but its attempt's files hold some of one."""
-    scenario, load = sample.run.scenario, None
+    scenario = sample.run.scenario
     if sample.window.conditions or not scenario:
         return Measured(sample.window)
-    with suppress(Refusal):  # Its folder was copied out of the attempt.
-        load = Attempt.open(sample.run.folder.resolve().parent.parent).load()
+    load = Attempt.open(sample.run.folder.resolve().parent.parent).load()
     return Measured(sample.window, conditions_of(scenario, None, load, variables={}))
 
 

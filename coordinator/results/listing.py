@@ -34,7 +34,7 @@ def cells_of(run: StoredRun) -> tuple[str, ...]:
         + ", not standard" * any(x.result.departures for x in receipt.windows),
         "-".join(map(str, dict.fromkeys(sessions[:1] + sessions[-1:]))) or "-",
         *speed_cells(window),
-        receipt.header.status,
+        run.status,
         _cut(run.main_finding, _WIDEST_FINDING),
     )
 

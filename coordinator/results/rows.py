@@ -59,7 +59,7 @@ def rows_of(run: StoredRun) -> list[Row]:
     row = Row(
         run=str(run.folder).encode(errors="replace").decode(),
         label=run.label,
-        status=header.status,
+        status=run.status,
         started_at=header.started_at,
         name=header.name,
         attempt_id=header.attempt_id,

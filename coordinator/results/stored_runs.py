@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from coordinator.evidence.codec import fitting, read_part
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun
@@ -13,6 +13,7 @@ from coordinator.evidence.files import read_json
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT
 from coordinator.evidence.run import RunManifest, RunReceipt
 from coordinator.evidence.window import WindowResult
+from coordinator.guard.one_run import objection, quick_objection
 from coordinator.scenario.model import Scenario
 from shared.base.errors import Refusal
 
@@ -27,6 +28,11 @@ class StoredRun:
     receipt: RunReceipt
     scenario: Scenario | None  # None if the run ended before it had written its plan.
     started: datetime
+    objection: str | None = None  # The guard's, if it was asked and has one.
+
+    @property
+    def status(self) -> str:
+        return "rejected" if self.objection else self.receipt.header.status
 
     @property
     def label(self) -> str:
@@ -45,6 +51,8 @@ class StoredRun:
         """Why it did not pass, or else what it concluded, or else its first notable warning."""
         header, result = self.receipt.header, self.receipt.result
         match result:
+            case _ if self.objection:
+                return self.objection
             case _ if header.failures:
                 return header.failures[0]
             case CompareRun():
@@ -76,6 +84,11 @@ def read_run(folder: Path) -> StoredRun:
     return StoredRun(folder, receipt, scenario, started)
 
 
+def read_checked_run(folder: Path) -> StoredRun:
+    run = read_run(folder)
+    return evolve(run, objection=objection(folder, run.receipt))
+
+
 def runs_under(paths: Iterable[Path], warn: Callable[[str], None]) -> Iterator[StoredRun]:
     """Each run once, however many paths lead to it. One that can't be read is only warned of."""
 
@@ -94,7 +107,8 @@ def runs_under(paths: Iterable[Path], warn: Callable[[str], None]) -> Iterator[S
             inner[:] = sorted(x for x in inner if MANIFEST not in files or x not in _WITHOUT_RUNS)
             if RUN_RECEIPT in files or _is_numbered_run(folder):
                 try:
-                    yield read_run(folder)
+                    run = read_run(folder)
+                    yield evolve(run, objection=quick_objection(folder, run.receipt))
                 except Refusal as refusal:
                     warn(f"Skipped a run: {refusal}")
 

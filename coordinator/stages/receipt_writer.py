@@ -1,6 +1,6 @@
 """Writes a stage's receipt from the parts that the stage records."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -27,6 +27,8 @@ class ReceiptWriter:
     def __init__(self, env: Environment, folder: Path) -> None:
         self.folder = folder  # Where this stage's evidence goes.
         self.path = folder / RECEIPT_FILES[env.stage]
+        # It is given the final document, and writes a side file that the receipt then seals.
+        self.before_sealing: Callable[[Document], None] | None = None
         self._env = env
         self._parts: dict[type, object] = {}
         self._sealed: list[Path] = []
@@ -61,6 +63,12 @@ class ReceiptWriter:
         return document_of(header, *self._parts.values(), header)
 
     def write(self, status: Status) -> None:
+        if self.before_sealing:
+            try:
+                self.before_sealing(self.document(status, self._env.findings.all))
+            except OSError:
+                if status == "pass":  # On a full disk, a failure's receipt matters more.
+                    raise
         write_json(self.path, self.document(status, self._env.findings.all))
 
     def write_ahead(self) -> None:

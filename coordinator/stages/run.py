@@ -10,12 +10,14 @@ from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.codec import write_parts
 from coordinator.evidence.experiments import windows_of
-from coordinator.evidence.receipt import INTERVALS, JOURNAL, MANIFEST
+from coordinator.evidence.readings import Readings
+from coordinator.evidence.receipt import INTERVALS, JOURNAL, MANIFEST, READINGS
 from coordinator.evidence.run import (
     FirstWindow,
     LoadSummary,
     RulesUsed,
     RunManifest,
+    RunReceipt,
     RunStart,
     UnfinishedWindow,
 )
@@ -70,7 +72,7 @@ def _execute(env: Environment, receipt: ReceiptWriter) -> None:
     folder, mode = receipt.folder, env.scenario.pressure.mode
     manifest = _manifest(env, folder)
     receipt.record(RulesUsed(RULES))
-    receipt.seal(*(folder / name for name in (MANIFEST, JOURNAL, INTERVALS, *SIDE_FILES)))
+    receipt.seal(*(folder / name for name in (MANIFEST, JOURNAL, INTERVALS, READINGS, *SIDE_FILES)))
     if is_restoring(env.attempt) and not restores_first(env.scenario):
         raise Refusal(
             "A restore of the baseline did not finish, so the tables may be incomplete. "
@@ -86,6 +88,7 @@ def _execute(env: Environment, receipt: ReceiptWriter) -> None:
             raise Refusal(*problems)
         write_parts(folder / MANIFEST, manifest)
         receipt.record(_start(manifest, env.attempt, target))
+        receipt.before_sealing = lambda final: Readings.of(RunReceipt.of(final)).write(folder)
         writes = env.scenario.pressure.declared_mix.writes
         env.findings.add(*world_findings(manifest.world, mode, writes))
         with open_fleet(env, target, folder) as fleet:
@@ -166,6 +169,7 @@ def _manifest(env: Environment, folder: Path) -> RunManifest:
         world=env.attempt.manifest.world,
         workload_profile=declared_profile(profiles[0], world),
         scenario=public_form(scenario),
+        rules=RULES,
     )
 
 

@@ -3,19 +3,26 @@
 import csv
 import json
 import shutil
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from coordinator.analysis.verdict import RULES, findings_of
+from msgspec import ValidationError
+
+from coordinator.analysis.saturation import judge_driver
+from coordinator.analysis.verdict import RULES, counts_for_mix, findings_of
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.files import sha256_of, to_json
 from coordinator.evidence.findings import with_findings
+from coordinator.evidence.readings import Readings
+from coordinator.evidence.run import RunReceipt
 from coordinator.evidence.window import WindowResult
 from coordinator.guard.judge import judge
+from shared.workload.deck import judge_mix
 from tests.support.receipts import KEPT
 from tests.support.schema import schema_problem
 
 RECEIPT, JOURNAL = "runs/0001/receipt.json", "runs/0001/events.jsonl"
 INTERVALS, PLAN = "runs/0001/intervals.csv", "runs/0001/manifest.json"
+READINGS, HISTOGRAMS = "runs/0001/readings.json", "runs/0001/histograms.jsonl"
 OBJECTS = "prepare/objects.jsonl"
 DEFINITIONS = {
     "manifest.json": "manifest",
@@ -25,6 +32,7 @@ DEFINITIONS = {
     "export.json": "export",
     "runs/*/manifest.json": "run_manifest",
     "runs/*/receipt.json": "run_receipt",
+    "runs/*/readings.json": "readings",
     "runs/*/events.jsonl": "event",
     OBJECTS: "object_line",
 }
@@ -61,6 +69,31 @@ def findings_for(window):
     result = decode(window, WindowResult)
     judged = document_of(with_findings(result, findings_of(result)))
     return {key: judged[key] for key in ("failures", "warnings", "findings")}
+
+
+def summaries_for(window):
+    """The mix and the driver's saturation, as the present rules give them."""
+    result = decode(window, WindowResult)
+    counts = counts_for_mix(result, {kind: x.count for kind, x in result.transactions.items()})
+    return {
+        "mix": [*map(document_of, judge_mix(result.declared_mix, counts))],
+        "driver": document_of(judge_driver(result.workers, result.driver.coordinator_cpu_seconds)),
+    }
+
+
+def histograms_for(window):
+    """Made-up lines for a window of the kept attempt, whose latencies become theirs.
+
+    Every type gets the percentiles of all transactions, so that those stay as they were.
+    """
+    latency = window["all_transactions"]["latency_ms"]
+    latency.update(p95=latency["p99"], p999=latency["max"])
+    counts = {"p50": 50, "p90": 40, "p99": 9, "max": 1}
+    buckets = [(round(latency[name] * 1000), count) for name, count in counts.items()]
+    for figures in (window["all_transactions"], *window["transactions"].values()):
+        figures.update(latency_ms=dict(latency), service_time_ms=dict(latency))
+    line = {"window": window["window"], "measure": "latency", "max_us": buckets[-1][0]}
+    return [line | {"transaction": kind, "buckets": buckets} for kind in window["transactions"]]
 
 
 def assert_honest(root):
@@ -129,13 +162,17 @@ class Evidence:
         names = ["manifest.json", "prepare.json", *runs, "cleanup.json"]
         return [name for name in names if (self.root / name).exists()]
 
-    def reseal(self):
+    def reseal(self, readings=True):
+        """With `readings`, each run's are first written anew from its receipt."""
         previous = {}
         for name in self.receipts():
             with self.editing(name) as receipt:
+                receipt["previous"] = dict(previous)
+                if readings and any(x.endswith("/readings.json") for x in receipt["files"]):
+                    with suppress(ValidationError):
+                        Readings.of(RunReceipt.of(receipt)).write((self.root / name).parent)
                 there = (file for file in receipt["files"] if (self.root / file).is_file())
                 receipt["files"] = {file: sha256_of(self.root / file) for file in there}
-                receipt["previous"] = dict(previous)
             previous[name] = sha256_of(self.root / name)
         return self
 
@@ -143,7 +180,15 @@ class Evidence:
         """As if another build with today's rules had judged its run."""
         with self.editing(RECEIPT) as receipt:
             receipt.update(durability=nothing_lost(receipt))
-            receipt.update(findings_for(receipt), rules=RULES)
+            self.write(HISTOGRAMS, histograms_for(receipt))
+            receipt.update(summaries_for(receipt))
+            receipt.update(findings_for(receipt))
+            receipt["files"] |= dict.fromkeys((READINGS, HISTOGRAMS), "0" * 64)
+        return self.judged_by(RULES)
+
+    def judged_by(self, rules):
+        for name in (PLAN, RECEIPT):
+            self.set(name, "rules", rules)
         return self.reseal()
 
     def judge(self):

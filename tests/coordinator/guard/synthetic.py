@@ -30,7 +30,9 @@ from tests.coordinator.guard.evidence import (
     RECEIPT,
     Evidence,
     findings_for,
+    histograms_for,
     nothing_lost,
+    summaries_for,
 )
 
 SOURCE = "s3://synthetic/source"
@@ -133,7 +135,7 @@ class Synthetic(Evidence):
 
     def _begin(self, seconds=2, profile="canonical"):
         self._seconds, self._windows = seconds, 0
-        self._journal, self._rows = self.model[JOURNAL][:1], []
+        self._journal, self._rows, self._histograms = self.model[JOURNAL][:1], [], []
         self._plan = copy.deepcopy(self.model[PLAN])
         self._plan["workload_profile"]["name"] = profile
         self._plan["scenario"]["pressure"].update(duration=seconds, workload_profile=profile)
@@ -173,9 +175,13 @@ class Synthetic(Evidence):
         window["query_evidence"] = {each: {"count": count, "rows": 0} for each in STATEMENT_IDS}
         window["audit"] = _passed(RUN_CHECK_NAMES)
         window["durability"] = nothing_lost(window)
-        window["leases"] |= firsts
+        next_id = window["leases"]["next_trade_id"] % TRADE_IDS_FOR_A_WINDOW
+        window["leases"] |= firsts | {"next_trade_id": firsts["first_trade_id"] + next_id}
         window["server"]["kind"] = "tidb"
-        window["driver"]["saturated"] = False
+        for worker in window["workers"]:
+            worker.update(cpu_share=0.5, lag_share=0, lease_wait_share=0)
+        window |= summaries_for(window)
+        self._histograms += histograms_for(window)
         window["workload_profile"] |= self._plan["workload_profile"]
         state.windows += 1
         state.windows_since_baseline += 1
@@ -213,11 +219,12 @@ class Synthetic(Evidence):
         self._plan["scenario"]["size"] = self.world.size
         self._plan["scenario"]["pressure"].update(pressure, mode=mode)
         files = {
-            f"{folder}/manifest.json": self._plan | planned,
+            f"{folder}/manifest.json": self._plan | planned | {"rules": RULES},
             f"{folder}/events.jsonl": self._journal,
             f"{folder}/intervals.csv": self._rows,
+            f"{folder}/histograms.jsonl": self._histograms,
         }
-        receipt["files"] = dict.fromkeys(files)
+        receipt["files"] = dict.fromkeys([*files, f"{folder}/readings.json"], _HASH)
         for name, content in (files | {f"{folder}/receipt.json": receipt}).items():
             self.write(name, content)
         self.set("world-state.json", "windows", self.state.windows)

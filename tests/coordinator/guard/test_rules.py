@@ -13,6 +13,7 @@ from tests.coordinator.guard.evidence import (
     findings_for,
     objections,
     outcomes,
+    summaries_for,
     unmet,
 )
 
@@ -53,21 +54,20 @@ def test_what_todays_rules_find_in_an_earlier_releases_run_is_a_note(kept, path,
     assert "Today's rules find a " in "\n".join(lines_of(judgement))
 
 
-@pytest.mark.parametrize(("rules", "release"), [(..., "An earlier"), (RULES + 1, "A later")])
+@pytest.mark.parametrize(("rules", "release"), [(0, "An earlier"), (RULES + 1, "A later")])
 def test_a_run_under_other_rules_is_never_formal(synthetic, rules, release):
     synthetic.fixed().set(RECEIPT, "build", "other")
     assert unmet(synthetic.reseal().judge()) == set()
-    synthetic.set(RECEIPT, "rules", rules)
-    judgement = synthetic.reseal().judge()
+    judgement = synthetic.judged_by(rules).judge()
     assert (judgement.valid, judgement.formal, unmet(judgement)) == (True, False, {7, 8})
     assert notes(judgement)["other_rules"].startswith(release)
 
 
 def test_another_releases_ceiling_stands_beside_todays_conclusion(synthetic):
     with synthetic.steps("ceiling", {1: 1000, 2: 2000, 4: 2010}).editing(RECEIPT) as receipt:
-        receipt.update(build="other", rules=RULES - 1)
+        receipt.update(build="other")
         receipt["ceiling"]["limited_by"] = "another reason"
-    judgement = synthetic.reseal().judge()
+    judgement = synthetic.judged_by(RULES - 1).judge()
     assert judgement.valid
     assert notes(judgement)["ceiling"].startswith("Today's rules conclude: The ceiling is 2,010")
 
@@ -82,7 +82,8 @@ def test_this_builds_receipt_cannot_escape_the_rules_by_naming_others(synthetic,
 
 def test_a_receipt_cannot_hide_a_warning(present):
     with present.editing(RECEIPT) as receipt:
-        receipt["driver"].update(saturated=True, reasons=["w1 used 97% of a core."])
+        receipt["workers"][0]["cpu_share"] = 0.97
+        receipt.update(summaries_for(receipt))
         honest = findings_for(receipt)
         receipt.update(honest)
     assert present.reseal().judge().valid

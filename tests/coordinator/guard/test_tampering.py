@@ -54,6 +54,10 @@ def inflate_everywhere(evidence, extra=10**6):
         receipt["transactions"]["trade_status"]["statements"] += extra
 
 
+def flatten_the_latency(evidence):
+    evidence.set(RECEIPT, "all_transactions/latency_ms", lambda old: dict.fromkeys(old, 0.01))
+
+
 def claim_a_restore(evidence):
     evidence.set(PLAN, "scenario/pressure/restore", True)
     evidence.set(RECEIPT, "restored", True)
@@ -117,8 +121,8 @@ FORGERIES = {
     "dropped second": (edit(INTERVALS, "1", ...), "throughput", "2 seconds once"),
     "shorter window": (shorten_the_window, "throughput", "elapsed_seconds"),
     "rate edited everywhere": (inflate_everywhere, "throughput", "the whole run only"),
-    "better p99": (
-        edit(RECEIPT, "all_transactions/latency_ms/p99", 0.01), "throughput", "p99 latency"
+    "better latency": (
+        flatten_the_latency, "throughput", "p99 latency"
     ),
     "hidden blocked": (edit(RECEIPT, "outcomes/blocked", 1), "throughput", "blocked"),
     "relabelled size": (relabel_size, "world", "world.load_units"),

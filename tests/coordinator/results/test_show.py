@@ -23,7 +23,7 @@ def test_a_released_run_is_shown_and_drawn_with_its_label_as_text(call, released
     assert "<script" not in page.html
     assert not (folder / "report.html").exists()
     monkeypatch.chdir(folder)
-    assert "The run passed." in call("show", ".").stdout
+    assert "The run passed, by the rules of an earlier release." in call("show", ".").stdout
 
 
 @pytest.mark.parametrize("measured", [True, False])
@@ -50,7 +50,8 @@ def test_a_released_comparison_is_drawn_as_it_was_judged(call, made):
         for added in ("outcome", "a_name", "b_name", "paired"):
             del receipt["comparison"][added]
         receipt["comparison"]["summary"] = "NO-GO. As it was worded."
-        receipt |= {"rules": 0, "build": "0" * 64}
+        receipt["build"] = "0" * 64
+    made.judged_by(0)
     said, page = drawn(call, made.root / "runs/0001")
     assert "NO-GO. As it was worded." in said
     assert "interval 0.800 to 0.800" in page.text
