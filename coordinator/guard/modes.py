@@ -96,14 +96,17 @@ def require_declared_schema(result: RunResult, scenario: Scenario) -> None:
 
 
 def require_conditions(result: RunResult, scenario: Scenario, load: Load | None) -> None:
-    """Comparisons read them. Text is held to the readings alone, as the manifest masks some."""
+    """Comparisons read them. A window that has none is never taken to be alike."""
     for window in windows_of(result):
         if not (stated := window.result.conditions):
             continue
         require(stated.tables == table_digests(load), "conditions.tables are not prepare.json's.")
-        for key, due in scenario_conditions(scenario, _side_of(window, scenario)).items():
-            if type(due) in (int, float):
-                require_same(f"The condition {key}", stated.scenario.get(key), due, _PLAN)
+        due = scenario_conditions(scenario, _side_of(window, scenario))
+        require(
+            stated.scenario.keys() == due.keys(), f"Its conditions have other keys than {_PLAN}."
+        )
+        for key, value in due.items():
+            require_same(f"The condition {key}", stated.scenario[key], value, _PLAN)
 
 
 def _side_of(window: LabelledWindow, scenario: Scenario) -> Variant | None:

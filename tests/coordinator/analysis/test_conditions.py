@@ -1,5 +1,6 @@
 """What is recorded of a window's conditions, and how two sides' are compared."""
 
+import json
 from types import SimpleNamespace
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from coordinator.attempt.console import Console
 from coordinator.attempt.environment import FindingLog
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.experiments import Pair, Trial
+from coordinator.evidence.files import to_json
 from coordinator.evidence.window import EventResult
 from coordinator.experiments.compare import tell_differences
 from coordinator.scenario.declaration import Key
@@ -75,8 +77,15 @@ def test_no_secret_enters_the_record():
 
 
 def test_the_manifests_scenario_gives_the_same_conditions():
-    scenario = scenario_of(*WITH_SECRETS)
-    stored = decode(document_of(public_form(scenario)), Scenario)
+    scenario = scenario_of(
+        *WITH_SECRETS,
+        "target.session.long_query_time=2.0",
+        "target.session.sql_log_bin=false",
+        "schema.table_options.trade=ROW_FORMAT=COMPACT",
+        'compare.a.pressure.events=[{at = 2, command = ["/no such/program", "x"]}]',
+        "compare.a.pressure.rate=0.1",
+    )
+    stored = decode(json.loads(to_json(document_of(public_form(scenario)))), Scenario)
     a, b = (scenario_conditions(scenario, x) for x in (scenario.compare.a, scenario.compare.b))
     assert a != b
     assert [a, b] == [scenario_conditions(stored, x) for x in (stored.compare.a, stored.compare.b)]
