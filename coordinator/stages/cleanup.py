@@ -74,8 +74,8 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         log = _Log(cleanup, env.console)
         if target:
             _drop_tables(log, target, env.attempt)
-        elif drops_database:
-            _remove_private_server(log, env)
+        elif drops_database and not _remove_private_server(log, env):
+            dropping.remove("database")
         if copy := _file_copy_to_remove(env):
             kept = server_files.remove_folder(copy)
             log.removed("baseline", "the copy of the private MariaDB's files")
@@ -206,22 +206,29 @@ def _intent(attempt: Attempt, policy: Sequence[str], dropping: Iterable[str]) ->
     )
 
 
-def _remove_private_server(log: _Log, env: Environment) -> None:
+def _remove_private_server(log: _Log, env: Environment) -> bool:
+    """False if this attempt's tables remain in it."""
     attempt = env.attempt
     if not (others := private_contents.of_stopped_server(env)):
         kept = private_server.remove(env)
         log.removed("database", "the private MariaDB")
         log.kept_strangers("database", [str(path) for path in kept])
-        return
+        return True
     log.kept(
         "database",
         f"the private MariaDB, since it also holds {some(others, _MOST_NAMED)}. To reach it, run "
-        f"`{private_server.command_by_hand(attempt)}`. Once you need nothing in it, delete "
+        f"`{private_server.command_by_hand(attempt)}`, and connect as root to "
+        f"{private_server.BY_HAND_SOCKET} in that folder. Once you need nothing in it, delete "
         f"{private_server.folder_of(attempt)}",
     )
+    if not private_contents.has_room_to_start(attempt):
+        text = "The disk was too full to drop this attempt's tables there. Run cleanup again."
+        env.findings.warn("data_remains", text)
+        return False
     with runtime_for(attempt), open_target(env) as target:
         tables = drop_tables(target, attempt)
     log.removed("database", f"{len(tables)} tables of database {target.database}")
+    return True
 
 
 def _drop_tables(log: _Log, target: Target, attempt: Attempt) -> None:

@@ -45,7 +45,7 @@ _OTHER_OBJECTS = (
 )
 # The system tables need no InnoDB, which might first recover from a crash for minutes.
 _ONLY_TO_LOOK = ("--skip-innodb", "--default-storage-engine=Aria", "--skip-grant-tables")
-_ROOM_TO_START_BYTES = 16 * 2**20  # On a full disk, the server would wait for room.
+_ROOM_TO_START_BYTES = 32 * 2**20  # On a full disk, the server would wait for room.
 
 
 def of_stopped_server(env: Environment) -> list[str]:
@@ -54,7 +54,7 @@ def of_stopped_server(env: Environment) -> list[str]:
     if data.is_symlink() or not data.is_dir():
         return []  # There is nothing that a cleanup would remove.
     try:
-        if shutil.disk_usage(data).free >= _ROOM_TO_START_BYTES:
+        if has_room_to_start(env.attempt):
             with (
                 runtime_for(env.attempt),
                 private_server(env, *_ONLY_TO_LOOK) as server,
@@ -68,6 +68,10 @@ def of_stopped_server(env: Environment) -> list[str]:
         "for accounts or routines."
     )
     return found
+
+
+def has_room_to_start(attempt: Attempt) -> bool:
+    return shutil.disk_usage(folder_of(attempt)).free >= _ROOM_TO_START_BYTES
 
 
 def in_system_tables(connection: Connection) -> list[str]:

@@ -31,6 +31,7 @@ from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 from shared.db.session_settings import PREPARED_PER_SESSION
 
+BY_HAND_SOCKET = "by-hand.sock"  # In the data folder, whose path may be too long for a socket.
 _MIB = 2**20
 _NOTICE_DEATH_S = 0.2
 _INSTALL_TIMEOUT_S = 600
@@ -289,7 +290,7 @@ def private_server(env: Environment, *options: str) -> Iterator[PrivateServer]:
 def command_by_hand(attempt: Attempt) -> str:
     """For a user who wants to reach the server between stages."""
     folder = folder_of(attempt)
-    options = [f"--datadir={folder / DATA}", "--socket=by-hand.sock", "--skip-networking"]
+    options = [f"--datadir={folder / DATA}", f"--socket={BY_HAND_SOCKET}", "--skip-networking"]
     return shlex.join(["mariadbd", "--no-defaults", *options, *_as_this_user()])
 
 

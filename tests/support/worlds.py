@@ -1,6 +1,7 @@
 """Small generated worlds, and a quick way to put one in a database."""
 
 import atexit
+import json
 import shutil
 import tempfile
 from functools import cache
@@ -22,7 +23,11 @@ from shared.world.catalog import (
 )
 from shared.world.planning import plan_world
 from shared.world.scale import SMALLEST_SIZE
+from tests.support.servers import ROOT
 from worker.generate.unit import generate
+
+# By world and table, from two prepare.json that release 0.1.0 wrote.
+PINNED = json.loads((ROOT / "tests/fixtures/digests-0.1.0.json").read_text())
 
 
 def small_world(seed=1):

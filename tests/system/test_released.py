@@ -17,8 +17,8 @@ from tests.coordinator.load.loads import Load, digests, kill_with_only_broker_un
 from tests.support.cli import Tipoc
 from tests.support.fleets import journal_of, running, settings
 from tests.support.servers import ROOT, url_of
+from tests.support.worlds import PINNED
 from tests.system.released import RELEASES, broken_paths, unpack_release
-from tests.worker.generate.test_pinned_rows import PINNED
 
 SCENARIO = """
 size = "10M"

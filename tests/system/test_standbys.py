@@ -10,7 +10,7 @@ from coordinator.targets.server_probe import is_one_database
 from tests.support.fleets import running, settings
 from tests.support.proxy import Proxy
 from tests.support.replication import as_root, catch_up, replicated
-from tests.support.servers import url_of
+from tests.support.servers import global_settings, url_of
 from tests.system.conftest import prepared_on
 from tests.system.survival import codes, text_of
 
@@ -61,6 +61,14 @@ def test_a_standby_with_another_attempts_tables_refuses_the_run(pair):
         said = tipoc.refuses("run", *tipoc.both, *settings(target__replica_timeout=1))
     assert f"{standby.endpoint.address} still holds tables of attempt {OTHER}" in said
     assert as_root(primary, TRADES) == before
+
+
+def test_one_that_replicates_from_nowhere_is_refused_without_the_long_wait(pair, mariadb):
+    tipoc, primary, _ = pair
+    urls = [url_of(evolve(each.endpoint, database="tpce")) for each in (primary, mariadb)]
+    with global_settings(mariadb, read_only=1):
+        said = tipoc.refuses("run", *settings(target__url=json.dumps(urls)))
+    assert "still holds only 0 of this attempt's 33 tables" in said
 
 
 def test_a_standby_that_is_merely_behind_is_waited_for(pair):

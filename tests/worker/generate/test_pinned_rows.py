@@ -1,14 +1,9 @@
-"""No release may change a row. The digests are from two prepare.json that release 0.1.0 wrote."""
-
-import json
+"""No release may change a row."""
 
 import pytest
 
 from shared.world.planning import plan_world
-from tests.support.servers import ROOT
-from tests.support.worlds import generated
-
-PINNED = json.loads((ROOT / "tests/fixtures/digests-0.1.0.json").read_text())
+from tests.support.worlds import PINNED, generated
 
 
 @pytest.mark.parametrize(("mebibytes", "seed", "layout"), [(10, 1, 1), (16, 7, 2)])
