@@ -86,7 +86,7 @@ def _step(folder, options, target, rate):
             with fleet.lock:
                 plan = _plan(env, workers, options.seconds)
                 start = WindowStart(workers * options.sessions, None, 0, 0, 0)
-                window = WindowActivity(fleet.server, plan, start, lambda commits: None)
+                window = WindowActivity(fleet.server, plan, start)
             with fleet.doing(window):
                 ours, theirs = _follow(fleet, window, crowds)
         counts, latencies = _gather(crowds)
@@ -116,7 +116,7 @@ def _plan(env, workers, seconds):
         number=1,
         world=world,
         profile=profile_of(env.scenario.pressure, world),
-        mix=STANDARD_MIX,
+        types=STANDARD_MIX.declarations(),
         sessions=SessionSettings(Topology.of_one_server(ServerKind.MARIADB, [nowhere])),
         tls_files={},
         warmup_s=WARMUP_S,

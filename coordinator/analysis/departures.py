@@ -1,42 +1,38 @@
 """How a window departs from the standard workload, in sentences."""
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from coordinator.evidence.table_schema import WindowSchema
 from coordinator.evidence.window import WindowResult
+from coordinator.scenario.declaration import declared_keys
 from coordinator.scenario.model import PressureSettings
 from shared.base.phrases import counted
-from shared.workload.deck import READ_ONLY_MIX, STANDARD_MIX, Mix
 
 MOST_DIFFERENCES_TOLD = 6
+_STANDARD = PressureSettings()
 
 
-def departures_of(window: WindowResult) -> list[str]:
-    mix, think_s = window.declared_mix, window.think_time_seconds
-    found = [*_of_pressure(mix, think_s, window.topology.index_hints)]
+def departures_of(window: WindowResult, pressure: PressureSettings) -> list[str]:
+    found = planned_departures(pressure)
     if replicas := window.topology.replicas:
         found.append(f"Reads go to {counted(len(replicas), 'replica')}.")
     return [*found, *(_of_schema(window.schema) if window.schema else ())]
 
 
 def planned_departures(pressure: PressureSettings) -> list[str]:
-    return [*_of_pressure(pressure.declared_mix, pressure.think_time, pressure.index_hints)]
+    """Those that the keys themselves declare."""
+    values = ((key, attrgetter(name)) for name, key in declared_keys(PressureSettings))
+    found = (
+        key.departure(value(pressure))
+        for key, value in values
+        if key.departure and value(pressure) != value(_STANDARD)
+    )
+    return [text for text in found if text]
 
 
 def distinct_departures(windows: Iterable[WindowResult]) -> list[str]:
     return list(dict.fromkeys(text for window in windows for text in window.departures))
-
-
-def _of_pressure(mix: Mix, think_s: float, index_hints: bool) -> Iterator[str]:
-    if mix == READ_ONLY_MIX:
-        yield "The mix is read-only."
-    elif mix != STANDARD_MIX:
-        weights = ", ".join(f"{kind} = {weight}" for kind, weight in mix.weights.items() if weight)
-        yield f"The mix is {weights}."
-    if think_s:
-        yield f"Each session has a mean think time of {think_s:g} s."
-    if not index_hints:
-        yield "The SQL has no index or join-order hints."
 
 
 def _of_schema(schema: WindowSchema) -> Iterator[str]:

@@ -133,7 +133,7 @@ def _require_window(
     require(stated.declared_mix == pressure.declared_mix, f"Its deck is not that of {_PLAN}.")
     require_same("think_time_seconds", stated.think_time_seconds, pressure.think_time, _PLAN)
     require_same("index_hints", stated.topology.index_hints, pressure.index_hints, _PLAN)
-    due = departures_of(stated)  # Another build may word them differently.
+    due = departures_of(stated, pressure)  # Another build may word them differently.
     require_same("standard", stated.standard, not due, _PLAN)
     require_same("The number of departures", len(stated.departures), len(due), _PLAN)
 

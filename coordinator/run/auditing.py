@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterable
+from threading import Event
 from typing import TypeVar
 
 import MySQLdb
 
-from coordinator.attempt.environment import Environment
-from coordinator.audit.durability import CommitLog, find_lost, nothing_lost
+from coordinator.attempt.console import Console
+from coordinator.attempt.folder import Attempt
 from coordinator.audit.history import history_evidence
 from coordinator.audit.load import audit_load
 from coordinator.audit.run import audit_run
@@ -27,21 +28,21 @@ _PAUSE_S = 1.0
 Result = TypeVar("Result")
 
 
-def audit_whole_world(env: Environment, target: Target) -> list[CheckResult]:
-    manifest = env.attempt.manifest
-    if load := env.attempt.load():
+def audit_whole_world(attempt: Attempt, target: Target, console: Console) -> list[CheckResult]:
+    manifest = attempt.manifest
+    if load := attempt.load():
         rows = {name: table.rows for name, table in load.tables.items()}
     else:
         assert manifest.attached, "a run is refused until prepare has passed"
         rows = {name: table.rows for name, table in manifest.plan.tables.items()}
         rows |= manifest.attached.rows
-    env.console.say("Auditing the whole world.")
-    with env.console.progress("audit", sum(rows.values()), "rows") as bar:
-        return audit_load(target, env.attempt.world, rows, bar.advance, evolved=True)
+    console.say("Auditing the whole world.")
+    with console.progress("audit", sum(rows.values()), "rows") as bar:
+        return audit_load(target, attempt.world, rows, bar.advance, evolved=True)
 
 
 def audit_window(
-    target: Target, window: WindowState, totals: FleetTotals, before: Snapshot, commits: CommitLog
+    target: Target, window: WindowState, totals: FleetTotals, before: Snapshot
 ) -> tuple[RunAudit, Snapshot]:
     """Also the totals that the window left."""
     plan, first_id = window.plan, window.plan.first_trade_id
@@ -50,13 +51,7 @@ def audit_window(
     checks, after = audit_run(
         target, plan.world, before, ranges, totals.counters, first_id, len(totals.by_worker)
     )
-    exact = all(bound.low == bound.high for bound in totals.counters.values())
-    if exact and all(check.passed for check in checks):
-        durability = nothing_lost(commits)  # The tallies have accounted for every one.
-    else:
-        with target.connect() as connection:
-            durability = find_lost(connection, commits)
-    return RunAudit(checks, history_evidence(target, ranges), durability), after
+    return RunAudit(checks, history_evidence(target, ranges)), after
 
 
 def merged_checks(first: Iterable[CheckResult], second: Iterable[CheckResult]) -> list[CheckResult]:
@@ -68,7 +63,7 @@ def merged_checks(first: Iterable[CheckResult], second: Iterable[CheckResult]) -
     return list(found.values())
 
 
-def patiently(audit: Callable[[], Result], env: Environment) -> Result | str:
+def patiently(audit: Callable[[], Result], console: Console, interrupted: Event) -> Result | str:
     """In place of the result, a sentence if the server stays away for too long."""
     failing_since_s = None
     while True:
@@ -76,12 +71,12 @@ def patiently(audit: Callable[[], Result], env: Environment) -> Result | str:
         try:
             return audit()
         except MySQLdb.Error as error:
-            if env.interrupts.seen.is_set():
+            if interrupted.is_set():
                 raise
             problem = f"error {error_number(error)}: {error_text(error)}"
         if failing_since_s is None:
             failing_since_s = monotonic()
-            env.console.say(f"The audit met {problem}. Trying again for {AUDIT_PATIENCE_S:g} s.")
+            console.say(f"The audit met {problem}. Trying again for {AUDIT_PATIENCE_S:g} s.")
         elif began_s - failing_since_s >= AUDIT_PATIENCE_S:
             return f"{problem}, and still so after {AUDIT_PATIENCE_S:g} s."
         time.sleep(_PAUSE_S)

@@ -1,4 +1,4 @@
-"""A user's commands: a side's `before`, and the events of a window."""
+"""A user's commands: a side's `before`, or an event's."""
 
 import os
 import shutil
@@ -6,13 +6,10 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 
 from coordinator.attempt.console import Console
-from coordinator.evidence.events import AnyEvent, CommandBegan, CommandEnded
-from coordinator.evidence.window import EventResult
 from coordinator.scenario.commands import Command
-from coordinator.scenario.model import PressureEvent
 from shared.base.clock import monotonic
 from shared.base.redaction import HIDDEN
 
@@ -68,69 +65,3 @@ def run_command(
     if status:
         return status, f"{subject} ended with status {status}. Its output is in logs/run.log."
     return status, None
-
-
-class Events:
-    """Runs each of a window's events at its second, in a thread of its own."""
-
-    def __init__(
-        self, events: Sequence[PressureEvent], console: Console, journal: Callable[[AnyEvent], None]
-    ) -> None:
-        self._events, self._console, self._journal = events, console, journal
-        self._results: list[EventResult] = []
-        self._begun: set[int] = set()
-        self._threads: list[threading.Thread] = []
-        self._window_over, self._stop = threading.Event(), threading.Event()
-
-    @property
-    def results(self) -> list[EventResult]:
-        return sorted(self._results, key=lambda result: result.second)
-
-    @property
-    def skipped(self) -> list[str]:
-        """Their names, once the window is over."""
-        scheduled = self._events[: len(self._threads)] if self._window_over.is_set() else ()
-        return [event.name for n, event in enumerate(scheduled) if n not in self._begun]
-
-    def schedule(self, zero_s: float, reaches: Callable[[float], bool]) -> None:
-        """`zero_s` is the monotonic time at which measuring begins.
-
-        `reaches` says whether the window, as it then stands, lasts beyond a second.
-        """
-        for number in range(len(self._events)):
-            self._threads.append(threading.Thread(target=self._run, args=[number, zero_s, reaches]))
-            self._threads[-1].start()
-
-    def finish(self) -> None:
-        """Start no more, and wait for those under way: one may be bringing the server back."""
-        self._window_over.set()
-        for thread in self._threads:
-            thread.join(1)
-            if thread.is_alive():
-                self._console.say("Waiting for an event's command to end.")
-                thread.join()
-
-    def close(self) -> None:
-        self._stop.set()
-        self.finish()
-
-    def _run(self, number: int, zero_s: float, reaches: Callable[[float], bool]) -> None:
-        event = self._events[number]
-        if self._window_over.wait(zero_s + event.at - monotonic()) or not reaches(event.at):
-            return
-        self._begun.add(number)
-        began_s = monotonic()
-        self._journal(CommandBegan(event.name))
-        self._console.say(f"Event at {event.at:g} s: {event.name}.")
-        status, problem = run_command(event.command, "Its command", self._console, self._stop)
-        self._journal(CommandEnded(event.name, status))
-        self._results.append(
-            EventResult(
-                status,
-                round(monotonic() - began_s, 3),
-                problem,
-                name=event.name,
-                program=event.command.program,
-                second=round(began_s - zero_s, 3),
-            )
-        )

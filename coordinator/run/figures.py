@@ -1,12 +1,9 @@
 """The measured figures of a window."""
 
-from collections.abc import Mapping
-
 from attrs import evolve
 
 from coordinator.analysis.stretches import stretches_of
 from coordinator.evidence.window import (
-    AddressFigures,
     Latency,
     OpenLoop,
     Outcomes,
@@ -17,13 +14,10 @@ from coordinator.evidence.window import (
 )
 from coordinator.run.assignments import WorkerAssignment
 from coordinator.run.measurement import Measurement, WorkerLoad
-from coordinator.run.replica_lag import Lag
-from coordinator.run.replicas import RowCount
 from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import WindowState
-from shared.db.topology import Topology
 from shared.protocol.latency import Histogram
-from shared.protocol.tallies import AddressTally, TransactionTally
+from shared.protocol.tallies import TransactionTally
 from shared.protocol.timings import Timings
 from shared.protocol.wire import from_text
 from shared.workload.counters import WorkloadCounter
@@ -31,9 +25,7 @@ from shared.workload.deck import DECK_TYPES
 from shared.workload.transaction_types import TransactionType
 
 
-def throughput(
-    measurement: Measurement, totals: FleetTotals, by_server: int | None, minimum: float
-) -> Throughput:
+def throughput(measurement: Measurement, totals: FleetTotals, minimum: float) -> Throughput:
     seconds, total = measurement.measured_s, measurement.overall()
 
     def rate(count: int) -> float:
@@ -47,10 +39,8 @@ def throughput(
         blocked_statement_count=totals.statuses["blocked"],
         transactions_per_second=rate(total.count),
         trade_results_per_second=rate(measurement.by_type[TransactionType.TRADE_RESULT].count),
-        server_statement_count=by_server,
-        server_statement_count_reason=(
-            "the server's counters could not be read, or were reset" if by_server is None else None
-        ),
+        server_statement_count=None,
+        server_statement_count_reason="the server's counters could not be read, or were reset",
     )
 
 
@@ -91,7 +81,7 @@ def outcomes(measurement: Measurement, totals: FleetTotals) -> Outcomes:
     inside = sum(tally.count for tally in measurement.by_type.values())
     return Outcomes(
         completed=inside + sum(measurement.outside.values()),
-        outside_window={kind.value: count for kind, count in measurement.outside.items()},
+        outside_window=dict(measurement.outside),
         errors=statuses["error"] + statuses["wrong_answer"],
         wrong_answers=statuses["wrong_answer"],
         reconnects=totals.reconnects,
@@ -118,35 +108,6 @@ def stretches(window: WindowState) -> list[Stretch]:
         for each in found
         for tally in [measurement.stretches[each.second]]
     ]
-
-
-def address_figures(
-    topology: Topology, totals: FleetTotals, lags: Mapping[str, Lag], counts: Mapping[str, RowCount]
-) -> list[AddressFigures]:
-    """Also for a standby that has taken work over. `counts` is by address, like `lags`."""
-    tallies, replicas = totals.addresses, [each.address for each in topology.replicas]
-    in_all = sum(tally.transactions for tally in tallies.values())
-
-    def of(address: str) -> AddressFigures:
-        tally, lag = tallies.get(address, AddressTally()), lags.get(address, Lag(1, []))
-        count = counts.get(address, RowCount())
-        has_no_lag = address in replicas and address not in lags
-        return AddressFigures(
-            address=address,
-            role="replica" if address in replicas else "primary",
-            transactions=tally.transactions,
-            share=round(tally.transactions / max(1, in_all), 5),
-            latency_ms=latency_of(tally.latency),
-            stale_reads=tally.stale_reads,
-            missing_rows=count.missing,
-            not_counted=count.not_counted,
-            lag_every_s=lag.every_s,
-            lag_seconds=lag.seconds,
-            lag_reason="the mix makes no new trade to measure it by" if has_no_lag else None,
-        )
-
-    addresses = dict.fromkeys([*(each.address for each in topology.writers), *replicas, *tallies])
-    return [of(address) for address in addresses] if replicas else []
 
 
 def worker_figures(

@@ -11,7 +11,6 @@ from coordinator.evidence.side_files import StoredHistogram, TypeSecond
 from shared.protocol.latency import Histogram
 from shared.protocol.tallies import Interval, TransactionTally
 from shared.protocol.window import WindowPlan
-from shared.workload.transaction_types import TransactionType
 
 
 @define
@@ -51,9 +50,10 @@ class Measurement:
     def __init__(self, plan: WindowPlan) -> None:
         self.complete: list[Second] = []  # In order, with warm-up and closeout.
         self.measured: list[Second] = []  # Those of them that lie in the window.
-        self.by_type = {kind: TransactionTally() for kind in TransactionType}  # In the window.
-        self.dropped = {kind: Histogram() for kind in TransactionType}  # They are in `by_type` too.
-        self.outside = dict.fromkeys(TransactionType, 0)  # In the warm-up and the closeout.
+        names = [each.name for each in plan.types]
+        self.by_type = {name: TransactionTally() for name in names}  # In the window.
+        self.dropped = {name: Histogram() for name in names}  # They are in `by_type` too.
+        self.outside = dict.fromkeys(names, 0)  # In the warm-up and the closeout.
         self.late = Histogram()  # Of those that began in the window, and ended after it.
         self.loads: dict[str, WorkerLoad] = defaultdict(WorkerLoad)
         self.unwritten: list[TypeSecond] = []  # For the runner to take.
@@ -82,7 +82,7 @@ class Measurement:
                 if histogram.parts:
                     yield StoredHistogram(
                         window=self._plan.number,
-                        transaction=kind.value,
+                        transaction=kind,
                         measure=measure,
                         max_us=histogram.max_us,
                         buckets=histogram.buckets(),
@@ -110,7 +110,7 @@ class Measurement:
     def _complete(self, number: int, reports: list[_Report]) -> None:
         second, latency = Second(self._plan.number, number), Histogram()
         in_window = 0 <= number < self._plan.seconds
-        by_type: dict[TransactionType, Histogram] = defaultdict(Histogram)
+        by_type: dict[str, Histogram] = defaultdict(Histogram)
         for worker, interval, backlog in reports:
             second.outage |= interval.outage
             second.worker_cpu_seconds = round(second.worker_cpu_seconds + interval.cpu_s, 4)
@@ -139,10 +139,10 @@ class Measurement:
             self._add_dropped(interval.dropped, number)
             if in_window:
                 self._add_load(self.loads[worker], interval, number)
-        for kind in TransactionType:
+        for kind in self.by_type:
             if (histogram := by_type[kind]).parts:
                 figures = histogram.percentiles_ms(50, 90, 95, 99, 100)
-                row = TypeSecond(second.window, number, kind.value, histogram.count(), *figures)
+                row = TypeSecond(second.window, number, kind, histogram.count(), *figures)
                 self.unwritten.append(row)
                 latency.add(histogram)
         if latency.parts:
@@ -155,7 +155,7 @@ class Measurement:
     def _stretch_at(self, second: int) -> StretchTally | None:
         return next((x for first, x in reversed(self.stretches.items()) if first <= second), None)
 
-    def _add_dropped(self, waits: Mapping[TransactionType, Histogram], number: int) -> None:
+    def _add_dropped(self, waits: Mapping[str, Histogram], number: int) -> None:
         """Tokens are dropped as the window or a stretch ends, so they count for the one before."""
         for kind, histogram in waits.items():
             self.dropped[kind].add(histogram)

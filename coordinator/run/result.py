@@ -1,8 +1,10 @@
 """A window's result, as a pure function of its seconds so far and of its audit, if any."""
 
+import socket
+from collections.abc import Mapping
 from typing import Literal
 
-from attrs import Factory, evolve, frozen
+from attrs import evolve, frozen
 
 from coordinator.analysis.causality import judge_causality
 from coordinator.analysis.departures import departures_of
@@ -18,11 +20,8 @@ from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import (
     Closeout,
     Deployment,
-    Durability,
     EndedLate,
-    EventResult,
     LeaseSummary,
-    Presplit,
     Recovery,
     Server,
     StartCheck,
@@ -31,60 +30,48 @@ from coordinator.evidence.window import (
     WindowResult,
 )
 from coordinator.run import figures
-from coordinator.run.replica_lag import Lag
-from coordinator.run.replicas import RowCount
 from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import STOPPED_EARLY, WindowState
-from shared.db.session_settings import isolation_of
+from coordinator.scenario.model import PressureSettings
 from shared.protocol.leases import LeaseKind
 from shared.protocol.tallies import Silence
 from shared.protocol.window import WindowPlan
 from shared.workload.deck import judge_mix
-from shared.workload.transaction_types import TransactionType
 
 MOST_UNANSWERED = 20
 
 
 @frozen(kw_only=True)
-class Conditions:
-    """What a result states, but the workers do not report."""
+class Circumstances:
+    """What a result states, but neither the workers nor a part report."""
 
     restore: Restore | None
     recovery: Recovery | None
     start_check: StartCheck
+    schema: WindowSchema | None
     audit_scope: Literal["run", "full"]
-    events: list[EventResult]
     server: Server
     required_qps: float
-    server_statements: int | None
-    coordinator_host: str
-    coordinator_cpu_s: float
-    lease_ttl_s: float
-    journal_problems: list[str]
-    dropped_messages: dict[str, int]
-    schema: WindowSchema | None = None
-    lags: dict[str, Lag] = Factory(dict)  # By address.
-    presplit: Presplit | None = None
-    skipped_events: list[str] = Factory(list)
 
 
 @frozen
 class RunAudit:
     checks: list[CheckResult]
     history: TradeHistories
-    durability: Durability
-    row_counts: dict[str, RowCount] = Factory(dict)  # Of the replicas with stale reads.
 
 
 def window_result(
-    window: WindowState, conditions: Conditions, audit: RunAudit | str | None
+    window: WindowState,
+    totals: FleetTotals,
+    given: Circumstances,
+    audit: RunAudit | str | None,
+    dropped_messages: Mapping[str, int],
 ) -> WindowResult:
     """The window ends where its complete seconds do, whether or not that was the plan.
 
     In place of the audit there may be a sentence that says why it could not be done.
     """
     audit, audit_problem = (None, audit) if isinstance(audit, str) else (audit, None)
-    totals = FleetTotals.of(window.assignments.all.values(), window.record)
     plan, start, measurement = window.plan, window.start, window.measurement
     counts = {kind: tally.count for kind, tally in measurement.by_type.items()}
     workers = [
@@ -94,55 +81,52 @@ def window_result(
         x for x in measurement.complete if -plan.warmup_s <= x.second <= plan.duration_s - 1
     ]
     late = measurement.late
-    result = WindowResult(
+    evidence = totals.query_evidence(plan.types)
+    closeout = _closeout(window, totals, audit, evidence["trade_cleanup.f1.submitted"].rows)
+    return WindowResult(
         window=plan.number,
         concurrency=start.concurrency,
         warmup_seconds=plan.warmup_s,
-        restored=conditions.restore is not None,
-        restore=conditions.restore,
-        recovery=conditions.recovery,
-        presplit=conditions.presplit,
+        restored=given.restore is not None,
+        restore=given.restore,
+        recovery=given.recovery,
         evolved=bool(start.earlier_windows),
         earlier_windows=start.earlier_windows,
-        server=conditions.server,
-        throughput=figures.throughput(
-            measurement, totals, conditions.server_statements, conditions.required_qps
-        ),
+        server=given.server,
+        throughput=figures.throughput(measurement, totals, given.required_qps),
         all_transactions=figures.transaction_figures(measurement.overall(), plan.open_loop),
         transactions={
-            kind.value: figures.transaction_figures(tally, plan.open_loop)
+            kind: figures.transaction_figures(tally, plan.open_loop)
             for kind, tally in measurement.by_type.items()
         },
         open_loop=figures.open_loop(window, totals, start.rate) if start.rate else None,
         outcomes=figures.outcomes(measurement, totals),
-        driver=judge_driver(workers, conditions.coordinator_cpu_s),
+        driver=judge_driver(workers, 0.0),
         deck={kind.value: weight for kind, weight in plan.mix.weights.items()},
         mix=judge_mix(plan.mix, totals.observed.by_type if plan.open_loop else counts),
         workload_profile=observed_profile(plan.profile, plan.world, plan.mix, totals.observed),
         outages=[with_throughput_back(each, whole_seconds) for each in window.outages.results()],
-        query_evidence=totals.query_evidence,
+        query_evidence=evidence,
         workers=workers,
-        topology=_deployment(window, conditions.coordinator_host),
-        leases=_leases(window, totals, conditions),
-        temporal_closeout=evolve(_closeout(window, totals, audit), audit_problem=audit_problem),
+        topology=_deployment(window),
+        leases=_leases(window, totals, dropped_messages),
+        temporal_closeout=evolve(closeout, audit_problem=audit_problem),
         audit=audit.checks if audit else [],
         partial=measurement.measured_s < (plan.duration_s if start.manual else window.planned_s),
-        start_check=conditions.start_check,
-        audit_scope=conditions.audit_scope,
+        start_check=given.start_check,
+        audit_scope=given.audit_scope,
         stalls=StallFinder(measurement.measured).stalls(),
         ended_late=EndedLate(late.count(), late.percentile_ms(100)),
         unanswered=[_unanswered(each, plan) for each in totals.silences[:MOST_UNANSWERED]],
-        events=conditions.events,
-        skipped_events=conditions.skipped_events,
         stretches=figures.stretches(window),
-        durability=audit.durability if audit else None,
         think_time_seconds=plan.think_time_s,
-        schema=conditions.schema,
-        addresses=figures.address_figures(
-            plan.sessions.topology, totals, conditions.lags, audit.row_counts if audit else {}
-        ),
+        schema=given.schema,
     )
-    departures = departures_of(result)
+
+
+def judged(result: WindowResult, window: WindowState, pressure: PressureSettings) -> WindowResult:
+    """With its departures and its findings, once every part has contributed."""
+    departures = departures_of(result, pressure)
     result = evolve(result, standard=not departures, departures=departures)
     # Of a window that never began, there is only one thing to say.
     derived = [x for x in findings_of(result) if window.zero_s or x.severity == "note"]
@@ -160,12 +144,12 @@ def _unanswered(silence: Silence, plan: WindowPlan) -> Unanswered:
     )
 
 
-def _deployment(window: WindowState, coordinator_host: str) -> Deployment:
+def _deployment(window: WindowState) -> Deployment:
     members = [each.member for each in window.assignments.all.values()]
     sessions = window.plan.sessions
     prepared_form = "binary protocol" if sessions.tuned else "SQL PREPARE"
     return Deployment(
-        coordinator_host=coordinator_host,
+        coordinator_host=socket.gethostname(),
         workers=len(members),
         local_workers=sum(member.local for member in members),
         worker_hosts=sorted({member.host for member in members}),
@@ -179,15 +163,15 @@ def _deployment(window: WindowState, coordinator_host: str) -> Deployment:
         prepared_statements=sessions.prepared,
         statement_form=prepared_form if sessions.prepared else "text",
         variables=sessions.all_variables,
-        isolation={kind.value: isolation_of(kind) for kind in TransactionType},
+        isolation={each.name: each.isolation.value for each in window.plan.types},
         index_hints=sessions.index_hints,
     )
 
 
-def _leases(window: WindowState, totals: FleetTotals, conditions: Conditions) -> LeaseSummary:
+def _leases(window: WindowState, totals: FleetTotals, dropped: Mapping[str, int]) -> LeaseSummary:
     record = window.record
     return LeaseSummary(
-        ttl_seconds=conditions.lease_ttl_s,
+        ttl_seconds=window.lease_ttl_s,
         first_token=window.start.first_token,
         first_trade_id=window.plan.first_trade_id,
         trade_id_stripes=window.plan.trade_id_stripes,
@@ -195,19 +179,21 @@ def _leases(window: WindowState, totals: FleetTotals, conditions: Conditions) ->
         kinds={kind.value: evolve(each) for kind, each in record.accounts.items() if each.leases},
         lost_workers=totals.lost_workers,
         events=list(window.events),
-        problems=conditions.journal_problems[:10],
-        dropped_messages=conditions.dropped_messages,
+        problems=window.journal.replay.problems[:10],
+        dropped_messages=dict(dropped),
     )
 
 
-def _closeout(window: WindowState, totals: FleetTotals, audit: RunAudit | None) -> Closeout:
+def _closeout(
+    window: WindowState, totals: FleetTotals, audit: RunAudit | None, submitted: int
+) -> Closeout:
     record = window.record
     return Closeout(
         complete=window.closed_out,
         origin_ms=window.plan.origin_ms,
         phases=dict(record.phases),
         dm_steps=list(record.dm_acknowledged),
-        submitted_after_drain=totals.query_evidence["trade_cleanup.f1.submitted"].rows,
+        submitted_after_drain=submitted,
         facts={counter.value: bound for counter, bound in totals.counters.items()},
         history=audit.history if audit else None,
         rules=judge_causality(record, totals.counters, audit.history) if audit else [],

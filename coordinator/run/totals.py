@@ -15,6 +15,7 @@ from shared.protocol.wire import from_text, structure
 from shared.workload.counters import Bound, WorkloadCounter
 from shared.workload.observed import Observed, merge_observed
 from shared.workload.statements import STATEMENT_IDS
+from shared.workload.transaction_types import Declaration
 from shared.world.trades import QUANTITIES
 
 Name = TypeVar("Name")
@@ -72,12 +73,13 @@ class FleetTotals:
         parts = (totals.observed or {} for totals in self.by_worker.values())
         return merge_observed(structure(part, Observed) for part in parts)
 
-    @property
-    def query_evidence(self) -> dict[str, StatementCount]:
+    def query_evidence(self, types: Iterable[Declaration]) -> dict[str, StatementCount]:
+        declared = (name for each in types for name in each.statement_ids)
+        ids = dict.fromkeys((*STATEMENT_IDS, *declared))  # The frozen ones keep their order.
         parts = [totals.statements for totals in self.by_worker.values()]
         counts = _sum({name: count for name, (count, _) in part.items()} for part in parts)
         rows = _sum({name: rows for name, (_, rows) in part.items()} for part in parts)
-        return {name: StatementCount(counts[name], rows[name]) for name in STATEMENT_IDS}
+        return {name: StatementCount(counts[name], rows[name]) for name in ids}
 
 
 def _sum(parts: Iterable[Mapping[Name, int]]) -> Counter[Name]:

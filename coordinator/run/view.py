@@ -57,7 +57,7 @@ def view_of(window: WindowState) -> WindowView:
             for event in window.events
             if isinstance(event, WorkerExpelled)
         ],
-        measured={kind.value: _tally(tally) for kind, tally in measurement.by_type.items()},
+        measured={kind: _tally(tally) for kind, tally in measurement.by_type.items()},
         overall=_overall(window),
         seconds=[_second(second) for second in measurement.complete[-SECONDS_SHOWN:]],
         stalls=StallFinder(measurement.measured[-SECONDS_SHOWN:]).stalls(),

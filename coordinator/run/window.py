@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -56,15 +55,8 @@ def start_delay_s(warmup_s: float) -> float:
 
 
 class WindowActivity(WindowState, Activity):
-    def __init__(
-        self,
-        server: FleetServer,
-        plan: WindowPlan,
-        start: WindowStart,
-        on_commits: Callable[[bytes], None],
-    ) -> None:
+    def __init__(self, server: FleetServer, plan: WindowPlan, start: WindowStart) -> None:
         super().__init__(server, plan, start)
-        self._on_commits = on_commits
         self._fleet_server = server
         self._progressed_s = monotonic()
         self._next_dm_s = plan.warmup_s if plan.mix.writes else math.inf
@@ -109,7 +101,8 @@ class WindowActivity(WindowState, Activity):
         for interval in status.intervals:
             if assignment.next_second is None or interval.second >= assignment.next_second:
                 self.measurement.add(member.id, interval, status.backlog)
-                self._on_commits(interval.acknowledged)
+                for hear in self.on_interval:
+                    hear(interval)
                 assignment.next_second = interval.second + 1
         self.outages.hear(member.id, status.outages)
         if status.fatal:

@@ -1,5 +1,7 @@
 """All that is known of a window, at any moment of it."""
 
+from collections.abc import Callable
+
 from attrs import Factory, frozen
 
 from coordinator.evidence.events import AnyEvent, WindowOpened
@@ -13,6 +15,7 @@ from coordinator.run.outages import Outages
 from coordinator.scenario.model import Mode
 from coordinator.targets.resource_estimate import SessionRoom
 from shared.base.clock import monotonic
+from shared.protocol.tallies import Interval
 from shared.protocol.window import Phase, WindowPlan
 
 STOPPED_EARLY = "stopped_early"
@@ -29,7 +32,7 @@ class WindowStart:
     earlier_windows: int  # That have changed the world since its baseline.
     mode: Mode = "fixed"
     room: SessionRoom = Factory(SessionRoom)
-    lost_replicas: dict[str, str] = Factory(dict)  # Why, by address.
+    lost: dict[str, str] = Factory(dict)  # The addresses that it does without, and why.
 
     @property
     def manual(self) -> bool:
@@ -40,7 +43,7 @@ class WindowState:
     def __init__(self, server: FleetServer, plan: WindowPlan, start: WindowStart) -> None:
         self.plan, self.start = plan, start
         self.planned_s = plan.duration_s
-        self._journal = server.journal
+        self.journal, self.lease_ttl_s = server.journal, server.ledger.ttl_s
         self.phase = Phase.SETUP
         self.zero_s: float | None = None
         self.failures: list[Finding] = []
@@ -50,6 +53,7 @@ class WindowState:
         self.outages = Outages(server.journal, plan.warmup_s)
         self.writers: list[str] | None = None  # Once they differ from the plan's.
         self.servers: list[ServerSecond] = []  # The observers' latest readings.
+        self.on_interval: list[Callable[[Interval], None]] = []  # Called in the fleet's thread.
         server.journal.record(
             WindowOpened(
                 window=plan.number,
@@ -68,7 +72,7 @@ class WindowState:
             )
         )
         self.record = server.journal.replay.windows[-1]
-        for address, reason in start.lost_replicas.items():
+        for address, reason in start.lost.items():
             self.outages.lasts_throughout(address, reason)
         for kind, first in self.record.next_start.items():
             server.apply(Open(kind, first))
@@ -84,7 +88,7 @@ class WindowState:
 
     def measuring_at_s(self) -> float | None:
         """When measurement starts, on the journal's time line."""
-        return None if self.zero_s is None else self._journal.at_s(self.zero_s + self.plan.warmup_s)
+        return None if self.zero_s is None else self.journal.at_s(self.zero_s + self.plan.warmup_s)
 
     def second(self) -> float | None:
         """Now, in seconds from the start of measurement."""

@@ -11,7 +11,7 @@ from coordinator.evidence.events import AnyEvent, TradeIdsSkipped
 from coordinator.evidence.load import Restore
 from coordinator.evidence.table_schema import WindowSchema
 from coordinator.evidence.values import CheckResult
-from coordinator.evidence.window import Presplit, Recovery, StartCheck
+from coordinator.evidence.window import Recovery, StartCheck
 from coordinator.evidence.world_state import OpenWindow, WorldState
 from coordinator.load.restore import restore_baseline
 from coordinator.run.auditing import audit_whole_world
@@ -22,11 +22,9 @@ from coordinator.run.window_state import WindowState
 from coordinator.scenario.model import PressureSettings
 from coordinator.targets.rehearsal import table_problems
 from coordinator.targets.target import Target
-from coordinator.targets.tidb.presplit import split_regions
 from shared.base.errors import Refusal
 from shared.base.phrases import counted
 from shared.protocol.window import WindowPlan
-from shared.world.trade_stripes import TradeStripes
 
 RENEW_EVERY_S = 5.0  # The stored run time stays ahead of the window's by one to two of these.
 
@@ -38,7 +36,6 @@ class ReadyWorld:
     check: StartCheck
     snapshot: Snapshot
     schema: WindowSchema
-    presplit: Presplit | None
 
 
 class WorldKeeper:
@@ -92,10 +89,8 @@ class WorldKeeper:
                 f"This world has evolved: {counted(earlier, 'earlier window')} traded in it since "
                 "the baseline."
             )
-        stripes = TradeStripes(state.first_trade_id(env.attempt.world), pressure.trade_id_stripes)
-        split = split_regions(env, self._target, stripes) if pressure.presplit else None
         check = "other_copy" if skipped else check
-        return ReadyWorld(restored, recovery, check, snapshot, self.schema.read(), split)
+        return ReadyWorld(restored, recovery, check, snapshot, self.schema.read())
 
     def next_origin_ms(self) -> int:
         return max(time.time_ns() // 10**6, self.state.latest_ms + 1000)
@@ -135,7 +130,7 @@ class WorldKeeper:
         if state.totals:
             require_same_totals(state.totals, snapshot, audits_all)
         if audits_all and not self._has_audited_whole:
-            checks = audit_whole_world(self._env, self._target)
+            checks = audit_whole_world(self._env.attempt, self._target, self._env.console)
             self._has_audited_whole = True  # Each later window follows one that did so at its end.
             state.damage = damage_of(self._run, checks)
             self._write()

@@ -1,7 +1,7 @@
 """What makes a field of the model a key of the scenario."""
 
-from collections.abc import Iterator
-from typing import get_args
+from collections.abc import Callable, Iterator
+from typing import Any, get_args
 
 import attrs
 from attrs import frozen
@@ -19,6 +19,8 @@ class Key:
     bound: bool = False  # A later stage refuses a change since init.
     no_effect: bool = False  # On what a window measures, so two sides may differ in it.
     is_address: bool = False  # It always differs, so only how many are given is compared.
+    # From any value but its default: how that departs from the standard workload, if it does.
+    departure: Callable[[Any], str | None] | None = None
     modes: tuple[str, ...] = ()  # That read it, if not all do.
     skews: tuple[Skew, ...] = ()  # Of the profiles that read it, if not all do.
 

@@ -51,3 +51,11 @@ def weights_of(choice: MixChoice | None) -> dict[str, int]:
 def mix_of(choice: MixChoice) -> Mix:
     weights = weights_of(choice)
     return Mix({kind: weights.get(kind, 0) for kind in DECK_TYPES})
+
+
+def mix_departure(choice: MixChoice) -> str | None:
+    mix = mix_of(choice)
+    if mix == READ_ONLY_MIX:
+        return "The mix is read-only."
+    weights = ", ".join(f"{kind} = {weight}" for kind, weight in mix.weights.items() if weight)
+    return None if mix == STANDARD_MIX else f"The mix is {weights}."

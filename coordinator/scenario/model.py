@@ -12,7 +12,7 @@ from coordinator.scenario import values as read
 from coordinator.scenario.commands import Command, Flags, read_command, read_flags
 from coordinator.scenario.declaration import Key
 from coordinator.scenario.latency_limits import MaxLatency, read_max_latency
-from coordinator.scenario.mixes import STANDARD, MixChoice, mix_of, read_mix
+from coordinator.scenario.mixes import STANDARD, MixChoice, mix_departure, mix_of, read_mix
 from coordinator.scenario.schema_keys import TableOptions, read_statements, read_table_options
 from coordinator.scenario.urls import read_replica_urls, read_urls
 from coordinator.scenario.values import Mistake
@@ -198,9 +198,16 @@ class PressureSettings:
     warmup: Annotated[float, Key(read.duration(0, _WEEK_S))] = 30.0
     duration: Annotated[float, Key(read.duration(1, LONGEST_WINDOW_S))] = 180.0
     rate: Annotated[float | None, Key(read.number(0.1, 1e9))] = None
-    think_time: Annotated[float, Key(read.duration(0, 3600))] = 0.0
-    mix: Annotated[MixChoice, Key(read_mix)] = STANDARD
-    index_hints: _Flag = True
+    mix: Annotated[MixChoice, Key(read_mix, departure=mix_departure)] = STANDARD
+    think_time: Annotated[
+        float,
+        Key(
+            read.duration(0, 3600), departure="Each session has a mean think time of {:g} s.".format
+        ),
+    ] = 0.0
+    index_hints: Annotated[
+        bool, Key(read.boolean, departure="The SQL has no index or join-order hints.".format)
+    ] = True
     min_statement_qps: Annotated[float | None, Key(read.number(0, 1e15), no_effect=True)] = None
     batch_statements: _Flag = True
     prepared_statements: Annotated[bool | None, Key(read.boolean)] = None

@@ -107,12 +107,10 @@ def _run_experiment(env: Environment, target: Target, fleet: Fleet, receipt: Rec
         env.findings.under_way = [x for x in warnings if x.code != "partial"]
         receipt.record(window if mode in ONE_WINDOW else UnfinishedWindow(window))
         receipt.write_ahead()
+        if mode in ONE_WINDOW and window.temporal_closeout.complete:
+            get_ready()  # Nothing more will be measured, and the audit only waits for SQL.
 
-    def closed_out() -> None:
-        if mode in ONE_WINDOW:  # Nothing more will be measured, and the audit only waits for SQL.
-            get_ready()
-
-    with closing(WindowRunner(env, target, fleet, receipt.folder, keep, closed_out)) as runner:
+    with closing(WindowRunner(env, target, fleet, receipt.folder, keep)) as runner:
         receipt.write_ahead()
         try:
             for result in experiment_for(mode).execute(runner):

@@ -25,7 +25,7 @@ from shared.db.endpoint import Endpoint
 from shared.db.queries import NO_SUCH_INDEX, query
 from shared.db.session_settings import SessionValue
 from shared.db.session_setup import UNFIT_SQL_MODES
-from shared.world.catalog import HINTED_INDEXES, TABLES, add_index_sql
+from shared.world.catalog import TABLES, add_index_sql
 
 SHARED_WITHIN_S = 5.0  # For a write at one address to show at the others.
 _ONE_DATABASE = "List only front ends of one database, and its read-only standbys."
@@ -211,7 +211,7 @@ def _unusable(connection: Connection, index_hints: bool) -> Iterator[str]:
     """A hint fails on an index that is hidden, just as on one that was dropped."""
     for table in TABLES.values():
         select = f"SELECT {', '.join(map(quote_name, table.columns))} FROM {quote_name(table.name)}"
-        hinted = [x for x in (*table.indexes, *table.late_indexes) if x.name in HINTED_INDEXES]
+        hinted = [x for x in (*table.indexes, *table.late_indexes) if x.hinted]
         hints = {"": "", " FORCE INDEX (PRIMARY)": f"its primary key ({', '.join(table.key)})"}
         hints |= {f" FORCE INDEX ({x.name})": x.name for x in hinted}
         for hint, what in hints.items() if index_hints else [("", "")]:

@@ -10,13 +10,11 @@ from attrs import Factory, evolve, frozen
 from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
 from shared.db.topology import Topology
-from shared.workload.transaction_types import TransactionType
 
 SessionValue = bool | int | float | str
 
 PREPARED_PER_SESSION = 130  # The most that one session prepares: an identity may have variants.
 
-_REPEATABLE_READ = {TransactionType.TRADE_ORDER, TransactionType.TRADE_UPDATE}
 _VARIABLE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 # Commit, rollback, quoting and fencing are correct only while these stay as the driver sets them.
 _DRIVERS_OWN = {
@@ -116,7 +114,3 @@ def one_at_a_time(settings: SessionSettings, address: str) -> SessionSettings:
             "pressure.prepared_statements out, or give target.url the server's own address."
         )
     return evolve(settings, prepared_statements=False, batch_statements=False)
-
-
-def isolation_of(kind: TransactionType) -> str:
-    return "REPEATABLE READ" if kind in _REPEATABLE_READ else "READ COMMITTED"

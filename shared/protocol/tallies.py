@@ -4,7 +4,6 @@ from attrs import Factory, define, frozen
 
 from shared.protocol.latency import Histogram
 from shared.workload.counters import WorkloadCounter
-from shared.workload.transaction_types import TransactionType
 
 
 @define
@@ -32,7 +31,7 @@ class TransactionTally:
 @define
 class Interval:
     second: int  # From the start of measurement: negative in the warm-up.
-    by_type: dict[TransactionType, TransactionTally] = Factory(dict)
+    by_type: dict[str, TransactionTally] = Factory(dict)
     cpu_s: float = 0.0
     host_cpu_share: float = 0.0  # Of all the cores of the worker's machine.
     lag_s: float = 0.0  # By how much the event loop was late for its own timer.
@@ -41,7 +40,7 @@ class Interval:
     outage: bool = False  # A front end could do no work.
     other_latency: Histogram = Factory(Histogram)  # Of those that began outside the window.
     # Open loop: how long the tokens that were dropped in this second had waited.
-    dropped: dict[TransactionType, Histogram] = Factory(dict)
+    dropped: dict[str, Histogram] = Factory(dict)
     in_flight: int = 0  # At the second's end.
     oldest_in_flight_s: float = 0.0
     acknowledged: bytes = b""  # Packed commits.

@@ -9,6 +9,7 @@ from shared.db.session_settings import SessionSettings
 from shared.protocol.tallies import Interval, OutageSpell
 from shared.workload.deck import STANDARD_MIX, Mix
 from shared.workload.profiles import ProfilePlan
+from shared.workload.transaction_types import Declaration
 from shared.world.scale import World
 from shared.world.trade_stripes import TradeStripes
 
@@ -50,7 +51,7 @@ class WindowPlan:
     number: int
     world: World
     profile: ProfilePlan
-    mix: Mix  # As declared. Its scaled form is dealt.
+    types: tuple[Declaration, ...]
     sessions: SessionSettings
     tls_files: dict[str, str]  # The text of each file that the endpoints name.
     warmup_s: float
@@ -62,6 +63,11 @@ class WindowPlan:
     observe: bool = False  # Whether statements are timed.
     think_time_s: float = 0.0  # The mean pause between a customer's transactions.
     trade_id_stripes: int = 1
+
+    @property
+    def mix(self) -> Mix:
+        """The mix as declared. Its scaled form is dealt."""
+        return Mix.of(self.types)
 
     @property
     def stripes(self) -> TradeStripes:

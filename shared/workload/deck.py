@@ -1,14 +1,14 @@
 """The deck: which transaction type a token belongs to, and how far a run's shares may stray."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import ceil, gcd, sqrt
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from numpy.typing import NDArray
 
-from shared.workload.transaction_types import TransactionType
+from shared.workload.transaction_types import STANDARD_TYPES, Declaration, TransactionType
 
 # The types that customers send. mypy finds every match that lacks a case for one of them.
 DeckType = Literal[
@@ -21,19 +21,8 @@ DeckType = Literal[
     TransactionType.BROKER_VOLUME,
     TransactionType.TRADE_UPDATE,
 ]
-_STANDARD_WEIGHTS: dict[DeckType, int] = {
-    TransactionType.TRADE_STATUS: 190,
-    TransactionType.MARKET_WATCH: 180,
-    TransactionType.SECURITY_DETAIL: 140,
-    TransactionType.CUSTOMER_POSITION: 130,
-    TransactionType.TRADE_ORDER: 101,
-    TransactionType.TRADE_LOOKUP: 80,
-    TransactionType.BROKER_VOLUME: 49,
-    TransactionType.TRADE_UPDATE: 20,
-}
-DECK_TYPES = tuple(_STANDARD_WEIGHTS)  # A card is an index into this.
-WRITING_TYPES = (TransactionType.TRADE_ORDER, TransactionType.TRADE_UPDATE)
-_FEWEST_CARDS = sum(_STANDARD_WEIGHTS.values())
+DECK_TYPES: tuple[DeckType, ...] = get_args(DeckType)  # A card is an index into this.
+_WRITING = frozenset(each.name for each in STANDARD_TYPES if each.writes)
 MIX_TOLERANCE = 0.005  # Of the target, either way.
 STANDARD_ERRORS = 4
 _FEW_EXPECTED, _SPARE_COUNT = 10, 2
@@ -45,6 +34,18 @@ class Mix:
 
     weights: dict[TransactionType, int]
 
+    @classmethod
+    def of(cls, types: Iterable[Declaration]) -> Self:
+        weights = {each.name: each.weight or 0 for each in types}
+        return cls({kind: weights[kind] for kind in DECK_TYPES})
+
+    def declarations(self) -> tuple[Declaration, ...]:
+        """All types of transaction, with this mix's weights."""
+        return tuple(
+            x if x.weight is None else evolve(x, weight=self.weight(TransactionType(x.name)))
+            for x in STANDARD_TYPES
+        )
+
     @property
     def deck_size(self) -> int:
         return sum(map(self.weight, DECK_TYPES))
@@ -54,7 +55,7 @@ class Mix:
 
     @property
     def writes(self) -> bool:
-        return any(map(self.weight, WRITING_TYPES))
+        return any(weight and kind in _WRITING for kind, weight in self.weights.items())
 
     @property
     def order_share(self) -> float:
@@ -73,12 +74,12 @@ class Mix:
         Inputs are drawn and tokens leased a pass at a time, so a tiny deck would starve workers.
         """
         common = gcd(*self.weights.values())
-        copies = ceil(_FEWEST_CARDS * common / self.deck_size)
+        copies = ceil(STANDARD_MIX.deck_size * common / self.deck_size)
         return Mix({kind: weight // common * copies for kind, weight in self.weights.items()})
 
 
-STANDARD_MIX = Mix({kind: _STANDARD_WEIGHTS[kind] for kind in DECK_TYPES})
-READ_ONLY_MIX = Mix(STANDARD_MIX.weights | dict.fromkeys(WRITING_TYPES, 0))
+STANDARD_MIX = Mix.of(STANDARD_TYPES)
+READ_ONLY_MIX = Mix.of(evolve(x, weight=0) if x.writes else x for x in STANDARD_TYPES)
 
 
 class InputTarget(NamedTuple):

@@ -1,6 +1,13 @@
-"""The twelve kinds of transaction."""
+"""The twelve types of transaction, each declared once."""
 
 from enum import StrEnum
+from typing import Final
+
+from attrs import evolve, frozen
+
+from shared.workload.statements import STATEMENT_IDS
+
+DM_ROTATION = 12  # Data-Maintenance steps in one pass over its tables.
 
 
 class TransactionType(StrEnum):
@@ -18,4 +25,39 @@ class TransactionType(StrEnum):
     TRADE_CLEANUP = "trade_cleanup"
 
 
-DM_ROTATION = 12  # Data-Maintenance steps in one pass over its tables.
+class Isolation(StrEnum):
+    READ_COMMITTED = "READ COMMITTED"
+    REPEATABLE_READ = "REPEATABLE READ"
+
+
+@frozen
+class Declaration:
+    """A type of transaction, as a window's plan carries it. Tallies go by its name."""
+
+    name: str
+    weight: int | None = None  # Its cards in the deck. None if customers never send it.
+    writes: bool = False
+    isolation: Isolation = Isolation.READ_COMMITTED
+    statement_ids: tuple[str, ...] = ()
+
+
+_TYPES = (
+    Declaration("broker_volume", 49),
+    Declaration("customer_position", 130),
+    Declaration("market_watch", 180),
+    Declaration("security_detail", 140),
+    Declaration("trade_lookup", 80),
+    Declaration("trade_order", 101, writes=True, isolation=Isolation.REPEATABLE_READ),
+    Declaration("trade_status", 190),
+    Declaration("trade_update", 20, writes=True, isolation=Isolation.REPEATABLE_READ),
+    # The market's two lock all that they go on to change, so READ COMMITTED serves. Under a
+    # snapshot, which TiDB takes at BEGIN, they would read stale rows after a wait.
+    Declaration("trade_result", writes=True),
+    Declaration("market_feed", writes=True),
+    Declaration("data_maintenance", writes=True),
+    Declaration("trade_cleanup", writes=True),
+)
+STANDARD_TYPES: Final = tuple(
+    evolve(each, statement_ids=tuple(x for x in STATEMENT_IDS if x.startswith(f"{each.name}.")))
+    for each in _TYPES
+)

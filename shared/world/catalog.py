@@ -8,14 +8,6 @@ __all__ = ["Index", "Table"]
 
 TABLES: dict[str, Table] = {table.name: table for table in DECLARED}
 
-# Those that a transaction or an audit names in a hint, so that it fails without them.
-HINTED_INDEXES = frozenset(
-    {
-        *("i_b_name", "i_dm_s_symb_date", "i_hh_t_id", "i_holding_ca_symb_dts"),
-        *("i_t_ca_id_dts", "i_t_s_symb_dts", "i_tr_b_id", "i_tr_s_symb"),
-    }
-)
-
 LAYOUTS = (1, 2)
 HASHED_LAYOUT = 2
 HASH_COLUMN = "row_hash"

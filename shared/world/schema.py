@@ -34,6 +34,7 @@ class Column:
 class Index:
     name: str
     columns: tuple[str, ...]
+    hinted: bool = False  # A transaction or an audit names it, and so fails without it.
 
 
 @frozen(eq=False)

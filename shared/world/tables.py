@@ -71,7 +71,7 @@ DECLARED = (
             "b_num_trades": BIGINT,
             "b_comm_total": TOTAL,
         },
-        indexes=(Index("i_b_name", ("b_name",)),),
+        indexes=(Index("i_b_name", ("b_name",), hinted=True),),
     ),
     Table(
         "cash_transaction",
@@ -167,7 +167,7 @@ DECLARED = (
             "dm_low": PRICE,
             "dm_vol": BIGINT,
         },
-        late_indexes=(Index("i_dm_s_symb_date", ("dm_s_symb", "dm_date")),),
+        late_indexes=(Index("i_dm_s_symb_date", ("dm_s_symb", "dm_date"), hinted=True),),
     ),
     Table(
         "exchange",
@@ -213,13 +213,15 @@ DECLARED = (
             "h_price": PRICE,
             "h_qty": INT,
         },
-        late_indexes=(Index("i_holding_ca_symb_dts", ("h_ca_id", "h_s_symb", "h_dts")),),
+        late_indexes=(
+            Index("i_holding_ca_symb_dts", ("h_ca_id", "h_s_symb", "h_dts"), hinted=True),
+        ),
     ),
     Table(
         "holding_history",
         ("hh_h_t_id", "hh_t_id"),
         {"hh_h_t_id": TRADE, "hh_t_id": TRADE, "hh_before_qty": INT, "hh_after_qty": INT},
-        indexes=(Index("i_hh_t_id", ("hh_t_id",)),),
+        indexes=(Index("i_hh_t_id", ("hh_t_id",), hinted=True),),
     ),
     Table(
         "holding_summary",
@@ -317,8 +319,8 @@ DECLARED = (
             "t_tax": MONEY,
             "t_lifo": TINYINT,
         },
-        indexes=(Index("i_t_ca_id_dts", ("t_ca_id", "t_dts")),),
-        late_indexes=(Index("i_t_s_symb_dts", ("t_s_symb", "t_dts")),),
+        indexes=(Index("i_t_ca_id_dts", ("t_ca_id", "t_dts"), hinted=True),),
+        late_indexes=(Index("i_t_s_symb_dts", ("t_s_symb", "t_dts"), hinted=True),),
     ),
     Table(
         "trade_history",
@@ -337,8 +339,12 @@ DECLARED = (
             "tr_b_id": BROKER,
         },
         indexes=(
-            Index("i_tr_s_symb", ("tr_s_symb", "tr_tt_id", "tr_bid_price", "tr_b_id", "tr_qty")),
-            Index("i_tr_b_id", ("tr_b_id",)),
+            Index(
+                "i_tr_s_symb",
+                ("tr_s_symb", "tr_tt_id", "tr_bid_price", "tr_b_id", "tr_qty"),
+                hinted=True,
+            ),
+            Index("i_tr_b_id", ("tr_b_id",), hinted=True),
         ),
     ),
     Table(

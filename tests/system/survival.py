@@ -98,4 +98,4 @@ def impatient(module, change):
 
 def with_reply_timeout(seconds):
     partial = f"functools.partial(m.SessionSettings, reply_timeout_s={seconds})"
-    return impatient("window_runner", f"SessionSettings = {partial}")
+    return impatient("session_choice", f"SessionSettings = {partial}")

@@ -15,7 +15,7 @@ from shared.base.errors import Refusal
 from shared.db.connections import connect
 from shared.db.queries import query
 from shared.db.session_settings import PREPARED_PER_SESSION
-from shared.world.catalog import HINTED_INDEXES, TABLES, add_index_sql
+from shared.world.catalog import TABLES, add_index_sql
 from tests.support.cli import Tipoc, stage_environment
 from tests.support.fleets import running, settings
 from tests.support.proxy import Proxy
@@ -110,7 +110,9 @@ def test_the_indexes_that_are_checked_are_those_that_the_sql_names():
     texts = [path.read_text() for path in (ROOT / "worker" / "transactions").glob("*.py")]
     texts += [repr(vars(module)) for module in (holdings, references, run, trades)]
     named = set(re.findall(r"FORCE INDEX \((i_\w+)\)", "".join(texts)))
-    assert named == HINTED_INDEXES
+    assert named == {
+        x.name for t in TABLES.values() for x in (*t.indexes, *t.late_indexes) if x.hinted
+    }
 
 
 def scenario_at(*endpoints, **pressure):

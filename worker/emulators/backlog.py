@@ -7,12 +7,9 @@ from numpy.typing import NDArray
 
 from shared.protocol.latency import Histogram
 from shared.workload.deck import DECK_TYPES, Mix, shuffled_pass
-from shared.workload.transaction_types import TransactionType
 
 
-def backlog_waits(
-    mix: Mix, tokens: int, longest_s: float, gap_s: float
-) -> dict[TransactionType, Histogram]:
+def backlog_waits(mix: Mix, tokens: int, longest_s: float, gap_s: float) -> dict[str, Histogram]:
     """The first token has waited longest, and each after it `gap_s` less.
 
     They were never drawn, and may be billions. So one pass of the deck, repeated, gives their
@@ -27,7 +24,7 @@ def backlog_waits(
         passes, rest = np.divmod(first, len(cards))
         return np.asarray(passes * len(places) + places.searchsorted(rest), np.int64)
 
-    waits: dict[TransactionType, Histogram] = {}
+    waits: dict[str, Histogram] = {}
     for card, kind in enumerate(DECK_TYPES):
         places = np.flatnonzero(cards == card)
         if len(places) and places[0] < tokens:

@@ -15,13 +15,11 @@ from worker.emulators.outbox import Outbox
 from worker.emulators.ranges import LeasedRanges
 from worker.emulators.recorder import Recorder
 from worker.sessions.job import Job, JobStatus
-from worker.transactions.catalog import PROCEDURES
+from worker.transactions.catalog import procedures_for
 from worker.transactions.statement import ROLLBACK
 
 MOST_HELD_ORDERS = 10_000  # In an open loop. Any more are dropped.
 _NOT_YET_LATE_S = 0.05
-
-_TRADE_ORDER = PROCEDURES[TransactionType.TRADE_ORDER]
 
 
 class Customers:
@@ -45,6 +43,8 @@ class Customers:
         self._most_released = 1
         self._stretch = 0
         self._plan, self._end_s, self._lineage = plan, plan.end_s, lineage
+        self._procedures = procedures_for(plan.types)
+        self._trade_order = self._procedures[TransactionType.TRADE_ORDER]
         self._tokens, self._trade_ids = tokens, trade_ids
         self._has_no_orders = not plan.mix.order_share
         self._take_trade_id = trade_ids.take
@@ -99,7 +99,7 @@ class Customers:
             job = self._scheduled(now_s) or self._release()
         else:
             job = None if self.hold else self._draw(now_s, None)
-        if job and job.procedure is _TRADE_ORDER:
+        if job and job.procedure is self._trade_order:
             job.request.trade_id = self._take_trade_id()
         return job
 
@@ -111,7 +111,7 @@ class Customers:
         self.starved = False
         kind, request = self._lineage.request(self._tokens.take(), now_s)
         self._recorder.counters[WorkloadCounter.TOKENS_CONSUMED] += 1
-        return Job(PROCEDURES[kind], request, due_s)
+        return Job(self._procedures[kind], request, due_s)
 
     def _scheduled(self, now_s: float) -> Job | None:
         """Only orders add to the market's backlog, so all else keeps to its schedule."""
@@ -119,7 +119,7 @@ class Customers:
             self._skip_to(self._plan.warmup_s)  # The warm-up's backlog is not the window's.
         while self.due_s <= now_s and (job := self._draw(now_s, self.due_s)):
             self.due_s += self._gap_s
-            if not (self.hold and job.procedure is _TRADE_ORDER):
+            if not (self.hold and job.procedure is self._trade_order):
                 return job
             if len(self._held) < MOST_HELD_ORDERS:
                 self._held.append(job)
@@ -143,7 +143,7 @@ class Customers:
     def finished(self, job: Job) -> None:
         counters = self._recorder.record(job)
         self._recorder.counters[WorkloadCounter.TOKENS_HANDLED] += 1
-        if job.procedure is not _TRADE_ORDER:
+        if job.procedure is not self._trade_order:
             return
         self._released -= bool(job.note)
         if counters is None:

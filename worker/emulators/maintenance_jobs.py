@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from shared.protocol.leases import Lease, LeaseKind
 from shared.protocol.messages import Finished
+from shared.protocol.window import WindowPlan
 from shared.workload.counters import WorkloadCounter
 from shared.workload.orders import Order
 from shared.workload.transaction_types import TransactionType
@@ -12,7 +13,7 @@ from worker.emulators.lineage import Lineage
 from worker.emulators.market import Market
 from worker.emulators.recorder import Recorder
 from worker.sessions.job import Job, JobStatus
-from worker.transactions.catalog import PROCEDURES
+from worker.transactions.catalog import procedures_for
 from worker.transactions.requests import SweepRequest, TradeCleanupRequest
 from worker.transactions.sweep import SWEEP
 
@@ -22,6 +23,7 @@ IDS_IN_A_SWEEP = 20_000
 class MaintenanceJobs:
     def __init__(
         self,
+        plan: WindowPlan,
         lineage: Lineage,
         market: Market,
         recorder: Recorder,
@@ -29,7 +31,7 @@ class MaintenanceJobs:
     ) -> None:
         self.waiting: deque[Job] = deque()
         self._lineage, self._market, self._recorder = lineage, market, recorder
-        self._finish = finish
+        self._finish, self._procedures = finish, procedures_for(plan.types)
         self._last_epoch = 0
 
     def accept(self, leases: Iterable[Lease]) -> None:
@@ -41,12 +43,12 @@ class MaintenanceJobs:
             if lease.kind is LeaseKind.DM_STEP:
                 step = self._lineage.maintenance(lease.start)
                 self.waiting.appendleft(
-                    Job(PROCEDURES[TransactionType.DATA_MAINTENANCE], step, note=lease)
+                    Job(self._procedures[TransactionType.DATA_MAINTENANCE], step, note=lease)
                 )
             elif lease.kind is LeaseKind.TRADE_CLEANUP:
                 span = TradeCleanupRequest(lease.start, lease.stop)
                 self.waiting.append(
-                    Job(PROCEDURES[TransactionType.TRADE_CLEANUP], span, note=lease)
+                    Job(self._procedures[TransactionType.TRADE_CLEANUP], span, note=lease)
                 )
 
     def sweep(self, stripes: Iterable[range]) -> None:

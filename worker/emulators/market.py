@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from shared.base.clock import RunClock
-from shared.protocol.window import shard_of
+from shared.protocol.window import WindowPlan, shard_of
 from shared.workload.counters import WorkloadCounter
 from shared.workload.orders import Order
 from shared.workload.transaction_types import TransactionType
@@ -12,14 +12,10 @@ from worker.emulators.exchange import Exchange
 from worker.emulators.outbox import Outbox
 from worker.emulators.recorder import Recorder
 from worker.sessions.job import Job, JobStatus
-from worker.transactions.catalog import PROCEDURES
+from worker.transactions.catalog import procedures_for
 from worker.transactions.requests import MarketFeedRequest, Settled
 
 SELL_TYPES = frozenset(kind.id for kind in TRADE_TYPES if kind.is_sell)
-_TRADE_RESULT, _MARKET_FEED = (
-    PROCEDURES[TransactionType.TRADE_RESULT],
-    PROCEDURES[TransactionType.MARKET_FEED],
-)
 _COUNTER_OF = {
     Settled.FILLED: WorkloadCounter.RESULTS_FILLED,
     Settled.CANCELLED: WorkloadCounter.RESULTS_CANCELLED,
@@ -29,11 +25,18 @@ _COUNTER_OF = {
 
 class Market:
     def __init__(
-        self, exchange: Exchange, shards: int, clock: RunClock, recorder: Recorder, outbox: Outbox
+        self,
+        exchange: Exchange,
+        plan: WindowPlan,
+        clock: RunClock,
+        recorder: Recorder,
+        outbox: Outbox,
     ) -> None:
         self.exchange = exchange
         self.owned: frozenset[int] = frozenset()
-        self._shards = shards
+        self._shards, procedures = plan.shards, procedures_for(plan.types)
+        self._trade_result = procedures[TransactionType.TRADE_RESULT]
+        self._market_feed = procedures[TransactionType.MARKET_FEED]
         self._clock, self._recorder, self._outbox = clock, recorder, outbox
 
     def own(self, shards: frozenset[int]) -> None:
@@ -52,16 +55,16 @@ class Market:
         exchange = self.exchange
         if exchange.feeds:
             self._recorder.counters[WorkloadCounter.FEEDS_SENT] += 1
-            return Job(_MARKET_FEED, MarketFeedRequest(exchange.feeds.popleft()[1]))
+            return Job(self._market_feed, MarketFeedRequest(exchange.feeds.popleft()[1]))
         if exchange.due:
             order, request = exchange.execute(self._clock.elapsed_s())
             self._recorder.counters[WorkloadCounter.RESULTS_SENT] += 1
-            return Job(_TRADE_RESULT, request, note=order)
+            return Job(self._trade_result, request, note=order)
         return None
 
     def finished(self, job: Job) -> None:
         counters = self._recorder.record(job)
-        if job.procedure is _TRADE_RESULT:
+        if job.procedure is self._trade_result:
             self.exchange.executed(job.note)
             if counters is not None:
                 counters[_COUNTER_OF[job.outcome]] += 1

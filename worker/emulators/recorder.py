@@ -40,8 +40,8 @@ class Recorder:
         self._plan = plan
         self._ends_s = math.inf
         self._cpu_s = 0.0
-        self._jobs: dict[TransactionType, list[_Timing]] = defaultdict(list)
-        self._given_up: Counter[TransactionType] = Counter()  # Of those in `_jobs`.
+        self._jobs: dict[str, list[_Timing]] = defaultdict(list)
+        self._given_up: Counter[str] = Counter()  # Of those in `_jobs`.
 
     def start(self, now_s: float) -> None:
         self._cpu_s = process_time()
@@ -64,7 +64,7 @@ class Recorder:
         self.current.by_type.setdefault(kind, TransactionTally()).errors += job.status in _ERRORS
         return self.in_doubt if job.status is JobStatus.UNKNOWN else None
 
-    def record_dropped(self, waits: Mapping[TransactionType, Histogram]) -> None:
+    def record_dropped(self, waits: Mapping[str, Histogram]) -> None:
         for kind, histogram in waits.items():
             self.current.dropped.setdefault(kind, Histogram()).add(histogram)
 

@@ -86,8 +86,8 @@ class _WindowLoop:
         if plan.think_time_s or settings.topology.replicas:
             self._terminals = Terminals(self._customers, clock, plan.think_time_s, seed + 2**64)
         self._exchange = Exchange(lineage, seed)
-        self._market = Market(self._exchange, plan.shards, clock, recorder, outbox)
-        self._maintenance = MaintenanceJobs(lineage, self._market, recorder, client.finish)
+        self._market = Market(self._exchange, plan, clock, recorder, outbox)
+        self._maintenance = MaintenanceJobs(plan, lineage, self._market, recorder, client.finish)
         self._engine = open_engine(settings, clock, plan.tag(self._member.key), number)
         self._split = None
         self._customer_lanes: list[Feeder] = [self._terminals or self._customers]

@@ -16,6 +16,7 @@ from typing import Any
 from shared.base.clock import monotonic
 from shared.db.read_only import READ_ONLY_ERRORS
 from shared.workload.statements import OBSERVER
+from shared.workload.transaction_types import Isolation
 from worker.sessions.faults import (
     NOT_COMMITTED,
     PASSING_AT_COMMIT,
@@ -34,7 +35,6 @@ from worker.transactions.statement import (
     ROLLBACK,
     Call,
     Clock,
-    Isolation,
     RowCheckFailed,
     Statement,
     Transaction,

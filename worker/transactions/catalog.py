@@ -1,9 +1,9 @@
 """Every transaction, how it must be run, and every statement that it can send."""
 
-from collections.abc import Iterator
-from typing import Final, assert_never
+from collections.abc import Callable, Iterator
+from typing import Any, Final
 
-from shared.workload.transaction_types import TransactionType
+from shared.workload.transaction_types import STANDARD_TYPES, Declaration, TransactionType
 from worker.transactions import (
     broker_volume,
     commit_probes,
@@ -20,63 +20,39 @@ from worker.transactions import (
     trade_status,
     trade_update,
 )
-from worker.transactions.statement import Isolation, Procedure, Statement
+from worker.transactions.statement import Clock, Procedure, Statement, Transaction
 from worker.transactions.trade_reads import Details
 
-
-def _procedure(kind: TransactionType) -> Procedure:
-    match kind:
-        case TransactionType.BROKER_VOLUME:
-            return Procedure(kind, broker_volume.broker_volume)
-        case TransactionType.CUSTOMER_POSITION:
-            return Procedure(kind, customer_position.customer_position)
-        case TransactionType.MARKET_WATCH:
-            return Procedure(kind, market_watch.market_watch)
-        case TransactionType.SECURITY_DETAIL:
-            return Procedure(kind, security_detail.security_detail)
-        case TransactionType.TRADE_LOOKUP:
-            return Procedure(kind, trade_lookup.trade_lookup)
-        case TransactionType.TRADE_ORDER:
-            return Procedure(
-                kind,
-                trade_order.trade_order,
-                writes=True,
-                isolation=Isolation.REPEATABLE_READ,
-                commit_probe=commit_probes.order_landed,
-            )
-        case TransactionType.TRADE_STATUS:
-            return Procedure(kind, trade_status.trade_status)
-        case TransactionType.TRADE_UPDATE:
-            return Procedure(
-                kind, trade_update.trade_update, writes=True, isolation=Isolation.REPEATABLE_READ
-            )
-        case TransactionType.TRADE_RESULT:
-            # This and Market-Feed lock all that they go on to change, so READ COMMITTED serves.
-            # Under a snapshot, which TiDB takes at BEGIN, they would read stale rows after a wait.
-            return Procedure(
-                kind,
-                trade_result.trade_result,
-                writes=True,
-                commit_probe=commit_probes.settling_landed,
-            )
-        case TransactionType.MARKET_FEED:
-            return Procedure(
-                kind, market_feed.market_feed, writes=True, commit_probe=commit_probes.feed_landed
-            )
-        case TransactionType.DATA_MAINTENANCE:
-            return Procedure(kind, data_maintenance.data_maintenance, writes=True)
-        case TransactionType.TRADE_CLEANUP:
-            return Procedure(
-                kind,
-                trade_cleanup.trade_cleanup,
-                writes=True,
-                commit_probe=commit_probes.settling_landed,
-            )
-        case _:
-            assert_never(kind)
+_CODE: Final[dict[str, Callable[[Any, Clock], Transaction[Any]]]] = {
+    TransactionType.BROKER_VOLUME: broker_volume.broker_volume,
+    TransactionType.CUSTOMER_POSITION: customer_position.customer_position,
+    TransactionType.MARKET_WATCH: market_watch.market_watch,
+    TransactionType.SECURITY_DETAIL: security_detail.security_detail,
+    TransactionType.TRADE_LOOKUP: trade_lookup.trade_lookup,
+    TransactionType.TRADE_ORDER: trade_order.trade_order,
+    TransactionType.TRADE_STATUS: trade_status.trade_status,
+    TransactionType.TRADE_UPDATE: trade_update.trade_update,
+    TransactionType.TRADE_RESULT: trade_result.trade_result,
+    TransactionType.MARKET_FEED: market_feed.market_feed,
+    TransactionType.DATA_MAINTENANCE: data_maintenance.data_maintenance,
+    TransactionType.TRADE_CLEANUP: trade_cleanup.trade_cleanup,
+}
+_COMMIT_PROBES: Final[dict[str, Callable[[Any, Any], Transaction[Any]]]] = {
+    TransactionType.TRADE_ORDER: commit_probes.order_landed,
+    TransactionType.TRADE_RESULT: commit_probes.settling_landed,
+    TransactionType.MARKET_FEED: commit_probes.feed_landed,
+    TransactionType.TRADE_CLEANUP: commit_probes.settling_landed,
+}
 
 
-PROCEDURES: Final = {kind: _procedure(kind) for kind in TransactionType}
+def procedures_for(types: tuple[Declaration, ...]) -> dict[str, Procedure]:
+    return {
+        x.name: Procedure(x.name, _CODE[x.name], x.writes, x.isolation, _COMMIT_PROBES.get(x.name))
+        for x in types
+    }
+
+
+PROCEDURES: Final = procedures_for(STANDARD_TYPES)
 
 
 def _declared_in(*owners: object) -> Iterator[Statement]:

@@ -12,7 +12,7 @@ from typing import Any, Final, Protocol, TypeVar
 from attrs import frozen
 
 from shared.workload.statements import STATEMENT_IDS
-from shared.workload.transaction_types import TransactionType
+from shared.workload.transaction_types import Isolation
 
 
 class Kind(StrEnum):
@@ -94,16 +94,11 @@ Call = tuple[Statement, tuple[int | str, ...]]
 Transaction = Generator[Sequence[Call], list[Any], Outcome]
 
 
-class Isolation(StrEnum):
-    READ_COMMITTED = "READ COMMITTED"
-    REPEATABLE_READ = "REPEATABLE READ"
-
-
 @frozen(eq=False)
 class Procedure:
     """A transaction, and what its caller must know to run it."""
 
-    transaction_type: TransactionType
+    transaction_type: str
     run: Callable[[Any, Clock], Transaction[Any]]  # Takes the request.
     writes: bool = False
     isolation: Isolation = Isolation.READ_COMMITTED

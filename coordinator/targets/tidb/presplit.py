@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import MySQLdb
 
-from coordinator.attempt.environment import Environment
+from coordinator.attempt.console import Console
+from coordinator.attempt.environment import FindingLog
 from coordinator.evidence.window import Presplit
 from coordinator.scenario.derived import pressures
 from coordinator.scenario.model import Scenario
@@ -31,14 +32,16 @@ def presplit_problems(scenario: Scenario, target: Target) -> list[str]:
     ]
 
 
-def split_regions(env: Environment, target: Target, stripes: TradeStripes) -> Presplit:
+def split_regions(
+    target: Target, stripes: TradeStripes, console: Console, findings: FindingLog
+) -> Presplit:
     """TiDB scatters what it has split, and answers once that is done."""
     started_s, regions, ratios = time.monotonic(), 0, []
     short: set[str] = set()
     statements = [(x.name, sql) for x in TABLES.values() for sql in _statements(x, stripes)]
     with (
         target.connect() as connection,
-        env.console.waiting("TiDB to scatter the new Regions", _SPLIT_LIMIT_S * len(statements)),
+        console.waiting("TiDB to scatter the new Regions", _SPLIT_LIMIT_S * len(statements)),
     ):
         for table, sql in statements:
             try:
@@ -54,14 +57,14 @@ def split_regions(env: Environment, target: Target, stripes: TradeStripes) -> Pr
             if count:  # With nothing to scatter, TiDB gives a ratio of 0.
                 ratios.append(float(ratio))
     if short:
-        env.findings.warn(
+        findings.warn(
             "not_split",
             f"TiDB split fewer Regions of {some(sorted(short))} than there are stripes. Unless an "
             "earlier run had split them, new trades may crowd on one store: see TiDB's log.",
         )
     ratio = min(ratios, default=0.0)
     if regions and ratio < 1:
-        env.findings.warn(
+        findings.warn(
             "not_scattered",
             f"TiDB scattered only {ratio:.0%} of one table's new Regions in time, so new trades "
             "may still crowd on one store. See whether PD's scheduling is paused or limited.",

@@ -1,6 +1,6 @@
 from attrs import evolve
 
-from coordinator.run.replica_lag import MOST_READINGS, Lag, LagWatch
+from coordinator.run.parts.replica_lag import MOST_READINGS, Lag, LagWatch
 from tests.coordinator.run.windows import PLAN, REPLICA, WITH_A_REPLICA
 
 TOPOLOGY = WITH_A_REPLICA.topology

@@ -7,8 +7,8 @@ from attrs import evolve
 
 from coordinator.analysis.verdict import findings_of
 from coordinator.evidence.window import AddressFigures
-from coordinator.run import replicas
 from coordinator.run.allocation import allocate
+from coordinator.run.parts import replica_wait as replicas
 from coordinator.targets import preflight
 from coordinator.targets.resource_estimate import SessionRoom
 from shared.base.errors import Refusal
@@ -29,9 +29,10 @@ GONE, BEHIND = replicas._Lack("It is gone.", unreachable=True), replicas._Lack("
 @pytest.fixture
 def env(monkeypatch):
     """Its replica shows each of `lacks` in turn, and the last for good. A look takes a second."""
-    scenario = SimpleNamespace(target=SimpleNamespace(replica_timeout=1800))
     console = SimpleNamespace(say=lambda text: None)
-    env = SimpleNamespace(scenario=scenario, console=console, only_reads=True, lacks=[], now_s=0)
+    env = SimpleNamespace(
+        wait=replicas.ReplicaWait(None, "", None, 1800, console), lacks=[], now_s=0
+    )
 
     def lack_of(replica):
         env.now_s += 1
@@ -45,9 +46,9 @@ def env(monkeypatch):
 
 def test_a_replica_is_lost_only_once_it_has_been_unreachable_for_a_while(env):
     env.lacks = [*[GONE, GONE, BEHIND] * 9, None]
-    assert replicas.await_replicas(env, None, [REPLICA], may_lose=True) == {}
+    assert env.wait.until_caught_up([REPLICA], may_lose=True) == {}
     env.lacks, env.now_s = [GONE], 0
-    lost = replicas.await_replicas(env, None, [REPLICA], may_lose=True)
+    lost = env.wait.until_caught_up([REPLICA], may_lose=True)
     assert (lost, env.now_s) == ({REPLICA.address: GONE.text}, replicas.LOST_AFTER_S)
 
 
@@ -55,13 +56,13 @@ def test_a_replica_is_lost_only_once_it_has_been_unreachable_for_a_while(env):
 def test_any_other_is_waited_for_up_to_the_limit(env, lack, may_lose):
     env.lacks = [lack]
     with pytest.raises(Refusal, match="After 1800 s"):
-        replicas.await_replicas(env, None, [REPLICA], may_lose=may_lose)
+        env.wait.until_caught_up([REPLICA], may_lose=may_lose)
 
 
 def test_a_window_opens_no_session_on_a_lost_replica_and_states_its_outage(tmp_path):
     lost = {REPLICA.address: GONE.text}
     sessions = evolve(WITH_A_REPLICA, topology=WITH_A_REPLICA.topology.with_lost(lost))
-    with serving(tmp_path, evolve(START, lost_replicas=lost), sessions=sessions) as server:
+    with serving(tmp_path, evolve(START, lost=lost), sessions=sessions) as server:
         assert allocate(server.activity.plan, 8, None, 1)[0].replica_sessions == 0
         result = result_of(server)
         assert len(result.outages) == server.activity.record.outages
@@ -70,7 +71,7 @@ def test_a_window_opens_no_session_on_a_lost_replica_and_states_its_outage(tmp_p
 
 def test_a_stale_read_on_a_replica_that_then_dies_is_not_called_right_or_wrong(env):
     env.lacks = [GONE]
-    count = replicas.count_rows(env, None, REPLICA)
+    count = env.wait.count_rows(REPLICA)
     assert count == replicas.RowCount(not_counted=GONE.text)
     figures = AddressFigures(
         address=REPLICA.address,

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from coordinator.run.statement_times import FleetTimings
+from coordinator.run.parts.statement_times import FleetTimings
 from shared.protocol.timings import Timings, coarse_histogram
 
 

@@ -13,8 +13,8 @@ from coordinator.analysis.replay import WindowRecord
 from coordinator.analysis.stretches import stretches_of
 from coordinator.evidence.events import Marked, PressureChanged, WindowOpened
 from coordinator.monitor.cli import monitor
-from coordinator.run.commands import Events
 from coordinator.run.growth import growth_sentence
+from coordinator.run.parts.events import Events
 from coordinator.run.progress import line_every_s
 from coordinator.scenario.commands import Command
 from coordinator.scenario.model import PressureEvent
@@ -93,12 +93,13 @@ def test_no_event_starts_at_or_after_an_early_finish_and_a_warning_names_them(tm
         window = server.activity
         window.phase = Phase.PRESSURE
         server.steer(Steer("finish"))
-        events.schedule(monotonic() - 2, window.reaches)
+        events.open(window)
+        events.start(monotonic() - 2)
         time.sleep(0.2)
         events.finish()
         window.zero_s = monotonic()
-        result = result_of(server, skipped_events=events.skipped)
-    assert [each.name for each in events.results] == ["stop"]
+        result = result_of(server, events)
+    assert [each.name for each in result.events] == ["stop"]
     [text] = [each.text for each in result.findings if each.code == "events_skipped"]
     assert "did not run: 'in closeout', 'start'." in text
 

@@ -6,9 +6,11 @@ from attrs import evolve
 
 from coordinator.fleet.journal import Journal
 from coordinator.fleet.server import FleetServer
-from coordinator.run.result import Conditions, window_result
+from coordinator.run.result import Circumstances, judged, window_result
+from coordinator.run.totals import FleetTotals
 from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart
+from coordinator.scenario.model import PressureSettings
 from shared.base.clock import monotonic
 from shared.base.dialect import ServerKind
 from shared.db.endpoint import Endpoint
@@ -33,7 +35,7 @@ PLAN = WindowPlan(
     number=1,
     world=TRIAL,
     profile=plan_for("canonical", TRIAL),
-    mix=STANDARD_MIX,
+    types=STANDARD_MIX.declarations(),
     sessions=SESSIONS,
     tls_files={},
     warmup_s=0,
@@ -51,7 +53,7 @@ def serving(folder, start=START, **changes):
     """`changes` are to the plan."""
     with closing(Journal(folder / "events.jsonl", "attempt")) as journal:
         server = FleetServer("run", "build", 600, journal, lambda member: None)
-        server.activity = WindowActivity(server, evolve(PLAN, **changes), start, [].append)
+        server.activity = WindowActivity(server, evolve(PLAN, **changes), start)
         yield server
 
 
@@ -76,22 +78,19 @@ def report(fleet_server, worker, latencies_s, final=False):
     fleet_server.tick(monotonic())
 
 
-def result_of(fleet_server, **more):
+def result_of(fleet_server, *parts):
     activity = fleet_server.activity
-    conditions = Conditions(
+    given = Circumstances(
         restore=None,
         recovery=None,
         start_check="totals",
+        schema=None,
         audit_scope="run",
-        events=[],
         server=window().server,
         required_qps=0,
-        server_statements=None,
-        coordinator_host="host",
-        coordinator_cpu_s=0.0,
-        lease_ttl_s=600,
-        journal_problems=[],
-        dropped_messages={},
-        **more,
     )
-    return window_result(activity, conditions, audit=None)
+    totals = FleetTotals.of(activity.assignments.all.values(), activity.record)
+    result = window_result(activity, totals, given, None, {})
+    for part in parts:
+        result = part.contribute(result, totals)
+    return judged(result, activity, PressureSettings())

@@ -12,7 +12,7 @@ from shared.protocol.latency import Histogram
 from shared.protocol.window import Share
 from shared.workload.counters import WorkloadCounter
 from shared.workload.deck import DECK_TYPES, STANDARD_MIX, shuffled_pass
-from shared.workload.transaction_types import TransactionType
+from shared.workload.transaction_types import STANDARD_TYPES, TransactionType
 from worker.emulators.backlog import backlog_waits
 from worker.emulators.customers import Customers
 
@@ -23,7 +23,11 @@ class Paced:
         self.leases = plenty = SimpleNamespace(left=1, take=lambda: 0)
         self.customers = Customers(
             plan=SimpleNamespace(
-                warmup_s=warmup_s, end_s=end_s, mix=STANDARD_MIX, trade_id_stripes=1
+                warmup_s=warmup_s,
+                end_s=end_s,
+                mix=STANDARD_MIX,
+                types=STANDARD_TYPES,
+                trade_id_stripes=1,
             ),
             lineage=SimpleNamespace(
                 request=lambda token, now_s: (TransactionType.TRADE_STATUS, None)

@@ -3,14 +3,13 @@
 from shared.db.connections import connect
 from shared.db.queries import query
 from shared.workload.statements import STATEMENT_IDS
-from shared.workload.transaction_types import TransactionType
+from shared.workload.transaction_types import Isolation, TransactionType
 from tests.support.sessions import kind_of
 from worker.sessions.engine import Job
 from worker.transactions.statement import (
     ANY_NUMBER,
     INT,
     MONEY,
-    Isolation,
     Procedure,
     Statement,
     between,

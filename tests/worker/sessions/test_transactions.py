@@ -4,10 +4,11 @@ import pytest
 
 from shared.base.dialect import ServerKind
 from shared.db.queries import query
+from shared.workload.transaction_types import Isolation
 from tests.worker.sessions.bank import ADD, BALANCE, NOTE, deposit, job_of, statement
 from worker.sessions import transaction_runner
 from worker.sessions.engine import JobStatus
-from worker.transactions.statement import INT, ROLLBACK, TEXT, Isolation
+from worker.transactions.statement import INT, ROLLBACK, TEXT
 
 UNTOUCHED = ([0, 0, 0], [])
 

@@ -17,7 +17,7 @@ BY_TRADE_ID = {
 
 def split(bench):
     ownership.create_tables(bench.target, bench.env.attempt, {name for name, _ in BY_TRADE_ID})
-    return presplit.split_regions(bench.env, bench.target, STRIPES)
+    return presplit.split_regions(bench.target, STRIPES, bench.env.console, bench.env.findings)
 
 
 def test_each_key_that_begins_with_a_trade_id_is_split_at_every_stripe(standin, bench_on):

@@ -1,0 +1,40 @@
+"""A window's features. Each is a Part, and this is the one place that lists them."""
+
+from coordinator.attempt.environment import Environment
+from coordinator.fleet.fleet import Fleet
+from coordinator.observe.plans import PlanKeeper
+from coordinator.run.parts.counters import Counters
+from coordinator.run.parts.durability import AcknowledgedCommits
+from coordinator.run.parts.events import Events
+from coordinator.run.parts.observation import Observation
+from coordinator.run.parts.part import Part, WindowSetup
+from coordinator.run.parts.presplit import Presplitting
+from coordinator.run.parts.record import Record
+from coordinator.run.parts.replica_wait import ReplicaWait
+from coordinator.run.parts.replicas import Replicas
+from coordinator.run.run_files import RunFiles
+from coordinator.targets.target import Target
+
+
+class Parts:
+    """It gives each part what it needs of the run."""
+
+    def __init__(self, env: Environment, target: Target, fleet: Fleet, files: RunFiles) -> None:
+        self._env, self._target, self._fleet, self._files = env, target, fleet, files
+        self._plans = PlanKeeper(target)
+
+    def of(self, setup: WindowSetup) -> list[Part]:
+        """Each part sees the pieces of those above it, so the diagnosis comes last."""
+        env, target, files = self._env, self._target, self._files
+        marks_as = None if env.only_reads or env.attempt.attached_to else env.attempt
+        limit_s = env.scenario.target.replica_timeout
+        wait = ReplicaWait(target, env.attempt.table_owner, marks_as, limit_s, env.console)
+        return [
+            Presplitting(setup, target, env.console, env.findings),
+            Counters(setup, target),
+            Replicas(setup, target, wait),
+            Record(setup, target, env.scenario, env.attempt.load(), files),
+            Events(setup.pressure.events, env.console, self._fleet.record),
+            AcknowledgedCommits(target, env.attempt.data),
+            *([Observation(target, files, self._plans)] if setup.pressure.observe else []),
+        ]

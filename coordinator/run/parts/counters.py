@@ -1,0 +1,76 @@
+"""The part that reads the coordinator's CPU and the server's counters at a window's two ends."""
+
+import threading
+from time import process_time
+
+from attrs import evolve
+
+from coordinator.analysis.saturation import judge_driver
+from coordinator.evidence.window import WindowResult
+from coordinator.run.parts.part import Part, WindowSetup
+from coordinator.run.totals import FleetTotals
+from coordinator.targets.counters import server_statement_count
+from coordinator.targets.target import Target
+from shared.base.clock import monotonic
+
+READ_WITHIN_S = 1.0  # A later reading would belong to another window than ours.
+
+
+def without_own_selects(result: WindowResult, selects: int) -> WindowResult:
+    """For a part whose own queries the server has counted."""
+    speed = result.throughput
+    if speed.server_statement_count is None:
+        return result
+    count = max(0, speed.server_statement_count - selects)
+    return evolve(result, throughput=evolve(speed, server_statement_count=count))
+
+
+class Counters(Part):
+    def __init__(self, setup: WindowSetup, target: Target) -> None:
+        self._setup, self._target = setup, target
+        self._start_s: float | None = None
+        self._cpu_s: list[float] = []
+        self._counts: list[int | None] = [None, None]
+        self._timers: dict[int, threading.Timer] = {}
+        self._due_s: dict[int, float] = {}
+
+    def start(self, measuring_s: float) -> None:
+        self._start_s = measuring_s
+        self._topology = self._target.topology.with_lost(self._setup.lost)
+
+    def tick(self, is_last: bool) -> None:
+        """The end may move. Each reading has its own thread, which a frozen server may hold up."""
+        if self._start_s is None or is_last:
+            return
+        for end, at_s in enumerate((self._start_s, self._start_s + self.window.plan.duration_s)):
+            if self._due_s.get(end) == at_s:
+                continue
+            self._due_s[end] = at_s
+            if earlier := self._timers.get(end):
+                earlier.cancel()
+            timer = threading.Timer(at_s - monotonic(), self._read, [end, at_s])
+            timer.daemon = True
+            timer.start()
+            self._timers[end] = timer
+
+    def finish(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for timer in self._timers.values():
+            timer.cancel()
+            timer.join(READ_WITHIN_S)
+
+    def contribute(self, result: WindowResult, totals: FleetTotals) -> WindowResult:
+        cpu_s = self._cpu_s[-1] - self._cpu_s[0] if self._cpu_s else 0.0
+        speed, (first, last) = result.throughput, self._counts
+        if first is not None and last is not None and last >= first:
+            count = last - first
+            speed = evolve(speed, server_statement_count=count, server_statement_count_reason=None)
+        return evolve(result, throughput=speed, driver=judge_driver(result.workers, cpu_s))
+
+    def _read(self, end: int, at_s: float) -> None:
+        self._cpu_s.append(process_time())
+        count = server_statement_count(self._topology)
+        if monotonic() - at_s < READ_WITHIN_S:
+            self._counts[end] = count

@@ -1,0 +1,91 @@
+"""The part that adds to a window's result all that `pressure.observe` asks for."""
+
+from attrs import evolve
+
+from coordinator.analysis.diagnosis import diagnosed
+from coordinator.evidence.side_files import PLANS, Plan
+from coordinator.evidence.window import WindowResult
+from coordinator.observe.plans import PlanKeeper
+from coordinator.observe.watch import ServerWatch
+from coordinator.run.parts.counters import without_own_selects
+from coordinator.run.parts.part import Part
+from coordinator.run.parts.statement_times import FleetTimings
+from coordinator.run.run_files import RunFiles
+from coordinator.run.totals import FleetTotals
+from coordinator.run.window_state import WindowState
+from coordinator.targets.target import Target
+from shared.db.session_tags import session_name
+from shared.protocol.timings import Timings
+from shared.protocol.wire import from_text
+
+STATEMENTS_IN_A_RETRY = 30  # More than a transaction that writes has sent when it meets a conflict.
+
+
+class Observation(Part):
+    """None of it needs the fleet's lock."""
+
+    def __init__(self, target: Target, files: RunFiles, keeper: PlanKeeper) -> None:
+        self._target, self._files, self._keeper = target, files, keeper
+        self._plans: dict[str, Plan] = {}
+        self._timings = FleetTimings([])
+        self._reports: list[str] = []
+
+    def open(self, window: WindowState) -> None:
+        self._watch = ServerWatch(self._target.topology, window.plan, self._session_names)
+        super().open(window)
+
+    def start(self, measuring_s: float) -> None:
+        self._watch.start(measuring_s)
+
+    def tick(self, is_last: bool) -> None:
+        window = self.window
+        window.servers = self._watch.latest
+        seconds = self._watch.take(window.measurement.measured, window.writers, is_last)
+        self._files.side.add_server_seconds(seconds, self._files.unix_start_s)
+
+    def finish(self) -> None:
+        timings, plan = self._fleet_timings(), self.window.plan
+        costliest = [each.id for each in timings.statements({}, {})]
+        examples = {id: timings.examples[id] for id in costliest if id in timings.examples}
+        if examples and self.window.closed_out:
+            self._plans, new = self._keeper.explain(plan.number, examples, plan.sessions)
+            self._files.side.add_lines(PLANS, new)
+
+    def contribute(self, result: WindowResult, totals: FleetTotals) -> WindowResult:
+        timings = self._fleet_timings()
+        own_selects = self._watch.selects + timings.selects
+        result = without_own_selects(result, own_selects)
+        return diagnosed(
+            evolve(
+                result,
+                statements=timings.statements(self._plans, self._watch.long_waits_s),
+                round_trip_ms=timings.round_trip(),
+                round_trips=timings.trips,
+                server_activity=self._watch.activity(result.stalls, _others(result), own_selects),
+            )
+        )
+
+    def close(self) -> None:
+        self._watch.close()
+
+    def _fleet_timings(self) -> FleetTimings:
+        assignments = list(self.window.assignments.all.values())
+        reports = [each.timings for each in assignments if each.timings]
+        if reports != self._reports:
+            self._reports = reports
+            self._timings = FleetTimings(from_text(each, Timings) for each in reports)
+        return self._timings
+
+    def _session_names(self) -> list[str]:
+        members = [each.member for each in list(self.window.assignments.all.values())]
+        return [session_name(x.tag, slot) for x in members if x.tag for slot in range(x.slots)]
+
+
+def _others(result: WindowResult) -> int | None:
+    """Work that a fault cut off was counted by the server alone, and would pass for another's."""
+    speed, overall = result.throughput, result.all_transactions
+    disturbed = result.outages or overall.errors or result.leases.lost_workers
+    if speed.server_statement_count is None or disturbed or result.broke_off:
+        return None
+    ours = speed.executed_statement_count + STATEMENTS_IN_A_RETRY * overall.retries
+    return max(0, speed.server_statement_count - ours)

@@ -1,0 +1,173 @@
+"""Waits until the replicas hold the primary's world, and proves that a stale read was only that."""
+
+import time
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+
+import MySQLdb
+from attrs import frozen
+from MySQLdb.connections import Connection
+
+from coordinator.analysis.table_schema import changes_between, in_words
+from coordinator.attempt.console import Console
+from coordinator.attempt.folder import Attempt
+from coordinator.audit.snapshot import last_trade_id
+from coordinator.targets import ownership
+from coordinator.targets.table_schema import read_schema, schema_in
+from coordinator.targets.target import Target
+from shared.base.clock import monotonic
+from shared.base.dialect import quote_name
+from shared.base.errors import Refusal
+from shared.db.connections import CLIENT_ERRORS, error_number, error_text
+from shared.db.endpoint import Endpoint
+from shared.db.queries import query
+from shared.world.catalog import TABLES
+
+REPLICA_BEHIND = "replica_behind"
+LOOK_EVERY_S = 0.5
+TELL_EVERY_S = 10.0
+LOST_AFTER_S = 5.0  # Without a connection.
+_FIRST_TOLD_S = 1.0
+_PATIENCE_S = 30  # For an answer. A replica that applies DDL holds readers up.
+_TOTALS = "SELECT (SELECT SUM(lt_vol) FROM last_trade), (SELECT SUM(b_num_trades) FROM broker)"
+
+
+@frozen
+class _Lack:
+    text: str
+    unreachable: bool = False
+
+
+@frozen
+class RowCount:
+    """Of a replica that had stale reads. With neither sentence, it was only behind."""
+
+    missing: str | None = None
+    not_counted: str | None = None
+
+
+@frozen
+class ReplicaWait:
+    target: Target
+    owner: str  # The attempt whose mark the tables bear.
+    marks_as: Attempt | None  # None where this run may not make a table of its own.
+    limit_s: float
+    console: Console
+
+    def until_caught_up(self, replicas: Collection[Endpoint], *, may_lose: bool) -> dict[str, str]:
+        """Call it while nothing writes. Raises Refusal once target.replica_timeout has passed.
+
+        With `may_lose`, it gives up on those that cannot be reached, and returns why, by address.
+        """
+        waiting = list(replicas)
+        lost: dict[str, str] = {}
+        if not waiting:
+            return lost
+        limit_s, began_s = self.limit_s, monotonic()
+        tell_at_s, reached_s = _FIRST_TOLD_S, dict.fromkeys(waiting, 0.0)
+        with self._marker() as marker:
+            primary = _Primary(self.target, self.owner, marker)
+            while True:
+                behind = {each: lack for each in waiting if (lack := primary.lack_of(each))}
+                waited_s = monotonic() - began_s
+                for each, lack in behind.items():
+                    if not lack.unreachable:
+                        reached_s[each] = waited_s
+                    elif may_lose and waited_s >= min(reached_s[each] + LOST_AFTER_S, limit_s):
+                        lost[each.address] = lack.text
+                if not (waiting := [each for each in behind if each.address not in lost]):
+                    return lost
+                said = " ".join(f"{each.address}: {behind[each].text}" for each in waiting)
+                if waited_s >= limit_s:
+                    raise Refusal(
+                        f"After {limit_s:g} s, a replica still does not hold the world. {said} See "
+                        "that it replicates from target.url, or raise target.replica_timeout.",
+                        code=REPLICA_BEHIND,
+                    )
+                if waited_s >= tell_at_s:
+                    tell_at_s = waited_s + TELL_EVERY_S
+                    self.console.say(
+                        f"Waiting for replicas, {waited_s:.0f} of {limit_s:g} s. {said}"
+                    )
+                time.sleep(LOOK_EVERY_S)
+
+    def count_rows(self, replica: Endpoint) -> RowCount:
+        """Whether the replica has as many rows as the primary once it has caught up."""
+        self.console.say(f"Checking that {replica.address} was only behind, and has lost no row.")
+        try:
+            if lost := self.until_caught_up([replica], may_lose=True):
+                return RowCount(not_counted=lost[replica.address])
+            with self.target.connect() as primary, self.target.connect_to(replica) as other:
+                for table in TABLES:
+                    sql = f"SELECT COUNT(*) FROM {quote_name(table)}"
+                    [(ours,)], [(theirs,)] = query(primary, sql), query(other, sql)
+                    if ours != theirs:
+                        return RowCount(
+                            f"Once it had caught up, its table {table} had {theirs:,} rows, and "
+                            f"the primary's {ours:,}."
+                        )
+        except Refusal as refusal:
+            return RowCount(refusal.problems[0])
+        except MySQLdb.Error as error:
+            if error_number(error) in CLIENT_ERRORS:
+                return RowCount(not_counted=f"A connection failed: {error_text(error)}.")
+            return RowCount(f"Its rows could not be counted: {error_text(error)}.")
+        return RowCount()
+
+    @contextmanager
+    def _marker(self) -> Iterator[str | None]:
+        """A new table, which a replica shows only once it has applied all that came before.
+
+        Without it, a replica that has yet to apply a restore may look like one that has.
+        """
+        with ExitStack() as stack:
+            name = None
+            if self.marks_as:
+                try:
+                    name = stack.enter_context(
+                        ownership.probe_table(self.target, self.marks_as, unique=True)
+                    )
+                except MySQLdb.Error as error:  # A run without a restore needs no CREATE privilege.
+                    if error_number(error) in CLIENT_ERRORS:
+                        raise
+            yield name
+
+
+class _Primary:
+    def __init__(self, target: Target, owner: str, marker: str | None) -> None:
+        self._target, self._owner, self._marker = target, owner, marker
+        self._schema = read_schema(target)
+        with target.connect() as connection:
+            self._trades, self._totals = last_trade_id(connection), query(connection, _TOTALS)
+
+    def lack_of(self, replica: Endpoint) -> _Lack | None:
+        """None if the replica holds all that the primary does."""
+        reached = False
+        try:
+            with self._target.connect_to(
+                replica, select_database=False, read_timeout=_PATIENCE_S
+            ) as connection:
+                reached = True
+                return _Lack(text) if (text := self._lack(connection)) else None
+        except MySQLdb.Error as error:
+            text = f"It gave error {error_number(error)}: {error_text(error)}."
+            return _Lack(text, unreachable=not reached and error_number(error) in CLIENT_ERRORS)
+
+    def _lack(self, connection: Connection) -> str | None:
+        database = self._target.database
+        marks = ownership.marks(connection, database)
+        held = sum(bool(x and x.attempt_id == self._owner) for x in map(marks.get, TABLES))
+        if held < len(TABLES):
+            return f"It has {held} of this attempt's {len(TABLES)} tables."
+        connection.select_db(database)
+        if (last := last_trade_id(connection)) != self._trades:
+            return f"Its last trade is {last}, and the primary's is {self._trades}."
+        changes = changes_between(self._schema, schema_in(connection, database))
+        lacking = [x for x in changes if x.definition is None and x.part.startswith("index ")]
+        if lacking:
+            return in_words(lacking, self._schema)[0]
+        if query(connection, _TOTALS) != self._totals or (
+            self._marker and not ownership.has_table(connection, database, self._marker)
+        ):
+            return "It has yet to apply the primary's last changes."
+        return None

@@ -1,0 +1,78 @@
+"""Settles how a run's sessions talk to the target, by what the target can take."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from attrs import evolve
+
+from coordinator.attempt.environment import FindingLog
+from coordinator.scenario.model import PressureSettings
+from coordinator.targets.preflight import prepared_limit
+from coordinator.targets.target import Target
+from shared.db.pipelining import refuses_pipelining
+from shared.db.python_tls import login_problem
+from shared.db.session_settings import (
+    SessionSettings,
+    SessionValue,
+    fit_prepared_limit,
+    one_at_a_time,
+)
+
+Variables = Mapping[str, SessionValue]
+
+
+class SessionChoice:
+    """The target is tried once, so that all of a run's windows are alike."""
+
+    def __init__(self, target: Target, table_owner: str, findings: FindingLog) -> None:
+        self._target, self._table_owner, self._findings = target, table_owner, findings
+
+    def settings(
+        self, pressure: PressureSettings, variables: Variables, sessions: int
+    ) -> SessionSettings:
+        """Raises Refusal if the server can't hold the prepared statements that are asked for."""
+        settings = SessionSettings(
+            self._target.bulk,
+            dict(variables),
+            pressure.transport,
+            pressure.batch_statements,
+            pressure.prepared_statements,
+            index_hints=pressure.index_hints,
+            writes=pressure.declared_mix.writes,
+            table_owner=self._table_owner,
+        )
+        of_server = self._target.variables()
+        idle_limit = str(variables.get("wait_timeout", of_server.get("wait_timeout")))
+        if idle_limit.isdecimal() and int(idle_limit):
+            keepalive_s = min(settings.keepalive_s, int(idle_limit) / 3)
+            settings = evolve(settings, keepalive_s=keepalive_s)
+        if settings.tuned and self._needs_plain_transport:
+            settings = evolve(settings, transport="plain")
+        if settings.tuned and self._address_without_pipelining:
+            settings = one_at_a_time(settings, self._address_without_pipelining)
+        return fit_prepared_limit(settings, sessions, prepared_limit(self._target))
+
+    @cached_property
+    def _needs_plain_transport(self) -> bool:
+        for endpoint in dict.fromkeys(self._target.bulk.endpoints):
+            if endpoint.tls != "off" and (problem := login_problem(endpoint)):
+                self._findings.warn(
+                    "plain_transport",
+                    f"The tuned transport cannot log in to {endpoint.address} with TLS: {problem}. "
+                    "So the plain one is used, which takes about twice the driver's CPU.",
+                )
+                return True
+        return False
+
+    @cached_property
+    def _address_without_pipelining(self) -> str | None:
+        for endpoint in dict.fromkeys(self._target.bulk.writers):
+            if refuses_pipelining(endpoint):
+                self._findings.warn(
+                    "no_pipelining",
+                    f"{endpoint.address} cannot take pipelined commands, so each statement goes "
+                    "as text, in a round trip of its own. Throughput will be lower than on a "
+                    "direct connection.",
+                )
+                return endpoint.address
+        return None
