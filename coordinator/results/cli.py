@@ -167,7 +167,7 @@ def diff(
 @click.option(
     "--with-commands",
     is_flag=True,
-    help="Pack evidence in which release 0.1.0 stored a command's arguments.",
+    help="Pack evidence in which an earlier release stored commands' arguments or unlisted SQL.",
 )
 def export(run: Path, output: Path, with_commands: bool) -> None:
     """Pack the attempt's evidence, up to and including RUN.

@@ -69,7 +69,8 @@ def sql_in(values: Mapping[str, object]) -> Iterator[OwnSql]:
             for table, text in value.items():
                 yield OwnSql(key, "options", f"The text for table {table}", str(text))
         elif key.startswith(_OPTIONS) and value:
-            yield OwnSql(key, "options", "The text", str(value))
+            row = key.removeprefix(_OPTIONS).replace(".", " for table ")
+            yield OwnSql(key, "options", f"The text{row}", str(value))
 
 
 def sql_of(scenario: Scenario) -> Iterator[OwnSql]:

@@ -177,14 +177,12 @@ def create_tables(
             if definitions and name in definitions:
                 query(connection, definitions[name])
             elif own := by_table(options).get(name):
-                _create_with_options(connection, target.database, name, f"{sql} {own}", attempt)
+                _create_with_options(connection, name, f"{sql} {own}")
             else:
                 query(connection, sql)
 
 
-def _create_with_options(
-    connection: Connection, database: str, name: str, sql: str, attempt: Attempt
-) -> None:
+def _create_with_options(connection: Connection, name: str, sql: str) -> None:
     try:
         query(connection, sql)
     except MySQLdb.Error as error:
@@ -195,14 +193,6 @@ def _create_with_options(
             "Correct the options.",
             code=BAD_TABLE_OPTIONS,
         ) from error
-    mark = marks(connection, database).get(name)
-    if not (mark and mark.attempt_id == attempt.id):
-        query(connection, f"DROP TABLE {quote_name(name)}")  # Later, nothing would prove it ours.
-        raise Failure(
-            f"schema.table_options replaces the comment of table {name}, which marks it as this "
-            "attempt's. Leave COMMENT out.",
-            code=BAD_TABLE_OPTIONS,
-        )
 
 
 def drop_database_if_empty(target: Target) -> str | None:
