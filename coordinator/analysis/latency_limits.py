@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from coordinator.evidence.experiments import LatencyLimit
-from coordinator.evidence.findings import LATENCY_LIMIT, Finding, failure
+from coordinator.evidence.findings import Finding, failure
 from coordinator.evidence.window import Latency, WindowResult
 from coordinator.scenario.latency_limits import ALL, MaxLatency, by_type
 from coordinator.scenario.model import PressureSettings
+from shared.base.finding_codes import Code
 
 
 class Breach(NamedTuple):
@@ -55,7 +56,7 @@ def unmeasured(window: WindowResult, limits: Sequence[LatencyLimit]) -> list[Fin
     kinds = (x.transaction for x in limits if _measured_ms(latencies, x) is None)
     return [
         failure(
-            "limit_not_measured",
+            Code.LIMIT_NOT_MEASURED,
             f"No {kind} transaction was measured, so its latency limit is not shown to be met. "
             "Lengthen pressure.duration.",
         )
@@ -69,5 +70,5 @@ def limit_findings(window: WindowResult, pressure: PressureSettings) -> list[Fin
         return []
     limits = limits_of(pressure)
     broken = map(str, breaches(latencies_of(window), limits))
-    failures = [failure(LATENCY_LIMIT, f"{text[0].upper()}{text[1:]}.") for text in broken]
+    failures = [failure(Code.LATENCY_LIMIT, f"{text[0].upper()}{text[1:]}.") for text in broken]
     return [*failures, *unmeasured(window, limits)]

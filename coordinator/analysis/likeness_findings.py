@@ -6,32 +6,34 @@ from coordinator.analysis.likeness import SYNC_BINLOG, TABLE, Likeness
 from coordinator.evidence.conditions import DifferingCondition, Topic
 from coordinator.evidence.findings import Finding, note, warning
 from coordinator.scenario.model import SideNames
+from shared.base.finding_codes import Code
 from shared.base.phrases import counted, some
 from shared.base.units import format_size
 
-DECLARED = "declared_differences"
-VARIABLES_DIFFER = "variables_differ"
-TOLD_NOTES = (DECLARED, VARIABLES_DIFFER)  # A terminal shows these, as it does warnings.
+TOLD_NOTES = (
+    Code.DECLARED_DIFFERENCES,
+    Code.VARIABLES_DIFFER,
+)  # A terminal shows these, as it does warnings.
 MOST_TOLD = 5  # With their values. The report and the JSON have them all.
 MOST_NAMED = 8  # Beyond those.
 
 _LONGEST_VALUE = 60
 _IN_BYTES = ("size", "innodb_buffer_pool_size", "tidb_mem_quota_query")
 _TOLD_FIRST = ("innodb_", "tidb_", "tikv ")
-_WARNINGS: dict[Topic, tuple[str, str]] = {
+_WARNINGS: dict[Topic, tuple[Code, str]] = {
     "durability": (
-        "durability_differs",
+        Code.DURABILITY_DIFFERS,
         "The sides differ in durability: {}. The side that flushes less may be faster for that "
         "alone.",
     ),
-    "memory": ("memory_differs", "The sides differ in memory: {}."),
-    "world": ("world_differs", "The sides have different worlds: {}."),
+    "memory": (Code.MEMORY_DIFFERS, "The sides differ in memory: {}."),
+    "world": (Code.WORLD_DIFFERS, "The sides have different worlds: {}."),
     "statement_form": (
-        "statement_forms_differ",
+        Code.STATEMENT_FORMS_DIFFER,
         "The sides differ in how statements are sent: {}. To send both text, set "
         "pressure.prepared_statements to false.",
     ),
-    "pressure": ("pressure_differs", "The sides are not driven alike: {}."),
+    "pressure": (Code.PRESSURE_DIFFERS, "The sides are not driven alike: {}."),
 }
 
 
@@ -51,17 +53,19 @@ def likeness_findings(
             "TiDB's durability and memory are set in TiKV, so tipoc could not compare them with "
             "the other side's."
         )
-        found.append(warning("settings_not_compared", text))
+        found.append(warning(Code.SETTINGS_NOT_COMPARED, text))
     if likeness.unknown:
         text = f"These are not known to be alike: {'; '.join(likeness.unknown)}."
-        found.append(warning("not_known_alike", text))
+        found.append(warning(Code.NOT_KNOWN_ALIKE, text))
     if meant:
-        found.append(note(DECLARED, f"The sides differ as declared: {_told(meant, names)}."))
+        found.append(
+            note(Code.DECLARED_DIFFERENCES, f"The sides differ as declared: {_told(meant, names)}.")
+        )
     if variables := [x for x in others if x.topic == "variables"]:
-        found.append(note(VARIABLES_DIFFER, " ".join(_of_variables(variables, names))))
+        found.append(note(Code.VARIABLES_DIFFER, " ".join(_of_variables(variables, names))))
     if idle:
         text = f"{_told(idle, names)}, which has no effect, since neither keeps a binary log."
-        found.append(note("binlog_off", text))
+        found.append(note(Code.BINLOG_OFF, text))
     return found
 
 

@@ -5,6 +5,7 @@ from statistics import median_low
 
 from coordinator.evidence.findings import Finding, warning
 from coordinator.evidence.window import WorkerFigures
+from shared.base.finding_codes import Code
 from shared.base.phrases import some
 
 # An outlier's round trip exceeds both, so that neither a busy host nor a distant fleet is one.
@@ -25,7 +26,7 @@ def slow_worker_findings(workers: Sequence[WorkerFigures]) -> Iterator[Finding]:
     if slow := [each for each in workers if each.id in far]:
         hosts = list(dict.fromkeys(each.host for each in slow))
         yield warning(
-            "slow_worker",
+            Code.SLOW_WORKER,
             f"From {some(hosts)} ({some([each.id for each in slow])}), a round trip to the "
             f"database took up to {max(trips_ms[id] for id in far):,.1f} ms, against "
             f"{median_low(trips_ms.values()):,.1f} ms from the other workers. That delay is part "

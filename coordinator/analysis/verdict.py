@@ -12,6 +12,7 @@ from coordinator.evidence.findings import Finding, failure, note, warning
 from coordinator.evidence.values import WorldSummary
 from coordinator.evidence.window import Durability, OpenLoop, Outage, Outcomes, WindowResult
 from coordinator.scenario.model import Mode, PressureSettings
+from shared.base.finding_codes import Code
 from shared.base.phrases import counted, some
 from shared.base.units import format_size
 from shared.workload.deck import judge_mix
@@ -28,10 +29,6 @@ MOST_DROPPED = 0.01
 MANY_CANCELLED = 0.1
 MUCH_HELD_BACK = 0.05  # Of the window.
 MOST_STALLS_TOLD = 20
-
-TOO_SLOW = "too_slow"  # A run with only this failure is still a true measurement.
-LOST_COMMITS = "lost_commits"
-SCHEMA_CHANGED = "schema_changed"
 
 
 def required_qps(pressure: PressureSettings, world: World) -> float:
@@ -54,13 +51,13 @@ def world_findings(world: WorldSummary, mode: Mode | None, writes: bool) -> list
             f"At {format_size(world.size)}, under 1G, market history and news are shrunk. "
             "The figures say little about a database of real size."
         )
-        found.append(note("trial_world", text))
+        found.append(note(Code.TRIAL_WORLD, text))
     if mode == "ramp" and writes:
         text = (
             "A ramp does not restore between steps, so each inherits the trades and caches of "
             "those before it. It is not a ceiling, and is not comparable with one."
         )
-        found.append(note("evolving_world", text))
+        found.append(note(Code.EVOLVING_WORLD, text))
     return found
 
 
@@ -69,7 +66,7 @@ def _failures(window: WindowResult) -> Iterator[Finding]:
     outcomes, durability = window.outcomes, window.durability
     if durability and durability.lost:
         yield failure(
-            LOST_COMMITS,
+            Code.LOST_COMMITS,
             f"{durability_sentence(durability)}, from {durability.lost_seconds:g} s of work. The "
             f"trades include {some([str(each) for each in durability.lost_trade_ids], 3)}.",
         )
@@ -77,27 +74,27 @@ def _failures(window: WindowResult) -> Iterator[Finding]:
         text = (
             f"The server rejected {counted(blocked, 'statement')}.{_example(outcomes, 'blocked')}"
         )
-        yield failure("statement_rejected", text)
+        yield failure(Code.STATEMENT_REJECTED, text)
     if wrong := outcomes.wrong_answers:
         yield failure(
-            "wrong_answer",
+            Code.WRONG_ANSWER,
             f"The database gave a wrong answer to {counted(wrong, 'transaction')}."
             + _example(outcomes, "wrong_answer"),
         )
     for each in window.addresses:
         if each.missing_rows:
             yield failure(
-                "wrong_answer",
+                Code.WRONG_ANSWER,
                 f"Replica {each.address} gave {counted(each.stale_reads, 'wrong answer')}, which "
                 f"lag is not shown to explain. {each.missing_rows}",
             )
     if _has_too_many_errors(outcomes):
-        yield failure("errors", f"{_errors_sentence(outcomes)} {MOST_ERRORS:.1%} are allowed.")
+        yield failure(Code.ERRORS, f"{_errors_sentence(outcomes)} {MOST_ERRORS:.1%} are allowed.")
     for event in window.events:
         if event.problem:
-            yield failure("command_failed", f"Event {event.name!r} failed. {event.problem}")
+            yield failure(Code.COMMAND_FAILED, f"Event {event.name!r} failed. {event.problem}")
     for problem in window.leases.problems:
-        yield failure("journal_unsound", f"The lease journal is unsound. {problem}")
+        yield failure(Code.JOURNAL_UNSOUND, f"The lease journal is unsound. {problem}")
     if not window.broke_off:
         yield from _speed_failures(window)
     yield from _closeout_failures(window)
@@ -106,17 +103,17 @@ def _failures(window: WindowResult) -> Iterator[Finding]:
 def _speed_failures(window: WindowResult) -> Iterator[Finding]:
     speed = window.throughput
     if not window.measured:
-        yield failure("nothing_measured", "No transaction ended inside the window.")
+        yield failure(Code.NOTHING_MEASURED, "No transaction ended inside the window.")
     elif speed.statement_qps < speed.required_min_qps:
         yield failure(
-            TOO_SLOW,
+            Code.TOO_SLOW,
             f"{speed.statement_qps:,.1f} statements a second is below the required "
             f"{speed.required_min_qps:,.0f}.",
         )
     counts = {kind: figures.count for kind, figures in window.transactions.items()}
     for share in judge_mix(window.declared_mix, counts_for_mix(window, counts)):
         if not share.passed:
-            yield failure("mix_off", f"The mix is off: {share}.")
+            yield failure(Code.MIX_OFF, f"The mix is off: {share}.")
 
 
 def counts_for_mix(window: WindowResult, completed: Mapping[str, int]) -> Mapping[str, int]:
@@ -128,11 +125,11 @@ def counts_for_mix(window: WindowResult, completed: Mapping[str, int]) -> Mappin
 def _closeout_failures(window: WindowResult) -> Iterator[Finding]:
     outcomes, closeout = window.outcomes, window.temporal_closeout
     if not closeout.complete:
-        yield failure("no_closeout", "The window did not close out, so it was not audited.")
+        yield failure(Code.NO_CLOSEOUT, "The window did not close out, so it was not audited.")
         return
     if closeout.audit_problem:
         yield failure(
-            "not_audited",
+            Code.NOT_AUDITED,
             f"The window was measured, but could not be audited: {closeout.audit_problem}",
         )
     rules = [rule for rule in closeout.rules if not rule.passed]
@@ -140,16 +137,16 @@ def _closeout_failures(window: WindowResult) -> Iterator[Finding]:
     if window.durability and window.durability.lost:
         if names := [each.name for each in (*checks, *rules)]:
             yield failure(
-                "audit_failed", f"With those commits lost, these checks fail: {some(names)}."
+                Code.AUDIT_FAILED, f"With those commits lost, these checks fail: {some(names)}."
             )
         return
     if (left := closeout.submitted_after_drain) > outcomes.errors + outcomes.blocked:
         text = f"{left:,} submitted trades were left after the drain: no MEE knew them."
-        yield failure("trades_left", text)
+        yield failure(Code.TRADES_LEFT, text)
     for rule in rules:
-        yield failure("causality_broken", f"Causality rule {rule.name} failed. {rule.detail}")
+        yield failure(Code.CAUSALITY_BROKEN, f"Causality rule {rule.name} failed. {rule.detail}")
     for check in checks:
-        yield failure("audit_failed", f"Audit check {check.name} failed. {check.detail}")
+        yield failure(Code.AUDIT_FAILED, f"Audit check {check.name} failed. {check.detail}")
 
 
 def durability_sentence(durability: Durability) -> str:
@@ -171,20 +168,20 @@ def _errors_sentence(outcomes: Outcomes) -> str:
 def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
     if window.partial:
         yield warning(
-            "partial",
+            Code.PARTIAL,
             f"The window was {'cut short' if window.broke_off else 'told to finish early'}. "
             "Its figures are those of its first "
             f"{window.throughput.elapsed_seconds:g} s.",
         )
     if skipped := window.skipped_events:
         yield warning(
-            "events_skipped",
+            Code.EVENTS_SKIPPED,
             f"The window ended before {counted(len(skipped), 'event')}, which did not run: "
             f"{', '.join(map(repr, skipped))}. If one was to undo another, do that by hand.",
         )
     for sleep in sleeps_of(window):
         yield warning(
-            "coordinator_slept",
+            Code.COORDINATOR_SLEPT,
             f"The coordinator's machine slept for {sleep.seconds:,g} s from second "
             f"{sleep.second:,g}. That gap stays in the figures, and is not the database's doing. "
             "Keep the machine awake, with its lid open, and run again.",
@@ -192,7 +189,7 @@ def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
     for stall in window.stalls[:MOST_STALLS_TOLD]:
         held = ", and the market's backlog held tokens back" * stall.held_back
         yield warning(
-            "stall",
+            Code.STALL,
             f"A stall of {stall.seconds:,} s began at second {stall.second:,}: work was "
             f"waiting, almost none finished{held}. Those seconds stay in the figures.",
         )
@@ -200,35 +197,35 @@ def _fault_warnings(window: WindowResult) -> Iterator[Finding]:
         moved = " Its reads went to the other addresses." * (
             outage.endpoint in window.topology.replicas
         )
-        yield warning("outage", _outage_sentence(outage) + moved)
+        yield warning(Code.OUTAGE, _outage_sentence(outage) + moved)
     yield from replica_warnings(window)
     for first in window.unanswered[:1]:
         more = f" {len(window.unanswered) - 1:,} more went unanswered." * (
             len(window.unanswered) > 1
         )
         yield warning(
-            "no_reply",
+            Code.NO_REPLY,
             f"{first.endpoint} never answered {', '.join(first.statements)}, sent at second "
             f"{first.second:.1f}. The session gave up after {first.seconds:.0f} s.{more}",
         )
     if lost := window.leases.lost_workers:
         yield warning(
-            "worker_lost",
+            Code.WORKER_LOST,
             f"Lost {some(lost)}, so checks against tallies are bounds, and pressure was lower "
             "for a time.",
         )
     outcomes = window.outcomes
     if outcomes.errors > outcomes.wrong_answers and not _has_too_many_errors(outcomes):
-        yield warning("errors", _errors_sentence(outcomes))
+        yield warning(Code.ERRORS, _errors_sentence(outcomes))
     if outcomes.abandoned:
         text = f"Workers gave up {counted(outcomes.abandoned, 'transaction')}, uncommitted."
-        yield warning("abandoned", text + _example(outcomes, "abandoned"))
+        yield warning(Code.ABANDONED, text + _example(outcomes, "abandoned"))
     if outcomes.unknown:
         text = f"{outcomes.unknown:,} commits have an unknown outcome. None was repeated."
-        yield warning("unknown_commits", text)
+        yield warning(Code.UNKNOWN_COMMITS, text)
     if window.start_check == "other_copy":
         yield warning(
-            "other_copy",
+            Code.OTHER_COPY,
             "Another copy of this attempt, or another attempt, has run on this database. Its trade "
             "ids were skipped, and the world counts as evolved.",
         )
@@ -257,10 +254,10 @@ def _outage_sentence(outage: Outage) -> str:
 def _warnings(window: WindowResult) -> Iterator[Finding]:
     if window.schema and window.schema.by_hand:
         changes = " ".join(window.schema.by_hand[:MOST_DIFFERENCES_TOLD])
-        yield warning(SCHEMA_CHANGED, f"The schema is not as this attempt made it. {changes}")
+        yield warning(Code.SCHEMA_CHANGED, f"The schema is not as this attempt made it. {changes}")
     if window.driver.saturated:
         yield warning(
-            "driver_saturated",
+            Code.DRIVER_SATURATED,
             f"The driver may have set the pace, not the database. {window.driver.reasons[0]} "
             "Add workers, on cores that the database does not use.",
         )
@@ -272,7 +269,7 @@ def _warnings(window: WindowResult) -> Iterator[Finding]:
     enough = undisturbed and max(ours, theirs or 0) >= FEWEST_TO_COMPARE
     if theirs is not None and enough and abs(ours - theirs) > COUNTS_AGREE_WITHIN * theirs:
         text = f"The server counted {theirs:,} statements, and the driver {ours:,}."
-        yield warning("counts_differ", text)
+        yield warning(Code.COUNTS_DIFFER, text)
     if (loop := window.open_loop) and (loop.dropped or not rate_is_met(loop)):
         text = (
             f"Of {loop.offered:,} tokens offered, {loop.completed:,} were completed in measured "
@@ -280,54 +277,54 @@ def _warnings(window: WindowResult) -> Iterator[Finding]:
             "wait, unless the driver held it back."
         )
         if loop.dropped > MOST_DROPPED * loop.offered:
-            yield warning("rate_not_met", f"The rate was beyond capacity. {text}")
+            yield warning(Code.RATE_NOT_MET, f"The rate was beyond capacity. {text}")
         else:
-            yield note("rate_not_met", text)
+            yield note(Code.RATE_NOT_MET, text)
     held_share = max((worker.held_back_share for worker in window.workers), default=0)
     if held_share > MUCH_HELD_BACK and not any(stall.held_back for stall in window.stalls):
         what = "Trade-Orders" if window.open_loop else "tokens"
         yield warning(
-            "market_backlog",
+            Code.MARKET_BACKLOG,
             f"The market's backlog held {what} back for {held_share:.0%} of the window, since "
             "Trade-Result could not keep up with the orders.",
         )
     for share in window.workload_profile.observed.inputs:
         # Of some thirty such shares, one strays by chance now and then: it fails no run.
         if not share.passed:
-            yield warning("input_off", f"An input is off: {share}.")
+            yield warning(Code.INPUT_OFF, f"An input is off: {share}.")
 
 
 def _notes(window: WindowResult) -> Iterator[Finding]:
     if window.evolved:
         yield note(
-            "evolved_world",
+            Code.EVOLVED_WORLD,
             f"{counted(window.earlier_windows, 'earlier window')} had traded in this database "
             "since its baseline. A run from the baseline may differ.",
         )
     if recovery := window.recovery:
         yield note(
-            "recovery",
+            Code.RECOVERY,
             f"Run {recovery.broken_run} did not close out, so this one first cancelled "
             f"{counted(recovery.cancelled_trades, 'open trade')}.",
         )
     if (cancelled := window.outcomes.sells_cancelled_share) > MANY_CANCELLED:
         yield note(
-            "sales_cancelled",
+            Code.SALES_CANCELLED,
             f"{cancelled:.0%} of sales found too few shares and were cancelled. That is less work "
             "than settling them.",
         )
     if window.start_check in ("not_compared", "other_copy"):
         yield note(
-            "totals_not_compared",
+            Code.TOTALS_NOT_COMPARED,
             "This attempt had no totals of the world as it was left, so none were compared.",
         )
     if window.server.shares_driver_host or (
         window.server.private and window.topology.local_workers
     ):
-        yield note("shared_machine", "The database and the driver ran on the same machine.")
+        yield note(Code.SHARED_MACHINE, "The database and the driver ran on the same machine.")
     if (seconds := window.throughput.elapsed_seconds) < MIN_DURATION_S:
         yield note(
-            "short_window",
+            Code.SHORT_WINDOW,
             f"{seconds:g} s may be too short to reach a steady state. A formal run measures "
             f"{MIN_DURATION_S} s or more.",
         )

@@ -9,6 +9,7 @@ from coordinator.evidence.findings import Finding, failure, texts_of, warning
 from coordinator.evidence.stage_names import StageName
 from coordinator.scenario.derived import only_reads
 from coordinator.scenario.model import Scenario
+from shared.base.finding_codes import Code
 
 
 class FindingLog:
@@ -25,10 +26,10 @@ class FindingLog:
         for text in texts_of(findings, "warning"):
             self._console.warn(text)
 
-    def warn(self, code: str, text: str) -> None:
+    def warn(self, code: Code, text: str) -> None:
         self.add(warning(code, text))
 
-    def fail(self, code: str, *texts: str) -> None:
+    def fail(self, code: Code, *texts: str) -> None:
         self.add(*(failure(code, text) for text in texts))
 
     @property

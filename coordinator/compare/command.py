@@ -26,7 +26,7 @@ from coordinator.compare.stage_process import StageProcesses
 from coordinator.compare.trials import Trials, attempt_of
 from coordinator.evidence.codec import document_of, write_parts
 from coordinator.evidence.files import to_json, write_text
-from coordinator.evidence.findings import UNFINISHED, Finding, failure, with_findings
+from coordinator.evidence.findings import Finding, failure, with_findings
 from coordinator.evidence.receipt import DryRun, Status
 from coordinator.evidence.server_comparison import COMPARISON, ComparedSide, ServerComparison
 from coordinator.evidence.stage_names import StageName
@@ -39,6 +39,7 @@ from coordinator.scenario.keys import SESSION
 from coordinator.scenario.model import SideNames
 from shared.base.build import build_id
 from shared.base.errors import Failure, Refusal, TipocError
+from shared.base.finding_codes import Code
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "interrupted": 130}
 _OF_A_RUN = ("pressure.", SESSION, "label", "note")
@@ -147,10 +148,10 @@ def _compare(request: Request, sides: Sides, stages: StageProcesses, console: Co
     console.say(f"{sides.a.name} against {sides.b.name}, in {request.pairs} pairs of trials.")
     try:
         while len(trials.pairs) < request.pairs:
-            write("interrupted", [failure(UNFINISHED, "tipoc-compare did not finish.")])
+            write("interrupted", [failure(Code.UNFINISHED, "tipoc-compare did not finish.")])
             trials.run_next_pair()
     except KeyboardInterrupt:
-        result = write("interrupted", [failure("interrupted", "tipoc-compare was interrupted.")])
+        result = write("interrupted", [failure(Code.INTERRUPTED, "tipoc-compare was interrupted.")])
     except TipocError as error:
         result = write("fail", [failure(error.code, text) for text in error.problems])
     else:

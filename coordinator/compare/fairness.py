@@ -10,9 +10,10 @@ from coordinator.evidence.experiments import Pair
 from coordinator.evidence.findings import Finding, note, warning
 from coordinator.evidence.server_comparison import ServerComparison
 from coordinator.scenario.model import SideNames
+from shared.base.finding_codes import Code
 from shared.base.phrases import counted
 
-_CONDITIONS = ("shared_machine", "short_window")  # The notes that bear on a comparison.
+_CONDITIONS = (Code.SHARED_MACHINE, Code.SHORT_WINDOW)  # The notes that bear on a comparison.
 
 
 def findings_of_pairs(pairs: Sequence[Pair], names: SideNames) -> list[Finding]:
@@ -26,10 +27,10 @@ def findings_of_pairs(pairs: Sequence[Pair], names: SideNames) -> list[Finding]:
             )
             # An interrupted comparison leaves one side a single short trial ahead.
             is_slight = abs(a.earlier_windows - b.earlier_windows) == 1
-            found.append((note if is_slight else warning)("history_differs", text))
+            found.append((note if is_slight else warning)(Code.HISTORY_DIFFERS, text))
         if a.open_loop or b.open_loop:
             text = "In an open loop, throughput follows pressure.rate. Go by the latencies."
-            found.append(warning("open_loop", text))
+            found.append(warning(Code.OPEN_LOOP, text))
     return list(dict.fromkeys([*found, *_of_trials(pairs, names)]))
 
 
@@ -56,4 +57,4 @@ def _of_trials(pairs: Sequence[Pair], names: SideNames) -> Iterator[Finding]:
     for (code, name), by_pair in texts.items():
         first, text = min(by_pair.items())
         more = f", and in {len(by_pair) - 1:,} more" if len(by_pair) > 1 else ""
-        yield warning(code, f"{name}, in pair {first}{more}: {text}")
+        yield Finding(code, "warning", f"{name}, in pair {first}{more}: {text}")

@@ -20,6 +20,7 @@ from coordinator.evidence.world_state import WorldState
 from coordinator.report.terminal import speed_cells
 from coordinator.results.stored_runs import read_run
 from shared.base.errors import Failure
+from shared.base.finding_codes import Code
 
 
 def attempt_of(side: Side) -> Attempt:
@@ -51,7 +52,7 @@ class Trials:
                 f"{as_text.name} got text statements, because of its transport or its "
                 "max_prepared_stmt_count. So both sides get them, and the first pair is run again."
             )
-            self.findings.append(note("text_statements", text))
+            self.findings.append(note(Code.TEXT_STATEMENTS, text))
             self._console.say(text)
             self._prepared = dict.fromkeys("AB", False)
             self.pairs, self.runs = [], [evolve(each, pair=None) for each in self.runs]
@@ -69,7 +70,7 @@ class Trials:
                 f"The sides of pair {number} got different requests, since another run used one "
                 "of the databases."
             )
-            self.findings.append(warning("requests_differ", text))
+            self.findings.append(warning(Code.REQUESTS_DIFFER, text))
         return windows["A"], windows["B"]
 
     def _align_requests(self) -> None:
@@ -106,7 +107,7 @@ class Trials:
         if not window:
             self._stages.stop_if_interrupted()
             problems = [*end.problems, f"Its logs are in {attempt_of(side).logs}."]
-            raise Failure(f"{label} failed. {' '.join(problems)}", code="trial_failed")
+            raise Failure(f"{label} failed. {' '.join(problems)}", code=Code.TRIAL_FAILED)
         self._console.say("{}: {} statements/s, p99 {} ms.".format(label, *speed_cells(window)))
         # A missed minimum or latency limit fails the run, but its figures are true, and count.
         found = [

@@ -2,34 +2,30 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from attrs import Factory, evolve, frozen
 
-Severity = Literal["failure", "warning", "note"]
-
-UNFINISHED = "unfinished"  # Of a receipt that was written ahead of its stage's work.
-LATENCY_LIMIT = "latency_limit"  # A run with only such failures is still a true measurement.
-UNCLASSIFIED = "unclassified"  # A sentence of the first release, which gave no codes.
+from shared.base.finding_codes import Code, Severity
 
 
 @frozen
 class Finding:
-    code: str
+    code: str  # A stored receipt may hold a code that the registry lacks.
     severity: Severity
     text: str
 
 
-def failure(code: str, text: str) -> Finding:
-    return Finding(code, "failure", text)
+def failure(code: Code, text: str) -> Finding:
+    return Finding(str(code), "failure", text)
 
 
-def warning(code: str, text: str) -> Finding:
-    return Finding(code, "warning", text)
+def warning(code: Code, text: str) -> Finding:
+    return Finding(str(code), "warning", text)
 
 
-def note(code: str, text: str) -> Finding:
-    return Finding(code, "note", text)
+def note(code: Code, text: str) -> Finding:
+    return Finding(str(code), "note", text)
 
 
 def texts_of(findings: Iterable[Finding], severity: Severity) -> list[str]:
@@ -47,9 +43,9 @@ class Judged:
     def __attrs_post_init__(self) -> None:
         if not self.findings:
             self.findings.extend(failure(_code_of_stored(text), text) for text in self.failures)
-            self.findings.extend(warning(UNCLASSIFIED, text) for text in self.warnings)
+            self.findings.extend(warning(Code.UNCLASSIFIED, text) for text in self.warnings)
 
-    def has(self, code: str) -> bool:
+    def has(self, code: Code) -> bool:
         return any(finding.code == code for finding in self.findings)
 
 
@@ -62,6 +58,8 @@ def with_findings(judged: Kind, findings: Iterable[Finding]) -> Kind:
     return evolve(judged, failures=failures, warnings=warnings, findings=found)
 
 
-def _code_of_stored(text: str) -> str:
+def _code_of_stored(text: str) -> Code:
     """In the first release's receipts, only this sentence marks one that was written ahead."""
-    return UNFINISHED if re.fullmatch(r"tipoc \w+ did not finish\.", text) else UNCLASSIFIED
+    return (
+        Code.UNFINISHED if re.fullmatch(r"tipoc \w+ did not finish\.", text) else Code.UNCLASSIFIED
+    )

@@ -4,9 +4,10 @@ from typing import Literal
 
 from attrs import frozen
 
-from coordinator.evidence.findings import UNFINISHED, Judged
+from coordinator.evidence.findings import Judged
 from coordinator.evidence.stage_names import StageName
 from coordinator.evidence.values import Sha256
+from shared.base.finding_codes import Code
 
 Status = Literal["pass", "fail", "interrupted"]
 
@@ -40,7 +41,7 @@ class Receipt(Judged):
     @property
     def is_unfinished(self) -> bool:
         """Written ahead by a stage that was then killed: its side files went on growing."""
-        return self.status == "interrupted" and self.has(UNFINISHED)
+        return self.status == "interrupted" and self.has(Code.UNFINISHED)
 
 
 @frozen

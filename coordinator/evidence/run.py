@@ -14,7 +14,6 @@ from coordinator.evidence.experiments import (
     windows_of,
 )
 from coordinator.evidence.files import Document
-from coordinator.evidence.findings import LATENCY_LIMIT
 from coordinator.evidence.load import Load, SourceSummary, TakenBaseline
 from coordinator.evidence.profile import DeclaredProfile
 from coordinator.evidence.receipt import Receipt
@@ -27,6 +26,7 @@ from coordinator.evidence.window import (
     WorkerFigures,
 )
 from coordinator.scenario.model import Mode, Scenario
+from shared.base.finding_codes import Code
 
 
 @frozen(kw_only=True)
@@ -139,7 +139,7 @@ class RunReceipt:
         window, header = self.result, self.header
         if not (isinstance(window, WindowResult) and header.status == "fail" and window.qps):
             return False
-        past_limits = sum(each.code == LATENCY_LIMIT for each in header.findings)
+        past_limits = sum(each.code == Code.LATENCY_LIMIT for each in header.findings)
         below_minimum = window.qps < window.throughput.required_min_qps
         return 0 < len(header.failures) == past_limits + below_minimum
 

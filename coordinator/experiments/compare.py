@@ -16,6 +16,7 @@ from coordinator.experiments.series import take_in, timing
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.record import public_form
+from shared.base.finding_codes import Code
 
 
 def describe(scenario: Scenario) -> list[str]:
@@ -99,7 +100,7 @@ def _check(runner: WindowRunner, sides: Mapping[str, Variant]) -> None:
     runner.require_restorable(sides["a"].schema.after_load)
     if bool(sides["a"].before) != bool(sides["b"].before):
         env.findings.warn(
-            "one_sided_command",
+            Code.ONE_SIDED_COMMAND,
             "Only one side has a before command, so whatever it changes also holds for the other "
             "side's later trials. Give the other side a command that changes it back.",
         )
@@ -120,7 +121,7 @@ def _statement_forms(runner: WindowRunner, sides: Mapping[str, Variant]) -> dict
         a, b = ("prepared" if each else "text" for each in prepared)
         text = f"A gets {a} statements and B {b} ones, by pressure.prepared_statements."
     if text:
-        code = "statement_forms_differ" if any(prepared) else "text_statements"
+        code = Code.STATEMENT_FORMS_DIFFER if any(prepared) else Code.TEXT_STATEMENTS
         runner.env.findings.add(note(code, text))
         runner.env.console.say(text)
     return dict(zip(sides, prepared, strict=True))
@@ -136,7 +137,7 @@ def _trial(
         if before.problem:
             concurrency = variant.pressure.concurrency
             skipped = SkippedTrial(concurrency=concurrency, restored=False, before=before)
-            return with_findings(skipped, [failure("command_failed", before.problem)])
+            return with_findings(skipped, [failure(Code.COMMAND_FAILED, before.problem)])
     pressure = evolve(variant.pressure, prepared_statements=prepared)
     window = runner.measure(pressure, variant.session, restore=restore, side=variant)
     return evolve(window, before=before)

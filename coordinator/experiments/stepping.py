@@ -9,7 +9,6 @@ from coordinator.analysis.latency_limits import limits_of, unmeasured
 from coordinator.analysis.rate_search import tokens
 from coordinator.analysis.search import sessions
 from coordinator.analysis.search_plan import next_pressure, planned_limits
-from coordinator.analysis.verdict import TOO_SLOW
 from coordinator.evidence.experiments import SearchLimits
 from coordinator.evidence.findings import Finding, failure, warning
 from coordinator.evidence.window import WindowResult
@@ -17,6 +16,7 @@ from coordinator.experiments.series import take_in
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.model import PressureSettings
 from coordinator.targets.preflight import session_problems
+from shared.base.finding_codes import Code
 
 
 def describe_climb(pressure: PressureSettings) -> str:
@@ -53,7 +53,7 @@ def run_steps(
         settings = evolve(settings, min_statement_qps=None)
         steps.append(runner.measure(settings, scenario.target.session, restore=restores(number)))
         # A search by rate overloads the server on purpose.
-        take_in(env, label, steps[-1], ["rate_not_met"] if settings.searches_rate else [])
+        take_in(env, label, steps[-1], [Code.RATE_NOT_MET] if settings.searches_rate else [])
         yield list(steps)
     env.findings.add(*_findings_of_all(steps, scenario.pressure.min_statement_qps or 0))
     if (best := max(steps, key=lambda step: step.qps)).measured:
@@ -63,14 +63,14 @@ def run_steps(
 def _findings_of_all(steps: Sequence[WindowResult], minimum: float) -> Iterator[Finding]:
     if (best := max(step.qps for step in steps)) < minimum:
         yield failure(
-            TOO_SLOW,
+            Code.TOO_SLOW,
             f"The best step's {best:,.1f} statements a second is below the required "
             f"{minimum:,.0f}.",
         )
     as_text = [step.concurrency for step in steps if not step.topology.prepared_statements]
     if 0 < len(as_text) < len(steps):
         yield warning(
-            "statement_forms_differ",
+            Code.STATEMENT_FORMS_DIFFER,
             f"From {sessions(min(as_text))} up, statements went as text, since the server's "
             "max_prepared_stmt_count was too low, so the steps are not all alike. Raise it, or "
             "set pressure.prepared_statements to false.",

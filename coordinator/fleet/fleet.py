@@ -26,6 +26,7 @@ from coordinator.targets.target import Target
 from shared.base.build import build_id
 from shared.base.clock import SleepDetector, monotonic
 from shared.base.errors import Failure, Refusal
+from shared.base.finding_codes import Code
 from shared.base.host import usable_cores
 from shared.base.phrases import counted
 from shared.db.session_tags import end_sessions
@@ -149,7 +150,7 @@ class Fleet:
     def require_sound(self) -> None:
         """Before a window, and before the restore that may come ahead of it."""
         for found in self.server.failures[:1]:
-            raise Failure(f"No more windows were run. {found.text}", code=found.code)
+            raise Failure(f"No more windows were run. {found.text}", code=Code(found.code))
 
     @contextmanager
     def serving(self, local_count: int) -> Iterator[None]:

@@ -27,6 +27,7 @@ from coordinator.fleet.ledger import (
 from shared.base.build import SHOWN_DIGITS
 from shared.base.clock import monotonic
 from shared.base.errors import Refusal
+from shared.base.finding_codes import Code
 from shared.protocol.leases import Lease
 from shared.protocol.messages import (
     Directive,
@@ -207,7 +208,7 @@ class FleetServer:
             f"{within_s:g} s, so its work could go to no other. See that every address answers, "
             "and that the account may run queries and KILL its own sessions."
         )
-        self.failures.append(failure("not_fenced", text))
+        self.failures.append(failure(Code.NOT_FENCED, text))
 
     @property
     def fencing_has_failed(self) -> bool:
@@ -224,7 +225,7 @@ class FleetServer:
 
     def _crashed(self, member: WorkerInfo, problem: str) -> None:
         found = failure(
-            "worker_crashed",
+            Code.WORKER_CRASHED,
             f"Worker {member.id} on {member.host} met a fault in tipoc's own code: {problem}. "
             "Please report it, with that worker's log.",
         )

@@ -24,7 +24,7 @@ from coordinator.evidence.experiments import (
     RunResult,
     windows_of,
 )
-from coordinator.evidence.findings import LATENCY_LIMIT, texts_of
+from coordinator.evidence.findings import texts_of
 from coordinator.evidence.load import Load
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT, Receipt
 from coordinator.evidence.run import RunManifest
@@ -36,6 +36,7 @@ from coordinator.guard.windows import WindowEvidence
 from coordinator.scenario.derived import pressures
 from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario, Variant
 from coordinator.scenario.urls import parse_url
+from shared.base.finding_codes import Code
 from shared.workload.deck import DECK_TYPES
 
 _PLAN = "the run's scenario"
@@ -257,10 +258,10 @@ def _fixed(header: Receipt, pressure: PressureSettings, window: WindowEvidence) 
     due = limit_findings(window.stated, pressure)
     past = texts_of(due, "failure")
     require(not (past and header.claims_pass), " ".join(["It claims a pass.", *past[:3]]))
-    owned = sum(each.code == LATENCY_LIMIT for each in header.findings)
+    owned = sum(each.code == Code.LATENCY_LIMIT for each in header.findings)
     require_same("The number of latency limits passed", owned, len(past), "its latencies")
     for each in due:
-        require(header.has(each.code), f"Its findings leave this out: {each.text}")
+        require(header.has(Code(each.code)), f"Its findings leave this out: {each.text}")
     if window.qps >= minimum:
         if past:
             return f"It measured {found}, and missed a latency limit. {past[0]}"

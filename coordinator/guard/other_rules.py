@@ -14,11 +14,20 @@ from coordinator.guard.checks import require, require_same
 from coordinator.guard.readings import SECOND_RELEASE_RULES
 from coordinator.guard.root import Root
 from coordinator.scenario.model import PressureSettings
+from shared.base.finding_codes import Code
 
 # Release 0.2.0 failed a window for each of these, just as this one does.
 _LASTING_FAILURES = (
-    *("lost_commits", "statement_rejected", "wrong_answer", "command_failed", "journal_unsound"),
-    *("nothing_measured", "no_closeout", "not_audited", "causality_broken", "audit_failed"),
+    Code.LOST_COMMITS,
+    Code.STATEMENT_REJECTED,
+    Code.WRONG_ANSWER,
+    Code.COMMAND_FAILED,
+    Code.JOURNAL_UNSOUND,
+    Code.NOTHING_MEASURED,
+    Code.NO_CLOSEOUT,
+    Code.NOT_AUDITED,
+    Code.CAUSALITY_BROKEN,
+    Code.AUDIT_FAILED,
 )
 
 
@@ -28,17 +37,17 @@ def verdict(root: Root, run: str, notes: list[Finding]) -> str:
     result, is_earlier = receipt.result, receipt.rules < RULES
     release = "An earlier" if is_earlier else "A later"
     said = f"{release} release judged this run, so its verdict is not worked out again."
-    notes.append(note("other_rules", f"{said} It is never formal."))
+    notes.append(note(Code.OTHER_RULES, f"{said} It is never formal."))
     for window in windows_of(result):
         where = f" in {window.label}" if window.label else ""
         notes += (
-            note(each.code, f"Today's rules find a {each.severity}{where}: {each.text}")
+            Finding(each.code, "note", f"Today's rules find a {each.severity}{where}: {each.text}")
             for each in findings_of(window.result)
             if each.severity != "note"
         )
     if result and not isinstance(result, WindowResult):
         field, _, found = modes.conclusions(result, scenario)
-        notes.append(note(field, f"Today's rules conclude: {found.summary}"))
+        notes.append(note(Code(field), f"Today's rules conclude: {found.summary}"))
     if is_earlier and receipt.stands:
         _require_possible_pass(receipt, scenario.pressure)
         _require_quoted_figures(receipt)

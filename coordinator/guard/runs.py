@@ -5,7 +5,7 @@ from functools import partial
 from attrs import Factory, define
 
 from coordinator.analysis.departures import distinct_departures
-from coordinator.analysis.verdict import LOST_COMMITS, RULES, durability_sentence
+from coordinator.analysis.verdict import RULES, durability_sentence
 from coordinator.evidence.experiments import CompareRun, RunResult, windows_of
 from coordinator.evidence.findings import Finding, note
 from coordinator.evidence.judgement import GuardCheck, Outcome
@@ -18,6 +18,7 @@ from coordinator.guard.root import Root
 from coordinator.guard.windows import WindowEvidence
 from coordinator.scenario.model import Scenario
 from shared.base.build import build_id
+from shared.base.finding_codes import Code
 from shared.base.phrases import counted
 
 
@@ -84,7 +85,7 @@ def _read(root: Root, run: CheckedRun) -> str:
     require_as_recorded(root, run.name)
     stands = receipt.stands
     # Such a failure is the result that the user came for, so it can be handed over like a pass.
-    lost = header.status == "fail" and header.has(LOST_COMMITS) and _is_whole(receipt)
+    lost = header.status == "fail" and header.has(Code.LOST_COMMITS) and _is_whole(receipt)
     if not ((stands or lost) and receipt.start and receipt.result):
         run.outcome = "interrupted" if header.status == "interrupted" else "failed"
         return " ".join(["It did not pass, and counts for nothing.", *header.failures[:2]])
@@ -98,7 +99,7 @@ def _read(root: Root, run: CheckedRun) -> str:
         modes.require_conditions(receipt.result, scenario, run.windows[0].prepared)
     if departures := " ".join(distinct_departures(each.stated for each in run.windows)):
         text = f"It departs from the standard workload, so it is never formal. {departures}"
-        run.notes.append(note("not_standard", text))
+        run.notes.append(note(Code.NOT_STANDARD, text))
     run.outcome = "passed" if header.claims_pass else "too_slow" if stands else "failed"
     return f"A {run.mode} run of {counted(len(run.windows), 'window')}, as its manifest planned."
 

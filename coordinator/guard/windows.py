@@ -10,7 +10,7 @@ from coordinator.analysis.replay import WindowRecord
 from coordinator.analysis.stalls import stall_phrase
 from coordinator.analysis.stretches import stretches_of
 from coordinator.analysis.table_schema import digest_of, standard_schema
-from coordinator.analysis.verdict import TOO_SLOW, counts_for_mix, durability_sentence, findings_of
+from coordinator.analysis.verdict import counts_for_mix, durability_sentence, findings_of
 from coordinator.audit.catalog import RUN_CHECK_NAMES
 from coordinator.evidence.events import PressureChanged
 from coordinator.evidence.findings import texts_of
@@ -29,6 +29,7 @@ from coordinator.guard.histograms import Latencies
 from coordinator.guard.intervals import SecondTotals
 from coordinator.guard.latency_bounds import require_latencies
 from coordinator.guard.load import require_all_tables, require_held, require_sealed_files
+from shared.base.finding_codes import Code
 from shared.base.phrases import counted
 from shared.protocol.leases import LeaseKind
 from shared.workload.counters import WorkloadCounter
@@ -279,7 +280,7 @@ def audit(window: WindowEvidence) -> str:
     stated = window.stated
     require_passed("audit check", stated.audit, RUN_CHECK_NAMES if window.of_this_build else ())
     found = findings_of(stated)
-    failures = texts_of((each for each in found if each.code != TOO_SLOW), "failure")
+    failures = texts_of((each for each in found if each.code != Code.TOO_SLOW), "failure")
     require(not failures, " ".join(failures[:3]))
     owned = {each.code for each in stated.findings if each.severity == "warning"}
     hidden = [each for each in found if each.severity == "warning" and each.code not in owned]

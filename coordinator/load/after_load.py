@@ -27,12 +27,12 @@ from coordinator.targets.table_schema import definitions_in, read_schema
 from coordinator.targets.target import Target
 from shared.base.dialect import quote_name
 from shared.base.errors import Failure
+from shared.base.finding_codes import Code
 from shared.base.phrases import counted, some
 from shared.db.connections import CLIENT_ERRORS, error_number, error_text
 from shared.db.queries import query_named
 from shared.world.catalog import TABLES
 
-AFTER_LOAD_FAILED = "after_load_failed"
 # A database, a table, a routine, an account or an event exists already.
 _MADE_BEFORE = (1007, 1050, 1304, 1396, 1537)
 
@@ -67,10 +67,10 @@ def run_statements(
             if said := _rejection(connection, sql, is_allowed(sql, env.scenario)):
                 raise Failure(
                     f"{subject} failed: {said}. Correct it, and run the stage again.",
-                    code=AFTER_LOAD_FAILED,
+                    code=Code.AFTER_LOAD_FAILED,
                 )
             if problem := _ownership_problem(env, target):
-                raise Failure(f"{subject} {problem}", code=AFTER_LOAD_FAILED)
+                raise Failure(f"{subject} {problem}", code=Code.AFTER_LOAD_FAILED)
             on_done(max(number, skipped))
 
 

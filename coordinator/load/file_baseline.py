@@ -11,6 +11,7 @@ from coordinator.targets.locations import file_copy_folder, source_store
 from coordinator.targets.server_files import DATA, Hashes
 from coordinator.targets.target import Target
 from shared.base.errors import Failure, Refusal
+from shared.base.finding_codes import Code
 from shared.base.phrases import some
 from shared.base.units import format_size
 
@@ -98,7 +99,7 @@ class FileBaseline:
         return RestoreDetail(files=copied)
 
     def _tell(self, text: str) -> None:
-        if (finding := note("no_file_copy", text)) not in self._env.findings.all:
+        if (finding := note(Code.NO_FILE_COPY, text)) not in self._env.findings.all:
             self._env.findings.add(finding)
             self._env.console.say(text)
 

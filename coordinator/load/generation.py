@@ -27,6 +27,7 @@ from coordinator.load.task_progress import TaskProgress
 from coordinator.scenario.model import Scenario
 from coordinator.targets.locations import source_store
 from shared.base.build import build_id
+from shared.base.finding_codes import Code
 from shared.object_store import ObjectReceipt, open_store, with_keys
 from shared.protocol.generation import GenerationTask, UnitResult
 from shared.protocol.leases import LeaseKind
@@ -70,7 +71,7 @@ class Generation:
         """Take over each unit that has a checkpoint and whose objects are all still there."""
         if self._journal.is_foreign():
             self._env.findings.warn(
-                "foreign_checkpoints",
+                Code.FOREIGN_CHECKPOINTS,
                 "The generation checkpoints belong to another run, attempt, size or plan, "
                 "so they are not honoured.",
             )

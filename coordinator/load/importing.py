@@ -28,6 +28,7 @@ from coordinator.targets.importer import Imported, TableSource
 from coordinator.targets.load_sessions import end_leftover_sessions
 from coordinator.targets.locations import import_executor
 from coordinator.targets.target import Target
+from shared.base.finding_codes import Code
 
 
 def import_tables(
@@ -77,7 +78,7 @@ class Importing:
         console, checkpoints = self._env.console, self._checkpoints
         if checkpoints.foreign:
             self._env.findings.warn(
-                "foreign_checkpoints",
+                Code.FOREIGN_CHECKPOINTS,
                 f"The checkpoints of {', '.join(checkpoints.foreign)} are damaged, or belong to "
                 "another run, attempt, size or plan, so they are not honoured.",
             )

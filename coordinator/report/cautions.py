@@ -7,35 +7,36 @@ from typing import NamedTuple
 from coordinator.analysis.verdict import findings_of, world_findings
 from coordinator.evidence.findings import Finding, texts_of
 from coordinator.report.evidence import Evidence
+from shared.base.finding_codes import Code
 from shared.base.phrases import some
 
 MOST_WARNINGS = 8
 MOST_OF_ONE_KIND = 3
 # In the order shown. A warning of any other code comes between the faults and the conditions.
-_FAULTS = {
-    "partial": "Partial",
-    "coordinator_slept": "Coordinator slept",
-    "stall": "Stall",
-    "driver_saturated": "Driver saturated",
-    "rate_not_met": "Rate not met",
-    "outage": "Outage",
-    "stale_reads": "Stale reads",
-    "no_reply": "No reply",
-    "worker_lost": "Worker lost",
-    "slow_worker": "Slow worker",
-    "market_backlog": "Market behind",
-    "other_copy": "Another copy",
-    "schema_changed": "Schema changed",
+_FAULTS: dict[str, str] = {
+    Code.PARTIAL: "Partial",
+    Code.COORDINATOR_SLEPT: "Coordinator slept",
+    Code.STALL: "Stall",
+    Code.DRIVER_SATURATED: "Driver saturated",
+    Code.RATE_NOT_MET: "Rate not met",
+    Code.OUTAGE: "Outage",
+    Code.STALE_READS: "Stale reads",
+    Code.NO_REPLY: "No reply",
+    Code.WORKER_LOST: "Worker lost",
+    Code.SLOW_WORKER: "Slow worker",
+    Code.MARKET_BACKLOG: "Market behind",
+    Code.OTHER_COPY: "Another copy",
+    Code.SCHEMA_CHANGED: "Schema changed",
 }
-_CONDITIONS = {
-    "trial_world": "Trial world",
-    "evolving_world": "Evolving world",
-    "evolved_world": "Evolved world",
-    "recovery": "Recovery",
-    "totals_not_compared": "Totals not compared",
-    "sales_cancelled": "Sales cancelled",
-    "shared_machine": "Shared machine",
-    "short_window": "Short window",
+_CONDITIONS: dict[str, str] = {
+    Code.TRIAL_WORLD: "Trial world",
+    Code.EVOLVING_WORLD: "Evolving world",
+    Code.EVOLVED_WORLD: "Evolved world",
+    Code.RECOVERY: "Recovery",
+    Code.TOTALS_NOT_COMPARED: "Totals not compared",
+    Code.SALES_CANCELLED: "Sales cancelled",
+    Code.SHARED_MACHINE: "Shared machine",
+    Code.SHORT_WINDOW: "Short window",
 }
 
 
@@ -56,8 +57,8 @@ def cautions_of(evidence: Evidence) -> list[Caution]:
     for window in evidence.windows:
         for finding in findings_of(window.result):
             texts[finding.code][window.label].append(finding.text)
-    if "evolving_world" in texts:
-        texts.pop("evolved_world", None)
+    if Code.EVOLVING_WORLD in texts:
+        texts.pop(Code.EVOLVED_WORLD, None)
 
     def titled(titles: Mapping[str, str]) -> list[Caution]:
         count = len(evidence.windows)

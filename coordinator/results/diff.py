@@ -25,6 +25,7 @@ from coordinator.results.rows import Row, rows_of
 from coordinator.results.stored_runs import StoredRun, read_checked_run
 from coordinator.scenario.model import SIDE_LETTERS, SideNames
 from shared.base.errors import Refusal
+from shared.base.finding_codes import Code
 from shared.base.phrases import some
 
 
@@ -70,7 +71,7 @@ def diff(a_folders: Sequence[Path], b_folders: Sequence[Path], most_slower: floa
         b=list(map(_row, b)),
     )
     unpaired = note(
-        "not_paired",
+        Code.NOT_PAIRED,
         "The runs were not paired, so anything else that changed between them counts as a "
         "difference too.",
     )
@@ -174,16 +175,16 @@ def _measured(sample: Sample) -> Measured:
 def _cautions(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Finding]:
     for name, side in zip(SIDE_LETTERS, (a, b), strict=True):
         if departures := " ".join(distinct_departures(each.window for each in side)):
-            yield note("not_standard", f"{name} is not the standard workload. {departures}")
+            yield note(Code.NOT_STANDARD, f"{name} is not the standard workload. {departures}")
     both = [*a, *b]
     if any(x.window.open_loop and not x.searched_rate for x in both):
         text = "In an open loop, throughput follows pressure.rate. Go by the latencies."
-        yield warning("open_loop", text)
+        yield warning(Code.OPEN_LOOP, text)
     if limited := [str(x.run.folder) for x in both if x.window.driver.saturated]:
-        yield warning("driver_saturated", f"The driver limited {some(limited)}.")
+        yield warning(Code.DRIVER_SATURATED, f"The driver limited {some(limited)}.")
     for each in both:
         if flaw := flaw_of(evolve(each.window, failures=[])):
-            yield warning("disturbed", f"{each.run.folder} was disturbed. {flaw}")
+            yield warning(Code.DISTURBED, f"{each.run.folder} was disturbed. {flaw}")
 
 
 def gate(comparison: UnpairedComparison, most_slower: float | None) -> Iterator[Finding]:
@@ -199,4 +200,4 @@ def gate(comparison: UnpairedComparison, most_slower: float | None) -> Iterator[
         text += " The runs are too few to prove it. More runs or a wider limit would help."
     elif 1 - comparison.interval[1] <= most_slower:
         text += " The runs vary too much to prove it. More runs or a wider limit would help."
-    yield failure("slower", text)
+    yield failure(Code.SLOWER, text)

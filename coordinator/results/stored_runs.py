@@ -16,10 +16,17 @@ from coordinator.evidence.window import WindowResult
 from coordinator.guard.one_run import objection, quick_objection
 from coordinator.scenario.model import Scenario
 from shared.base.errors import Refusal
+from shared.base.finding_codes import Code
 
 _WITHOUT_RUNS = ("data", "logs", "checkpoints")  # An attempt's, and data/ may be huge.
 # These hold for many runs alike, so they set none apart.
-_ROUTINE = ("trial_world", "evolved_world", "shared_machine", "short_window", "unused_key")
+_ROUTINE = (
+    Code.TRIAL_WORLD,
+    Code.EVOLVED_WORLD,
+    Code.SHARED_MACHINE,
+    Code.SHORT_WINDOW,
+    Code.UNUSED_KEY,
+)
 
 
 @frozen

@@ -8,9 +8,9 @@ from coordinator.evidence.values import CheckResult
 from coordinator.evidence.world_state import Damage
 from coordinator.scenario.model import PressureSettings
 from shared.base.errors import Failure, Refusal
+from shared.base.finding_codes import Code
 from shared.base.phrases import some
 
-DAMAGED_WORLD = "damaged_world"
 _RESTORE = "Restore it with --set pressure.restore=true"
 _OR_AUDIT = f"{_RESTORE}, or put it right and prove that with --set pressure.audit=full."
 _ONLY_RESTORE = f"No audit can tell what a cash balance should be. {_RESTORE}."
@@ -20,9 +20,9 @@ def require_admitted(damage: Damage | None, pressure: PressureSettings) -> None:
     """For a run that does not restore."""
     if damage and (damage.lasting or pressure.audit != "full"):
         raise Refusal(
-            f"This world is damaged ({DAMAGED_WORLD}): the audit of run {damage.run} failed "
+            f"This world is damaged ({Code.DAMAGED_WORLD}): the audit of run {damage.run} failed "
             f"{some(damage.checks)}. {_ONLY_RESTORE if damage.lasting else _OR_AUDIT}",
-            code=DAMAGED_WORLD,
+            code=Code.DAMAGED_WORLD,
         )
 
 
@@ -32,9 +32,9 @@ def require_same_totals(left: Mapping[str, str], snapshot: Snapshot, audits_all:
     lasting = ACCOUNT_CASH.place in changed
     if lasting or (changed and not audits_all):
         raise Refusal(
-            f"This world is damaged ({DAMAGED_WORLD}): something else has changed "
+            f"This world is damaged ({Code.DAMAGED_WORLD}): something else has changed "
             f"{', '.join(changed)} since the last stage. {_ONLY_RESTORE if lasting else _OR_AUDIT}",
-            code=DAMAGED_WORLD,
+            code=Code.DAMAGED_WORLD,
         )
 
 
@@ -47,5 +47,5 @@ def full_audit_failure(checks: Iterable[CheckResult]) -> Failure:
     return Failure(
         f"This world is damaged, so nothing was measured. {_OR_AUDIT}",
         *(f"Audit check {each.name} failed. {each.detail}" for each in checks if not each.passed),
-        code=DAMAGED_WORLD,
+        code=Code.DAMAGED_WORLD,
     )

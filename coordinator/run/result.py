@@ -31,8 +31,9 @@ from coordinator.evidence.window import (
 )
 from coordinator.run import figures
 from coordinator.run.totals import FleetTotals
-from coordinator.run.window_state import STOPPED_EARLY, WindowState
+from coordinator.run.window_state import WindowState
 from coordinator.scenario.model import PressureSettings
+from shared.base.finding_codes import Code
 from shared.protocol.leases import LeaseKind
 from shared.protocol.tallies import Silence
 from shared.protocol.window import WindowPlan
@@ -131,7 +132,7 @@ def judged(result: WindowResult, window: WindowState, pressure: PressureSettings
     # Of a window that never began, there is only one thing to say.
     derived = [x for x in findings_of(result) if window.zero_s or x.severity == "note"]
     found = [*window.failures, *derived]
-    found.sort(key=lambda each: each.code == STOPPED_EARLY)  # Its cause comes first.
+    found.sort(key=lambda each: each.code == Code.STOPPED_EARLY)  # Its cause comes first.
     return with_findings(result, found)
 
 

@@ -11,7 +11,6 @@ from coordinator.analysis.table_schema import (
     standard_schema,
     with_changes,
 )
-from coordinator.analysis.verdict import SCHEMA_CHANGED
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.table_schema import RecordedSchema, SchemaChange, WindowSchema
 from coordinator.evidence.world_state import WorldState
@@ -20,6 +19,7 @@ from coordinator.load.restore import is_restoring
 from coordinator.targets.table_schema import read_schema
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
+from shared.base.finding_codes import Code
 
 _MOST_TOLD = 8
 
@@ -57,7 +57,7 @@ class SchemaKeeper:
                         "each restore. Otherwise, change the table back.",
                     ]
                 ),
-                code=SCHEMA_CHANGED,
+                code=Code.SCHEMA_CHANGED,
             )
 
     def restored(self, of_side: Sequence[str]) -> None:
@@ -67,7 +67,7 @@ class SchemaKeeper:
         due = with_changes(now if further else self._schema(self._prepared), self._to_keep)
         if unlike := in_words(changes_between(due, now), due):
             text = " ".join(["The restore did not bring the whole schema back.", *unlike])
-            self._env.findings.warn("schema_not_restored", text)
+            self._env.findings.warn(Code.SCHEMA_NOT_RESTORED, text)
 
     def require_in_effect(self) -> None:
         """For a window without a restore. An attached attempt's tables are as another made them."""

@@ -9,6 +9,7 @@ from coordinator.attempt.environment import FindingLog
 from coordinator.scenario.model import PressureSettings
 from coordinator.targets.preflight import prepared_limit
 from coordinator.targets.target import Target
+from shared.base.finding_codes import Code
 from shared.db.pipelining import refuses_pipelining
 from shared.db.python_tls import login_problem
 from shared.db.session_settings import (
@@ -57,7 +58,7 @@ class SessionChoice:
         for endpoint in dict.fromkeys(self._target.bulk.endpoints):
             if endpoint.tls != "off" and (problem := login_problem(endpoint)):
                 self._findings.warn(
-                    "plain_transport",
+                    Code.PLAIN_TRANSPORT,
                     f"The tuned transport cannot log in to {endpoint.address} with TLS: {problem}. "
                     "So the plain one is used, which takes about twice the driver's CPU.",
                 )
@@ -69,7 +70,7 @@ class SessionChoice:
         for endpoint in dict.fromkeys(self._target.bulk.writers):
             if refuses_pipelining(endpoint):
                 self._findings.warn(
-                    "no_pipelining",
+                    Code.NO_PIPELINING,
                     f"{endpoint.address} cannot take pipelined commands, so each statement goes "
                     "as text, in a round trip of its own. Throughput will be lower than on a "
                     "direct connection.",

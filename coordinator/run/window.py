@@ -19,8 +19,9 @@ from coordinator.fleet.server import TICK_S, Activity, FleetServer, Work, Worker
 from coordinator.run.assignments import NO_SHARE, WorkerAssignment
 from coordinator.run.steering import Steering
 from coordinator.run.view import view_of
-from coordinator.run.window_state import STOPPED_EARLY, WindowStart, WindowState
+from coordinator.run.window_state import WindowStart, WindowState
 from shared.base.clock import monotonic
+from shared.base.finding_codes import Code
 from shared.protocol.leases import Lease, LeaseKind
 from shared.protocol.messages import Finished, Steered, Sync
 from shared.protocol.window import BEFORE_THE_START_S, OrderStream, Phase, WindowControl, WindowPlan
@@ -121,7 +122,7 @@ class WindowActivity(WindowState, Activity):
             self._fail(
                 f"The window was stopped {left_s:,.0f} s early: with a statement rejected by the "
                 "server, it could only fail.",
-                STOPPED_EARLY,
+                Code.STOPPED_EARLY,
             )
 
     def finished(self, lease: Lease, report: Finished) -> None:
@@ -237,7 +238,7 @@ class WindowActivity(WindowState, Activity):
         self.measurement.settle_all(self.plan.seconds if ran_its_length else 0)
         self.done = True
 
-    def _fail(self, problem: str, code: str = "window_broken") -> None:
+    def _fail(self, problem: str, code: Code = Code.WINDOW_BROKEN) -> None:
         if self.phase < Phase.FINISH:
             self.failures.append(failure(code, problem))
             self._break_off()
@@ -256,7 +257,7 @@ class WindowActivity(WindowState, Activity):
         elif self.phase is Phase.FINISH:
             if waited_s > limit_s:
                 text = f"A worker's sessions could not be proved closed.{down}"
-                self.failures.append(failure("window_broken", text))
+                self.failures.append(failure(Code.WINDOW_BROKEN, text))
             elif self.assignments.active() or not self._fleet_server.fencing_has_failed:
                 return
             self.closed_out = False

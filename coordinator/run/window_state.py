@@ -18,8 +18,6 @@ from shared.base.clock import monotonic
 from shared.protocol.tallies import Interval
 from shared.protocol.window import Phase, WindowPlan
 
-STOPPED_EARLY = "stopped_early"
-
 
 @frozen
 class WindowStart:

@@ -29,6 +29,7 @@ from coordinator.targets.locations import Location, file_copy_folder, plan_remov
 from coordinator.targets.open_target import open_target
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
+from shared.base.finding_codes import Code
 from shared.base.phrases import some
 from shared.object_store import StoreError, open_store
 
@@ -178,10 +179,10 @@ def _empty(log: _Log, env: Environment, location: Location) -> bool:
         else:  # TiDB and BR choose these keys, under a prefix that holds the attempt's id.
             deletion = store.delete()
     except StoreError as error:
-        env.findings.fail("store_error", *error.problems)
+        env.findings.fail(Code.STORE_ERROR, *error.problems)
         return False
     if deletion.remains:
-        env.findings.warn("data_remains", deletion.remains)
+        env.findings.warn(Code.DATA_REMAINS, deletion.remains)
     else:
         log.removed(location.kind, f"{location}: {deletion.objects:,} objects")
     log.kept_strangers(location.kind, [f"{store.spec.uri}/{key}" for key in deletion.kept])
@@ -223,7 +224,7 @@ def _remove_private_server(log: _Log, env: Environment) -> bool:
     )
     if not private_contents.has_room_to_start(attempt):
         text = "The disk was too full to drop this attempt's tables there. Run cleanup again."
-        env.findings.warn("data_remains", text)
+        env.findings.warn(Code.DATA_REMAINS, text)
         return False
     with runtime_for(attempt), open_target(env) as target:
         tables = drop_tables(target, attempt)

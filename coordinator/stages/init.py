@@ -34,6 +34,7 @@ from coordinator.targets.tidb.index_sort import index_sort_warnings
 from coordinator.targets.tidb.presplit import presplit_problems
 from shared.base.dialect import ServerKind
 from shared.base.errors import Failure, Refusal
+from shared.base.finding_codes import Code
 from shared.base.units import format_size
 from shared.protocol.keys import ListenerKind, given_secret, read_secret
 
@@ -85,7 +86,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             if not problems:
                 rows = {name: table.rows for name, table in plan.tables.items()}
                 for text in index_sort_warnings(target, rows):
-                    env.findings.warn("index_sort_space", text)
+                    env.findings.warn(Code.INDEX_SORT_SPACE, text)
                 manifest = _manifest(env, plan, target.kind)
                 as_found = _as_found(target)
                 receipt.record(evolve(manifest, target=as_found))
@@ -99,7 +100,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         env.console.say(line)
     env.console.say(f"Created {len(plan.tables)} tables on {target.description}.")
     for problem in _key_problems(env.scenario.fleet, given=False):
-        env.findings.warn("key_missing", f"Before prepare: {problem}")
+        env.findings.warn(Code.KEY_MISSING, f"Before prepare: {problem}")
 
 
 def _create_tables(env: Environment, target: Target, creates_database: bool) -> None:
@@ -107,7 +108,7 @@ def _create_tables(env: Environment, target: Target, creates_database: bool) -> 
     try:
         ownership.create_tables(target, env.attempt, options=env.scenario.schema.table_options)
     except Failure as failure:
-        if failure.code != ownership.BAD_TABLE_OPTIONS:
+        if failure.code != Code.BAD_TABLE_OPTIONS:
             raise
         drop_tables(target, env.attempt)
         if creates_database:

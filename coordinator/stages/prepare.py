@@ -44,6 +44,7 @@ from coordinator.targets.target import Target
 from coordinator.targets.tidb import preflight as tidb
 from coordinator.targets.tidb.key_transit import import_key_problems
 from shared.base.errors import Failure, Refusal
+from shared.base.finding_codes import Code
 from shared.base.units import format_size
 from shared.db.digest import ALGORITHM
 from shared.object_store import StoreError, StoreSpec, open_store
@@ -85,7 +86,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         source = generation.source
         later.enter_context(_swept(env.findings, generation.store))
         if env.scenario.fleet.listen and not generation.store.is_s3:
-            env.findings.warn("idle_workers", REMOTE_WORKERS_IDLE)
+            env.findings.warn(Code.IDLE_WORKERS, REMOTE_WORKERS_IDLE)
         fleet = later.enter_context(open_fleet(env, target, need_local=not generation.store.is_s3))
         load.workers = fleet.workers()
 
@@ -130,7 +131,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             load.audit = _audit(env, target, source)
             if failed := [each for each in load.audit if not each.passed]:
                 problems = [f"The audit check {each.name} failed. {each.detail}" for each in failed]
-                raise Failure(*problems, code="audit_failed")
+                raise Failure(*problems, code=Code.AUDIT_FAILED)
             totals = take_snapshot(target, env.attempt.world, counted=()).hashes()
             WorldState(totals=totals).write(env.attempt.root)
         with step("baseline"):
@@ -185,7 +186,9 @@ def _swept(findings: FindingLog, store: StoreSpec) -> Iterator[None]:
         try:
             open_store(store, patient=False).sweep()
         except StoreError as error:
-            findings.warn("uploads_left", f"Unfinished uploads may remain until cleanup. {error}")
+            findings.warn(
+                Code.UPLOADS_LEFT, f"Unfinished uploads may remain until cleanup. {error}"
+            )
 
 
 def _verify_source(

@@ -7,7 +7,7 @@ from pathlib import Path
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.codec import document_of
 from coordinator.evidence.files import Document, sha256_of, write_json
-from coordinator.evidence.findings import UNFINISHED, Finding, failure, with_findings
+from coordinator.evidence.findings import Finding, failure, with_findings
 from coordinator.evidence.receipt import (
     MANIFEST,
     PREPARE,
@@ -17,6 +17,7 @@ from coordinator.evidence.receipt import (
     Status,
 )
 from shared.base.build import build_id
+from shared.base.finding_codes import Code
 
 
 def _now() -> str:
@@ -56,7 +57,9 @@ class ReceiptWriter:
             started_at=self._started_at,
             ended_at=_now(),
             previous=self._hashes(self._earlier_receipts()),
-            files={} if any(x.code == UNFINISHED for x in findings) else self._hashes(self._sealed),
+            files={}
+            if any(x.code == Code.UNFINISHED for x in findings)
+            else self._hashes(self._sealed),
         )
         header = with_findings(header, findings)
         # First for its place in the file, and last because a fixed run's window has findings too.
@@ -73,7 +76,7 @@ class ReceiptWriter:
 
     def write_ahead(self) -> None:
         """Put the receipt so far on disk, so that it stands even if this process is killed."""
-        unfinished = failure(UNFINISHED, f"tipoc {self._env.stage} did not finish.")
+        unfinished = failure(Code.UNFINISHED, f"tipoc {self._env.stage} did not finish.")
         others = [each for each in self._env.findings.all if each.severity != "failure"]
         write_json(self.path, self.document("interrupted", [unfinished, *others]))
 

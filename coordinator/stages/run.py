@@ -31,7 +31,7 @@ from coordinator.report.evidence import read_evidence
 from coordinator.report.page import get_ready, write_missing_reports, write_report
 from coordinator.report.terminal import show_summary
 from coordinator.run.commands import program_problems
-from coordinator.run.damage import DAMAGED_WORLD, require_admitted
+from coordinator.run.damage import require_admitted
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.derived import pressures, profile_of, restores_first, sessions_asked
 from coordinator.scenario.keys import SIDES
@@ -44,6 +44,7 @@ from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.presplit import presplit_problems
 from shared.base.errors import Refusal, TipocError
+from shared.base.finding_codes import Code
 from shared.workload.profiles import profile_notes
 
 
@@ -60,7 +61,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
     try:
         _execute(env, receipt)
     except TipocError as error:
-        if error.code == DAMAGED_WORLD and env.attempt.attached_to:
+        if error.code == Code.DAMAGED_WORLD and env.attempt.attached_to:
             error.problems.append(
                 "An attached attempt cannot restore. Have the attempt that loaded the tables do "
                 "that, and then attach again."
@@ -104,7 +105,7 @@ def _run_experiment(env: Environment, target: Target, fleet: Fleet, receipt: Rec
         nonlocal under_way
         under_way = window
         warnings = (x for x in window.findings if x.severity == "warning")
-        env.findings.under_way = [x for x in warnings if x.code != "partial"]
+        env.findings.under_way = [x for x in warnings if x.code != Code.PARTIAL]
         receipt.record(window if mode in ONE_WINDOW else UnfinishedWindow(window))
         receipt.write_ahead()
         if mode in ONE_WINDOW and window.temporal_closeout.complete:
@@ -159,7 +160,7 @@ def _manifest(env: Environment, folder: Path) -> RunManifest:
     scenario, world = env.scenario, env.attempt.world
     profiles = [profile_of(pressure, world) for pressure in pressures(scenario)]
     for text in dict.fromkeys(text for each in profiles for text in profile_notes(each, world)):
-        env.findings.warn("no_hotspot", text)
+        env.findings.warn(Code.NO_HOTSPOT, text)
     return RunManifest(
         attempt_id=env.attempt.id,
         run=folder.name,

@@ -38,6 +38,7 @@ from coordinator.stages.table import Stage, load_stage
 from coordinator.targets import table_modes
 from shared.base.build import build_id
 from shared.base.errors import Refusal, TipocError
+from shared.base.finding_codes import Code
 from shared.base.host import kept_awake, raise_open_file_limit
 from shared.base.redaction import redact, remember
 
@@ -105,7 +106,7 @@ def _open_and_run(call: Invocation, console: Console, interrupts: Interrupts) ->
         if not call.dry_run:
             stack.enter_context(console.logging_to(attempt.logs / f"{call.stage}.log"))
         for text in reading.warnings if call.stage in ("init", "run") else ():
-            env.findings.warn("unused_key", text)
+            env.findings.warn(Code.UNUSED_KEY, text)
         return (_describe if call.dry_run else _execute)(call, stage, env, receipt)
 
 
@@ -155,7 +156,7 @@ def _execute(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptW
         _log.info("%s ended early", call.stage, exc_info=True)
         if isinstance(error, KeyboardInterrupt) or env.interrupts.seen.is_set():
             status = "interrupted"
-            env.findings.fail("interrupted", f"tipoc {call.stage} was interrupted.")
+            env.findings.fail(Code.INTERRUPTED, f"tipoc {call.stage} was interrupted.")
         elif isinstance(error, Refusal):
             if call.stage == "run":
                 _remove_run_folder(receipt.folder)
@@ -166,7 +167,7 @@ def _execute(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptW
                     env.attempt.hold_reserve()
             raise
         else:
-            code = error.code if isinstance(error, TipocError) else "error"
+            code = error.code if isinstance(error, TipocError) else Code.ERROR
             env.findings.fail(code, *_sentences(error))
     if status == "pass" and env.findings.failures:
         status = "fail"
@@ -251,7 +252,7 @@ def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -
         for sentence in leftovers(call.scenario, env.attempt, env.scenario.cleanup.drop):
             console.say(sentence, "yellow")
     verdict = {"pass": "passed", "fail": "failed", "interrupted": "stopped"}[status]
-    stalls = [each for each in env.findings.all if each.code == "stall"]
+    stalls = [each for each in env.findings.all if each.code == Code.STALL]
     console.say(
         f"{call.stage} {verdict}{_with_stalls(receipt) if stalls else ''}.",
         "bold green" if status == "pass" else "bold red",

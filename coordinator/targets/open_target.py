@@ -20,6 +20,7 @@ from coordinator.targets.tls import Route, choose_routes
 from coordinator.targets.waits import WaitWatcher
 from shared.base.dialect import product_name
 from shared.base.errors import Refusal
+from shared.base.finding_codes import Code
 from shared.db.topology import Topology
 
 
@@ -41,7 +42,7 @@ def open_target(env: Environment) -> Iterator[Target]:
         target = Target(topology, version, private, env.interrupts.seen, bulk)
         stack.enter_context(
             DatabaseLock(
-                lambda: target.topology.writers[0], partial(env.findings.fail, "lock_lost")
+                lambda: target.topology.writers[0], partial(env.findings.fail, Code.LOCK_LOST)
             )
         )
         if len(failing_over.by_server()) > 1 and not topology.read_only:
@@ -49,7 +50,7 @@ def open_target(env: Environment) -> Iterator[Target]:
             stack.enter_context(PrimaryWatcher(failing_over, target.move_writes, is_fit))
         for standby in (each for each in topology.standbys if each not in topology.replicas):
             text = f"{standby.address} is read-only, so it is a standby, and is sent no work."
-            env.findings.add(note("standby", text))
+            env.findings.add(note(Code.STANDBY, text))
             env.console.say(text)
         stack.callback(target.end_statements)
         stack.enter_context(env.interrupts.waking(target.end_statements))

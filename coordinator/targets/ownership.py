@@ -20,11 +20,11 @@ from coordinator.targets.table_modes import send_once_open
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind, quote_name
 from shared.base.errors import Failure, Refusal
+from shared.base.finding_codes import Code
 from shared.db.connections import CLIENT_ERRORS, error_number, error_text
 from shared.db.queries import query
 from shared.world.catalog import TABLES, create_table_sql
 
-BAD_TABLE_OPTIONS = "bad_table_options"
 _MARK = re.compile(r"tipoc format \d+ attempt (\w+)(?: size (\d+) seed (\d+))?")
 _PROBE_TABLE = re.compile(r"tipoc_probe_[0-9a-f]{16}")
 
@@ -191,7 +191,7 @@ def _create_with_options(connection: Connection, name: str, sql: str) -> None:
         raise Failure(
             f"schema.table_options: the server won't create table {name}: {error_text(error)}. "
             "Correct the options.",
-            code=BAD_TABLE_OPTIONS,
+            code=Code.BAD_TABLE_OPTIONS,
         ) from error
 
 

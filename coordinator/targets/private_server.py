@@ -25,6 +25,7 @@ from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.server_files import DATA, UNFINISHED, remove_folder, remove_tree
 from shared.base.dialect import quote_name
 from shared.base.errors import Failure, Refusal, TipocError
+from shared.base.finding_codes import Code
 from shared.base.host import raise_open_file_limit, usable_memory_bytes
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
@@ -38,7 +39,6 @@ _INSTALL_TIMEOUT_S = 600
 _START_TIMEOUT_S = 1800  # Recovery after a crash replays the whole redo log.
 _SYSTEM_FOLDERS = ("/usr/sbin", "/usr/libexec")
 _HOMEBREW_FOLDERS = (Path("/opt/homebrew/opt"), Path("/usr/local/opt"))
-SERVER_STOPPED = "server_stopped"
 _SET_GLOBALLY = """
     SELECT VARIABLE_NAME, GLOBAL_VALUE, NUMERIC_MAX_VALUE IS NOT NULL
     FROM information_schema.SYSTEM_VARIABLES
@@ -98,7 +98,7 @@ class _Kept:
     log: Path
     log_start: int  # What stands before it is from earlier stages.
 
-    def failure(self, what: str, code: str = "error") -> Failure:
+    def failure(self, what: str, code: Code = Code.ERROR) -> Failure:
         with self.log.open("rb") as file:
             file.seek(self.log_start)
             lines = file.read().decode(errors="replace").splitlines()
@@ -241,7 +241,7 @@ class PrivateServer:
         kept = self._kept
         self.close()
         if kept and kept.keeper.returncode:
-            raise kept.failure("did not shut down cleanly", SERVER_STOPPED)
+            raise kept.failure("did not shut down cleanly", Code.SERVER_STOPPED)
 
     def kill(self) -> None:
         """For files that are about to be replaced, and so are not worth writing out."""
@@ -267,7 +267,7 @@ class PrivateServer:
         if kept := self._kept:
             with suppress(subprocess.TimeoutExpired):
                 kept.keeper.wait(within_s)
-                raise kept.failure("stopped while it was in use", SERVER_STOPPED)
+                raise kept.failure("stopped while it was in use", Code.SERVER_STOPPED)
 
 
 @contextmanager

@@ -9,13 +9,13 @@ from coordinator.attempt.environment import Environment
 from coordinator.evidence.findings import warning
 from coordinator.targets import ownership
 from coordinator.targets.target import Target
+from shared.base.finding_codes import Code
 from shared.base.phrases import some
 from shared.db.connections import CLIENT_ERRORS, error_number
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 from shared.world.catalog import TABLES
 
-UNFIT_STANDBY = "unfit_standby"
 UNREPLICATED_S = 5.0  # A cluster's node has no replication to show, and is never far behind.
 _LOOK_EVERY_S = 0.5
 _TELL_EVERY_S = 10.0
@@ -68,7 +68,7 @@ def may_take_writes(env: Environment, standby: Endpoint, connection: Connection)
         said = f"{standby.address} began to accept writes, but "
         if not any(each.text.startswith(said) for each in env.findings.all):
             text = f"{said}{fault}. It gets no work for as long as that is so."
-            env.findings.add(warning(UNFIT_STANDBY, text))
+            env.findings.add(warning(Code.UNFIT_STANDBY, text))
     return not fault
 
 

@@ -18,12 +18,12 @@ from coordinator.targets.target import Target
 from shared.base.clock import monotonic
 from shared.base.dialect import quote_name
 from shared.base.errors import Refusal
+from shared.base.finding_codes import Code
 from shared.db.connections import CLIENT_ERRORS, error_number, error_text
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 from shared.world.catalog import TABLES
 
-REPLICA_BEHIND = "replica_behind"
 LOOK_EVERY_S = 0.5
 TELL_EVERY_S = 10.0
 LOST_AFTER_S = 5.0  # Without a connection.
@@ -82,7 +82,7 @@ class ReplicaWait:
                     raise Refusal(
                         f"After {limit_s:g} s, a replica still does not hold the world. {said} See "
                         "that it replicates from target.url, or raise target.replica_timeout.",
-                        code=REPLICA_BEHIND,
+                        code=Code.REPLICA_BEHIND,
                     )
                 if waited_s >= tell_at_s:
                     tell_at_s = waited_s + TELL_EVERY_S

@@ -9,6 +9,7 @@ from coordinator.scenario.model import BaselineSettings
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.pd import NO_ANSWER, ask_pd, flags_in, pd_urls
 from shared.base.dialect import ServerKind
+from shared.base.finding_codes import Code
 from shared.base.redaction import redact
 
 QUIET_S = 15.0  # Longer than the 10 s between a store's reports, on which PD acts.
@@ -39,11 +40,11 @@ def await_balance(env: Environment, target: Target) -> BalanceWait | None:
             settled, operators = _watch(settings, started_s + limit_s)
     except NO_ANSWER as error:
         reason = f"PD did not answer: {redact(str(error))}."
-        env.findings.warn("balance_unknown", f"{reason} It may still be balancing the Regions.")
+        env.findings.warn(Code.BALANCE_UNKNOWN, f"{reason} It may still be balancing the Regions.")
         return ended(None, None, reason)
     if not settled:
         env.findings.warn(
-            "still_balancing",
+            Code.STILL_BALANCING,
             f"PD's balancing had not been at rest for {QUIET_S:g} s within {limit_s:g} s of the "
             "restore, and may slow the window. Raise baseline.balance_timeout.",
         )

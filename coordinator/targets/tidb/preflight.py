@@ -17,6 +17,7 @@ from coordinator.targets.tidb.key_transit import import_key_problems
 from coordinator.targets.tidb.probe import rehearsal_problems
 from coordinator.targets.tidb.release import Release, release_in
 from shared.base.dialect import ServerKind
+from shared.base.finding_codes import Code
 from shared.base.units import format_size
 from shared.db.queries import query
 from shared.object_store import StoreError, StoreSpec, with_keys
@@ -42,7 +43,7 @@ def preflight(env: Environment, target: Target) -> list[str]:
         problems.append(f"TiDB {release} is too old. Use {oldest} or later{cure}.")
     elif release and release < OLDEST_ADVISED:
         env.findings.warn(
-            "old_tidb",
+            Code.OLD_TIDB,
             f"TiDB {release} is older than {OLDEST_ADVISED}, which fixed faults in Global Sort and "
             f"wrong results of hash joins. Use {ADVISED} if you can.",
         )
@@ -100,7 +101,7 @@ def _warn_of_temporary_keys(env: Environment, store: StoreSpec) -> None:
             and with_keys(store).session_token
         ):
             env.findings.warn(
-                "temporary_keys",
+                Code.TEMPORARY_KEYS,
                 "The store's keys are temporary, and TiDB cannot renew them. All jobs are "
                 "submitted at once, so the keys must outlast the whole import. Otherwise set "
                 'object_store.server_credentials = "own".',

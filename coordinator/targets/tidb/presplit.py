@@ -13,6 +13,7 @@ from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind, quote_name
 from shared.base.errors import Failure
+from shared.base.finding_codes import Code
 from shared.base.phrases import some
 from shared.db.connections import error_text
 from shared.db.queries import query
@@ -58,14 +59,14 @@ def split_regions(
                 ratios.append(float(ratio))
     if short:
         findings.warn(
-            "not_split",
+            Code.NOT_SPLIT,
             f"TiDB split fewer Regions of {some(sorted(short))} than there are stripes. Unless an "
             "earlier run had split them, new trades may crowd on one store: see TiDB's log.",
         )
     ratio = min(ratios, default=0.0)
     if regions and ratio < 1:
         findings.warn(
-            "not_scattered",
+            Code.NOT_SCATTERED,
             f"TiDB scattered only {ratio:.0%} of one table's new Regions in time, so new trades "
             "may still crowd on one store. See whether PD's scheduling is paused or limited.",
         )

@@ -15,6 +15,7 @@ from coordinator.targets.locations import sort_workspace, source_store
 from coordinator.targets.privileges import lacks_privileges
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import jobs
+from shared.base.finding_codes import Code
 from shared.object_store import StoreError, StoreSpec, open_store
 
 PATIENCE_S = 120.0
@@ -40,7 +41,7 @@ def rehearsal_problems(env: Environment, target: Target, global_sort: bool) -> l
         return [jobs.explain(error, env.scenario, "a trial file")]
     if not job.ended:
         env.findings.warn(
-            "trial_import_unfinished",
+            Code.TRIAL_IMPORT_UNFINISHED,
             f"TiDB accepted a trial import of one row, but had not finished it after "
             f"{PATIENCE_S:g} s. Other jobs may hold its cores: see SHOW IMPORT JOBS.",
         )

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from coordinator.evidence.findings import UNFINISHED
 from coordinator.guard.judge import judge
+from shared.base.finding_codes import Code
 from tests.coordinator.guard.evidence import (
     PLAN,
     RECEIPT,
@@ -39,7 +39,7 @@ def test_a_failed_run_counts_for_nothing_and_spoils_no_other(synthetic):
 
 @pytest.mark.parametrize("has_findings", [True, False])
 def test_a_receipt_that_was_only_written_ahead_is_no_pass(kept, has_findings):
-    own_up(kept, RECEIPT, "interrupted", "tipoc run did not finish.", UNFINISHED)
+    own_up(kept, RECEIPT, "interrupted", "tipoc run did not finish.", Code.UNFINISHED)
     if not has_findings:  # As the first release wrote it.
         kept.set(RECEIPT, "findings", ...)
         kept.reseal()

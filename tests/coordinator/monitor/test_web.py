@@ -16,6 +16,7 @@ from coordinator.monitor.watcher import Absence
 from coordinator.monitor.web.chart import chart_of, marks_in_view
 from coordinator.monitor.web.history import SECONDS_KEPT, History
 from coordinator.monitor.web.page import Page
+from shared.base.finding_codes import Code
 from tests.coordinator.monitor.snapshots import HOSTILE, scene, second, server_second, window
 from tests.support.servers import free_port
 
@@ -46,7 +47,7 @@ def short_window(seconds, **fields):
 
 def test_the_page_has_the_snapshots_figures(fleet):
     fleet.expel("w1")
-    fleet.findings.under_way = [warning("stall", "Work stood still.")]
+    fleet.findings.under_way = [warning(Code.STALL, "Work stood still.")]
     text = text_of(fleet.typed_snapshot(window=window()))
     for expected in (
         "Measuring 0:42 of 3:00",
@@ -65,7 +66,7 @@ def test_the_page_has_the_snapshots_figures(fleet):
 def test_users_text_stays_text(tmp_path):
     with scene(tmp_path, name=HOSTILE) as fleet:
         fleet.join(host=HOSTILE)
-        fleet.findings.under_way = [warning("outage", HOSTILE)]
+        fleet.findings.under_way = [warning(Code.OUTAGE, HOSTILE)]
         fleet.server.journal.record(CommandBegan(HOSTILE))
         shown = window(down=[HOSTILE], servers=[server_second(address=HOSTILE)], measuring_at_s=0)
         page = PAGE.draw(seen(fleet.typed_snapshot(window=shown)))
@@ -144,7 +145,7 @@ def test_an_ended_run_stays_in_view_with_its_verdict_until_the_next_begins(fleet
         stage="run",
         status="fail",
         failures=["Commits were lost."],
-        findings=[failure("lost_commits", "Commits were lost.")],
+        findings=[failure(Code.LOST_COMMITS, "Commits were lost.")],
         previous={},
         files={},
     )

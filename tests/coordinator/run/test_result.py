@@ -10,6 +10,7 @@ from coordinator.evidence.files import to_json
 from coordinator.evidence.findings import failure
 from shared.base.clock import monotonic
 from shared.base.dialect import ServerKind
+from shared.base.finding_codes import Code
 from tests.coordinator.run.windows import ENDPOINT, SESSIONS, report, result_of, serving
 from tests.support.schema import schema_problem
 from worker.transactions.catalog import PROCEDURES
@@ -36,7 +37,7 @@ def test_a_part_done_window_has_only_the_seconds_that_all_have_reported(fleet_se
 
 
 def test_a_window_that_never_began_says_only_why(fleet_server):
-    fleet_server.activity.failures.append(failure("window_broken", "No session opened."))
+    fleet_server.activity.failures.append(failure(Code.WINDOW_BROKEN, "No session opened."))
     result = result_of(fleet_server)
     assert (result.throughput.elapsed_seconds, result.qps) == (0, 0)
     assert result.failures == ["No session opened."]
