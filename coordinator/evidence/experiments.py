@@ -47,7 +47,7 @@ class SearchLimits:
 
 @frozen(kw_only=True)
 class Ceiling:
-    observed: bool
+    observed: bool  # Only then may it be quoted as a ceiling.
     concurrency: Count | None
     statement_qps: Amount | None
     p99_ms: Amount | None

@@ -29,13 +29,13 @@ class Second:
     p99_ms: float | None = None
     max_ms: float | None = None
     outage: bool = False
-    workers: Count = 0
-    mee_backlog: Count = 0
+    workers: Count = 0  # That reported.
+    mee_backlog: Count = 0  # The market's overdue work.
     worker_cpu_seconds: float = 0.0
     counts: dict[str, Count] = Factory(dict)  # In the file, a column for each transaction type.
     in_flight: Count = 0  # At the second's end.
     oldest_in_flight_ms: Amount = 0.0
-    held_back: bool = False
+    held_back: bool = False  # The market's backlog held new work back.
 
 
 _FIELDS = [field.name for field in attrs.fields(Second)]

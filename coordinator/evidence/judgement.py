@@ -29,13 +29,13 @@ class RunJudgement:
 class Judgement:
     valid: bool
     formal: bool
-    build_matches: bool
+    build_matches: bool  # The guard's build is the only one in the evidence.
     build: str
     rules: Count
     attempt_id: str | None
     builds: list[str]
-    chain_ends: dict[str, Sha256]
-    formal_run: str | None
+    chain_ends: dict[str, Sha256]  # The receipts that no later receipt seals.
+    formal_run: str | None  # The run behind formal points 7 and 8.
     runs: list[RunJudgement]
     checks: list[GuardCheck]
     formal_within_reach: bool = False  # It loaded more than a trial, on TiDB.

@@ -75,7 +75,7 @@ class ImportDetail(Struct, omit_defaults=True, frozen=True):
     job_id: int | None = None
     status: str | None = None
     data_source: str | None = None
-    sort_confirmed_by_server: bool | None = None
+    sort_confirmed_by_server: bool | None = None  # By TiDB's own record of the job.
     create_time: str | None = None
     start_time: str | None = None
     end_time: str | None = None
@@ -102,7 +102,7 @@ class HeldTable:
     """What the server held at a boundary."""
 
     boundary: str
-    methods: list[str]
+    methods: list[str]  # How it was checked. "file_hashes" repeats prepare's digest.
     key_ranges: Count
     rows: Count
     digest: Sha256

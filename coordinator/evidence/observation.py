@@ -16,7 +16,7 @@ class StatementTime:
     p99_ms: Amount | None
     time_share: Amount  # Of the time that all statements took.
     rows: Count
-    samples: Count
+    samples: Count  # The executions that were timed.
     plan_problem: str | None = None  # Such as "scans trade (about 40,000 rows)".
     plan_change: str | None = None  # Since the run's last window.
 
@@ -71,14 +71,14 @@ class ServerFigures:
     redo_bytes: Count | None = None
     redo_writes: Count | None = None
     flushes: Count | None = None
-    other_statements: Count | None = None
+    other_statements: Count | None = None  # The server's count, less tipoc's.
     server_cpu_ms: Count | None = None
     disk_read_bytes: Count | None = None
     disk_write_bytes: Count | None = None
     # Means.
     threads_running: Amount | None = None
-    own_running: Amount | None = None
-    other_running: Amount | None = None
+    own_running: Amount | None = None  # tipoc's statements.
+    other_running: Amount | None = None  # Other clients' statements.
     lock_waiting: Amount | None = None
     host_cpu_share: Amount | None = None
     # Peaks.

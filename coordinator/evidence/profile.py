@@ -38,7 +38,7 @@ class DimensionPicks:
     population: Count
     picks: Count
     top: list[TopPick]
-    top_undercount: Count
+    top_undercount: Count  # How much too low a count in `top` may be.
     hot: list[HotShare] | UnsetType = UNSET
     ranks: list[RankShare] | UnsetType = UNSET
 

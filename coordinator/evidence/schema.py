@@ -29,7 +29,7 @@ SCHEMA_PATH = Path(__file__).with_name("evidence.schema.json")
 
 Schema = dict[str, Any]
 
-_TYPES = (
+TYPES = (
     *(
         Receipt,
         Owner,
@@ -73,7 +73,7 @@ def generate_schema() -> Schema:
     words = {"type": "array", "items": {"type": "string"}}
     custom: dict[type, Schema] = {Trial: trial, object: {"description": "Any value."}}
     _, classes = msgspec.json.schema_components(
-        _TYPES, schema_hook=lambda kind: custom.get(kind, words)
+        TYPES, schema_hook=lambda kind: custom.get(kind, words)
     )
     results = (
         {"if": _having(status="pass", mode=mode), "then": _ref(kind)}

@@ -45,7 +45,7 @@ class WorkerView(WorkerIdentity):
 class LeaseView:
     kind: LeaseKind
     start: int
-    stop: int
+    stop: int  # Excluded.
     holder: str
     epoch: int
     seconds_left: float
@@ -166,7 +166,7 @@ class FleetSnapshot:
     attempt_id: str
     stage: str
     run: str | None
-    at_s: float
+    at_s: float  # Since the stage opened its journal.
     lease_ttl_s: float
     message: str
     steps: list[StepView]

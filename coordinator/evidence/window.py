@@ -44,28 +44,28 @@ class TransactionFigures:
     retries: Count
     errors: Count
     latency_ms: Latency
-    service_time_ms: Latency
+    service_time_ms: Latency  # From when a session started it, and not from when it was due.
 
 
 @frozen(kw_only=True)
 class Throughput:
     elapsed_seconds: Amount
     executed_statement_count: Count
-    statement_qps: Amount
+    statement_qps: Amount  # Statements a second.
     required_min_qps: Amount
-    blocked_statement_count: Count
+    blocked_statement_count: Count  # Those that the server rejected.
     transactions_per_second: Amount
     trade_results_per_second: Amount
-    server_statement_count: Count | None
+    server_statement_count: Count | None  # The server's own, less tipoc's observing.
     server_statement_count_reason: str | None
 
 
 @frozen(kw_only=True)
 class OpenLoop:
     rate: Amount
-    offered: Count
+    offered: Count  # Tokens that fell due in the window.
     completed: Count
-    dropped: Count
+    dropped: Count  # Those that were never started.
 
 
 @frozen(kw_only=True)
@@ -75,13 +75,13 @@ class Outcomes:
     completed: Count
     outside_window: dict[str, Count]
     errors: Count
-    blocked: Count
-    unknown: Count
-    abandoned: Count
-    problems: dict[str, Count]
-    sells_cancelled_share: Amount
+    blocked: Count  # Rejected by the server. They are not among the errors.
+    unknown: Count  # Commits whose outcome could not be found.
+    abandoned: Count  # Given up uncommitted.
+    problems: dict[str, Count]  # Examples of errors, with their counts.
+    sells_cancelled_share: Amount  # For lack of shares.
     wrong_answers: Count = 0  # They are among the errors.
-    reconnects: Count = 0
+    reconnects: Count = 0  # Lost connections that were opened again.
     stale_reads: Count = 0  # They are not among the errors.
 
 
@@ -145,7 +145,7 @@ class Deployment:
     workers: Count
     local_workers: Count
     worker_hosts: list[str]
-    front_ends: list[str]
+    front_ends: list[str]  # The addresses that take writes.
     standbys: list[str] = Factory(list)
     replicas: list[str] = Factory(list)
     mee_shards: Count
@@ -208,7 +208,7 @@ class LeaseSummary:
 @frozen(kw_only=True)
 class Outage:
     endpoint: str
-    second: float | None
+    second: float | None  # At which it began: negative in the warm-up, None before it.
     recovery_seconds: Amount | None  # None if it lasted to the end.
     reason: str
     moved_to: str | None = None  # The standby that took its place.
@@ -237,7 +237,7 @@ class EndedLate:
 class Unanswered:
     endpoint: str
     statements: list[str]  # Of the round trip.
-    second: float
+    second: float  # At which they were sent.
     seconds: Amount  # Until the session gave up, and connected again.
 
 
@@ -276,7 +276,7 @@ class Closeout:
     submitted_after_drain: Count
     facts: dict[str, Bound]  # The workers' counters.
     history: TradeHistories | None
-    rules: list[CheckResult]
+    rules: list[CheckResult]  # Of causality.
     audit_problem: str | None = None  # Why a window that closed out was not audited.
 
 
@@ -333,18 +333,18 @@ def _standard_deck() -> dict[str, int]:
 
 @frozen(kw_only=True)
 class WindowResult(Judged):
-    window: Count
+    window: Count  # Its number in the CSV files and the journal.
     concurrency: Count
     warmup_seconds: Amount
     restored: bool
     restore: Restore | None
-    recovery: Recovery | None
-    evolved: bool
+    recovery: Recovery | None  # Of the orders that a broken run had left open.
+    evolved: bool  # Earlier windows had traded in the world.
     earlier_windows: Count
     server: Server
     throughput: Throughput
     all_transactions: TransactionFigures
-    transactions: dict[str, TransactionFigures]
+    transactions: dict[str, TransactionFigures]  # By type.
     open_loop: OpenLoop | None
     outcomes: Outcomes
     driver: Driver
@@ -352,7 +352,7 @@ class WindowResult(Judged):
     mix: list[Share]
     workload_profile: ObservedProfile
     outages: list[Outage]
-    query_evidence: dict[str, StatementCount]
+    query_evidence: dict[str, StatementCount]  # By id, with warm-up and closeout.
     workers: list[WorkerFigures]
     topology: Deployment
     leases: LeaseSummary
@@ -365,7 +365,7 @@ class WindowResult(Judged):
     schema: WindowSchema | None = None
     addresses: list[AddressFigures] = Factory(list)
     partial: bool = False  # It was cut short, and has only its first seconds.
-    start_check: StartCheck | None = None
+    start_check: StartCheck | None = None  # How the world was known to be sound.
     audit_scope: Literal["run", "full"] = "run"
     stalls: list[Stall] = Factory(list)
     ended_late: EndedLate = Factory(EndedLate)

@@ -109,7 +109,7 @@ def _fleet(snapshot: FleetSnapshot) -> Iterator[Metric]:
     held = Counter(lease.kind for lease in snapshot.leases)
     yield _gauges("workers", "Workers of this stage.", "state", snapshot.worker_counts)
     yield _gauge("worker_cpu_cores", "Cores that the live workers use.", sum(cores))
-    yield _gauge("worker_cpu_max_cores", "Cores that the busiest uses.", max(cores, default=0))
+    yield _gauge("worker_cpu_max_cores", "The busiest worker's cores.", max(cores, default=0))
     yield _gauge("worker_memory_bytes", "Memory of the live workers.", memory_bytes)
     yield _gauge("worker_silence_max_seconds", "Longest silence of a live worker.", silence_s)
     yield _gauge("sessions", "Database sessions.", sum(worker.sessions for worker in live))
@@ -124,8 +124,8 @@ def _window(window: WindowView) -> Iterator[Metric]:
     yield _gauges("window_phase", "1 for the window's present phase.", "phase", phases)
     yield _gauge("window_concurrency", "CE sessions asked for.", window.concurrency)
     yield _gauge("mee_backlog", "Overdue work of the market.", mee.backlog)
-    yield _gauge("mee_overdue_seconds", "How late its oldest piece is.", mee.overdue_s)
-    yield _gauge("mee_holding_back", "1 while it holds back new tokens.", mee.holding_back)
+    yield _gauge("mee_overdue_seconds", "How late the market's work is.", mee.overdue_s)
+    yield _gauge("mee_holding_back", "1 while the market holds tokens back.", mee.holding_back)
     yield _gauge("dm_steps", "Data-Maintenance steps acknowledged.", window.dm.acknowledged)
     yield _gauge("front_ends_down", "SQL front ends that are unreachable.", len(window.down))
     yield _gauge("stalled", "1 while work waits and almost none finishes.", window.is_stalled)
@@ -153,7 +153,7 @@ def _server(readings: list[ServerSecond]) -> Iterator[Metric]:
     if readings:
         found = {x.blocker.other_client: x.blocker.session for x in readings if x.blocker}
         sessions = {"tipoc": found.get(False, 0), "other": found.get(True, 0)}
-        meaning = "The session for whose locks tipoc's wait, or 0."
+        meaning = "The session whose locks hold tipoc's statements up, or 0."
         yield _gauges("server_blocker_session", meaning, "client", sessions)
 
 

@@ -23,6 +23,7 @@ from shared.base.phrases import counted
 
 
 def receipts(root: Root) -> str:
+    """Every receipt fits the schema and belongs to this attempt, and none is missing."""
     found = root.headers()
     require(found[MANIFEST].claims_pass, "init did not pass.")
     require(root.manifest.target, f"{MANIFEST} names no target.")
@@ -62,6 +63,7 @@ def require_texts_of_findings(name: str, judged: Judged) -> None:
 
 
 def hashes(root: Root) -> str:
+    """Every hash in `previous` and `files` matches, and none is left out."""
     found, count = root.headers(), 0
     for place, (name, receipt) in enumerate(found.items()):
         sealed = receipt.previous | ({} if receipt.is_unfinished else receipt.files)
@@ -103,7 +105,7 @@ def _side_files(root: Root, name: str) -> list[str]:
 
 
 def no_run_hidden(root: Root) -> str:
-    """Windows are counted over the whole attempt, so one that was taken away leaves a gap."""
+    """No run was deleted. Windows are counted over the attempt, so that would leave a gap."""
     seen = in_doubt = 0
     for number, run in enumerate(root.runs, 1):
         require(run == f"runs/{number:04}", f"runs/{number:04} is missing, and {run} is there.")

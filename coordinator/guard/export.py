@@ -6,6 +6,7 @@ from coordinator.guard.root import Root
 
 
 def unchanged(root: Root) -> str:
+    """In an export, every file has the hash that export.json holds."""
     export = root.part(EXPORT, Export)
     root.require_ours(EXPORT, export.attempt_id)
     for name, sha256 in export.files.items():

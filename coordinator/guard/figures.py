@@ -13,6 +13,7 @@ from shared.workload.deck import DECK_TYPES, judge_mix
 
 
 def latency(window: WindowEvidence) -> str:
+    """Every percentile follows from histograms.jsonl."""
     if window.latencies is None:
         return "The first release kept no histograms, so its latencies are only held to bounds."
     require_percentiles(window.stated, window.latencies)
@@ -20,6 +21,7 @@ def latency(window: WindowEvidence) -> str:
 
 
 def open_loop(window: WindowEvidence) -> str:
+    """The tokens offered, completed and dropped follow from the rate and the counts."""
     loop, record = window.stated.open_loop, window.record
     if record.opened.windows_before is not None:  # The first release did not journal the rate.
         require_same("open_loop.rate", loop and loop.rate, record.opened.rate, "the journal")
@@ -36,7 +38,7 @@ def open_loop(window: WindowEvidence) -> str:
 
 
 def summaries(window: WindowEvidence) -> str:
-    """Under the present rules, which set the mix's ranges and the driver's limits."""
+    """The mix's shares and the driver's saturation follow, under the present rules."""
     stated = window.stated
     shares = judge_mix(stated.declared_mix, counts_for_mix(stated, window.seconds.by_type))
     require_same("The length of mix", len(stated.mix), len(shares), "the deck")
@@ -54,6 +56,7 @@ def summaries(window: WindowEvidence) -> str:
 
 
 def closeout(window: WindowEvidence) -> str:
+    """The phases, the Data-Maintenance steps and the trade ids are the journal's."""
     stated, record, source = window.stated.temporal_closeout, window.record, "the journal"
     require_same("origin_ms", stated.origin_ms, record.opened.origin_ms, source)
     require_same("temporal_closeout.phases", stated.phases, record.phases, source)

@@ -95,6 +95,7 @@ def _open(folder: Path) -> Root:
 
 
 def _result(runs: list[CheckedRun]) -> str:
+    """At least one run passed, was only too slow, or measured a loss of commits."""
     standing = sum(run.is_checked for run in runs)
     require(runs, "The attempt has no run yet, so there is no result to vouch for.")
     require(standing, "No run stands, so there is no result to vouch for.")

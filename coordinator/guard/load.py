@@ -53,6 +53,7 @@ def _planned_world(root: Root) -> World:
 
 
 def attached_world(root: Root) -> str:
+    """In an attached attempt, which has no load, the size and seed give this world."""
     made = _planned_world(root)
     attached = root.manifest.attached
     proof = _PROOFS.get(attached and attached.proof, "Nothing shows that their load passed.")
@@ -63,6 +64,7 @@ def attached_world(root: Root) -> str:
 
 
 def world(root: Root) -> str:
+    """The size and seed give these row counts, and the CSV is at most 5% over the size."""
     manifest, prepared, made = root.manifest, root.prepared, _planned_world(root)
     stated, size = manifest.world, manifest.size
     require(prepared.world == stated, "prepare.json and the manifest differ in world.")
@@ -97,6 +99,7 @@ def require_all_tables(what: str, found: Mapping[str, object]) -> None:
 
 
 def tables(root: Root) -> str:
+    """All tables are there, with the generator's row counts and digests."""
     prepared = root.prepared
     require_all_tables("The plan", root.manifest.plan.tables)
     require_all_tables("prepare.json", prepared.tables)
@@ -139,6 +142,7 @@ def stored_objects(root: Root) -> Iterator[ObjectReceipt]:
 
 
 def objects(root: Root) -> str:
+    """Parts add up to objects, objects to tables, and tables to the source."""
     with within_memory(root.prepared.source.objects_file):
         return _objects(root)
 
@@ -177,6 +181,7 @@ def _objects(root: Root) -> str:
 
 
 def finishing(root: Root) -> str:
+    """The late indexes are there, the statistics are valid, and the audit passed."""
     prepared = root.prepared
     late = sorted(index.name for table in TABLES.values() for index in table.late_indexes)
     added = sorted(index.name for index in prepared.indexes)

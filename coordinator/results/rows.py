@@ -18,7 +18,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 class Row:
     run: str  # Its folder, which the other subcommands take.
     label: str
-    status: str
+    status: str  # The receipt's, or "rejected" if the receipt differs from its readings.
     started_at: str
     name: str
     attempt_id: str
@@ -29,10 +29,10 @@ class Row:
     profile: str | None
     window: int | None = None
     window_label: str | None = None
-    side: str | None = None
+    side: str | None = None  # Its side's name, in a comparison.
     partial: bool | None = None
     sessions: int | None = None
-    offered_rate: float | None = None
+    offered_rate: float | None = None  # pressure.rate.
     seconds: float | None = None
     statement_qps: float | None = None
     transactions_per_second: float | None = None
@@ -46,8 +46,8 @@ class Row:
     retries: int | None = None
     errors: int | None = None
     driver_saturated: bool | None = None
-    outcome: str | None
-    finding: str
+    outcome: str | None  # Of a comparison.
+    finding: str  # The first failure, the conclusion, or the first notable warning.
     note: str
     standard: bool | None = None
     departures: str | None = None

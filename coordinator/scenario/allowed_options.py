@@ -3,7 +3,7 @@
 from coordinator.scenario.sql_names import check_names
 from coordinator.scenario.sql_tokens import Cursor
 
-_WITH_A_VALUE = (
+WITH_A_VALUE = (
     # MySQL and MariaDB.
     *("AUTO_INCREMENT", "AUTOEXTEND_SIZE", "AVG_ROW_LENGTH", "CHARACTER SET", "CHARSET"),
     *("CHECKSUM", "COLLATE", "COMPRESSION", "DATA DIRECTORY", "DELAY_KEY_WRITE", "ENCRYPTED"),
@@ -15,7 +15,7 @@ _WITH_A_VALUE = (
     *("ATTRIBUTES", "AUTO_ID_CACHE", "AUTO_RANDOM_BASE", "PLACEMENT POLICY", "PRE_SPLIT_REGIONS"),
     "SHARD_ROW_ID_BITS",
 )
-_ENGINES = ("InnoDB", "Aria", "MyISAM", "MEMORY", "RocksDB", "TokuDB", "ColumnStore", "NDBCLUSTER")
+ENGINES = ("InnoDB", "Aria", "MyISAM", "MEMORY", "RocksDB", "TokuDB", "ColumnStore", "NDBCLUSTER")
 _METHODS = ("HASH", "KEY", "RANGE COLUMNS", "RANGE", "LIST COLUMNS", "LIST", "SYSTEM_TIME")
 _UNLISTED = (
     "has a table option that is not allowed. docs/questions.md lists those that are, such as "
@@ -40,12 +40,12 @@ def _take_option(sql: Cursor) -> None:
     sql.take("DEFAULT", "STORAGE")
     if sql.take("ENGINE"):
         sql.take("=")
-        if sql.peek().value.lower() not in map(str.lower, _ENGINES):
-            raise sql.refusal(f"names an engine that is not allowed. Use {', '.join(_ENGINES)}.")
-    elif sql.peek().kind == "name" and sql.peek().value.upper() in _WITH_A_VALUE:
+        if sql.peek().value.lower() not in map(str.lower, ENGINES):
+            raise sql.refusal(f"names an engine that is not allowed. Use {', '.join(ENGINES)}.")
+    elif sql.peek().kind == "name" and sql.peek().value.upper() in WITH_A_VALUE:
         sql.next()  # MariaDB prints an engine's own options in backticks.
         sql.take("=")
-    elif sql.take(*_WITH_A_VALUE):
+    elif sql.take(*WITH_A_VALUE):
         sql.take("=", "SET")
     else:
         raise sql.refusal(_UNLISTED)

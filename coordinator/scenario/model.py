@@ -89,37 +89,42 @@ def _steps(value: object) -> tuple[int, ...]:
 
 @frozen
 class TargetSettings:
-    # Empty for the private MariaDB.
+    # mysql://user[:password]@host:port/database, or a list. Without it, a private MariaDB.
     url: Annotated[tuple[str, ...], Key(read_urls, free_text=True, is_address=True)] = field(
         default=(), repr=False
     )
     tls: Annotated[Tls, Key(read.one_of(*get_args(Tls)))] = "auto"
-    tls_ca: _File = None
-    tls_cert: _File = None
-    tls_key: _File = None
-    session: dict[str, SessionValue] = Factory(dict)  # Its keys are the server's variables.
+    tls_ca: _File = None  # The file of trusted certificates.
+    tls_cert: _File = None  # The client's certificate file.
+    tls_key: _File = None  # The client's key file.
+    session: dict[str, SessionValue] = Factory(dict)  # Variables for the measured sessions.
+    # The path of the server's Unix socket, for local workers.
     socket: Annotated[str | None, Key(read.text, free_text=True, is_path=True, is_address=True)] = (
         None
     )
     read_url: Annotated[
         tuple[str, ...], Key(read_replica_urls, free_text=True, is_address=True)
-    ] = field(default=(), repr=False)
+    ] = field(default=(), repr=False)  # Replicas, for the transactions that only read.
+    # How long a stage waits for replicas and standbys to catch up.
     replica_timeout: Annotated[float, Key(read.duration(1, _WEEK_S), no_effect=True)] = 1800.0
 
 
 @frozen
 class StoreSettings:
+    # s3://bucket/prefix. Without it, a folder in the attempt root.
     uri: Annotated[str | None, Key(read.s3_uri, free_text=True, bound=True, no_effect=True)] = None
-    endpoint: _HttpUrl = None
+    endpoint: _HttpUrl = None  # By default, `AWS_ENDPOINT_URL` or the AWS profile's.
     region: Annotated[str | None, Key(_region, no_effect=True)] = None
-    server_endpoint: _HttpUrl = None
+    server_endpoint: _HttpUrl = None  # The store's address from TiDB's side.
     server_credentials: Annotated[
         Literal["send", "own"], Key(read.one_of("send", "own"), no_effect=True)
-    ] = "send"
+    ] = "send"  # With "own", TiDB is sent no keys.
     addressing: Annotated[
         Addressing | None, Key(read.one_of(*get_args(Addressing)), no_effect=True)
-    ] = None
+    ] = None  # By default, "path" if there is an endpoint.
+    # The store's maker as TiDB names it, such as "alibaba".
     provider: Annotated[str | None, Key(_provider, no_effect=True)] = None
+    # A role for TiDB and BR to assume, with the external id that it asks for.
     role_arn: Annotated[str | None, Key(_role_arn, free_text=True, no_effect=True)] = None
     external_id: Annotated[str | None, Key(_external_id, free_text=True, no_effect=True)] = None
 
@@ -129,13 +134,16 @@ class PrepareSettings:
     source_kind: Annotated[str, Key(read.one_of("generated_tpce"), bound=True)] = "generated_tpce"
     source_format: Annotated[str, Key(read.one_of("csv"), bound=True)] = "csv"
     import_mode: Annotated[str, Key(read.one_of("import"))] = "import"
+    # By default, the first on TiDB and the second elsewhere.
     import_executor: Annotated[Executor | None, Key(read.one_of(*get_args(Executor)))] = None
     csv_object_target_bytes: Annotated[
         int, Key(read.size(2**16, 2**36), bound=True, no_effect=True)
     ] = 512 * 2**20
-    global_sort: Annotated[bool, Key(read.boolean, no_effect=True)] = True
-    global_sort_uri: _S3Uri = None
+    global_sort: Annotated[bool, Key(read.boolean, no_effect=True)] = True  # On TiDB.
+    global_sort_uri: _S3Uri = None  # The base of the sort workspace.
+    # TiDB's THREAD, and the sessions that load and verify.
     import_threads: Annotated[int, Key(read.integer(1, 256), no_effect=True)] = 8
+    # Layout 2 keeps a hash in each row.
     layout_version: Annotated[int, Key(read.integer(1, 2), bound=True)] = 1
 
 
@@ -143,27 +151,33 @@ class PrepareSettings:
 class SchemaSettings:
     table_options: Annotated[
         TableOptions, Key(read_table_options, by_side=False, free_text=True, bound=True)
-    ] = None
+    ] = None  # For every CREATE TABLE, or a table of such texts by table name.
+    # SQL statements to run after the load, and after a restore that would lose them.
     after_load: Annotated[tuple[str, ...], Key(read_statements, free_text=True)] = ()
 
 
 @frozen
 class BaselineSettings:
+    # By default, "br" if pd is given, "files" on the private MariaDB, and otherwise "reload".
     kind: Annotated[BaselineKind | None, Key(read.one_of(*get_args(BaselineKind)))] = None
+    # PD's host:port.
     pd: Annotated[str | None, Key(read.pd_addresses, free_text=True, no_effect=True)] = None
-    storage_uri: _S3Uri = None
+    storage_uri: _S3Uri = None  # Where BR keeps the backup, if not under the store's URI.
     tiup_component: Annotated[str, Key(_component, no_effect=True)] = "br"
+    # More words for BR. The evidence holds only the flags' names.
     extra_args: Annotated[Flags, Key(read_flags, free_text=True, no_effect=True)] = Factory(Flags)
+    # How long a restore on TiDB may wait for PD's balancing.
     balance_timeout: Annotated[float, Key(read.duration(0, 86400))] = 300.0
 
 
 @frozen
 class HotspotSettings:
-    size: Annotated[int, Key(read.integer(1, 10_000), skews=_HOT_SETS)] = 10
+    size: Annotated[int, Key(read.integer(1, 10_000), skews=_HOT_SETS)] = 10  # Of the hot set.
+    # The share of picks that go to the hot set.
     share: Annotated[float, Key(read.number(0, 1, percent=True), skews=_HOT_SETS)] = 0.8
-    theta: Annotated[float, Key(read.number(0, 10), skews=(Skew.ZIPF,))] = 0.99
+    theta: Annotated[float, Key(read.number(0, 10), skews=(Skew.ZIPF,))] = 0.99  # Exponent.
     burst_every: _BurstTime = 30.0
-    burst_for: _BurstTime = 5.0
+    burst_for: _BurstTime = 5.0  # The length of each burst.
 
 
 @frozen
@@ -194,38 +208,46 @@ def _events(value: object) -> tuple[PressureEvent, ...]:
 @frozen
 class PressureSettings:
     mode: Annotated[Mode, Key(read.one_of(*get_args(Mode)), by_side=False)] = "fixed"
+    # Customer sessions, over all workers.
     concurrency: Annotated[int, Key(_sessions, modes=(*ONE_WINDOW, "compare"))] = 8
     warmup: Annotated[float, Key(read.duration(0, _WEEK_S))] = 30.0
+    # The measured window. A manual run has seven days by default.
     duration: Annotated[float, Key(read.duration(1, LONGEST_WINDOW_S))] = 180.0
+    # Customer transactions a second, in an open loop.
     rate: Annotated[float | None, Key(read.number(0.1, 1e9))] = None
+    # "standard", "read-only", or a table of weights by transaction type.
     mix: Annotated[MixChoice, Key(read_mix, departure=mix_departure)] = STANDARD
     think_time: Annotated[
         float,
         Key(
             read.duration(0, 3600), departure="Each session has a mean think time of {:g} s.".format
         ),
-    ] = 0.0
+    ] = 0.0  # The mean pause.
     index_hints: Annotated[
         bool, Key(read.boolean, departure="The SQL has no index or join-order hints.".format)
     ] = True
+    # A slower run fails. By default 10,000 for a standard, unpaced fixed run from 50G, else 0.
     min_statement_qps: Annotated[float | None, Key(read.number(0, 1e15), no_effect=True)] = None
-    batch_statements: _Flag = True
+    batch_statements: _Flag = True  # Independent statements share a round trip.
+    # By default, true on TiDB and on the tuned transport, if the server has room for them.
     prepared_statements: Annotated[bool | None, Key(read.boolean)] = None
     transport: Annotated[Literal["auto", "plain"], Key(read.one_of("auto", "plain"))] = "auto"
     restore: Annotated[bool, Key(read.boolean, by_side=False, modes=(*ONE_WINDOW, "ramp"))] = False
+    # The sessions at each step. By default they double.
     steps: Annotated[tuple[int, ...], Key(_steps, by_side=False, modes=_IN_STEPS)] = ()
     search: Annotated[
         Search, Key(read.one_of(*get_args(Search)), by_side=False, modes=("ceiling",))
     ] = "sessions"
-    max_p90: _MaxLatency = None
-    max_p99: _MaxLatency = None
+    max_p90: _MaxLatency = None  # One duration, or a table by transaction type.
+    max_p99: _MaxLatency = None  # One duration, or a table by transaction type.
     max_concurrency: Annotated[int, Key(_sessions, by_side=False, modes=_IN_STEPS)] = 4096
     workload_profile: Annotated[str, Key(read.one_of(*PROFILES))] = CANONICAL
     hotspot: HotspotSettings = Factory(HotspotSettings)
-    lineage_seed: Annotated[int | None, Key(_seed)] = None
+    lineage_seed: Annotated[int | None, Key(_seed)] = None  # Of the requests; by default, seed.
     audit: Annotated[Literal["run", "full"], Key(read.one_of("run", "full"))] = "run"
-    observe: _Flag = True
-    presplit: _Flag = False
+    observe: _Flag = True  # Time the statements, watch the server, and name the limit.
+    presplit: _Flag = False  # On TiDB, spread new trades over Regions.
+    # Commands to run in the window, each as {at = "10s", name = "...", command = ["..."]}.
     events: Annotated[tuple[PressureEvent, ...], Key(_events, free_text=True)] = ()
 
     @property
@@ -252,6 +274,7 @@ class Variant:
 
     pressure: PressureSettings
     session: dict[str, SessionValue]
+    # A command, as a list of words, to run ahead of each of the side's trials.
     before: Annotated[Command, Key(read_command, free_text=True)] = Factory(Command)
     overrides: dict[str, object] = Factory(dict)  # By dotted key, for the evidence.
     name: Annotated[str, Key(read.free_text(64), no_effect=True)] = ""
@@ -268,12 +291,13 @@ SIDE_LETTERS = SideNames("A", "B")
 
 @frozen
 class CompareSettings:
-    a: Variant | None = None
-    b: Variant | None = None
+    a: Variant | None = None  # What side A overrides.
+    b: Variant | None = None  # What side B overrides.
     pairs: Annotated[int, Key(read.integer(FEWEST_PAIRS, MOST_PAIRS), no_effect=True)] = (
         FEWEST_PAIRS
     )
     restore: Annotated[Literal["each", "once"], Key(read.one_of("each", "once"))] = "each"
+    # The share by which B must be shown to beat A.
     min_gain: Annotated[float, Key(read.number(0, 10, percent=True), no_effect=True)] = 0.0
 
     @property
@@ -283,15 +307,17 @@ class CompareSettings:
 
 @frozen
 class FleetSettings:
+    # By default one for each usable core, or none if there is a listen address.
     local_workers: Annotated[int | None, Key(read.integer(0, 512))] = None
-    listen: _TcpAddress = None
+    listen: _TcpAddress = None  # tcp://ADDRESS:PORT, for remote workers.
+    # The processes to wait for. It is required with a listen address.
     expect_workers: Annotated[int | None, Key(read.integer(1, MOST_WORKERS))] = None
     join_timeout: Annotated[float, Key(read.duration(1, _WEEK_S), no_effect=True)] = 300.0
-    lease_ttl: Annotated[float, Key(read.duration(1, 3600))] = 10.0
-    monitor_listen: _TcpAddress = None
+    lease_ttl: Annotated[float, Key(read.duration(1, 3600))] = 10.0  # Of a silent worker.
+    monitor_listen: _TcpAddress = None  # tcp://ADDRESS:PORT, for remote monitors.
     metrics_listen: Annotated[
         str | None, Key(read.listen_address(""), free_text=True, no_effect=True)
-    ] = None
+    ] = None  # ADDRESS:PORT, for Prometheus.
 
 
 @frozen
@@ -299,14 +325,16 @@ class CleanupSettings:
     drop: Annotated[
         tuple[Droppable, ...],
         Key(read.list_of(read.one_of(*get_args(Droppable)), 8), no_effect=True),
-    ] = get_args(Droppable)
+    ] = get_args(Droppable)  # An attached attempt keeps its tables by default.
 
 
 @frozen
 class Scenario:
+    # The folder under runs/. By default it is the file's stem, or tipoc.
     name: Annotated[str, Key(_name, bound=True, no_effect=True)]
-    size: Annotated[int, Key(read.size(10 * 2**20, 2**50), bound=True)]
+    size: Annotated[int, Key(read.size(10 * 2**20, 2**50), bound=True)]  # Bytes of CSV.
     seed: Annotated[int, Key(_seed, bound=True)] = 1
+    # One line that tells a run from others. The note may have several.
     label: Annotated[str, Key(read.free_text(200), free_text=True, no_effect=True)] = ""
     note: Annotated[str, Key(read.free_text(4000, lines=True), free_text=True, no_effect=True)] = ""
     target: TargetSettings = Factory(TargetSettings)
