@@ -1,7 +1,7 @@
 # Each target first installs whatever it needs and this machine lacks.
 BIN := .venv/bin
 
-.PHONY: help install install-server setup setup-full demo lint schema test test-full test-tidb bench
+.PHONY: help install install-server setup setup-full demo lint schema reference test test-full test-tidb bench
 
 help:
 	@echo "make demo        all four stages on a short trial; takes SIZE=1G or SCENARIO=FILE"
@@ -10,6 +10,7 @@ help:
 	@echo "make test-tidb   a small world on your TiDB; takes TIDB_URL=mysql://... and SET='KEY=VALUE ...'"
 	@echo "make bench       the benchmarks; takes TPCE_MYSQL=FOLDER, and BENCH=--help lists more"
 	@echo "make schema      write the JSON Schema anew, after a change to the types of the evidence"
+	@echo "make reference   write docs/reference.md anew, after a change to a name that it lists"
 	@echo "make install     only install tipoc; the commands are then in $(BIN)"
 	@echo "make install-server   the same, with the MariaDB that serves when no target.url is set"
 	@echo "make setup       all that, and the development tools"
@@ -41,6 +42,9 @@ lint: setup
 
 schema: install
 	$(BIN)/python -m coordinator.evidence.schema
+
+reference: install
+	$(BIN)/python -m scripts.reference
 
 test: lint
 	$(BIN)/pytest -m "not full" -n auto --maxprocesses 4 --dist loadfile

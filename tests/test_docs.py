@@ -44,6 +44,14 @@ def test_a_stale_path_test_or_link_is_found():
     assert len(broken_links(PAGES[0], "[a](gone.md) [b](#gone) [c](#quick-start)")) == 2
 
 
+def test_the_pages_that_messages_and_shipped_files_name_exist():
+    folders = [ROOT / name for name in ("coordinator", "shared", "worker")]
+    files = [*(x for each in folders for x in each.rglob("*.py")), *ROOT.glob("deploy/*/*.*")]
+    named = {page for file in files for page in re.findall(r"docs/[\w-]+\.md", file.read_text())}
+    assert named
+    assert [page for page in named if not (ROOT / page).exists()] == []
+
+
 def test_each_rule_of_the_map_has_a_module_and_a_test():
     lines = (ROOT / "docs" / "CRITICAL-PATH-MAP.md").read_text().splitlines()
     rows = [line.split("|")[1:-1] for line in lines if re.match(r"\| (?!rule \|)", line)]

@@ -177,6 +177,7 @@ def conclusions(
 
 
 def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
+    """The pass, the ceiling or the comparison follows from the windows and the scenario."""
     scenario, receipt = root.part(f"{run}/{MANIFEST}", RunManifest).scenario, root.receipt(run)
     result = receipt.result
     assert result, "a run that stands has one"

@@ -74,6 +74,7 @@ def _lost_commits(all_windows: list[WindowEvidence]) -> str:
 
 
 def _read(root: Root, run: CheckedRun) -> str:
+    """The receipt agrees with its manifest and readings, and holds the journal's windows."""
     if not root.has(f"{run.name}/{RUN_RECEIPT}"):
         require(not root.has(f"{run.name}/{INTERVALS}"), "It measured, and has no receipt.")
         run.outcome = "interrupted"

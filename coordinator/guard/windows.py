@@ -68,6 +68,7 @@ class WindowEvidence:
 
 
 def throughput(window: WindowEvidence) -> str:
+    """The counts and rates follow from intervals.csv and the journal's duration."""
     stated, speed, duration_s = window.stated, window.stated.throughput, window.duration_s
     opened, seconds = window.record.opened, window.seconds
     require_same("elapsed_seconds", speed.elapsed_seconds, duration_s, _JOURNAL)
@@ -162,6 +163,7 @@ def _require_statements(window: WindowEvidence) -> None:
 
 
 def leases(window: WindowEvidence) -> str:
+    """On replay, no range is granted twice, and no outage or lost worker is hidden."""
     record, stated, opened = window.record, window.stated.leases, window.record.opened
     require(not window.journal_problems, " ".join(window.journal_problems[:3]))
     require(record.closed, "The journal ends before the window closed.")
@@ -206,7 +208,7 @@ def _require_faults_owned(window: WindowEvidence) -> None:
 
 
 def start(window: WindowEvidence) -> str:
-    """The state of the world when the window opened."""
+    """A restored world had the baseline's digests or hashes, and an evolved one says so."""
     stated = window.stated
     _, earlier = counted_windows(window.record.opened, window.world)
     require_same("evolved", stated.evolved, bool(earlier), _JOURNAL)
@@ -248,6 +250,7 @@ def _require_schema(window: WindowEvidence) -> None:
 
 
 def causality(window: WindowEvidence) -> str:
+    """The six rules of causality hold when they are checked again."""
     closeout = window.stated.temporal_closeout
     if not (closeout.complete and closeout.history):
         raise Unsound("The window did not close out.")
@@ -260,6 +263,7 @@ def causality(window: WindowEvidence) -> str:
 
 
 def mix(window: WindowEvidence) -> str:
+    """The counts of the transaction types match the deck."""
     completed = window.seconds.by_type
     counts = counts_for_mix(window.stated, completed)
     shares = judge_mix(window.stated.declared_mix, counts)
@@ -277,6 +281,7 @@ def mix(window: WindowEvidence) -> str:
 
 
 def audit(window: WindowEvidence) -> str:
+    """The audit passed, with no rejected statement, wrong answer or excess of errors."""
     stated = window.stated
     require_passed("audit check", stated.audit, RUN_CHECK_NAMES if window.of_this_build else ())
     found = findings_of(stated)
@@ -292,6 +297,7 @@ def audit(window: WindowEvidence) -> str:
 
 
 def stalls(window: WindowEvidence) -> str:
+    """The receipt lists exactly the stalls that intervals.csv shows."""
     found = window.seconds.stalls.stalls()
     require(
         window.stated.stalls == found,
@@ -302,6 +308,7 @@ def stalls(window: WindowEvidence) -> str:
 
 
 def durability(window: WindowEvidence) -> str:
+    """The acknowledged and lost commits agree with the workers' counts and the audit."""
     stated, closeout = window.stated.durability, window.stated.temporal_closeout
     if not (stated and closeout.history):
         raise Unsound("The window does not say whether commits were lost.")

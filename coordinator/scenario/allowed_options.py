@@ -18,7 +18,7 @@ WITH_A_VALUE = (
 ENGINES = ("InnoDB", "Aria", "MyISAM", "MEMORY", "RocksDB", "TokuDB", "ColumnStore", "NDBCLUSTER")
 _METHODS = ("HASH", "KEY", "RANGE COLUMNS", "RANGE", "LIST COLUMNS", "LIST", "SYSTEM_TIME")
 _UNLISTED = (
-    "has a table option that is not allowed. docs/questions.md lists those that are, such as "
+    "has a table option that is not allowed. docs/reference.md lists those that are, such as "
     "ROW_FORMAT, ENGINE, PARTITION BY and PLACEMENT POLICY."
 )
 

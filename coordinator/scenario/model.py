@@ -90,6 +90,7 @@ def _steps(value: object) -> tuple[int, ...]:
 @frozen
 class TargetSettings:
     # mysql://user[:password]@host:port/database, or a list. Without it, a private MariaDB.
+    # The database's name is **bound**.
     url: Annotated[tuple[str, ...], Key(read_urls, free_text=True, is_address=True)] = field(
         default=(), repr=False
     )
@@ -226,7 +227,7 @@ class PressureSettings:
     index_hints: Annotated[
         bool, Key(read.boolean, departure="The SQL has no index or join-order hints.".format)
     ] = True
-    # A slower run fails. By default 10,000 for a standard, unpaced fixed run from 50G, else 0.
+    # The least for a pass, or a best step. From 50G, 10,000 for a standard, unpaced fixed run.
     min_statement_qps: Annotated[float | None, Key(read.number(0, 1e15), no_effect=True)] = None
     batch_statements: _Flag = True  # Independent statements share a round trip.
     # By default, true on TiDB and on the tuned transport, if the server has room for them.
@@ -277,7 +278,7 @@ class Variant:
     # A command, as a list of words, to run ahead of each of the side's trials.
     before: Annotated[Command, Key(read_command, free_text=True)] = Factory(Command)
     overrides: dict[str, object] = Factory(dict)  # By dotted key, for the evidence.
-    name: Annotated[str, Key(read.free_text(64), no_effect=True)] = ""
+    name: Annotated[str, Key(read.free_text(64), no_effect=True)] = ""  # In place of A or B.
     schema: SchemaSettings = Factory(SchemaSettings)  # Its own after_load follows the scenario's.
 
 
@@ -313,7 +314,7 @@ class FleetSettings:
     # The processes to wait for. It is required with a listen address.
     expect_workers: Annotated[int | None, Key(read.integer(1, MOST_WORKERS))] = None
     join_timeout: Annotated[float, Key(read.duration(1, _WEEK_S), no_effect=True)] = 300.0
-    lease_ttl: Annotated[float, Key(read.duration(1, 3600))] = 10.0  # Of a silent worker.
+    lease_ttl: Annotated[float, Key(read.duration(1, 3600))] = 10.0  # For renewing a lease.
     monitor_listen: _TcpAddress = None  # tcp://ADDRESS:PORT, for remote monitors.
     metrics_listen: Annotated[
         str | None, Key(read.listen_address(""), free_text=True, no_effect=True)

@@ -97,7 +97,8 @@ def test_the_service_the_scenario_and_the_replicas_agree(folder):
 
 def test_the_manuals_patch_resumes_at_prepare(folder):
     assert list(Manifests(folder).stages) == ["init", "prepare", "run", "cleanup"]
-    [patch] = re.findall(r"```yaml\n(.+?)```", (ROOT / "docs" / "fleet.md").read_text(), re.DOTALL)
+    page = (ROOT / "docs" / "many-machines.md").read_text()
+    [patch] = re.findall(r"```yaml\n(.+?)```", page, re.DOTALL)
     with (folder / "kustomization.yaml").open("a") as file:
         file.write(patch)
     stages = Manifests(folder).stages

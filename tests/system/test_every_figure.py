@@ -37,7 +37,8 @@ MODES = {
 
 def manuals_readings():
     """The fields that the manual says are taken as they were recorded."""
-    text = (ROOT / "docs/evidence.md").read_text().partition("### Readings")[2].partition("\n#")[0]
+    page = (ROOT / "docs/trusting-a-result.md").read_text()
+    text = page.partition("### Readings")[2].partition("\n#")[0]
     rows = [line for line in text.splitlines() if line.startswith("|")]
     return {name for row in rows for name in re.findall(r"`([\w.]+)`", row)}
 

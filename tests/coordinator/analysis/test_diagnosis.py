@@ -53,7 +53,8 @@ def test_an_offered_rate_is_named_only_if_it_held_throughout(rates, named):
 
 
 def test_the_manual_lists_exactly_the_codes():
-    table = (ROOT / "docs/diagnosis.md").read_text().split("## The causes")[1].split("\n## ")[0]
+    page = (ROOT / "docs/reading-a-result.md").read_text()
+    table = page.split("## What limited the run")[1].split("\n#")[0]
     assert set(re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE)) == set(CASES)
 
 

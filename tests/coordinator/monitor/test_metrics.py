@@ -84,5 +84,5 @@ def test_the_manual_lists_exactly_the_metrics(tmp_path):
         fleet.console.steps = {"import": None}
         served = {key.split()[0] for key in scrape_of(fleet.typed_snapshot(window=window()))}
     served = {re.sub("_(bucket|count|sum)$", "", name) for name in served}
-    manual = (ROOT / "docs/monitor.md").read_text()
+    manual = (ROOT / "docs/reference.md").read_text()
     assert set(re.findall(r"`(tipoc_\w+)`", manual)) == served

@@ -1,4 +1,4 @@
-"""docs/scenario.md and the shipped scenarios say what the code does."""
+"""The manual and the shipped scenarios say what the code does."""
 
 import re
 import tomllib
@@ -12,7 +12,7 @@ from coordinator.scenario.record import bound_values
 from coordinator.scenario.values import Mistake
 from tests.support.servers import ROOT
 
-PAGE = (ROOT / "docs" / "scenario.md").read_text()
+PAGE = (ROOT / "docs" / "reference.md").read_text().split("## Scenario keys")[1].split("\n## ")[0]
 ROWS = {
     key: (default.strip(), limits.strip(), meaning)
     for key, default, limits, meaning in re.findall(
@@ -34,7 +34,7 @@ def test_defaults_are_as_documented():
                 KEYS[key].reader(tomllib.loads(f"x = {documented.strip('`')}")["x"]) == default
             ), key
         else:
-            assert default in (None, ()), key
+            assert default in (None, (), ""), key
 
 
 def test_limits_and_choices_are_as_documented():
@@ -44,7 +44,7 @@ def test_limits_and_choices_are_as_documented():
         accepted = [reader(word) for word in words]
         if " to " in ROWS[key][1]:
             low, high = accepted
-            step = 1 if isinstance(low, int) else 1e-3
+            step = 1 if isinstance(low, int) else max(1e-3, high * 1e-12)
             for outside in (low - step, high + step):
                 with pytest.raises(Mistake):
                     reader(outside)
@@ -59,8 +59,12 @@ def test_bound_keys_are_marked():
 
 
 def test_the_examples_read_without_a_warning(read):
-    examples = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
-    assert [read(example).warnings for example in examples] == [[], []]
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    examples = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
+    assert len(examples) > 10
+    for example in examples:
+        server = [] if "target.url" in example else ["target.url=mysql://bench@db1/tipoc"]
+        assert read(example, "size=1G", *server).warnings == [], example
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ def rounded(cell):
 
 
 def test_the_manuals_worlds_are_the_planned_ones():
-    manual = (ROOT / "docs" / "workload.md").read_text()
+    manual = (ROOT / "docs" / "changing-the-workload.md").read_text()
     rows = re.findall(r"^\| `(\d+)([MGT])` \|(.*)\|$", manual, re.MULTILINE)
     assert rows
     for count, unit, cells in rows:
