@@ -5,7 +5,7 @@ The rules go by counts, plans and medians where they can, since a busy machine d
 
 from collections.abc import Iterator
 
-from coordinator.analysis.verdict import rate_is_met
+from coordinator.analysis.cautions import rate_is_met
 from coordinator.evidence.observation import Blocker, Diagnosis, ServerActivity, StatementTime
 from coordinator.evidence.window import WindowResult
 from shared.base.dialect import ServerKind

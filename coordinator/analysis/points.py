@@ -2,9 +2,9 @@
 
 from attrs import Factory, frozen
 
+from coordinator.analysis.cautions import rate_is_met
 from coordinator.analysis.latency_limits import latencies_of
 from coordinator.analysis.sleeps import sleeps_of
-from coordinator.analysis.verdict import rate_is_met
 from coordinator.evidence.window import Latency, WindowResult
 
 

@@ -1,10 +1,10 @@
 """Which workers are much further from the database than the rest of their fleet."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from statistics import median_low
 
 from coordinator.evidence.findings import Finding, warning
-from coordinator.evidence.window import WorkerFigures
+from coordinator.evidence.window import WindowResult
 from shared.base.finding_codes import Code
 from shared.base.phrases import some
 
@@ -20,7 +20,8 @@ def distant(round_trips_ms: Mapping[str, float]) -> set[str]:
     return {worker for worker, ms in round_trips_ms.items() if ms > limit_ms}
 
 
-def slow_worker_findings(workers: Sequence[WorkerFigures]) -> Iterator[Finding]:
+def slow_worker_findings(window: WindowResult) -> Iterator[Finding]:
+    workers = window.workers
     trips_ms = {each.id: each.round_trip_ms for each in workers if each.round_trip_ms is not None}
     far = distant(trips_ms)
     if slow := [each for each in workers if each.id in far]:

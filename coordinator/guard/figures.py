@@ -1,8 +1,8 @@
 """The figures of a window that follow from histograms, from the journal or from other figures."""
 
+from coordinator.analysis.failures import counts_for_mix
 from coordinator.analysis.saturation import judge_driver
 from coordinator.analysis.stretches import stretches_of
-from coordinator.analysis.verdict import counts_for_mix
 from coordinator.evidence.receipt import INTERVALS
 from coordinator.guard.checks import require, require_same, require_same_fields
 from coordinator.guard.histograms import require_percentiles

@@ -5,7 +5,8 @@ from functools import partial
 from attrs import Factory, define
 
 from coordinator.analysis.departures import distinct_departures
-from coordinator.analysis.verdict import RULES, durability_sentence
+from coordinator.analysis.failures import durability_sentence
+from coordinator.analysis.verdict import RULES
 from coordinator.evidence.experiments import CompareRun, RunResult, windows_of
 from coordinator.evidence.findings import Finding, note
 from coordinator.evidence.judgement import GuardCheck, Outcome

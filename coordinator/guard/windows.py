@@ -6,11 +6,12 @@ from math import ceil
 from attrs import evolve, frozen
 
 from coordinator.analysis.causality import judge_causality
+from coordinator.analysis.failures import counts_for_mix, durability_sentence
 from coordinator.analysis.replay import WindowRecord
 from coordinator.analysis.stalls import stall_phrase
 from coordinator.analysis.stretches import stretches_of
 from coordinator.analysis.table_schema import digest_of, standard_schema
-from coordinator.analysis.verdict import counts_for_mix, durability_sentence, findings_of
+from coordinator.analysis.verdict import findings_of
 from coordinator.audit.catalog import RUN_CHECK_NAMES
 from coordinator.evidence.events import PressureChanged
 from coordinator.evidence.findings import texts_of

@@ -11,10 +11,10 @@ from markupsafe import Markup
 
 from coordinator.analysis import saturation
 from coordinator.analysis.causes import blocker_phrase
+from coordinator.analysis.failures import durability_sentence
 from coordinator.analysis.points import flaw_of
 from coordinator.analysis.stalls import stall_phrase
 from coordinator.analysis.stretches import pressure_phrase
-from coordinator.analysis.verdict import durability_sentence
 from coordinator.attempt.console import printable
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import assert_never
 
+from coordinator.analysis.failures import durability_sentence
 from coordinator.analysis.stretches import pressure_phrase
-from coordinator.analysis.verdict import durability_sentence
 from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import (
     CeilingRun,

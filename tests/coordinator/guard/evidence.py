@@ -7,8 +7,9 @@ from contextlib import contextmanager, suppress
 
 from msgspec import ValidationError
 
+from coordinator.analysis.failures import counts_for_mix
 from coordinator.analysis.saturation import judge_driver
-from coordinator.analysis.verdict import RULES, counts_for_mix, findings_of
+from coordinator.analysis.verdict import RULES, findings_of
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.files import sha256_of, to_json
 from coordinator.evidence.findings import with_findings
