@@ -28,21 +28,21 @@ from coordinator.audit.catalog import LOAD_CHECKS, RUN_CHECKS
 from coordinator.audit.tallies import TALLY_CHECKS
 from coordinator.evidence import schema
 from coordinator.evidence.experiments import Trial
-from coordinator.evidence.intervals import IntervalFile, Second
 from coordinator.evidence.observation import ServerSecond
-from coordinator.evidence.side_files import SideFiles, TypeSecond
+from coordinator.evidence.side_files import IntervalFile, Second, SideFiles, TypeSecond
 from coordinator.evidence.snapshot import LATENCY_BOUNDS_S, FleetSnapshot
 from coordinator.fleet.metrics import SnapshotCollector
-from coordinator.guard import figures, judge, runs, windows
+from coordinator.guard import judge
+from coordinator.guard.run import figures, outcome, windows
 from coordinator.results.diff import Diff
 from coordinator.results.rows import Row
-from coordinator.scenario import allowed_options
 from coordinator.scenario.declaration import Key
 from coordinator.scenario.keys import KEYS, SIDE_KEYS
-from coordinator.scenario.latency_limits import read_one_limit
 from coordinator.scenario.model import Scenario, Variant
+from coordinator.scenario.row_keys import read_one_limit
+from coordinator.scenario.sql import options as sql_options
 from shared.base.finding_codes import REGISTRY
-from shared.base.units import format_size
+from shared.base.phrases import format_size
 from shared.workload.profiles import PROFILES
 from shared.workload.transaction_types import STANDARD_TYPES
 
@@ -181,8 +181,8 @@ def keys() -> Iterator[str]:
     own = (name for name in SIDE_KEYS if not name.startswith("pressure."))
     yield table("key, meaning", ((f"`{name}`", _meaning(name, Variant)) for name in own))
     yield "### Table options"
-    options = ("PARTITION BY", "WITH SYSTEM VERSIONING", *allowed_options.WITH_A_VALUE)
-    engines = ", ".join(allowed_options.ENGINES)
+    options = ("PARTITION BY", "WITH SYSTEM VERSIONING", *sql_options.WITH_A_VALUE)
+    engines = ", ".join(sql_options.ENGINES)
     yield f"SQL in `schema.*` may use {names(options)}, and `ENGINE` with one of {engines}."
 
 
@@ -326,7 +326,7 @@ def guard_checks() -> Iterator[str]:
     for subject, checks in {
         "These check the attempt:": _named_checks(judge),
         "These check each run, under names such as `runs/0001 leases`:": (
-            *_named_checks(runs),
+            *_named_checks(outcome),
             *of_windows,
         ),
     }.items():

@@ -6,11 +6,11 @@ from typing import Any, assert_never
 from shared.base.clock import monotonic
 from shared.base.errors import TipocError
 from shared.base.redaction import redact
+from shared.object_store import open_store
 from shared.protocol.generation import GenerationTask
-from shared.protocol.leases import Lease, LeaseKind
+from shared.protocol.leases import Advance, Lease, LeaseKind, LeaseLost
 from shared.protocol.messages import Finished
-from shared.protocol.tasks import Advance, LeaseLost
-from shared.protocol.verification import VerificationTask
+from shared.protocol.verification import VerificationTask, read_back
 from shared.protocol.wire import structure
 from worker.client.lease_client import LeaseClient
 from worker.client.stop_request import StopRequest
@@ -50,9 +50,8 @@ def _perform(kind: LeaseKind, task: Any, advance: Advance) -> object:
 
             return generate(structure(task, GenerationTask), advance)
         case LeaseKind.VERIFICATION:
-            from worker.verify import verify
-
-            return verify(structure(task, VerificationTask), advance)
+            stored = structure(task, VerificationTask)
+            return read_back(open_store(stored.store), stored.objects, advance)
         case (
             LeaseKind.CE_TOKENS
             | LeaseKind.TRADE_IDS

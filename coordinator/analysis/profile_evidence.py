@@ -3,7 +3,7 @@
 import attrs
 from msgspec import UNSET
 
-from coordinator.evidence.profile import (
+from coordinator.evidence.conditions import (
     DeclaredProfile,
     DimensionPicks,
     HotShare,

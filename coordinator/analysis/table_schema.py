@@ -7,7 +7,7 @@ from hashlib import sha256
 
 import orjson
 
-from coordinator.evidence.table_schema import SchemaChange
+from coordinator.evidence.conditions import SchemaChange
 from shared.base.dialect import ServerKind
 from shared.base.phrases import some
 from shared.world.catalog import (
@@ -32,6 +32,11 @@ _USUAL_OPTIONS = re.compile(
     r"ENGINE=InnoDB\b|DEFAULT CHARSET=utf8mb4\b|COLLATE=utf8mb4_bin\b|AUTO_INCREMENT=\d+"
     r"|COMMENT='tipoc format [^']*'"
 )
+
+_PARTITIONING = "partitioning"  # As in REMOVE PARTITIONING.
+_OPTION = re.compile(r"(\w+) ?= ?('[^']*'|\S+)")
+# A server prints these of its own accord, once the option that they go with has changed.
+_IMPLIED_BY = {"page_checksum": "engine", "transactional": "engine", "collate": "charset"}
 
 
 def standard_schema(layout: int) -> Schema:
@@ -123,3 +128,38 @@ def _sentences(tables: dict[tuple[str, str], list[str]]) -> Iterator[str]:
 def shortened_sql(sql: str) -> str:
     line = " ".join(sql.split())
     return line if len(line) <= _LONGEST_SHOWN else f"{line[:_LONGEST_SHOWN]}..."
+
+
+def may_remake(statements: Iterable[str], change: SchemaChange, before: Schema) -> bool:
+    """Only the schema after they have run shows whether they did."""
+    said = [_words(sql) for sql in statements]
+    return all(
+        any(words >= {change.table, *wanted} for words in said)
+        for wanted in _wanted(change, before.get((change.table, change.part)))
+    )
+
+
+def _wanted(change: SchemaChange, before: str | None) -> Iterator[set[str]]:
+    """The words of each statement that the change takes."""
+    if change.part == PRIMARY_KEY:
+        yield {"primary", *_words(change.definition or "")}
+    elif change.part != OPTIONS:
+        yield _words(change.part.partition(" ")[2])
+    elif (old := _options(before)) == (new := _options(change.definition)):
+        yield _words(change.definition or "") ^ _words(before or "")
+    else:
+        changed = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
+        yield from (new.get(x, {x}) for x in changed if _IMPLIED_BY.get(x) not in changed)
+
+
+def _options(definition: str | None) -> dict[str, set[str]]:
+    """The words of each, by its name."""
+    plain, keyword, partitions = (definition or "").lower().partition("partition by ")
+    found = {each[1]: _words(each[0]) for each in _OPTION.finditer(plain)}
+    if keyword:  # A server repeats the table's engine for each partition.
+        found[_PARTITIONING] = _words(keyword + re.sub(r"engine = \w+", "", partitions))
+    return found
+
+
+def _words(sql: str) -> set[str]:
+    return set(re.findall(r"\w+", re.sub(r"character\s+set", "charset", sql.lower())))

@@ -13,8 +13,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 from rich.text import Text
 
+from shared.base.phrases import format_size
 from shared.base.redaction import RedactingFormatter
-from shared.base.units import format_size
 
 PIPE_PROGRESS_EVERY_S = 10
 SILENT_WAIT_S = 3

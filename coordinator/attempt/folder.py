@@ -1,4 +1,4 @@
-"""An attempt's folder: what stands where, and who may work in it."""
+"""An attempt's folder: where it is, what stands in it, and who may work in it."""
 
 import fcntl
 import os
@@ -14,12 +14,11 @@ from typing import Literal
 import msgspec
 from attrs import frozen
 
-from coordinator.evidence.cleanup import Cleanup
 from coordinator.evidence.codec import decode, read_part
 from coordinator.evidence.files import read_json
 from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest, Origin
-from coordinator.evidence.receipt import CLEANUP, MANIFEST, PREPARE, RECEIPT_FILES, Receipt
+from coordinator.evidence.receipt import CLEANUP, MANIFEST, PREPARE, RECEIPT_FILES, Cleanup, Receipt
 from coordinator.scenario.model import Scenario
 from shared.base.errors import Refusal
 from shared.world.planning import plan_world
@@ -37,6 +36,10 @@ _LEFT_BY_INIT = {
 _RUNTIME_PREFIX = "tipoc-"
 # A socket's whole path has 103 bytes on macOS, and MariaDB's installer splits paths at spaces.
 _FIT_FOR_SOCKETS = re.compile(r"[\w/.-]{1,50}", re.ASCII)
+
+RUNS = Path("runs")
+PREFIX = "attempt-"
+MOST_LISTED = 10
 
 
 @frozen
@@ -248,3 +251,29 @@ def remove_stale_runtime(root: Path) -> None:
             if try_lock(descriptor):
                 shutil.rmtree(folder, ignore_errors=True)
     (root / _RUNTIME_POINTER).unlink(missing_ok=True)
+
+
+def attempt_roots(name: str | None = None) -> list[Path]:
+    """Oldest first, and never none. Without a name, there must be only one to choose."""
+    folders = sorted(RUNS.glob("*/")) if name is None else [RUNS / name]
+    by_name = [
+        roots
+        for folder in folders
+        if (roots := [x for x in numbered_folders(folder, PREFIX) if (x / MANIFEST).exists()])
+    ]
+    if not by_name:
+        raise Refusal(
+            f"There is no attempt in {RUNS / (name or '')}. Run `tipoc init` first, or name one "
+            "with --attempt-root. With only a prepared database, use `tipoc init --attach`."
+        )
+    if len(by_name) > 1:
+        raise Refusal(
+            f"{RUNS} holds attempts of {len(by_name)} names. Name one with --attempt-root. "
+            "The newest of each name are:",
+            *(str(roots[-1]) for roots in by_name[:MOST_LISTED]),
+        )
+    return by_name[0]
+
+
+def newest_root() -> Path:
+    return attempt_roots()[-1]

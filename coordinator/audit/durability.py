@@ -8,7 +8,7 @@ from pathlib import Path
 
 from coordinator.evidence.window import Durability
 from shared.db.queries import Queryable, query
-from shared.protocol.commits import Commit, count_commits, unpack_commits
+from shared.protocol.tallies import Commit, count_commits, unpack_commits
 
 MOST_IDS_LISTED = 100
 _IDS_IN_A_QUERY = 500

@@ -10,14 +10,13 @@ from pathlib import Path
 import click
 from attrs import evolve
 
-from coordinator.analysis.comparison import judge_comparison
-from coordinator.analysis.differences import account_for_pairs
-from coordinator.analysis.likeness import likeness_of_pairs
-from coordinator.analysis.likeness_findings import TOLD_NOTES
-from coordinator.analysis.verdict import world_findings
+from coordinator.analysis.comparison.likeness import likeness_of_pairs
+from coordinator.analysis.comparison.likeness_findings import TOLD_NOTES
+from coordinator.analysis.comparison.outcome import judge_comparison
+from coordinator.analysis.diagnosis.differences import account_for_pairs
+from coordinator.analysis.verdict.rules import world_findings
 from coordinator.attempt.console import Console, printable
-from coordinator.attempt.folder import next_folder
-from coordinator.attempt.newest import RUNS
+from coordinator.attempt.folder import RUNS, next_folder
 from coordinator.compare.fairness import departures_of_sides, findings_of_pairs
 from coordinator.compare.page import draw_comparison
 from coordinator.compare.request import Request

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from coordinator.analysis.departures import distinct_departures
-from coordinator.analysis.likeness import likeness_of_pairs
-from coordinator.analysis.likeness_findings import likeness_findings
+from coordinator.analysis.comparison.likeness import likeness_of_pairs
+from coordinator.analysis.comparison.likeness_findings import likeness_findings
+from coordinator.analysis.verdict.departures import distinct_departures
 from coordinator.evidence.experiments import Pair
 from coordinator.evidence.findings import Finding, note, warning
 from coordinator.evidence.server_comparison import ServerComparison

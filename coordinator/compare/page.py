@@ -1,10 +1,11 @@
 """The report.html of a comparison of two servers."""
 
-from coordinator.analysis.differences import account_for_pairs
+from coordinator.analysis.diagnosis.differences import account_for_pairs
 from coordinator.compare.fairness import departures_of_sides
 from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.server_comparison import ServerComparison
-from coordinator.report import experiment_charts, summary
+from coordinator.report import summary
+from coordinator.report.charts import experiment_charts
 from coordinator.report.page import templates
 
 

@@ -7,9 +7,8 @@ from pathlib import Path
 import MySQLdb
 from attrs import evolve, frozen
 
-from coordinator.attempt.folder import Attempt
+from coordinator.attempt.folder import PREFIX, RUNS, Attempt
 from coordinator.attempt.holdings import began_dropping_database
-from coordinator.attempt.newest import PREFIX, RUNS
 from coordinator.compare.request import Request
 from coordinator.evidence.receipt import MANIFEST
 from coordinator.scenario.derived import endpoints_of, profile_of
@@ -22,7 +21,7 @@ from coordinator.stages.resolve_attempt import existing_attempt, require_turn
 from coordinator.targets.server_probe import is_one_database
 from coordinator.targets.tls import choose_routes
 from shared.base.errors import Refusal
-from shared.base.units import format_size
+from shared.base.phrases import format_size
 from shared.world.planning import plan_world
 
 _ONE_DATABASE_CURE = (

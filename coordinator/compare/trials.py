@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 from attrs import evolve
 
-from coordinator.analysis.comparison import must_share_text, order_of, with_ratios
+from coordinator.analysis.comparison.outcome import must_share_text, order_of, with_ratios
 from coordinator.attempt.console import Console
 from coordinator.attempt.folder import Attempt, locked, next_folder
 from coordinator.compare.request import Request

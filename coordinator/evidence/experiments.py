@@ -7,8 +7,8 @@ from attrs import Factory, frozen
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.values import Amount, Count
 from coordinator.evidence.window import CommandResult, WindowResult
-from coordinator.scenario.latency_limits import ALL
 from coordinator.scenario.model import Search
+from coordinator.scenario.row_keys import ALL
 
 
 @frozen

@@ -1,8 +1,10 @@
-"""Evidence on disk: written whole or not at all, and flushed."""
+"""Evidence on disk: files that are written whole or not at all, and files that only grow."""
 
+import csv
 import errno
 import fcntl
 import hashlib
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,7 +18,7 @@ import orjson
 
 from coordinator.evidence import limits
 from shared.base.errors import Refusal
-from shared.base.units import format_size
+from shared.base.phrases import format_size
 
 Document = Mapping[str, object]
 
@@ -163,3 +165,32 @@ def read_json(path: Path) -> Document:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class AppendOnlyFile:
+    """A kill or a full disk can tear only the last line, which readers then pass over."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = path.open("ab")
+
+    def add(self, line: bytes) -> None:
+        self._file.write(line + b"\n")
+
+    def add_row(self, cells: Iterable[object]) -> None:
+        """A line of CSV. None is an empty cell."""
+        text = io.StringIO()
+        csv.writer(text, lineterminator="").writerow(cells)
+        self.add(text.getvalue().encode())
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def close(self) -> None:
+        with self._file:
+            self._file.flush()
+            flush_to_disk(self._file.fileno())
+
+
+def whole_lines(lines: Iterable[bytes]) -> Iterator[bytes]:
+    return (line for line in lines if line.endswith(b"\n"))

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 
 from coordinator.scenario.model import LONGEST_WINDOW_S, MOST_PAIRS, MOST_STEPS, MOST_WORKERS
 from shared.base.errors import Refusal
-from shared.base.units import format_size
+from shared.base.phrases import format_size
 
 DOCUMENT_BYTES = 64 * 2**20
 WINDOW_BYTES = MOST_WORKERS * 2048  # What each window may add to its run's receipt.

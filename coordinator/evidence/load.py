@@ -6,7 +6,7 @@ from typing import ClassVar
 from attrs import Factory, frozen
 from msgspec import UNSET, Struct, UnsetType
 
-from coordinator.evidence.table_schema import RecordedSchema
+from coordinator.evidence.conditions import RecordedSchema
 from coordinator.evidence.values import Amount, CheckResult, Count, Layout, Sha256, WorldSummary
 from shared.base.dialect import ServerKind
 

@@ -1,12 +1,12 @@
-"""What every receipt begins with. A stage's own fields stand beside these, in the same object."""
+"""The chain of receipts: what each begins with, and the short ones of cleanup and export."""
 
 from typing import Literal
 
-from attrs import frozen
+from attrs import Factory, define, frozen
 
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.stage_names import StageName
-from coordinator.evidence.values import Sha256
+from coordinator.evidence.values import Count, Sha256
 from shared.base.finding_codes import Code
 
 Status = Literal["pass", "fail", "interrupted"]
@@ -20,6 +20,8 @@ RECEIPT_FILES: dict[StageName, str] = {
     "run": RUN_RECEIPT,
     "cleanup": CLEANUP,
 }
+
+EXPORT = "export.json"
 
 
 @frozen(kw_only=True)
@@ -55,3 +57,27 @@ class Owner:
     """The first line of a side file, and the mark on any other file of an attempt."""
 
     attempt_id: str
+
+
+@frozen
+class Export(Owner):
+    """It also seals what no receipt does: the reports, and a killed run's side files."""
+
+    run: str  # The last that was packed, such as runs/0003.
+    files: dict[str, Sha256]  # Every other file in the export.
+
+
+@frozen
+class Disposal:
+    kind: str
+    what: str
+
+
+@define
+class Cleanup:
+    policy: list[str] = Factory(list)
+    dropped: list[str] = Factory(list)  # All that cleanups have set out to drop.
+    gone: list[str] | None = None  # All that they removed in full. The first release did not say.
+    database_dropped_after_runs: Count | None = None
+    removed: list[Disposal] = Factory(list)
+    kept: list[Disposal] = Factory(list)

@@ -1,22 +1,26 @@
-"""A run's manifest and its receipt."""
+"""A run's manifest, its receipt and its readings."""
 
+from pathlib import Path
 from typing import Self
 
+import orjson
 from attrs import frozen
 
-from coordinator.evidence.codec import decode
+from coordinator.evidence.codec import decode, document_of
+from coordinator.evidence.conditions import DeclaredProfile
 from coordinator.evidence.experiments import (
     CeilingRun,
     CompareRun,
     LabelledWindow,
     RampRun,
     RunResult,
+    SearchLimits,
     windows_of,
 )
-from coordinator.evidence.files import Document
+from coordinator.evidence.files import FORMAT_VERSION, Document, write_whole
+from coordinator.evidence.findings import Finding
 from coordinator.evidence.load import Load, SourceSummary, TakenBaseline
-from coordinator.evidence.profile import DeclaredProfile
-from coordinator.evidence.receipt import Receipt
+from coordinator.evidence.receipt import READINGS, Receipt, Status
 from coordinator.evidence.values import Amount, Count, WorldSummary
 from coordinator.evidence.window import (
     Deployment,
@@ -151,3 +155,31 @@ class RunReceipt:
     @property
     def mode(self) -> Mode | None:
         return self.start.mode if self.start else None
+
+
+@frozen(kw_only=True)
+class Readings:
+    """A run's own record. The guard holds the receipt to it, since nothing seals the last one."""
+
+    build: str
+    started_at: str
+    status: Status
+    findings: list[Finding]
+    search: SearchLimits | None  # The server's room for sessions bounds it.
+    windows: list[WindowResult]
+
+    @classmethod
+    def of(cls, receipt: RunReceipt) -> Self:
+        header, result = receipt.header, receipt.result
+        return cls(
+            build=header.build,
+            started_at=header.started_at,
+            status=header.status,
+            findings=header.findings,
+            search=result.search if isinstance(result, CeilingRun | RampRun) else None,
+            windows=[each.result for each in receipt.windows],
+        )
+
+    def write(self, folder: Path) -> None:
+        document = {"format_version": FORMAT_VERSION, **document_of(self)}
+        write_whole(folder / READINGS, [orjson.dumps(document), b"\n"])

@@ -6,17 +6,21 @@ from typing import Any, get_args
 import msgspec
 import orjson
 
-from coordinator.evidence.cleanup import Cleanup
 from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.experiments import SkippedTrial, Trial
-from coordinator.evidence.export import Export
 from coordinator.evidence.files import FORMAT_VERSION
 from coordinator.evidence.judgement import Judgement
 from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
-from coordinator.evidence.readings import Readings
-from coordinator.evidence.receipt import Owner, Receipt
-from coordinator.evidence.run import RESULTS, RulesUsed, RunManifest, RunStart, UnfinishedWindow
+from coordinator.evidence.receipt import Cleanup, Export, Owner, Receipt
+from coordinator.evidence.run import (
+    RESULTS,
+    Readings,
+    RulesUsed,
+    RunManifest,
+    RunStart,
+    UnfinishedWindow,
+)
 from coordinator.evidence.server_comparison import ServerComparison
 from coordinator.evidence.side_files import Plan, StoredHistogram
 from coordinator.evidence.snapshot import FleetSnapshot

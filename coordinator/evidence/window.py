@@ -5,7 +5,7 @@ from typing import Literal
 from attrs import Factory, define, field, frozen
 from msgspec import UNSET, UnsetType
 
-from coordinator.evidence.conditions import WindowConditions
+from coordinator.evidence.conditions import ObservedProfile, WindowConditions, WindowSchema
 from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.load import Restore, WorkerIdentity
@@ -16,8 +16,6 @@ from coordinator.evidence.observation import (
     ServerActivity,
     StatementTime,
 )
-from coordinator.evidence.profile import ObservedProfile
-from coordinator.evidence.table_schema import WindowSchema
 from coordinator.evidence.values import Amount, CheckResult, Count
 from shared.base.dialect import ServerKind
 from shared.db.session_settings import SessionValue

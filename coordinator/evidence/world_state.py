@@ -6,9 +6,9 @@ from typing import Self
 from attrs import define, frozen
 
 from coordinator.evidence.codec import decode, fitting, write_parts
+from coordinator.evidence.conditions import RecordedSchema
 from coordinator.evidence.events import WindowOpened
 from coordinator.evidence.files import Document, read_json
-from coordinator.evidence.table_schema import RecordedSchema
 from coordinator.evidence.values import Count
 from shared.workload.deck import STANDARD_MIX, Mix
 from shared.world.scale import World

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from coordinator.analysis.points import Point
-from coordinator.analysis.search import judge_ceiling
+from coordinator.analysis.search.points import Point
+from coordinator.analysis.search.sessions import judge_ceiling
 from coordinator.evidence.experiments import CeilingRun
 from coordinator.experiments.series import timing
 from coordinator.experiments.stepping import describe_climb, run_steps, search_limits

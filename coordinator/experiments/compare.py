@@ -1,22 +1,58 @@
 """The compare mode: pairs of trials of two variants, on one server."""
 
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from attrs import evolve
 
-from coordinator.analysis.comparison import judge_comparison, must_share_text, order_of, with_ratios
-from coordinator.analysis.likeness import declared_differences, likeness_of_pairs
-from coordinator.analysis.likeness_findings import TOLD_NOTES, likeness_findings
+from coordinator.analysis.comparison.likeness import declared_differences, likeness_of_pairs
+from coordinator.analysis.comparison.likeness_findings import TOLD_NOTES, likeness_findings
+from coordinator.analysis.comparison.outcome import (
+    judge_comparison,
+    must_share_text,
+    order_of,
+    with_ratios,
+)
+from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.experiments import CompareRun, Pair, SkippedTrial, Trial
 from coordinator.evidence.findings import failure, note, with_findings
-from coordinator.evidence.window import WindowResult
-from coordinator.experiments.before import run_before
+from coordinator.evidence.window import CommandResult, WindowResult
 from coordinator.experiments.series import take_in, timing
+from coordinator.run.commands import run_command
 from coordinator.run.window_runner import WindowRunner
+from coordinator.scenario.commands import Command
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.record import public_form
+from coordinator.targets.server_probe import probe_servers
+from coordinator.targets.target import Target
+from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
+
+SERVER_BACK_WITHIN_S = 300.0
+
+
+def run_before(words: Command, target: Target, console: Console) -> CommandResult:
+    """What happened. `problem` is None if the trial may go ahead."""
+    started_s = time.monotonic()
+    status, problem = run_command(words, "The before command", console)
+    problem = problem or _await_server(target)
+    seconds = round(time.monotonic() - started_s, 3)
+    return CommandResult(status, seconds, problem)
+
+
+def _await_server(target: Target) -> str | None:
+    deadline_s = time.monotonic() + SERVER_BACK_WITHIN_S
+    while True:
+        try:
+            endpoints = target.topology.without_replicas.endpoints
+            _, target.version = probe_servers(endpoints)  # It may be new.
+        except Refusal as refusal:
+            if time.monotonic() > deadline_s:
+                return f"{SERVER_BACK_WITHIN_S:g} s after the before command: {refusal}"
+            time.sleep(0.2)
+        else:
+            return None
 
 
 def describe(scenario: Scenario) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coordinator.analysis.latency_limits import limit_findings, limits_of
+from coordinator.analysis.verdict.latency_limits import limit_findings, limits_of
 from coordinator.evidence.window import WindowResult
 from coordinator.experiments.series import timing
 from coordinator.run.window_runner import WindowRunner

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from attrs import evolve
 
-from coordinator.analysis.latency_limits import limits_of, unmeasured
-from coordinator.analysis.rate_search import tokens
-from coordinator.analysis.search import sessions
-from coordinator.analysis.search_plan import next_pressure, planned_limits
+from coordinator.analysis.search.plan import next_pressure, planned_limits
+from coordinator.analysis.search.rate import tokens
+from coordinator.analysis.search.sessions import sessions
+from coordinator.analysis.verdict.latency_limits import limits_of, unmeasured
 from coordinator.evidence.experiments import SearchLimits
 from coordinator.evidence.findings import Finding, failure, warning
 from coordinator.evidence.window import WindowResult

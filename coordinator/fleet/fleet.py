@@ -16,10 +16,9 @@ from coordinator.evidence.load import WorkerIdentity
 from coordinator.evidence.receipt import JOURNAL
 from coordinator.evidence.snapshot import FleetSnapshot, WindowView
 from coordinator.fleet.journal import Journal
-from coordinator.fleet.listeners import Listeners
+from coordinator.fleet.listeners import Listeners, monitor_socket, steering_socket, worker_socket
 from coordinator.fleet.server import TICK_S, Activity, FleetServer, WorkerInfo
 from coordinator.fleet.snapshot import take_snapshot
-from coordinator.fleet.sockets import monitor_socket, steering_socket, worker_socket
 from coordinator.fleet.tasks import Completed, GaveUp, Progressed, Tasks
 from coordinator.scenario.derived import expected_workers, local_workers
 from coordinator.targets.target import Target

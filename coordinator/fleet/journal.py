@@ -5,8 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from coordinator.analysis.replay import Replay
-from coordinator.evidence.append_only import AppendOnlyFile
+from coordinator.analysis.journal.replay import Replay
 from coordinator.evidence.events import (
     AnyEvent,
     JournalOpened,
@@ -20,7 +19,7 @@ from coordinator.evidence.events import (
     WorkerJoined,
     WorkerLeft,
 )
-from coordinator.evidence.files import FORMAT_VERSION
+from coordinator.evidence.files import FORMAT_VERSION, AppendOnlyFile
 from coordinator.fleet.ledger import Effect, EffectKind
 from shared.base.clock import monotonic
 from shared.protocol.leases import LeaseKind

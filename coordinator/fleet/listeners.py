@@ -3,6 +3,7 @@
 import hmac
 from collections import Counter
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import zmq
@@ -110,3 +111,16 @@ class Listeners:
 
 def _limit(listener_kind: ListenerKind) -> int:
     return wire.MAX_MESSAGE_BYTES if listener_kind is ListenerKind.FLEET else MAX_WATCH_BYTES
+
+
+def worker_socket(runtime: Path) -> str:
+    return f"ipc://{runtime}/fleet"
+
+
+def monitor_socket(runtime: Path) -> str:
+    return f"ipc://{runtime}/monitor"
+
+
+def steering_socket(runtime: Path) -> str:
+    """Never on TCP: only the owner of the runtime folder can reach it."""
+    return f"ipc://{runtime}/steer"

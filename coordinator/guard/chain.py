@@ -1,10 +1,10 @@
 """The receipts are one attempt's, none is missing, and none has changed since a later one."""
 
-from coordinator.evidence.cleanup import Cleanup
 from coordinator.evidence.events import WindowOpened
 from coordinator.evidence.findings import Judged, texts_of
 from coordinator.evidence.receipt import (
     CLEANUP,
+    EXPORT,
     INTERVALS,
     JOURNAL,
     MANIFEST,
@@ -12,12 +12,14 @@ from coordinator.evidence.receipt import (
     READINGS,
     RECEIPT_FILES,
     RUN_RECEIPT,
+    Cleanup,
+    Export,
     Receipt,
 )
 from coordinator.evidence.side_files import SIDE_FILES
 from coordinator.evidence.world_state import WORLD_STATE, counted_windows
 from coordinator.guard.checks import require, require_same
-from coordinator.guard.root import Root
+from coordinator.guard.reading.root import Root
 from coordinator.scenario.model import ONE_WINDOW
 from shared.base.phrases import counted
 
@@ -138,3 +140,14 @@ def _opened_windows(root: Root, run: str) -> list[WindowOpened]:
     if not root.has(f"{run}/{JOURNAL}"):
         return []
     return [window.opened for window in root.journal(run).windows]
+
+
+def export_unchanged(root: Root) -> str:
+    """In an export, every file has the hash that export.json holds."""
+    export = root.part(EXPORT, Export)
+    root.require_ours(EXPORT, export.attempt_id)
+    for name, sha256 in export.files.items():
+        require(root.sha256(name) == sha256, f"{name} is not the file that {EXPORT} sealed.")
+    unsealed = [name for name in root.headers() if name not in export.files]
+    require(not unsealed, f"{EXPORT} does not hold the hash of {', '.join(unsealed[:3])}.")
+    return f"All {len(export.files)} files, with the reports, are as they were packed."

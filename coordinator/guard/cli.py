@@ -49,7 +49,7 @@ def guard(attempt_root: Path | None, require_formal: bool, as_json: bool, verbos
 
 def _judge(attempt_root: Path | None, require_formal: bool, as_json: bool, verbose: bool) -> int:
     from coordinator.attempt.console import Console
-    from coordinator.attempt.newest import newest_root
+    from coordinator.attempt.folder import newest_root
     from coordinator.evidence.codec import document_of
     from coordinator.evidence.files import to_json
     from coordinator.guard.judge import judge

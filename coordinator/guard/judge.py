@@ -5,16 +5,15 @@ from pathlib import Path
 
 from msgspec import UNSET
 
-from coordinator.analysis.formal import is_within_reach
-from coordinator.analysis.verdict import RULES
-from coordinator.evidence.export import EXPORT
+from coordinator.analysis.verdict.formal import is_within_reach
+from coordinator.analysis.verdict.rules import RULES
 from coordinator.evidence.judgement import GuardCheck, Judgement, RunJudgement
-from coordinator.evidence.receipt import CLEANUP, MANIFEST, PREPARE
-from coordinator.guard import chain, export, load
+from coordinator.evidence.receipt import CLEANUP, EXPORT, MANIFEST, PREPARE
+from coordinator.guard import chain, load
 from coordinator.guard.checks import Unsound, check, require
 from coordinator.guard.points import formal_points
-from coordinator.guard.root import Root
-from coordinator.guard.runs import CheckedRun, judge_run
+from coordinator.guard.reading.root import Root
+from coordinator.guard.run.outcome import CheckedRun, judge_run
 from shared.base.build import build_id
 from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
@@ -26,7 +25,7 @@ def judge(folder: Path) -> Judgement:
     evidence = [
         check("receipts", chain.receipts, root),
         check("chain", chain.hashes, root),
-        *([check("export", export.unchanged, root)] if root.has(EXPORT) else []),
+        *([check("export", chain.export_unchanged, root)] if root.has(EXPORT) else []),
         check("no_run_hidden", chain.no_run_hidden, root),
         *_load_checks(root),
         *(each for run in runs for each in run.checks),

@@ -18,8 +18,8 @@ from coordinator.guard.checks import (
     require_same_fields,
     within_memory,
 )
-from coordinator.guard.root import NO_LOAD, Root
-from shared.base.units import format_size
+from coordinator.guard.reading.root import NO_LOAD, Root
+from shared.base.phrases import format_size
 from shared.db.digest import ALGORITHM, Digest
 from shared.object_store.model import ObjectReceipt
 from shared.world.catalog import HASH_FIELD_BYTES, HASHED_LAYOUT, TABLES

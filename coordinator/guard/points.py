@@ -2,18 +2,18 @@
 
 from attrs import evolve
 
-from coordinator.analysis.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
-from coordinator.analysis.sleeps import sleeps_of
-from coordinator.analysis.verdict import RULES
+from coordinator.analysis.verdict.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
+from coordinator.analysis.verdict.gaps import sleeps_of
+from coordinator.analysis.verdict.rules import RULES
 from coordinator.evidence.judgement import GuardCheck
 from coordinator.evidence.load import BrBackup
 from coordinator.evidence.receipt import CLEANUP, JOURNAL
 from coordinator.guard import load
 from coordinator.guard.checks import Unsound, check, require
-from coordinator.guard.root import Root
-from coordinator.guard.runs import CheckedRun
+from coordinator.guard.reading.root import Root
+from coordinator.guard.run.outcome import CheckedRun
 from coordinator.scenario.model import IMPORT_INTO
-from shared.base.units import format_size
+from shared.base.phrases import format_size
 from shared.object_store.model import S3_SCHEME
 from shared.workload.profiles import CANONICAL
 

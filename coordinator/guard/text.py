@@ -9,7 +9,7 @@ import click
 
 from coordinator.attempt.console import printable
 from coordinator.evidence.judgement import Judgement
-from coordinator.guard.root import NO_LOAD
+from coordinator.guard.reading.root import NO_LOAD
 from shared.base.phrases import counted
 
 _MARKS = {"evidence": ("ok", "FAILED"), "formal": ("met", "unmet")}

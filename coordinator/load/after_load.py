@@ -16,11 +16,11 @@ from coordinator.analysis.table_schema import (
 )
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.codec import read_part, write_parts
-from coordinator.evidence.table_schema import RecordedSchema, SchemaChange
+from coordinator.evidence.conditions import RecordedSchema, SchemaChange
 from coordinator.load.dropping import drop_tables
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.own_sql import is_allowed, is_setting
-from coordinator.scenario.schema_keys import by_table
+from coordinator.scenario.row_keys import by_table
 from coordinator.targets import ownership
 from coordinator.targets.load_sessions import end_leftover_sessions, enlist
 from coordinator.targets.table_schema import definitions_in, read_schema

@@ -12,8 +12,7 @@ from coordinator.targets.server_files import DATA, Hashes
 from coordinator.targets.target import Target
 from shared.base.errors import Failure, Refusal
 from shared.base.finding_codes import Code
-from shared.base.phrases import some
-from shared.base.units import format_size
+from shared.base.phrases import format_size, some
 
 _ROOM_TO_GROW = 0.25  # Of the files' size, for the trades of later runs.
 _LEAST_ROOM_BYTES = 128 * 2**20

@@ -95,7 +95,7 @@ def monitor(
 
 
 def _send(attempt_root: Path | None, command: str) -> int:
-    from coordinator.attempt.newest import newest_root
+    from coordinator.attempt.folder import newest_root
     from coordinator.monitor.sender import send
     from coordinator.monitor.words import plain
 
@@ -106,7 +106,7 @@ def _send(attempt_root: Path | None, command: str) -> int:
 def _watch(
     attempt_root: Path | None, connect: str | None, as_json: bool, once: bool, web: str | None
 ) -> int:
-    from coordinator.attempt.newest import newest_root
+    from coordinator.attempt.folder import newest_root
     from coordinator.monitor import streams
     from coordinator.monitor.watcher import AttemptWatcher, TcpWatcher
 
@@ -124,7 +124,7 @@ def _watch(
     elif not streams.has_screen():
         streams.print_lines(watcher.sightings())
     else:
-        from coordinator.monitor.screen import show
+        from coordinator.monitor.terminal.screen import show
 
         return show(watcher.sightings())
     return 0

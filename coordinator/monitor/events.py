@@ -7,7 +7,7 @@ from time import monotonic
 
 from attrs import frozen
 
-from coordinator.analysis.stretches import steering_phrase
+from coordinator.analysis.journal.stretches import steering_phrase
 from coordinator.evidence.events import (
     AnyEvent,
     CommandBegan,

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from coordinator.attempt.folder import runtime_folder
-from coordinator.fleet.sockets import steering_socket
+from coordinator.fleet.listeners import steering_socket
 from coordinator.scenario.steering import read_steering
 from shared.base.errors import Refusal
 from shared.protocol.caller import Caller

@@ -13,7 +13,7 @@ from coordinator.attempt.folder import numbered_folders, runtime_folder
 from coordinator.evidence.codec import decode, read_part
 from coordinator.evidence.receipt import MANIFEST, Receipt
 from coordinator.evidence.snapshot import FleetSnapshot
-from coordinator.fleet.sockets import monitor_socket
+from coordinator.fleet.listeners import monitor_socket
 from shared.base.errors import Refusal, TipocError
 from shared.protocol.caller import Caller, tcp_address
 from shared.protocol.keys import Keys, ListenerKind

@@ -1,11 +1,10 @@
 """A snapshot's figures as people read them."""
 
-from coordinator.analysis.causes import blocker_phrase
-from coordinator.analysis.stalls import stall_phrase
+from coordinator.analysis.diagnosis.causes import blocker_phrase
+from coordinator.analysis.verdict.gaps import stall_phrase
 from coordinator.evidence.snapshot import BarView, FleetSnapshot, WindowView
 from coordinator.scenario.model import LONGEST_WINDOW_S
-from shared.base.phrases import counted
-from shared.base.units import SIZE_UNITS
+from shared.base.phrases import SIZE_UNITS, counted
 from shared.workload.transaction_types import DM_ROTATION
 
 _CONTROL_CODES = dict.fromkeys((*range(32), *range(127, 160)), "?") | {9: " ", 10: " "}

@@ -8,7 +8,7 @@ import MySQLdb
 from attrs import evolve
 from MySQLdb.connections import Connection
 
-from coordinator.analysis.plans import change_between, problem_of
+from coordinator.analysis.diagnosis.plans import change_between, problem_of
 from coordinator.evidence.side_files import Plan
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic

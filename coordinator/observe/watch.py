@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 
-from coordinator.analysis.stalls import WAITING_MS
-from coordinator.evidence.intervals import Second
+from coordinator.analysis.verdict.gaps import WAITING_MS
 from coordinator.evidence.observation import ServerActivity, ServerSecond, StallActivity, Unreadable
+from coordinator.evidence.side_files import Second
 from coordinator.evidence.window import Stall
 from coordinator.observe.innodb import InnodbReader
 from coordinator.observe.observer import Observer

@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from coordinator.analysis.differences import Account, account_for_pairs, what_stopped
+from coordinator.analysis.diagnosis.differences import Account, account_for_pairs, what_stopped
 from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import CeilingRun, CompareRun, LabelledWindow
 from coordinator.evidence.observation import Diagnosis, StatementTime

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from coordinator.analysis.verdict import findings_of, world_findings
+from coordinator.analysis.verdict.rules import findings_of, world_findings
 from coordinator.evidence.findings import Finding, texts_of
 from coordinator.report.evidence import Evidence
 from shared.base.finding_codes import Code

@@ -9,13 +9,18 @@ from attrs import Factory, frozen
 from coordinator.evidence.codec import fitting, read_part
 from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.files import read_json, sha256_of
-from coordinator.evidence.intervals import Second, read_seconds
 from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
 from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.receipt import INTERVALS, MANIFEST, PREPARE, RUN_RECEIPT, Receipt
 from coordinator.evidence.run import RunManifest, RunReceipt
-from coordinator.evidence.side_files import Plan, read_plans, read_server_seconds
+from coordinator.evidence.side_files import (
+    Plan,
+    Second,
+    read_plans,
+    read_seconds,
+    read_server_seconds,
+)
 from coordinator.scenario.model import Scenario
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from shared.base.phrases import counted, some
-from shared.base.units import SIZE_UNITS
+from shared.base.phrases import SIZE_UNITS, counted, some
 
 MISSING = "\N{EN DASH}"
 

@@ -9,32 +9,26 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from coordinator.analysis import saturation
-from coordinator.analysis.causes import blocker_phrase
-from coordinator.analysis.failures import durability_sentence
-from coordinator.analysis.points import flaw_of
-from coordinator.analysis.stalls import stall_phrase
-from coordinator.analysis.stretches import pressure_phrase
+from coordinator.analysis.diagnosis.causes import blocker_phrase
+from coordinator.analysis.journal.stretches import pressure_phrase
+from coordinator.analysis.search.points import flaw_of
+from coordinator.analysis.verdict import driver
+from coordinator.analysis.verdict.failures import durability_sentence
+from coordinator.analysis.verdict.gaps import stall_phrase
 from coordinator.attempt.console import printable
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun
 from coordinator.evidence.files import write_whole
 from coordinator.evidence.receipt import RUN_RECEIPT
-from coordinator.report import (
-    causes,
-    experiment_charts,
-    formats,
-    summary,
-    time_charts,
-    window_charts,
-)
+from coordinator.report import causes, formats, summary
 from coordinator.report.cautions import cautions_of
+from coordinator.report.charts import experiment_charts, time_charts, window_charts
+from coordinator.report.charts.timeline import timeline_of
 from coordinator.report.evidence import Evidence, read_evidence
-from coordinator.report.step_rows import step_rows
-from coordinator.report.timeline import timeline_of
+from coordinator.report.summary import step_rows
 from shared.base.dialect import product_name
 from shared.base.errors import Refusal
-from shared.base.units import format_duration
+from shared.base.phrases import format_duration
 
 REPORT = "report.html"
 
@@ -83,7 +77,7 @@ def draw_report(evidence: Evidence, run: str) -> str:
         causes=causes,
         blocker_phrase=blocker_phrase,
         time_charts=time_charts,
-        limits=saturation,
+        limits=driver,
         charts=window_charts,
         experiment_charts=experiment_charts,
     )

@@ -6,11 +6,20 @@ from typing import NamedTuple
 
 from attrs import define
 
-from coordinator.analysis.departures import distinct_departures
-from coordinator.analysis.likeness import likeness_of_pairs
-from coordinator.analysis.likeness_findings import shown_values
-from coordinator.analysis.slow_workers import distant
-from coordinator.evidence.experiments import CeilingRun, CompareRun, LabelledWindow, Pair
+from coordinator.analysis.comparison.likeness import likeness_of_pairs
+from coordinator.analysis.comparison.likeness_findings import shown_values
+from coordinator.analysis.search.points import Point
+from coordinator.analysis.verdict.departures import distinct_departures
+from coordinator.analysis.verdict.driver import distant
+from coordinator.analysis.verdict.latency_limits import breaches
+from coordinator.evidence.experiments import (
+    CeilingRun,
+    CompareRun,
+    LabelledWindow,
+    Pair,
+    RampRun,
+    SearchLimits,
+)
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import TransactionFigures, WindowResult, WorkerFigures
 from coordinator.report.evidence import Evidence
@@ -122,3 +131,37 @@ def condition_rows(pairs: Sequence[Pair]) -> ConditionRows:
         is_one_sided = each.topic == "variables" and [None] in (each.a, each.b)
         (rows.one_sided if is_one_sided else rows.differing).append((each.name, a, b))
     return rows
+
+
+class StepRow(NamedTuple):
+    step: WindowResult
+    load: float  # Its sessions, or its rate in a search by rate.
+    note: str  # Why it can't be the ceiling, or what to beware of.
+
+
+def load_of(step: WindowResult, search: SearchLimits) -> float:
+    return step.open_loop.rate if search.by == "rate" and step.open_loop else step.concurrency
+
+
+def step_rows(result: CeilingRun | RampRun) -> list[StepRow]:
+    """A ceiling's go by load, and a ramp's in the order run."""
+    search = result.search
+    aside = result.ceiling.set_aside if isinstance(result, CeilingRun) else []
+    rows = [
+        StepRow(step, load_of(step, search), _note(Point.of(step), search, step.window in aside))
+        for step in result.steps
+    ]
+    return sorted(rows, key=lambda row: row.load) if isinstance(result, CeilingRun) else rows
+
+
+def _note(point: Point, search: SearchLimits, is_set_aside: bool) -> str:
+    if point.flaw:
+        return "not valid"
+    notes = [
+        f"{x.limit.subject.removeprefix('the ')} past {x.limit.ms:g} ms"
+        for x in breaches(point.latencies, search.latency)[:1]
+    ]
+    notes += ["rate not met"] * (search.by == "rate" and not point.paced)
+    notes += ["not borne out"] * is_set_aside
+    notes += ["limited by the driver"] * point.saturated
+    return ", ".join(notes)

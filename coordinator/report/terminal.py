@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import assert_never
 
-from coordinator.analysis.failures import durability_sentence
-from coordinator.analysis.stretches import pressure_phrase
+from coordinator.analysis.journal.stretches import pressure_phrase
+from coordinator.analysis.verdict.failures import durability_sentence
 from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import (
     CeilingRun,
@@ -17,11 +17,9 @@ from coordinator.evidence.experiments import (
 from coordinator.evidence.window import Stretch, TransactionFigures, WindowResult
 from coordinator.report.causes import show_causes
 from coordinator.report.evidence import Evidence
-from coordinator.report.step_rows import step_rows
-from coordinator.report.summary import departures_by_side
+from coordinator.report.summary import departures_by_side, step_rows
 from coordinator.scenario.model import SIDE_LETTERS
-from shared.base.phrases import counted
-from shared.base.units import format_duration
+from shared.base.phrases import counted, format_duration
 
 
 def show_summary(console: Console, evidence: Evidence) -> None:

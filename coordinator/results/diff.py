@@ -6,12 +6,12 @@ from statistics import geometric_mean
 
 from attrs import evolve, frozen
 
-from coordinator.analysis.comparison import judge_unpaired
-from coordinator.analysis.conditions import conditions_of
-from coordinator.analysis.departures import distinct_departures
-from coordinator.analysis.likeness import Measured, likeness_of
-from coordinator.analysis.likeness_findings import likeness_findings
-from coordinator.analysis.points import flaw_of
+from coordinator.analysis.comparison.conditions import conditions_of
+from coordinator.analysis.comparison.likeness import Measured, likeness_of
+from coordinator.analysis.comparison.likeness_findings import likeness_findings
+from coordinator.analysis.comparison.outcome import judge_unpaired
+from coordinator.analysis.search.points import flaw_of
+from coordinator.analysis.verdict.departures import distinct_departures
 from coordinator.attempt.console import Console
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.conditions import DifferingCondition

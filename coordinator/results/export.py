@@ -9,14 +9,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from coordinator.evidence.codec import write_parts
-from coordinator.evidence.export import EXPORT, Export
 from coordinator.evidence.files import require_absent, sha256_of, write_new
 from coordinator.evidence.judgement import Judgement
-from coordinator.evidence.receipt import INTERVALS, JOURNAL, MANIFEST, PREPARE, RUN_RECEIPT
+from coordinator.evidence.receipt import (
+    EXPORT,
+    INTERVALS,
+    JOURNAL,
+    MANIFEST,
+    PREPARE,
+    RUN_RECEIPT,
+    Export,
+)
 from coordinator.evidence.run import RunManifest
 from coordinator.guard.checks import Unsound, require
 from coordinator.guard.judge import judge
-from coordinator.guard.root import Root
+from coordinator.guard.reading.root import Root
 from coordinator.report.evidence import read_evidence
 from coordinator.report.page import REPORT, write_report
 from coordinator.results.stored_runs import read_run

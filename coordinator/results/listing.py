@@ -8,7 +8,7 @@ from coordinator.attempt.console import printable
 from coordinator.report.terminal import speed_cells
 from coordinator.results.stored_runs import StoredRun
 from shared.base.dialect import ServerKind
-from shared.base.units import format_size
+from shared.base.phrases import format_size
 
 _PRODUCTS = {ServerKind.MARIADB: "MariaDB", ServerKind.MYSQL: "MySQL", ServerKind.TIDB: "TiDB"}
 _FIGURES = ("size", "sessions", "statements/s", "p99 ms")

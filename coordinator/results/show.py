@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from coordinator.analysis.verdict import RULES
+from coordinator.analysis.verdict.rules import RULES
 from coordinator.attempt.console import Console
 from coordinator.evidence.files import write_new
 from coordinator.report.evidence import read_evidence

@@ -13,7 +13,7 @@ from coordinator.evidence.files import read_json
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT
 from coordinator.evidence.run import RunManifest, RunReceipt
 from coordinator.evidence.window import WindowResult
-from coordinator.guard.one_run import objection, quick_objection
+from coordinator.guard.run.one_run import objection, quick_objection
 from coordinator.scenario.model import Scenario
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code

@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from coordinator.analysis.stretches import stretches_of
+from coordinator.analysis.journal.stretches import stretches_of
 from coordinator.evidence.window import (
     Latency,
     OpenLoop,
@@ -17,8 +17,7 @@ from coordinator.run.measurement import Measurement, WorkerLoad
 from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from shared.protocol.latency import Histogram
-from shared.protocol.tallies import TransactionTally
-from shared.protocol.timings import Timings
+from shared.protocol.tallies import Timings, TransactionTally
 from shared.protocol.wire import from_text
 from shared.workload.counters import WorkloadCounter
 from shared.workload.deck import DECK_TYPES

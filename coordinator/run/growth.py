@@ -5,7 +5,7 @@ import shutil
 from coordinator.attempt.environment import Environment
 from coordinator.run.window_state import WindowState
 from coordinator.scenario.model import LONGEST_WINDOW_S
-from shared.base.units import SIZE_UNITS, format_duration, format_size
+from shared.base.phrases import SIZE_UNITS, format_duration, format_size
 from shared.workload.transaction_types import TransactionType
 
 # With its history, settlement and indexes, a loaded trade takes about 700 bytes of InnoDB's files.

@@ -4,8 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 
-from coordinator.analysis.slow_workers import distant
-from coordinator.analysis.stalls import WAITING_MS
+from coordinator.analysis.verdict.driver import distant
+from coordinator.analysis.verdict.gaps import WAITING_MS
 from shared.protocol.window import OVERDUE_LIMIT_S, WindowStatus
 
 LAGGING_S = OVERDUE_LIMIT_S / 2  # Help comes before new work is held back.

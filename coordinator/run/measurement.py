@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from attrs import Factory, define
 
-from coordinator.evidence.intervals import Second
-from coordinator.evidence.side_files import StoredHistogram, TypeSecond
+from coordinator.evidence.side_files import Second, StoredHistogram, TypeSecond
 from shared.protocol.latency import Histogram
 from shared.protocol.tallies import Interval, TransactionTally
 from shared.protocol.window import WindowPlan

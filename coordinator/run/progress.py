@@ -2,8 +2,8 @@
 
 import shlex
 
-from coordinator.analysis.stalls import WAITING_MS
-from coordinator.analysis.stretches import steering_phrase
+from coordinator.analysis.journal.stretches import steering_phrase
+from coordinator.analysis.verdict.gaps import WAITING_MS
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.events import SteeringEvent, WorkerEvent, WorkerExpelled
 from coordinator.run.growth import growth_lines
@@ -11,8 +11,7 @@ from coordinator.run.window_state import WindowState
 from coordinator.scenario.derived import timing_phrase
 from coordinator.scenario.model import LONGEST_WINDOW_S
 from coordinator.scenario.steering import COMMANDS
-from shared.base.phrases import counted
-from shared.base.units import format_duration
+from shared.base.phrases import counted, format_duration
 from shared.protocol.window import Phase
 
 # Up to each time since the start, a line comes so often. After the last, every hour.

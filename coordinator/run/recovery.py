@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 from MySQLdb.connections import Connection
 
-from coordinator.evidence.append_only import whole_lines
 from coordinator.evidence.events import SessionsAssigned
+from coordinator.evidence.files import whole_lines
 from coordinator.evidence.receipt import JOURNAL
 from coordinator.evidence.world_state import OpenWindow
 from coordinator.targets.target import Target

@@ -6,16 +6,15 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from coordinator.analysis.causality import judge_causality
-from coordinator.analysis.departures import departures_of
+from coordinator.analysis.journal.causality import judge_causality
 from coordinator.analysis.profile_evidence import observed_profile
-from coordinator.analysis.recovery_time import with_throughput_back
-from coordinator.analysis.saturation import judge_driver
-from coordinator.analysis.stalls import StallFinder
-from coordinator.analysis.verdict import findings_of
+from coordinator.analysis.verdict.departures import departures_of
+from coordinator.analysis.verdict.driver import judge_driver
+from coordinator.analysis.verdict.gaps import StallFinder, with_throughput_back
+from coordinator.analysis.verdict.rules import findings_of
+from coordinator.evidence.conditions import WindowSchema
 from coordinator.evidence.findings import with_findings
 from coordinator.evidence.load import Restore
-from coordinator.evidence.table_schema import WindowSchema
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import (
     Closeout,

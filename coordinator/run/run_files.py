@@ -4,9 +4,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from coordinator.evidence.intervals import IntervalFile
 from coordinator.evidence.receipt import INTERVALS
-from coordinator.evidence.side_files import SideFiles
+from coordinator.evidence.side_files import IntervalFile, SideFiles
 from coordinator.run.window_state import WindowState
 
 

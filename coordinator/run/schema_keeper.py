@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from coordinator.analysis.remaking import may_remake
 from coordinator.analysis.table_schema import (
     Schema,
     changes_between,
     digest_of,
     in_words,
+    may_remake,
     standard_schema,
     with_changes,
 )
 from coordinator.attempt.environment import Environment
-from coordinator.evidence.table_schema import RecordedSchema, SchemaChange, WindowSchema
+from coordinator.evidence.conditions import RecordedSchema, SchemaChange, WindowSchema
 from coordinator.evidence.world_state import WorldState
 from coordinator.load.after_load import prepared_schema, shown_sql
 from coordinator.load.restore import is_restoring

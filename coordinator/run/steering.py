@@ -6,7 +6,7 @@ from collections import deque
 from attrs import evolve
 from msgspec.structs import replace
 
-from coordinator.analysis.stretches import steering_phrase
+from coordinator.analysis.journal.stretches import steering_phrase
 from coordinator.evidence.events import Marked, PressureChanged, SteeringEvent, WindowShortened
 from coordinator.fleet.journal import Journal
 from coordinator.run.assignments import Load

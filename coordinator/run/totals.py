@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from attrs import frozen
 
-from coordinator.analysis.replay import WindowRecord
+from coordinator.analysis.journal.replay import WindowRecord
 from coordinator.evidence.window import StatementCount
 from coordinator.run.assignments import WorkerAssignment
 from shared.protocol.leases import LeaseKind

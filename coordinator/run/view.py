@@ -2,9 +2,9 @@
 
 from msgspec import UNSET
 
-from coordinator.analysis.stalls import StallFinder
+from coordinator.analysis.verdict.gaps import StallFinder
 from coordinator.evidence.events import WorkerExpelled
-from coordinator.evidence.intervals import Second
+from coordinator.evidence.side_files import Second
 from coordinator.evidence.snapshot import (
     LATENCY_BOUNDS_S,
     LatencyView,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from coordinator.analysis.verdict import required_qps
+from coordinator.analysis.verdict.rules import required_qps
 from coordinator.attempt.environment import Environment
 from coordinator.audit.snapshot import Snapshot
 from coordinator.evidence.side_files import HISTOGRAMS

@@ -7,9 +7,9 @@ from attrs import frozen
 
 from coordinator.attempt.environment import Environment
 from coordinator.audit.snapshot import Snapshot, last_trade_id, take_snapshot
+from coordinator.evidence.conditions import WindowSchema
 from coordinator.evidence.events import AnyEvent, TradeIdsSkipped
 from coordinator.evidence.load import Restore
-from coordinator.evidence.table_schema import WindowSchema
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import Recovery, StartCheck
 from coordinator.evidence.world_state import OpenWindow, WorldState

@@ -14,8 +14,8 @@ from coordinator.scenario.model import (
 )
 from coordinator.scenario.urls import parse_url
 from shared.base.host import usable_cores
+from shared.base.phrases import format_duration
 from shared.base.redaction import remember
-from shared.base.units import format_duration
 from shared.db.endpoint import Endpoint
 from shared.workload.profiles import Hotspot, ProfilePlan, plan_profile
 from shared.world.scale import World

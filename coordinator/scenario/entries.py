@@ -12,8 +12,8 @@ from attrs import frozen
 from coordinator.scenario.keys import TABLES, may_hold_secret, reader_of
 from coordinator.scenario.values import MOST_DIGITS, spelling
 from shared.base.errors import Refusal
+from shared.base.phrases import format_size
 from shared.base.redaction import quotable
-from shared.base.units import format_size
 
 LONGEST_SCENARIO = 64 * 2**10
 MOST_KEY_PARTS = 100

@@ -11,9 +11,18 @@ from attrs import Factory, field, frozen
 from coordinator.scenario import values as read
 from coordinator.scenario.commands import Command, Flags, read_command, read_flags
 from coordinator.scenario.declaration import Key
-from coordinator.scenario.latency_limits import MaxLatency, read_max_latency
-from coordinator.scenario.mixes import STANDARD, MixChoice, mix_departure, mix_of, read_mix
-from coordinator.scenario.schema_keys import TableOptions, read_statements, read_table_options
+from coordinator.scenario.row_keys import (
+    STANDARD,
+    MaxLatency,
+    MixChoice,
+    TableOptions,
+    mix_departure,
+    mix_of,
+    read_max_latency,
+    read_mix,
+    read_statements,
+    read_table_options,
+)
 from coordinator.scenario.urls import read_replica_urls, read_urls
 from coordinator.scenario.values import Mistake
 from shared.db.session_settings import SessionValue

@@ -7,11 +7,11 @@ from typing import Literal
 
 from attrs import frozen
 
-from coordinator.scenario.allowed_options import check_options
-from coordinator.scenario.allowed_statements import check_statement
 from coordinator.scenario.keys import SIDES
 from coordinator.scenario.model import Scenario
-from coordinator.scenario.sql_tokens import Cursor, NotAllowed, readings
+from coordinator.scenario.sql.options import check_options
+from coordinator.scenario.sql.statements import check_statement
+from coordinator.scenario.sql.tokens import Cursor, NotAllowed, readings
 from coordinator.scenario.urls import parse_url
 from coordinator.scenario.values import Mistake
 

@@ -13,8 +13,8 @@ from coordinator.scenario.keys import KEYS
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.urls import parse_url, without_password
 from shared.base.errors import Refusal
+from shared.base.phrases import format_size
 from shared.base.redaction import HIDDEN
-from shared.base.units import format_size
 
 _SIZES = ("size", "prepare.csv_object_target_bytes")
 

@@ -5,8 +5,8 @@ from itertools import combinations, pairwise
 
 from coordinator.scenario.derived import baseline_kind, local_workers, pressures
 from coordinator.scenario.keys import KEYS, SIDES
-from coordinator.scenario.latency_limits import ALL, LIMIT_KEYS, by_type
 from coordinator.scenario.model import Scenario
+from coordinator.scenario.row_keys import ALL, LIMIT_KEYS, by_type
 from coordinator.scenario.urls import parse_url
 from shared.base.phrases import counted
 from shared.workload.profiles import PROFILES, Skew

@@ -8,8 +8,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+from shared.base.phrases import SIZE_UNITS, format_size
 from shared.base.redaction import quotable
-from shared.base.units import SIZE_UNITS, format_size
 
 Reader = Callable[[Any], Any]
 MOST_DIGITS = 30

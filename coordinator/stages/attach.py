@@ -21,8 +21,7 @@ from coordinator.targets.server_probe import probe_servers
 from coordinator.targets.target import Target
 from coordinator.targets.tls import choose_routes
 from shared.base.errors import Refusal
-from shared.base.phrases import some
-from shared.base.units import format_size
+from shared.base.phrases import format_size, some
 from shared.db.connections import connect
 from shared.db.queries import query
 from shared.world.catalog import HASH_COLUMN, HASHED_LAYOUT, TABLES

@@ -5,8 +5,15 @@ import shlex
 from pathlib import Path
 
 from coordinator.attempt import holdings
-from coordinator.attempt.folder import Attempt, is_abandoned, numbered_folders
-from coordinator.attempt.newest import MOST_LISTED, PREFIX, RUNS, attempt_roots
+from coordinator.attempt.folder import (
+    MOST_LISTED,
+    PREFIX,
+    RUNS,
+    Attempt,
+    attempt_roots,
+    is_abandoned,
+    numbered_folders,
+)
 from coordinator.evidence.receipt import MANIFEST
 from coordinator.scenario.record import is_stored_as
 from shared.base.errors import Refusal

@@ -14,7 +14,7 @@ from coordinator.attempt import holdings
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt, runtime_for
-from coordinator.evidence.cleanup import Cleanup, Disposal
+from coordinator.evidence.receipt import Cleanup, Disposal
 from coordinator.load.dropping import drop_tables
 from coordinator.load.generation import plan_of
 from coordinator.load.restore import is_restoring

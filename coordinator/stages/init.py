@@ -4,7 +4,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from coordinator.analysis import formal
+from coordinator.analysis.verdict import formal
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.planner import MOST_OBJECTS, GenerationPlan
 from coordinator.evidence.manifest import BaselinePlan, LoadPlan, Manifest, TargetAtInit
@@ -35,7 +35,7 @@ from coordinator.targets.tidb.presplit import presplit_problems
 from shared.base.dialect import ServerKind
 from shared.base.errors import Failure, Refusal
 from shared.base.finding_codes import Code
-from shared.base.units import format_size
+from shared.base.phrases import format_size
 from shared.protocol.keys import ListenerKind, given_secret, read_secret
 
 

@@ -45,7 +45,7 @@ from coordinator.targets.tidb import preflight as tidb
 from coordinator.targets.tidb.key_transit import import_key_problems
 from shared.base.errors import Failure, Refusal
 from shared.base.finding_codes import Code
-from shared.base.units import format_size
+from shared.base.phrases import format_size
 from shared.db.digest import ALGORITHM
 from shared.object_store import StoreError, StoreSpec, open_store
 

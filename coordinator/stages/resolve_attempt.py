@@ -6,9 +6,16 @@ from pathlib import Path
 
 from attrs import evolve
 
-from coordinator.attempt.folder import Attempt, is_abandoned, locked, next_folder, numbered_folders
+from coordinator.attempt.folder import (
+    PREFIX,
+    RUNS,
+    Attempt,
+    is_abandoned,
+    locked,
+    next_folder,
+    numbered_folders,
+)
 from coordinator.attempt.holdings import began_dropping_database, has_lost_baseline
-from coordinator.attempt.newest import PREFIX, RUNS
 from coordinator.evidence.receipt import MANIFEST
 from coordinator.evidence.stage_names import StageName
 from coordinator.scenario.derived import restores_first

@@ -3,18 +3,18 @@
 from contextlib import closing
 from pathlib import Path
 
-from coordinator.analysis.departures import planned_departures
 from coordinator.analysis.profile_evidence import declared_profile
-from coordinator.analysis.verdict import RULES, world_findings
+from coordinator.analysis.verdict.departures import planned_departures
+from coordinator.analysis.verdict.rules import RULES, world_findings
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.codec import write_parts
 from coordinator.evidence.experiments import windows_of
-from coordinator.evidence.readings import Readings
 from coordinator.evidence.receipt import INTERVALS, JOURNAL, MANIFEST, READINGS
 from coordinator.evidence.run import (
     FirstWindow,
     LoadSummary,
+    Readings,
     RulesUsed,
     RunManifest,
     RunReceipt,

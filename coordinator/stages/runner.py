@@ -14,7 +14,7 @@ import click
 import MySQLdb
 from MySQLdb.constants import ER
 
-from coordinator.analysis.stalls import stall_phrase
+from coordinator.analysis.verdict.gaps import stall_phrase
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import (

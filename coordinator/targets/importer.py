@@ -7,7 +7,7 @@ from attrs import frozen
 
 from coordinator.evidence.load import ImportReceipt
 from shared.object_store import StoreSpec
-from shared.protocol.tasks import Advance
+from shared.protocol.leases import Advance
 from shared.protocol.verification import SourceObject
 
 

@@ -23,7 +23,7 @@ from shared.base.redaction import redact
 from shared.db.connections import error_number
 from shared.db.queries import query
 from shared.object_store import StoreError, open_store
-from shared.protocol.tasks import Advance
+from shared.protocol.leases import Advance
 from shared.protocol.verification import SourceObject
 from shared.world.catalog import CSV_DIALECT_SQL, TABLES, csv_columns_sql
 

@@ -13,7 +13,7 @@ from MySQLdb.constants import ER
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.scenario.derived import restores_first
-from coordinator.scenario.schema_keys import TableOptions, by_table
+from coordinator.scenario.row_keys import TableOptions, by_table
 from coordinator.targets.last_seen import record_seen
 from coordinator.targets.load_proof import PROOF_TABLE, LoadState, comment_of
 from coordinator.targets.table_modes import send_once_open

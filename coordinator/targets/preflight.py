@@ -25,8 +25,7 @@ from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind, release_of
 from shared.base.errors import Refusal
 from shared.base.host import raise_open_file_limit
-from shared.base.phrases import counted, some
-from shared.base.units import format_size
+from shared.base.phrases import counted, format_size, some
 from shared.db.connections import error_number
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query

@@ -18,7 +18,7 @@ from threading import Event
 
 from coordinator.evidence.files import flush_folder, flush_to_disk
 from shared.base.host import usable_cores
-from shared.protocol.tasks import Advance
+from shared.protocol.leases import Advance
 
 DATA, UNFINISHED = "data", "new"
 _CHUNK_BYTES = 2**20

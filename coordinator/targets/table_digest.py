@@ -12,7 +12,7 @@ from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
 from shared.db.digest import Digest, digest_from_sql, digest_sql, stored_digest_sql
 from shared.db.queries import query
-from shared.protocol.tasks import Advance
+from shared.protocol.leases import Advance
 from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange, key_ranges
 from shared.world.scale import World

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from attrs import frozen
 from botocore.exceptions import ClientError
 
-from shared.base.units import format_size
+from shared.base.phrases import format_size
 from shared.object_store.model import StoreSpec
 
 if TYPE_CHECKING:

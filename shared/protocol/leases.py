@@ -1,8 +1,13 @@
 """A lease: the sole right of one worker to a range of something."""
 
+from collections.abc import Callable
 from enum import StrEnum
 
 from attrs import frozen
+
+# Reports bytes done since the last call. It raises LeaseLost once the task should stop, and a
+# task that goes too long without calling it is taken for hung.
+Advance = Callable[[int], None]
 
 
 class LeaseKind(StrEnum):
@@ -32,3 +37,7 @@ class Lease:
     @property
     def size(self) -> int:
         return self.stop - self.start
+
+
+class LeaseLost(Exception):
+    """The lease has ended, so the task must undo what it left open and stop."""

@@ -1,9 +1,16 @@
 """What a worker reports of a pressure window: each second by itself, and totals since it began."""
 
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 from attrs import Factory, define, frozen
 
 from shared.protocol.latency import Histogram
 from shared.workload.counters import WorkloadCounter
+
+_LEADING_BITS = 5  # A report has over a hundred histograms, so times are rounded by up to 3%.
 
 
 @define
@@ -91,3 +98,45 @@ class Totals:
     reconnects: int = 0
     silences: list[Silence] = Factory(list)  # The first few.
     addresses: dict[str, AddressTally] = Factory(dict)
+
+
+def coarse_histogram(seconds: Sequence[float]) -> Histogram:
+    fractions, exponents = np.frexp(np.array(seconds))
+    steps = np.round(fractions * 2**_LEADING_BITS)
+    return Histogram.of(np.ldexp(steps, exponents - _LEADING_BITS))
+
+
+@frozen
+class Timings:
+    counts: dict[str, tuple[int, int]] = Factory(dict)  # All executions and their rows, by id.
+    statements: dict[str, Histogram] = Factory(dict)  # The server's time for a sample of them.
+    commits: Histogram = Factory(Histogram)  # Every COMMIT, with its transit.
+    transit: Histogram = Factory(Histogram)  # What sampled trips spent outside the server.
+    round_trips: Histogram = Factory(Histogram)  # Of a statement that does nothing.
+    fastest_round_trip_s: float | None = None  # Also before the start, when nothing is busy.
+    trips: int = 0
+    selects: int = 0  # Those that fetched the times, which the server counts as statements.
+    examples: dict[str, str] = Factory(dict)  # SQL with real inputs. Only in the last report.
+
+
+class Commit(NamedTuple):
+    trade_id: int
+    acknowledged_ms: int  # Run time.
+    stamp_ms: int  # The time that a Trade-Result wrote on its trade; 0 for an order.
+
+
+def pack_commits(commits: Sequence[tuple[int, int, int]]) -> bytes:
+    if not commits:
+        return b""
+    # Neighbours differ little, so their differences shrink to a few bytes each.
+    differences = np.diff(np.array(commits, "<i8").T, prepend=0)
+    return len(commits).to_bytes(4, "little") + zlib.compress(differences.tobytes(), 1)
+
+
+def count_commits(packed: bytes) -> int:
+    return int.from_bytes(packed[:4], "little")
+
+
+def unpack_commits(packed: bytes) -> list[Commit]:
+    columns = np.frombuffer(zlib.decompress(packed[4:]), "<i8").reshape(3, -1).cumsum(axis=1)
+    return [Commit(*row) for row in columns.T.tolist()]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from attrs import frozen
 
 from shared.object_store import Store, StoreSpec
-from shared.protocol.tasks import Advance
+from shared.protocol.leases import Advance
 
 
 @frozen

@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from coordinator.analysis.conditions import conditions_of
+from coordinator.analysis.comparison.conditions import conditions_of
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.load import Load
 from coordinator.evidence.run import RunManifest

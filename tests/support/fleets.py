@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 
 from coordinator.attempt.folder import runtime_folder
-from coordinator.fleet.sockets import monitor_socket
+from coordinator.fleet.listeners import monitor_socket
 from shared.protocol.caller import Caller
 from shared.protocol.messages import View, Watch
 from tests.support.cli import REPORT_FAULT

@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from coordinator.analysis.diagnosis import diagnosed
+from coordinator.analysis.diagnosis.rules import diagnosed
 from coordinator.evidence.observation import ServerActivity, StatementTime
 from tests.support.receipts import window
 

@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from coordinator.analysis.comparison import judge_comparison
+from coordinator.analysis.comparison.outcome import judge_comparison
 from coordinator.evidence.codec import decode
 from coordinator.evidence.experiments import Comparison, Pair
 from tests.coordinator.guard.evidence import assert_valid

@@ -7,11 +7,10 @@ import pytest
 from msgspec import ValidationError
 
 from coordinator.evidence.files import FORMAT_VERSION
-from coordinator.evidence.readings import Readings
-from coordinator.evidence.run import RunReceipt
+from coordinator.evidence.run import Readings, RunReceipt
 from coordinator.guard.judge import judge
-from coordinator.guard.root import Root
-from coordinator.guard.runs import judge_run
+from coordinator.guard.reading.root import Root
+from coordinator.guard.run.outcome import judge_run
 from shared.workload.statements import STATEMENT_IDS
 from shared.world.catalog import TABLES
 from tests.support.fleets import newest_run, running, settings

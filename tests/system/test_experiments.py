@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from coordinator.analysis.points import Point
-from coordinator.analysis.search import judge_ceiling
+from coordinator.analysis.search.points import Point
+from coordinator.analysis.search.sessions import judge_ceiling
 from coordinator.evidence.codec import decode
 from coordinator.evidence.experiments import CeilingRun
 from shared.db.connections import connect

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from coordinator.attempt.newest import newest_root
+from coordinator.attempt.folder import newest_root
 from coordinator.stages.invocation import Invocation
 from coordinator.stages.resolve_attempt import existing_attempt
 from shared.base.errors import Refusal

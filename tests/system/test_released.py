@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from coordinator.analysis.verdict import RULES
+from coordinator.analysis.verdict.rules import RULES
 from shared.base.build import build_id, hash_source
 from tests.coordinator.guard.evidence import assert_valid, outcomes
 from tests.coordinator.load.loads import Load, digests, kill_with_only_broker_unloaded, not_resumed

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from coordinator.analysis.points import flaw_of
+from coordinator.analysis.search.points import flaw_of
 from coordinator.evidence.run import RunReceipt
 from tests.support.fleets import journal_of, lent_machine, newest_run, running, settings
 from tests.support.proxy import Proxy

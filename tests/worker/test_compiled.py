@@ -11,7 +11,7 @@ from tests.support.servers import ROOT
 from worker import compiled as wrapper
 
 PROGRAM = """
-from worker.generate import bulk
+from worker.generate.rows import bulk
 bulk.symbols_of(bulk.np.arange(3), 685)
 print(sum(bulk._pack_symbols.stats.cache_misses.values()))
 """

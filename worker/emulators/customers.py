@@ -2,17 +2,23 @@
 
 import math
 from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
 
 from shared.base.clock import RunClock
+from shared.protocol.latency import Histogram
+from shared.protocol.leases import Lease, LeaseKind
+from shared.protocol.messages import Finished
 from shared.protocol.window import Share, WindowPlan
 from shared.workload.counters import WorkloadCounter
+from shared.workload.deck import DECK_TYPES, Mix, shuffled_pass
 from shared.workload.orders import Order
 from shared.workload.transaction_types import TransactionType
-from worker.emulators.backlog import backlog_waits
 from worker.emulators.lineage import Lineage
-from worker.emulators.market import SELL_TYPES
-from worker.emulators.outbox import Outbox
-from worker.emulators.ranges import LeasedRanges
+from worker.emulators.market import SELL_TYPES, Outbox
 from worker.emulators.recorder import Recorder
 from worker.sessions.job import Job, JobStatus
 from worker.transactions.catalog import procedures_for
@@ -20,6 +26,65 @@ from worker.transactions.statement import ROLLBACK
 
 MOST_HELD_ORDERS = 10_000  # In an open loop. Any more are dropped.
 _NOT_YET_LATE_S = 0.05
+
+
+def backlog_waits(mix: Mix, tokens: int, longest_s: float, gap_s: float) -> dict[str, Histogram]:
+    """The first token has waited longest, and each after it `gap_s` less.
+
+    They were never drawn, and may be billions. So one pass of the deck, repeated, gives their
+    types, and they are counted by the bucket.
+    """
+    cards = shuffled_pass(mix.scaled(), 0, 0)
+
+    def longer_than(places: NDArray[np.intp], bounds_s: NDArray[np.float64]) -> NDArray[np.int64]:
+        """`places` are those of one type's cards in the deck."""
+        first = np.ceil((longest_s - bounds_s) / gap_s).clip(0, tokens).astype(np.int64)
+        first[bounds_s < 0] = tokens
+        passes, rest = np.divmod(first, len(cards))
+        return np.asarray(passes * len(places) + places.searchsorted(rest), np.int64)
+
+    waits: dict[str, Histogram] = {}
+    for card, kind in enumerate(DECK_TYPES):
+        places = np.flatnonzero(cards == card)
+        if len(places) and places[0] < tokens:
+            max_s = max(0.0, longest_s - gap_s * int(places[0]))
+            waits[kind] = Histogram.of_counts(partial(longer_than, places), max_s)
+    return waits
+
+
+class LeasedRanges:
+    def __init__(self, kind: LeaseKind, finish: Callable[[Finished], None]) -> None:
+        self.left = 0
+        self._kind, self._finish = kind, finish
+        self._leases: deque[Lease] = deque()
+        self._used = 0  # Of the first lease.
+        self._last_epoch = 0
+
+    def accept(self, leases: Iterable[Lease]) -> None:
+        """`leases` are all that the worker holds, oldest first."""
+        for lease in leases:
+            if lease.kind is self._kind and lease.epoch > self._last_epoch:
+                self._last_epoch = lease.epoch
+                self._leases.append(lease)
+                self.left += lease.size
+
+    def take(self) -> int:
+        lease = self._leases[0]
+        number = lease.start + self._used
+        self._used += 1
+        self.left -= 1
+        if number + 1 == lease.stop:
+            self._finish_first()
+        return number
+
+    def hand_back(self) -> None:
+        while self._leases:
+            self._finish_first()
+        self.left = 0
+
+    def _finish_first(self) -> None:
+        self._finish(Finished(self._leases.popleft().epoch, self._used))
+        self._used = 0
 
 
 class Customers:

@@ -1,15 +1,15 @@
 """The Market Exchange Emulator: it turns the orders of its shards into transactions."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from shared.base.clock import RunClock
-from shared.protocol.window import WindowPlan, shard_of
+from shared.protocol.window import OrderStream, WindowPlan, shard_of
 from shared.workload.counters import WorkloadCounter
 from shared.workload.orders import Order
 from shared.workload.transaction_types import TransactionType
 from shared.world.trades import TRADE_TYPES
 from worker.emulators.exchange import Exchange
-from worker.emulators.outbox import Outbox
 from worker.emulators.recorder import Recorder
 from worker.sessions.job import Job, JobStatus
 from worker.transactions.catalog import procedures_for
@@ -21,6 +21,16 @@ _COUNTER_OF = {
     Settled.CANCELLED: WorkloadCounter.RESULTS_CANCELLED,
     Settled.REPEATED: WorkloadCounter.RESULTS_REPEATED,
 }
+
+
+class Outbox:
+    def __init__(self, counters: Counter[WorkloadCounter]) -> None:
+        self.stream = OrderStream()
+        self._counters = counters
+
+    def send(self, orders: Sequence[Order]) -> None:
+        self._counters[WorkloadCounter.ORDERS_SENT] += len(orders)
+        self.stream.unacknowledged += map(Order.line, orders)
 
 
 class Market:

@@ -9,9 +9,8 @@ import numpy as np
 import psutil
 
 from shared.base.redaction import redact
-from shared.protocol.commits import pack_commits
 from shared.protocol.latency import Histogram
-from shared.protocol.tallies import Interval, TransactionTally
+from shared.protocol.tallies import Interval, TransactionTally, pack_commits
 from shared.protocol.window import WindowPlan
 from shared.workload.counters import WorkloadCounter
 from shared.workload.transaction_types import TransactionType

@@ -3,19 +3,28 @@
 import time
 from collections.abc import Callable, Iterator
 
+from attrs import evolve
+
 from shared.base.clock import monotonic
-from shared.object_store import open_store
-from shared.protocol.generation import GenerationTask, GenerationUnit, Subject, UnitResult
-from shared.protocol.tasks import Advance
+from shared.db.digest import Digest
+from shared.object_store import ObjectReceipt, ObjectWriter, Store, open_store
+from shared.protocol.generation import (
+    GenerationTask,
+    GenerationUnit,
+    Subject,
+    TableResult,
+    UnitResult,
+    object_key,
+)
+from shared.protocol.leases import Advance
 from shared.world.scale import World
 from worker.generate.cells import Rows
-from worker.generate.company_rows import company_rows
-from worker.generate.customer_rows import customer_rows
-from worker.generate.encoder import Encoder
-from worker.generate.history_rows import market_history_rows, news_rows
-from worker.generate.objects import RollingObjects
-from worker.generate.reference_rows import reference_rows
-from worker.generate.trade_rows import trade_rows
+from worker.generate.encoder import Chunk, Encoder
+from worker.generate.rows.companies import company_rows
+from worker.generate.rows.customers import customer_rows
+from worker.generate.rows.history import market_history_rows, news_rows
+from worker.generate.rows.reference import reference_rows
+from worker.generate.rows.trades import trade_rows
 
 _SOURCES: dict[Subject, Callable[[World, range], Iterator[Rows]]] = {
     Subject.TRADING: trade_rows,
@@ -25,6 +34,47 @@ _SOURCES: dict[Subject, Callable[[World, range], Iterator[Rows]]] = {
     Subject.COMPANIES: company_rows,
     Subject.REFERENCE: reference_rows,
 }
+
+
+class RollingObjects:
+    def __init__(self, store: Store, task: GenerationTask, table: str) -> None:
+        self._store, self._task, self._table = store, task, table
+        self._digest = Digest()
+        self._receipts: list[ObjectReceipt] = []
+        self._writer: ObjectWriter | None = None
+        self._bytes = self._rows = 0
+
+    def write(self, chunk: Chunk) -> None:
+        """An object ends with the row that brings it to the target size."""
+        self._digest += chunk.digest
+        target = self._task.object_target_bytes
+        start, line_ends = 0, chunk.line_ends
+        while len(line_ends):
+            if self._writer is None:
+                key = object_key(self._table, self._task.unit.number, len(self._receipts))
+                self._writer = self._store.create(key, target)
+            room = min(target - self._bytes, len(chunk.data))
+            rows = min(int(line_ends.searchsorted(start + room)) + 1, len(line_ends))
+            stop = int(line_ends[rows - 1])
+            self._writer.write(chunk.data[start:stop])
+            self._bytes += stop - start
+            self._rows += rows
+            if self._bytes >= target:
+                self._roll()
+            start, line_ends = stop, line_ends[rows:]
+
+    def _roll(self) -> None:
+        if self._writer is not None:
+            self._receipts.append(evolve(self._writer.finish(), rows=self._rows))
+            self._writer, self._bytes, self._rows = None, 0, 0
+
+    def finish(self) -> TableResult:
+        self._roll()
+        return TableResult(self._digest, tuple(self._receipts))
+
+    def abort(self) -> None:
+        if self._writer is not None:
+            self._writer.abort()
 
 
 def rows_of(world: World, unit: GenerationUnit) -> Iterator[Rows]:

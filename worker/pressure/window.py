@@ -27,13 +27,11 @@ from shared.workload.counters import WorkloadCounter
 from shared.workload.orders import Order
 from worker.client.lease_client import LeaseClient
 from worker.client.stop_request import StopRequest
-from worker.emulators.customers import Customers
+from worker.emulators.customers import Customers, LeasedRanges
 from worker.emulators.exchange import Exchange
 from worker.emulators.lineage import Lineage
 from worker.emulators.maintenance_jobs import MaintenanceJobs
-from worker.emulators.market import Market
-from worker.emulators.outbox import Outbox
-from worker.emulators.ranges import LeasedRanges
+from worker.emulators.market import Market, Outbox
 from worker.emulators.recorder import Recorder
 from worker.emulators.terminals import Terminals
 from worker.pressure.outage_log import OutageLog

@@ -16,7 +16,7 @@ from typing import Any
 from attrs import define
 
 from shared.protocol.latency import Histogram
-from shared.protocol.timings import Timings, coarse_histogram
+from shared.protocol.tallies import Timings, coarse_histogram
 from shared.workload.statements import OBSERVER
 from worker.sessions.literals import HINTED, Spelling
 from worker.transactions.statement import ANY_NUMBER, INT, Call, Statement

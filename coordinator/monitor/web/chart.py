@@ -5,7 +5,16 @@ from collections.abc import Iterable
 
 from coordinator.monitor.web.history import SECONDS_KEPT, Mark, WindowHistory
 from coordinator.monitor.words import clock
-from coordinator.report.chart import Axis, Box, Chart, Flag, Line, line_panel, shaded, stepped
+from coordinator.report.charts.chart import (
+    Axis,
+    Box,
+    Chart,
+    Flag,
+    Line,
+    line_panel,
+    shaded,
+    stepped,
+)
 
 SHORTEST_SPAN_S = 120  # Of a window that is too long to show whole.
 MOST_TIME_TICKS = 6

@@ -4,7 +4,7 @@ from collections import deque
 
 from attrs import Factory, define, frozen
 
-from coordinator.analysis.stalls import SHORTEST_STALL_S
+from coordinator.analysis.verdict.gaps import SHORTEST_STALL_S
 from coordinator.evidence.snapshot import FleetSnapshot, SecondView, WindowView
 from coordinator.monitor.events import LINES_KEPT, EventLog, Line
 from coordinator.monitor.watcher import Absence, Sighting

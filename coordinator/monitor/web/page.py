@@ -8,7 +8,8 @@ import jinja2
 from coordinator.evidence.findings import Finding
 from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.snapshot import FleetSnapshot, LeaseView
-from coordinator.monitor import tables, words
+from coordinator.monitor import words
+from coordinator.monitor.terminal import tables
 from coordinator.monitor.web.chart import chart_of, marks_in_view
 from coordinator.monitor.web.history import History
 from coordinator.monitor.web.status import late_s, status_of

@@ -4,7 +4,7 @@ from attrs import frozen
 
 from coordinator.evidence.receipt import Receipt
 from coordinator.evidence.snapshot import FleetSnapshot, WindowView
-from coordinator.monitor.overview import alarms
+from coordinator.monitor.terminal.overview import alarms
 from coordinator.monitor.web.history import History
 from coordinator.monitor.words import bar_state, clock, dm_position, doing, phase_time, stage_left
 from shared.base.phrases import counted

@@ -5,7 +5,7 @@ from time import process_time
 
 from attrs import evolve
 
-from coordinator.analysis.saturation import judge_driver
+from coordinator.analysis.verdict.driver import judge_driver
 from coordinator.evidence.window import WindowResult
 from coordinator.run.parts.part import Part, WindowSetup
 from coordinator.run.totals import FleetTotals

@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from coordinator.analysis.diagnosis import diagnosed
+from coordinator.analysis.diagnosis.rules import diagnosed
 from coordinator.evidence.side_files import PLANS, Plan
 from coordinator.evidence.window import WindowResult
 from coordinator.observe.plans import PlanKeeper
@@ -15,7 +15,7 @@ from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from coordinator.targets.target import Target
 from shared.db.session_tags import session_name
-from shared.protocol.timings import Timings
+from shared.protocol.tallies import Timings
 from shared.protocol.wire import from_text
 
 STATEMENTS_IN_A_RETRY = 30  # More than a transaction that writes has sent when it meets a conflict.

@@ -10,7 +10,7 @@ from attrs import evolve
 from coordinator.evidence.observation import RoundTrip, StatementTime
 from coordinator.evidence.side_files import Plan
 from shared.protocol.latency import Histogram
-from shared.protocol.timings import Timings
+from shared.protocol.tallies import Timings
 from shared.workload.statements import COMMIT
 
 QUICK_MS = 0.25  # Far less than a time slice, so that few executions wait at all.

@@ -23,7 +23,7 @@ from coordinator.targets.tidb.store_uri import safe_to_show
 from shared.base.dialect import quote_name
 from shared.base.errors import Failure
 from shared.db.connections import error_number
-from shared.protocol.tasks import Advance
+from shared.protocol.leases import Advance
 from shared.world.catalog import TABLES, csv_columns_sql
 
 OUTAGE_PATIENCE_S = 120.0

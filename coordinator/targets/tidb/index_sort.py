@@ -14,7 +14,7 @@ from MySQLdb.connections import Connection
 
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
-from shared.base.units import format_size
+from shared.base.phrases import format_size
 from shared.db.queries import query
 from shared.world.catalog import TABLES
 

@@ -18,7 +18,7 @@ from coordinator.targets.tidb.probe import rehearsal_problems
 from coordinator.targets.tidb.release import Release, release_in
 from shared.base.dialect import ServerKind
 from shared.base.finding_codes import Code
-from shared.base.units import format_size
+from shared.base.phrases import format_size
 from shared.db.queries import query
 from shared.object_store import StoreError, StoreSpec, with_keys
 

@@ -4,8 +4,13 @@ from math import comb
 import pytest
 from attrs import evolve
 
-from coordinator.analysis.comparison import judge_comparison, judge_unpaired, order_of, with_ratios
-from coordinator.analysis.ratios import (
+from coordinator.analysis.comparison.outcome import (
+    judge_comparison,
+    judge_unpaired,
+    order_of,
+    with_ratios,
+)
+from coordinator.analysis.comparison.ratios import (
     critical_t,
     median_and_interval,
     sign_test_interval,

@@ -7,9 +7,9 @@ from typing import Annotated
 import pytest
 from attrs import asdict, evolve, frozen
 
-from coordinator.analysis.conditions import conditions_of, scenario_conditions
-from coordinator.analysis.likeness import Measured, likeness_of
-from coordinator.analysis.likeness_findings import likeness_findings
+from coordinator.analysis.comparison.conditions import conditions_of, scenario_conditions
+from coordinator.analysis.comparison.likeness import Measured, likeness_of
+from coordinator.analysis.comparison.likeness_findings import likeness_findings
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import FindingLog
 from coordinator.evidence.codec import decode, document_of

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from coordinator.analysis.differences import account_for, what_stopped
-from coordinator.analysis.plans import change_between, problem_of
+from coordinator.analysis.diagnosis.differences import account_for, what_stopped
+from coordinator.analysis.diagnosis.plans import change_between, problem_of
 from coordinator.evidence.observation import Blocker, RoundTrip, StallActivity, Unreadable
 from coordinator.evidence.side_files import Plan
 from coordinator.evidence.window import OpenLoop, Stall, Stretch

@@ -1,6 +1,6 @@
 import pytest
 
-from coordinator.analysis.formal import obstacles
+from coordinator.analysis.verdict.formal import obstacles
 from coordinator.scenario.reader import load_scenario
 from shared.base.dialect import ServerKind
 from tests.support.servers import ROOT

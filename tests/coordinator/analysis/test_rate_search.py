@@ -5,9 +5,9 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coordinator.analysis.points import Point
-from coordinator.analysis.search import judge_ceiling
-from coordinator.analysis.search_plan import next_pressure, planned_limits
+from coordinator.analysis.search.plan import next_pressure, planned_limits
+from coordinator.analysis.search.points import Point
+from coordinator.analysis.search.sessions import judge_ceiling
 from coordinator.evidence.window import OpenLoop
 from coordinator.scenario.model import MOST_STEPS, PressureSettings
 from tests.support.receipts import window

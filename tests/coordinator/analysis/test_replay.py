@@ -1,7 +1,7 @@
 import pytest
 
-from coordinator.analysis.causality import judge_causality
-from coordinator.analysis.replay import Replay
+from coordinator.analysis.journal.causality import judge_causality
+from coordinator.analysis.journal.replay import Replay
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.events import event_from
 from coordinator.evidence.window import RangeAccount, TradeHistories

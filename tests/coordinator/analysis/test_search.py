@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coordinator.analysis.points import Point
-from coordinator.analysis.search import (
+from coordinator.analysis.search.points import Point
+from coordinator.analysis.search.sessions import (
     LONGEST_SEARCH,
     judge_ceiling,
     judge_ramp,

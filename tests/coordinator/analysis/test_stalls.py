@@ -1,9 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coordinator.analysis.recovery_time import with_throughput_back
-from coordinator.analysis.stalls import StallFinder
-from coordinator.evidence.intervals import Second
+from coordinator.analysis.verdict.gaps import StallFinder, with_throughput_back
+from coordinator.evidence.side_files import Second
 from coordinator.evidence.window import Outage, Stall
 
 

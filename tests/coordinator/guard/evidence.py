@@ -7,14 +7,13 @@ from contextlib import contextmanager, suppress
 
 from msgspec import ValidationError
 
-from coordinator.analysis.failures import counts_for_mix
-from coordinator.analysis.saturation import judge_driver
-from coordinator.analysis.verdict import RULES, findings_of
+from coordinator.analysis.verdict.driver import judge_driver
+from coordinator.analysis.verdict.failures import counts_for_mix
+from coordinator.analysis.verdict.rules import RULES, findings_of
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.files import sha256_of, to_json
 from coordinator.evidence.findings import with_findings
-from coordinator.evidence.readings import Readings
-from coordinator.evidence.run import RunReceipt
+from coordinator.evidence.run import Readings, RunReceipt
 from coordinator.evidence.window import WindowResult
 from coordinator.guard.judge import judge
 from shared.workload.deck import judge_mix

@@ -6,11 +6,11 @@ import pytest
 from attrs import evolve
 from msgspec.structs import replace
 
-from coordinator.analysis.replay import Replay
+from coordinator.analysis.journal.replay import Replay
 from coordinator.evidence.events import PhaseBegan, SessionsAssigned
 from coordinator.evidence.window import EndedLate, Latency
 from coordinator.guard.checks import Unsound
-from coordinator.guard.latency_bounds import LatencyBounds, require_latencies
+from coordinator.guard.reading.intervals import LatencyBounds, require_latencies
 from tests.support.receipts import window, window_opened
 
 

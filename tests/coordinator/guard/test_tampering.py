@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from coordinator.guard import root as root_module
+from coordinator.guard.reading import root as root_module
 from tests.coordinator.guard.evidence import (
     INTERVALS,
     JOURNAL,

@@ -10,7 +10,7 @@ import pytest
 
 from coordinator.attempt.folder import runtime_for
 from coordinator.evidence.codec import document_of
-from coordinator.evidence.table_schema import RecordedSchema
+from coordinator.evidence.conditions import RecordedSchema
 from coordinator.guard.judge import judge
 from coordinator.load import file_baseline
 from coordinator.load.restore import is_restoring, restore_baseline

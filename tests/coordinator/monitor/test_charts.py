@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from coordinator.evidence.codec import decode
 from coordinator.evidence.snapshot import WindowView
-from coordinator.monitor.charts import LEGEND_WIDTH, bar_rows, charts, round_up
+from coordinator.monitor.terminal.charts import LEGEND_WIDTH, bar_rows, charts, round_up
 from tests.coordinator.monitor.snapshots import second, window
 
 

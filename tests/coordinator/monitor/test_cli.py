@@ -13,8 +13,7 @@ from click.testing import CliRunner
 from coordinator.attempt.folder import runtime_for
 from coordinator.evidence.codec import decode
 from coordinator.evidence.snapshot import FleetSnapshot
-from coordinator.fleet.listeners import Listeners
-from coordinator.fleet.sockets import monitor_socket
+from coordinator.fleet.listeners import Listeners, monitor_socket
 from coordinator.monitor import watcher
 from coordinator.monitor.cli import monitor
 from shared.protocol.keys import ListenerKind

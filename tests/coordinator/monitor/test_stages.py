@@ -13,8 +13,8 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 
 from coordinator.attempt.folder import runtime_folder
-from coordinator.fleet.sockets import monitor_socket
-from coordinator.monitor.overview import PREPARE_STEPS
+from coordinator.fleet.listeners import monitor_socket
+from coordinator.monitor.terminal.overview import PREPARE_STEPS
 from shared.db.connections import connect
 from shared.db.queries import query
 from shared.protocol.caller import Caller

@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from coordinator.evidence.codec import decode
 from coordinator.evidence.snapshot import FleetSnapshot
-from coordinator.monitor.screen import Monitor, Sighted
+from coordinator.monitor.terminal.screen import Monitor, Sighted
 from coordinator.monitor.watcher import Absence
 
 

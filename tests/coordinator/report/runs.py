@@ -7,9 +7,9 @@ import shutil
 from copy import deepcopy
 from html import unescape
 
-from coordinator.analysis.comparison import judge_comparison, order_of, with_ratios
-from coordinator.analysis.points import Point
-from coordinator.analysis.search import judge_ceiling, judge_ramp
+from coordinator.analysis.comparison.outcome import judge_comparison, order_of, with_ratios
+from coordinator.analysis.search.points import Point
+from coordinator.analysis.search.sessions import judge_ceiling, judge_ramp
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.experiments import Pair, SearchLimits
 from coordinator.evidence.files import read_json

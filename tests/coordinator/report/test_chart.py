@@ -6,7 +6,7 @@ from html import unescape
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coordinator.report.chart import (
+from coordinator.report.charts.chart import (
     Axis,
     Box,
     Chart,

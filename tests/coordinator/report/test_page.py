@@ -4,10 +4,11 @@ import pytest
 
 from coordinator.evidence.codec import document_of
 from coordinator.evidence.files import read_json, sha256_of, write_json
-from coordinator.report import formats, time_charts
+from coordinator.report import formats
+from coordinator.report.charts import time_charts
+from coordinator.report.charts.timeline import MOST_POINTS, timeline_of
 from coordinator.report.evidence import read_evidence
 from coordinator.report.page import write_report
-from coordinator.report.timeline import MOST_POINTS, timeline_of
 from tests.coordinator.guard.evidence import with_failure
 from tests.coordinator.report.runs import MARKUP, NAME, Page
 from tests.support.cli import REPORT_FAULT

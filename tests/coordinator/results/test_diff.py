@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from coordinator.analysis.comparison import judge_unpaired
+from coordinator.analysis.comparison.outcome import judge_unpaired
 from coordinator.results.diff import gate
 from tests.coordinator.results import stored
 from tests.coordinator.results.stored import killed, labelled

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from coordinator.evidence.intervals import IntervalFile, Second, read_seconds
+from coordinator.evidence.side_files import IntervalFile, Second, read_seconds
 from coordinator.run.figures import latency_of
 from coordinator.run.run_files import RunFiles
 from shared.protocol.latency import Histogram

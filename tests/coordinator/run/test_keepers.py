@@ -5,9 +5,8 @@ from types import SimpleNamespace
 import pytest
 from attrs import evolve
 
-from coordinator.analysis.remaking import may_remake
-from coordinator.analysis.table_schema import OPTIONS, PRIMARY_KEY, in_words
-from coordinator.evidence.table_schema import RecordedSchema, SchemaChange
+from coordinator.analysis.table_schema import OPTIONS, PRIMARY_KEY, in_words, may_remake
+from coordinator.evidence.conditions import RecordedSchema, SchemaChange
 from coordinator.evidence.world_state import WorldState
 from coordinator.run.world_keeper import WorldKeeper
 from tests.coordinator.run.windows import PLAN

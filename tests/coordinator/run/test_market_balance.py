@@ -5,9 +5,8 @@ from types import SimpleNamespace
 import pytest
 from attrs import evolve
 
-from coordinator.analysis.points import Point
-from coordinator.analysis.saturation import judge_driver
-from coordinator.analysis.slow_workers import distant
+from coordinator.analysis.search.points import Point
+from coordinator.analysis.verdict.driver import distant, judge_driver
 from coordinator.run.allocation import shard_quotas
 from coordinator.run.market_balance import MarketBalance
 from coordinator.targets.resource_estimate import SessionRoom

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from attrs import evolve
 
-from coordinator.analysis.verdict import findings_of
+from coordinator.analysis.verdict.rules import findings_of
 from coordinator.evidence.window import AddressFigures
 from coordinator.run.allocation import allocate
 from coordinator.run.parts import replica_wait as replicas

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from coordinator.run.parts.statement_times import FleetTimings
-from shared.protocol.timings import Timings, coarse_histogram
+from shared.protocol.tallies import Timings, coarse_histogram
 
 
 def times_of(samples_ms, counts, long_waits_s=(), **more):

@@ -9,8 +9,8 @@ import pytest
 from attrs import evolve
 from click.testing import CliRunner
 
-from coordinator.analysis.replay import WindowRecord
-from coordinator.analysis.stretches import stretches_of
+from coordinator.analysis.journal.replay import WindowRecord
+from coordinator.analysis.journal.stretches import stretches_of
 from coordinator.evidence.events import Marked, PressureChanged, WindowOpened
 from coordinator.monitor.cli import monitor
 from coordinator.run.growth import growth_sentence
@@ -22,7 +22,7 @@ from coordinator.scenario.steering import SteeringCommand, read_steering
 from coordinator.targets.resource_estimate import SessionRoom
 from shared.base.clock import monotonic
 from shared.base.errors import Refusal
-from shared.base.units import format_duration
+from shared.base.phrases import format_duration
 from shared.protocol.messages import Steer
 from shared.protocol.window import Phase
 from tests.coordinator.run.windows import START, WITH_A_REPLICA, result_of, serving

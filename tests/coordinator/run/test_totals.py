@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import msgspec
 
-from coordinator.analysis.replay import WindowRecord
+from coordinator.analysis.journal.replay import WindowRecord
 from coordinator.evidence.window import RangeAccount
 from coordinator.run.totals import FleetTotals
 from shared.protocol.leases import LeaseKind

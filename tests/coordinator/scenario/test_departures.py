@@ -2,8 +2,8 @@
 
 import pytest
 
-from coordinator.analysis.formal import obstacles
-from coordinator.analysis.verdict import required_qps
+from coordinator.analysis.verdict.formal import obstacles
+from coordinator.analysis.verdict.rules import required_qps
 from coordinator.scenario.entries import read_options
 from coordinator.scenario.record import bound_values, public_form, require_bound
 from coordinator.stages.overrides import Overrides

@@ -13,8 +13,7 @@ from shared.protocol.window import Share
 from shared.workload.counters import WorkloadCounter
 from shared.workload.deck import DECK_TYPES, STANDARD_MIX, shuffled_pass
 from shared.workload.transaction_types import STANDARD_TYPES, TransactionType
-from worker.emulators.backlog import backlog_waits
-from worker.emulators.customers import Customers
+from worker.emulators.customers import Customers, backlog_waits
 
 
 class Paced:

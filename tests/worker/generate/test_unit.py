@@ -10,7 +10,7 @@ from coordinator.attempt.planner import plan_generation
 from shared.db.digest import Digest, digest_of_lines
 from shared.object_store import StoreSpec
 from shared.protocol.generation import GenerationTask, GenerationUnit, Subject
-from shared.protocol.tasks import LeaseLost
+from shared.protocol.leases import LeaseLost
 from shared.world.catalog import TABLES
 from shared.world.planning import plan_world
 from shared.world.scale import World

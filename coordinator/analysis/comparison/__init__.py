@@ -1,0 +1,1 @@
+"""Whether two sides are alike, and which is faster."""

@@ -1,0 +1,193 @@
+"""Whether two sides ran under the same conditions: one rule for every comparison. No I/O."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, get_args
+
+from attrs import frozen
+from msgspec import UNSET
+
+from coordinator.analysis.comparison.conditions import scenario_conditions
+from coordinator.evidence.conditions import DifferingCondition, Setting, Topic, WindowConditions
+from coordinator.evidence.experiments import Pair
+from coordinator.evidence.window import WindowResult
+from coordinator.scenario.model import Scenario
+from shared.base.dialect import ServerKind
+from shared.workload.deck import READ_ONLY_MIX, STANDARD_MIX
+
+TABLE = "tables."
+SCHEMA = "schema"
+STATEMENT_FORM = "statement_form"
+SYNC_BINLOG = "sync_binlog"
+
+# A server that lacks one of these lacks its plugin, which is as good as OFF.
+_REPLICATION = ("rpl_semi_sync_master_enabled", "rpl_semi_sync_source_enabled", "wsrep_on")
+_DURABILITY = (
+    *("innodb_flush_log_at_trx_commit", "innodb_doublewrite", "log_bin", SYNC_BINLOG),
+    *(*_REPLICATION, "pd replication.max-replicas"),
+)
+_MEMORY = (
+    *("innodb_buffer_pool_size", "tidb_mem_quota_query", "tidb_server_memory_limit"),
+    "tikv storage.block-cache.capacity",
+)
+_OF_THE_WORLD = re.compile(r"size|seed|prepare\..*|schema(\..*)?|tables\..*")
+_ALWAYS_DIFFERS = re.compile(
+    r"(.*_)?port|server_id|.*gtid_domain_id|pseudo_thread_id|hostname|report_host|timestamp"
+    r"|tidb_current_ts|rand_seed[12]"
+)
+_SPARE_ZEROS = re.compile(r"^(-?[0-9]+)(?:(\.[0-9]*[1-9])0+|\.0+)$")
+_MIXES = {"standard": STANDARD_MIX, "read-only": READ_ONLY_MIX}
+
+
+class Measured(NamedTuple):
+    window: WindowResult
+    # For a window of an earlier release, which has no record: what its attempt's files give.
+    recovered: WindowConditions | None = None
+
+
+@frozen
+class Likeness:
+    differences: list[DifferingCondition]  # Durability and memory lead.
+    unknown: list[str]  # What is not known to be alike, a phrase each.
+    mixes_engines: bool  # Only some of the servers are TiDB.
+    keeps_no_binlog: bool
+
+
+def likeness_of(a: Sequence[Measured], b: Sequence[Measured]) -> Likeness:
+    """A condition is alike only if every window of both sides has the same value."""
+    both = [*a, *b]
+    found = [*_setting_differences(a, b), *_variable_differences(a, b)]
+    keeps_no_binlog = all(_variables(each.window).get("log_bin") == "OFF" for each in both)
+    return Likeness(
+        differences=sorted(found, key=lambda each: get_args(Topic).index(each.topic)),
+        unknown=list(_unknown(a, b)),
+        mixes_engines=len({x.window.server.kind is ServerKind.TIDB for x in both}) > 1,
+        keeps_no_binlog=keeps_no_binlog,
+    )
+
+
+def likeness_of_pairs(pairs: Sequence[Pair]) -> Likeness:
+    """Over all trials, since a server can be changed while a comparison runs."""
+    a = [Measured(pair.a.window) for pair in pairs if pair.a and pair.a.window]
+    b = [Measured(pair.b.window) for pair in pairs if pair.b and pair.b.window]
+    return likeness_of(a, b) if a and b else Likeness([], [], False, False)
+
+
+def declared_differences(scenario: Scenario) -> set[str]:
+    """The conditions that a scenario of the compare mode sets apart, and what follows from them."""
+    a, b = (scenario_conditions(scenario, x) for x in (scenario.compare.a, scenario.compare.b))
+    names = {name for name in a if a[name] != b[name]}
+    if names & {"pressure.prepared_statements", "pressure.transport"}:
+        names.add(STATEMENT_FORM)
+    if "schema.after_load" in names:
+        names.add(SCHEMA)
+    return names
+
+
+def _setting_differences(
+    a: Sequence[Measured], b: Sequence[Measured]
+) -> Iterator[DifferingCondition]:
+    of_a, of_b = ([_settings(each) for each in side] for side in (a, b))
+    for name in dict.fromkeys(name for each in (*of_a, *of_b) for name in each):
+        in_a, in_b = (_distinct(x[name] for x in side if name in x) for side in (of_a, of_b))
+        if in_a and in_b and len({*in_a, *in_b}) > 1:
+            topic: Topic = "world" if _OF_THE_WORLD.fullmatch(name) else "pressure"
+            topic = "statement_form" if name == STATEMENT_FORM else topic
+            yield DifferingCondition(name, topic, in_a, in_b)
+
+
+def _variable_differences(
+    a: Sequence[Measured], b: Sequence[Measured]
+) -> Iterator[DifferingCondition]:
+    of_a, of_b = ([(_variables(x.window), x.window.conditions) for x in side] for side in (a, b))
+    names = {name for variables, _ in (*of_a, *of_b) for name in variables}
+    for name in sorted(x for x in names if not _ALWAYS_DIFFERS.fullmatch(x)):
+        absent = "OFF" if name in _REPLICATION else None
+        # Only a whole record shows that a server lacks a variable.
+        in_a, in_b = (
+            _distinct(x.get(name, absent) for x, is_whole in side if is_whole or name in x)
+            for side in (of_a, of_b)
+        )
+        if in_a and in_b and len({*in_a, *in_b}) > 1:
+            topic: Topic = "variables"
+            if any(in_a) and any(in_b) and name in (*_DURABILITY, *_MEMORY):
+                topic = "durability" if name in _DURABILITY else "memory"
+            yield DifferingCondition(name, topic, in_a, in_b)
+
+
+def _distinct(values: Iterable[Setting]) -> list[str | None]:
+    return list(dict.fromkeys(map(_text, values)))
+
+
+def _text(value: Setting) -> str | None:
+    match value:
+        case None:
+            return None
+        case bool():
+            return str(value).lower()
+        case float():
+            return f"{value:.15g}"
+        case _:
+            return str(value)
+
+
+def _settings(measured: Measured) -> dict[str, Setting]:
+    """A condition that is not known is left out."""
+    found: dict[str, Setting] = {}
+    if record := measured.window.conditions or measured.recovered:
+        found |= record.scenario
+        found |= {TABLE + name: digest for name, digest in record.tables.items()}
+        found.pop("pressure.prepared_statements", None)  # The statement form says what it came to.
+    return found | _as_run(measured.window)
+
+
+def _as_run(window: WindowResult) -> dict[str, Setting]:
+    """What the defaults came to. It stands in place of the key that asked for it."""
+    topology, mix = window.topology, window.declared_mix.scaled()
+    weights = ", ".join(f"{kind} = {weight}" for kind, weight in mix.weights.items() if weight)
+    found: dict[str, Setting] = {
+        "pressure.duration": window.throughput.elapsed_seconds,
+        "pressure.mix": next((x for x, known in _MIXES.items() if known.scaled() == mix), weights),
+        "pressure.lineage_seed": window.workload_profile.lineage_seed,
+        "pressure.transport": topology.transport,
+        "pressure.batch_statements": topology.batch_statements,
+        "fleet.local_workers": topology.local_workers,
+        "fleet.expect_workers": topology.workers,
+        "standbys": len(topology.standbys),
+        STATEMENT_FORM: topology.statement_form,
+    }
+    if window.schema:  # The first release recorded none of these.
+        found[SCHEMA] = f"digest {window.schema.digest[:12]}"
+        found["shares_driver_host"] = window.server.shares_driver_host
+    elif not window.conditions:
+        found["pressure.observe"] = False  # Nor could it observe, whatever the key's default says.
+    if topology.tls is not UNSET:
+        found["target.tls"] = topology.tls
+    return found
+
+
+def _variables(window: WindowResult) -> Mapping[str, str]:
+    server = window.server
+    found = server.variables | (window.conditions.variables if window.conditions else {})
+    if cluster := server.cluster:
+        roles = [node.role for node in cluster.nodes]
+        found |= cluster.config | {f"{role} nodes": str(roles.count(role)) for role in roles}
+    # MariaDB writes 10.000000 where MySQL writes 10.
+    found = {name: _SPARE_ZEROS.sub(r"\1\2", value) for name, value in found.items()}
+    return found | {"version": server.version}
+
+
+def _unknown(a: Sequence[Measured], b: Sequence[Measured]) -> Iterator[str]:
+    both = [*a, *b]
+    records = [each.window.conditions or each.recovered for each in both]
+    if not all(each.window.conditions for each in both):
+        rest = "" if all(records) else "scenario keys and "
+        yield f"most {rest}server variables, which an earlier release did not record"
+    known = [record for record in records if record]
+    if not all(record.tables for record in known):
+        yield "the tables' rows, since an attached attempt has no digests"
+    keys = [set(record.scenario) for record in known] or [set()]
+    if new := sorted(set.union(*keys) - set.intersection(*keys)):
+        yield f"{', '.join(new)}, which not every run's release has"
+    if all(any(each.window.events for each in side) for side in (a, b)):
+        yield "the arguments of the events' commands, which are never recorded"

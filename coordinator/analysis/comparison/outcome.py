@@ -1,0 +1,161 @@
+"""Who is faster, and whether B is a GO: one rule for pairs and for separate runs. No I/O."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from attrs import asdict, evolve
+
+from coordinator.analysis.comparison.ratios import (
+    CONFIDENCE,
+    FEWEST_RUNS,
+    RESAMPLES,
+    SEED,
+    Ratio,
+    paired_ratio,
+    welch_ratio,
+)
+from coordinator.analysis.search.points import flaw_of
+from coordinator.evidence.experiments import (
+    Comparison,
+    ComparisonOutcome,
+    ComparisonVerdict,
+    Pair,
+    UnpairedComparison,
+)
+from coordinator.evidence.window import WindowResult
+from coordinator.scenario.model import FEWEST_PAIRS, SIDE_LETTERS, SideNames
+from shared.base.phrases import counted
+
+MOST_P99_RATIO = 1.05
+
+
+def order_of(number: int) -> Literal["AB", "BA"]:
+    """Pairs count from 1. ABBA cancels a steady drift, and any gain from going second."""
+    return "AB" if number % 2 else "BA"
+
+
+def must_share_text(asked: Sequence[bool | None], prepared: Sequence[bool]) -> bool:
+    """Whether the default left one side with text statements, so that both must have them."""
+    return all(each is None for each in asked) and len(set(prepared)) > 1
+
+
+def with_ratios(pair: Pair) -> Pair:
+    """B over A. There are none unless both trials are there, and valid."""
+    if pair.a and pair.b and (a := pair.a.window) and (b := pair.b.window) and not _flaws(pair):
+        return evolve(pair, ratio=b.qps / a.qps, p99_ratio=b.p99_ms / a.p99_ms)
+    return evolve(pair, ratio=None, p99_ratio=None)
+
+
+def judge_comparison(
+    pairs: Sequence[Pair], planned_pairs: int, min_gain: float, names: SideNames = SIDE_LETTERS
+) -> Comparison:
+    valid = [pair for pair in map(with_ratios, pairs) if pair.ratio is not None]
+    reasons = [flaw for pair in pairs for flaw in _flaws(pair)]
+    if (finished := sum(bool(pair.a and pair.b) for pair in pairs)) != planned_pairs:
+        reasons.append(f"{finished} of the {planned_pairs} pairs were run.")
+    verdict = _verdict(
+        paired_ratio([each.ratio or 0 for each in valid]),
+        paired_ratio([each.p99_ratio or 0 for each in valid]),
+        names,
+        min_gain,
+        reasons,
+        shortfall=f"{counted(len(valid), 'valid pair')}, and it takes {FEWEST_PAIRS}",
+    )
+    return Comparison(
+        **asdict(verdict),
+        planned_pairs=planned_pairs,
+        valid_pairs=len(valid),
+        resamples=RESAMPLES,
+        seed=SEED,
+    )
+
+
+def judge_unpaired(
+    a: Sequence[WindowResult], b: Sequence[WindowResult], names: SideNames = SIDE_LETTERS
+) -> UnpairedComparison:
+    """Each side has a window at least, and each window has a rate and a p99."""
+    verdict = _verdict(
+        welch_ratio([each.qps for each in a], [each.qps for each in b]),
+        welch_ratio([each.p99_ms for each in a], [each.p99_ms for each in b]),
+        names,
+        min_gain=0.0,
+        obstacles=[],
+        shortfall=f"{counted(len(a), 'run')} against {len(b)}, and it takes {FEWEST_RUNS} a side",
+    )
+    return UnpairedComparison(**asdict(verdict), a_runs=len(a), b_runs=len(b))
+
+
+def _verdict(
+    speed: Ratio,
+    p99: Ratio,
+    names: SideNames,
+    min_gain: float,
+    obstacles: list[str],
+    shortfall: str,
+) -> ComparisonVerdict:
+    outcome, finding = _who_is_faster(speed, names, shortfall)
+    if speed.interval and p99.interval:
+        reasons = obstacles + _unmet_limits(speed.interval, p99.interval, names, min_gain)
+    else:
+        reasons = obstacles or [f"There is no interval: {shortfall}."]
+    verdict: Literal["GO", "NO-GO"] = "NO-GO" if reasons else "GO"
+    summary = f"{verdict}. {finding}"
+    if speed.value:
+        summary += (
+            f" {names.b}'s throughput is {_told(speed, names)}, and its p99 is {_told(p99, names)}."
+        )
+    return ComparisonVerdict(
+        outcome=outcome,
+        a_name=names.a,
+        b_name=names.b,
+        median_ratio=speed.value,
+        interval=speed.interval,
+        p99_median_ratio=p99.value,
+        p99_interval=p99.interval,
+        verdict=verdict,
+        reasons=reasons,
+        summary=summary,
+        min_gain=min_gain,
+        max_p99_ratio=MOST_P99_RATIO,
+        confidence=CONFIDENCE,
+    )
+
+
+def _who_is_faster(speed: Ratio, names: SideNames, shortfall: str) -> tuple[ComparisonOutcome, str]:
+    if not (speed.value and speed.interval):
+        return "too_few", f"Too few to say which is faster: {shortfall}."
+    if speed.interval[0] > 1:
+        return "b_faster", f"{names.b} is {speed.value - 1:,.1%} faster than {names.a}."
+    if speed.interval[1] < 1:
+        return "a_faster", f"{names.a} is {1 / speed.value - 1:,.1%} faster than {names.b}."
+    return "no_difference", f"No difference is proved between {names.a} and {names.b}."
+
+
+def _unmet_limits(
+    speed: list[float], p99: list[float], names: SideNames, min_gain: float
+) -> list[str]:
+    reasons = []
+    if speed[0] <= 1 + min_gain:
+        found = f"No gain is proved: the throughput ratio may be as low as {speed[0]:.3f}"
+        if speed[1] < 1:
+            found = f"{names.b} is slower: the throughput ratio is at most {speed[1]:.3f}"
+        reasons.append(f"{found}, and must be above {1 + min_gain:g}.")
+    if p99[1] > MOST_P99_RATIO:
+        reasons.append(
+            f"{names.b}'s p99 may be worse: the ratio may be as high as {p99[1]:.3f}, and "
+            f"must be at most {MOST_P99_RATIO:g}."
+        )
+    return reasons
+
+
+def _flaws(pair: Pair) -> list[str]:
+    return [
+        f"Trial {side} of pair {pair.number} is not valid. {flaw}"
+        for side, trial in pair.trials()
+        if (flaw := flaw_of(trial.window) if trial.window else trial.outcome.failures[0])
+    ]
+
+
+def _told(ratio: Ratio, names: SideNames) -> str:
+    told, ends = f"{ratio.value:.3f} times {names.a}'s", ratio.interval
+    return f"{told} ({CONFIDENCE:.0%} interval {ends[0]:.3f} to {ends[1]:.3f})" if ends else told

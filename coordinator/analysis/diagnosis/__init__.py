@@ -1,0 +1,1 @@
+"""Why a window's throughput is what it is."""

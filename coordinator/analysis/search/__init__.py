@@ -1,0 +1,1 @@
+"""The steps of a ceiling or a ramp, and what they show."""

@@ -1,0 +1,1 @@
+"""Whether a window passed, and what to beware of."""

@@ -1,0 +1,74 @@
+"""Whether a window kept to its scenario's limits on latency. No I/O."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from coordinator.evidence.experiments import LatencyLimit
+from coordinator.evidence.findings import Finding, failure
+from coordinator.evidence.window import Latency, WindowResult
+from coordinator.scenario.model import PressureSettings
+from coordinator.scenario.row_keys import ALL, MaxLatency, by_type
+from shared.base.finding_codes import Code
+
+
+class Breach(NamedTuple):
+    limit: LatencyLimit
+    ms: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.limit.subject} was {self.ms:,.2f} ms, past the {self.limit.ms:g} ms of "
+            f"pressure.{self.limit.key}"
+        )
+
+
+def limits_of(pressure: PressureSettings) -> tuple[LatencyLimit, ...]:
+    given: dict[Literal["p90", "p99"], MaxLatency] = {
+        "p99": pressure.max_p99,
+        "p90": pressure.max_p90,
+    }
+    return tuple(
+        LatencyLimit(percentile, kind, round(seconds * 1000, 9))
+        for percentile, limit in given.items()
+        for kind, seconds in sorted(by_type(limit).items())
+    )
+
+
+def latencies_of(window: WindowResult) -> dict[str, Latency]:
+    types = {**window.transactions, ALL: window.all_transactions}
+    return {kind: figures.latency_ms for kind, figures in types.items()}
+
+
+def _measured_ms(latencies: Mapping[str, Latency], limit: LatencyLimit) -> float | None:
+    latency = latencies.get(limit.transaction)
+    if latency is None:
+        return None
+    return latency.p90 if limit.percentile == "p90" else latency.p99
+
+
+def breaches(latencies: Mapping[str, Latency], limits: Sequence[LatencyLimit]) -> list[Breach]:
+    found = (Breach(limit, _measured_ms(latencies, limit) or 0) for limit in limits)
+    return [each for each in found if each.ms > each.limit.ms]
+
+
+def unmeasured(window: WindowResult, limits: Sequence[LatencyLimit]) -> list[Finding]:
+    latencies = latencies_of(window)
+    kinds = (x.transaction for x in limits if _measured_ms(latencies, x) is None)
+    return [
+        failure(
+            Code.LIMIT_NOT_MEASURED,
+            f"No {kind} transaction was measured, so its latency limit is not shown to be met. "
+            "Lengthen pressure.duration.",
+        )
+        for kind in dict.fromkeys(kinds)
+    ]
+
+
+def limit_findings(window: WindowResult, pressure: PressureSettings) -> list[Finding]:
+    """Those of a fixed run. A window that was cut short has failed already."""
+    if window.broke_off or not window.measured:
+        return []
+    limits = limits_of(pressure)
+    broken = map(str, breaches(latencies_of(window), limits))
+    failures = [failure(Code.LATENCY_LIMIT, f"{text[0].upper()}{text[1:]}.") for text in broken]
+    return [*failures, *unmeasured(window, limits)]

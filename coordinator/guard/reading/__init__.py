@@ -1,0 +1,1 @@
+"""Reads evidence that nobody vouches for, in bounded memory."""

@@ -1,0 +1,1 @@
+"""The checks of one run and its windows."""
