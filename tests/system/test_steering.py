@@ -2,9 +2,7 @@
 
 import csv
 import errno
-import json
 import os
-import shutil
 import socket
 import stat
 import time
@@ -12,10 +10,9 @@ import time
 import pytest
 
 from coordinator.attempt.folder import runtime_folder
-from coordinator.guard.judge import judge
 from shared.db.connections import connect
 from shared.db.queries import query
-from tests.coordinator.guard.evidence import assert_valid, failed
+from tests.coordinator.guard.evidence import Evidence, assert_valid, failed
 from tests.coordinator.report.runs import MARKUP, Page
 from tests.support.fleets import journal_of, newest_run, running, settings
 from tests.support.servers import wait_until
@@ -49,12 +46,10 @@ def codes(receipt):
 
 
 def rejection_after(tipoc, copy, forge):
-    shutil.copytree(tipoc.root, copy, ignore=shutil.ignore_patterns("data"))
-    path = copy / "runs" / newest_run(tipoc).name / "receipt.json"
-    receipt = json.loads(path.read_text())
-    forge(receipt)
-    path.write_text(json.dumps(receipt))
-    return " ".join(failed(judge(copy)).values())
+    forged = Evidence(copy, tipoc.root)
+    with forged.editing(f"runs/{newest_run(tipoc).name}/receipt.json") as receipt:
+        forge(receipt)
+    return " ".join(failed(forged.reseal().judge()).values())
 
 
 def test_a_manual_run_grows_pauses_and_finishes(world, tmp_path):

@@ -117,7 +117,7 @@ def assert_valid(root):
 
 class Evidence:
     def __init__(self, root, source=KEPT[-1]):
-        self.root = shutil.copytree(source, root)
+        self.root = shutil.copytree(source, root, ignore=shutil.ignore_patterns("data"))
 
     def read(self, name):
         text = (self.root / name).read_text()
