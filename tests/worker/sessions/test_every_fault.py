@@ -204,7 +204,7 @@ def trials(mariadb):
 @pytest.mark.full
 @pytest.mark.parametrize("kind", TransactionType)
 def test_every_fault_at_every_step_of_a_transaction(trials, kind):
-    rng = random.Random(kind.value)
+    rng = random.Random(str(kind))
     for fault in FAULTS:
         assert trials.at_every_step(kind, fault, rng)
 
@@ -229,9 +229,9 @@ def test_every_fault_at_every_step_of_a_sessions_set_up(trials, fault):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("kind", [x for x, each in PROCEDURES.items() if each.commit_probe])
+@pytest.mark.parametrize("kind", [x for x in TransactionType if PROCEDURES[x].commit_probe])
 def test_every_fault_at_every_step_from_a_lost_commit_to_the_end_of_its_probe(trials, kind):
-    rng = random.Random(kind.value)
+    rng = random.Random(str(kind))
     for fault in FAULTS:
         jobs = trials.at_every_step(kind, fault, rng, after=lambda: [(is_commit, "after")])
         assert len(jobs) > 8
