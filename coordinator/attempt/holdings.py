@@ -8,10 +8,7 @@ from coordinator.evidence.load import FileCopy
 
 def gone(attempt: Attempt) -> set[str]:
     """The kinds of `cleanup.drop` that a cleanup has removed in full, and no run brought back."""
-    cleanup = attempt.cleanup()
-    kinds = set(cleanup.gone or ())
-    if cleanup.gone is None and attempt.has_passed("cleanup"):
-        kinds = set(cleanup.dropped)
+    kinds = set(attempt.cleanup().gone)
     return kinds if began_dropping_database(attempt) else kinds - {"database"}
 
 

@@ -25,7 +25,7 @@ from coordinator.compare.stage_process import StageProcesses
 from coordinator.compare.trials import Trials, attempt_of
 from coordinator.evidence.codec import document_of, write_parts
 from coordinator.evidence.files import to_json, write_text
-from coordinator.evidence.findings import Finding, failure, with_findings
+from coordinator.evidence.findings import Finding, failure
 from coordinator.evidence.receipt import DryRun, Status
 from coordinator.evidence.server_comparison import COMPARISON, ComparedSide, ServerComparison
 from coordinator.evidence.stage_names import StageName
@@ -140,7 +140,7 @@ def _compare(request: Request, sides: Sides, stages: StageProcesses, console: Co
 
     def write(status: Status, failures: Sequence[Finding]) -> ServerComparison:
         result = evolve(_result(request, sides, trials, started_at), status=status)
-        result = with_findings(result, [*failures, *result.findings])
+        result = evolve(result, findings=[*failures, *result.findings])
         write_parts(out / COMPARISON, result)
         return result
 
@@ -183,7 +183,7 @@ def _result(request: Request, sides: Sides, trials: Trials, started_at: str) -> 
         pairs=trials.pairs,
         differing_conditions=likeness_of_pairs(trials.pairs).differences,
     )
-    return with_findings(result, found)
+    return evolve(result, findings=found)
 
 
 def _compared(side: Side) -> ComparedSide:

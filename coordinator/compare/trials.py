@@ -12,7 +12,7 @@ from coordinator.compare.sides import Side, Sides
 from coordinator.compare.stage_process import StageProcesses
 from coordinator.evidence.experiments import Pair, Trial
 from coordinator.evidence.files import sha256_of
-from coordinator.evidence.findings import Finding, note, warning, with_findings
+from coordinator.evidence.findings import Finding, note, warning
 from coordinator.evidence.receipt import RUN_RECEIPT
 from coordinator.evidence.server_comparison import TrialRun
 from coordinator.evidence.window import WindowResult
@@ -113,7 +113,7 @@ class Trials:
         found = [
             evolve(x, severity="warning") if x.severity == "failure" else x for x in window.findings
         ]
-        return with_findings(window, found)
+        return evolve(window, findings=found)
 
     def _options(self, letter: str, side: Side) -> list[str]:
         options = [f"pressure.restore={self._sides.restore}"]

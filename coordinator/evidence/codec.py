@@ -7,9 +7,10 @@ from typing import TypeVar
 
 import msgspec
 
-from coordinator.evidence.experiments import SkippedTrial, Trial
+from coordinator.evidence.events import EVENT_CLASSES, AnyEvent
+from coordinator.evidence.experiments import Trial
 from coordinator.evidence.files import Document, read_json, write_json
-from coordinator.evidence.window import WindowResult
+from coordinator.evidence.upgrade import outcome_type, upgraded
 from coordinator.scenario.commands import Command
 from shared.base.errors import Refusal
 
@@ -24,7 +25,13 @@ def document_of(*parts: object) -> Document:
 
 def decode(document: object, kind: type[Part]) -> Part:
     """Fields that `kind` lacks are passed over. Raises ValidationError."""
-    return msgspec.convert(document, kind, dec_hook=_custom)
+    return msgspec.convert(upgraded(document, kind), kind, dec_hook=_custom)
+
+
+def event_from(entry: Document) -> AnyEvent | None:
+    """None for a kind of event that a later release has added."""
+    kind = EVENT_CLASSES.get(entry["event"])
+    return decode(entry, kind) if kind else None
 
 
 def read_part(path: Path, kind: type[Part]) -> Part:
@@ -53,6 +60,4 @@ def _custom(kind: type, stored: object) -> object:
         return stored
     if issubclass(kind, Command):
         return kind(decode(stored, list[str]))
-    if isinstance(stored, dict) and "window" in stored:
-        return Trial(decode(stored, WindowResult))
-    return Trial(decode(stored, SkippedTrial))
+    return Trial(msgspec.convert(stored, outcome_type(stored), dec_hook=_custom))

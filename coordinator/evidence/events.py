@@ -1,10 +1,8 @@
 """The lines of a journal. Each class's `event` is its name in lower case, with underscores."""
 
 import re
-from collections.abc import Mapping
 from typing import Annotated, get_args
 
-import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from coordinator.evidence.values import Amount, Count
@@ -107,12 +105,11 @@ class WindowOpened(JournalEvent):
     first_token: Count
     first_trade_id: Count
     shards: Count
-    # The first release did not record these two: see `counted_windows`.
-    windows_before: Count | None = None  # In the whole attempt, so that none can be hidden.
-    earlier_windows: Count | None = None  # Those that have changed the world since its baseline.
-    rate: Amount | None = None  # Nor did it record this.
-    writes: bool = True  # A read-only mix leaves the world as it is.
-    trade_id_stripes: Annotated[int, Meta(ge=1, le=PRESPLIT_STRIPES)] = 1
+    windows_before: Count | None  # In the whole attempt, so that none can be hidden.
+    earlier_windows: Count | None  # Those that have changed the world since its baseline.
+    rate: Amount | None
+    writes: bool  # A read-only mix leaves the world as it is.
+    trade_id_stripes: Annotated[int, Meta(ge=1, le=PRESPLIT_STRIPES)]
 
     @property
     def stripes(self) -> TradeStripes:
@@ -207,10 +204,4 @@ AnyEvent = (
     | CommandEnded
     | SteeringEvent
 )
-_CLASSES = {kind.__struct_config__.tag: kind for kind in get_args(AnyEvent)}
-
-
-def event_from(entry: Mapping[str, object]) -> AnyEvent | None:
-    """None for a kind of event that a later release has added."""
-    kind = _CLASSES.get(entry["event"])
-    return msgspec.convert(entry, kind) if kind else None
+EVENT_CLASSES = {kind.__struct_config__.tag: kind for kind in get_args(AnyEvent)}

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from attrs import Factory, frozen
+from attrs import frozen
 
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.values import Amount, Count
@@ -37,13 +37,6 @@ class SearchLimits:
     by: Search = "sessions"
     first_rate: Amount | None = None  # Of a search by rate.
 
-    @property
-    def latency(self) -> tuple[LatencyLimit, ...]:
-        """The first release had only max_p99_ms."""
-        if self.max_p99_ms and not self.latency_limits:
-            return (LatencyLimit("p99", ALL, self.max_p99_ms),)
-        return self.latency_limits
-
 
 @frozen(kw_only=True)
 class Ceiling:
@@ -54,11 +47,10 @@ class Ceiling:
     knee_concurrency: Count | None
     limited_by: str
     summary: str
-    # The first release recorded none of these.
-    rate: Amount | None = None  # Tokens a second, in a search by rate.
-    step: Count | None = None  # Whose figures these are.
-    confirmed: bool = False  # The steps that decide it were repeated.
-    set_aside: list[Count] = Factory(list)  # Better steps, which their repeats did not bear out.
+    rate: Amount | None  # Tokens a second, in a search by rate.
+    step: Count | None  # Whose figures these are.
+    confirmed: bool  # The steps that decide it were repeated.
+    set_aside: list[Count]  # Better steps, which their repeats did not bear out.
 
 
 @frozen
@@ -127,9 +119,9 @@ ComparisonOutcome = Literal["a_faster", "b_faster", "no_difference", "too_few"]
 class ComparisonVerdict:
     """Ratios are B over A. The verdict is B's."""
 
-    outcome: ComparisonOutcome | None = None  # The first release gave none.
-    a_name: str = "A"
-    b_name: str = "B"
+    outcome: ComparisonOutcome | None
+    a_name: str
+    b_name: str
     median_ratio: Amount | None
     interval: list[Amount] | None
     p99_median_ratio: Amount | None

@@ -1,10 +1,8 @@
 """Failures, warnings and notes, as data. Programs go by the code, and people by the text."""
 
-import re
 from collections.abc import Iterable
-from typing import TypeVar
 
-from attrs import Factory, evolve, frozen
+from attrs import Factory, field, frozen
 
 from shared.base.finding_codes import Code, Severity
 
@@ -36,30 +34,15 @@ def texts_of(findings: Iterable[Finding], severity: Severity) -> list[str]:
 class Judged:
     """`failures` and `warnings` are the texts of the findings of those severities."""
 
-    failures: list[str] = Factory(list)
-    warnings: list[str] = Factory(list)
+    failures: list[str] = field(init=False)
+    warnings: list[str] = field(init=False)
     findings: list[Finding] = Factory(list)
 
     def __attrs_post_init__(self) -> None:
-        if not self.findings:
-            self.findings.extend(failure(_code_of_stored(text), text) for text in self.failures)
-            self.findings.extend(warning(Code.UNCLASSIFIED, text) for text in self.warnings)
+        # A decoded one keeps what was stored, so that the guard can hold it to the findings.
+        if not hasattr(self, "failures"):
+            object.__setattr__(self, "failures", texts_of(self.findings, "failure"))
+            object.__setattr__(self, "warnings", texts_of(self.findings, "warning"))
 
     def has(self, code: Code) -> bool:
         return any(finding.code == code for finding in self.findings)
-
-
-Kind = TypeVar("Kind", bound=Judged)
-
-
-def with_findings(judged: Kind, findings: Iterable[Finding]) -> Kind:
-    found = list(findings)
-    failures, warnings = texts_of(found, "failure"), texts_of(found, "warning")
-    return evolve(judged, failures=failures, warnings=warnings, findings=found)
-
-
-def _code_of_stored(text: str) -> Code:
-    """In the first release's receipts, only this sentence marks one that was written ahead."""
-    return (
-        Code.UNFINISHED if re.fullmatch(r"tipoc \w+ did not finish\.", text) else Code.UNCLASSIFIED
-    )

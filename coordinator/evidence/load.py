@@ -201,7 +201,7 @@ class Load(Struct, frozen=True, kw_only=True, rename={"imported": "import"}):
     statistics: ValidatedStatistics
     audit: list[CheckResult]
     baseline: TakenBaseline
-    schema: RecordedSchema | None = None  # The first release recorded none.
+    schema: RecordedSchema | None
 
     @property
     def rows(self) -> int:

@@ -55,10 +55,10 @@ class Origin:
 
     scenario_file: str  # Empty if there was none.
     overrides: dict[str, object]  # Each --set, by dotted key.
-    # Those that hold a command, cut to its public part. The first release masked them in place.
-    private_overrides: dict[str, object] | None = None
-    # What the file gave, by dotted key, with commands cut likewise. The first release kept none.
-    written: dict[str, object] | None = None
+    # Those that hold a command, cut to its public part.
+    private_overrides: dict[str, object] | None
+    # What the file gave, by dotted key, with commands cut likewise.
+    written: dict[str, object] | None
 
 
 @frozen
@@ -67,8 +67,7 @@ class Attachment:
 
     loaded_by: str  # The attempt whose mark the tables bear.
     rows: dict[str, Count]  # Of the tables to which no run adds.
-    # What showed the load to be sound. Release 0.2.0 asked for neither.
-    proof: Literal["load_passed", "full_audit"] | None = None
+    proof: Literal["load_passed", "full_audit"] | None  # What showed the load to be sound.
 
 
 @frozen(kw_only=True)

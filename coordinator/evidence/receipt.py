@@ -77,7 +77,7 @@ class Disposal:
 class Cleanup:
     policy: list[str] = Factory(list)
     dropped: list[str] = Factory(list)  # All that cleanups have set out to drop.
-    gone: list[str] | None = None  # All that they removed in full. The first release did not say.
+    gone: list[str] = Factory(list)  # All that they removed in full.
     database_dropped_after_runs: Count | None = None
     removed: list[Disposal] = Factory(list)
     kept: list[Disposal] = Factory(list)

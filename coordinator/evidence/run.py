@@ -45,12 +45,12 @@ class RunPlan:
 class RunManifest(RunPlan):
     attempt_id: str
     scenario: Scenario  # Without secrets.
-    rules: Count | None = None  # Releases before 0.3.0 had them only in the receipt.
+    rules: Count | None
 
 
 @frozen
 class RulesUsed:
-    rules: Count = 0  # The first release did not number its rules.
+    rules: Count
 
 
 @frozen(kw_only=True)

@@ -25,6 +25,7 @@ from coordinator.evidence.server_comparison import ServerComparison
 from coordinator.evidence.side_files import Plan, StoredHistogram
 from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.evidence.stage_names import StageName
+from coordinator.evidence.upgrade import ADDED
 from coordinator.evidence.window import WindowResult
 from coordinator.evidence.world_state import WorldState
 from shared.object_store.model import ObjectReceipt
@@ -79,6 +80,8 @@ def generate_schema() -> Schema:
     _, classes = msgspec.json.schema_components(
         TYPES, schema_hook=lambda kind: custom.get(kind, words)
     )
+    for name, added in ADDED.items():  # What earlier releases stored fits too.
+        classes[name]["required"] = [x for x in classes[name]["required"] if x not in added]
     results = (
         {"if": _having(status="pass", mode=mode), "then": _ref(kind)}
         for mode, (kind, _) in RESULTS.items()

@@ -1,6 +1,6 @@
 """comparison.json, which `tipoc-compare` writes. The evidence itself is in the runs it names."""
 
-from attrs import Factory, frozen
+from attrs import frozen
 
 from coordinator.evidence.conditions import DifferingCondition
 from coordinator.evidence.experiments import Comparison, Pair
@@ -43,4 +43,4 @@ class ServerComparison(Judged):
     comparison: Comparison
     runs: list[TrialRun]
     pairs: list[Pair]
-    differing_conditions: list[DifferingCondition] = Factory(list)
+    differing_conditions: list[DifferingCondition]

@@ -20,7 +20,7 @@ from coordinator.evidence.values import Amount, CheckResult, Count
 from shared.base.dialect import ServerKind
 from shared.db.session_settings import SessionValue
 from shared.workload.counters import Bound
-from shared.workload.deck import STANDARD_MIX, Mix, Share
+from shared.workload.deck import Mix, Share
 from shared.workload.transaction_types import TransactionType
 
 
@@ -28,9 +28,9 @@ from shared.workload.transaction_types import TransactionType
 class Latency:
     p50: Amount | None
     p90: Amount | None
-    p95: Amount | None = None  # The first release recorded neither this nor p999.
+    p95: Amount | None
     p99: Amount | None
-    p999: Amount | None = None
+    p999: Amount | None
     max: Amount | None
     reason: str | UnsetType = UNSET  # Why there are no figures.
 
@@ -78,9 +78,9 @@ class Outcomes:
     abandoned: Count  # Given up uncommitted.
     problems: dict[str, Count]  # Examples of errors, with their counts.
     sells_cancelled_share: Amount  # For lack of shares.
-    wrong_answers: Count = 0  # They are among the errors.
-    reconnects: Count = 0  # Lost connections that were opened again.
-    stale_reads: Count = 0  # They are not among the errors.
+    wrong_answers: Count  # They are among the errors.
+    reconnects: Count  # Lost connections that were opened again.
+    stale_reads: Count  # They are not among the errors.
 
 
 @frozen
@@ -111,13 +111,12 @@ class WorkerFigures(WorkerIdentity):
     lag_share: Amount
     lease_wait_share: Amount
     held_back_share: Amount
-    # The first release recorded none of these.
-    holding_back_share: Amount = 0.0  # Its backlog held the fleet back, while others kept up.
-    round_trip_ms: Amount | None = None  # The median. None if pressure.observe is off.
-    latency_ms: Latency | None = None
-    errors: Count | None = None
-    host_cores: Count | None = None
-    host_cpu_share: Amount | None = None
+    holding_back_share: Amount  # Its backlog held the fleet back, while others kept up.
+    round_trip_ms: Amount | None  # The median. None if pressure.observe is off.
+    latency_ms: Latency | None
+    errors: Count | None
+    host_cores: Count | None
+    host_cpu_share: Amount | None
 
 
 @frozen
@@ -144,17 +143,17 @@ class Deployment:
     local_workers: Count
     worker_hosts: list[str]
     front_ends: list[str]  # The addresses that take writes.
-    standbys: list[str] = Factory(list)
-    replicas: list[str] = Factory(list)
+    standbys: list[str]
+    replicas: list[str]
     mee_shards: Count
     transport: str
-    tls: str | UnsetType = UNSET  # Of the pressure sessions. The first release did not say.
+    tls: str | None  # Of the pressure sessions.
     batch_statements: bool
     prepared_statements: bool
     statement_form: str
     variables: dict[str, SessionValue]
     isolation: dict[str, str]
-    index_hints: bool = True
+    index_hints: bool
 
 
 @frozen(kw_only=True)
@@ -195,7 +194,7 @@ class LeaseSummary:
     first_token: Count
     first_trade_id: Count
     next_trade_id: Count  # With several stripes, the next lease number.
-    trade_id_stripes: Count = 1
+    trade_id_stripes: Count
     kinds: dict[str, RangeAccount]
     lost_workers: list[str]
     events: list[AnyEvent]  # Changes in the fleet, and what they cost.
@@ -325,10 +324,6 @@ class Stretch:
 StartCheck = Literal["restored", "full_audit", "totals", "not_compared", "other_copy"]
 
 
-def _standard_deck() -> dict[str, int]:
-    return {kind.value: weight for kind, weight in STANDARD_MIX.weights.items()}
-
-
 @frozen(kw_only=True)
 class WindowResult(Judged):
     window: Count  # Its number in the CSV files and the journal.
@@ -346,7 +341,7 @@ class WindowResult(Judged):
     open_loop: OpenLoop | None
     outcomes: Outcomes
     driver: Driver
-    deck: dict[str, Count] = Factory(_standard_deck)  # The weight of each customer transaction.
+    deck: dict[str, Count]  # The weight of each customer transaction.
     mix: list[Share]
     workload_profile: ObservedProfile
     outages: list[Outage]
@@ -356,21 +351,20 @@ class WindowResult(Judged):
     leases: LeaseSummary
     temporal_closeout: Closeout
     audit: list[CheckResult]
-    # The first release recorded none of these.
     standard: bool = True  # It has no departure.
     departures: list[str] = Factory(list)  # From the standard workload, a sentence each.
-    think_time_seconds: Amount = 0.0
-    schema: WindowSchema | None = None
+    think_time_seconds: Amount
+    schema: WindowSchema | None
     addresses: list[AddressFigures] = Factory(list)
-    partial: bool = False  # It was cut short, and has only its first seconds.
-    start_check: StartCheck | None = None  # How the world was known to be sound.
-    audit_scope: Literal["run", "full"] = "run"
-    stalls: list[Stall] = Factory(list)
-    ended_late: EndedLate = Factory(EndedLate)
-    unanswered: list[Unanswered] = Factory(list)
+    partial: bool  # It was cut short, and has only its first seconds.
+    start_check: StartCheck | None  # How the world was known to be sound.
+    audit_scope: Literal["run", "full"]
+    stalls: list[Stall]
+    ended_late: EndedLate
+    unanswered: list[Unanswered]
     events: list[EventResult] = Factory(list)
     skipped_events: list[str] = Factory(list)  # The names of those that the end came before.
-    stretches: list[Stretch] = Factory(list)  # Only in a manual run.
+    stretches: list[Stretch]  # Only in a manual run.
     presplit: Presplit | None = None
     durability: Durability | None = None  # Also None if it was not audited.
     # These are empty, too, where pressure.observe is off.
@@ -380,7 +374,7 @@ class WindowResult(Judged):
     server_activity: ServerActivity | None = None
     diagnosis: list[Diagnosis] = Factory(list)  # Most important first.
     before: CommandResult | UnsetType | None = UNSET  # Only in a comparison.
-    conditions: WindowConditions | None = None  # Releases before 0.3.0 recorded none.
+    conditions: WindowConditions | None = None
 
     @property
     def measured(self) -> bool:

@@ -5,10 +5,9 @@ from typing import Self
 
 from attrs import define, frozen
 
-from coordinator.evidence.codec import decode, fitting, write_parts
+from coordinator.evidence.codec import read_part, write_parts
 from coordinator.evidence.conditions import RecordedSchema
 from coordinator.evidence.events import WindowOpened
-from coordinator.evidence.files import Document, read_json
 from coordinator.evidence.values import Count
 from shared.workload.deck import STANDARD_MIX, Mix
 from shared.world.scale import World
@@ -46,19 +45,9 @@ class WorldState:
     schema: RecordedSchema | None = None  # As the last restore left it.
 
     @classmethod
-    def of(cls, document: Document) -> Self:
-        # The first release kept two counters, which stood for these as well.
-        implied = {
-            "trade_id_blocks": document.get("windows"),
-            "token_streams": document.get("windows_since_baseline"),
-        }
-        return decode({**implied, **document}, cls)
-
-    @classmethod
     def read(cls, root: Path) -> Self:
         path = root / WORLD_STATE
-        with fitting(path):
-            return cls.of(read_json(path)) if path.exists() else cls()
+        return read_part(path, cls) if path.exists() else cls()
 
     def write(self, root: Path) -> None:
         write_parts(root / WORLD_STATE, self)

@@ -16,7 +16,7 @@ from coordinator.analysis.comparison.outcome import (
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.experiments import CompareRun, Pair, SkippedTrial, Trial
-from coordinator.evidence.findings import failure, note, with_findings
+from coordinator.evidence.findings import failure, note
 from coordinator.evidence.window import CommandResult, WindowResult
 from coordinator.experiments.series import take_in, timing
 from coordinator.run.commands import run_command
@@ -173,7 +173,7 @@ def _trial(
         if before.problem:
             concurrency = variant.pressure.concurrency
             skipped = SkippedTrial(concurrency=concurrency, restored=False, before=before)
-            return with_findings(skipped, [failure(Code.COMMAND_FAILED, before.problem)])
+            return evolve(skipped, findings=[failure(Code.COMMAND_FAILED, before.problem)])
     pressure = evolve(variant.pressure, prepared_statements=prepared)
     window = runner.measure(pressure, variant.session, restore=restore, side=variant)
     return evolve(window, before=before)

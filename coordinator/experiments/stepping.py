@@ -57,7 +57,7 @@ def run_steps(
         yield list(steps)
     env.findings.add(*_findings_of_all(steps, scenario.pressure.min_statement_qps or 0))
     if (best := max(steps, key=lambda step: step.qps)).measured:
-        env.findings.add(*unmeasured(best, limits.latency))
+        env.findings.add(*unmeasured(best, limits.latency_limits))
 
 
 def _findings_of_all(steps: Sequence[WindowResult], minimum: float) -> Iterator[Finding]:

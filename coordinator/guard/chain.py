@@ -17,7 +17,7 @@ from coordinator.evidence.receipt import (
     Receipt,
 )
 from coordinator.evidence.side_files import SIDE_FILES
-from coordinator.evidence.world_state import WORLD_STATE, counted_windows
+from coordinator.evidence.world_state import WORLD_STATE, WorldState, counted_windows
 from coordinator.guard.checks import require, require_same
 from coordinator.guard.reading.root import Root
 from coordinator.scenario.model import ONE_WINDOW
@@ -121,7 +121,7 @@ def no_run_hidden(root: Root) -> str:
             seen, in_doubt = before + 1, 0
         in_doubt += _may_have_opened_another(root, run)
     if root.has(WORLD_STATE):
-        taken = root.world_state().windows
+        taken = root.part(WORLD_STATE, WorldState).windows
         require(
             seen <= taken <= seen + in_doubt,
             f"{WORLD_STATE} counts {taken} windows. The journals show {seen}.",

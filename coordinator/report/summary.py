@@ -159,7 +159,7 @@ def _note(point: Point, search: SearchLimits, is_set_aside: bool) -> str:
         return "not valid"
     notes = [
         f"{x.limit.subject.removeprefix('the ')} past {x.limit.ms:g} ms"
-        for x in breaches(point.latencies, search.latency)[:1]
+        for x in breaches(point.latencies, search.latency_limits)[:1]
     ]
     notes += ["rate not met"] * (search.by == "rate" and not point.paced)
     notes += ["not borne out"] * is_set_aside

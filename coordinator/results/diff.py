@@ -17,7 +17,7 @@ from coordinator.attempt.folder import Attempt
 from coordinator.evidence.conditions import DifferingCondition
 from coordinator.evidence.experiments import UnpairedComparison
 from coordinator.evidence.files import sha256_of
-from coordinator.evidence.findings import Finding, Judged, failure, note, warning, with_findings
+from coordinator.evidence.findings import Finding, Judged, failure, note, warning
 from coordinator.evidence.receipt import RUN_RECEIPT
 from coordinator.evidence.window import WindowResult
 from coordinator.report.formats import figure
@@ -76,7 +76,7 @@ def diff(a_folders: Sequence[Path], b_folders: Sequence[Path], most_slower: floa
         "difference too.",
     )
     found = [*likeness_findings(likeness, names), unpaired, *_cautions(a, b)]
-    return with_findings(result, [*found, *gate(comparison, most_slower)])
+    return evolve(result, findings=[*found, *gate(comparison, most_slower)])
 
 
 def show_diff(console: Console, result: Diff) -> None:
@@ -183,7 +183,7 @@ def _cautions(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Finding]:
     if limited := [str(x.run.folder) for x in both if x.window.driver.saturated]:
         yield warning(Code.DRIVER_SATURATED, f"The driver limited {some(limited)}.")
     for each in both:
-        if flaw := flaw_of(evolve(each.window, failures=[])):
+        if flaw := flaw_of(evolve(each.window, findings=[])):
             yield warning(Code.DISTURBED, f"{each.run.folder} was disturbed. {flaw}")
 
 

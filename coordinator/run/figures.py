@@ -46,7 +46,7 @@ def throughput(measurement: Measurement, totals: FleetTotals, minimum: float) ->
 def latency_of(histogram: Histogram) -> Latency:
     if not histogram.parts:
         reason = "no such transaction ended in the window"
-        return Latency(p50=None, p90=None, p99=None, max=None, reason=reason)
+        return Latency(p50=None, p90=None, p95=None, p99=None, p999=None, max=None, reason=reason)
     p50, p90, p95, p99, p999 = map(histogram.percentile_ms, (50, 90, 95, 99, 99.9))
     return Latency(p50=p50, p90=p90, p95=p95, p99=p99, p999=p999, max=histogram.max_us / 1000)
 

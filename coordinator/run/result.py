@@ -13,7 +13,6 @@ from coordinator.analysis.verdict.driver import judge_driver
 from coordinator.analysis.verdict.gaps import StallFinder, with_throughput_back
 from coordinator.analysis.verdict.rules import findings_of
 from coordinator.evidence.conditions import WindowSchema
-from coordinator.evidence.findings import with_findings
 from coordinator.evidence.load import Restore
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import (
@@ -132,7 +131,7 @@ def judged(result: WindowResult, window: WindowState, pressure: PressureSettings
     derived = [x for x in findings_of(result) if window.zero_s or x.severity == "note"]
     found = [*window.failures, *derived]
     found.sort(key=lambda each: each.code == Code.STOPPED_EARLY)  # Its cause comes first.
-    return with_findings(result, found)
+    return evolve(result, findings=found)
 
 
 def _unanswered(silence: Silence, plan: WindowPlan) -> Unanswered:

@@ -84,7 +84,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         if env.attempt.attached_to and not drops_database:
             log.kept("database", _OF_ANOTHER_ATTEMPT)
         unfinished = {each.kind for each in removals.remove if not _empty(log, env, each)}
-        cleanup.gone = sorted({*(cleanup.gone or ()), *dropping} - unfinished)
+        cleanup.gone = sorted({*cleanup.gone, *dropping} - unfinished)
     if "database" in cleanup.gone and holdings.has_lost_baseline(env.attempt, cleanup.gone):
         private_file(env.attempt).unlink(missing_ok=True)  # No run can follow.
     for sentence in removals.kept:

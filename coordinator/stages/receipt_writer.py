@@ -7,7 +7,7 @@ from pathlib import Path
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.codec import document_of
 from coordinator.evidence.files import Document, sha256_of, write_json
-from coordinator.evidence.findings import Finding, failure, with_findings
+from coordinator.evidence.findings import Finding, failure
 from coordinator.evidence.receipt import (
     MANIFEST,
     PREPARE,
@@ -47,7 +47,7 @@ class ReceiptWriter:
         self._sealed += (path.absolute() for path in paths)
 
     def document(self, status: Status, findings: Sequence[Finding]) -> Document:
-        env = self._env
+        env, is_unfinished = self._env, any(x.code == Code.UNFINISHED for x in findings)
         header = Receipt(
             stage=env.stage,
             status=status,
@@ -57,11 +57,9 @@ class ReceiptWriter:
             started_at=self._started_at,
             ended_at=_now(),
             previous=self._hashes(self._earlier_receipts()),
-            files={}
-            if any(x.code == Code.UNFINISHED for x in findings)
-            else self._hashes(self._sealed),
+            files={} if is_unfinished else self._hashes(self._sealed),
+            findings=list(findings),
         )
-        header = with_findings(header, findings)
         # First for its place in the file, and last because a fixed run's window has findings too.
         return document_of(header, *self._parts.values(), header)
 

@@ -78,7 +78,7 @@ class Tipoc:
 @contextmanager
 def stage_environment(root, scenario, stage="prepare"):
     """An Environment on a new attempt, for calling a stage's parts in this process."""
-    attempt = Attempt.new(Path(root), scenario, Origin("trial.toml", {}))
+    attempt = Attempt.new(Path(root), scenario, Origin("trial.toml", {}, None, None))
     attempt.logs.mkdir(parents=True, exist_ok=True)
     attempt.data.mkdir(exist_ok=True)
     with runtime_for(attempt):

@@ -7,7 +7,7 @@ from attrs import evolve
 from coordinator.evidence.codec import read_part
 from coordinator.evidence.events import WindowOpened
 from coordinator.evidence.files import read_json, write_json
-from coordinator.evidence.findings import failure, with_findings
+from coordinator.evidence.findings import failure
 from coordinator.evidence.window import Outage, WindowResult
 from tests.support.servers import ROOT
 
@@ -37,7 +37,7 @@ def changed(result, saturated=False, failed=None, lost=(), **fields):
     driver = evolve(result.driver, saturated=saturated, reasons=["w1 was busy."] * saturated)
     leases = evolve(result.leases, lost_workers=list(lost))
     result = evolve(result, driver=driver, leases=leases, **fields)
-    return with_findings(result, [failure("made_up", failed)] if failed else [])
+    return evolve(result, findings=[failure("made_up", failed)] if failed else [])
 
 
 def put_receipt(root, name, **fields):
@@ -46,4 +46,4 @@ def put_receipt(root, name, **fields):
 
 
 def window_opened(first_trade_id=1000, origin_ms=0):
-    return WindowOpened(1, 8, 0, 60, origin_ms, 0, first_trade_id, 8)
+    return WindowOpened(1, 8, 0, 60, origin_ms, 0, first_trade_id, 8, 0, 0, None, True, 1)

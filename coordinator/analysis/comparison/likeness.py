@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, get_args
 
 from attrs import frozen
-from msgspec import UNSET
 
 from coordinator.analysis.comparison.conditions import scenario_conditions
 from coordinator.evidence.conditions import DifferingCondition, Setting, Topic, WindowConditions
@@ -161,7 +160,7 @@ def _as_run(window: WindowResult) -> dict[str, Setting]:
         found["shares_driver_host"] = window.server.shares_driver_host
     elif not window.conditions:
         found["pressure.observe"] = False  # Nor could it observe, whatever the key's default says.
-    if topology.tls is not UNSET:
+    if topology.tls:
         found["target.tls"] = topology.tls
     return found
 

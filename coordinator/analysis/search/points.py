@@ -68,7 +68,7 @@ class Load:
 
 def is_beyond(point: Point, limits: SearchLimits) -> bool:
     unmet = limits.by == "rate" and not (point.paced or point.flaw)
-    return unmet or bool(breaches(point.latencies, limits.latency))
+    return unmet or bool(breaches(point.latencies, limits.latency_limits))
 
 
 def loads_of(points: Sequence[Point], limits: SearchLimits) -> list[Load]:

@@ -92,7 +92,7 @@ def _conclusion(bounds: _Bounds, limits: SearchLimits) -> tuple[bool, str, str]:
             "Add workers, on cores that the database does not use.",
         )
     observed = bounds.best is not None
-    for breach in breaches(high.latencies, limits.latency)[:1]:
+    for breach in breaches(high.latencies, limits.latency_limits)[:1]:
         return observed, breach.limit.key, f"At {tokens(high.rate)} {breach}."
     return (
         observed,

@@ -135,6 +135,7 @@ def judge_ceiling(points: Sequence[Point], limits: SearchLimits) -> Ceiling:
         knee_concurrency=curve.knee.concurrency if peak else None,
         limited_by=limited_by,
         summary=summary + set_aside_sentence(aside),
+        rate=None,
         step=peak.step if peak else None,
         confirmed=confirmed,
         set_aside=aside,
@@ -173,7 +174,7 @@ def _conclusion(curve: _Curve, limits: SearchLimits) -> tuple[bool, str, str]:
 
 
 def _past_limit(point: Point, limits: SearchLimits) -> tuple[str, str]:
-    breach = breaches(point.latencies, limits.latency)[0]
+    breach = breaches(point.latencies, limits.latency_limits)[0]
     return breach.limit.key, f"At {sessions(point.concurrency)} {breach}."
 
 

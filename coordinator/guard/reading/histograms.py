@@ -24,7 +24,7 @@ from coordinator.scenario.row_keys import ALL
 Latencies = dict[tuple[str, str], Latency]  # By transaction type, or "all", and measure.
 
 _PER_MILLE = (500, 900, 950, 990, 999)
-_NOT_MEASURED = Latency(p50=None, p90=None, p99=None, max=None)
+_NOT_MEASURED = Latency(p50=None, p90=None, p95=None, p99=None, p999=None, max=None)
 
 
 def read_latencies(path: Path) -> dict[int, Latencies]:

@@ -11,8 +11,7 @@ import orjson
 
 from coordinator.analysis.journal.replay import Replay
 from coordinator.attempt.folder import numbered_folders
-from coordinator.evidence.codec import Part, decode
-from coordinator.evidence.events import event_from
+from coordinator.evidence.codec import Part, decode, event_from
 from coordinator.evidence.files import Document, read_json, sha256_of
 from coordinator.evidence.limits import MOST_NESTING, MOST_WINDOWS, bounded_lines, nests_too_deeply
 from coordinator.evidence.load import Load
@@ -29,7 +28,6 @@ from coordinator.evidence.receipt import (
 )
 from coordinator.evidence.run import RunReceipt
 from coordinator.evidence.side_files import HISTOGRAMS
-from coordinator.evidence.world_state import WORLD_STATE, WorldState
 from coordinator.guard.checks import MALFORMED, Unsound, require, within_memory
 from coordinator.guard.reading.histograms import Latencies, read_latencies
 from coordinator.guard.reading.intervals import SecondTotals, read_intervals
@@ -123,9 +121,6 @@ class Root:
         header = self.header(PREPARE)
         require(header.claims_pass, " ".join(["prepare did not pass.", *header.failures[:1]]))
         return self.part(PREPARE, Load)
-
-    def world_state(self) -> WorldState:
-        return self._decoded(WORLD_STATE, WorldState, WorldState.of)
 
     def is_of_this_build(self, name: str) -> bool:
         """Only then must names and calibrated figures be those that this build knows."""

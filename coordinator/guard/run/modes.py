@@ -65,11 +65,10 @@ def require_as_planned(result: RunResult, scenario: Scenario) -> None:
             search, planned = result.search, planned_limits(pressure)
             for name in ("steps", "max_concurrency", "max_p99_ms", "by", "first_rate"):
                 require_same(f"search.{name}", getattr(search, name), getattr(planned, name), _PLAN)
-            if search.latency_limits or len(planned.latency) > len(search.latency):
-                require(
-                    search.latency_limits == planned.latency_limits,
-                    f"search.latency_limits are not those of {_PLAN}.",
-                )
+            require(
+                search.latency_limits == planned.latency_limits,
+                f"search.latency_limits are not those of {_PLAN}.",
+            )
         case CompareRun():
             _require_pairs(result.pairs, scenario.compare)
             _require_variants(result, scenario.compare)

@@ -8,11 +8,11 @@ from coordinator.evidence.experiments import CeilingRun, CompareRun, windows_of
 from coordinator.evidence.findings import Finding, note
 from coordinator.evidence.receipt import MANIFEST
 from coordinator.evidence.run import RunManifest, RunReceipt
+from coordinator.evidence.upgrade import SECOND_RELEASE_RULES
 from coordinator.evidence.window import WindowResult
 from coordinator.guard.checks import require, require_same
 from coordinator.guard.reading.root import Root
 from coordinator.guard.run import modes
-from coordinator.guard.run.readings import SECOND_RELEASE_RULES
 from coordinator.scenario.model import PressureSettings
 from shared.base.finding_codes import Code
 

@@ -6,11 +6,9 @@ from coordinator.evidence.codec import document_of
 from coordinator.evidence.receipt import MANIFEST, READINGS, RUN_RECEIPT
 from coordinator.evidence.run import FirstWindow, Readings, RunManifest
 from coordinator.evidence.side_files import HISTOGRAMS
+from coordinator.evidence.upgrade import SECOND_RELEASE_RULES
 from coordinator.guard.checks import require, require_same
 from coordinator.guard.reading.root import Root
-
-# Release 0.2.0 had these. It was the first with histograms, and 0.1.0's rules count as 0.
-SECOND_RELEASE_RULES = 2
 
 
 def require_as_recorded(root: Root, run: str) -> None:

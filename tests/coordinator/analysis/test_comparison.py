@@ -17,6 +17,7 @@ from coordinator.analysis.comparison.ratios import (
     welch_ratio,
 )
 from coordinator.evidence.experiments import Pair, SkippedTrial, Trial
+from coordinator.evidence.findings import failure
 from coordinator.evidence.window import CommandResult
 from coordinator.scenario.model import SideNames
 from tests.support.receipts import OUTAGE, window
@@ -104,7 +105,7 @@ def test_the_ends_of_the_intervals_decide_and_not_the_medians():
             concurrency=8,
             restored=False,
             before=CommandResult(1, 0.1, "It failed."),
-            failures=["The before command failed."],
+            findings=[failure("command_failed", "The before command failed.")],
         ),
     ],
 )

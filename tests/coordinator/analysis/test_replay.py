@@ -2,8 +2,7 @@ import pytest
 
 from coordinator.analysis.journal.causality import judge_causality
 from coordinator.analysis.journal.replay import Replay
-from coordinator.evidence.codec import decode, document_of
-from coordinator.evidence.events import event_from
+from coordinator.evidence.codec import decode, document_of, event_from
 from coordinator.evidence.window import RangeAccount, TradeHistories
 from shared.protocol.leases import LeaseKind
 from shared.workload.counters import Bound, WorkloadCounter

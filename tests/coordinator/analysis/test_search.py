@@ -14,6 +14,7 @@ from coordinator.analysis.search.sessions import (
     next_climb,
     next_step,
 )
+from coordinator.evidence.codec import decode
 from coordinator.evidence.experiments import LatencyLimit, SearchLimits
 from coordinator.evidence.window import OpenLoop
 from tests.support.receipts import OUTAGE, changed, window
@@ -25,7 +26,7 @@ def levels_off_at(knee):
 
 
 def search(model, choose=next_step, judge=judge_ceiling, **limits):
-    limits, steps = SearchLimits(**limits), []
+    limits, steps = decode(limits, SearchLimits), []
     while concurrency := choose([Point.of(step) for step in steps], limits):
         assert len(steps) < 100
         steps.append(model(concurrency))
@@ -74,7 +75,7 @@ def test_max_p99_ends_the_climb_and_bounds_the_ceiling():
 
 def test_a_step_past_the_limit_does_not_hide_a_better_one_inside_it():
     table = [window(6, 2270, 30), window(8, 2903, 40), window(7, 2500, 70), window(16, 3000, 90)]
-    ceiling = judge_ceiling([*map(Point.of, table)], SearchLimits(max_p99_ms=50))
+    ceiling = judge_ceiling([*map(Point.of, table)], decode({"max_p99_ms": 50}, SearchLimits))
     assert (ceiling.concurrency, ceiling.statement_qps, ceiling.confirmed) == (8, 2903, False)
 
 

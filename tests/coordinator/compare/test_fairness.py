@@ -5,7 +5,7 @@ from attrs import evolve
 
 from coordinator.compare.fairness import findings_of_pairs
 from coordinator.evidence.experiments import Pair, Trial
-from coordinator.evidence.findings import warning, with_findings
+from coordinator.evidence.findings import warning
 from coordinator.scenario.model import SideNames
 from shared.base.finding_codes import Code
 from tests.support.conditions import EVENT, having
@@ -44,7 +44,7 @@ def warnings(a, b):
         (evolve(having(), earlier_windows=4), "history_differs", "--restore"),
         (deployed(statement_form="other"), "statement_forms_differ", "other on new"),
         (
-            with_findings(having(), [warning(Code.STALL, "It stalled.")]),
+            evolve(having(), findings=[warning(Code.STALL, "It stalled.")]),
             "stall",
             "new, in pair 1, and in 2 more: It stalled.",
         ),

@@ -49,7 +49,7 @@ def test_a_lease_event_must_name_its_range():
 
 @pytest.mark.parametrize("value", ["10M", 2, 0.5, True, ["a"], {"window": 1}])
 def test_a_value_set_at_init_comes_back_as_it_was_and_fits_the_schema(value):
-    origin = Origin("trial.toml", {"key": value}, {})
+    origin = Origin("trial.toml", {"key": value}, {}, None)
     assert decode(document_of(origin), Origin) == origin
     manifest = read_json(KEPT[-1] / "manifest.json") | document_of(origin)
     assert schema_problem(manifest, "manifest") is None

@@ -5,6 +5,7 @@ import json
 import shutil
 from contextlib import contextmanager, suppress
 
+from attrs import evolve
 from msgspec import ValidationError
 
 from coordinator.analysis.verdict.driver import judge_driver
@@ -12,8 +13,8 @@ from coordinator.analysis.verdict.failures import counts_for_mix
 from coordinator.analysis.verdict.rules import RULES, findings_of
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.files import sha256_of, to_json
-from coordinator.evidence.findings import with_findings
 from coordinator.evidence.run import Readings, RunReceipt
+from coordinator.evidence.upgrade import upgraded
 from coordinator.evidence.window import WindowResult
 from coordinator.guard.judge import judge
 from shared.workload.deck import judge_mix
@@ -67,7 +68,7 @@ def nothing_lost(window):
 def findings_for(window):
     """The fields that the present rules give a stored window."""
     result = decode(window, WindowResult)
-    judged = document_of(with_findings(result, findings_of(result)))
+    judged = document_of(evolve(result, findings=findings_of(result)))
     return {key: judged[key] for key in ("failures", "warnings", "findings")}
 
 
@@ -179,6 +180,7 @@ class Evidence:
     def under_present_rules(self):
         """As if another build with today's rules had judged its run."""
         with self.editing(RECEIPT) as receipt:
+            receipt.update(upgraded(receipt, WindowResult))
             receipt.update(durability=nothing_lost(receipt))
             self.write(HISTOGRAMS, histograms_for(receipt))
             receipt.update(summaries_for(receipt))

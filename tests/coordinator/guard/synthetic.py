@@ -1,6 +1,7 @@
 """Made-up evidence, grown from the kept attempt. No run produced it, and it is no result."""
 
 import copy
+import json
 from hashlib import sha256
 
 from coordinator.analysis.comparison.outcome import judge_comparison, order_of, with_ratios
@@ -12,6 +13,7 @@ from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.experiments import CompareRun, Pair, SearchLimits
 from coordinator.evidence.load import Load
 from coordinator.evidence.run import LoadSummary
+from coordinator.evidence.upgrade import upgraded
 from coordinator.evidence.window import WindowResult
 from coordinator.evidence.world_state import TRADE_IDS_FOR_A_WINDOW, WorldState
 from coordinator.scenario.model import SIDE_LETTERS
@@ -50,6 +52,7 @@ class Synthetic(Evidence):
     def __init__(self, root, size=50 * 2**30):
         super().__init__(root)
         self.model = {name: self.read(name) for name in (RECEIPT, JOURNAL, INTERVALS, PLAN)}
+        self.model[RECEIPT] = json.loads(json.dumps(upgraded(self.model[RECEIPT], WindowResult)))
         self.remove("runs/0001")
         self.world, self.state, self.runs = plan_world(size, 1), WorldState(), 0
         with self.editing("manifest.json") as manifest:

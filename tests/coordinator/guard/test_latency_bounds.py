@@ -27,6 +27,8 @@ def test_sessions_that_were_added_in_the_warm_up_are_allowed_for(raised_at_s, ho
     bounds = LatencyBounds(highest_ms=900)
     bounds.at_least.update({900: 64, 5: 1000})
     stated = window(concurrency=2, warmup_seconds=5, ended_late=EndedLate())
-    fast = evolve(stated.all_transactions, latency_ms=Latency(p50=5, p90=5, p99=5, max=5))
+    fast = evolve(
+        stated.all_transactions, latency_ms=Latency(p50=5, p90=5, p95=None, p99=5, p999=None, max=5)
+    )
     with nullcontext() if honest else pytest.raises(Unsound, match="p99"):
         require_latencies(evolve(stated, all_transactions=fast), replay.windows[0], bounds, 1064)

@@ -144,7 +144,6 @@ def test_an_ended_run_stays_in_view_with_its_verdict_until_the_next_begins(fleet
         **dict.fromkeys(("attempt_id", "name", "build", "started_at", "ended_at"), ""),
         stage="run",
         status="fail",
-        failures=["Commits were lost."],
         findings=[failure(Code.LOST_COMMITS, "Commits were lost.")],
         previous={},
         files={},

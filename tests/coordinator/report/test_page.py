@@ -192,7 +192,7 @@ def test_a_comparison_lists_every_condition_that_differs(run):
             "1 variable that only one side has Condition A B aria_only 1 not set"
         )
     )
-    del run.receipt["pairs"][0]["a"]["conditions"]
+    run.receipt["pairs"][0]["a"]["conditions"] = None
     assert "not known to be alike: most scenario keys" in run.page().says("pairs")
 
 

@@ -107,7 +107,10 @@ def test_no_event_starts_at_or_after_an_early_finish_and_a_warning_names_them(tm
 def test_stretches_cover_the_window_once_and_end_in_the_last_pressure():
     for seed in range(200):
         rng = random.Random(seed)
-        record, length_s = WindowRecord(WindowOpened(1, 2, 5, 60, 0, 0, 0, 8)), rng.uniform(1, 20)
+        record, length_s = (
+            WindowRecord(WindowOpened(1, 2, 5, 60, 0, 0, 0, 8, 0, 0, None, True, 1)),
+            rng.uniform(1, 20),
+        )
         for second in sorted(rng.choices(range(-5, 25), k=rng.randrange(8))):
             change = PressureChanged(second, rng.randint(1, 9), None, rng.random() < 0.3)
             record.changes.append(rng.choice([change, Marked(second, "here")]))

@@ -1,5 +1,6 @@
 import pytest
 
+from coordinator.evidence.codec import decode
 from coordinator.evidence.world_state import OpenWindow, WorldState
 from shared.base.errors import Refusal
 
@@ -15,5 +16,5 @@ def test_the_state_comes_back_and_a_damaged_one_is_refused_by_name(tmp_path):
 
 
 def test_the_first_releases_two_counters_stand_for_the_four():
-    state = WorldState.of({"windows": 5, "windows_since_baseline": 2})
+    state = decode({"windows": 5, "windows_since_baseline": 2}, WorldState)
     assert (state.trade_id_blocks, state.token_streams) == (5, 2)
