@@ -15,10 +15,10 @@ from attrs import evolve, frozen
 from benchmarks.product import Product
 from benchmarks.tpce_mysql import TpceMysql, check_build
 from coordinator.scenario.reader import load_scenario
-from shared.base.dialect import quote_name
 from shared.base.errors import Refusal
 from shared.base.host import usable_memory_bytes
 from shared.db.connections import connect
+from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.queries import query
 from shared.world.planning import plan_world
 from tests.support.certificates import certify

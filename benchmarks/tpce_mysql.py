@@ -9,9 +9,9 @@ import subprocess
 from time import monotonic
 
 from benchmarks.watching import cpu_s, started
-from shared.base.dialect import quote_name
 from shared.base.errors import Failure, Refusal
 from shared.db.connections import connect
+from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.queries import query
 
 SCRIPTS = ("1_create_table", "2_load_data", "3_create_index", "4_create_fk", "5_create_sequence")

@@ -13,12 +13,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import quote
 
-import MySQLdb
 from attrs import asdict, frozen
 
 from coordinator.observe.watch import _NOT_HERE
 from coordinator.targets.tidb.release import release_in
 from shared.base.redaction import redact, remember
+from shared.db.errors import DbError
 from tests.standins.real import VARIABLE, RealTidb
 from tests.support.cli import Tipoc
 from tests.support.s3 import REGION, S3Server
@@ -72,7 +72,7 @@ class Trial:
         """BR must be of the cluster's release."""
         if not self.cluster.pd or any("tiup_component" in each for each in settings):
             return []
-        with suppress(MySQLdb.Error):  # init says what is wrong.
+        with suppress(DbError):  # init says what is wrong.
             if release := release_in(self.cluster.version()):
                 return [f"baseline.tiup_component=br:{release}"]
         return []

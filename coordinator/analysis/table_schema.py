@@ -8,15 +8,9 @@ from hashlib import sha256
 import orjson
 
 from coordinator.evidence.conditions import SchemaChange
-from shared.base.dialect import ServerKind
 from shared.base.phrases import some
-from shared.world.catalog import (
-    HASH_COLUMN,
-    TABLES,
-    WATERMARK_COLUMN,
-    index_definition,
-    table_definitions,
-)
+from shared.db.dialects.mysql.ddl import index_definition, table_definitions
+from shared.world.catalog import HASH_COLUMN, TABLES, WATERMARK_COLUMN
 
 Schema = dict[tuple[str, str], str]  # Each definition, by its table and the name of its part.
 
@@ -44,7 +38,7 @@ def standard_schema(layout: int) -> Schema:
         (name, part): definition
         for name, table in TABLES.items()
         for line in (
-            *table_definitions(table, ServerKind.MYSQL, layout),
+            *table_definitions(table, layout),
             *map(index_definition, table.late_indexes),
         )
         for part, definition in [_part(line)]

@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import TypeVar
 
-from MySQLdb.connections import Connection
-
 from coordinator.targets.resource_estimate import AUDIT_SESSIONS
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
 from shared.base.host import usable_cores
-from shared.db.queries import query
+from shared.db.queries import Connection, query
 
 Result = TypeVar("Result")
 Job = Callable[[Connection], Result]

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
-from MySQLdb.connections import Connection
-
 from coordinator.audit.balances import BROKER_BALANCES, Ledger, read_amounts
 from coordinator.audit.catalog import (
     EVOLVED_CHECKS,
@@ -26,7 +24,7 @@ from coordinator.audit.walk import Walk, total
 from coordinator.evidence.values import CheckResult
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
-from shared.db.queries import query
+from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 from shared.world.scale import World
 

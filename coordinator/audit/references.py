@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from coordinator.audit.scope import through_index
 from coordinator.audit.walk import RowCheck, Walk
-from shared.base.dialect import quote_name
+from shared.db.dialects.mysql.ddl import quote_name
 from shared.world.catalog import TABLES
 
 

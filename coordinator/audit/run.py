@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from MySQLdb.connections import Connection
-
 from coordinator.audit.balances import ACCOUNT_BALANCES, BROKER_BALANCES, BROKER_TRADES, Ledger
 from coordinator.audit.catalog import (
     MAINTAINED_WALKS,
@@ -29,16 +27,11 @@ from coordinator.audit.scope import (
 )
 from coordinator.audit.snapshot import Snapshot, take_snapshot
 from coordinator.audit.tallies import judge_tallies
-from coordinator.audit.trades import (
-    COMPLETED,
-    RUN_TRADES,
-    SIGNED_QUANTITY,
-    inspect_trades,
-)
+from coordinator.audit.trades import COMPLETED, RUN_TRADES, SIGNED_QUANTITY, inspect_trades
 from coordinator.audit.walk import Walk, total
 from coordinator.evidence.values import CheckResult
 from coordinator.targets.target import Target
-from shared.db.queries import Row
+from shared.db.queries import Connection, Row
 from shared.workload.counters import Bound, WorkloadCounter
 from shared.world.key_ranges import KeyRange
 from shared.world.scale import World

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from attrs import frozen
 
-from shared.db.queries import NO_SUCH_INDEX, Queryable, Row, query_named
+from shared.db.errors import DbError, Fault
+from shared.db.queries import Connection, Queryable, Row, query_named
 from shared.workload.statements import without_hints
 from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange, key_ranges
@@ -61,10 +62,10 @@ def spans_within(ranges: Iterable[tuple[int, int]]) -> list[Span]:
     ]
 
 
-def key_lists(connection: Queryable, sql: str) -> Iterator[KeyList]:
+def key_lists(connection: Connection, sql: str) -> Iterator[KeyList]:
     """The keys that `sql` selects, a few hundred at a time."""
     rows = hinted_query(connection, sql)
-    literals = [connection.literal(tuple(row.values())).decode() for row in rows]
+    literals = [connection.as_sql(tuple(row.values())) for row in rows]
     for start in range(0, len(literals), _KEYS_IN_A_LIST):
         yield KeyList(literals[start : start + _KEYS_IN_A_LIST])
 
@@ -80,7 +81,7 @@ def hinted_query(connection: Queryable, sql: str) -> list[Row]:
     """A user may have dropped an index. The audit is then slower, and as strict."""
     try:
         return query_named(connection, sql)
-    except Exception as error:  # The guard imports this module, and no client library.
-        if error.args[:1] != (NO_SUCH_INDEX,):
+    except DbError as error:
+        if error.fault is not Fault.NO_INDEX:
             raise
     return query_named(connection, without_hints(sql))

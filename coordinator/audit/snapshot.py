@@ -5,7 +5,6 @@ from hashlib import sha256
 
 import orjson
 from attrs import frozen
-from MySQLdb.connections import Connection
 
 from coordinator.audit.balances import (
     ACCOUNT_BALANCES,
@@ -17,8 +16,8 @@ from coordinator.audit.balances import (
 from coordinator.audit.jobs import Job, run_jobs
 from coordinator.audit.trades import ORPHANS
 from coordinator.targets.target import Target
-from shared.base.dialect import quote_name
-from shared.db.queries import query
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 from shared.world.customers import ACCOUNT_SLOTS
 from shared.world.scale import World

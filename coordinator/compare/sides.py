@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-import MySQLdb
 from attrs import evolve, frozen
 
 from coordinator.attempt.folder import PREFIX, RUNS, Attempt
@@ -22,6 +21,7 @@ from coordinator.targets.server_probe import is_one_database
 from coordinator.targets.tls import choose_routes
 from shared.base.errors import Refusal
 from shared.base.phrases import format_size
+from shared.db.errors import DbError
 from shared.world.planning import plan_world
 
 _ONE_DATABASE_CURE = (
@@ -82,7 +82,7 @@ def require_two_databases(sides: Sides) -> None:
     try:
         of_a, of_b = ([x.control for x in choose_routes(side.scenario.target)] for side in sides)
         shared = [pair for pair in product(of_a, of_b) if is_one_database(*pair)]
-    except (Refusal, MySQLdb.Error):
+    except (Refusal, DbError):
         return  # The first stage of that side meets the same fault, and explains it.
     for a, b in shared[:1]:
         raise Refusal(

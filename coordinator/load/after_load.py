@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-import MySQLdb
 from attrs import evolve, frozen
-from MySQLdb.connections import Connection
 
 from coordinator.analysis.table_schema import (
     OPTIONS,
@@ -25,16 +23,13 @@ from coordinator.targets import ownership
 from coordinator.targets.load_sessions import end_leftover_sessions, enlist
 from coordinator.targets.table_schema import definitions_in, read_schema
 from coordinator.targets.target import Target
-from shared.base.dialect import quote_name
 from shared.base.errors import Failure
 from shared.base.finding_codes import Code
 from shared.base.phrases import counted, some
-from shared.db.connections import CLIENT_ERRORS, error_number, error_text
-from shared.db.queries import query_named
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.errors import DbError, Fault
+from shared.db.queries import Connection, query_named
 from shared.world.catalog import TABLES
-
-# A database, a table, a routine, an account or an event exists already.
-_MADE_BEFORE = (1007, 1050, 1304, 1396, 1537)
 
 
 def prepared_schema(env: Environment) -> RecordedSchema:
@@ -77,12 +72,12 @@ def run_statements(
 def _rejection(connection: Connection, sql: str, allowed: bool) -> str | None:
     try:
         rows = query_named(connection, sql)
-    except MySQLdb.Error as error:
-        if error_number(error) in CLIENT_ERRORS:
+    except DbError as error:
+        if error.is_of_connection:
             raise
         if not allowed:  # What it made outside the tables outlasts a reload.
-            return None if error_number(error) in _MADE_BEFORE else f"error {error_number(error)}"
-        return f"error {error_number(error)}: {error_text(error)}"
+            return None if error.fault is Fault.EXISTS else f"error {error.number}"
+        return error.numbered
     # OPTIMIZE, ANALYZE and their like report a failure in their rows.
     errors = (row for row in rows if str(row.get("Msg_type")).lower() == "error")
     return next((str(row.get("Msg_text")) for row in errors), None)

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-import MySQLdb
-
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import opened_folder, try_lock
 from coordinator.evidence.load import BrBackup, RestoreDetail, TakenBaseline
@@ -23,6 +21,7 @@ from coordinator.targets.tidb.release import release_in
 from coordinator.targets.tidb.tiup import run_tiup
 from shared.base.dialect import ServerKind
 from shared.base.errors import Failure, Refusal
+from shared.db.errors import DbError
 from shared.db.queries import query
 from shared.object_store import open_store
 from shared.object_store.model import StoreError, StoreSpec
@@ -181,7 +180,7 @@ class BrBaseline:
 
     def _collations(self) -> str | None:
         """None for a user who may not read it."""
-        with self._target.connect(select_database=False) as connection, suppress(MySQLdb.Error):
+        with self._target.connect(select_database=False) as connection, suppress(DbError):
             return next((str(value) for (value,) in query(connection, _COLLATIONS)), None)
         return None
 

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable
 
-import MySQLdb
-from MySQLdb.constants import CR, ER
-
 from coordinator.attempt.folder import Attempt
 from coordinator.targets import ownership
 from coordinator.targets.table_modes import send_once_open
 from coordinator.targets.target import Target
 from coordinator.targets.tidb.jobs import cancel_jobs
-from shared.base.dialect import ServerKind, quote_name
+from shared.base.dialect import ServerKind
 from shared.base.errors import Failure
-from shared.db.connections import error_number, error_text
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.errors import DbError, Fault
 from shared.world.catalog import TABLES
 
 DROP_LIMIT_S = 600  # TiDB waits for a metadata lock without any limit of its own.
@@ -30,11 +28,11 @@ def drop_tables(target: Target, attempt: Attempt, names: Iterable[str] = TABLES)
                 send_once_open(
                     connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}"
                 )
-            except MySQLdb.Error as error:
-                if error_number(error) not in (ER.LOCK_WAIT_TIMEOUT, CR.SERVER_LOST):
+            except DbError as error:
+                if error.fault not in (Fault.LOCK_TIMEOUT, Fault.NO_ANSWER):
                     raise
                 raise Failure(
-                    f"Table {name} could not be dropped: {error_text(error)}. If another client "
+                    f"Table {name} could not be dropped: {error.text}. If another client "
                     "has a transaction open on it, end that. Then run the stage again."
                 ) from error
     return doomed

@@ -4,9 +4,6 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.load import LateIndex, ValidatedStatistics
@@ -17,11 +14,13 @@ from coordinator.targets.statistics import Statistics
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import index_sort
 from coordinator.targets.tidb.statistics import PATIENCE_S
-from shared.base.dialect import ServerKind, quote_name
+from shared.base.dialect import ServerKind
 from shared.base.errors import Failure
-from shared.db.connections import error_number, error_text
-from shared.db.queries import query, query_named
-from shared.world.catalog import TABLES, add_index_sql
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.dialects.mysql.dialect import MysqlDialect
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query, query_named
+from shared.world.catalog import TABLES
 from shared.world.schema import Index
 
 LATE_INDEXES = {name: table.late_indexes for name, table in TABLES.items() if table.late_indexes}
@@ -36,7 +35,7 @@ def add_late_indexes(env: Environment, target: Target, source: Source) -> list[L
     def add(connection: Connection, table: str) -> None:
         enlist(connection, target)
         if target.kind is ServerKind.MYSQL:
-            with suppress(MySQLdb.Error):  # The variable came with 8.0.27.
+            with suppress(DbError):  # The variable came with 8.0.27.
                 query(connection, f"SET innodb_ddl_buffer_size = {_MYSQL_SORT_BUFFER_BYTES}")
         for index in LATE_INDEXES[table]:
             resumed = _columns_of(connection, table, index) == index.columns
@@ -57,12 +56,12 @@ def late_indexes_of_an_earlier_prepare() -> list[LateIndex]:
 def _is_still_building(connection: Connection, table: str, index: Index) -> bool:
     """Send the ALTER. On TiDB, a dead coordinator's job outlives its session, and may end well."""
     try:
-        query(connection, add_index_sql(TABLES[table], index))
-    except MySQLdb.Error as error:
-        if error_number(error) == index_sort.NO_ROOM_TO_SORT:
-            problem = f"TiDB could not sort index {index.name}: {error_text(error)}."
+        query(connection, MysqlDialect().add_index_sql(TABLES[table], index))
+    except DbError as error:
+        if error.number == index_sort.NO_ROOM_TO_SORT:
+            problem = f"TiDB could not sort index {index.name}: {error.text}."
             raise Failure(f"{problem} {index_sort.CURE} Then run the stage again.") from error
-        if error_number(error) != _INDEX_EXISTS:
+        if error.number != _INDEX_EXISTS:
             raise
         return "background job" in str(error)
     return False

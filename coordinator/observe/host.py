@@ -5,12 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from MySQLdb.connections import Connection
 
 from coordinator.observe.reader import Reading
 from shared.base.host import is_this_machine, usable_cores
 from shared.db.endpoint import Endpoint
-from shared.db.queries import query
+from shared.db.queries import Connection, query
 
 HOST_BUSY, HOST_ALL = "host_busy_ms", "host_all_ms"
 _SERVER_PROGRAMS = ("mariadbd", "mysqld")

@@ -1,12 +1,12 @@
 """Reads a MariaDB or a MySQL. SHOW is preferred, since it needs no privilege and is not counted."""
 
 from attrs import evolve
-from MySQLdb.connections import Connection
 
 from coordinator.evidence.observation import Blocker, Unreadable
 from coordinator.observe.reader import Reader, Reading, values_of
 from coordinator.observe.sessions import LONG_S, Process, first_blocker, running_in
 from shared.base.dialect import ServerKind
+from shared.db.queries import Connection
 
 POOL_PAGES = "buffer_pool_pages"
 # Each figure is the sum of those of its status variables that the server has.

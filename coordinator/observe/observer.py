@@ -9,9 +9,6 @@ from contextlib import suppress
 from itertools import count, takewhile
 from typing import Any
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from coordinator.evidence.observation import TOTALS, ServerSecond, Unreadable
 from coordinator.observe.host import HOST_ALL, HOST_BUSY, Host
 from coordinator.observe.innodb import POOL_PAGES
@@ -20,6 +17,8 @@ from shared.base.clock import monotonic
 from shared.base.redaction import redact
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
+from shared.db.errors import DbError
+from shared.db.queries import Connection
 from shared.protocol.window import WindowPlan
 
 PATIENCE_S = 10
@@ -84,7 +83,7 @@ class Observer:
             if self._host:
                 self._host.add_to(reading)
         except Exception as error:  # Whatever a server answers, it may not fail the run.
-            _log.info("observer of %s", self.address, exc_info=not isinstance(error, MySQLdb.Error))
+            _log.info("observer of %s", self.address, exc_info=not isinstance(error, DbError))
             self.problem = Unreadable(f"{self.address} at times", redact(str(error)))
             self.latest = None
             self._hang_up()
@@ -106,7 +105,7 @@ class Observer:
     def _hang_up(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
-            with suppress(MySQLdb.Error):
+            with suppress(DbError):
                 connection.close()
 
     def _report(self, before_s: float, before: Reading, at_s: float, reading: Reading) -> None:

@@ -4,9 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-import MySQLdb
 from attrs import evolve
-from MySQLdb.connections import Connection
 
 from coordinator.analysis.diagnosis.plans import change_between, problem_of
 from coordinator.evidence.side_files import Plan
@@ -14,8 +12,8 @@ from coordinator.targets.target import Target
 from shared.base.clock import monotonic
 from shared.base.dialect import ServerKind
 from shared.base.redaction import redact
-from shared.db.connections import error_text
-from shared.db.queries import query, query_named
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query, query_named
 from shared.db.session_settings import SessionSettings
 from shared.workload.statements import marked
 
@@ -42,13 +40,13 @@ class PlanKeeper:
                 read_timeout=PATIENCE_S, multi_statements=False
             ) as connection:
                 for name, value in sessions.all_variables.items():  # They may steer the optimizer.
-                    with suppress(MySQLdb.Error):
+                    with suppress(DbError):
                         query(connection, f"SET SESSION {name} = %s", [value])
                 for plan in self._explained(connection, list(plans.values())):
                     plans[plan.id] = plan
         except Exception as error:  # Whatever a server answers, it may not fail the run.
-            _log.info("plans", exc_info=not isinstance(error, MySQLdb.Error))
-            reason = error_text(error) if isinstance(error, MySQLdb.Error) else redact(str(error))
+            _log.info("plans", exc_info=not isinstance(error, DbError))
+            reason = error.text if isinstance(error, DbError) else redact(str(error))
         new = []
         for id, plan in plans.items():
             last = self._last.get(id)
@@ -76,8 +74,8 @@ class PlanKeeper:
             elif monotonic() < deadline_s:
                 try:
                     rows = query_named(connection, marked(plan.id, f"{explain} {sql}"))
-                except MySQLdb.Error as error:
-                    yield evolve(plan, reason=error_text(error))
+                except DbError as error:
+                    yield evolve(plan, reason=error.text)
                     continue
                 steps = [[None if x is None else str(x) for x in row.values()] for row in rows]
                 found = evolve(plan, columns=list(rows[0]) if rows else [], steps=steps)

@@ -4,22 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, ClassVar
 
-import MySQLdb
 from attrs import Factory, define
-from MySQLdb.connections import Connection
 
 from coordinator.evidence.observation import Blocker, ClusterNode, OtherStatement, Unreadable
 from coordinator.observe.sessions import LONG_S, Running
 from shared.base.dialect import ServerKind
-from shared.db.connections import error_number, error_text
-from shared.db.queries import Row, query_named
+from shared.db.connections import DIALECTS
+from shared.db.errors import PASSING, DbError, Fault
+from shared.db.queries import Connection, Row, query_named
 from shared.db.session_tags import NAMES_IN_A_QUERY, holders_of
 from shared.workload.statements import OBSERVER, marked
-
-DENIED = (1044, 1142, 1143, 1227, 8121)
-_CLIENT_ERRORS = range(2000, 3000)
-# A shutdown, a KILL, a timeout or throttling.
-_PASSING = (1053, 1205, 1317, 1927, 8252, 9001, 9002, 9005, 9008)
 
 
 @define
@@ -69,7 +63,7 @@ class Reader(ABC):
 
     @abstractmethod
     def read(self) -> Reading:
-        """Raises MySQLdb.Error if the connection is of no more use."""
+        """Raises DbError if the connection is of no more use."""
 
     def _ask(
         self, what: str, sql: str, grant: str | None = None, args: Sequence[Any] | None = None
@@ -79,12 +73,11 @@ class Reader(ABC):
             return None
         try:
             rows = query_named(self._connection, marked(OBSERVER, sql), args)
-        except MySQLdb.Error as error:
-            number = error_number(error)
-            if not number or number in _CLIENT_ERRORS or number in _PASSING:
+        except DbError as error:
+            if error.is_of_connection or error.fault in {Fault.UNAVAILABLE, *PASSING}:
                 raise
             self.unreadable[what] = Unreadable(
-                what, error_text(error), grant if number in DENIED else None
+                what, error.text, grant if error.fault is Fault.DENIED else None
             )
             return None
         self.selects += sql.lstrip().startswith("SELECT")
@@ -93,7 +86,7 @@ class Reader(ABC):
     def _own_sessions(self, asked: Collection[int]) -> Collection[int]:
         if not self._own.issuperset(asked):
             names = self._session_names()
-            self._own = set(holders_of(self._connection, self._kind, names) or ())
+            self._own = set(holders_of(self._connection, DIALECTS[self._kind], names) or ())
             self.selects += -(-len(names) // NAMES_IN_A_QUERY)
         return self._own
 

@@ -1,10 +1,9 @@
 """Reads a TiDB cluster through one address. Each cluster table asks every node, so it is seldom."""
 
-from MySQLdb.connections import Connection
-
 from coordinator.evidence.observation import ClusterNode
 from coordinator.observe.reader import Reader, Reading, values_of
 from coordinator.observe.sessions import Process, first_blocker, running_in
+from shared.db.queries import Connection
 
 PROCESS = "GRANT PROCESS ON *.*"
 NODES = "SELECT TYPE, INSTANCE, VERSION FROM information_schema.CLUSTER_INFO ORDER BY 1, 2"

@@ -5,11 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import MySQLdb
 from attrs import evolve
 
 from coordinator.evidence.observation import Cluster, EquippedNode, Unreadable
-from coordinator.observe.reader import DENIED
 from coordinator.observe.tidb import NODES, PROCESS
 from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
@@ -17,7 +15,7 @@ from coordinator.targets.tidb.pd import pd_urls
 from shared.base.dialect import ServerKind
 from shared.base.phrases import some
 from shared.base.redaction import redact
-from shared.db.connections import error_number, error_text
+from shared.db.errors import DbError, Fault
 from shared.db.queries import query
 
 _CONFIG = "GRANT CONFIG ON *.*"
@@ -58,9 +56,9 @@ def describe_cluster(target: Target, scenario: Scenario) -> Cluster | None:
                 if warnings := [text for *_, text in query(connection, "SHOW WARNINGS")]:
                     unreadable.append(Unreadable(what, redact(some(warnings)), None))
                 return rows
-        except MySQLdb.Error as error:
-            cure = grant if error_number(error) in DENIED else None
-            unreadable.append(Unreadable(what, error_text(error), cure))
+        except DbError as error:
+            cure = grant if error.fault is Fault.DENIED else None
+            unreadable.append(Unreadable(what, error.text, cure))
             return []
 
     listed = ask("the cluster's nodes", NODES, PROCESS)

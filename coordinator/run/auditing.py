@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from threading import Event
 from typing import TypeVar
 
-import MySQLdb
-
 from coordinator.attempt.console import Console
 from coordinator.attempt.folder import Attempt
 from coordinator.audit.history import history_evidence
@@ -19,7 +17,7 @@ from coordinator.run.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic
-from shared.db.connections import error_number, error_text
+from shared.db.errors import DbError
 from shared.protocol.leases import LeaseKind
 
 AUDIT_PATIENCE_S = 60.0
@@ -70,10 +68,10 @@ def patiently(audit: Callable[[], Result], console: Console, interrupted: Event)
         began_s = monotonic()
         try:
             return audit()
-        except MySQLdb.Error as error:
+        except DbError as error:
             if interrupted.is_set():
                 raise
-            problem = f"error {error_number(error)}: {error_text(error)}"
+            problem = error.numbered
         if failing_since_s is None:
             failing_since_s = monotonic()
             console.say(f"The audit met {problem}. Trying again for {AUDIT_PATIENCE_S:g} s.")

@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import msgspec
-from MySQLdb.connections import Connection
 
 from coordinator.evidence.events import SessionsAssigned
 from coordinator.evidence.files import whole_lines
@@ -14,7 +13,7 @@ from coordinator.evidence.receipt import JOURNAL
 from coordinator.evidence.world_state import OpenWindow
 from coordinator.targets.target import Target
 from shared.base.errors import Failure
-from shared.db.queries import query
+from shared.db.queries import Connection, query
 from shared.db.session_tags import end_sessions
 
 FENCE_WITHIN_S = 60.0

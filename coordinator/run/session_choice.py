@@ -10,8 +10,8 @@ from coordinator.scenario.model import PressureSettings
 from coordinator.targets.preflight import prepared_limit
 from coordinator.targets.target import Target
 from shared.base.finding_codes import Code
-from shared.db.pipelining import refuses_pipelining
-from shared.db.python_tls import login_problem
+from shared.db.dialects.mysql.probes import refuses_pipelining
+from shared.db.dialects.mysql.python_tls import login_problem
 from shared.db.session_settings import (
     SessionSettings,
     SessionValue,

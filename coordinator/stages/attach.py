@@ -5,7 +5,6 @@ from operator import attrgetter
 from pathlib import Path
 
 from attrs import frozen
-from MySQLdb.connections import Connection
 
 from coordinator.attempt.environment import Environment
 from coordinator.audit.load import audit_load
@@ -23,7 +22,7 @@ from coordinator.targets.tls import choose_routes
 from shared.base.errors import Refusal
 from shared.base.phrases import format_size, some
 from shared.db.connections import connect
-from shared.db.queries import query
+from shared.db.queries import Connection, query
 from shared.world.catalog import HASH_COLUMN, HASHED_LAYOUT, TABLES
 from shared.world.customers import tax_status
 from shared.world.scale import World

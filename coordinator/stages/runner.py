@@ -11,8 +11,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import click
-import MySQLdb
-from MySQLdb.constants import ER
 
 from coordinator.analysis.verdict.gaps import stall_phrase
 from coordinator.attempt.console import Console, printable
@@ -41,6 +39,7 @@ from shared.base.errors import Refusal, TipocError
 from shared.base.finding_codes import Code
 from shared.base.host import kept_awake, raise_open_file_limit
 from shared.base.redaction import redact, remember
+from shared.db.errors import DbError, Fault
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "interrupted": 130}
 _NEXT_STAGE = {"init": "prepare", "prepare": "run", "run": "cleanup"}
@@ -225,15 +224,15 @@ def _sentences(error: Exception) -> list[str]:
             return [f"The disk is full{where}. Free some space, and run the stage again."]
         case OSError(filename=path) if path:
             return [f"Cannot use {path}: {error.strerror}. Check the path and its permissions."]
-        case MySQLdb.Error(args=(ER.LOCK_WAIT_TIMEOUT, *_)):
+        case DbError(fault=Fault.LOCK_TIMEOUT):
             return [
                 "Another client held a lock for longer than tipoc waits. End its transaction, "
                 "and run the stage again."
             ]
-        case MySQLdb.Error(args=(table_modes.TABLE_IS_CLOSED, *_)):
+        case DbError(number=table_modes.TABLE_IS_CLOSED):
             return [table_modes.closed_table_problem(error)]
-        case MySQLdb.Error():
-            reason = redact(": ".join(map(str, error.args)))
+        case DbError():
+            reason = f"{error.number}: {error.text}"
             return [f"The database gave error {reason}. Mend that, and run the stage again."]
         case _:
             return [f"tipoc met a fault of its own: {type(error).__name__}: {redact(str(error))}"]

@@ -1,12 +1,9 @@
 """Brings the private MariaDB's buffer pool to one state, however its tables came back."""
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from coordinator.targets.target import Target
-from shared.base.dialect import quote_name
-from shared.db.connections import error_number
-from shared.db.queries import NO_SUCH_INDEX, query
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.errors import DbError, Fault
+from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 from shared.world.schema import Kind
 
@@ -41,6 +38,6 @@ def _scan(connection: Connection, scan: tuple[str, str]) -> None:
     source = f"{quote_name(table)} FORCE INDEX ({quote_name(index)})"
     try:
         query(connection, f"SELECT COUNT(*){blobs} FROM {source}")
-    except MySQLdb.Error as error:
-        if error_number(error) != NO_SUCH_INDEX:  # It is IGNORED, so no statement reads it.
+    except DbError as error:
+        if error.fault is not Fault.NO_INDEX:  # It is IGNORED, so no statement reads it.
             raise

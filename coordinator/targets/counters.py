@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import MySQLdb
-
 from shared.base.dialect import ServerKind
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
+from shared.db.errors import DbError
 from shared.db.queries import query
 from shared.db.topology import Topology
 
@@ -40,7 +39,7 @@ def server_statement_count(topology: Topology) -> int | None:
         # A replica may count the writes that it applies, which the primary has counted.
         reads = sum(_mysql_count(each, ["Com_select"]) for each in replicas)
         return reads + sum(_mysql_count(each, _MYSQL_COUNTERS) for each in primaries)
-    except MySQLdb.Error:
+    except DbError:
         return None
 
 

@@ -7,19 +7,15 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from shared.base.errors import Refusal
-from shared.db.connections import connect, connection_id, error_text
+from shared.db.connections import connect, dialect_at
 from shared.db.endpoint import Endpoint
-from shared.db.queries import query
+from shared.db.errors import DbError
+from shared.db.queries import Connection
 
 _CHECK_EVERY_S = 1.0
 _RENEW_EVERY_S = 300  # In TiDB the lock is a transaction, which expires and holds back GC.
-_RENEWAL = "SELECT RELEASE_LOCK(%s), GET_LOCK(%s, 0)"
 _PATIENCE_S = 2  # The server needs a moment to notice that a killed stage is gone.
-_UNNAMED_HOLDER = 1  # TiDB says only that there is one.
 _log = logging.getLogger(__name__)
 
 
@@ -33,6 +29,7 @@ class DatabaseLock:
     def __init__(self, primary: Callable[[], Endpoint], on_lost: Callable[[str], None]) -> None:
         self._primary, self._endpoint, self._on_lost = primary, primary(), on_lost
         self._name = lock_name(self._endpoint.database)
+        self._dialect = dialect_at(self._endpoint)
         self._session = 0
         self._taken_s = 0.0
         self._closing = threading.Event()
@@ -54,18 +51,18 @@ class DatabaseLock:
     def _take(self) -> tuple[Connection | None, int | None]:
         """The connection that now holds the lock, or else the session that does."""
         connection = connect(self._endpoint, select_database=False, read_timeout=30)
-        if query(connection, "SELECT GET_LOCK(%s, %s)", (self._name, _PATIENCE_S))[0][0] == 1:
-            self._session, self._taken_s = connection_id(connection), time.monotonic()
+        if self._dialect.take_lock(connection, self._name, _PATIENCE_S):
+            self._session, self._taken_s = self._dialect.session_id(connection), time.monotonic()
             return connection, None
         with connection:
-            return None, query(connection, "SELECT IS_USED_LOCK(%s)", (self._name,))[0][0]
+            return None, self._dialect.lock_holder(connection, self._name)
 
     def _still_held(self, connection: Connection) -> bool:
         if time.monotonic() < self._taken_s + _RENEW_EVERY_S:
-            connection.ping()
+            connection.require_alive()
             return True
         self._taken_s = time.monotonic()
-        return bool(query(connection, _RENEWAL, (self._name, self._name))[0][1] == 1)
+        return self._dialect.renew_lock(connection, self._name)
 
     def _keep(self, connection: Connection | None) -> None:
         while not self._closing.wait(_CHECK_EVERY_S):
@@ -75,17 +72,17 @@ class DatabaseLock:
                 if connection is not None and self._still_held(connection):
                     continue
                 connection, holder = self._take()
-            except MySQLdb.Error as error:
-                _log.info("The database lock waits for the server: %s", error_text(error))
+            except DbError as error:
+                _log.info("The database lock waits for the server: %s", error.text)
                 connection = None
                 continue
             # After a cut in the network, our own old session may hold it for a while yet.
-            if holder not in (None, _UNNAMED_HOLDER, self._session):
+            if holder and holder != self._session:
                 self._on_lost(
                     f"Another tipoc stage took database {self._endpoint.database} during an "
                     "outage, so this one did not have it to itself. Run it again, alone."
                 )
                 return
         if connection is not None:
-            with suppress(MySQLdb.Error):
+            with suppress(DbError):
                 connection.close()

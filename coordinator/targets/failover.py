@@ -3,12 +3,10 @@
 import threading
 from collections.abc import Callable
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
-from shared.db.read_only import is_read_only
+from shared.db.errors import DbError
+from shared.db.queries import Connection
 from shared.db.topology import Role, Topology
 
 LOOK_EVERY_S = 0.2
@@ -70,9 +68,9 @@ class PrimaryWatcher:
             try:
                 with connect(endpoint, select_database=False, **patience) as connection:
                     while not self._closing.wait(LOOK_EVERY_S):
-                        read_only = is_read_only(connection)
+                        read_only = self._topology.dialect.is_read_only(connection)
                         if not read_only and endpoint.address in self._standbys:
                             read_only = not self._is_fit(endpoint, connection)
                         self.observe(endpoint.address, read_only)
-            except MySQLdb.Error:
+            except DbError:
                 self.observe(endpoint.address, None)

@@ -7,9 +7,7 @@ from collections.abc import Container, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import compress
 
-import MySQLdb
 from attrs import evolve
-from MySQLdb.connections import Connection
 
 from coordinator.evidence.load import ImportReceipt
 from coordinator.scenario.model import LOAD_DATA
@@ -17,15 +15,16 @@ from coordinator.targets.bulk_insert import BULK_SESSION_SQL, bulk_tables, load_
 from coordinator.targets.importer import Imported, TableSource
 from coordinator.targets.load_sessions import enlist
 from coordinator.targets.target import Target
-from shared.base.dialect import quote_name
 from shared.base.errors import Failure
 from shared.base.redaction import redact
-from shared.db.connections import error_number
-from shared.db.queries import query
+from shared.db.dialects.mysql.client import MysqlConnection, as_db_errors
+from shared.db.dialects.mysql.ddl import CSV_DIALECT_SQL, csv_columns_sql, quote_name
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query
 from shared.object_store import StoreError, open_store
 from shared.protocol.leases import Advance
 from shared.protocol.verification import SourceObject
-from shared.world.catalog import CSV_DIALECT_SQL, TABLES, csv_columns_sql
+from shared.world.catalog import TABLES
 
 # One statement and one transaction. Small, so that a rollback is quick and no limit is met.
 PIECE_BYTES = 4 * 2**20
@@ -119,10 +118,10 @@ class LoadDataImporter:
             query(connection, BULK_SESSION_SQL)
             with closing(chunks()) as data:
                 return self._load(connection, source.table, data, source.rows)
-        except (MySQLdb.Error, _Unfaithful) as error:
+        except (DbError, _Unfaithful) as error:
             _log.info("Table %s will be loaded in pieces: %s", source.table, redact(str(error)))
-            with suppress(MySQLdb.Error):  # Or the pieces would wait for its locks.
-                connection.rollback()
+            with suppress(DbError):  # Or the pieces would wait for its locks.
+                query(connection, "ROLLBACK")
             advance(-sent)
             return 0
 
@@ -132,7 +131,7 @@ class LoadDataImporter:
             for piece in cut_at_lines(chunks, PIECE_BYTES):
                 try:
                     rows += self._load(connection, source.table, [piece], piece.count(b"\n"))
-                except (MySQLdb.Error, _Unfaithful) as error:
+                except (DbError, _Unfaithful) as error:
                     raise Failure(_explain(error, source, stored, rows)) from error
                 advance(len(piece))
         if rows != stored.rows:
@@ -146,8 +145,9 @@ class LoadDataImporter:
         """LOCAL turns errors into warnings, so only a statement without any is committed."""
         columns = csv_columns_sql(TABLES[table], self._layout)
         into = f"INTO TABLE {quote_name(table)} {CSV_DIALECT_SQL} {columns}"
-        connection.begin()
-        with _served(data) as path:
+        assert isinstance(connection, MysqlConnection)
+        query(connection, "BEGIN")
+        with _served(data) as path, as_db_errors():
             connection.query(f"LOAD DATA LOCAL INFILE '{path}' {into}")
         rows = int(connection.affected_rows())
         if count := connection.warning_count():
@@ -155,7 +155,7 @@ class LoadDataImporter:
             raise _Unfaithful(f"warnings ({count:,}): {'; '.join(warnings)}")
         if rows != lines:
             raise _Unfaithful(f"{lines:,} lines became {rows:,} rows")
-        connection.commit()
+        query(connection, "COMMIT")
         return rows
 
 
@@ -165,7 +165,7 @@ class _Unfaithful(Exception):
 
 def _explain(error: Exception, source: TableSource, stored: SourceObject, rows: int) -> str:
     cure = "Correct the cause, then run the stage again."
-    if isinstance(error, MySQLdb.Error) and error_number(error) in _LOCAL_INFILE_OFF:
+    if isinstance(error, DbError) and error.number in _LOCAL_INFILE_OFF:
         cure = "Run SET GLOBAL local_infile = ON in the server, then run the stage again."
     return (
         f"LOAD DATA into table {source.table} failed in the server, after row {rows:,} of "

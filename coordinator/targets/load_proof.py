@@ -2,9 +2,7 @@
 
 from enum import StrEnum
 
-from MySQLdb.connections import Connection
-
-from shared.db.queries import query
+from shared.db.queries import Connection, query
 
 # It is empty after a load, and no user has TiDB cache it, which would bar an ALTER.
 PROOF_TABLE = "trade_request"

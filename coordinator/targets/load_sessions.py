@@ -1,11 +1,10 @@
 """Sessions that write during a load carry a name, so that a later stage can end a dead one's."""
 
-from MySQLdb.connections import Connection
-
 from coordinator.attempt.console import Console
 from coordinator.targets.target import Target
 from shared.base.errors import Failure
-from shared.db.session_tags import end_sessions, session_name, take_name
+from shared.db.queries import Connection
+from shared.db.session_tags import end_sessions, session_name
 
 MOST_SESSIONS = 256
 _ROLLBACK_PATIENCE_S = 1800
@@ -17,7 +16,7 @@ def _tag(target: Target) -> str:
 
 def enlist(connection: Connection, target: Target) -> None:
     names = (session_name(_tag(target), slot) for slot in range(MOST_SESSIONS))
-    if not any(take_name(connection, target.kind, name) for name in names):
+    if not any(target.dialect.take_name(connection, name) for name in names):
         raise Failure(f"Over {MOST_SESSIONS} sessions are loading. Lower prepare.import_threads.")
 
 

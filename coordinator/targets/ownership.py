@@ -5,9 +5,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
-import MySQLdb
 from attrs import frozen
-from MySQLdb.connections import Connection
 from MySQLdb.constants import ER
 
 from coordinator.attempt.environment import Environment
@@ -18,12 +16,13 @@ from coordinator.targets.last_seen import record_seen
 from coordinator.targets.load_proof import PROOF_TABLE, LoadState, comment_of
 from coordinator.targets.table_modes import send_once_open
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind, quote_name
+from shared.base.dialect import ServerKind
 from shared.base.errors import Failure, Refusal
 from shared.base.finding_codes import Code
-from shared.db.connections import CLIENT_ERRORS, error_number, error_text
-from shared.db.queries import query
-from shared.world.catalog import TABLES, create_table_sql
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query
+from shared.world.catalog import TABLES
 
 _MARK = re.compile(r"tipoc format \d+ attempt (\w+)(?: size (\d+) seed (\d+))?")
 _PROBE_TABLE = re.compile(r"tipoc_probe_[0-9a-f]{16}")
@@ -172,8 +171,8 @@ def create_tables(
     present = owned_tables(target, attempt)
     with target.connect(multi_statements=False) as connection:
         for name in (name for name in names if name not in present):
-            sql = create_table_sql(TABLES[name], target.kind, attempt.layout)
-            sql += f" COMMENT='{comment_of(mark_of(attempt), name)}'"
+            comment = comment_of(mark_of(attempt), name)
+            sql = target.dialect.create_table_sql(TABLES[name], attempt.layout, comment)
             if definitions and name in definitions:
                 query(connection, definitions[name])
             elif own := by_table(options).get(name):
@@ -185,11 +184,11 @@ def create_tables(
 def _create_with_options(connection: Connection, name: str, sql: str) -> None:
     try:
         query(connection, sql)
-    except MySQLdb.Error as error:
-        if error_number(error) in CLIENT_ERRORS:
+    except DbError as error:
+        if error.is_of_connection:
             raise
         raise Failure(
-            f"schema.table_options: the server won't create table {name}: {error_text(error)}. "
+            f"schema.table_options: the server won't create table {name}: {error.text}. "
             "Correct the options.",
             code=Code.BAD_TABLE_OPTIONS,
         ) from error
@@ -221,6 +220,6 @@ def _sees_routines_and_events(connection: Connection, database: str) -> bool:
         query(connection, f"SHOW EVENTS FROM {name}")
         # A server checks the privilege before it finds the procedure missing.
         query(connection, f"DROP PROCEDURE {name}.tipoc_absent_{uuid.uuid4().hex}")
-    except MySQLdb.Error as error:
-        return error_number(error) == ER.SP_DOES_NOT_EXIST
+    except DbError as error:
+        return error.number == ER.SP_DOES_NOT_EXIST
     return False

@@ -7,9 +7,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-import MySQLdb
 from attrs import frozen
-from MySQLdb.connections import Connection
 
 from coordinator.scenario.derived import expected_workers, local_workers, pressures, restores_first
 from coordinator.scenario.model import Scenario
@@ -26,9 +24,9 @@ from shared.base.dialect import ServerKind, release_of
 from shared.base.errors import Refusal
 from shared.base.host import raise_open_file_limit
 from shared.base.phrases import counted, format_size, some
-from shared.db.connections import error_number
 from shared.db.endpoint import Endpoint
-from shared.db.queries import query
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query
 from shared.db.session_settings import PREPARED_PER_SESSION, SessionSettings, fit_prepared_limit
 from shared.db.topology import Topology
 from shared.world.catalog import HASHED_LAYOUT, LOADED_WATERMARK
@@ -200,7 +198,7 @@ def _prepared_room(target: Target, topology: Topology) -> int:
         try:
             with target.connect_to(endpoint, select_database=False) as connection:
                 found = _numbers(connection, "GLOBAL VARIABLES", "max_prepared_stmt_count")
-        except MySQLdb.Error:
+        except DbError:
             continue  # A window goes on without a front end that is down.
         rooms += [limit for limit in found.values() if limit >= 0]
     return min(rooms) * len(instances) if rooms else -1
@@ -224,7 +222,7 @@ def session_room(target: Target, topology: Topology, prepared: bool) -> SessionR
 def _room(target: Target, topology: Topology, beside: int, prepared: bool) -> int:
     try:
         limits = _connection_limits(target, topology)
-    except MySQLdb.Error:
+    except DbError:
         return 0  # A window goes on without a front end that is down, but adds no session.
     rooms = [limit.allowed - limit.others - beside for limit in limits]
     if prepared and (statements := _prepared_room(target, topology)) >= 0:
@@ -295,7 +293,7 @@ def _layout_problems(connection: Connection) -> list[str]:
     try:
         if query(connection, sql, (LOADED_WATERMARK,)) == [(32, 1)]:
             return []
-    except MySQLdb.Error as error:
-        if 2000 <= error_number(error) < 3000:
-            raise  # The connection failed, not the statement.
+    except DbError as error:
+        if error.is_of_connection:
+            raise
     return ["Layout 2 needs SHA2 and microsecond times, which this server lacks. Use layout 1."]

@@ -6,9 +6,6 @@ import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt, runtime_for
 from coordinator.scenario.own_sql import PRIVATE_DATABASE
@@ -16,7 +13,8 @@ from coordinator.targets.private_server import folder_of, private_server
 from coordinator.targets.server_files import DATA
 from shared.base.errors import TipocError
 from shared.db.connections import connect
-from shared.db.queries import query
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 
 _SERVERS_FILE = re.compile(
@@ -61,7 +59,7 @@ def of_stopped_server(env: Environment) -> list[str]:
                 connect(server.endpoint, select_database=False) as connection,
             ):
                 return found + in_system_tables(connection)
-    except (TipocError, MySQLdb.Error, OSError) as error:
+    except (TipocError, DbError, OSError) as error:
         env.console.log(f"The private MariaDB could not be asked: {error}")
     env.console.say(
         "The private MariaDB cannot start, so it was searched for databases and tables, but not "

@@ -12,7 +12,6 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 
-import MySQLdb
 import psutil
 from attrs import frozen
 
@@ -23,12 +22,13 @@ from coordinator.scenario.own_sql import PRIVATE_DATABASE
 from coordinator.targets import server_keeper
 from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.server_files import DATA, UNFINISHED, remove_folder, remove_tree
-from shared.base.dialect import quote_name
 from shared.base.errors import Failure, Refusal, TipocError
 from shared.base.finding_codes import Code
 from shared.base.host import raise_open_file_limit, usable_memory_bytes
 from shared.db.connections import connect
+from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.endpoint import Endpoint
+from shared.db.errors import DbError
 from shared.db.queries import query
 from shared.db.session_settings import PREPARED_PER_SESSION
 
@@ -193,7 +193,7 @@ def _install(env: Environment, installer: str, lock: int) -> None:
 def _wait_until_up(endpoint: Endpoint, kept: _Kept) -> None:
     deadline_s = time.monotonic() + _START_TIMEOUT_S
     while kept.keeper.poll() is None and time.monotonic() < deadline_s:
-        with suppress(MySQLdb.Error):
+        with suppress(DbError):
             connect(endpoint, select_database=False, connect_timeout=1).close()
             return
         time.sleep(0.03)
@@ -280,7 +280,7 @@ def private_server(env: Environment, *options: str) -> Iterator[PrivateServer]:
         server.start(*options)
         try:
             yield server
-        except (MySQLdb.Error, TipocError):
+        except (DbError, TipocError):
             # If it has stopped, that is the cause to tell. Its clients notice its death first.
             server.require_running(_NOTICE_DEATH_S)
             raise

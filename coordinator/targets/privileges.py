@@ -4,18 +4,15 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from coordinator.attempt.environment import Environment
 from coordinator.targets import ownership
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind, quote_name
-from shared.db.connections import error_number
-from shared.db.queries import query
+from shared.base.dialect import ServerKind
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.errors import DbError, Fault
+from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 
-DENIED = {1044, 1142, 1143, 8121}  # The last is TiDB's, for an UPDATE.
 # A server checks the privilege before it finds the table or index missing, or the columns doubled.
 _FOR_READS = {"SELECT": "SELECT {column} FROM {table} LIMIT 0"}
 _FOR_PRESSURE = _FOR_READS | {
@@ -106,7 +103,7 @@ def _denied(connection: Connection, probes: Mapping[str, str]) -> list[str]:
     for name, sql in probes.items():
         try:
             query(connection, sql)
-        except MySQLdb.Error as error:
-            if error_number(error) in DENIED:
+        except DbError as error:
+            if error.fault is Fault.DENIED:
                 denied.append(name)
     return denied

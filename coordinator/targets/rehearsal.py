@@ -4,8 +4,6 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 
-import MySQLdb
-from MySQLdb.connections import Connection
 from MySQLdb.constants import ER
 
 from coordinator.attempt.environment import Environment
@@ -14,18 +12,20 @@ from coordinator.scenario.keys import SIDES
 from coordinator.scenario.model import LOAD_DATA, Scenario
 from coordinator.targets import ownership
 from coordinator.targets.locations import import_executor
-from coordinator.targets.privileges import DENIED, privilege_problems
+from coordinator.targets.privileges import privilege_problems
 from coordinator.targets.standbys import standby_problems
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind, quote_name
+from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
 from shared.base.phrases import some
-from shared.db.connections import error_number, error_text
+from shared.db.dialects.dialect import Dialect
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.dialects.mysql.session_setup import UNFIT_SQL_MODES
 from shared.db.endpoint import Endpoint
-from shared.db.queries import NO_SUCH_INDEX, query
+from shared.db.errors import DbError, Fault
+from shared.db.queries import Connection, query
 from shared.db.session_settings import SessionValue
-from shared.db.session_setup import UNFIT_SQL_MODES
-from shared.world.catalog import TABLES, add_index_sql
+from shared.world.catalog import TABLES
 
 SHARED_WITHIN_S = 5.0  # For a write at one address to show at the others.
 _ONE_DATABASE = "List only front ends of one database, and its read-only standbys."
@@ -80,8 +80,8 @@ def _refuses_load_data(connection: Connection, target: Target) -> bool:
     table = f"{quote_name(target.database)}.tipoc_absent_{uuid.uuid4().hex}"
     try:
         query(connection, f"LOAD DATA LOCAL INFILE '/dev/null' INTO TABLE {table}")
-    except MySQLdb.Error as error:
-        return error_number(error) == ER.UNKNOWN_COM_ERROR and "LOAD DATA" in error_text(error)
+    except DbError as error:
+        return error.number == ER.UNKNOWN_COM_ERROR and "LOAD DATA" in error.text
     return False
 
 
@@ -106,9 +106,9 @@ def _setting_problems(
 ) -> Iterator[str]:
     try:
         query(connection, f"SET SESSION {name} = %s", (value,))
-    except MySQLdb.Error as error:
+    except DbError as error:
         yield (
-            f"{prefix}target.session.{name}: the server says: {error_text(error)}. "
+            f"{prefix}target.session.{name}: the server says: {error.text}. "
             "Correct it, or leave it out."
         )
 
@@ -135,8 +135,8 @@ def _unshared_problems(env: Environment, target: Target) -> list[str]:
     if not (env.attempt.attached_to or env.only_reads):
         try:
             return _unseen_writes(env, target, writers)
-        except MySQLdb.Error as error:
-            if error_number(error) not in DENIED:  # A run alone needs no CREATE.
+        except DbError as error:
+            if error.fault is not Fault.DENIED:  # A run alone needs no CREATE.
                 raise
 
     def has_tables(connection: Connection) -> bool:
@@ -181,11 +181,11 @@ def _not_showing(
         with target.connect_to(endpoint, select_database=False) as connection:
             try:
                 return not shows(connection)
-            except MySQLdb.Error as error:
-                if error_number(error) in (ER.BAD_DB_ERROR, ER.NO_SUCH_TABLE):
+            except DbError as error:
+                if error.fault is Fault.NO_TABLE:
                     return True
                 raise Refusal(
-                    f"{endpoint.address} cannot read the database: {error_text(error)}. Wait until "
+                    f"{endpoint.address} cannot read the database: {error.text}. Wait until "
                     "it has joined its cluster, or take it out of target.url."
                 ) from error
 
@@ -202,12 +202,13 @@ def table_problems(target: Target, index_hints: bool) -> list[str]:
     for endpoint in target.topology.primaries.one_for_each_server:
         with target.connect_to(endpoint) as connection:
             problems += (
-                f"{endpoint.address}: {each}" for each in _unusable(connection, index_hints)
+                f"{endpoint.address}: {each}"
+                for each in _unusable(connection, target.dialect, index_hints)
             )
     return problems
 
 
-def _unusable(connection: Connection, index_hints: bool) -> Iterator[str]:
+def _unusable(connection: Connection, dialect: Dialect, index_hints: bool) -> Iterator[str]:
     """A hint fails on an index that is hidden, just as on one that was dropped."""
     for table in TABLES.values():
         select = f"SELECT {', '.join(map(quote_name, table.columns))} FROM {quote_name(table.name)}"
@@ -217,13 +218,15 @@ def _unusable(connection: Connection, index_hints: bool) -> Iterator[str]:
         for hint, what in hints.items() if index_hints else [("", "")]:
             try:
                 query(connection, f"{select}{hint} LIMIT 0")
-            except MySQLdb.Error as error:
-                if error_number(error) == ER.BAD_FIELD_ERROR:
-                    yield f"Table {table.name} was altered: {error_text(error)}. Put it back."
+            except DbError as error:
+                if error.fault is Fault.NO_COLUMN:
+                    yield f"Table {table.name} was altered: {error.text}. Put it back."
                     break
-                if error_number(error) != NO_SUCH_INDEX:
+                if error.fault is not Fault.NO_INDEX:
                     raise
-                sql = "".join(f" Run: {add_index_sql(table, x)}" for x in hinted if x.name == what)
+                sql = "".join(
+                    f" Run: {dialect.add_index_sql(table, x)}" for x in hinted if x.name == what
+                )
                 yield (
                     f"Table {table.name} lacks {what}, an index that tipoc's SQL names, or hides "
                     f"it. Set pressure.index_hints = false, or put it back.{sql}"

@@ -4,18 +4,16 @@ import os
 import uuid
 from collections.abc import Sequence
 
-import MySQLdb
 from attrs import evolve
-from MySQLdb.connections import Connection
 
 from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
 from shared.base.phrases import some
 from shared.base.redaction import quotable
-from shared.db.connections import CONNECT_TIMEOUT_S, connect, error_number, error_text
+from shared.db.connections import connect, dialect_at
 from shared.db.endpoint import Endpoint
-from shared.db.queries import query
-from shared.db.read_only import is_read_only
+from shared.db.errors import DbError
+from shared.db.queries import CONNECT_TIMEOUT_S, Connection, query
 from shared.db.topology import Address, Role, Topology
 
 _CHECK_PASSWORD = (
@@ -43,9 +41,9 @@ def probe_servers(endpoints: Sequence[Endpoint], *, writes: bool = True) -> tupl
             with _connected(endpoint) as link:
                 versions.append(str(query(link, "SELECT VERSION()")[0][0]))
                 server = _identity(link, ServerKind.of(versions[-1]))
-                role = Role.STANDBY if is_read_only(link) else Role.PRIMARY
+                role = Role.STANDBY if dialect_at(endpoint).is_read_only(link) else Role.PRIMARY
                 addresses.append(Address(endpoint, role, server))
-        except MySQLdb.Error as error:
+        except DbError as error:
             problems.append(connection_problem(endpoint, error))
     if len({ServerKind.of(version) for version in versions}) > 1:
         problems.append(
@@ -106,10 +104,10 @@ def _connected(endpoint: Endpoint) -> Connection:
     return connect(endpoint, select_database=False, read_timeout=CONNECT_TIMEOUT_S)
 
 
-def connection_problem(endpoint: Endpoint, error: MySQLdb.Error) -> str:
+def connection_problem(endpoint: Endpoint, error: DbError) -> str:
     key = "target.socket" if endpoint.unix_socket else "target.url"
-    cure = _CURES.get(error_number(error), f"Start the server, or correct {key}.")
-    return f"Cannot connect to {endpoint.address} as {endpoint.user}: {error_text(error)}. {cure}"
+    cure = _CURES.get(error.number, f"Start the server, or correct {key}.")
+    return f"Cannot connect to {endpoint.address} as {endpoint.user}: {error.text}. {cure}"
 
 
 def tls_file_problems(endpoint: Endpoint) -> list[str]:

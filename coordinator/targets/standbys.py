@@ -2,18 +2,15 @@
 
 import time
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.findings import warning
 from coordinator.targets import ownership
 from coordinator.targets.target import Target
 from shared.base.finding_codes import Code
 from shared.base.phrases import some
-from shared.db.connections import CLIENT_ERRORS, error_number
 from shared.db.endpoint import Endpoint
-from shared.db.queries import query
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 
 UNREPLICATED_S = 5.0  # A cluster's node has no replication to show, and is never far behind.
@@ -53,11 +50,11 @@ def _awaited(env: Environment, target: Target, standby: Endpoint, needed: int) -
 
 def _has_no_source(connection: Connection) -> bool:
     """False unless the account may know."""
-    is_mariadb = "MariaDB" in connection.get_server_info()
+    is_mariadb = "MariaDB" in query(connection, "SELECT VERSION()")[0][0]
     try:
         return not query(connection, f"SHOW {'ALL REPLICAS' if is_mariadb else 'REPLICA'} STATUS")
-    except MySQLdb.Error as error:
-        if error_number(error) in CLIENT_ERRORS:
+    except DbError as error:
+        if error.is_of_connection:
             raise
         return False
 

@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from MySQLdb.connections import Connection
-
 from coordinator.evidence.load import StatisticsDetail, TableStatistics
-from shared.base.dialect import quote_name
 from shared.base.errors import Failure
-from shared.db.queries import query, query_named
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.queries import Connection, query, query_named
 
 # A key that was last sampled while its table was empty shows at most this many values.
 _UNSAMPLED_CARDINALITY = 3

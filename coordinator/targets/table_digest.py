@@ -6,12 +6,11 @@ from enum import StrEnum
 from functools import partial
 
 from attrs import define, frozen
-from MySQLdb.connections import Connection
 
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind
-from shared.db.digest import Digest, digest_from_sql, digest_sql, stored_digest_sql
-from shared.db.queries import query
+from shared.db.dialects.dialect import Dialect
+from shared.db.digest import Digest, digest_from_sql
+from shared.db.queries import Connection, query
 from shared.protocol.leases import Advance
 from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange, key_ranges
@@ -91,7 +90,7 @@ def digest_tables(
         if digested.ranges == ranges[digested.expected.table]:
             on_table(digested)
 
-    target.parallel(partial(_measure, target.kind), slices, threads, add_up)
+    target.parallel(partial(_measure, target.dialect), slices, threads, add_up)
 
 
 def _slices(expected: Expected, world: World) -> list[_Slice]:
@@ -102,14 +101,14 @@ def _slices(expected: Expected, world: World) -> list[_Slice]:
 
 
 def _measure(
-    kind: ServerKind, connection: Connection, work: _Slice
+    dialect: Dialect, connection: Connection, work: _Slice
 ) -> tuple[dict[Method, Digest], int]:
     expected = work.digested.expected
     table, digests, changed_rows = TABLES[expected.table], {}, 0
     if Method.COLUMNS in expected.methods:
-        [row] = query(connection, digest_sql(table, work.key_range, kind))
+        [row] = query(connection, dialect.digest_sql(table, work.key_range))
         digests[Method.COLUMNS] = digest_from_sql(row)
     if Method.STORED in expected.methods:
-        [row] = query(connection, stored_digest_sql(table, work.key_range, kind))
+        [row] = query(connection, dialect.stored_digest_sql(table, work.key_range))
         digests[Method.STORED], changed_rows = digest_from_sql(row), int(row[-1])
     return digests, changed_rows

@@ -2,12 +2,9 @@
 
 import time
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from shared.base.errors import Failure
-from shared.db.connections import error_number, error_text
-from shared.db.queries import query
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query
 
 TABLE_IS_CLOSED = 8258
 PATIENCE_S = 60.0
@@ -21,8 +18,8 @@ def send_once_open(connection: Connection, sql: str) -> None:
         try:
             query(connection, sql)
             return
-        except MySQLdb.Error as error:
-            if error_number(error) != TABLE_IS_CLOSED:
+        except DbError as error:
+            if error.number != TABLE_IS_CLOSED:
                 raise
             if _is_restoring(error) or time.monotonic() >= deadline_s:
                 raise Failure(closed_table_problem(error)) from error
@@ -30,7 +27,7 @@ def send_once_open(connection: Connection, sql: str) -> None:
         pause_s = min(pause_s * 2, _LONGEST_PAUSE_S)
 
 
-def closed_table_problem(error: MySQLdb.Error) -> str:
+def closed_table_problem(error: DbError) -> str:
     if _is_restoring(error):
         cure = (
             "A BR restore is filling it, or was killed. If none is running, end it with "
@@ -42,11 +39,11 @@ def closed_table_problem(error: MySQLdb.Error) -> str:
             "SHOW IMPORT JOBS lists as running with CANCEL IMPORT JOB, and give TiDB ten minutes"
         )
     return (
-        f"TiDB keeps a table closed: {error_text(error)}. {cure}. Then run the stage again. "
+        f"TiDB keeps a table closed: {error.text}. {cure}. Then run the stage again. "
         "If the mode stays, start TiDB with repair-mode on and the table in repair-table-list, "
         "and run ADMIN REPAIR TABLE."
     )
 
 
-def _is_restoring(error: MySQLdb.Error) -> bool:
-    return error_text(error).endswith("Restore")
+def _is_restoring(error: DbError) -> bool:
+    return error.text.endswith("Restore")

@@ -1,14 +1,10 @@
 """Reads the schema of tipoc's tables from a server."""
 
-import MySQLdb
-from MySQLdb.connections import Connection
-from MySQLdb.constants import ER
-
 from coordinator.analysis.table_schema import Schema, schema_of
 from coordinator.targets.target import Target
-from shared.base.dialect import quote_name
-from shared.db.connections import error_number
-from shared.db.queries import query
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.errors import DbError, Fault
+from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 
 _TRIGGERS = """
@@ -23,8 +19,8 @@ def definitions_in(connection: Connection, database: str) -> dict[str, str]:
         table = f"{quote_name(database)}.{quote_name(name)}"
         try:
             found[name] = str(query(connection, f"SHOW CREATE TABLE {table}")[0][1])
-        except MySQLdb.Error as error:
-            if error_number(error) not in (ER.BAD_DB_ERROR, ER.NO_SUCH_TABLE):
+        except DbError as error:
+            if error.fault is not Fault.NO_TABLE:
                 raise
     return found
 

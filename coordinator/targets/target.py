@@ -11,18 +11,17 @@ from time import monotonic, sleep
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, finalize
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from coordinator.evidence.load import WorkerIdentity
 from coordinator.evidence.window import Server
 from coordinator.targets.private_server import PrivateServer
 from shared.base.dialect import ServerKind, product_name
 from shared.base.errors import Failure
 from shared.base.host import is_this_machine
-from shared.db.connections import connect, connection_id, error_number
+from shared.db.connections import connect
+from shared.db.dialects.dialect import Dialect
 from shared.db.endpoint import Endpoint
-from shared.db.queries import query
+from shared.db.errors import DbError, Fault
+from shared.db.queries import Connection, query
 from shared.db.topology import Topology
 
 Item = TypeVar("Item")
@@ -30,8 +29,6 @@ Result = TypeVar("Result")
 
 KEEPALIVE_S = 15  # Three probes this far apart, unanswered, end a connection.
 _AVOID_FOR_S = 60  # A front end that did not answer is tried last for this long.
-_NO_ANSWER = (2002, 2003, 2006, 2013)
-_NO_ROOM = (1040, 1203, 1226)  # The server's limit on connections, and a user's.
 _ROOM_PATIENCE_S = 10
 
 # Those that bear on a result. A server reports the ones that it has.
@@ -90,7 +87,7 @@ class Target:
         self.private_server, self.private = private_server, bool(private_server)
         self.bulk = bulk or topology  # For pressure and LOAD DATA.
         self.moved_writers: list[str] | None = None  # Set once a server's role has changed.
-        self.kind = topology.kind
+        self.kind, self.dialect = topology.kind, topology.dialect
         self.database = topology.endpoints[0].database
         self._interrupted = interrupted or threading.Event()
         self._opened: WeakKeyDictionary[Connection, _Line] = WeakKeyDictionary()
@@ -123,10 +120,10 @@ class Target:
     def _open(self, in_turn: tuple[Endpoint, ...], options: dict[str, Any]) -> Connection:
         endpoint, connection = self._await_room(in_turn, options)
         with ExitStack() as on_failure:
-            session = connection_id(on_failure.enter_context(connection))
+            session = self.dialect.session_id(on_failure.enter_context(connection))
             on_failure.pop_all()
         with self._lock:
-            for closed in [each for each in self._opened if not each.open]:
+            for closed in [each for each in self._opened if not each.is_open]:
                 self._opened.pop(closed).socket.close()
             if not self._interrupted.is_set():
                 self._opened[connection] = _Line(connection, endpoint, session)
@@ -143,9 +140,9 @@ class Target:
         while True:
             try:
                 return self._reach(in_turn, options)
-            except MySQLdb.Error as error:
+            except DbError as error:
                 may_wait = monotonic() < deadline_s and not self._interrupted.is_set()
-                if error_number(error) not in _NO_ROOM or not may_wait:
+                if error.fault is not Fault.NO_ROOM or not may_wait:
                     raise
             sleep(0.05)
 
@@ -158,8 +155,8 @@ class Target:
         for endpoint in others:
             try:
                 return endpoint, connect(endpoint, **options)
-            except MySQLdb.Error as error:
-                if error_number(error) not in _NO_ANSWER:
+            except DbError as error:
+                if error.fault is not Fault.NO_ANSWER:
                     raise
                 self._avoided_until[endpoint] = monotonic() + _AVOID_FOR_S
         return last, connect(last, **options)
@@ -169,7 +166,7 @@ class Target:
         sessions: dict[Endpoint, list[int]] = {}
         with self._lock:
             for connection, line in self._opened.items():
-                if connection.open and monotonic() - line.opened_s >= age_s:
+                if connection.is_open and monotonic() - line.opened_s >= age_s:
                     sessions.setdefault(line.endpoint, []).append(line.session)
         return sessions
 
@@ -269,20 +266,20 @@ class Target:
         with self._lock:
             doomed: dict[Endpoint, list[int]] = {}
             for connection, line in list(self._opened.items()):
-                if connection.open and (only is None or connection in only):
+                if connection.is_open and (only is None or connection in only):
                     del self._opened[connection]
                     with suppress(OSError), line.socket:  # The server has hung up already.
                         line.socket.shutdown(socket.SHUT_RDWR)
                         doomed.setdefault(line.endpoint, []).append(line.session)
             for endpoint, sessions in doomed.items():
-                _kill(endpoint, sessions)
+                _kill(self.dialect, endpoint, sessions)
 
 
-def _kill(endpoint: Endpoint, sessions: list[int]) -> None:
+def _kill(dialect: Dialect, endpoint: Endpoint, sessions: list[int]) -> None:
     with (
-        suppress(MySQLdb.Error),
+        suppress(DbError),
         connect(endpoint, select_database=False, connect_timeout=2, read_timeout=2) as connection,
     ):
         for session in sessions:
-            with suppress(MySQLdb.Error):  # It ended by itself.
-                query(connection, f"KILL {session:d}")
+            with suppress(DbError):
+                dialect.end_session(connection, session)

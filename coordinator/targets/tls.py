@@ -3,21 +3,22 @@
 import socket
 from ipaddress import ip_address
 
-import MySQLdb
 from attrs import evolve, frozen
 
 from coordinator.scenario.derived import endpoints_of
 from coordinator.scenario.model import TargetSettings, Tls
-from coordinator.targets.greeting import offers_tls
 from coordinator.targets.server_probe import connection_problem, tls_file_problems
 from shared.base.errors import Refusal
-from shared.db.connections import CONNECT_TIMEOUT_S, connect, error_number, error_text
+from shared.db.connections import connect
+from shared.db.dialects.mysql.faults import TLS_ERROR, db_error
+from shared.db.dialects.mysql.probes import offers_tls
 from shared.db.endpoint import Endpoint
+from shared.db.errors import DbError, Fault
+from shared.db.queries import CONNECT_TIMEOUT_S
 
 # The server is away or full, which says nothing of TLS. Each kind of server has its own words
 # for "TLS is demanded", and an account's REQUIRE SSL looks like a wrong password.
-_NO_ANSWER = (2002, 2003, 2005, 2006, 2013)
-_NO_ROOM = (1040, 1203, 1226)
+_NOT_OF_TLS = (Fault.NO_ANSWER, Fault.NO_ROOM)
 
 
 @frozen
@@ -44,7 +45,7 @@ def choose_routes(settings: TargetSettings) -> tuple[Route, ...]:
     for endpoint in dict.fromkeys(endpoints):
         try:
             routes[endpoint] = _route(endpoint, settings.tls)
-        except MySQLdb.Error as error:
+        except DbError as error:
             problems.append(connection_problem(endpoint, error))
     if problems:
         raise Refusal(*problems)
@@ -60,7 +61,7 @@ def _route(endpoint: Endpoint, tls: Tls) -> Route:
         _require_plain_login(endpoint)
     elif not offers_tls(endpoint):
         # MariaDB's client library would log in all the same, and might send the password in clear.
-        raise MySQLdb.OperationalError(2026, "the server offers no TLS")
+        raise db_error(TLS_ERROR, "the server offers no TLS")
     return Route(endpoint, endpoint)
 
 
@@ -72,13 +73,13 @@ def _require_plain_login(plain: Endpoint) -> None:
     """Only a login with TLS can tell a demand for it from a wrong password."""
     try:
         _log_in(plain)
-    except MySQLdb.Error as error:
-        if error_number(error) in _NO_ANSWER + _NO_ROOM or not offers_tls(plain):
+    except DbError as error:
+        if error.fault in _NOT_OF_TLS or not offers_tls(plain):
             raise
         _log_in(evolve(plain, tls="required"))
         raise Refusal(
             f"{plain.address} lets {plain.user} in only with TLS, and the scenario has "
-            f'target.tls = "off": {error_text(error)}. Leave target.tls out, or set it to '
+            f'target.tls = "off": {error.text}. Leave target.tls out, or set it to '
             '"required" or "verify".'
         ) from error
 
@@ -89,8 +90,8 @@ def _automatic(plain: Endpoint) -> Route:
         return Route(plain, plain)
     try:
         _log_in(plain)
-    except MySQLdb.Error as error:
-        if error_number(error) in _NO_ANSWER + _NO_ROOM or (is_local and not offers_tls(plain)):
+    except DbError as error:
+        if error.fault in _NOT_OF_TLS or (is_local and not offers_tls(plain)):
             raise
         return Route(secure, secure)
     return Route(plain if is_local else secure, plain)

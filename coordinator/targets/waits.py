@@ -5,22 +5,19 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import monotonic
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from coordinator.attempt.console import SILENT_WAIT_S
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
 from shared.base.phrases import some
-from shared.db.connections import connect, connection_id, error_number
+from shared.db.connections import connect
+from shared.db.dialects.mysql.session_setup import LOCK_WAIT_S
 from shared.db.endpoint import Endpoint
-from shared.db.queries import query
-from shared.db.session_setup import LOCK_WAIT_S
+from shared.db.errors import DbError, Fault
+from shared.db.queries import Connection, query
 
 SILENCE_LIMIT_S = 300.0
 _LOOK_EVERY_S = 1.0
 _ANSWER_WITHIN_S = 5
-_NO_ANSWER = (2002, 2003, 2006, 2013)
 
 _OURS = "SELECT ID, STATE, INFO FROM information_schema.{} WHERE ID IN %s AND TIME >= %s"
 _ACCOUNTS = "SELECT ID, CONCAT(USER, '@', HOST) FROM information_schema.{} WHERE ID IN %s"
@@ -67,8 +64,8 @@ class WaitWatcher:
                 try:
                     with connect(endpoint, select_database=True, **patience) as connection:
                         self._look(connection, endpoint, sessions)
-                except MySQLdb.Error as error:
-                    if error_number(error) in _NO_ANSWER:
+                except DbError as error:
+                    if error.fault is Fault.NO_ANSWER:
                         self._note_silence(endpoint)
                         continue
                 self._silent_since_s.pop(endpoint, None)
@@ -114,7 +111,10 @@ class WaitWatcher:
             self._say(f"{what} is waiting at {endpoint.address} for {wait}. {holders}")
 
     def _holders(self, connection: Connection, endpoint: Endpoint, sources: Sequence[str]) -> str:
-        ours = {connection_id(connection), *self._target.sessions_older_than(0).get(endpoint, ())}
+        ours = {
+            self._target.dialect.session_id(connection),
+            *self._target.sessions_older_than(0).get(endpoint, ()),
+        }
         for source in sources:
             if others := sorted(_ids(connection, source) - ours):
                 accounts = dict(query(connection, _ACCOUNTS.format(self._processes), [others]))
@@ -124,6 +124,6 @@ class WaitWatcher:
 
 
 def _ids(connection: Connection, sql: str) -> set[int]:
-    with suppress(MySQLdb.Error):
+    with suppress(DbError):
         return {int(found) for (found,) in query(connection, sql) if found}
     return set()

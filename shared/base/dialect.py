@@ -24,7 +24,3 @@ def product_name(version: str) -> str:
 def release_of(version: str) -> tuple[int, ...]:
     """Of a MySQL or a MariaDB, such as (10, 11, 6)."""
     return tuple(map(int, re.findall(r"\d+", version.removeprefix("5.5.5-"))[:3]))
-
-
-def quote_name(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"

@@ -1,1 +1,1 @@
-"""Connections, their set-up, and digests in SQL."""
+"""How to reach a server and run SQL on it, whatever its kind."""

@@ -17,6 +17,7 @@ class Endpoint:
     tls_ca: str | None = None
     tls_cert: str | None = None
     tls_key: str | None = None
+    protocol: str = "mysql"
 
     @property
     def address(self) -> str:

@@ -1,28 +1,48 @@
-"""Statements on an open connection. Code that only describes SQL needs no client library."""
+"""An open connection to any kind of server, and statements on it."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
+CONNECT_TIMEOUT_S = 10
 Row = dict[str, Any]  # The server's, by column name.
-NO_SUCH_INDEX = 1176  # A hint names one that the table lacks.
 
 
 class Queryable(Protocol):
-    def cursor(self) -> Any: ...
+    def run(self, sql: str, args: Sequence[Any] | None) -> tuple[list[str], list[Any]]:
+        """The names of the columns, and the rows. Raises DbError.
 
-    def literal(self, value: Any) -> Any: ...
+        Each %s stands for a value, and one that is a list or a tuple makes `IN %s` work.
+        """
+
+
+class Connection(Queryable, Protocol):
+    """It is in autocommit, and its methods raise DbError."""
+
+    @property
+    def is_open(self) -> bool: ...
+
+    def as_sql(self, value: Any) -> str: ...
+
+    def use(self, database: str) -> None: ...
+
+    def require_alive(self) -> None:
+        """Ask in a way that the server does not count as a statement."""
+
+    def fileno(self) -> int: ...
+
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *_: object) -> None: ...
 
 
 def query(connection: Queryable, sql: str, args: Sequence[Any] | None = None) -> list[Any]:
     """Run one statement, and return its rows as tuples."""
-    with connection.cursor() as cursor:
-        cursor.execute(sql, args)
-        return list(cursor.fetchall())
+    return connection.run(sql, args)[1]
 
 
 def query_named(connection: Queryable, sql: str, args: Sequence[Any] | None = None) -> list[Row]:
     """Run one statement, and return its rows by column name."""
-    with connection.cursor() as cursor:
-        cursor.execute(sql, args)
-        names = [column[0] for column in cursor.description or ()]
-        return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+    names, rows = connection.run(sql, args)
+    return [dict(zip(names, row, strict=True)) for row in rows]

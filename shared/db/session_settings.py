@@ -7,11 +7,9 @@ from typing import Literal
 
 from attrs import Factory, evolve, frozen
 
-from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
+from shared.db.dialects.dialect import SessionValue as SessionValue
 from shared.db.topology import Topology
-
-SessionValue = bool | int | float | str
 
 PREPARED_PER_SESSION = 130  # The most that one session prepares: an identity may have variants.
 
@@ -44,10 +42,6 @@ class SessionSettings:
     table_owner: str | None = None  # The attempt whose mark the tables must bear for a write.
 
     @property
-    def kind(self) -> ServerKind:
-        return self.topology.kind
-
-    @property
     def tuned(self) -> bool:
         return self.transport == "auto"
 
@@ -55,18 +49,13 @@ class SessionSettings:
     def prepared(self) -> bool:
         """By default the faster form: SQL PREPARE pays only where it brings a plan cache."""
         if self.prepared_statements is None:
-            return self.tuned or self.kind is ServerKind.TIDB
+            return self.tuned or self.topology.dialect.caches_prepared_plans
         return self.prepared_statements
 
     @property
     def all_variables(self) -> dict[str, SessionValue]:
         """What pressure adds to a session's set-up: the driver's choices, then the user's."""
-        ours: dict[str, SessionValue] = {}
-        if self.kind is ServerKind.TIDB:
-            if self.prepared:
-                ours["tidb_session_plan_cache_size"] = 256  # Its default of 100 would evict.
-            else:
-                ours["tidb_enable_non_prepared_plan_cache"] = True
+        ours = self.topology.dialect.pressure_variables(self.prepared)
         return ours | {name.lower(): value for name, value in self.variables.items()}
 
 

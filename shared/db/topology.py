@@ -7,6 +7,8 @@ from typing import Self
 from attrs import evolve, frozen
 
 from shared.base.dialect import ServerKind
+from shared.db.connections import DIALECTS
+from shared.db.dialects.dialect import Dialect
 from shared.db.endpoint import Endpoint
 
 
@@ -33,6 +35,10 @@ class Topology:
     @classmethod
     def of_one_server(cls, kind: ServerKind, endpoints: Iterable[Endpoint]) -> Self:
         return cls(kind, tuple(map(Address, endpoints)))
+
+    @property
+    def dialect(self) -> Dialect:
+        return DIALECTS[self.kind]
 
     @property
     def endpoints(self) -> tuple[Endpoint, ...]:

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 from attrs import frozen
 
-from shared.base.dialect import quote_name
 from shared.world.calendar import date_of, market_day
 from shared.world.customers import ACCOUNT_SLOTS, FIRST_ACCOUNT_ID, FIRST_ID
 from shared.world.scale import World
@@ -20,9 +19,6 @@ class KeyRange:
 
     first: int | str | None = None
     stop: int | str | None = None
-
-    def condition_sql(self, table: Table) -> str:
-        return self.condition_on(quote_name(table.key[0]))
 
     def condition_on(self, column: str) -> str:
         bounds = ((">=", self.first), ("<", self.stop))

@@ -11,7 +11,7 @@ import orjson
 from attrs import define, field
 from botocore.exceptions import BotoCoreError, ClientError
 
-from shared.base.dialect import quote_name
+from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.queries import query
 from tests.standins.import_grammar import ImportStatement
 from tests.standins.mysql_proxy import HangUp

@@ -3,8 +3,8 @@
 import os
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from shared.base.dialect import quote_name
 from shared.db.connections import connect
+from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 from tests.standins.tidb import Cluster

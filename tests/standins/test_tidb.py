@@ -1,9 +1,9 @@
 """A stand-in that lets everything through would prove nothing."""
 
-import MySQLdb
 import pytest
 
-from shared.db.connections import connect, error_number
+from shared.db.connections import connect
+from shared.db.errors import DbError
 from shared.db.queries import query
 from tests.standins.tidb import Tidb
 from tests.standins.tidb_csv import read_rows
@@ -45,9 +45,9 @@ def endpoint(mariadb, tmp_path_factory):
 )
 def test_it_refuses_what_tidb_refuses(endpoint, sql, number):
     with connect(endpoint) as connection:
-        with pytest.raises(MySQLdb.Error) as refused:
+        with pytest.raises(DbError) as refused:
             query(connection, sql)
-        assert error_number(refused.value) == number
+        assert refused.value.number == number
         assert query(connection, "SELECT 'LOCK IN SHARE MODE; @@x'") == [
             ("LOCK IN SHARE MODE; @@x",)
         ]
@@ -57,7 +57,7 @@ def test_a_refusal_keeps_its_place_among_several_statements(endpoint):
     with connect(endpoint) as connection, connection.cursor() as cursor:
         cursor.execute("SELECT VERSION(); SELECT 1 FROM t FOR SHARE; SELECT 3")
         assert cursor.fetchall() == (("8.0.11-TiDB-v8.5.6",),)
-        with pytest.raises(MySQLdb.Error, match="noop"):
+        with pytest.raises(DbError, match="noop"):
             cursor.nextset()
 
 
@@ -67,7 +67,7 @@ def test_a_session_is_found_by_its_alias_and_killed(endpoint):
         query(victim, "SET SESSION time_zone = '+00:00', tidb_session_alias = 'a-1'")
         assert query(fencer, find) == [(victim.thread_id(),)]
         query(fencer, f"KILL TIDB {victim.thread_id()}")
-        with pytest.raises(MySQLdb.Error):
+        with pytest.raises(DbError):
             query(victim, "SELECT SLEEP(30)")
 
 

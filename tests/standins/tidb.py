@@ -15,8 +15,8 @@ from pathlib import Path
 
 from attrs import Factory, define, evolve
 
-from shared.base.dialect import quote_name
 from shared.db.connections import connect
+from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.queries import query
 from tests.standins import tidb_dialect, tiup
 from tests.standins.cluster_tables import NEED_A_PRIVILEGE, cluster_table, warnings_of

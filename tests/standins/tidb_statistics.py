@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from shared.base.dialect import quote_name
+from shared.db.dialects.mysql.ddl import quote_name
 from tests.standins.sql_text import show
 
 _KEY = ("Db_name", "Table_name", "Partition_name")

@@ -9,13 +9,13 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
-import MySQLdb
 from attrs import evolve
 
 from coordinator.targets.private_server import find_programs
-from shared.base.dialect import quote_name
 from shared.db.connections import connect
+from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.endpoint import Endpoint
+from shared.db.errors import DbError
 from shared.db.queries import query
 
 ROOT = Path(__file__).parents[2]
@@ -89,7 +89,7 @@ class SqlServer:
         assert self.process.poll() is None, (self.folder / "server.log").read_text()
         try:
             connect(self.endpoint).close()
-        except MySQLdb.Error:
+        except DbError:
             return False
         return True
 

@@ -8,19 +8,15 @@ from functools import cache
 from pathlib import Path
 
 from coordinator.attempt.planner import plan_generation
-from shared.base.dialect import ServerKind, quote_name
-from shared.db.connections import connect
+from shared.base.dialect import ServerKind
+from shared.db.connections import DIALECTS, connect
+from shared.db.dialects.mysql.ddl import CSV_DIALECT_SQL, csv_columns_sql, quote_name
+from shared.db.dialects.mysql.dialect import MysqlDialect
 from shared.db.digest import Digest
 from shared.db.queries import query
 from shared.object_store import StoreSpec
 from shared.protocol.generation import GenerationTask, TableResult
-from shared.world.catalog import (
-    CSV_DIALECT_SQL,
-    TABLES,
-    add_index_sql,
-    create_table_sql,
-    csv_columns_sql,
-)
+from shared.world.catalog import TABLES
 from shared.world.planning import plan_world
 from shared.world.scale import SMALLEST_SIZE
 from tests.support.servers import ROOT
@@ -71,10 +67,10 @@ def load_world(endpoint, world=None, layout=1):
     with connect(endpoint, local_infile=True) as connection:
         kind = ServerKind.of(connection.get_server_info())
         for name, table in TABLES.items():
-            query(connection, create_table_sql(table, kind, layout))
+            query(connection, DIALECTS[kind].create_table_sql(table, layout))
             for receipt in tables[name].objects:
                 load_csv(connection, table, folder / receipt.key, layout)
             for index in table.late_indexes:
-                query(connection, add_index_sql(table, index))
+                query(connection, MysqlDialect().add_index_sql(table, index))
         query(connection, f"ANALYZE TABLE {', '.join(map(quote_name, TABLES))}")
     return tables

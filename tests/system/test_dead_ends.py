@@ -11,8 +11,8 @@ from coordinator.load.dropping import drop_tables
 from coordinator.scenario.model import Scenario
 from coordinator.targets import ownership, waits
 from shared.base.errors import Failure
-from shared.db import session_setup
 from shared.db.connections import connect
+from shared.db.dialects.mysql import session_setup
 from shared.db.queries import query
 from tests.support.cli import Tipoc, stage_environment
 from tests.support.fleets import running, settings

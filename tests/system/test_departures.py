@@ -8,8 +8,8 @@ from attrs import evolve
 
 from coordinator.guard.judge import judge
 from shared.base.dialect import ServerKind
-from shared.db.connections import connect
-from shared.db.digest import digest_from_sql, digest_sql
+from shared.db.connections import DIALECTS, connect
+from shared.db.digest import digest_from_sql
 from shared.db.queries import query
 from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange
@@ -74,7 +74,7 @@ def test_a_read_only_mix_writes_nothing_and_needs_no_writable_server(server, wor
     loaded = json.loads((world.root / "prepare.json").read_text())["tables"]
     with connect(world.endpoint) as connection:
         for name, table in TABLES.items():
-            [row] = query(connection, digest_sql(table, KeyRange(), ServerKind.MARIADB))
+            [row] = query(connection, DIALECTS[ServerKind.MARIADB].digest_sql(table, KeyRange()))
             assert digest_from_sql(row).hex == loaded[name]["digest"]
     after = world.passes("run")
     assert (after["evolved"], after["standard"], after["start_check"]) == (False, True, "totals")

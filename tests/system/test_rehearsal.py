@@ -13,9 +13,10 @@ from coordinator.targets import preflight, rehearsal
 from coordinator.targets.resource_estimate import ResourceEstimate
 from shared.base.errors import Refusal
 from shared.db.connections import connect
+from shared.db.dialects.mysql.dialect import MysqlDialect
 from shared.db.queries import query
 from shared.db.session_settings import PREPARED_PER_SESSION
-from shared.world.catalog import TABLES, add_index_sql
+from shared.world.catalog import TABLES
 from tests.support.cli import Tipoc, stage_environment
 from tests.support.fleets import running, settings
 from tests.support.proxy import Proxy
@@ -90,7 +91,9 @@ def test_a_lone_read_only_address_is_refused_with_one_next_step(mariadb, tmp_pat
     [
         (
             "DROP INDEX i_t_s_symb_dts",
-            add_index_sql(TABLES["trade"], TABLES["trade"].late_indexes[0]).split(maxsplit=3)[3],
+            MysqlDialect()
+            .add_index_sql(TABLES["trade"], TABLES["trade"].late_indexes[0])
+            .split(maxsplit=3)[3],
             "ADD INDEX `i_t_s_symb_dts`",
         ),
         ("RENAME COLUMN t_tax TO tax", "RENAME COLUMN tax TO t_tax", "t_tax"),

@@ -3,8 +3,8 @@
 import pytest
 
 from shared.db.connections import connect
+from shared.db.dialects.mysql.session_setup import PINNED
 from shared.db.queries import query
-from shared.db.session_setup import PINNED
 from tests.support.cli import Tipoc
 from tests.support.servers import global_settings, url_of
 from tests.system.conftest import SHORT_RUN

@@ -1,163 +1,83 @@
 """Open a connection and make it a pressure session. This blocks, so it runs off the loop."""
 
-import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-import MySQLdb
-from MySQLdb.connections import Connection
-from MySQLdb.constants import CLIENT
-
-from shared.db.connections import connect, error_number, is_encrypted
+from shared.db.dialects.dialect import Dialect
 from shared.db.endpoint import Endpoint
-from shared.db.python_tls import TlsConnection
-from shared.db.queries import query
-from shared.db.read_only import READ_ONLY_ERRORS, is_read_only
+from shared.db.errors import PASSING, DbError, Fault
+from shared.db.queries import Queryable, query
 from shared.db.session_settings import SessionSettings, SessionValue, variable_problems
-from shared.db.session_tags import end_named, take_name
-from worker.sessions.faults import (
-    ACCOUNT_LIMIT,
-    DISCONNECTIONS,
-    PASSING,
-    UNAVAILABLE,
-    CannotWork,
-    Outage,
-    SetupRejected,
-)
+from shared.db.session_tags import end_named
+from worker.sessions.channel import Channel, Transport
+from worker.sessions.faults import UNABLE, CannotWork, Outage, SetupRejected
 from worker.sessions.literals import quote
-
-LoggedIn = Connection | TlsConnection
 
 PREDECESSOR_TIMEOUT_S = 5.0
 
-_CREDENTIALS = "Check the user, password and database in target.url."
-_CURES = {
-    1044: _CREDENTIALS,
-    1045: _CREDENTIALS,
-    1049: _CREDENTIALS,
-    1698: _CREDENTIALS,
-    2026: "Check target.tls, its files, and that the certificate names this host.",
-    2059: "Use an account whose authentication plugin the client library has.",
-    2061: 'Check the password in target.url. If it is right, set target.tls to "required".',
-    3159: 'Set target.tls to "required" or "verify".',
-}
 
-
-def open_connection(
+def open_channel(
+    transport: Transport,
     settings: SessionSettings,
     endpoint: Endpoint,
     name: str,
     *,
     lost_at: Sequence[Endpoint],
     proven: bool,
-) -> LoggedIn:
-    """Raises Outage or SetupRejected. Success proves the slot's session `lost_at` these gone.
-
-    At a `proven` endpoint the login has worked before, so a refusal is taken for a restart.
-    """
+) -> Channel:
+    """Raises Outage or SetupRejected. Success proves the slot's session `lost_at` these gone."""
     if problems := variable_problems(settings.variables):
         raise SetupRejected(" ".join(problems))
-    timeout_s = math.ceil(settings.reply_timeout_s) + 1
-    try:
-        connection = _log_in(endpoint, settings.tuned, timeout_s)
-    except MySQLdb.Error as error:
-        cure = None if proven else _CURES.get(error_number(error))
-        # Of an account's limits, only that on open connections passes within the hour.
-        if error_number(error) == ACCOUNT_LIMIT and "max_user_connections" not in _said(error):
-            cure = "Lift the account's limit with ALTER USER."
-        if cure:
-            problem = f"Can't connect to {endpoint.address}: {_said(error)}. {cure}"
-            raise SetupRejected(problem) from error
-        raise Outage(_said(error)) from error
     with ExitStack() as on_failure:
-        on_failure.enter_context(connection)
-        if settings.tuned and isinstance(connection, Connection):
-            _check_clear_text(connection, endpoint)
-        if proven and settings.writes:
-            _check_writable(connection)
-        if settings.table_owner and settings.writes:
-            _check_owner(connection, settings.table_owner)
-        _take_over(connection, settings, endpoint, name, lost_at)
+        connection = on_failure.enter_context(transport.log_in(endpoint, proven))
+        if settings.writes:
+            _require_fit_for_writes(connection, settings, proven)
+        _take_over(connection, settings.topology.dialect, endpoint, name, lost_at)
         for variable, value in settings.all_variables.items():
-            _ask(
-                connection,
-                f"SET SESSION {variable} = {_literal(value)}",
-                f"{endpoint.address} rejects the session variable {variable}",
-                "Correct it in target.session.",
-            )
+            try:
+                query(connection, f"SET SESSION {variable} = {_literal(value)}")
+            except DbError as error:
+                what = f"{endpoint.address} rejects the session variable {variable}"
+                raise _fault(error, what, "Correct it in target.session.") from error
         on_failure.pop_all()
-    return connection
+    return transport.channel_over(connection)
 
 
-def _log_in(endpoint: Endpoint, tuned: bool, timeout_s: int) -> LoggedIn:
-    if tuned and endpoint.tls != "off":
-        return TlsConnection(endpoint, timeout_s, CLIENT.FOUND_ROWS)
-    return connect(
-        endpoint, client_flag=CLIENT.FOUND_ROWS, read_timeout=timeout_s, write_timeout=timeout_s
-    )
-
-
-def _check_writable(connection: LoggedIn) -> None:
+def _require_fit_for_writes(connection: Queryable, settings: SessionSettings, proven: bool) -> None:
+    dialect, owner = settings.topology.dialect, settings.table_owner
     try:
-        if is_read_only(connection):
+        if proven and dialect.is_read_only(connection):
             raise CannotWork("The server is read-only.")
-    except MySQLdb.Error as error:
-        raise Outage(_said(error)) from error
-
-
-def _check_owner(connection: LoggedIn, owner: str) -> None:
-    """A load balancer may have moved the address to another server, unknown to the coordinator."""
-    try:
-        rows = query(connection, "SHOW CREATE TABLE trade")
-    except MySQLdb.Error as error:
-        raise Outage(_said(error)) from error
-    if f" attempt {owner}" not in str(rows):
-        raise CannotWork("The server's tables are not this attempt's.")
-
-
-def _check_clear_text(connection: Connection, endpoint: Endpoint) -> None:
-    """The tuned transport writes to the socket, and some client libraries add TLS unasked."""
-    if is_encrypted(connection):
-        raise SetupRejected(
-            f"The client library turned TLS on for {endpoint.address} by itself. "
-            'Upgrade mysqlclient, or set pressure.transport to "plain".'
-        )
+        # A load balancer may have moved the address to another server, unknown to the coordinator.
+        if owner and f" attempt {owner}" not in dialect.definition_of(connection, "trade"):
+            raise CannotWork("The server's tables are not this attempt's.")
+    except DbError as error:
+        raise Outage(error.numbered) from error
 
 
 def _take_over(
-    connection: LoggedIn,
-    settings: SessionSettings,
+    connection: Queryable,
+    dialect: Dialect,
     endpoint: Endpoint,
     name: str,
     lost_at: Sequence[Endpoint],
 ) -> None:
     """Take the slot's name, ending whichever session had it before."""
     try:
-        if not lost_at and take_name(connection, settings.kind, name):
+        if not lost_at and dialect.take_name(connection, name):
             return
-        gone = end_named(lost_at or [endpoint], settings.kind, [name], PREDECESSOR_TIMEOUT_S)
-        if not (gone and take_name(connection, settings.kind, name)):
+        gone = end_named(lost_at or [endpoint], dialect, [name], PREDECESSOR_TIMEOUT_S)
+        if not (gone and dialect.take_name(connection, name)):
             raise Outage("The session that this one replaces has not ended yet.")
-    except MySQLdb.Error as error:
+    except DbError as error:
         what = f"{endpoint.address} won't let a session take a name"
         raise _fault(error, what, "tipoc needs GET_LOCK, or TiDB 7.4 or later.") from error
 
 
-def _ask(connection: LoggedIn, sql: str, what: str, cure: str) -> list[tuple[str, str]]:
-    try:
-        return query(connection, sql)
-    except MySQLdb.Error as error:
-        raise _fault(error, what, cure) from error
-
-
-def _fault(error: MySQLdb.Error, what: str, cure: str) -> Exception:
-    if error_number(error) in DISCONNECTIONS | UNAVAILABLE | READ_ONLY_ERRORS | PASSING:
-        return Outage(_said(error))
-    return SetupRejected(f"{what}: {_said(error)}. {cure}")
-
-
-def _said(error: MySQLdb.Error) -> str:
-    return f"error {error_number(error)}: {error.args[-1]}"
+def _fault(error: DbError, what: str, cure: str) -> Exception:
+    if error.fault in {Fault.NO_ANSWER, *UNABLE, *PASSING}:
+        return Outage(error.numbered)
+    return SetupRejected(f"{what}: {error.numbered}. {cure}")
 
 
 def _literal(value: SessionValue) -> str:

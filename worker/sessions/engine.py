@@ -8,25 +8,24 @@ from itertools import count, islice
 from random import randrange
 from threading import Thread
 
-import MySQLdb
 from attrs import evolve
 
 from shared.base.clock import RunClock, monotonic
 from shared.db.connections import connect
-from shared.db.read_only import is_read_only
+from shared.db.errors import DbError
 from shared.db.session_settings import SessionSettings
 from shared.protocol.tallies import Silence
 from shared.workload.statements import STATEMENT_IDS
 from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import EventKind, Feeder, Job, JobStatus, SessionEvent
 from worker.sessions.literals import spelling_for
-from worker.sessions.plain import PlainChannel
+from worker.sessions.mysql.transport import MysqlTransport
 from worker.sessions.session import Lane, Session, SessionContext
 from worker.sessions.statement_timer import StatementTimer
-from worker.sessions.tuned import TunedChannel, warm_up
 
 __all__ = ["Engine", "EventKind", "Feeder", "Job", "JobStatus", "SessionEvent", "open_engine"]
 
+_TRANSPORTS = {"mysql": MysqlTransport}
 INSPECT_EVERY_S = 0.25
 _COUNTED_AT_ONCE = 400  # Cheaper than a transaction at a time, and too few to hold anything up.
 
@@ -34,12 +33,10 @@ _COUNTED_AT_ONCE = 400  # Cheaper than a transaction at a time, and too few to h
 def open_engine(
     settings: SessionSettings, clock: RunClock, tag: str, first_endpoint: int = 0
 ) -> "Engine":
-    if settings.tuned:
-        warm_up()
+    transport = _TRANSPORTS[settings.topology.dialect.protocol](settings)
     front_ends = FrontEnds(settings.topology.without_replicas, first_endpoint, clock)
-    channel_over = TunedChannel if settings.tuned else PlainChannel
     timer = StatementTimer(spelling_for(settings.index_hints))
-    context = SessionContext(settings, clock, tag, front_ends, channel_over, timer=timer)
+    context = SessionContext(settings, clock, tag, front_ends, transport, timer=timer)
     if not settings.topology.replicas:
         return Engine(context)
     replicas = FrontEnds(settings.topology.of_replicas, first_endpoint, clock)
@@ -209,9 +206,9 @@ class Engine:
                     Thread(target=probe, name="probe", daemon=True).start()
 
     def _probe(self, context: SessionContext, front_end: FrontEnd) -> None:
-        answered = False
-        with suppress(MySQLdb.Error), connect(front_end.endpoint, read_timeout=5) as connection:
-            answered = not (context.settings.writes and is_read_only(connection))
+        answered, dialect = False, context.settings.topology.dialect
+        with suppress(DbError), connect(front_end.endpoint, read_timeout=5) as connection:
+            answered = not (context.settings.writes and dialect.is_read_only(connection))
         context.loop.post(partial(self._probed, context, front_end, answered))
 
     def _probed(self, context: SessionContext, front_end: FrontEnd, answered: bool) -> None:

@@ -1,7 +1,7 @@
 """One slot: its connection, the job that it is carrying out, and its way back from an outage."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from functools import partial
 from math import inf
 from threading import Thread
@@ -14,17 +14,15 @@ from shared.db.endpoint import Endpoint
 from shared.db.session_settings import SessionSettings
 from shared.db.session_tags import session_name
 from shared.protocol.tallies import Silence
-from worker.sessions.channel import Channel, Reply
-from worker.sessions.connect import LoggedIn, open_connection
+from worker.sessions.channel import Channel, Reply, Transport
+from worker.sessions.connect import open_channel
 from worker.sessions.faults import CannotWork, NotRolledBack, Outage, SetupRejected
 from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import Feeder, Job, JobStatus
-from worker.sessions.literals import Spelling, spelling_for
 from worker.sessions.loop import Loop
 from worker.sessions.statement_timer import StatementTimer
 from worker.sessions.transaction_runner import (
     COMMIT_TRIP,
-    KEEPALIVE_TRIP,
     Executed,
     Step,
     TransactionRunner,
@@ -47,7 +45,7 @@ class SessionContext:
     clock: RunClock
     tag: str
     front_ends: FrontEnds
-    channel_over: Callable[[LoggedIn, bool, Spelling], Channel]
+    transport: Transport
     loop: Loop = Factory(Loop)
     executions: Executed = Factory(list)  # Those that the engine has yet to count.
     timer: StatementTimer = Factory(StatementTimer)
@@ -146,8 +144,8 @@ class Session:
         """For an idle session: it keeps the connection alive, and times a bare round trip."""
         assert self.channel
         self._lane.idle.remove(self)
-        self._trip, self._sent_s = KEEPALIVE_TRIP, monotonic()
-        self.channel.send(KEEPALIVE_TRIP)
+        self._trip, self._sent_s = self.channel.keepalive_trip, monotonic()
+        self.channel.send(self._trip)
 
     def _hear_while_idle(self, reply: Reply | None) -> None:
         if isinstance(reply, Exception) or self._sent_s == inf:
@@ -285,20 +283,18 @@ class Session:
         context = self._context
         opened: Channel | Exception
         try:
-            connection = open_connection(
+            opened = open_channel(
+                context.transport,
                 context.settings,
                 self._front_end.endpoint,
                 session_name(context.tag, self.slot),
                 lost_at=lost_at,
                 proven=self._front_end.ever_reached,
             )
-            spelling = spelling_for(context.settings.index_hints)
-            opened = context.channel_over(connection, context.settings.prepared, spelling)
         except Exception as fault:
             opened = fault
-        if not context.loop.post(partial(self._opened, opened)) and not isinstance(
-            opened, Exception
-        ):
+        is_taken = context.loop.post(partial(self._opened, opened))
+        if not (is_taken or isinstance(opened, Exception)):
             opened.close()
 
     def _opened(self, opened: Channel | Exception) -> None:
@@ -318,7 +314,7 @@ class Session:
             context.front_ends.reconnects += self._lost_on is not None
             self.channel, self._lost_on = opened, None
             opened.attach(context.loop, self._advance)
-            self._runner.reconnected()
+            self._runner.reconnected(opened)
             if self.job:
                 self._steps = self._runner.carry_out(self.job)
                 self._advance(None)

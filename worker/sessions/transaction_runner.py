@@ -2,11 +2,6 @@
 
 There is no I/O here. `carry_out` yields trips and pauses, and is sent the results or thrown the
 fault, so both transports follow the same rules.
-
-No BEGIN is ever sent. A transaction that needs to be one runs with autocommit off, because
-pipelined statements go on after a deadlock has ended it: they then open another, which is rolled
-back. A READ COMMITTED transaction that only reads runs with autocommit on, since each statement
-takes its own snapshot anyway. The session changes mode only when the next job needs it to.
 """
 
 import random
@@ -14,13 +9,13 @@ from collections.abc import Generator, Sequence
 from typing import Any
 
 from shared.base.clock import monotonic
-from shared.db.read_only import READ_ONLY_ERRORS
 from shared.workload.statements import OBSERVER
 from shared.workload.transaction_types import Isolation
+from worker.sessions.channel import Channel, Level, control
 from worker.sessions.faults import (
     NOT_COMMITTED,
     PASSING_AT_COMMIT,
-    UNAVAILABLE,
+    UNABLE,
     CannotWork,
     NotRolledBack,
     Outage,
@@ -31,7 +26,6 @@ from worker.sessions.faults import (
 from worker.sessions.job import Job, JobStatus
 from worker.sessions.statement_timer import SampledTrip, StatementTimer
 from worker.transactions.statement import (
-    ANY_NUMBER,
     ROLLBACK,
     Call,
     Clock,
@@ -48,18 +42,8 @@ Step = Sequence[Call] | float  # A trip, or a pause in seconds.
 Executed = list[tuple[str, int]]  # A statement's id and its rows, for each execution.
 
 
-def _control(sql: str) -> Call:
-    return Statement(sql, sql=sql, expect=ANY_NUMBER)()
-
-
-COMMIT_TRIP = (_control("COMMIT"),)
-ROLLBACK_TRIP = (_control("ROLLBACK"),)
-KEEPALIVE_TRIP = (_control("DO 0"),)
-_AUTOCOMMIT_ON = _control("SET autocommit = 1")
-_AUTOCOMMIT_OFF = _control("SET autocommit = 0")
-_SET_LEVEL = {
-    level: _control(f"SET SESSION TRANSACTION ISOLATION LEVEL {level}") for level in Isolation
-}
+COMMIT_TRIP = (control("COMMIT"),)
+ROLLBACK_TRIP = (control("ROLLBACK"),)
 _READ_COMMITTED = Isolation.READ_COMMITTED
 _DONE = JobStatus.DONE
 
@@ -77,15 +61,13 @@ class TransactionRunner:
         self._clock = clock
         self._batch = batch
         self._executions = executions
-        self._autocommit: bool | None = None  # None where the server's state is not known.
-        self._level: Isolation | None = None
         self.in_doubt: Executed | None = None  # The work of a COMMIT that has had no answer.
         # False on another server than the one that was sent that COMMIT: it may yet arrive here.
         self.sees_all_commits = True
         self._commit_rejection: ServerError | None = None  # The verdict, if it did not land.
 
-    def reconnected(self) -> None:
-        self._autocommit, self._level = True, None
+    def reconnected(self, channel: Channel) -> None:
+        self._channel = channel
 
     def carry_out(self, job: Job) -> Generator[Step, Any, None]:
         """Run the job to its end. After an Outage, call again once the old session is gone."""
@@ -158,13 +140,13 @@ class TransactionRunner:
         job.status, job.problem = status, problem
 
     def _converse(
-        self, transaction: Transaction[Any], level: Isolation | None, executed: Executed
+        self, transaction: Transaction[Any], level: Level, executed: Executed
     ) -> Generator[Step, Any, Any]:
         """Carry a transaction's trips, and check their rows. No level means autocommit."""
         results: Any = None
         timer = self._timer
         calls: Sequence[Call] = ()
-        in_mode = self._autocommit if level is None else self._in_explicit_mode(level)
+        is_open = level in self._channel.ready_for
         while True:
             try:
                 calls = transaction.send(results)
@@ -176,11 +158,11 @@ class TransactionRunner:
                 results = []
                 continue
             if timer.measuring and timer.is_due(calls[0][0]):
-                results = yield from self._timed(calls, level, bool(in_mode))
-                in_mode = True
-            elif not in_mode:
-                results = yield from self._change_mode(level, calls)
-                in_mode = True
+                results = yield from self._timed(calls, level, is_open)
+                is_open = True
+            elif not is_open:
+                results = yield from self._open(level, calls)
+                is_open = True
             elif self._batch:
                 results = yield calls
             else:
@@ -193,14 +175,14 @@ class TransactionRunner:
                     executed.append((statement.id, rows))
 
     def _timed(
-        self, calls: Sequence[Call], level: Isolation | None, in_mode: bool
+        self, calls: Sequence[Call], level: Level, is_open: bool
     ) -> Generator[Step, Any, list[Any]]:
         if not self._batch:
-            return (yield from self._timed_singly(calls, level, in_mode))
+            return (yield from self._timed_singly(calls, level, is_open))
         trip, sent_s = SampledTrip.of(calls), monotonic()
         try:
             sent = trip.with_readings()
-            results = (yield sent) if in_mode else (yield from self._change_mode(level, sent))
+            results = (yield sent) if is_open else (yield from self._open(level, sent))
         except ServerError as error:
             _require_able(error)
             if error.statement_id != OBSERVER or error.is_passing:
@@ -208,14 +190,14 @@ class TransactionRunner:
             self._timer.give_up()
             raise TimingRefused(str(error)) from error
         results, readings = trip.take_apart(results)
-        self._timer.read(trip, readings, monotonic() - sent_s if in_mode else None)
+        self._timer.read(trip, readings, monotonic() - sent_s if is_open else None)
         return results
 
     def _timed_singly(
-        self, calls: Sequence[Call], level: Isolation | None, in_mode: bool
+        self, calls: Sequence[Call], level: Level, is_open: bool
     ) -> Generator[Step, Any, list[Any]]:
-        if not in_mode:
-            yield from self._change_mode(level, ())
+        if not is_open:
+            yield from self._open(level, ())
         results, waits_s = [], []
         for call in calls:
             sent_s = monotonic()
@@ -224,27 +206,14 @@ class TransactionRunner:
         self._timer.waited(SampledTrip(calls, 0, len(calls)), waits_s)
         return results
 
-    def _in_explicit_mode(self, level: Isolation) -> bool:
-        return self._autocommit is False and self._level is level
-
-    def _change_mode(
-        self, level: Isolation | None, calls: Sequence[Call]
-    ) -> Generator[Step, Any, list[Any]]:
-        """Send a transaction's first trip, behind the settings that it needs."""
-        autocommit = level is None
-        level = level or self._level
-        changes = [_SET_LEVEL[level]] if level and level is not self._level else []
-        if autocommit is not self._autocommit:
-            changes.append(_AUTOCOMMIT_ON if autocommit else _AUTOCOMMIT_OFF)
-        # A write may follow only once the server has confirmed that it won't autocommit.
-        ahead = self._autocommit is not False and not all(map(_only_reads, calls))
-        self._autocommit = self._level = None
+    def _open(self, level: Level, calls: Sequence[Call]) -> Generator[Step, Any, list[Any]]:
+        """Send a transaction's first trip, behind what the channel needs to open it."""
+        ahead, along = self._channel.opening(level, calls)
         if ahead:
-            yield from self._send(changes)
-            changes = []
-        results = yield from self._send([*changes, *calls])
-        self._autocommit, self._level = autocommit, level
-        return results[len(changes) :]
+            yield from self._send(ahead)
+        results = yield from self._send([*along, *calls])
+        self._channel.opened()
+        return results[len(along) :]
 
     def _send(self, calls: Sequence[Call]) -> Generator[Step, Any, list[Any]]:
         results = []
@@ -257,10 +226,10 @@ class TransactionRunner:
         try:
             yield COMMIT_TRIP
         except ServerError as error:
-            if self.in_doubt is None or error.number in NOT_COMMITTED:
+            if self.in_doubt is None or error.fault in NOT_COMMITTED:
                 self.in_doubt = None
                 raise
-            if error.number not in PASSING_AT_COMMIT:
+            if error.fault not in PASSING_AT_COMMIT:
                 self._commit_rejection = error
             raise Outage(str(error)) from error
         if self._timer.measuring:
@@ -301,13 +270,9 @@ def statement_ids(calls: Sequence[Call]) -> tuple[str, ...]:
     return tuple(x.id for x in statements if x.counted) or tuple(x.id for x in statements)
 
 
-def _only_reads(call: Call) -> bool:
-    return call[0].sql.startswith("SELECT") or call[0].id == OBSERVER
-
-
 def _require_able(fault: Exception) -> None:
     """A server that can do no work gets no ROLLBACK: the session hangs up, which undoes all."""
-    if isinstance(fault, ServerError) and fault.number in UNAVAILABLE | READ_ONLY_ERRORS:
+    if isinstance(fault, ServerError) and fault.fault in UNABLE:
         raise CannotWork(str(fault))
 
 

@@ -11,12 +11,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import MySQLdb
 from attrs import frozen
 
 from shared.base.clock import monotonic
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
+from shared.db.errors import DbError
 from shared.db.queries import query
 from shared.db.topology import Topology
 from shared.protocol.window import WindowPlan
@@ -117,7 +117,7 @@ class LagWatch:
         hear = partial(self.at_replica, replica) if replica else self.at_primary
         patience: dict[str, Any] = {"connect_timeout": _PATIENCE_S, "read_timeout": _PATIENCE_S}
         while not self._stop.wait(every_s):
-            with suppress(MySQLdb.Error), connect(endpoint := where(), **patience) as connection:
+            with suppress(DbError), connect(endpoint := where(), **patience) as connection:
                 while not self._stop.wait(every_s) and endpoint == where():
                     [(completed,)] = query(connection, _COMPLETED)
                     with self._lock:

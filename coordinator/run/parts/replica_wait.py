@@ -4,9 +4,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
-import MySQLdb
 from attrs import frozen
-from MySQLdb.connections import Connection
 
 from coordinator.analysis.table_schema import changes_between, in_words
 from coordinator.attempt.console import Console
@@ -16,12 +14,12 @@ from coordinator.targets import ownership
 from coordinator.targets.table_schema import read_schema, schema_in
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic
-from shared.base.dialect import quote_name
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
-from shared.db.connections import CLIENT_ERRORS, error_number, error_text
+from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.endpoint import Endpoint
-from shared.db.queries import query
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 
 LOOK_EVERY_S = 0.5
@@ -108,10 +106,10 @@ class ReplicaWait:
                         )
         except Refusal as refusal:
             return RowCount(refusal.problems[0])
-        except MySQLdb.Error as error:
-            if error_number(error) in CLIENT_ERRORS:
-                return RowCount(not_counted=f"A connection failed: {error_text(error)}.")
-            return RowCount(f"Its rows could not be counted: {error_text(error)}.")
+        except DbError as error:
+            if error.is_of_connection:
+                return RowCount(not_counted=f"A connection failed: {error.text}.")
+            return RowCount(f"Its rows could not be counted: {error.text}.")
         return RowCount()
 
     @contextmanager
@@ -127,8 +125,8 @@ class ReplicaWait:
                     name = stack.enter_context(
                         ownership.probe_table(self.target, self.marks_as, unique=True)
                     )
-                except MySQLdb.Error as error:  # A run without a restore needs no CREATE privilege.
-                    if error_number(error) in CLIENT_ERRORS:
+                except DbError as error:  # A run without a restore needs no CREATE privilege.
+                    if error.is_of_connection:
                         raise
             yield name
 
@@ -149,9 +147,9 @@ class _Primary:
             ) as connection:
                 reached = True
                 return _Lack(text) if (text := self._lack(connection)) else None
-        except MySQLdb.Error as error:
-            text = f"It gave error {error_number(error)}: {error_text(error)}."
-            return _Lack(text, unreachable=not reached and error_number(error) in CLIENT_ERRORS)
+        except DbError as error:
+            text = f"It gave {error.numbered}."
+            return _Lack(text, unreachable=not reached and error.is_of_connection)
 
     def _lack(self, connection: Connection) -> str | None:
         database = self._target.database
@@ -159,7 +157,7 @@ class _Primary:
         held = sum(bool(x and x.attempt_id == self._owner) for x in map(marks.get, TABLES))
         if held < len(TABLES):
             return f"It has {held} of this attempt's {len(TABLES)} tables."
-        connection.select_db(database)
+        connection.use(database)
         if (last := last_trade_id(connection)) != self._trades:
             return f"Its last trade is {last}, and the primary's is {self._trades}."
         changes = changes_between(self._schema, schema_in(connection, database))

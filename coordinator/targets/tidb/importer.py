@@ -7,9 +7,7 @@ on, so a first run, a resumed one and one whose connection broke are the same lo
 import time
 from collections.abc import Sequence
 
-import MySQLdb
 from attrs import define
-from MySQLdb.connections import Connection
 
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.load import ImportDetail, ImportReceipt
@@ -20,16 +18,17 @@ from coordinator.targets.target import Target
 from coordinator.targets.tidb import jobs
 from coordinator.targets.tidb.jobs import Job, Precheck
 from coordinator.targets.tidb.store_uri import safe_to_show
-from shared.base.dialect import quote_name
 from shared.base.errors import Failure
-from shared.db.connections import error_number
+from shared.db.dialects.mysql.ddl import csv_columns_sql, quote_name
+from shared.db.errors import DbError, Fault
+from shared.db.queries import Connection
 from shared.protocol.leases import Advance
-from shared.world.catalog import TABLES, csv_columns_sql
+from shared.world.catalog import TABLES
 
 OUTAGE_PATIENCE_S = 120.0
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 5.0
 _READ_TIMEOUT_S = 600  # A submission lists every object of its table.
-_OUTAGE_ERRORS = {1053, 2002, 2003, 2006, 2013, 8252, 9001, 9002, 9003, 9005, 9008}
+_OUTAGES = (Fault.NO_ANSWER, Fault.THROTTLED, Fault.UNAVAILABLE)
 _LONG_JOB_BYTES = 2**30
 _MOST_SUBMISSIONS = 5  # All but one were turned down or never arrived.
 
@@ -74,7 +73,7 @@ class TidbImporter:
             try:
                 ended = self._round(list(tables.values()), advance)
                 silent_since_s = None
-            except MySQLdb.Error as error:
+            except DbError as error:
                 ended, silent_since_s = [], silent_since_s or time.monotonic()
                 self._bear_outage(error, time.monotonic() - silent_since_s)
             for name, result in ended:
@@ -144,10 +143,10 @@ class TidbImporter:
             job = jobs.submit(
                 connection, scenario, table.name, columns, folder, source.sort_workspace
             )
-        except MySQLdb.Error as error:
+        except DbError as error:
             precheck = jobs.precheck_of(error)
             may_try_again = table.submissions < _MOST_SUBMISSIONS
-            if may_try_again and error_number(error) in _OUTAGE_ERRORS:
+            if may_try_again and error.fault in _OUTAGES:
                 raise  # The next round shows whether the job was made.
             if not (may_try_again and precheck in (Precheck.ACTIVE_JOB, Precheck.NOT_EMPTY)):
                 raise Failure(jobs.explain(error, scenario, table.name)) from None
@@ -182,9 +181,9 @@ class TidbImporter:
         )
         return ImportReceipt(IMPORT_INTO, job.rows, table.adopted, table.sort_uri or None, detail)
 
-    def _bear_outage(self, error: MySQLdb.Error, silent_s: float) -> None:
-        reason = safe_to_show(error.args[-1])
-        if error_number(error) not in _OUTAGE_ERRORS or silent_s > OUTAGE_PATIENCE_S:
+    def _bear_outage(self, error: DbError, silent_s: float) -> None:
+        reason = safe_to_show(error.text)
+        if error.fault not in _OUTAGES or silent_s > OUTAGE_PATIENCE_S:
             raise Failure(
                 f"tipoc could not follow the import in TiDB: {reason}. Jobs that were submitted "
                 "go on without it: run prepare again to adopt them."

@@ -9,13 +9,11 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
 from shared.base.phrases import format_size
-from shared.db.queries import query
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 
 NO_ROOM_TO_SORT = 8256
@@ -46,7 +44,7 @@ def index_sort_warnings(target: Target, rows: Mapping[str, int]) -> list[str]:
         return []
     needed = _ENTRY_BYTES * sum(rows[name] * len(TABLES[name].late_indexes) for name in rows)
     rooms = []
-    with target.connect(select_database=False) as connection, suppress(MySQLdb.Error):
+    with target.connect(select_database=False) as connection, suppress(DbError):
         [(has_uri, distributed, ingests, quota)] = query(connection, _SETTINGS)
         if not _is_on(ingests) or (has_uri and _is_on(distributed)):
             return []

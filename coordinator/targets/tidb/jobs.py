@@ -3,10 +3,8 @@
 from collections.abc import Container
 from enum import Enum
 
-import MySQLdb
 import orjson
 from attrs import frozen
-from MySQLdb.connections import Connection
 
 from coordinator.scenario.model import Scenario
 from coordinator.targets.table_modes import TABLE_IS_CLOSED, closed_table_problem
@@ -16,17 +14,15 @@ from coordinator.targets.tidb.store_uri import (
     safe_to_show,
     uri_for_sql,
 )
-from shared.base.dialect import quote_name
-from shared.db.connections import error_number
-from shared.db.queries import Row, query, query_named
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.errors import DbError, Fault
+from shared.db.queries import Connection, Row, query, query_named
 from shared.object_store import StoreSpec
 
 FILES = "*.csv"
 GLOBAL_SORT_THREADS = 8
 _STORE_ERRORS = (8158, 8159, 8160)
 _JOB_HAS_ENDED = 8171
-_CLIENT_ERRORS = range(2000, 3000)
-_PRIVILEGE_ERRORS = (1044, 1142, 1227, 8121)
 
 
 class Precheck(Enum):
@@ -111,8 +107,8 @@ def cancel_jobs(connection: Connection, database: str, tables: Container[str]) -
         if table in tables and not job.ended:
             try:
                 query(connection, f"CANCEL IMPORT JOB {job.id:d}")  # It waits for the job to stop.
-            except MySQLdb.Error as error:
-                if error_number(error) != _JOB_HAS_ENDED:
+            except DbError as error:
+                if error.number != _JOB_HAS_ENDED:
                     raise
 
 
@@ -121,34 +117,34 @@ def recorded_sort_uri(connection: Connection, job: Job) -> str | None:
     try:
         sql = "SELECT parameters FROM mysql.tidb_import_jobs WHERE id = %s"
         [(parameters,)] = query(connection, sql, [job.id])
-    except MySQLdb.Error as error:
-        if error_number(error) not in _PRIVILEGE_ERRORS:
+    except DbError as error:
+        if error.fault is not Fault.DENIED:
             raise
         return None
     return place_in(orjson.loads(parameters).get("options", {}).get("cloud_storage_uri") or "")
 
 
-def precheck_of(error: MySQLdb.Error) -> Precheck | None:
-    if error_number(error) != 8173:
+def precheck_of(error: DbError) -> Precheck | None:
+    if error.number != 8173:
         return None
     return next((check for check in Precheck if check.value in str(error)), None)
 
 
-def explain(error: MySQLdb.Error, scenario: Scenario, what: str) -> str:
+def explain(error: DbError, scenario: Scenario, what: str) -> str:
     """Why TiDB would not import `what`, and the cure."""
     text = _cause_and_cure(error, scenario, what)
-    if scenario.object_store.server_credentials == "own" or error_number(error) in _CLIENT_ERRORS:
+    if scenario.object_store.server_credentials == "own" or error.is_of_connection:
         return text
     return (
         f"{text} TiDB logs a statement that it refuses, so its log may now hold the store's keys."
     )
 
 
-def _cause_and_cure(error: MySQLdb.Error, scenario: Scenario, what: str) -> str:
-    if error_number(error) == TABLE_IS_CLOSED:
+def _cause_and_cure(error: DbError, scenario: Scenario, what: str) -> str:
+    if error.number == TABLE_IS_CLOSED:
         return closed_table_problem(error)
-    precheck, reason = precheck_of(error), safe_to_show(error.args[-1])
-    if error_number(error) in _STORE_ERRORS or precheck in (Precheck.NO_FILE, Precheck.SORT_ACCESS):
+    precheck, reason = precheck_of(error), safe_to_show(error.text)
+    if error.number in _STORE_ERRORS or precheck in (Precheck.NO_FILE, Precheck.SORT_ACCESS):
         endpoint = endpoint_for_server(scenario.object_store) or "AWS"
         own = scenario.object_store.server_credentials == "own"
         keys = "TiDB's own keys" if own else "the keys that tipoc sends"
@@ -160,7 +156,7 @@ def _cause_and_cure(error: MySQLdb.Error, scenario: Scenario, what: str) -> str:
             f"it, and check object_store.addressing, and what {keys} may do."
         )
     cure = "See TiDB's log, put that right, and run the stage again."
-    if error_number(error) in _PRIVILEGE_ERRORS:
+    if error.fault is Fault.DENIED:
         cure = "Grant the user ALL PRIVILEGES on the database."
     elif precheck is Precheck.THREADS:
         cure = (

@@ -11,13 +11,12 @@ from itertools import zip_longest
 from typing import Any
 from urllib.request import HTTPSHandler, ProxyHandler, build_opener
 
-import MySQLdb
 import orjson
 
 from coordinator.scenario.model import BaselineSettings
 from coordinator.targets.target import Target
 from shared.base.redaction import redact
-from shared.db.connections import error_text
+from shared.db.errors import DbError
 from shared.db.queries import query
 
 NO_ANSWER = (OSError, HTTPException, ValueError, LookupError, TypeError)  # Or none of PD's kind.
@@ -31,9 +30,9 @@ def pd_problems(target: Target, pd: str, br_flags: Mapping[str, str]) -> list[st
     """`pd` is as BR takes it: one address, or several with commas. One of them must answer."""
     try:
         ours = _stores_in_sql(target)
-    except MySQLdb.Error as error:
+    except DbError as error:
         return [
-            f"TiDB would not list its stores ({error_text(error)}), so baseline.pd cannot be "
+            f"TiDB would not list its stores ({error.text}), so baseline.pd cannot be "
             "checked. Connect as a user who may read information_schema.TIKV_STORE_STATUS."
         ]
     addresses, silent = [address.strip() for address in pd.split(",")], []

@@ -3,9 +3,6 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from coordinator.attempt.environment import Environment
 from coordinator.scenario.derived import baseline_kind
 from coordinator.scenario.model import IMPORT_INTO, LOAD_DATA, Scenario
@@ -19,7 +16,8 @@ from coordinator.targets.tidb.release import Release, release_in
 from shared.base.dialect import ServerKind
 from shared.base.finding_codes import Code
 from shared.base.phrases import format_size
-from shared.db.queries import query
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query
 from shared.object_store import StoreError, StoreSpec, with_keys
 
 OLDEST = Release(7, 5, 0)  # Fencing needs the session alias, and a baseline needs BR's statistics.
@@ -122,7 +120,7 @@ def _global_sort_problems(scenario: Scenario, connection: Connection) -> list[st
             f"{scenario.prepare.import_threads}. Raise it, {_OR_LOCAL_SORT}"
         )
     cores = []
-    with suppress(MySQLdb.Error):  # It takes the CONFIG privilege. The rehearsal asks too.
+    with suppress(DbError):  # It takes the CONFIG privilege. The rehearsal asks too.
         cores = [int(value) for (value,) in query(connection, _CORES)]
     if cores and max(cores) < GLOBAL_SORT_THREADS:
         problems.append(

@@ -3,19 +3,18 @@
 import time
 from collections.abc import Iterator
 
-import MySQLdb
-
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import FindingLog
 from coordinator.evidence.window import Presplit
 from coordinator.scenario.derived import pressures
 from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind, quote_name
+from shared.base.dialect import ServerKind
 from shared.base.errors import Failure
 from shared.base.finding_codes import Code
 from shared.base.phrases import some
-from shared.db.connections import error_text
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.errors import DbError
 from shared.db.queries import query
 from shared.world.catalog import TABLES
 from shared.world.schema import Kind, Table
@@ -47,9 +46,9 @@ def split_regions(
         for table, sql in statements:
             try:
                 [(count, ratio)] = query(connection, sql)
-            except MySQLdb.Error as error:
+            except DbError as error:
                 raise Failure(
-                    f"TiDB would not split the Regions of {table}: {error_text(error)}. "
+                    f"TiDB would not split the Regions of {table}: {error.text}. "
                     "Put that right, or leave pressure.presplit out."
                 ) from error
             regions += int(count)

@@ -7,8 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-import MySQLdb
-
 from coordinator.attempt.environment import Environment
 from coordinator.targets import ownership
 from coordinator.targets.locations import sort_workspace, source_store
@@ -16,6 +14,7 @@ from coordinator.targets.privileges import lacks_privileges
 from coordinator.targets.target import Target
 from coordinator.targets.tidb import jobs
 from shared.base.finding_codes import Code
+from shared.db.errors import DbError
 from shared.object_store import StoreError, StoreSpec, open_store
 
 PATIENCE_S = 120.0
@@ -37,7 +36,7 @@ def rehearsal_problems(env: Environment, target: Target, global_sort: bool) -> l
             job = _import(env, target, table, folder, workspace)
     except StoreError:
         return []  # The store's own preflight says that tipoc can't use it.
-    except MySQLdb.Error as error:
+    except DbError as error:
         return [jobs.explain(error, env.scenario, "a trial file")]
     if not job.ended:
         env.findings.warn(

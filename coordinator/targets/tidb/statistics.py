@@ -3,21 +3,18 @@
 import time
 from collections.abc import Mapping
 
-import MySQLdb
-from MySQLdb.connections import Connection
-
 from coordinator.evidence.load import StatisticsDetail, TableStatistics
-from shared.base.dialect import quote_name
 from shared.base.errors import Failure
-from shared.db.connections import error_number, error_text
-from shared.db.queries import Row, query, query_named
+from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.errors import DbError, Fault
+from shared.db.queries import Connection, Row, query, query_named
 from shared.world.catalog import TABLES
 from shared.world.schema import Table
 
 PATIENCE_S = 150.0
 _PAUSE_S = 1.0
 _ANALYZE_TRIES = 3  # Saving its result can deadlock with DDL, or with an update of the counts.
-_NOT_WORTH_RETRYING = frozenset({1044, 1142, 1317, *range(2000, 3000)})  # Denied, killed or cut.
+_NOT_WORTH_RETRYING = (Fault.DENIED, Fault.INTERRUPTED, Fault.NO_ANSWER, Fault.CLIENT)
 
 
 class TidbStatistics:
@@ -76,10 +73,10 @@ def _analyze(connection: Connection, table: str) -> None:
             # Without ALL COLUMNS, TiDB takes only the columns that queries have used so far.
             query(connection, f"ANALYZE TABLE {quote_name(table)} ALL COLUMNS")
             return
-        except MySQLdb.Error as error:
-            if tries == _ANALYZE_TRIES or error_number(error) in _NOT_WORTH_RETRYING:
+        except DbError as error:
+            if tries == _ANALYZE_TRIES or error.fault in _NOT_WORTH_RETRYING:
                 raise Failure(
-                    f"TiDB could not analyze {table}: {error_text(error)}. "
+                    f"TiDB could not analyze {table}: {error.text}. "
                     "See SHOW ANALYZE STATUS, then run the stage again."
                 ) from error
         time.sleep(tries * _PAUSE_S)

@@ -1,7 +1,6 @@
 import threading
 from contextlib import suppress
 
-import MySQLdb
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,10 +13,11 @@ from coordinator.targets.load_sessions import end_leftover_sessions, enlist
 from coordinator.targets.statistics import InnodbStatistics
 from shared.base.dialect import ServerKind
 from shared.base.errors import Failure
+from shared.db.errors import DbError
 from shared.db.queries import query
 from shared.object_store import StoreSpec, folder
 from shared.protocol.verification import SourceObject
-from shared.world.catalog import TABLES, create_table_sql
+from shared.world.catalog import TABLES
 from tests.support.servers import wait_until
 from tests.support.targets import target_at
 
@@ -28,7 +28,7 @@ GOOD = b'"AA","Energy"\n"BB","Caf\xc3\xa9 \\"\\\\\\n"\n'
 def target(sql_server):
     endpoints = (sql_server.new_database(),)
     target = target_at(*endpoints)
-    sql(target, create_table_sql(TABLES["sector"], target.kind, 1))
+    sql(target, target.dialect.create_table_sql(TABLES["sector"], 1))
     return target
 
 
@@ -154,7 +154,7 @@ def test_a_server_that_refuses_local_files_gets_its_cure(target, tmp_path):
 
 def test_a_dead_coordinators_statement_is_ended_and_a_bystander_is_not(target):
     def write_slowly():
-        with suppress(MySQLdb.Error):
+        with suppress(DbError):
             query(leftover, "INSERT INTO sector SELECT 'ZZ', SLEEP(200)")
 
     def sleepers():

@@ -4,9 +4,10 @@ import pytest
 
 from coordinator.analysis.table_schema import changes_between, in_words, schema_of, standard_schema
 from coordinator.targets.table_schema import schema_in
-from shared.db.connections import connect
+from shared.db.connections import DIALECTS, connect
+from shared.db.dialects.mysql.dialect import MysqlDialect
 from shared.db.queries import query
-from shared.world.catalog import LAYOUTS, TABLES, add_index_sql, create_table_sql
+from shared.world.catalog import LAYOUTS, TABLES
 from tests.support.sessions import kind_of
 
 CHANGES = {
@@ -26,9 +27,9 @@ def test_a_server_shows_just_what_was_changed(sql_server, layout):
     endpoint, standard = sql_server.new_database(), standard_schema(layout)
     with connect(endpoint) as connection:
         for table in TABLES.values():
-            query(connection, create_table_sql(table, kind_of(endpoint), layout))
+            query(connection, DIALECTS[kind_of(endpoint)].create_table_sql(table, layout))
             for index in table.late_indexes:
-                query(connection, add_index_sql(table, index))
+                query(connection, MysqlDialect().add_index_sql(table, index))
         assert schema_in(connection, endpoint.database) == standard
         query(connection, "SET sql_quote_show_create = 0")
         assert schema_in(connection, endpoint.database) == standard

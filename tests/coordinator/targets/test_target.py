@@ -1,4 +1,3 @@
-import MySQLdb
 import pytest
 from attrs import evolve
 
@@ -10,6 +9,7 @@ from coordinator.targets.resource_estimate import AUDIT_SESSIONS
 from coordinator.targets.tls import choose_routes
 from shared.base.errors import Refusal
 from shared.db.connections import connect
+from shared.db.errors import DbError
 from shared.db.queries import query
 from tests.support.servers import SqlServer, url_of, wait_until
 from tests.support.targets import target_at
@@ -41,7 +41,7 @@ def test_parallel_keeps_order_and_its_first_error_ends_the_rest(sql_server):
             wait_until(running)
         query(connection, sql)
 
-    with pytest.raises(MySQLdb.Error, match="absent"):
+    with pytest.raises(DbError, match="absent"):
         target.parallel(work, ["SELECT SLEEP(901)", "SELECT * FROM absent"], 2)
     wait_until(lambda: not running())
 
@@ -59,7 +59,7 @@ def test_a_connection_waits_for_the_place_of_one_that_is_closing(mariadb, monkey
     with target.connect(select_database=False):
         assert not closing
         monkeypatch.setattr("coordinator.targets.target._ROOM_PATIENCE_S", 0)
-        with pytest.raises(MySQLdb.Error, match="max_user_connections"):
+        with pytest.raises(DbError, match="max_user_connections"):
             target.connect(select_database=False)
 
 

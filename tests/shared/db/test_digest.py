@@ -6,18 +6,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from shared.base.dialect import ServerKind
-from shared.db.connections import connect
-from shared.db.digest import (
-    Digest,
-    csv_line,
-    digest_from_sql,
-    digest_of_lines,
-    digest_sql,
-    stored_digest_sql,
-)
+from shared.db.connections import DIALECTS, connect
+from shared.db.digest import Digest, csv_line, digest_from_sql, digest_of_lines
 from shared.db.queries import query
 from shared.world import schema
-from shared.world.catalog import TABLES, create_table_sql
+from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange, key_ranges
 from tests.support.worlds import load_csv, load_world, small_world
 from worker.generate.cells import from_values
@@ -120,7 +113,7 @@ def test_literal_vectors_fix_the_line_and_the_digest():
 def test_compiled_python_and_sql_forms_agree(sql_server, layout, tmp_path):
     kind = ServerKind(sql_server.kind)
     with connect(sql_server.new_database(), local_infile=True) as connection:
-        query(connection, create_table_sql(SAMPLE, kind, layout))
+        query(connection, DIALECTS[kind].create_table_sql(SAMPLE, layout))
 
         @settings(max_examples=40)
         @given(cell_rows)
@@ -139,10 +132,11 @@ def test_compiled_python_and_sql_forms_agree(sql_server, layout, tmp_path):
             load_csv(connection, SAMPLE, tmp_path / "sample.csv", layout)
             names = ", ".join(SAMPLE.columns)
             assert query(connection, f"SELECT {names} FROM sample ORDER BY id") == rows
-            assert in_server(connection, digest_sql(SAMPLE, KeyRange(), kind)) == expected
+            assert in_server(connection, DIALECTS[kind].digest_sql(SAMPLE, KeyRange())) == expected
             if layout == 2:
                 assert (
-                    in_server(connection, stored_digest_sql(SAMPLE, KeyRange(), kind)) == expected
+                    in_server(connection, DIALECTS[kind].stored_digest_sql(SAMPLE, KeyRange()))
+                    == expected
                 )
 
         check()
@@ -159,18 +153,18 @@ def test_key_ranges_add_up_to_the_generators_digest_and_notice_changes(sql_serve
     tables, kind = load_world(endpoint, world, layout=2), ServerKind(sql_server.kind)
     with connect(endpoint) as connection:
 
-        def parts(name, sql_of=digest_sql):
+        def parts(name, sql_of=DIALECTS[kind].digest_sql):
             table = TABLES[name]
             ranges = key_ranges(table, world, 3)
-            return [in_server(connection, sql_of(table, each, kind)) for each in ranges]
+            return [in_server(connection, sql_of(table, each)) for each in ranges]
 
         for name, result in tables.items():
-            for sql_of in (digest_sql, stored_digest_sql):
+            for sql_of in (DIALECTS[kind].digest_sql, DIALECTS[kind].stored_digest_sql):
                 found = parts(name, sql_of)
                 assert sum(found, Digest()) == result.digest, name
                 assert len(found) == 1 or min(p.count for p in found) >= result.rows / 4, name
 
-        moved = stored_digest_sql(TABLES["broker"], KeyRange(), kind)
+        moved = DIALECTS[kind].stored_digest_sql(TABLES["broker"], KeyRange())
         assert query(connection, moved)[0][-1] == 0
         query(connection, "UPDATE broker SET b_comm_total = b_comm_total + 0.01 LIMIT 1")
         assert sum(parts("broker"), Digest()) != tables["broker"].digest

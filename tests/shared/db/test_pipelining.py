@@ -1,4 +1,4 @@
-from shared.db.pipelining import refuses_pipelining
+from shared.db.dialects.mysql.probes import refuses_pipelining
 from tests.standins.strict_proxy import strict_proxy
 from tests.support.proxy import Proxy
 

@@ -24,7 +24,7 @@ from tests.worker.emulators.lineage.support import lineage_for
 from tests.worker.sessions.bank import FORMS
 from worker.sessions import session, transaction_runner
 from worker.sessions.engine import EventKind, Job, JobStatus
-from worker.sessions.packets import packet
+from worker.sessions.mysql.packets import packet
 from worker.transactions.catalog import PROCEDURES
 from worker.transactions.requests import (
     MarketFeedRequest,

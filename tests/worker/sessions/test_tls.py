@@ -7,8 +7,8 @@ from attrs import evolve
 
 from shared.base.dialect import ServerKind
 from shared.db.connections import connect
-from shared.db.pipelining import refuses_pipelining
-from shared.db.python_tls import login_problem
+from shared.db.dialects.mysql.probes import refuses_pipelining
+from shared.db.dialects.mysql.python_tls import login_problem
 from shared.db.queries import query
 from tests.support.certificates import certify
 from tests.support.proxy import Proxy

@@ -2,13 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import MySQLdb
 import pytest
 from attrs import evolve
 
 from coordinator.targets import waits
 from shared.base.dialect import ServerKind
 from shared.db.connections import connect
+from shared.db.errors import DbError
 from shared.db.queries import query
 from tests.support.servers import wait_until
 from tests.support.sessions import Rig
@@ -58,6 +58,6 @@ def test_tls_behind_the_proxy_does_not_stop_the_tuned_transport(bank):
 
 
 def test_tls_behind_the_proxy_does_not_pass_for_the_clients(bank):
-    with pytest.raises(MySQLdb.Error) as refused:
+    with pytest.raises(DbError) as refused:
         connect(evolve(bank.endpoint, tls="required"))
-    assert refused.value.args[0] == 2026
+    assert refused.value.number == 2026

@@ -13,11 +13,12 @@ from typing import Any
 
 import MySQLdb
 
-from shared.db.connections import error_number
+from shared.db.dialects.mysql.faults import from_library
 from worker.sessions.channel import Reply
-from worker.sessions.faults import fault_of, unbuildable, unreadable
+from worker.sessions.faults import unbuildable, unreadable
 from worker.sessions.literals import EPOCH, LITERAL, Spelling, placeholders, quote
 from worker.sessions.loop import Loop
+from worker.sessions.mysql.channel import MysqlChannel, fault_of
 from worker.transactions.statement import Call, Kind, Statement
 
 # SQL, the statement that it serves, and whether its result is that statement's result.
@@ -42,8 +43,9 @@ _READ: dict[Kind, Callable[[bytes], int | str]] = {
 }
 
 
-class PlainChannel:
+class PlainChannel(MysqlChannel):
     def __init__(self, connection: Any, prepared: bool, spelling: Spelling) -> None:
+        super().__init__()
         self._text_form, self._with_markers = spelling
         self._connection = connection
         self._connection.converter = {}  # Cells stay bytes until one is read.
@@ -126,7 +128,7 @@ class PlainChannel:
                     connection.query(b";".join([piece[0] for piece in pieces]))
                 rows = connection.store_result()
             except MySQLdb.Error as error:
-                raise fault_of(error_number(error), str(error.args[-1]), statement.id) from error
+                raise fault_of(from_library(error), statement.id) from error
             if wanted:
                 reads = statement.reads and rows is not None
                 results.append(rows.fetch_row(0) if reads else connection.affected_rows())

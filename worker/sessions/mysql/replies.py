@@ -10,7 +10,7 @@ packet that merely separates is five bytes long, and one that ends a result in i
 import struct
 
 from worker.compiled import compiled, helper
-from worker.sessions.cells import (
+from worker.sessions.mysql.cells import (
     CLOSE,
     COMMA,
     KIND_CODES,

@@ -6,7 +6,7 @@ from functools import cache, lru_cache, partial
 from operator import call
 
 from worker.sessions.literals import BARE, Spell, placeholders
-from worker.sessions.replies import LONGEST_PACKET
+from worker.sessions.mysql.replies import LONGEST_PACKET
 from worker.transactions.statement import Kind, Statement
 
 _PING, _PREPARE, _EXECUTE = b"\x0e", b"\x16", b"\x17"

@@ -56,7 +56,9 @@ PINNED: dict[str, int | float | str] = {
 
 def set_up_session(connection: Queryable, server_version: str) -> None:
     # MariaDB's time limit, unlike MySQL's, would cut SHOW short too.
-    query(connection, _FIRST + ", max_statement_time = 0" * ("MariaDB" in server_version))
+    query(
+        connection, f"{_FIRST}, max_statement_time = 0" if "MariaDB" in server_version else _FIRST
+    )
     found = query(connection, "SHOW SESSION VARIABLES WHERE Variable_name IN %s", [list(PINNED)])
     wanted = {name: PINNED[name] for name, value in found if value != _shown(PINNED[name])}
     if wanted:

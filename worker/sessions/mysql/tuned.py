@@ -11,15 +11,17 @@ from typing import Any
 
 import orjson
 
-from shared.db.pipelining import QUERY_ATTRIBUTES, query_start
-from shared.db.python_tls import TlsConnection
-from worker.sessions import packets
-from worker.sessions.cells import UNREADABLE
+from shared.db.dialects.mysql.faults import db_error
+from shared.db.dialects.mysql.probes import QUERY_ATTRIBUTES, query_start
+from shared.db.dialects.mysql.python_tls import TlsConnection
 from worker.sessions.channel import Reply
-from worker.sessions.faults import Outage, fault_of, unbuildable, unreadable
+from worker.sessions.faults import Outage, unbuildable, unreadable
 from worker.sessions.literals import Spelling
 from worker.sessions.loop import Loop
-from worker.sessions.replies import (
+from worker.sessions.mysql import packets
+from worker.sessions.mysql.cells import UNREADABLE
+from worker.sessions.mysql.channel import MysqlChannel, fault_of
+from worker.sessions.mysql.replies import (
     BINARY_REPLY,
     INCOMPLETE,
     NEEDS_ROOM,
@@ -41,8 +43,9 @@ def warm_up() -> None:
     walk(b"", _PONG, False, bytearray(1), bytearray(64))
 
 
-class TunedChannel:
+class TunedChannel(MysqlChannel):
     def __init__(self, connection: Any, prepared: bool, spelling: Spelling) -> None:
+        super().__init__()
         self._connection, self._spelling = connection, spelling
         agreed = self._connection.client_flag & self._connection.server_capabilities
         self._attributes = bool(agreed & QUERY_ATTRIBUTES)
@@ -187,7 +190,7 @@ class TunedChannel:
             statement = preparing or self._calls[position][0]
             if at == UNREADABLE:
                 return self._deliver(unreadable(statement))
-            return self._deliver(fault_of(*error_at(data, at), statement.id))
+            return self._deliver(fault_of(db_error(*error_at(data, at)), statement.id))
         if preparing:
             return self._prepared(preparing, results[0])
         return self._deliver([[*map(tuple, it)] if type(it) is list else it for it in results])

@@ -5,18 +5,20 @@ PyMySQL logs in. The records are made and read in memory, so one system call car
 
 import socket
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any, Self
 
-import MySQLdb
 from attrs import evolve
 from MySQLdb.constants import CLIENT, CR
 
-from shared.db.connections import CONNECT_TIMEOUT_S, TLS_ERROR, connect, error_text, tcp_host
+from shared.db.dialects.mysql.client import connect, run_on, tcp_host
+from shared.db.dialects.mysql.faults import TLS_ERROR, db_error, from_library
+from shared.db.dialects.mysql.session_setup import set_up_session
 from shared.db.endpoint import Endpoint
-from shared.db.session_setup import set_up_session
+from shared.db.errors import DbError
+from shared.db.queries import CONNECT_TIMEOUT_S
 
 _RECORD_BYTES = 16384
 _PLUGIN_MISSING = 2059
@@ -110,30 +112,30 @@ def _tls_errors() -> Iterator[None]:
     try:
         yield
     except ssl.SSLError as error:
-        raise MySQLdb.OperationalError(TLS_ERROR, str(error)) from error
+        raise db_error(TLS_ERROR, str(error)) from error
 
 
 @contextmanager
-def _as_mysqlclient_errors() -> Iterator[None]:
+def _as_db_errors() -> Iterator[None]:
     import pymysql
 
     try:
         yield
     except pymysql.Error as error:
-        raise MySQLdb.OperationalError(*error.args) from error
+        raise from_library(error) from error
     except OSError as error:
-        raise MySQLdb.OperationalError(CR.CONN_HOST_ERROR, str(error)) from error
+        raise db_error(CR.CONN_HOST_ERROR, str(error)) from error
     except RuntimeError as error:  # An authentication plugin needs another package.
-        raise MySQLdb.OperationalError(_PLUGIN_MISSING, str(error)) from error
+        raise db_error(_PLUGIN_MISSING, str(error)) from error
 
 
 class TlsConnection:
-    """Set up as `connect` does it, and with mysqlclient's errors."""
+    """Its session is set up as `connect` does it."""
 
     def __init__(self, endpoint: Endpoint, timeout_s: float, client_flag: int = 0) -> None:
         import pymysql  # Slow to import, and only TLS needs it.
 
-        with _as_mysqlclient_errors(), _tls_errors(), ExitStack() as on_failure:
+        with _as_db_errors(), _tls_errors(), ExitStack() as on_failure:
             files = endpoint.tls_ca, endpoint.tls_cert, endpoint.tls_key
             client: Any = pymysql.Connection(
                 user=endpoint.user,
@@ -154,16 +156,15 @@ class TlsConnection:
             assert stream.cipher, "PyMySQL refuses a server without TLS"
             wire.settimeout(timeout_s)
             self._client, self.cipher = client, stream.cipher
-            self.fileno, self.literal, self.close = wire.fileno, client.escape, client.close
+            self.fileno, self.close = wire.fileno, client.close
             self.client_flag: int = client.client_flag
             self.server_capabilities: int = client.server_capabilities
             set_up_session(self, client.get_server_info())
             on_failure.pop_all()
 
-    @contextmanager
-    def cursor(self) -> Iterator[Any]:
-        with _as_mysqlclient_errors(), self._client.cursor() as cursor:
-            yield cursor
+    def run(self, sql: str, args: Sequence[Any] | None) -> tuple[list[str], list[Any]]:
+        with _as_db_errors():
+            return run_on(self._client, sql, args)
 
     def __enter__(self) -> Self:
         return self
@@ -179,10 +180,10 @@ def login_problem(endpoint: Endpoint) -> str | None:
         try:
             TlsConnection(evolve(endpoint, database=""), CONNECT_TIMEOUT_S).close()
             return None
-        except MySQLdb.Error as error:
-            problem = error_text(error)
+        except DbError as error:
+            problem = error.text
         try:
             connect(endpoint, select_database=False, read_timeout=CONNECT_TIMEOUT_S).close()
-        except MySQLdb.Error:
+        except DbError:
             return None
     return problem

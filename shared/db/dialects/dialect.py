@@ -1,0 +1,72 @@
+"""What a dialect knows. A transaction's SQL is not among it: that is written once."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from shared.db.endpoint import Endpoint
+from shared.db.queries import Connection, Queryable
+from shared.world.key_ranges import KeyRange
+from shared.world.schema import Index, Table
+
+SessionValue = bool | int | float | str
+_MACRO = re.compile(r"@(div|same_as)\b|@(day|epoch_ms|hash|int|time)\[([^]]*)]")
+
+
+class Dialect(Protocol):
+    protocol: str
+    # What servers spell differently in the audit's SQL: `a @div b` of integers, `a @same_as b`
+    # where NULL equals NULL, `@day[time]` as a number, `@epoch_ms[time]`, a `@hash[text]` that is
+    # not linear, `@int[condition]` as 0 or 1, and `@time[text]`.
+    macros: Mapping[str, str]
+    caches_prepared_plans: bool = False  # Whether SQL's PREPARE brings a cache of plans.
+
+    def connect(self, endpoint: Endpoint, **options: Any) -> Connection:
+        """Any dialect takes `select_database`, `multi_statements`, and `connect_timeout`,
+        `read_timeout` and `write_timeout` in seconds."""
+
+    def quote(self, *names: str) -> str:
+        """An identifier, or one that those before it qualify."""
+
+    def expand(self, sql: str) -> str:
+        return _MACRO.sub(lambda use: self.macros[use[1] or use[2]].format(use[3]), sql)
+
+    def create_table_sql(self, table: Table, layout: int, comment: str = "") -> str:
+        """A user's table options may follow it."""
+
+    def add_index_sql(self, table: Table, index: Index) -> str: ...
+
+    def definition_of(self, connection: Queryable, *names: str) -> str:
+        """The SQL that would make this table as it is now, with its comment."""
+
+    def digest_sql(self, table: Table, key_range: KeyRange) -> str:
+        """Hashes the business columns in the server. Its one row goes to `digest_from_sql`."""
+
+    def stored_digest_sql(self, table: Table, key_range: KeyRange) -> str:
+        """Adds up layout 2's hashes. Its last column counts rows whose watermark has moved."""
+
+    def is_read_only(self, connection: Queryable) -> bool: ...
+
+    def pressure_variables(self, prepared: bool) -> dict[str, SessionValue]:
+        """The driver's own choices for a pressure session."""
+        return {}
+
+    def session_id(self, connection: Queryable) -> int:
+        """The id by which the server lists and ends this session."""
+
+    def end_session(self, connection: Queryable, session: int) -> None:
+        """One that has ended by itself is no error."""
+
+    def take_name(self, connection: Queryable, name: str) -> bool:
+        """Name this session until it ends. False if an earlier one still holds the name."""
+
+    def sessions_named(self, connection: Queryable, names: Sequence[str]) -> list[int] | None:
+        """The ids of the sessions that hold these names, or None if some may be out of sight."""
+
+    def take_lock(self, connection: Queryable, name: str, wait_s: int) -> bool:
+        """A named lock, which ends with its session."""
+
+    def renew_lock(self, connection: Queryable, name: str) -> bool: ...
+
+    def lock_holder(self, connection: Queryable, name: str) -> int | None:
+        """The holder's id, or 0 from a server that does not say which session it is."""

@@ -1,0 +1,1 @@
+"""The servers that speak MySQL's protocol: MySQL, MariaDB and TiDB."""

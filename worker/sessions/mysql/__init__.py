@@ -1,0 +1,1 @@
+"""The plain and the tuned transport for MySQL's protocol."""
