@@ -29,7 +29,7 @@ ENDPOINT = Endpoint("user", "database")
 SESSIONS = SessionSettings(Topology.of_one_server(ServerKind.MYSQL, [ENDPOINT]))
 REPLICA = evolve(ENDPOINT, port=3307)
 WITH_A_REPLICA = SessionSettings(
-    SESSIONS.topology.with_replicas(Topology.of_one_server(SESSIONS.kind, [REPLICA]))
+    SESSIONS.topology.with_replicas(Topology.of_one_server(SESSIONS.topology.kind, [REPLICA]))
 )
 PLAN = WindowPlan(
     number=1,
