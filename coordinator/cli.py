@@ -1,14 +1,14 @@
 """The `tipoc` command. It imports no stage until one is called, so that help comes at once."""
 
-import os
 import sys
 from pathlib import Path
 
 import click
 
+from coordinator.attempt.command import Command
 from coordinator.evidence.stage_names import StageName
 from coordinator.stages.invocation import Invocation
-from shared.base.command_line import DiscreetGroup, Folder, version_option
+from shared.base.command_line import CONTEXT, DiscreetGroup, Folder, version_option
 
 _STAGES: dict[StageName, tuple[str, str, tuple[str, ...]]] = {
     "init": (
@@ -49,16 +49,7 @@ Shell completion (for zsh, write zsh_source):
 """
 
 
-class _InStageOrder(DiscreetGroup):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
-@click.group(
-    cls=_InStageOrder,
-    epilog=_EPILOG,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
+@click.group(cls=DiscreetGroup, epilog=_EPILOG, context_settings=CONTEXT)
 @version_option("tipoc")
 def tipoc() -> None:
     """A TPC-E-derived securities benchmark for TiDB, MySQL and MariaDB, in four stages."""
@@ -67,6 +58,7 @@ def tipoc() -> None:
 def _add_stage(stage: StageName, summary: str, detail: str, examples: tuple[str, ...]) -> None:
     @tipoc.command(
         stage,
+        cls=Command,
         short_help=summary,
         help=f"{summary}\n\n{detail} SCENARIO is a TOML file. Without one, "
         "init goes by --set alone, and later stages by what init stored.",
@@ -97,14 +89,10 @@ def _add_stage(stage: StageName, summary: str, detail: str, examples: tuple[str,
         dry_run: bool,
         attach: bool = False,
     ) -> None:
-        try:
-            from coordinator.stages.runner import run_stage
+        from coordinator.stages.runner import run_stage
 
-            call = Invocation(stage, scenario, attempt_root, options, as_json, dry_run, attach)
-            status = run_stage(call)
-        except KeyboardInterrupt:
-            status = 130
-        sys.exit(status)
+        call = Invocation(stage, scenario, attempt_root, options, as_json, dry_run, attach)
+        sys.exit(run_stage(call))
 
     if stage == "init":
         text = "Use the tables that tipoc has prepared at target.url, and change nothing there."
@@ -116,7 +104,6 @@ for _stage, _help in _STAGES.items():
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's threads would only spin.
     tipoc(prog_name="tipoc")
 
 

@@ -18,11 +18,11 @@ SLIPS = [
         "requird_min_qps",
     ),
     (
-        "coordinator/experiments/ramp.py",
-        "def execute(",
+        "coordinator/experiments/stepping.py",
+        "def run_ramp(",
         "def perform(",
         "coordinator/experiments/modes.py",
-        '"Experiment"',
+        "run_ramp",
     ),
     (
         "worker/emulators/lineage/draw_inputs.py",

@@ -1,14 +1,14 @@
 """The `tipoc-compare` command. It imports its work late, so that help comes at once."""
 
-import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from coordinator.compare.request import Request
+from coordinator.attempt.command import Command
 from coordinator.scenario.model import FEWEST_PAIRS, MOST_PAIRS
-from shared.base.command_line import DiscreetCommand, Folder, version_option
+from shared.base.command_line import CONTEXT, Folder, version_option
 
 _EPILOG = """\b
 Example:
@@ -20,11 +20,7 @@ Exit status: 0 for any verdict; 1 failed; 2 refused, with nothing changed; 130 i
 _SCENARIO = click.Path(path_type=Path, readable=False)
 
 
-@click.command(
-    cls=DiscreetCommand,
-    epilog=_EPILOG,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
+@click.command(cls=Command, epilog=_EPILOG, context_settings=CONTEXT)
 @version_option("tipoc-compare")
 @click.argument("a", type=_SCENARIO, metavar="A.toml")
 @click.argument("b", type=_SCENARIO, metavar="B.toml")
@@ -52,32 +48,19 @@ _SCENARIO = click.Path(path_type=Path, readable=False)
 )
 @click.option("--json", "as_json", is_flag=True, help="Print comparison.json, alone, on stdout.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
-def compare(
-    a: Path,
-    b: Path,
-    pairs: int,
-    options: tuple[str, ...],
-    restore: bool,
-    out: Path | None,
-    as_json: bool,
-    dry_run: bool,
-) -> None:
+def compare(**given: Any) -> None:
     """Say which of two servers is faster, from pairs of runs in AB and BA order.
 
     Each scenario names its own server, and has its own attempt. init and prepare are run where
     they are needed, and cleanup never is.
     """
-    try:
-        from coordinator.compare.command import run_comparison
+    from coordinator.compare.command import run_comparison
+    from coordinator.compare.sides import Request
 
-        status = run_comparison(Request(a, b, pairs, options, restore, out, as_json, dry_run))
-    except KeyboardInterrupt:
-        status = 130
-    sys.exit(status)
+    sys.exit(run_comparison(Request(**given)))
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's threads would only spin.
     compare(prog_name="tipoc-compare")
 
 

@@ -3,11 +3,9 @@
 import os
 import shlex
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-import click
 from attrs import evolve
 
 from coordinator.analysis.comparison.likeness import likeness_of_pairs
@@ -15,12 +13,12 @@ from coordinator.analysis.comparison.likeness_findings import TOLD_NOTES
 from coordinator.analysis.comparison.outcome import judge_comparison
 from coordinator.analysis.diagnosis.differences import account_for_pairs
 from coordinator.analysis.verdict.rules import world_findings
+from coordinator.attempt.command import print_result
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.folder import RUNS, next_folder
 from coordinator.compare.fairness import departures_of_sides, findings_of_pairs
 from coordinator.compare.page import draw_comparison
-from coordinator.compare.request import Request
-from coordinator.compare.sides import Side, Sides, read_sides, require_two_databases
+from coordinator.compare.sides import Request, Side, Sides, read_sides, require_two_databases
 from coordinator.compare.stage_process import StageProcesses
 from coordinator.compare.trials import Trials, attempt_of
 from coordinator.evidence.codec import document_of, write_parts
@@ -29,7 +27,7 @@ from coordinator.evidence.findings import Finding, failure
 from coordinator.evidence.receipt import DryRun, Status
 from coordinator.evidence.server_comparison import COMPARISON, ComparedSide, ServerComparison
 from coordinator.evidence.stage_names import StageName
-from coordinator.experiments.series import timing
+from coordinator.experiments.trials import timing
 from coordinator.report.causes import show_account
 from coordinator.report.page import REPORT
 from coordinator.report.terminal import show_departures, show_pairs
@@ -37,10 +35,9 @@ from coordinator.scenario.entries import read_options
 from coordinator.scenario.keys import SESSION
 from coordinator.scenario.model import SideNames
 from shared.base.build import build_id
-from shared.base.errors import Failure, Refusal, TipocError
+from shared.base.errors import EXIT_STATUS, Failure, Interruption, Refusal, TipocError
 from shared.base.finding_codes import Code
 
-_EXIT_STATUS = {"pass": 0, "fail": 1, "interrupted": 130}
 _OF_A_RUN = ("pressure.", SESSION, "label", "note")
 _AGAIN = "Run the same command again. What is loaded stays, and an unfinished load resumes."
 
@@ -57,15 +54,8 @@ def run_comparison(request: Request) -> int:
         with stages.catching_signals():
             return _compare(request, _loaded(request, sides, stages, console), stages, console)
     except KeyboardInterrupt:
-        console.error(f"The comparison was interrupted before its first trial. {_AGAIN}")
-        return _EXIT_STATUS["interrupted"]
-    except OSError as error:
-        console.error(f"Cannot use {error.filename or 'a file'}: {error.strerror}.")
-        return _EXIT_STATUS["fail"]
-    except TipocError as error:
-        for problem in error.problems:
-            console.error(problem)
-        return error.exit_status
+        text = f"The comparison was interrupted before its first trial. {_AGAIN}"
+        raise Interruption(text, code=Code.INTERRUPTED) from None
 
 
 def _require_free(out: Path, is_parent: bool) -> None:
@@ -99,7 +89,7 @@ def _describe(request: Request, sides: Sides, console: Console) -> int:
         f"Write {COMPARISON} and {REPORT} to {_out_folder(request)}. Clean nothing up.",
     ]
     as_text = printable("\n".join(actions)) + "\n"
-    _print(to_json(document_of(DryRun(actions))) if request.as_json else as_text)
+    print_result(to_json(document_of(DryRun(actions))) if request.as_json else as_text)
     console.say("This was a dry run: nothing was changed.")
     return 0
 
@@ -139,16 +129,15 @@ def _compare(request: Request, sides: Sides, stages: StageProcesses, console: Co
     trials, out, started_at = Trials(request, sides, stages, console), _out_folder(request), _now()
 
     def write(status: Status, failures: Sequence[Finding]) -> ServerComparison:
-        result = evolve(_result(request, sides, trials, started_at), status=status)
-        result = evolve(result, findings=[*failures, *result.findings])
+        result = _result(request, sides, trials, started_at)
+        result = evolve(result, status=status, findings=[*failures, *result.findings])
         write_parts(out / COMPARISON, result)
         return result
 
     console.say(f"{sides.a.name} against {sides.b.name}, in {request.pairs} pairs of trials.")
     try:
-        while len(trials.pairs) < request.pairs:
-            write("interrupted", [failure(Code.UNFINISHED, "tipoc-compare did not finish.")])
-            trials.run_next_pair()
+        unfinished = failure(Code.UNFINISHED, "tipoc-compare did not finish.")
+        trials.run(before_pair=lambda: write("interrupted", [unfinished]))
     except KeyboardInterrupt:
         result = write("interrupted", [failure(Code.INTERRUPTED, "tipoc-compare was interrupted.")])
     except TipocError as error:
@@ -158,8 +147,8 @@ def _compare(request: Request, sides: Sides, stages: StageProcesses, console: Co
     write_text(out / REPORT, draw_comparison(result))
     _show(console, result, sides, out)
     if request.as_json:
-        _print((out / COMPARISON).read_bytes())
-    return _EXIT_STATUS[result.status]
+        print_result((out / COMPARISON).read_bytes())
+    return EXIT_STATUS[result.status]
 
 
 def _result(request: Request, sides: Sides, trials: Trials, started_at: str) -> ServerComparison:
@@ -169,7 +158,8 @@ def _result(request: Request, sides: Sides, trials: Trials, started_at: str) -> 
         *trials.findings,
         *world_findings(world, "fixed", writes=True),
     ]
-    result = ServerComparison(
+    return ServerComparison(
+        findings=found,
         status="pass",
         build=build_id(),
         started_at=started_at,
@@ -183,7 +173,6 @@ def _result(request: Request, sides: Sides, trials: Trials, started_at: str) -> 
         pairs=trials.pairs,
         differing_conditions=likeness_of_pairs(trials.pairs).differences,
     )
-    return evolve(result, findings=found)
 
 
 def _compared(side: Side) -> ComparedSide:
@@ -225,8 +214,3 @@ def _show(console: Console, result: ServerComparison, sides: Sides, out: Path) -
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def _print(output: str | bytes) -> None:
-    with suppress(BrokenPipeError):  # A reader that has left does not change the result.
-        click.echo(output, nl=False)

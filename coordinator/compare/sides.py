@@ -8,7 +8,6 @@ from attrs import evolve, frozen
 
 from coordinator.attempt.folder import PREFIX, RUNS, Attempt
 from coordinator.attempt.holdings import began_dropping_database
-from coordinator.compare.request import Request
 from coordinator.evidence.receipt import MANIFEST
 from coordinator.scenario.derived import endpoints_of, profile_of
 from coordinator.scenario.entries import read_file, read_options
@@ -28,6 +27,20 @@ _ONE_DATABASE_CURE = (
     "Give each its own target.url. "
     'To compare two settings of one server, use pressure.mode = "compare".'
 )
+
+
+@frozen
+class Request:
+    """One call of `tipoc-compare`, as it was typed."""
+
+    a: Path
+    b: Path
+    pairs: int
+    options: tuple[str, ...]  # Each --set.
+    restore: bool
+    out: Path | None
+    as_json: bool
+    dry_run: bool
 
 
 @frozen

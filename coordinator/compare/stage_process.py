@@ -1,20 +1,24 @@
 """Runs `tipoc` stages as child processes, and passes Ctrl-C on to the one at work."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryFile
 from types import FrameType
 from typing import NamedTuple
 
 from coordinator.compare.sides import Side
+from coordinator.evidence.codec import decode
+from coordinator.evidence.findings import Judged
 from coordinator.evidence.stage_names import StageName
 
-_ERROR = "error: "
-_FORCE_COLOUR = ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE")  # Its lines are read here.
-_SIGNPOSTS = ("Next:", "Evidence:", "Logs:")  # They are for those who run the stage by hand.
+_FORCE_COLOUR = ("FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE")  # Its lines are passed on.
+# Errors are told from the JSON, and signposts are for those who run the stage by hand.
+_NOT_PROGRESS = ("error: ", "Next:", "Evidence:", "Logs:")
 
 
 class StageEnd(NamedTuple):
@@ -59,27 +63,26 @@ class StageProcesses:
         """`tell` is given each line of progress."""
         self.stop_if_interrupted()
         # -P: a folder of the user's that is named like one of our packages must not be imported.
-        words = [sys.executable, "-P", "-m", "coordinator.cli", stage]
+        words = [sys.executable, "-P", "-m", "coordinator.cli", stage, "--json"]
         words += [f"--set={option}" for option in options]
         words += [f"--attempt-root={side.attempt.root}"] if side.attempt else []
-        problems = []
-        with subprocess.Popen(
-            [*words, "--", str(side.file)],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            env={k: v for k, v in os.environ.items() if k not in _FORCE_COLOUR},
-        ) as child:
-            self._child = child
-            if self._interrupted:
-                child.terminate()
-            for line in map(str.rstrip, child.stdout or ()):
-                if line.startswith(_ERROR):
-                    problems.append(line.removeprefix(_ERROR))
-                elif not line.startswith(_SIGNPOSTS):
-                    tell(line)
-        self._child = None
-        if child.returncode and not problems:
-            problems.append(f"tipoc {stage} ended with status {child.returncode}.")
-        return StageEnd(child.returncode, problems)
+        with TemporaryFile() as stdout:
+            with subprocess.Popen(
+                [*words, "--", str(side.file)],
+                stdout=stdout,
+                stderr=subprocess.PIPE,
+                text=True,
+                errors="replace",
+                env={k: v for k, v in os.environ.items() if k not in _FORCE_COLOUR},
+            ) as child:
+                self._child = child
+                if self._interrupted:
+                    child.terminate()
+                for line in map(str.rstrip, child.stderr or ()):
+                    if not line.startswith(_NOT_PROGRESS):
+                        tell(line)
+            self._child = None
+            stdout.seek(0)
+            with suppress(ValueError):  # A stage that was killed has printed nothing.
+                return StageEnd(child.returncode, decode(json.load(stdout), Judged).failures)
+        return StageEnd(child.returncode, [f"tipoc {stage} ended with status {child.returncode}."])

@@ -1,14 +1,14 @@
 """The pairs of trials. Each trial is an ordinary fixed run in its side's attempt."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from attrs import evolve
 
-from coordinator.analysis.comparison.outcome import must_share_text, order_of, with_ratios
+from coordinator.analysis.comparison.outcome import must_share_text, order_of
 from coordinator.attempt.console import Console
 from coordinator.attempt.folder import Attempt, locked, next_folder
-from coordinator.compare.request import Request
-from coordinator.compare.sides import Side, Sides
+from coordinator.compare.sides import Request, Side, Sides
 from coordinator.compare.stage_process import StageProcesses
 from coordinator.evidence.experiments import Pair, Trial
 from coordinator.evidence.files import sha256_of
@@ -17,7 +17,7 @@ from coordinator.evidence.receipt import RUN_RECEIPT
 from coordinator.evidence.server_comparison import TrialRun
 from coordinator.evidence.window import WindowResult
 from coordinator.evidence.world_state import WorldState
-from coordinator.report.terminal import speed_cells
+from coordinator.experiments.trials import run_pairs, speed_sentence
 from coordinator.results.stored_runs import read_run
 from shared.base.errors import Failure
 from shared.base.finding_codes import Code
@@ -38,40 +38,47 @@ class Trials:
         self._request, self._sides, self._stages, self._console = request, sides, stages, console
         self._prepared: dict[str, bool] = {}  # By side, once the first pair has settled it.
 
-    def run_next_pair(self) -> None:
+    def run(self, before_pair: Callable[[], object]) -> None:
         """Raises Failure if a trial does not stand. What was measured is kept."""
-        number = len(self.pairs) + 1
-        a, b = self._run_pair(number)
-        if self._prepared:
-            return
-        found = a.topology.prepared_statements, b.topology.prepared_statements
-        self._prepared = dict(zip("AB", found, strict=True))
-        if must_share_text([x.scenario.pressure.prepared_statements for x in self._sides], found):
-            as_text = self._sides.b if found[0] else self._sides.a
-            text = (
-                f"{as_text.name} got text statements, because of its transport or its "
-                "max_prepared_stmt_count. So both sides get them, and the first pair is run again."
-            )
-            self.findings.append(note(Code.TEXT_STATEMENTS, text))
-            self._console.say(text)
-            self._prepared = dict.fromkeys("AB", False)
-            self.pairs, self.runs = [], [evolve(each, pair=None) for each in self.runs]
 
-    def _run_pair(self, number: int) -> tuple[WindowResult, WindowResult]:
-        self._align_requests()
-        pair, windows = Pair(number, order_of(number)), {}
-        for letter in pair.order:
-            windows[letter] = self._run_trial(number, letter)
-            trial = Trial(windows[letter])
-            pair = with_ratios(evolve(pair, a=trial) if letter == "A" else evolve(pair, b=trial))
-            self.pairs[number - 1 :] = [pair]
-        if windows["A"].leases.first_token != windows["B"].leases.first_token:
-            text = (
-                f"The sides of pair {number} got different requests, since another run used one "
-                "of the databases."
-            )
-            self.findings.append(warning(Code.REQUESTS_DIFFER, text))
-        return windows["A"], windows["B"]
+        def run_trial(number: int, letter: str) -> Trial:
+            if letter == order_of(number)[0]:
+                before_pair()
+                self._align_requests()
+            return Trial(self._run_trial(number, letter))
+
+        for pairs in run_pairs(self._request.pairs, run_trial):
+            self.pairs = pairs
+            a, b = (trial and trial.window for trial in (pairs[-1].a, pairs[-1].b))
+            if not (a and b):
+                continue
+            if a.leases.first_token != b.leases.first_token:
+                text = (
+                    f"The sides of pair {len(pairs)} got different requests, since another run "
+                    "used one of the databases."
+                )
+                self.findings.append(warning(Code.REQUESTS_DIFFER, text))
+            if not (self._prepared or self._keeps_statement_forms(a, b)):
+                self.pairs, self.runs = [], [evolve(each, pair=None) for each in self.runs]
+                self.run(before_pair)
+                return
+
+    def _keeps_statement_forms(self, a: WindowResult, b: WindowResult) -> bool:
+        """The first pair settles them. False if it must be run again, with text on both sides."""
+        found = a.topology.prepared_statements, b.topology.prepared_statements
+        asked = [side.scenario.pressure.prepared_statements for side in self._sides]
+        if not must_share_text(asked, found):
+            self._prepared = dict(zip("AB", found, strict=True))
+            return True
+        as_text = self._sides.b if found[0] else self._sides.a
+        text = (
+            f"{as_text.name} got text statements, because of its transport or its "
+            "max_prepared_stmt_count. So both sides get them, and the first pair is run again."
+        )
+        self.findings.append(note(Code.TEXT_STATEMENTS, text))
+        self._console.say(text)
+        self._prepared = dict.fromkeys("AB", False)
+        return False
 
     def _align_requests(self) -> None:
         """A window takes its attempt's next stream of tokens, so the one behind skips ahead."""
@@ -108,7 +115,7 @@ class Trials:
             self._stages.stop_if_interrupted()
             problems = [*end.problems, f"Its logs are in {attempt_of(side).logs}."]
             raise Failure(f"{label} failed. {' '.join(problems)}", code=Code.TRIAL_FAILED)
-        self._console.say("{}: {} statements/s, p99 {} ms.".format(label, *speed_cells(window)))
+        self._console.say(speed_sentence(label, window))
         # A missed minimum or latency limit fails the run, but its figures are true, and count.
         found = [
             evolve(x, severity="warning") if x.severity == "failure" else x for x in window.findings

@@ -7,6 +7,7 @@ from attrs import Factory, define, frozen
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.stage_names import StageName
 from coordinator.evidence.values import Count, Sha256
+from shared.base.errors import ErrorStatus
 from shared.base.finding_codes import Code
 
 Status = Literal["pass", "fail", "interrupted"]
@@ -44,6 +45,13 @@ class Receipt(Judged):
     def is_unfinished(self) -> bool:
         """Written ahead by a stage that was then killed: its side files went on growing."""
         return self.status == "interrupted" and self.has(Code.UNFINISHED)
+
+
+@frozen(kw_only=True)
+class Ending(Judged):
+    """What `--json` prints when a command ends without its result, such as on a refusal."""
+
+    status: ErrorStatus
 
 
 @frozen

@@ -12,7 +12,7 @@ from coordinator.evidence.files import FORMAT_VERSION
 from coordinator.evidence.judgement import Judgement
 from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
-from coordinator.evidence.receipt import Cleanup, Export, Owner, Receipt
+from coordinator.evidence.receipt import Cleanup, Ending, Export, Owner, Receipt
 from coordinator.evidence.run import (
     RESULTS,
     Readings,
@@ -35,22 +35,12 @@ SCHEMA_PATH = Path(__file__).with_name("evidence.schema.json")
 Schema = dict[str, Any]
 
 TYPES = (
-    *(
-        Receipt,
-        Owner,
-        Manifest,
-        Load,
-        Cleanup,
-        RunManifest,
-        RulesUsed,
-        RunStart,
-        SkippedTrial,
-        UnfinishedWindow,
-    ),
+    *(Receipt, Owner, Manifest, Load, Cleanup),
+    *(RunManifest, RulesUsed, RunStart, SkippedTrial, UnfinishedWindow),
     *(kind for kind, _ in RESULTS.values()),
     *get_args(AnyEvent),
     *(ObjectReceipt, WorldState, Judgement, FleetSnapshot, Export, ServerComparison),
-    *(Plan, StoredHistogram, Readings),
+    *(Plan, StoredHistogram, Readings, Ending),
 )
 
 
@@ -100,6 +90,7 @@ def generate_schema() -> Schema:
         "world_state": _file(_ref(WorldState)),
         "export": _file(_ref(Export)),
         "readings": _file(_ref(Readings)),
+        "ending": _file(_ref(Ending)),
         "plan_line": _ref(Plan),
         "histogram_line": _ref(StoredHistogram),
         "comparison": _file(_ref(ServerComparison)),

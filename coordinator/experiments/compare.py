@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
 
 from attrs import evolve
 
@@ -10,15 +11,13 @@ from coordinator.analysis.comparison.likeness_findings import TOLD_NOTES, likene
 from coordinator.analysis.comparison.outcome import (
     judge_comparison,
     must_share_text,
-    order_of,
-    with_ratios,
 )
 from coordinator.attempt.console import Console
-from coordinator.attempt.environment import Environment
+from coordinator.attempt.environment import FindingLog
 from coordinator.evidence.experiments import CompareRun, Pair, SkippedTrial, Trial
 from coordinator.evidence.findings import failure, note
 from coordinator.evidence.window import CommandResult, WindowResult
-from coordinator.experiments.series import take_in, timing
+from coordinator.experiments.trials import run_pairs, take_in, timing
 from coordinator.run.commands import run_command
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.commands import Command
@@ -73,45 +72,46 @@ def describe(scenario: Scenario) -> list[str]:
 
 
 def execute(runner: WindowRunner) -> Iterator[CompareRun]:
-    env, settings = runner.env, runner.env.scenario.compare
-    sides, variants = _sides(env.scenario), _variants(env.scenario)
+    scenario, findings, console = runner.env.scenario, runner.env.findings, runner.env.console
+    settings, sides, variants = scenario.compare, _sides(scenario), _variants(scenario)
     _check(runner, sides)
     prepared = _statement_forms(runner, sides)
-    pairs: list[Pair] = []
     told: set[str] = set()
     restore = True
 
-    def so_far() -> CompareRun:
+    def run_trial(number: int, side: str) -> Trial:
+        nonlocal restore
+        label = f"Pair {number} of {settings.pairs}, trial {side}"
+        console.say(f"{label} begins.")
+        trial = Trial(_trial(runner, sides[side.lower()], prepared[side.lower()], restore))
+        restore = settings.restore == "each" or (restore and not trial.window)
+        take_in(findings, console, label, trial.outcome)
+        return trial
+
+    for pairs in chain([[]], run_pairs(settings.pairs, run_trial)):
         comparison = judge_comparison(pairs, settings.pairs, settings.min_gain, settings.names)
-        return CompareRun(variants, list(pairs), comparison)
-
-    yield so_far()
-    for number in range(1, settings.pairs + 1):
-        pair = Pair(number, order_of(number))
-        for side in pair.order:
-            label = f"Pair {number} of {settings.pairs}, trial {side}"
-            env.console.say(f"{label} begins.")
-            trial = Trial(_trial(runner, sides[side.lower()], prepared[side.lower()], restore))
-            restore = settings.restore == "each" or (restore and not trial.window)
-            pair = with_ratios(evolve(pair, a=trial) if side == "A" else evolve(pair, b=trial))
-            pairs[number - 1 :] = [pair]
-            take_in(env, label, trial.outcome)
-            yield so_far()
-        told |= tell_differences(env, pairs, told)
+        yield CompareRun(variants, pairs, comparison)
+        if pairs and pairs[-1].a and pairs[-1].b:
+            told |= tell_differences(findings, console, scenario, pairs, told)
 
 
-def tell_differences(env: Environment, pairs: Sequence[Pair], told: Collection[str]) -> set[str]:
+def tell_differences(
+    findings: FindingLog,
+    console: Console,
+    scenario: Scenario,
+    pairs: Sequence[Pair],
+    told: Collection[str],
+) -> set[str]:
     """Adds findings for the conditions that differ and are not yet `told`. Returns their names."""
     likeness = likeness_of_pairs(pairs)
     new = [each for each in likeness.differences if each.name not in told]
     # One scenario and one world serve both sides, so what is not recorded is still alike.
     likeness = evolve(likeness, differences=new, unknown=[])
-    declared = declared_differences(env.scenario)
-    found = likeness_findings(likeness, env.scenario.compare.names, declared)
-    env.findings.add(*found)
+    found = likeness_findings(likeness, scenario.compare.names, declared_differences(scenario))
+    findings.add(*found)
     for each in found:
         if each.code in TOLD_NOTES:
-            env.console.say(each.text)
+            console.say(each.text)
     return {each.name for each in new}
 
 

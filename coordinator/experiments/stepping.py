@@ -1,4 +1,4 @@
-"""Windows at one load after another, for ceiling and ramp."""
+"""The ceiling and ramp modes. Each step of a ceiling is restored, and those of a ramp are not."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
@@ -6,20 +6,53 @@ from collections.abc import Callable, Iterator, Sequence
 from attrs import evolve
 
 from coordinator.analysis.search.plan import next_pressure, planned_limits
+from coordinator.analysis.search.points import Point
 from coordinator.analysis.search.rate import tokens
-from coordinator.analysis.search.sessions import sessions
+from coordinator.analysis.search.sessions import judge_ceiling, judge_ramp, sessions
 from coordinator.analysis.verdict.latency_limits import limits_of, unmeasured
-from coordinator.evidence.experiments import SearchLimits
+from coordinator.evidence.experiments import CeilingRun, RampRun, SearchLimits
 from coordinator.evidence.findings import Finding, failure, warning
 from coordinator.evidence.window import WindowResult
-from coordinator.experiments.series import take_in
+from coordinator.experiments.trials import take_in, timing
 from coordinator.run.window_runner import WindowRunner
-from coordinator.scenario.model import PressureSettings
+from coordinator.scenario.model import PressureSettings, Scenario
 from coordinator.targets.preflight import session_problems
 from shared.base.finding_codes import Code
 
 
-def describe_climb(pressure: PressureSettings) -> str:
+def describe_ceiling(scenario: Scenario) -> list[str]:
+    pressure = scenario.pressure
+    return [
+        _describe_climb(pressure)
+        + ("" if pressure.steps else " Then narrow in, and repeat what decides."),
+        f"For each step, drop the tables and restore the baseline: {timing(pressure)}.",
+    ]
+
+
+def run_ceiling(runner: WindowRunner) -> Iterator[CeilingRun]:
+    limits = _search_limits(runner)
+    for steps in _run_steps(runner, limits, restores=lambda number: True):
+        yield CeilingRun(limits, steps, judge_ceiling([*map(Point.of, steps)], limits))
+
+
+def describe_ramp(scenario: Scenario) -> list[str]:
+    pressure = scenario.pressure
+    return [
+        *(["Drop the tables, and restore the baseline."] if pressure.restore else []),
+        _describe_climb(pressure),
+        f"For each step, go on in the world as the last one left it: {timing(pressure)}.",
+    ]
+
+
+def run_ramp(runner: WindowRunner) -> Iterator[RampRun]:
+    restore, limits = runner.env.scenario.pressure.restore, _search_limits(runner)
+    writes = runner.env.scenario.pressure.declared_mix.writes
+    for steps in _run_steps(runner, limits, lambda number: restore and number == 1):
+        evolved = writes or any(step.evolved for step in steps)
+        yield RampRun(limits, steps, judge_ramp([*map(Point.of, steps)], limits), evolved)
+
+
+def _describe_climb(pressure: PressureSettings) -> str:
     if pressure.searches_rate:
         climb = (
             f"Offer {tokens(planned_limits(pressure).first_rate)} to "
@@ -34,10 +67,10 @@ def describe_climb(pressure: PressureSettings) -> str:
             "stops growing."
         )
     passes = " or ".join(f"{x.subject} passes {x.ms:g} ms" for x in limits_of(pressure))
-    return climb + f" Climb no further once {passes}." * bool(passes)
+    return f"{climb} Climb no further once {passes}." if passes else climb
 
 
-def run_steps(
+def _run_steps(
     runner: WindowRunner, limits: SearchLimits, restores: Callable[[int], bool]
 ) -> Iterator[list[WindowResult]]:
     """Yields the steps so far: before the first, and after each."""
@@ -53,7 +86,8 @@ def run_steps(
         settings = evolve(settings, min_statement_qps=None)
         steps.append(runner.measure(settings, scenario.target.session, restore=restores(number)))
         # A search by rate overloads the server on purpose.
-        take_in(env, label, steps[-1], [Code.RATE_NOT_MET] if settings.searches_rate else [])
+        expected = [Code.RATE_NOT_MET] if settings.searches_rate else []
+        take_in(env.findings, env.console, label, steps[-1], expected)
         yield list(steps)
     env.findings.add(*_findings_of_all(steps, scenario.pressure.min_statement_qps or 0))
     if (best := max(steps, key=lambda step: step.qps)).measured:
@@ -77,7 +111,7 @@ def _findings_of_all(steps: Sequence[WindowResult], minimum: float) -> Iterator[
         )
 
 
-def search_limits(runner: WindowRunner) -> SearchLimits:
+def _search_limits(runner: WindowRunner) -> SearchLimits:
     scenario = runner.env.scenario
     pressure = scenario.pressure
 

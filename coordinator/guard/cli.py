@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from shared.base.command_line import DiscreetCommand, Folder, version_option
+from coordinator.attempt.command import Command
+from shared.base.command_line import CONTEXT, Folder, version_option
 
 _EPILOG = """\b
 Examples:
@@ -18,11 +19,7 @@ Exit status: 0 valid (with --require-formal, formal); 1 not; 2 no attempt there;
 """
 
 
-@click.command(
-    cls=DiscreetCommand,
-    epilog=_EPILOG,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
+@click.command(cls=Command, epilog=_EPILOG, context_settings=CONTEXT)
 @version_option("tipoc-guard")
 @click.option(
     "--attempt-root",
@@ -40,35 +37,22 @@ def guard(attempt_root: Path | None, require_formal: bool, as_json: bool, verbos
     It works each result out again from the raw evidence, and prints the verdict and what failed.
     It needs no server and no network, and changes nothing.
     """
-    try:
-        status = _judge(attempt_root, require_formal, as_json, verbose)
-    except KeyboardInterrupt:
-        status = 130
-    sys.exit(status)
-
-
-def _judge(attempt_root: Path | None, require_formal: bool, as_json: bool, verbose: bool) -> int:
     from coordinator.attempt.console import Console
     from coordinator.attempt.folder import newest_root
     from coordinator.evidence.codec import document_of
     from coordinator.evidence.files import to_json
     from coordinator.guard.judge import judge
     from coordinator.guard.text import lines_of
-    from shared.base.errors import Refusal
 
-    try:
-        if attempt_root is None:
-            attempt_root = newest_root()
-            Console().say(f"Judging {attempt_root}.")
-        receipt = judge(attempt_root)
-    except Refusal as refusal:
-        Console().error(str(refusal))
-        return refusal.exit_status
+    if attempt_root is None:
+        attempt_root = newest_root()
+        Console().say(f"Judging {attempt_root}.")
+    receipt = judge(attempt_root)
     if as_json:
         click.echo(to_json(document_of(receipt)), nl=False)
     else:
         click.echo("\n".join(lines_of(receipt, verbose, require_formal)))
-    return 0 if (receipt.formal if require_formal else receipt.valid) else 1
+    sys.exit(0 if (receipt.formal if require_formal else receipt.valid) else 1)
 
 
 def main() -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from shared.base.command_line import DiscreetCommand, Folder, version_option
-from shared.base.errors import TipocError
+from coordinator.attempt.command import Command
+from shared.base.command_line import CONTEXT, Folder, version_option
 
 _EPILOG = """\b
 Examples:
@@ -22,11 +22,7 @@ Exit status: 0 done; 2 refused, or --once found no stage; 130 interrupted.
 """
 
 
-@click.command(
-    cls=DiscreetCommand,
-    epilog=_EPILOG,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
+@click.command(cls=Command, epilog=_EPILOG, context_settings=CONTEXT)
 @click.option(
     "--attempt-root",
     type=Folder(),
@@ -82,16 +78,9 @@ def monitor(
         if send is not None:
             sys.exit(_send(attempt_root, send))
         sys.exit(_watch(attempt_root, connect, as_json, once, web))
-    except TipocError as error:
-        from coordinator.monitor.words import plain
-
-        click.echo(f"error: {plain(str(error))}", err=True)
-        sys.exit(error.exit_status)
     except BrokenPipeError:
         # The reader has had enough. Without a stdout, Python does not try it again at exit.
         sys.stdout = None
-    except KeyboardInterrupt:
-        sys.exit(130)
 
 
 def _send(attempt_root: Path | None, command: str) -> int:

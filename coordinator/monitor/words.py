@@ -4,7 +4,7 @@ from coordinator.analysis.diagnosis.causes import blocker_phrase
 from coordinator.analysis.verdict.gaps import stall_phrase
 from coordinator.evidence.snapshot import BarView, FleetSnapshot, WindowView
 from coordinator.scenario.model import LONGEST_WINDOW_S
-from shared.base.phrases import SIZE_UNITS, counted
+from shared.base.phrases import counted, format_size
 from shared.workload.transaction_types import DM_ROTATION
 
 _CONTROL_CODES = dict.fromkeys((*range(32), *range(127, 160)), "?") | {9: " ", 10: " "}
@@ -31,11 +31,7 @@ def clock(seconds: float) -> str:
 
 
 def size(count: float) -> str:
-    """Shorter than a receipt's sizes, so that a column of them stands still."""
-    for unit, factor in reversed(SIZE_UNITS.items()):
-        if count >= factor:
-            return f"{count / factor:.{0 if count >= 100 * factor else 1}f}{unit}"
-    return f"{count:.0f}B"
+    return format_size(count, in_column=True)
 
 
 def millis(value: float | None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from shared.base.phrases import SIZE_UNITS, counted, some
+from shared.base.phrases import counted, format_size, some
 
 MISSING = "\N{EN DASH}"
 
@@ -34,12 +34,7 @@ def ratio(value: float | None) -> str:
 
 
 def size(count: float | None) -> str:
-    if count is None:
-        return MISSING
-    for unit, factor in reversed(SIZE_UNITS.items()):
-        if count >= factor:
-            return f"{figure(count / factor)} {unit}iB"
-    return f"{count:,.0f} B"
+    return MISSING if count is None else format_size(count)
 
 
 def moment(stamp: str) -> str:

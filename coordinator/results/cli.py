@@ -1,15 +1,14 @@
 """The `tipoc-results` command. Each subcommand imports its work late, so help comes at once."""
 
-import os
 import re
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 
-from shared.base.command_line import DiscreetCommand, DiscreetGroup, Folder, version_option
-from shared.base.errors import TipocError
+from coordinator.attempt.command import Command
+from shared.base.command_line import CONTEXT, DiscreetGroup, Folder, version_option
+from shared.base.errors import Refusal
 
 _EPILOG = """\b
 Examples:
@@ -25,29 +24,11 @@ _RUN = Folder(exists=True)
 _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
-class _Results(DiscreetGroup):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except KeyboardInterrupt:
-            sys.exit(130)
-        except BrokenPipeError:
-            raise  # click ends quietly.
-        except OSError as error:
-            problems = [f"Cannot use {error.filename or 'a file'}: {error.strerror}."]
-        except TipocError as error:
-            problems = error.problems
-        from coordinator.attempt.console import Console
-
-        for problem in problems:
-            Console().error(problem)
-        sys.exit(2)
+class _Subcommand(Command):
+    error_type = Refusal  # Exit status 1 is kept for a B that is slower.
 
 
-class _TwoLists(DiscreetCommand):
+class _TwoLists(_Subcommand):
     """-a and -b each take all the words that follow, as a shell's pattern leaves them."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -70,11 +51,7 @@ def _share(_ctx: click.Context, _option: click.Parameter, text: str | None) -> f
     return float(found[1]) / 100
 
 
-@click.group(
-    cls=_Results,
-    epilog=_EPILOG,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
+@click.group(cls=DiscreetGroup, epilog=_EPILOG, context_settings=CONTEXT)
 @version_option("tipoc-results")
 def results() -> None:
     """List, show, compare and export runs. It needs no server, and changes no evidence.
@@ -83,7 +60,7 @@ def results() -> None:
     """
 
 
-@results.command("list")
+@results.command("list", cls=_Subcommand)
 @click.argument("paths", nargs=-1, type=_RUN, metavar="[PATH]...")
 @click.option("--json", "as_json", is_flag=True, help="Print an array, with a row for each window.")
 @click.option("--csv", "as_table", is_flag=True, help="Print the same rows as CSV.")
@@ -115,7 +92,7 @@ def list_runs(paths: tuple[Path, ...], as_json: bool, as_table: bool) -> None:
         Console().say("No run was found.")
 
 
-@results.command()
+@results.command(cls=_Subcommand)
 @click.argument("run", type=_RUN)
 @click.option(
     "--html", type=_FILE, metavar="FILE", help="Also draw the report again, in a new FILE."
@@ -161,7 +138,7 @@ def diff(
     sys.exit(1 if result.failures else 0)
 
 
-@results.command()
+@results.command(cls=_Subcommand)
 @click.argument("run", type=_RUN)
 @click.option("-o", "--output", required=True, type=_FILE, metavar="FILE.tgz", help="A new file.")
 @click.option(
@@ -186,7 +163,6 @@ def export(run: Path, output: Path, with_commands: bool) -> None:
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's threads would only spin.
     results(prog_name="tipoc-results")
 
 

@@ -5,14 +5,12 @@ import logging
 import os
 import shlex
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import click
-
 from coordinator.analysis.verdict.gaps import stall_phrase
+from coordinator.attempt.command import end_with, print_result
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import (
@@ -35,13 +33,12 @@ from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.stages.table import Stage, load_stage
 from coordinator.targets import table_modes
 from shared.base.build import build_id
-from shared.base.errors import Refusal, TipocError
+from shared.base.errors import EXIT_STATUS, Failure, Interruption, Refusal, TipocError
 from shared.base.finding_codes import Code
 from shared.base.host import kept_awake, raise_open_file_limit
 from shared.base.redaction import redact, remember
 from shared.db.errors import DbError, Fault
 
-_EXIT_STATUS = {"pass": 0, "fail": 1, "interrupted": 130}
 _NEXT_STAGE = {"init": "prepare", "prepare": "run", "run": "cleanup"}
 _SECRET_VARIABLES = (
     "AWS_ACCESS_KEY_ID",
@@ -67,12 +64,11 @@ def run_stage(call: Invocation) -> int:
         try:
             return _open_and_run(call, console, interrupts)
         except KeyboardInterrupt:
-            console.error(f"{call.stage} was interrupted.")
-            return _EXIT_STATUS["interrupted"]
+            interruption = Interruption(f"{call.stage} was interrupted.", code=Code.INTERRUPTED)
+            return end_with(interruption, call.as_json)
         except Exception as error:
-            for problem in _sentences(error):
-                console.error(problem)
-            return error.exit_status if isinstance(error, TipocError) else _EXIT_STATUS["fail"]
+            told = error if isinstance(error, TipocError) else Failure(*_sentences(error))
+            return end_with(told, call.as_json)
 
 
 def _open_and_run(call: Invocation, console: Console, interrupts: Interrupts) -> int:
@@ -137,7 +133,7 @@ def _describe(call: Invocation, stage: Stage, env: Environment, receipt: Receipt
     actions = stage.describe(env, receipt)
     receipt.record(DryRun(actions))
     document = receipt.document("pass", env.findings.all)
-    _print(to_json(document) if call.as_json else printable("\n".join(actions)) + "\n")
+    print_result(to_json(document) if call.as_json else printable("\n".join(actions)) + "\n")
     env.console.say("This was a dry run: nothing was changed.")
     return 0
 
@@ -263,21 +259,13 @@ def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -
         console.say(f"Logs:     {_shown(env.attempt.logs)}")
     console.say(f"Next:     {shlex.join(_next_command(call, env, status))}")
     if call.as_json:
-        _print(receipt.read_bytes())
-    return _EXIT_STATUS[status]
+        print_result(receipt.read_bytes())
+    return EXIT_STATUS[status]
 
 
 def _with_stalls(receipt: Path) -> str:
     windows = RunReceipt.of(read_json(receipt)).windows
     return f", with {stall_phrase([x for each in windows for x in each.result.stalls])}"
-
-
-def _print(output: str | bytes) -> None:
-    """A reader that has left does not change how the stage ended."""
-    try:
-        click.echo(output, nl=False)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the flush at exit.
 
 
 def _next_command(call: Invocation, env: Environment, status: Status) -> list[str]:

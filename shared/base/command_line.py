@@ -12,6 +12,7 @@ from shared.base.phrases import counted
 from shared.base.redaction import quotable
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 class DiscreetCommand(click.Command):
@@ -28,7 +29,8 @@ class DiscreetCommand(click.Command):
 
 
 class DiscreetGroup(click.Group):
-    command_class = DiscreetCommand
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # In the order of their use, and not of the alphabet.
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -1,12 +1,18 @@
-"""The two ways a command ends badly on purpose. Each is shown as text, never as a traceback."""
+"""The ways a command ends badly on purpose. Each is shown as text, never as a traceback."""
+
+from typing import Literal
 
 from shared.base.finding_codes import Code
+
+ErrorStatus = Literal["fail", "refused", "interrupted"]
+EXIT_STATUS = {"pass": 0, "fail": 1, "refused": 2, "interrupted": 130}
 
 
 class TipocError(Exception):
     """One or more sentences, each naming a cause and its cure."""
 
-    exit_status = 1
+    status: ErrorStatus = "fail"
+    exit_status = EXIT_STATUS[status]
 
     def __init__(self, *problems: str, code: Code = Code.ERROR) -> None:
         super().__init__("\n".join(problems))
@@ -17,8 +23,16 @@ class TipocError(Exception):
 class Refusal(TipocError):
     """The request was turned down before anything changed."""
 
-    exit_status = 2
+    status = "refused"
+    exit_status = EXIT_STATUS[status]
 
 
 class Failure(TipocError):
     """Work began and did not pass."""
+
+
+class Interruption(TipocError):
+    """Ctrl-C or a signal came before there was a result to keep."""
+
+    status = "interrupted"
+    exit_status = EXIT_STATUS[status]

@@ -16,12 +16,14 @@ def some(names: Sequence[str], most: int = MOST_NAMED) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def format_size(size: float) -> str:
-    """In powers of 1024 and a scenario's spelling, such as 50G or 1.25M."""
+def format_size(size: float, in_column: bool = False) -> str:
+    """In powers of 1024, such as 50G or 1.25M. In a column it has a steady, short width."""
     for unit, factor in reversed(SIZE_UNITS.items()):
+        if size >= factor and in_column:
+            return f"{size / factor:.{0 if size >= 100 * factor else 1}f}{unit}"
         if size >= factor:
             return f"{round(size / factor, 2):g}{unit}"
-    return f"{size:.0f} bytes"
+    return f"{size:.0f}{'B' if in_column else ' bytes'}"
 
 
 def format_duration(seconds: float) -> str:

@@ -1,7 +1,7 @@
 """What is recorded of a window's conditions, and how two sides' are compared."""
 
 import json
-from types import SimpleNamespace
+from functools import partial
 from typing import Annotated
 
 import pytest
@@ -159,10 +159,11 @@ def test_hundreds_of_differences_take_a_few_lines_and_all_are_kept():
 @pytest.mark.parametrize(("flush", "warned"), [("1", []), ("0", ["durability_differs"])])
 def test_the_compare_mode_warns_only_of_what_was_not_declared_and_only_once(flush, warned):
     scenario = scenario_of("pressure.mode=compare", "compare.b.pressure.concurrency=9", EVENT)
-    env = SimpleNamespace(scenario=scenario, console=Console(), findings=FindingLog(Console()))
+    findings = FindingLog(Console())
+    tell = partial(tell_differences, findings, Console(), scenario)
     a = window_under(scenario, scenario.compare.a)
     b = window_under(scenario, scenario.compare.b, innodb_flush_log_at_trx_commit=flush)
     pairs = [Pair(1, "AB", Trial(a), Trial(b))]
-    assert tell_differences(env, pairs, tell_differences(env, pairs, ())) == set()
-    assert [each.code for each in env.findings.all] == [*warned, "declared_differences"]
-    assert "pressure.concurrency is 8 on A and 9 on B" in env.findings.all[-1].text
+    assert tell(pairs, tell(pairs, ())) == set()
+    assert [each.code for each in findings.all] == [*warned, "declared_differences"]
+    assert "pressure.concurrency is 8 on A and 9 on B" in findings.all[-1].text

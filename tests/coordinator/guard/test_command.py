@@ -58,7 +58,7 @@ def test_invalid_evidence_exits_1_and_cannot_steer_the_terminal(kept):
 @pytest.mark.parametrize(("name", "said"), [(".", "holds no attempt"), ("no", "does not exist")])
 def test_a_folder_without_an_attempt_is_refused(tmp_path, name, said):
     result = call(tmp_path / name, "--json")
-    assert (result.exit_code, result.stdout) == (2, "")
+    assert (result.exit_code, json.loads(result.stdout)["status"]) == (2, "refused")
     assert said in result.stderr
 
 
