@@ -9,6 +9,7 @@ import orjson
 
 from coordinator.evidence.conditions import SchemaChange
 from shared.base.phrases import some
+from shared.base.redaction import redact
 from shared.db.dialects.mysql.ddl import index_definition, table_definitions
 from shared.world.catalog import HASH_COLUMN, TABLES, WATERMARK_COLUMN
 
@@ -120,7 +121,7 @@ def _sentences(tables: dict[tuple[str, str], list[str]]) -> Iterator[str]:
 
 
 def shortened_sql(sql: str) -> str:
-    line = " ".join(sql.split())
+    line = redact(" ".join(sql.split()))
     return line if len(line) <= _LONGEST_SHOWN else f"{line[:_LONGEST_SHOWN]}..."
 
 

@@ -41,15 +41,18 @@ def is_stored_as(value: Any, stored: Any) -> bool:
     return bool(value == stored)
 
 
-def _shown(key: str, value: Any) -> str:
+def _shown(key: str, value: Any, text: str) -> str:
     if key in _SIZES:
         return f"{format_size(value)} ({value} bytes)"
+    if value and key in KEYS and KEYS[key].free_text:  # It may hold a secret.
+        return text
     return "not set" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def require_bound(scenario: Scenario, at_init: Mapping[str, object]) -> None:
     problems = [
-        f"{key} was {_shown(key, at_init.get(key))} at init, and is {_shown(key, value)} now. "
+        f"{key} was {_shown(key, at_init.get(key), 'as in manifest.json')} at init, and is "
+        f"{_shown(key, value, 'other text')} now. "
         "Put it back, or open a new attempt with `tipoc init`."
         for key, value in bound_values(scenario).items()
         if not is_stored_as(value, at_init.get(key))

@@ -26,7 +26,7 @@ _ALTERATIONS = (
     *("ADD", "ALTER", "CHANGE", "DROP", "MODIFY", "RENAME COLUMN", "RENAME INDEX", "RENAME KEY"),
     *("ALGORITHM", "LOCK", "FORCE", "ORDER BY", "ENABLE KEYS", "DISABLE KEYS"),
     *("CONVERT TO CHARACTER SET", "CONVERT TO CHARSET", "WITH VALIDATION", "WITHOUT VALIDATION"),
-    *("SECONDARY_LOAD", "SECONDARY_UNLOAD", "SET TIFLASH REPLICA", "CACHE", "NOCACHE", "COMPACT"),
+    *("SECONDARY_LOAD", "SECONDARY_UNLOAD", "CACHE", "NOCACHE", "COMPACT"),
 )
 _OF_PARTITIONS = tuple(
     f"{verb} PARTITION"
@@ -119,7 +119,7 @@ def _check_alterations(sql: Cursor, database: str) -> None:
         elif sql.sees("PARTITION") and not sql.sees("PARTITION BY"):  # TiDB, for one partition.
             sql.next()
             sql.next()
-        elif sql.take("ORDER BY"):
+        elif sql.take("ORDER BY", "SET TIFLASH REPLICA"):  # Their commas part no alterations.
             check_names(sql.until("PARTITION BY"), database)
         elif sql.take(*_ALTERATIONS):
             check_names(sql.until(",", "PARTITION BY"), database)

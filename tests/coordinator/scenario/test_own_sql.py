@@ -3,10 +3,15 @@
 import json
 
 import pytest
+from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
+from coordinator.analysis.table_schema import changes_between, in_words, schema_of
+from coordinator.scenario.model import SchemaSettings
 from coordinator.scenario.own_sql import OwnSql, is_setting
+from coordinator.scenario.record import bound_values, require_bound
+from shared.base.errors import Refusal
 
 X = "s3cr3tWord"
 SIZE = 'size = "1G"\n'
@@ -27,6 +32,7 @@ ALLOWED = [
     "ALTER TABLE trade REMOVE PARTITIONING",
     "ALTER TABLE trade ORDER BY t_dts, t_id",
     "ALTER TABLE trade SET TIFLASH REPLICA 1",
+    "ALTER TABLE trade SET TIFLASH REPLICA 2 LOCATION LABELS 'zone', 'rack'",
     "ALTER TABLE trade PARTITION p0 PLACEMENT POLICY = `east`",
     "ALTER TABLE charge CACHE",
     "/*!40000 ALTER TABLE `trade` DISABLE KEYS */",
@@ -190,6 +196,26 @@ def test_the_database_that_may_be_named_is_the_targets(read, problems):
     url = "target.url=mysql://u@db/bench"
     assert read(SIZE, url, listed("ANALYZE TABLE bench.trade"))
     assert "character 15" in problems(SIZE, url, listed("ANALYZE TABLE tipoc.trade"))[0]
+
+
+def test_options_that_differ_from_inits_are_not_repeated(read):
+    """Release 0.2.0 stored any, and a cleanup reads any."""
+    plain = read(SIZE).scenario
+    secret = evolve(plain, schema=SchemaSettings(f"CONNECTION='mysql://u:{X}@h/d/t'"))
+    for now, at_init in ((plain, secret), (secret, plain)):
+        with pytest.raises(Refusal, match="at init") as refusal:
+            require_bound(now, bound_values(at_init))
+        assert X not in str(refusal.value)
+
+
+def test_a_password_in_the_servers_own_definition_is_not_repeated():
+    """Such tables may be those of release 0.2.0, to which a new attempt is attached."""
+    shown = "CREATE TABLE `trade` (\n  `a` int\n) ENGINE=InnoDB"
+    plain = schema_of("trade", shown)
+    secret = schema_of("trade", f"{shown} CONNECTION='mysql://u:{X}@h/d/t'")
+    for before, after in ((plain, secret), (secret, plain)):
+        [sentence] = in_words(changes_between(before, after), before)
+        assert "mysql://u:***@h/d/t" in sentence
 
 
 def test_a_setting_is_known_behind_a_comment():
