@@ -19,7 +19,7 @@ class WindowConditions:
 
     scenario: dict[str, Setting]  # By dotted key. None if it is not set, or the run ignores it.
     tables: dict[str, Sha256]  # As loaded. Empty in an attached attempt, which has no digests.
-    variables: dict[str, str]  # The global ones, of the first server that takes writes.
+    variables: dict[str, str]  # The global ones, of the first primary and of the replicas.
 
 
 @frozen

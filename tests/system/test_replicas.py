@@ -53,6 +53,7 @@ def test_the_replica_serves_every_read_and_the_primary_every_write(pair):
     assert reader["transactions"] == pytest.approx(sum(counts.values()), abs=8)
     assert reader["share"] + writer["share"] == pytest.approx(1, abs=1e-4)
     assert reader["latency_ms"]["p99"] > 0
+    assert int(receipt["conditions"]["variables"]["replica innodb_buffer_pool_size"]) > 0
     reads = sum(receipt["transactions"][name]["statements"] for name in counts)
     assert selects_on(replica) - before >= reads
     assert receipt["departures"] == ["Reads go to 1 replica."]

@@ -1,7 +1,7 @@
 """A window's conditions as they are recorded: whole, and without a secret. No I/O."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from operator import attrgetter
 
@@ -20,6 +20,7 @@ from shared.base.phrases import counted
 from shared.base.redaction import HIDDEN
 
 SESSION_KEY = "target.session"
+OF_REPLICAS = "replica "  # Ahead of a variable's name.
 
 # The text variables that bear on a result. Any other may hold a password.
 _TEXT_VARIABLES = """
@@ -48,12 +49,19 @@ _PLAIN_WORD = re.compile(r"[\w./~+-]+")
 
 
 def conditions_of(
-    scenario: Scenario, side: Variant | None, load: Load | None, variables: Mapping[str, str]
+    scenario: Scenario,
+    side: Variant | None,
+    load: Load | None,
+    variables: Mapping[str, str],
+    replicas: Sequence[Mapping[str, str]] = (),
 ) -> WindowConditions:
+    found, others = _public(variables), [*map(_public, replicas)]
+    for name in sorted({name for each in others for name in each}):
+        found[OF_REPLICAS + name] = " / ".join(sorted({x[name] for x in others if name in x}))
     return WindowConditions(
         scenario=scenario_conditions(scenario, side),
         tables=table_digests(load),
-        variables={name: x for name, x in sorted(variables.items()) if _is_public(name, x)},
+        variables=found,
     )
 
 
@@ -87,6 +95,10 @@ def scenario_conditions(scenario: Scenario, side: Variant | None = None) -> dict
         if not key.no_effect
     }
     return found | {SESSION_KEY: _session(scenario.target.session)}
+
+
+def _public(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: x for name, x in sorted(variables.items()) if _is_public(name, x)}
 
 
 def _is_public(name: str, value: str) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 
 from attrs import frozen
 
-from coordinator.analysis.comparison.conditions import scenario_conditions
+from coordinator.analysis.comparison.conditions import OF_REPLICAS, scenario_conditions
 from coordinator.evidence.conditions import DifferingCondition, Setting, Topic, WindowConditions
 from coordinator.evidence.experiments import Pair
 from coordinator.evidence.window import WindowResult
@@ -100,17 +100,24 @@ def _variable_differences(
 ) -> Iterator[DifferingCondition]:
     of_a, of_b = ([(_variables(x.window), x.window.conditions) for x in side] for side in (a, b))
     names = {name for variables, _ in (*of_a, *of_b) for name in variables}
-    for name in sorted(x for x in names if not _ALWAYS_DIFFERS.fullmatch(x)):
+    for name in sorted(names):
+        variable = name.removeprefix(OF_REPLICAS)
+        if _ALWAYS_DIFFERS.fullmatch(variable):
+            continue
         absent = "OFF" if name in _REPLICATION else None
-        # Only a whole record shows that a server lacks a variable.
+        # Only a whole record shows that a server lacks a variable. A side may have no replica.
         in_a, in_b = (
-            _distinct(x.get(name, absent) for x, is_whole in side if is_whole or name in x)
+            _distinct(
+                x.get(name, absent)
+                for x, is_whole in side
+                if name in x or (is_whole and name == variable)
+            )
             for side in (of_a, of_b)
         )
         if in_a and in_b and len({*in_a, *in_b}) > 1:
             topic: Topic = "variables"
-            if any(in_a) and any(in_b) and name in (*_DURABILITY, *_MEMORY):
-                topic = "durability" if name in _DURABILITY else "memory"
+            if any(in_a) and any(in_b) and variable in (*_DURABILITY, *_MEMORY):
+                topic = "durability" if variable in _DURABILITY else "memory"
             yield DifferingCondition(name, topic, in_a, in_b)
 
 

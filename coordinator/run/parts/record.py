@@ -1,5 +1,8 @@
 """The part that records a window's conditions, and the cluster that it ran on."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from attrs import evolve
 
 from coordinator.analysis.comparison.conditions import conditions_of
@@ -11,6 +14,8 @@ from coordinator.run.run_files import RunFiles
 from coordinator.run.totals import FleetTotals
 from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
+from shared.db.errors import DbError
+from shared.db.queries import query
 
 
 class Record(Part):
@@ -23,12 +28,21 @@ class Record(Part):
         files: RunFiles,
     ) -> None:
         self._side, self._target, self._scenario = setup.side, target, scenario
-        self._load, self._files = load, files
+        self._load, self._files, self._lost = load, files, setup.lost
 
     def before(self) -> None:
         self._cluster = describe_cluster(self._target, self._scenario)
-        variables = self._target.all_variables()
-        self._conditions = conditions_of(self._scenario, self._side, self._load, variables)
+        self._conditions = conditions_of(
+            *(self._scenario, self._side, self._load, self._target.all_variables()),
+            replicas=list(self._variables_of_replicas()),
+        )
+
+    def _variables_of_replicas(self) -> Iterator[dict[str, str]]:
+        """One that does not answer serves no reads, and the window records its outage."""
+        for replica in (x for x in self._target.topology.replicas if x.address not in self._lost):
+            with suppress(DbError), self._target.connect_to(replica) as connection:
+                rows = query(connection, "SHOW GLOBAL VARIABLES")
+                yield {name: str(value) for name, value in rows}
 
     def contribute(self, result: WindowResult, totals: FleetTotals) -> WindowResult:
         cluster = during(self._cluster, self._files.unix_start_s, result.throughput.elapsed_seconds)

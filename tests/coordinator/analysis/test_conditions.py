@@ -21,7 +21,7 @@ from coordinator.scenario.declaration import Key
 from coordinator.scenario.model import SIDE_LETTERS, Scenario
 from coordinator.scenario.record import public_form
 from shared.base.dialect import ServerKind
-from tests.support.conditions import EVENT, having, scenario_of, window_under
+from tests.support.conditions import EVENT, USUAL, having, scenario_of, window_under
 from tests.support.receipts import window
 
 WITH_SECRETS = (
@@ -62,6 +62,21 @@ def test_a_new_scenario_key_is_compared_without_anyone_listing_it():
     assert "s3cr3t" not in text
     assert said(later(), later(fan_colour="red")) == {}
     assert "fan_speed" in said(having(), later())["not_known_alike"]
+
+
+def with_replicas(*replicas):
+    recorded = conditions_of(scenario_of(), None, None, USUAL, replicas)
+    return evolve(having(), conditions=evolve(having().conditions, variables=recorded.variables))
+
+
+def test_the_replicas_variables_are_compared_in_any_order():
+    small, large = ({"innodb_buffer_pool_size": x, "server_id": x} for x in ("8", "256"))
+    text = said(with_replicas(small, large), with_replicas(large, large))["memory_differs"]
+    assert "replica innodb_buffer_pool_size is 256 / 8 on A and 256 on B" in text
+    assert "server_id" not in str(said(with_replicas(small), with_replicas(large)))
+    assert said(with_replicas(small, large), with_replicas(large, small)) == {}
+    assert said(with_replicas(), with_replicas(small)) == {}  # target.read_url tells of that.
+    assert with_replicas({"wsrep_sst_auth": "u:s3cr3t"}) == having()
 
 
 def test_no_secret_enters_the_record():
