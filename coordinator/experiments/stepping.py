@@ -9,7 +9,7 @@ from coordinator.analysis.search.plan import next_pressure, planned_limits
 from coordinator.analysis.search.points import Point
 from coordinator.analysis.search.rate import tokens
 from coordinator.analysis.search.sessions import judge_ceiling, judge_ramp, sessions
-from coordinator.analysis.verdict.latency_limits import limits_of, unmeasured
+from coordinator.analysis.verdict.latency_limits import limits_of, unmeasured_in_search
 from coordinator.evidence.experiments import CeilingRun, RampRun, SearchLimits
 from coordinator.evidence.findings import Finding, failure, warning
 from coordinator.evidence.window import WindowResult
@@ -32,7 +32,9 @@ def describe_ceiling(scenario: Scenario) -> list[str]:
 def run_ceiling(runner: WindowRunner) -> Iterator[CeilingRun]:
     limits = _search_limits(runner)
     for steps in _run_steps(runner, limits, restores=lambda number: True):
-        yield CeilingRun(limits, steps, judge_ceiling([*map(Point.of, steps)], limits))
+        result = CeilingRun(limits, steps, judge_ceiling([*map(Point.of, steps)], limits))
+        yield result
+    runner.env.findings.add(*unmeasured_in_search(result))
 
 
 def describe_ramp(scenario: Scenario) -> list[str]:
@@ -49,7 +51,9 @@ def run_ramp(runner: WindowRunner) -> Iterator[RampRun]:
     writes = runner.env.scenario.pressure.declared_mix.writes
     for steps in _run_steps(runner, limits, lambda number: restore and number == 1):
         evolved = writes or any(step.evolved for step in steps)
-        yield RampRun(limits, steps, judge_ramp([*map(Point.of, steps)], limits), evolved)
+        result = RampRun(limits, steps, judge_ramp([*map(Point.of, steps)], limits), evolved)
+        yield result
+    runner.env.findings.add(*unmeasured_in_search(result))
 
 
 def _describe_climb(pressure: PressureSettings) -> str:
@@ -90,8 +94,6 @@ def _run_steps(
         take_in(env.findings, env.console, label, steps[-1], expected)
         yield list(steps)
     env.findings.add(*_findings_of_all(steps, scenario.pressure.min_statement_qps or 0))
-    if (best := max(steps, key=lambda step: step.qps)).measured:
-        env.findings.add(*unmeasured(best, limits.latency_limits))
 
 
 def _findings_of_all(steps: Sequence[WindowResult], minimum: float) -> Iterator[Finding]:

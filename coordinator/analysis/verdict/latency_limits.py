@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from coordinator.evidence.experiments import LatencyLimit
+from coordinator.evidence.experiments import CeilingRun, LatencyLimit, RampRun
 from coordinator.evidence.findings import Finding, failure
 from coordinator.evidence.window import Latency, WindowResult
 from coordinator.scenario.model import PressureSettings
@@ -62,6 +62,13 @@ def unmeasured(window: WindowResult, limits: Sequence[LatencyLimit]) -> list[Fin
         )
         for kind in dict.fromkeys(kinds)
     ]
+
+
+def unmeasured_in_search(result: CeilingRun | RampRun) -> list[Finding]:
+    """In the step that is quoted. A faster one may have been measured, and be past the limit."""
+    quoted = result.best_step if isinstance(result, CeilingRun) else None
+    best = quoted or max(result.steps, key=lambda step: step.qps)
+    return unmeasured(best, result.search.latency_limits) if best.measured else []
 
 
 def limit_findings(window: WindowResult, pressure: PressureSettings) -> list[Finding]:

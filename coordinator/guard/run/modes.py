@@ -15,7 +15,7 @@ from coordinator.analysis.search.plan import next_pressure, planned_limits
 from coordinator.analysis.search.points import Point
 from coordinator.analysis.search.sessions import judge_ceiling, judge_ramp
 from coordinator.analysis.verdict.departures import departures_of
-from coordinator.analysis.verdict.latency_limits import limit_findings
+from coordinator.analysis.verdict.latency_limits import limit_findings, unmeasured_in_search
 from coordinator.analysis.verdict.rules import required_qps
 from coordinator.evidence.experiments import (
     Ceiling,
@@ -207,6 +207,8 @@ def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
         require(
             best >= (scenario.pressure.min_statement_qps or 0), "No step reached the required rate."
         )
+        unmeasured = texts_of(unmeasured_in_search(result), "failure")
+        require(not unmeasured, " ".join(["It claims a pass.", *unmeasured[:3]]))
     field, given, found = conclusions(result, scenario)
     if not root.is_of_this_build(f"{run}/{RUN_RECEIPT}"):
         given = _worded_as(given, found)

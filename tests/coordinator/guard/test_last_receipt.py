@@ -110,3 +110,15 @@ def test_an_earlier_releases_conclusion_quotes_its_windows(synthetic, path):
     assert synthetic.judged_by(RULES - 1).judge().valid
     synthetic.set(RECEIPT, path, lambda figure: figure * 2)
     assert " given as " in said_after(synthetic.reseal())
+
+
+@pytest.mark.parametrize("mode", ["ceiling", "ramp"])
+def test_a_search_cannot_pass_with_a_limit_that_it_did_not_measure(synthetic, mode):
+    synthetic.steps(mode, {1: 1000, 2: 2000, 4: 2010})
+    kind = "data_maintenance"
+    synthetic.set(RECEIPT, f"steps/1/transactions/{kind}/latency_ms/p99", None)
+    synthetic.set(RECEIPT, f"steps/2/transactions/{kind}/latency_ms/p99", None)
+    synthetic.set(PLAN, "scenario/pressure/max_p99", {kind: 1.0})
+    limit = {"percentile": "p99", "transaction": kind, "ms": 1000}
+    synthetic.set(RECEIPT, "search/latency_limits", [limit])
+    assert f"No {kind} transaction was measured" in said_after(synthetic.reseal())
