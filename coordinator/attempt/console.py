@@ -109,7 +109,7 @@ class Console:
                 self.warn(f"The log {path} is incomplete: {error.strerror}.")
 
     def log(self, text: str) -> None:
-        """For the log alone."""
+        """Writes to the log alone."""
         _log.info("%s", text)
 
     def say(self, text: str, style: str = "") -> None:

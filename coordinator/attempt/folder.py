@@ -133,16 +133,16 @@ class Attempt:
         return path.exists() and read_part(path, Receipt).claims_pass
 
     def load(self) -> Load | None:
-        """None until a prepare has passed."""
+        """The load, or None until a prepare has passed."""
         return read_part(self.root / PREPARE, Load) if self.has_passed("prepare") else None
 
     def cleanup(self) -> Cleanup:
-        """Empty if there has been none."""
+        """The last cleanup's record, which is empty if there has been none."""
         path = self.root / CLEANUP
         return read_part(path, Cleanup) if path.exists() else Cleanup()
 
     def run_folders(self) -> list[Path]:
-        """Oldest first."""
+        """The runs' folders, oldest first."""
         return numbered_folders(self.root / "runs")
 
     def dropped(self) -> list[str]:
@@ -254,7 +254,7 @@ def remove_stale_runtime(root: Path) -> None:
 
 
 def attempt_roots(name: str | None = None) -> list[Path]:
-    """Oldest first, and never none. Without a name, there must be only one to choose."""
+    """A name's attempts, oldest first, and never none. Without a name, only one may exist."""
     folders = sorted(RUNS.glob("*/")) if name is None else [RUNS / name]
     by_name = [
         roots

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from coordinator.analysis.comparison.likeness import likeness_of_pairs
-from coordinator.analysis.comparison.likeness_findings import likeness_findings
+from coordinator.analysis.comparison.likeness_findings import OPEN_LOOP_WARNING, likeness_findings
 from coordinator.analysis.verdict.departures import distinct_departures
-from coordinator.evidence.experiments import Pair
+from coordinator.evidence.experiments import Pair, windows_by_side
 from coordinator.evidence.findings import Finding, note, warning
 from coordinator.evidence.server_comparison import ServerComparison
 from coordinator.scenario.model import SideNames
@@ -17,7 +17,7 @@ _CONDITIONS = (Code.SHARED_MACHINE, Code.SHORT_WINDOW)  # The notes that bear on
 
 
 def findings_of_pairs(pairs: Sequence[Pair], names: SideNames) -> list[Finding]:
-    whole = [(x.a.window, x.b.window) for x in pairs if x.a and x.b and x.a.window and x.b.window]
+    whole = [pair.windows for pair in pairs if pair.windows]
     found = likeness_findings(likeness_of_pairs(pairs), names)
     for a, b in whole[:1]:
         if a.earlier_windows != b.earlier_windows:
@@ -29,17 +29,14 @@ def findings_of_pairs(pairs: Sequence[Pair], names: SideNames) -> list[Finding]:
             is_slight = abs(a.earlier_windows - b.earlier_windows) == 1
             found.append((note if is_slight else warning)(Code.HISTORY_DIFFERS, text))
         if a.open_loop or b.open_loop:
-            text = "In an open loop, throughput follows pressure.rate. Go by the latencies."
-            found.append(warning(Code.OPEN_LOOP, text))
+            found.append(OPEN_LOOP_WARNING)
     return list(dict.fromkeys([*found, *_of_trials(pairs, names)]))
 
 
 def departures_of_sides(result: ServerComparison) -> dict[str, list[str]]:
-    """By name, for each side that has any."""
-    found = {
-        result.a.name: distinct_departures(x.a.window for x in result.pairs if x.a and x.a.window),
-        result.b.name: distinct_departures(x.b.window for x in result.pairs if x.b and x.b.window),
-    }
+    """The departures, by the name of each side that has any."""
+    of_a, of_b = map(distinct_departures, windows_by_side(result.pairs))
+    found = {result.a.name: of_a, result.b.name: of_b}
     return {name: departures for name, departures in found.items() if departures}
 
 

@@ -49,9 +49,9 @@ class Trials:
 
         for pairs in run_pairs(self._request.pairs, run_trial):
             self.pairs = pairs
-            a, b = (trial and trial.window for trial in (pairs[-1].a, pairs[-1].b))
-            if not (a and b):
+            if not pairs[-1].windows:
                 continue
+            a, b = pairs[-1].windows
             if a.leases.first_token != b.leases.first_token:
                 text = (
                     f"The sides of pair {len(pairs)} got different requests, since another run "

@@ -29,7 +29,7 @@ def decode(document: object, kind: type[Part]) -> Part:
 
 
 def event_from(entry: Document) -> AnyEvent | None:
-    """None for a kind of event that a later release has added."""
+    """A journal's line as an event, or None for a kind that a later release has added."""
     kind = EVENT_CLASSES.get(entry["event"])
     return decode(entry, kind) if kind else None
 

@@ -15,7 +15,7 @@ Topic = Literal["durability", "memory", "world", "statement_form", "pressure", "
 
 @frozen(kw_only=True)
 class WindowConditions:
-    """As the window opened. It holds no secret."""
+    """The settings and tables as the window opened. They hold no secret."""
 
     scenario: dict[str, Setting]  # By dotted key. None if it is not set, or the run ignores it.
     tables: dict[str, Sha256]  # As loaded. Empty in an attached attempt, which has no digests.
@@ -41,7 +41,7 @@ class SchemaChange:
 
 @frozen
 class RecordedSchema:
-    """As prepare or a restore left it."""
+    """The schema as prepare or a restore left it."""
 
     changes: list[SchemaChange] = Factory(list)
     after_load: list[str] = Factory(list)  # The statements that are in effect.
@@ -51,7 +51,7 @@ class RecordedSchema:
 
 @frozen(kw_only=True)
 class WindowSchema:
-    """Read from the server, as the window opens."""
+    """The schema as read from the server, when the window opens."""
 
     digest: Sha256
     differences: list[str]  # From the standard schema, a sentence each.

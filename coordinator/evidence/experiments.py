@@ -1,5 +1,6 @@
 """What each mode makes of its windows."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from attrs import frozen
@@ -23,7 +24,8 @@ class LatencyLimit:
 
     @property
     def subject(self) -> str:
-        return f"the {self.percentile}" + f" of {self.transaction}" * (self.transaction != ALL)
+        of_type = "" if self.transaction == ALL else f" of {self.transaction}"
+        return f"the {self.percentile}{of_type}"
 
 
 @frozen
@@ -106,10 +108,21 @@ class Pair:
     ratio: Amount | None = None  # B over A, if both trials are valid.
     p99_ratio: Amount | None = None
 
+    @property
+    def windows(self) -> tuple[WindowResult, WindowResult] | None:
+        """A's window and B's, or None unless both trials have one."""
+        a, b = self.a and self.a.window, self.b and self.b.window
+        return (a, b) if a and b else None
+
     def trials(self) -> list[tuple[str, Trial]]:
-        """Those that were run, in the order of running, each with its side's letter."""
+        """The trials that were run, in the order of running, each with its side's letter."""
         sides = {"A": self.a, "B": self.b}
         return [(side, trial) for side in self.order if (trial := sides[side])]
+
+
+def windows_by_side(pairs: Sequence[Pair]) -> tuple[list[WindowResult], list[WindowResult]]:
+    a = [pair.a.window for pair in pairs if pair.a and pair.a.window]
+    return a, [pair.b.window for pair in pairs if pair.b and pair.b.window]
 
 
 ComparisonOutcome = Literal["a_faster", "b_faster", "no_difference", "too_few"]
@@ -167,9 +180,13 @@ class LabelledWindow:
     label: str  # Such as "step 2" or "pair 3 B". A fixed run's only window has none.
     result: WindowResult
 
+    @property
+    def prefix(self) -> str:
+        return f"In {self.label}: " if self.label else ""
+
 
 def windows_of(result: RunResult | None) -> list[LabelledWindow]:
-    """In the order in which they ran."""
+    """A result's windows, in the order in which they ran."""
     match result:
         case None:
             return []

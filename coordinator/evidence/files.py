@@ -72,7 +72,7 @@ def write_whole(path: Path, pieces: Iterable[bytes], mode: int = 0o666) -> None:
 
 
 def require_absent(path: Path) -> None:
-    """For a file that the user names. A link counts, wherever it leads."""
+    """Refuses a name of the user's that is taken. A link counts, wherever it leads."""
     if os.path.lexists(path):
         raise Refusal(f"{path} already exists, and was left as it is. Give another name.")
 
@@ -130,7 +130,9 @@ def _is_shallow(document: Any) -> bool:
 def _decoded(path: Path) -> Any:
     if path.exists() and not path.is_file():
         raise Refusal(f"{path} is not a file. Put back a good copy.")
-    if (size := path.stat().st_size) > limits.DOCUMENT_BYTES and size > (most := _most_bytes(path)):
+    size = path.stat().st_size
+    most = _most_bytes(path) if size > limits.DOCUMENT_BYTES else limits.DOCUMENT_BYTES
+    if size > most:
         raise Refusal(
             f"{path} has {format_size(size)}, and may have at most {format_size(most)}. "
             "Put back a good copy."

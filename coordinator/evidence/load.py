@@ -242,7 +242,7 @@ class RestoreDetail(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 @frozen
 class BalanceWait:
-    """For TiDB's PD to stop moving Regions, between a restore and the warm-up."""
+    """The wait for TiDB's PD to stop moving Regions, between a restore and the warm-up."""
 
     seconds: Amount
     limit_seconds: Amount

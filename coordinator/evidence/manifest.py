@@ -85,5 +85,5 @@ class Manifest(Origin):
 
     @property
     def own_sql(self) -> list[OwnSql]:
-        """With that of keys which the scenario's mode leaves unused."""
+        """The user's SQL, with that of keys which the scenario's mode leaves unused."""
         return [*sql_of(self.scenario), *sql_in(self.written or {}), *sql_in(self.overrides)]

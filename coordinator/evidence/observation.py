@@ -23,7 +23,7 @@ class StatementTime:
 
 @frozen(kw_only=True)
 class RoundTrip:
-    """Of a statement that does nothing."""
+    """The round trip of a statement that does nothing."""
 
     fastest: Amount  # Also from before the start, so it is the network's alone.
     p50: Amount | None
@@ -52,7 +52,7 @@ class OtherStatement:
 
 @frozen(kw_only=True)
 class ServerFigures:
-    """Over a second or a longer stretch. None is what could not be read."""
+    """A server's figures over a second or a longer stretch. None is what could not be read."""
 
     seconds: Amount = 0.0  # That the readings cover.
     # Totals.
@@ -91,6 +91,10 @@ class ServerFigures:
     host_cores: Amount | None = None
     longest_statement: str | None = None  # The id of tipoc's that had run longest.
 
+    def per_second(self, total: str) -> float | None:
+        count: int | None = getattr(self, total)
+        return None if count is None or not self.seconds else count / self.seconds
+
 
 def _fields(first: str, last: str) -> tuple[str, ...]:
     names = list(ServerFigures.__annotations__)
@@ -116,7 +120,7 @@ class ServerSecond(ServerFigures):
 
 @frozen(kw_only=True)
 class StallActivity(ServerFigures):
-    """From the readings that came back during a stall."""
+    """A server's figures, from the readings that came back during a stall."""
 
     second: Count
     readings: Count
@@ -158,7 +162,7 @@ class Cluster:
 
 @frozen(kw_only=True)
 class ServerActivity(ServerFigures):
-    """Over the measured seconds, and the servers that took writes."""
+    """The figures of the servers that took writes, over the measured seconds."""
 
     reading_every_s: Amount = 1.0
     observer_statements: Count = 0  # They have been taken off the server's count.

@@ -6,7 +6,7 @@ from typing import Self
 import orjson
 from attrs import frozen
 
-from coordinator.evidence.codec import decode, document_of
+from coordinator.evidence.codec import decode, document_of, fitting
 from coordinator.evidence.conditions import DeclaredProfile
 from coordinator.evidence.experiments import (
     CeilingRun,
@@ -17,7 +17,7 @@ from coordinator.evidence.experiments import (
     SearchLimits,
     windows_of,
 )
-from coordinator.evidence.files import FORMAT_VERSION, Document, write_whole
+from coordinator.evidence.files import FORMAT_VERSION, Document, read_json, write_whole
 from coordinator.evidence.findings import Finding
 from coordinator.evidence.load import Load, SourceSummary, TakenBaseline
 from coordinator.evidence.receipt import READINGS, Receipt, Status
@@ -93,7 +93,7 @@ class FirstWindow:
 
 @frozen
 class UnfinishedWindow:
-    """Of a run of many windows: the seconds so far of the one under way."""
+    """The seconds so far of the window under way, in a run of many."""
 
     unfinished_window: WindowResult | None = None
 
@@ -131,6 +131,11 @@ class RunReceipt:
         has_many = windows_of(result) and not isinstance(result, WindowResult)
         first = decode(document, FirstWindow) if has_many and "topology" in document else None
         return cls(header, decode(document, RulesUsed).rules, start, result, unfinished, first)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        with fitting(path):
+            return cls.of(read_json(path))
 
     @property
     def windows(self) -> list[LabelledWindow]:

@@ -127,7 +127,7 @@ def _lines(path: Path) -> Iterator[bytes]:
 
 
 def read_server_seconds(folder: Path) -> Iterator[ServerSecond]:
-    """Their figures alone. A run that did not observe has none."""
+    """The servers' seconds, with their figures alone. A run that did not observe has none."""
     rows = csv.DictReader(line.decode(errors="replace") for line in _lines(folder / SERVER_SECONDS))
     try:
         for row in rows:
@@ -196,7 +196,7 @@ class IntervalFile(AppendOnlyFile):
 def read_seconds(
     lines: Iterable[bytes], file_name: str, types: Collection[str]
 ) -> Iterator[Second]:
-    """By column name, passing over unknown columns."""
+    """Reads the rows by column name, passing over unknown columns."""
     rows = csv.DictReader(line.decode(errors="replace") for line in whole_lines(lines))
     try:
         for row in rows:

@@ -155,7 +155,7 @@ class WindowView:
 
     @property
     def is_stalled(self) -> bool:
-        """In its latest complete second."""
+        """Whether the window's latest complete second is in a stall."""
         return any(x.second + x.seconds > self.seconds[-1].second for x in self.stalls[-1:])
 
 

@@ -68,7 +68,7 @@ class OpenLoop:
 
 @frozen(kw_only=True)
 class Outcomes:
-    """Over warm-up, window and closeout."""
+    """How transactions ended, over warm-up, window and closeout."""
 
     completed: Count
     outside_window: dict[str, Count]
@@ -240,7 +240,7 @@ class Unanswered:
 
 @frozen(kw_only=True)
 class Durability:
-    """Over orders and Trade-Results, with warm-up and closeout."""
+    """The commits of orders and Trade-Results, with warm-up and closeout."""
 
     acknowledged: Count
     lost: Count
@@ -306,7 +306,7 @@ class EventResult(CommandResult):
 
 @frozen(kw_only=True)
 class Stretch:
-    """Of a manual run: the time from one command to the next."""
+    """The time from one command of a manual run to the next."""
 
     second: Count
     seconds: Amount

@@ -53,7 +53,7 @@ class WorldState:
         write_parts(root / WORLD_STATE, self)
 
     def first_trade_id(self, world: World) -> int:
-        """For the next window."""
+        """The next window's first trade id."""
         return (_first_block(world) + self.trade_id_blocks) * TRADE_IDS_FOR_A_WINDOW
 
     def skip_past(self, trade_id: int, world: World) -> range:

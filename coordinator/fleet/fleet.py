@@ -74,7 +74,7 @@ class Fleet:
             return [WorkerIdentity(x.id, x.host, x.pid) for x in self.server.members.values()]
 
     def record(self, event: AnyEvent) -> None:
-        """In the journal, from any thread."""
+        """Records an event in the journal, from any thread."""
         with self.lock:
             self.server.journal.record(event)
 

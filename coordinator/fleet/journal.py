@@ -6,41 +6,29 @@ from pathlib import Path
 import msgspec
 
 from coordinator.analysis.journal.replay import Replay
-from coordinator.evidence.events import (
-    AnyEvent,
-    JournalOpened,
-    LeaseFinished,
-    LeaseGranted,
-    LeaseRequeued,
-    LeaseWrittenOff,
-    SessionsAssigned,
-    WorkerExpelled,
-    WorkerFenced,
-    WorkerJoined,
-    WorkerLeft,
-)
+from coordinator.evidence import events
 from coordinator.evidence.files import FORMAT_VERSION, AppendOnlyFile
 from coordinator.fleet.ledger import Effect, EffectKind
 from shared.base.clock import monotonic
 from shared.protocol.leases import LeaseKind
 
 RECENT_EVENTS = 50
-_ROUTINE = (LeaseGranted, LeaseFinished, SessionsAssigned)
+_ROUTINE = (events.LeaseGranted, events.LeaseFinished, events.SessionsAssigned)
 
 
 class Journal:
     def __init__(self, path: Path, attempt_id: str) -> None:
-        self.recent: deque[AnyEvent] = deque(maxlen=RECENT_EVENTS)
+        self.recent: deque[events.AnyEvent] = deque(maxlen=RECENT_EVENTS)
         self.replay = Replay()
         self._file = AppendOnlyFile(path)
         self._opened_s = monotonic()
-        self.record(JournalOpened(FORMAT_VERSION, attempt_id))
+        self.record(events.JournalOpened(FORMAT_VERSION, attempt_id))
 
     def at_s(self, monotonic_s: float) -> float:
         """A moment on the journal's own time line."""
         return round(monotonic_s - self._opened_s, 3)
 
-    def record(self, event: AnyEvent) -> None:
+    def record(self, event: events.AnyEvent) -> None:
         event.at_s = self.at_s(monotonic())
         self._file.add(msgspec.json.encode(event))
         self.replay.feed(event)
@@ -54,25 +42,25 @@ class Journal:
         self._file.close()
 
 
-def event_of(effect: Effect, host: str, pid: int) -> AnyEvent:
+def event_of(effect: Effect, host: str, pid: int) -> events.AnyEvent:
     worker = effect.worker
     match effect.kind:
         case EffectKind.JOINED:
-            return WorkerJoined(worker, host, pid)
+            return events.WorkerJoined(worker, host, pid)
         case EffectKind.LEFT:
-            return WorkerLeft(worker)
+            return events.WorkerLeft(worker)
         case EffectKind.EXPELLED:
-            return WorkerExpelled(worker, effect.reason or "")
+            return events.WorkerExpelled(worker, effect.reason or "")
         case EffectKind.FENCED:
-            return WorkerFenced(worker)
+            return events.WorkerFenced(worker)
         case EffectKind.GRANTED:
-            return LeaseGranted(*_lease_fields(effect))
+            return events.LeaseGranted(*_lease_fields(effect))
         case EffectKind.FINISHED:
-            return LeaseFinished(*_lease_fields(effect), used=effect.used or 0)
+            return events.LeaseFinished(*_lease_fields(effect), used=effect.used or 0)
         case EffectKind.REQUEUED:
-            return LeaseRequeued(*_lease_fields(effect))
+            return events.LeaseRequeued(*_lease_fields(effect))
         case EffectKind.WRITTEN_OFF:
-            return LeaseWrittenOff(*_lease_fields(effect))
+            return events.LeaseWrittenOff(*_lease_fields(effect))
 
 
 def _lease_fields(effect: Effect) -> tuple[str, LeaseKind, int, int, int]:

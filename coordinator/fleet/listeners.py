@@ -122,5 +122,5 @@ def monitor_socket(runtime: Path) -> str:
 
 
 def steering_socket(runtime: Path) -> str:
-    """Never on TCP: only the owner of the runtime folder can reach it."""
+    """This socket is never on TCP: only the owner of the runtime folder can reach it."""
     return f"ipc://{runtime}/steer"

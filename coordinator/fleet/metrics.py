@@ -141,13 +141,13 @@ def _second(second: SecondView) -> Iterator[Metric]:
 
 
 def _server(readings: list[ServerSecond]) -> Iterator[Metric]:
-    """Of several addresses, the highest figure. What can't be read has no series."""
+    """Each figure's highest over the addresses. What can't be read has no series."""
     for name, (field, meaning) in _SERVER_LEVELS.items():
         if levels := [value for x in readings if (value := getattr(x, field)) is not None]:
             yield _gauge(f"server_{name}", meaning, max(levels))
     for field in _SERVER_RATES:
-        counts = [(getattr(each, field), each.seconds) for each in readings if each.seconds]
-        if rates := [count / seconds for count, seconds in counts if count is not None]:
+        found_rates = (each.per_second(field) for each in readings)
+        if rates := [rate for rate in found_rates if rate is not None]:
             meaning = f"The server's {field.replace('_', ' ')} a second."
             yield _gauge(f"server_{field}_per_second", meaning, max(rates))
     if readings:

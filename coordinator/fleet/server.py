@@ -28,22 +28,8 @@ from shared.base.build import SHOWN_DIGITS
 from shared.base.clock import monotonic
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
+from shared.protocol import messages
 from shared.protocol.leases import Lease
-from shared.protocol.messages import (
-    Directive,
-    Dismissed,
-    Finished,
-    Hello,
-    Rejected,
-    Renew,
-    Renewed,
-    Reply,
-    Request,
-    Steer,
-    Steered,
-    Sync,
-    Welcome,
-)
 from shared.protocol.window import WindowControl
 
 SYNCS_A_SECOND = 1000  # What a large fleet is slowed to, down to the slowest pace below.
@@ -93,13 +79,13 @@ class Activity:
         """How long the worker's work may stand still. By default, a cold compile fits in it."""
         return 300.0
 
-    def on_sync(self, member: WorkerInfo, sync: Sync) -> None:
+    def on_sync(self, member: WorkerInfo, sync: messages.Sync) -> None:
         """Called before the leases that the message finishes have ended."""
 
-    def finished(self, lease: Lease, report: Finished) -> None:
+    def finished(self, lease: Lease, report: messages.Finished) -> None:
         pass
 
-    def build_directive(self, member: WorkerInfo, sync: Sync) -> Work:
+    def build_directive(self, member: WorkerInfo, sync: messages.Sync) -> Work:
         """Grant what the worker lacks, and say what it is to do."""
         return Work()
 
@@ -109,7 +95,7 @@ class Activity:
     def tick(self, now_s: float) -> None:
         pass
 
-    def steer(self, command: str) -> Steered:
+    def steer(self, command: str) -> messages.Steered:
         raise Refusal("No window is under way. Send the command once `tipoc run` shows pressure.")
 
     def on_waking(self, event: CoordinatorSlept) -> None:
@@ -147,31 +133,31 @@ class FleetServer:
     def live(self) -> list[WorkerInfo]:
         return [self.members[worker] for worker in self.ledger.deadlines]
 
-    def answer(self, request: Request, *, local: bool) -> Reply:
-        if isinstance(request, Hello):
+    def answer(self, request: messages.Request, *, local: bool) -> messages.Reply:
+        if isinstance(request, messages.Hello):
             return self._admit(request, local)
         member = self._by_key.get(request.key)
-        if member and isinstance(request, Sync) and request.crash:
+        if member and isinstance(request, messages.Sync) and request.crash:
             self._crashed(member, request.crash)
         if member is None or member.state != "live":
-            return Dismissed()
+            return messages.Dismissed()
         member.heard_s = monotonic()
         if self.closing:
             member.state = "dismissed"
-            return Dismissed()
+            return messages.Dismissed()
         match request:
-            case Renew():
+            case messages.Renew():
                 return self._renew(member, request)
-            case Sync():
+            case messages.Sync():
                 return self._sync(member, request)
             case _:
                 assert_never(request)
 
-    def steer(self, request: Steer) -> Steered | Rejected:
+    def steer(self, request: messages.Steer) -> messages.Steered | messages.Rejected:
         try:
             return self.activity.steer(request.command)
         except Refusal as refusal:
-            return Rejected(str(refusal))
+            return messages.Rejected(str(refusal))
 
     def apply(self, event: Event, at_s: float | None = None) -> list[Effect]:
         effects = self.ledger.step(event, at_s or monotonic())
@@ -233,9 +219,9 @@ class FleetServer:
             self.failures.append(found)
         self.apply(Expel(member.id, f"it crashed: {problem}"))
 
-    def _admit(self, hello: Hello, local: bool) -> Reply:
+    def _admit(self, hello: messages.Hello, local: bool) -> messages.Reply:
         if self.closing:
-            return Dismissed()
+            return messages.Dismissed()
         if hello.build != self._build:
             reason = (
                 f"The worker on {hello.host} is build {hello.build[:SHOWN_DIGITS]}, and the "
@@ -245,7 +231,7 @@ class FleetServer:
             if not self.refused[hello.host]:
                 self.journal.record(WorkerRefused(hello.host, reason))
             self.refused[hello.host] += 1
-            return Rejected(reason)
+            return messages.Rejected(reason)
         if former := self._by_key.get(hello.replaces or ""):
             self.apply(Expel(former.id, "it could not renew in time, and stopped"))
         member = self._by_key.get(hello.key)
@@ -256,23 +242,23 @@ class FleetServer:
             self.members[name] = self._by_key[hello.key] = member
             self.apply(Join(name))
         if member.state != "live":
-            return Dismissed()
+            return messages.Dismissed()
         self.apply(Renewal(member.id))
-        return Welcome(member.id, self.stage, self.ledger.ttl_s)
+        return messages.Welcome(member.id, self.stage, self.ledger.ttl_s)
 
-    def _renew(self, member: WorkerInfo, renew: Renew) -> Reply:
+    def _renew(self, member: WorkerInfo, renew: messages.Renew) -> messages.Reply:
         if renew.stalled_s > self.activity.patience_s(member):
             self.apply(Expel(member.id, f"its work stood still for {renew.stalled_s:.0f} s"))
-            return Dismissed()
+            return messages.Dismissed()
         self.apply(Renewal(member.id))
         now_s = member.heard_s
         if member.cpu_s is not None and now_s > member.renewed_s:
             member.cpu_percent = 100 * (renew.cpu_s - member.cpu_s) / (now_s - member.renewed_s)
         member.cpu_s, member.renewed_s = renew.cpu_s, now_s
         member.memory_bytes = renew.memory_bytes
-        return Renewed(monotonic())
+        return messages.Renewed(monotonic())
 
-    def _sync(self, member: WorkerInfo, sync: Sync) -> Reply:
+    def _sync(self, member: WorkerInfo, sync: messages.Sync) -> messages.Reply:
         held = self.ledger.held[member.id]
         self.activity.on_sync(member, sync)
         for report in sync.finished:
@@ -281,8 +267,8 @@ class FleetServer:
                 self.activity.finished(lease, report)
         if sync.leaving:
             self.apply(Leave(member.id))
-            return Dismissed()
+            return messages.Dismissed()
         work = self.activity.build_directive(member, sync)
         pace_s = len(self.ledger.deadlines) / SYNCS_A_SECOND
         pace_s = min(max(pace_s, self.activity.tick_s), SLOWEST_SYNC_S)
-        return Directive(pace_s, list(held.values()), work.tasks, work.window)
+        return messages.Directive(pace_s, list(held.values()), work.tasks, work.window)

@@ -79,7 +79,7 @@ def hashes(root: Root) -> str:
 
 
 def require_own_files_sealed(root: Root, name: str) -> None:
-    """For a run's receipt: its side files, and the receipts of init and prepare."""
+    """A run's receipt must seal its side files, and the receipts of init and prepare."""
     receipt, stages = root.header(name), [each for each in (MANIFEST, PREPARE) if root.has(each)]
     sealed = {each: sha256 for each, sha256 in receipt.previous.items() if each in stages}
     sealed |= {} if receipt.is_unfinished else receipt.files
@@ -95,7 +95,7 @@ def _require_sealed(root: Root, name: str, sealed: dict[str, str], due: list[str
 
 
 def _side_files(root: Root, name: str) -> list[str]:
-    """Those that the guard or the report goes by."""
+    """A receipt's side files that the guard or the report goes by."""
     header = root.header(name)
     if name == PREPARE and header.claims_pass:
         return [root.prepared.source.objects_file]

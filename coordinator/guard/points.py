@@ -21,7 +21,7 @@ from shared.workload.profiles import CANONICAL
 def formal_points(
     root: Root, runs: list[CheckedRun], evidence: list[GuardCheck]
 ) -> tuple[list[GuardCheck], str]:
-    """Also the run that points 7 and 8 come from, or "" if none qualifies."""
+    """The points, and the run that 7 and 8 come from, or "" if none qualifies."""
     fit = [run for run in runs if check("", _qualifies, root, run).passed]
     best = max(fit, key=lambda run: _rank(root, run), default=None)
     points = [

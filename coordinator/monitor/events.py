@@ -8,37 +8,19 @@ from time import monotonic
 from attrs import frozen
 
 from coordinator.analysis.journal.stretches import steering_phrase
-from coordinator.evidence.events import (
-    AnyEvent,
-    CommandBegan,
-    CommandEnded,
-    CoordinatorSlept,
-    JournalOpened,
-    LeaseEvent,
-    LeaseRequeued,
-    LeaseWrittenOff,
-    Marked,
-    OutageBegan,
-    OutageEnded,
-    PhaseBegan,
-    PressureChanged,
-    TaskFailed,
-    WindowClosed,
-    WindowOpened,
-    WindowShortened,
-    WorkerExpelled,
-    WorkerFenced,
-    WorkerJoined,
-    WorkerLeft,
-    WorkerRefused,
-    WritesMoved,
-)
+from coordinator.evidence import events
 from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.monitor.words import title
 
 LINES_KEPT = 1000
 # Charts mark every other kind of event.
-_UNMARKED = (JournalOpened, WindowOpened, WindowClosed, PhaseBegan, LeaseEvent)
+_UNMARKED = (
+    events.JournalOpened,
+    events.WindowOpened,
+    events.WindowClosed,
+    events.PhaseBegan,
+    events.LeaseEvent,
+)
 
 
 @frozen
@@ -55,7 +37,7 @@ class EventLog:
         self.lines: deque[Line] = deque(maxlen=LINES_KEPT)
         self._stage: tuple[str, str] | None = None
         self._at_s = 0.0
-        self._seen: list[AnyEvent] = []
+        self._seen: list[events.AnyEvent] = []
 
     def take(self, snapshot: FleetSnapshot) -> list[Line]:
         """The lines that this snapshot adds."""
@@ -74,10 +56,10 @@ class EventLog:
         return lines
 
 
-def _told(events: list[AnyEvent], stage: str) -> Iterator[tuple[float, str, str, bool]]:
+def _told(entries: list[events.AnyEvent], stage: str) -> Iterator[tuple[float, str, str, bool]]:
     """A worker's leases end together, and share a line with its fencing."""
-    together = (LeaseWrittenOff, LeaseRequeued, WorkerFenced)
-    for holder, group in groupby(events, lambda e: e.worker if isinstance(e, together) else ""):
+    together = (events.LeaseWrittenOff, events.LeaseRequeued, events.WorkerFenced)
+    for holder, group in groupby(entries, lambda e: e.worker if isinstance(e, together) else ""):
         ends = list(group)
         if holder:
             yield ends[-1].at_s, *_leases_ended(holder, ends), not isinstance(ends[-1], _UNMARKED)
@@ -86,51 +68,53 @@ def _told(events: list[AnyEvent], stage: str) -> Iterator[tuple[float, str, str,
                 yield event.at_s, *_sentence(event, stage), not isinstance(event, _UNMARKED)
 
 
-def _sentence(event: AnyEvent, stage: str) -> tuple[str, str]:
-    """Its tone, and its text."""
+def _sentence(event: events.AnyEvent, stage: str) -> tuple[str, str]:
+    """An event's tone and its text."""
     match event:
-        case JournalOpened():
+        case events.JournalOpened():
             return "", f"{stage} began"
-        case WorkerJoined(worker, host, pid):
+        case events.WorkerJoined(worker, host, pid):
             return "good", f"{worker} joined from {host}, pid {pid}"
-        case WorkerLeft(worker):
+        case events.WorkerLeft(worker):
             return "warn", f"{worker} left, and handed its leases back"
-        case WorkerExpelled(worker, reason):
+        case events.WorkerExpelled(worker, reason):
             return "bad", f"{worker} expelled: {reason}"
-        case WorkerRefused(_, reason):
+        case events.WorkerRefused(_, reason):
             return "bad", reason
-        case TaskFailed(worker, reason):
+        case events.TaskFailed(worker, reason):
             return "bad", f"a task failed on {worker}: {reason}"
-        case OutageBegan(endpoint, reason):
+        case events.OutageBegan(endpoint, reason):
             return "bad", f"{endpoint} is unreachable: {reason}"
-        case OutageEnded(endpoint):
+        case events.OutageEnded(endpoint):
             return "good", f"{endpoint} is back"
-        case CoordinatorSlept(seconds):
+        case events.CoordinatorSlept(seconds):
             return "bad", f"the coordinator's machine woke from {seconds:,g} s of sleep"
-        case WritesMoved(addresses):
+        case events.WritesMoved(addresses):
             return "warn", f"writes now go to {', '.join(addresses) or 'no address'}"
-        case CommandBegan(name):
+        case events.CommandBegan(name):
             return "", f"event: {name}"
-        case CommandEnded(name, status):
+        case events.CommandEnded(name, status):
             return "" if status == 0 else "bad", f"event ended: {name}"
-        case WindowOpened(window, concurrency):
+        case events.WindowOpened(window, concurrency):
             return "", f"window {window} opened, with {concurrency} CE sessions"
-        case WindowClosed(window):
+        case events.WindowClosed(window):
             return "", f"window {window} closed"
-        case PressureChanged() | Marked() | WindowShortened():
+        case events.PressureChanged() | events.Marked() | events.WindowShortened():
             return "", steering_phrase(event)
-        case PhaseBegan(phase):
+        case events.PhaseBegan(phase):
             return "", f"{phase} began"
         case _:
             return "", event.name
 
 
-def _leases_ended(holder: str, events: list[AnyEvent]) -> tuple[str, str]:
+def _leases_ended(holder: str, entries: list[events.AnyEvent]) -> tuple[str, str]:
     parts = []
-    for end, fate in ((LeaseWrittenOff, "written off"), (LeaseRequeued, "freed")):
-        if kinds := Counter(e.kind for e in events if isinstance(e, LeaseEvent) and type(e) is end):
+    for end, fate in ((events.LeaseWrittenOff, "written off"), (events.LeaseRequeued, "freed")):
+        if kinds := Counter(
+            e.kind for e in entries if isinstance(e, events.LeaseEvent) and type(e) is end
+        ):
             parts.append(f"{', '.join(f'{n} {kind}' for kind, n in kinds.items())} {fate}")
     fates = "; ".join(parts) or "it held no lease"
-    if any(isinstance(event, WorkerFenced) for event in events):
+    if any(isinstance(event, events.WorkerFenced) for event in entries):
         return "warn", f"{holder} fenced: {fates}"
     return "", f"{holder}: {fates}"

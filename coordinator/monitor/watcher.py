@@ -41,7 +41,7 @@ class Watcher(ABC):
     def look(self) -> Sighting: ...
 
     def sightings(self) -> Iterator[Sighting]:
-        """One a second, for ever. A reader that falls behind is given no stale ones."""
+        """One sighting a second, for ever. A reader that falls behind is given no stale ones."""
         while True:
             due_s = time.monotonic() + EVERY_S
             yield self.look()
@@ -91,7 +91,8 @@ class AttemptWatcher(Watcher):
         self._root = root
         self._runtime: Path | None = None
         self._receipt: Path | None = None  # Of the stage that was last seen.
-        if not (root / MANIFEST).exists() and (attempts := numbered_folders(root, "attempt-")):
+        attempts = numbered_folders(root, "attempt-")
+        if attempts and not (root / MANIFEST).exists():
             raise Refusal(f"{root} is a folder of attempts. Name one, such as {attempts[-1]}.")
 
     def look(self) -> Sighting:

@@ -90,7 +90,7 @@ def bar_state(bar: BarView) -> str:
 
 
 def stage_left(bar: BarView) -> str:
-    """To follow other words."""
+    """The stage's time left, as a clause to follow other words."""
     return f"; whole stage: about {clock(bar.stage_left_s)} left" if bar.stage_left_s else ""
 
 

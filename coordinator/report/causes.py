@@ -4,7 +4,7 @@ from attrs import frozen
 
 from coordinator.analysis.diagnosis.differences import Account, account_for_pairs, what_stopped
 from coordinator.attempt.console import Console
-from coordinator.evidence.experiments import CeilingRun, CompareRun, LabelledWindow
+from coordinator.evidence.experiments import CeilingRun, CompareRun
 from coordinator.evidence.observation import Diagnosis, StatementTime
 from coordinator.evidence.side_files import Plan
 from coordinator.evidence.window import WindowResult
@@ -51,7 +51,7 @@ def show_causes(console: Console, evidence: Evidence) -> None:
         return
     windows = [each for each in featured(evidence) if each.result.diagnosis]
     for window in windows:
-        console.say(f"Cause:    {_of(window)}{window.result.diagnosis[0].text}")
+        console.say(f"Cause:    {window.prefix}{window.result.diagnosis[0].text}")
     if account := comparison_account(evidence):
         show_account(console, account)
     elif windows:
@@ -75,10 +75,6 @@ def show_account(console: Console, account: Account, a: str = "A", b: str = "B")
     console.say("Differs:  For the average transaction:")
     for line in lines:
         console.say(f"          {line}")
-
-
-def _of(window: LabelledWindow) -> str:
-    return f"In {window.label}: " * bool(window.label)
 
 
 def _show_costliest(console: Console, window: WindowResult) -> None:

@@ -6,21 +6,15 @@ from pathlib import Path
 
 from attrs import Factory, frozen
 
-from coordinator.evidence.codec import fitting, read_part
+from coordinator.evidence import side_files
+from coordinator.evidence.codec import read_part
 from coordinator.evidence.experiments import LabelledWindow
-from coordinator.evidence.files import read_json, sha256_of
+from coordinator.evidence.files import sha256_of
 from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
 from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.receipt import INTERVALS, MANIFEST, PREPARE, RUN_RECEIPT, Receipt
 from coordinator.evidence.run import RunManifest, RunReceipt
-from coordinator.evidence.side_files import (
-    Plan,
-    Second,
-    read_plans,
-    read_seconds,
-    read_server_seconds,
-)
 from coordinator.scenario.model import Scenario
 
 
@@ -33,9 +27,9 @@ class Evidence:
     prepared_by: str | None  # The build.
     scenario: Scenario | None  # None if the run ended before it had written its plan.
     windows: list[LabelledWindow]
-    seconds: dict[int, list[Second]]  # By window.
+    seconds: dict[int, list[side_files.Second]]  # By window.
     server_seconds: dict[int, list[ServerSecond]] = Factory(dict)
-    plans: list[Plan] = Factory(list)
+    plans: list[side_files.Plan] = Factory(list)
 
     @property
     def writes(self) -> bool:
@@ -44,14 +38,13 @@ class Evidence:
 
 def read_evidence(folder: Path) -> Evidence:
     root, plan, path = folder.parents[1], folder / MANIFEST, folder / RUN_RECEIPT
-    with fitting(path):
-        receipt = RunReceipt.of(read_json(path))
+    receipt = RunReceipt.read(path)
     seconds = defaultdict(list)
     with suppress(FileNotFoundError), (folder / INTERVALS).open("rb") as file:
-        for second in read_seconds(file, INTERVALS, types=()):
+        for second in side_files.read_seconds(file, INTERVALS, types=()):
             seconds[second.window].append(second)
     server_seconds = defaultdict(list)
-    for reading in read_server_seconds(folder):
+    for reading in side_files.read_server_seconds(folder):
         server_seconds[reading.window].append(reading)
     attempt = read_part(root / MANIFEST, Manifest)
     return Evidence(
@@ -64,5 +57,5 @@ def read_evidence(folder: Path) -> Evidence:
         windows=receipt.windows,
         seconds=dict(seconds),
         server_seconds=dict(server_seconds),
-        plans=list(read_plans(folder)),
+        plans=list(side_files.read_plans(folder)),
     )

@@ -61,7 +61,7 @@ def featured(evidence: Evidence) -> list[LabelledWindow]:
 
 
 def departures_by_side(evidence: Evidence) -> dict[str, list[str]]:
-    """Under "This", or under each side of a comparison that differs from the other."""
+    """The departures under "This", or under each side's name if a comparison's sides differ."""
     windows = evidence.windows
     found = {"This": distinct_departures(each.result for each in windows)}
     if isinstance(result := evidence.receipt.result, CompareRun):
@@ -83,14 +83,14 @@ def checks(
         for each in of(window.result):
             check = found.setdefault(each.name, CheckSummary(each.name, each.detail))
             if not each.passed and not check.failed:
-                check.detail = f"In {window.label}: " * bool(window.label) + each.detail
+                check.detail = window.prefix + each.detail
             check.passed += each.passed
             check.failed += not each.passed
     return sorted(found.values(), key=lambda check: not check.failed)
 
 
 def notable_workers(workers: Sequence[WorkerFigures]) -> list[WorkerFigures]:
-    """Of a large fleet, the lost, the slow and the busiest."""
+    """The workers to show of a large fleet: the lost, the slow and the busiest."""
     slow = distant({x.id: x.round_trip_ms for x in workers if x.round_trip_ms is not None})
 
     def load(worker: WorkerFigures) -> tuple[bool, float]:
@@ -104,9 +104,7 @@ def notable_workers(workers: Sequence[WorkerFigures]) -> list[WorkerFigures]:
 def transaction_medians(pairs: Sequence[Pair]) -> dict[str, list[Medians]]:
     """For each transaction that ran on both sides of some valid pair, A's medians and then B's."""
     valid = [
-        (pair.a.window.transactions, pair.b.window.transactions)
-        for pair in pairs
-        if pair.ratio and pair.a and pair.a.window and pair.b and pair.b.window
+        [x.transactions for x in pair.windows] for pair in pairs if pair.ratio and pair.windows
     ]
     medians = {}
     for name in valid[0][0]:
@@ -144,7 +142,7 @@ def load_of(step: WindowResult, search: SearchLimits) -> float:
 
 
 def step_rows(result: CeilingRun | RampRun) -> list[StepRow]:
-    """A ceiling's go by load, and a ramp's in the order run."""
+    """A ceiling's rows go by load, and a ramp's in the order run."""
     search = result.search
     aside = result.ceiling.set_aside if isinstance(result, CeilingRun) else []
     rows = [
@@ -157,11 +155,11 @@ def step_rows(result: CeilingRun | RampRun) -> list[StepRow]:
 def _note(point: Point, search: SearchLimits, is_set_aside: bool) -> str:
     if point.flaw:
         return "not valid"
-    notes = [
-        f"{x.limit.subject.removeprefix('the ')} past {x.limit.ms:g} ms"
-        for x in breaches(point.latencies, search.latency_limits)[:1]
-    ]
-    notes += ["rate not met"] * (search.by == "rate" and not point.paced)
-    notes += ["not borne out"] * is_set_aside
-    notes += ["limited by the driver"] * point.saturated
-    return ", ".join(notes)
+    passed = (breach.limit for breach in breaches(point.latencies, search.latency_limits)[:1])
+    notes = {
+        **{f"{x.subject.removeprefix('the ')} past {x.ms:g} ms": True for x in passed},
+        "rate not met": search.by == "rate" and not point.paced,
+        "not borne out": is_set_aside,
+        "limited by the driver": point.saturated,
+    }
+    return ", ".join(note for note, applies in notes.items() if applies)

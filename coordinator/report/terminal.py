@@ -85,7 +85,7 @@ def _show_window(console: Console, window: WindowResult) -> None:
     console.say(
         f"{speed.statement_qps:,.0f} statements/s, {speed.transactions_per_second:,.0f} "
         f"transactions/s, {speed.trade_results_per_second:,.1f} Trade-Results/s "
-        f"over {speed.elapsed_seconds:g} s{' (partial)' * window.partial}",
+        f"over {speed.elapsed_seconds:g} s{' (partial)' if window.partial else ''}",
         "bold",
     )
     if len(window.stretches) > 1:
@@ -125,7 +125,7 @@ def _show_stretches(console: Console, stretches: Sequence[Stretch]) -> None:
         ("pressure", "from", "for", "statements/s", "p99 ms", "errors"),
         [
             (
-                pressure_phrase(each) + f": {each.mark}" * bool(each.mark),
+                pressure_phrase(each) + (f": {each.mark}" if each.mark else ""),
                 format_duration(each.second),
                 format_duration(each.seconds),
                 f"{each.statement_qps:,.0f}",

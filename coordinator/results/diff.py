@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from coordinator.analysis.comparison.conditions import conditions_of
 from coordinator.analysis.comparison.likeness import Measured, likeness_of
-from coordinator.analysis.comparison.likeness_findings import likeness_findings
+from coordinator.analysis.comparison.likeness_findings import OPEN_LOOP_WARNING, likeness_findings
 from coordinator.analysis.comparison.outcome import judge_unpaired
 from coordinator.analysis.search.points import flaw_of
 from coordinator.analysis.verdict.departures import distinct_departures
@@ -41,7 +41,7 @@ class Sample:
 
 @frozen
 class Difference:
-    """Of the sides' geometric means."""
+    """One figure's geometric mean on each side, and their ratio."""
 
     figure: str
     a: float
@@ -178,8 +178,7 @@ def _cautions(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Finding]:
             yield note(Code.NOT_STANDARD, f"{name} is not the standard workload. {departures}")
     both = [*a, *b]
     if any(x.window.open_loop and not x.searched_rate for x in both):
-        text = "In an open loop, throughput follows pressure.rate. Go by the latencies."
-        yield warning(Code.OPEN_LOOP, text)
+        yield OPEN_LOOP_WARNING
     if limited := [str(x.run.folder) for x in both if x.window.driver.saturated]:
         yield warning(Code.DRIVER_SATURATED, f"The driver limited {some(limited)}.")
     for each in both:

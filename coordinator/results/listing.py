@@ -20,7 +20,7 @@ _WIDEST_LABEL, _WIDEST_SERVER, _WIDEST_FINDING = 40, 24, 72
 
 
 def cells_of(run: StoredRun) -> tuple[str, ...]:
-    receipt, window = run.receipt, run.headline
+    receipt, window, mode = run.receipt, run.headline, run.receipt.mode or "-"
     sessions = sorted(
         {window.concurrency} if window else {x.result.concurrency for x in receipt.windows}
     )
@@ -30,8 +30,7 @@ def cells_of(run: StoredRun) -> tuple[str, ...]:
         _cut(run.label, _WIDEST_LABEL),
         _cut(_server(receipt.start.server.version), _WIDEST_SERVER) if receipt.start else "-",
         format_size(receipt.start.world.size) if receipt.start else "-",
-        (receipt.mode or "-")
-        + ", not standard" * any(x.result.departures for x in receipt.windows),
+        f"{mode}, not standard" if any(x.result.departures for x in receipt.windows) else mode,
         "-".join(map(str, dict.fromkeys(sessions[:1] + sessions[-1:]))) or "-",
         *speed_cells(window),
         run.status,
@@ -52,7 +51,7 @@ def table_of(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _server(version: str) -> str:
-    """Its product and release, without the packager's suffix."""
+    """A server's product and release, without the packager's suffix."""
     release = version.rpartition("-TiDB-")[2].partition("-")[0]
     return f"{_PRODUCTS[ServerKind.of(version)]} {release}"
 

@@ -128,4 +128,4 @@ def _cell(value: object) -> object:
     """A spreadsheet takes a cell for text, and not for a formula, after an apostrophe."""
     if not isinstance(value, str):
         return value
-    return "'" * value.lstrip().startswith(_FORMULA_STARTS) + printable(value)
+    return printable(f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value)

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from coordinator.evidence.codec import fitting, read_part
+from coordinator.evidence.codec import read_part
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun
-from coordinator.evidence.files import read_json
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT
 from coordinator.evidence.run import RunManifest, RunReceipt
 from coordinator.evidence.window import WindowResult
@@ -81,8 +80,7 @@ def read_run(folder: Path) -> StoredRun:
             f"{folder} is not a run's folder. Name one such as runs/NAME/attempt-0001/runs/0001; "
             "`tipoc-results list` shows them."
         )
-    with fitting(path):
-        receipt = RunReceipt.of(read_json(path))
+    receipt = RunReceipt.read(path)
     try:
         started = datetime.fromisoformat(receipt.header.started_at).astimezone(UTC)
     except (ValueError, OverflowError):

@@ -26,7 +26,7 @@ class Key:
 
 
 def declared_keys(kind: type, prefix: str = "") -> Iterator[tuple[str, Key]]:
-    """By dotted name: each field that is `Annotated` with a Key, in `kind` and its tables."""
+    """Each field that is `Annotated` with a Key, in `kind` and its tables, by dotted name."""
     for field in attrs.fields(kind):
         if key := next((x for x in get_args(field.type) if isinstance(x, Key)), None):
             yield prefix + field.name, key

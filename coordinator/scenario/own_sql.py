@@ -90,7 +90,7 @@ def database_of(scenario: Scenario) -> str:
 def sql_problems(
     values: Mapping[str, object], scenario: Scenario, stored: Container[str], compares: bool
 ) -> Iterator[tuple[str, str]]:
-    """By key. What an earlier release `stored` in the attempt passes, so that it still opens.
+    """Each key and its problem. What an earlier release `stored` passes, so that it opens.
 
     A side's does not if the stage `compares`, since it may reach the other side's trials.
     """

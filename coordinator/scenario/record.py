@@ -20,7 +20,7 @@ _SIZES = ("size", "prepare.csv_object_target_bytes")
 
 
 def public_form(scenario: Scenario) -> Scenario:
-    """Without any secret, so fit for the evidence."""
+    """The scenario without any secret, so fit for the evidence."""
     target = scenario.target
     url, read_url = (tuple(map(without_password, x)) for x in (target.url, target.read_url))
     return with_public_commands(evolve(scenario, target=evolve(target, url=url, read_url=read_url)))

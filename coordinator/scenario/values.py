@@ -184,7 +184,7 @@ def list_of(item: Reader, most: int) -> Reader:
 
 
 def table_of(names: Collection[str], item: Reader, cure_for: Callable[[str], str]) -> Reader:
-    """For a TOML table. `cure_for` is given a name that is not among `names`."""
+    """A reader of a TOML table. `cure_for` is given a name that is not among `names`."""
 
     def read(value: dict[str, Any]) -> dict[str, Any]:
         table = {}

@@ -21,7 +21,7 @@ from coordinator.attempt.folder import (
     runtime_for,
 )
 from coordinator.attempt.interrupts import Interrupts
-from coordinator.evidence.files import read_json, to_json
+from coordinator.evidence.files import to_json
 from coordinator.evidence.receipt import CLEANUP, MANIFEST, DryRun, Status
 from coordinator.evidence.run import RunReceipt
 from coordinator.scenario.entries import read_options
@@ -264,7 +264,7 @@ def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -
 
 
 def _with_stalls(receipt: Path) -> str:
-    windows = RunReceipt.of(read_json(receipt)).windows
+    windows = RunReceipt.read(receipt).windows
     return f", with {stall_phrase([x for each in windows for x in each.result.stalls])}"
 
 

@@ -1,6 +1,7 @@
 """The registry of findings: each code, its severity and its meaning, as the manual lists them."""
 
 from enum import StrEnum, auto
+from functools import partial
 from typing import Literal, NamedTuple
 
 Severity = Literal["failure", "warning", "note"]
@@ -14,21 +15,14 @@ class Entry(NamedTuple):
 _entries: list[Entry] = []
 
 
-def _of(severity: Severity, meaning: str, also: Severity | None) -> auto:
+def _entry(severity: Severity, meaning: str, also: Severity | None = None) -> auto:
     _entries.append(Entry((severity, also) if also else (severity,), meaning))
     return auto()
 
 
-def _failure(meaning: str, also: Severity | None = None) -> auto:
-    return _of("failure", meaning, also)
-
-
-def _warning(meaning: str, also: Severity | None = None) -> auto:
-    return _of("warning", meaning, also)
-
-
-def _note(meaning: str) -> auto:
-    return _of("note", meaning, None)
+_failure = partial(_entry, "failure")
+_warning = partial(_entry, "warning")
+_note = partial(_entry, "note")
 
 
 class Code(StrEnum):

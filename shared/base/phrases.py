@@ -17,7 +17,7 @@ def some(names: Sequence[str], most: int = MOST_NAMED) -> str:
 
 
 def format_size(size: float, in_column: bool = False) -> str:
-    """In powers of 1024, such as 50G or 1.25M. In a column it has a steady, short width."""
+    """A size in powers of 1024, such as 50G or 1.25M. In a column it has a short, steady width."""
     for unit, factor in reversed(SIZE_UNITS.items()):
         if size >= factor and in_column:
             return f"{size / factor:.{0 if size >= 100 * factor else 1}f}{unit}"
@@ -27,7 +27,7 @@ def format_size(size: float, in_column: bool = False) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """In its two largest units, such as 2 h 5 min. Up to five minutes, in seconds."""
+    """A time in its two largest units, such as 2 h 5 min. Up to five minutes, in seconds."""
     if seconds <= 300:
         return f"{seconds:g} s"
     minutes, rest_s = divmod(round(seconds), 60)

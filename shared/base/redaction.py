@@ -32,7 +32,7 @@ def remember(secret: str | None) -> None:
 
 
 def occurs_by_chance(secret: str) -> bool:
-    """Such a secret is hidden only where it stands as a credential.
+    """Whether other text may hold the secret. It is then hidden only as a credential.
 
     To hide "benchmark" in every name, or "123456" in every count, would spoil the message,
     and so give the secret away.

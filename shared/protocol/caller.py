@@ -72,7 +72,7 @@ class Caller:
             raise Refusal(f"Cannot dial {address}: {error.strerror}. Check it.") from error
 
     def send(self, message: object, timeout_s: float = 0) -> bool:
-        """False if no connection came up in time."""
+        """Sends the request, and returns False if no connection came up in time."""
         if not self._socket.poll(math.ceil(timeout_s * 1000), zmq.POLLOUT):
             self._redial_if_due(may_block=timeout_s > 0)
             return False
@@ -128,7 +128,7 @@ class Caller:
 
 
 def _needs_ipv6(address: str) -> bool:
-    """Only without an IPv4 address: ZeroMQ tries one family, and a listener is seldom on IPv6."""
+    """Whether the host lacks IPv4. ZeroMQ tries one family, and a listener is seldom on IPv6."""
     if "[" in address or not address.startswith("tcp://"):
         return "[" in address
     try:

@@ -41,7 +41,7 @@ class Histogram:
     def of_counts(
         cls, longer_than: Callable[[NDArray[np.float64]], NDArray[np.int64]], max_s: float
     ) -> Self:
-        """Of too many values to list. `longer_than` counts those above each number of seconds."""
+        """A histogram of too many values to list. `longer_than` counts those above each time."""
         counts = -np.diff(longer_than(np.append(-1.0, _tops_s())))
         return cls([_part_of(counts)], int(max_s * 1e6)) if counts.any() else cls()
 
@@ -90,7 +90,7 @@ class Histogram:
         return float((counts * _tops_s()[: len(counts)]).sum())
 
     def _counts(self) -> NDArray[np.int64]:
-        """By the bucket's number. It also merges the parts into one."""
+        """The counts, by the bucket's number. It also merges the parts into one."""
         entries = np.frombuffer(b"".join(self.parts), _ENTRY)
         numbers = entries & (2**_NUMBER_BITS - 1)
         counts = np.bincount(numbers, weights=entries >> _NUMBER_BITS).astype(np.int64)

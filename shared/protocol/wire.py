@@ -15,7 +15,7 @@ _envelope = Decoder(tuple[int, str, _Serial, msgspec.Raw])
 
 
 class Junk(Exception):
-    """Not a message of the expected types."""
+    """A frame that is no message of the expected types."""
 
 
 class WrongVersion(Junk):

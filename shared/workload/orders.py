@@ -12,7 +12,7 @@ class Order(NamedTuple):
     waits: bool  # A limit order that no ticker entry has triggered yet.
 
     def line(self) -> str:
-        """As it travels. One string costs the coordinator far less than six values do."""
+        """The order as it travels. One string costs the coordinator far less than six values."""
         trade_id, security, trade_type, quantity, price_cents, waits = self
         return f"{security} {trade_id} {trade_type} {quantity} {price_cents} {waits:d}"
 

@@ -61,12 +61,12 @@ _MARK: Final = re.compile(r"/\* tipoc:([a-z0-9_.]+) \*/")
 
 
 def marked(statement_id: str, sql: str) -> str:
-    """With its id in front, where a slow log or a process list shows it."""
+    """The SQL with its id in front, where a slow log or a process list shows it."""
     return f"/* tipoc:{statement_id} */ {sql}"
 
 
 def without_hints(sql: str) -> str:
-    """With the choice of indexes and of the join order left to the optimizer."""
+    """The SQL with the choice of indexes and of the join order left to the optimizer."""
     return _HINTS.sub("", sql)
 
 

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from coordinator.analysis.comparison.conditions import OF_REPLICAS, scenario_conditions
 from coordinator.evidence.conditions import DifferingCondition, Setting, Topic, WindowConditions
-from coordinator.evidence.experiments import Pair
+from coordinator.evidence.experiments import Pair, windows_by_side
 from coordinator.evidence.window import WindowResult
 from coordinator.scenario.model import Scenario
 from shared.base.dialect import ServerKind
@@ -67,8 +67,7 @@ def likeness_of(a: Sequence[Measured], b: Sequence[Measured]) -> Likeness:
 
 def likeness_of_pairs(pairs: Sequence[Pair]) -> Likeness:
     """Over all trials, since a server can be changed while a comparison runs."""
-    a = [Measured(pair.a.window) for pair in pairs if pair.a and pair.a.window]
-    b = [Measured(pair.b.window) for pair in pairs if pair.b and pair.b.window]
+    a, b = ([*map(Measured, side)] for side in windows_by_side(pairs))
     return likeness_of(a, b) if a and b else Likeness([], [], False, False)
 
 

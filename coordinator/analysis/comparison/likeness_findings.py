@@ -13,6 +13,9 @@ TOLD_NOTES = (
     Code.DECLARED_DIFFERENCES,
     Code.VARIABLES_DIFFER,
 )  # A terminal shows these, as it does warnings.
+OPEN_LOOP_WARNING = warning(
+    Code.OPEN_LOOP, "In an open loop, throughput follows pressure.rate. Go by the latencies."
+)
 MOST_TOLD = 5  # With their values. The report and the JSON have them all.
 MOST_NAMED = 8  # Beyond those.
 
@@ -98,7 +101,7 @@ def _phrase(difference: DifferingCondition, names: SideNames) -> str:
 
 
 def shown_values(difference: DifferingCondition, most: int = 10) -> tuple[list[str], list[str]]:
-    """Of long lists, such as optimizer_switch, only the items that set them apart."""
+    """Each side's values. A long list, such as optimizer_switch, keeps only what differs."""
     values = [each for each in (*difference.a, *difference.b) if each]
     common: set[str] = set()
     if len(values) > 1 and max(map(len, values)) > _LONGEST_VALUE:

@@ -5,15 +5,7 @@ from typing import Literal
 
 from attrs import asdict, evolve
 
-from coordinator.analysis.comparison.ratios import (
-    CONFIDENCE,
-    FEWEST_RUNS,
-    RESAMPLES,
-    SEED,
-    Ratio,
-    paired_ratio,
-    welch_ratio,
-)
+from coordinator.analysis.comparison import ratios
 from coordinator.analysis.search.points import flaw_of
 from coordinator.evidence.experiments import (
     Comparison,
@@ -41,7 +33,8 @@ def must_share_text(asked: Sequence[bool | None], prepared: Sequence[bool]) -> b
 
 def with_ratios(pair: Pair) -> Pair:
     """B over A. There are none unless both trials are there, and valid."""
-    if pair.a and pair.b and (a := pair.a.window) and (b := pair.b.window) and not _flaws(pair):
+    if pair.windows and not _flaws(pair):
+        a, b = pair.windows
         return evolve(pair, ratio=b.qps / a.qps, p99_ratio=b.p99_ms / a.p99_ms)
     return evolve(pair, ratio=None, p99_ratio=None)
 
@@ -54,8 +47,8 @@ def judge_comparison(
     if (finished := sum(bool(pair.a and pair.b) for pair in pairs)) != planned_pairs:
         reasons.append(f"{finished} of the {planned_pairs} pairs were run.")
     verdict = _verdict(
-        paired_ratio([each.ratio or 0 for each in valid]),
-        paired_ratio([each.p99_ratio or 0 for each in valid]),
+        ratios.paired_ratio([each.ratio or 0 for each in valid]),
+        ratios.paired_ratio([each.p99_ratio or 0 for each in valid]),
         names,
         min_gain,
         reasons,
@@ -65,8 +58,8 @@ def judge_comparison(
         **asdict(verdict),
         planned_pairs=planned_pairs,
         valid_pairs=len(valid),
-        resamples=RESAMPLES,
-        seed=SEED,
+        resamples=ratios.RESAMPLES,
+        seed=ratios.SEED,
     )
 
 
@@ -74,20 +67,21 @@ def judge_unpaired(
     a: Sequence[WindowResult], b: Sequence[WindowResult], names: SideNames = SIDE_LETTERS
 ) -> UnpairedComparison:
     """Each side has a window at least, and each window has a rate and a p99."""
+    runs = f"{counted(len(a), 'run')} against {len(b)}"
     verdict = _verdict(
-        welch_ratio([each.qps for each in a], [each.qps for each in b]),
-        welch_ratio([each.p99_ms for each in a], [each.p99_ms for each in b]),
+        ratios.welch_ratio([each.qps for each in a], [each.qps for each in b]),
+        ratios.welch_ratio([each.p99_ms for each in a], [each.p99_ms for each in b]),
         names,
         min_gain=0.0,
         obstacles=[],
-        shortfall=f"{counted(len(a), 'run')} against {len(b)}, and it takes {FEWEST_RUNS} a side",
+        shortfall=f"{runs}, and it takes {ratios.FEWEST_RUNS} a side",
     )
     return UnpairedComparison(**asdict(verdict), a_runs=len(a), b_runs=len(b))
 
 
 def _verdict(
-    speed: Ratio,
-    p99: Ratio,
+    speed: ratios.Ratio,
+    p99: ratios.Ratio,
     names: SideNames,
     min_gain: float,
     obstacles: list[str],
@@ -117,11 +111,13 @@ def _verdict(
         summary=summary,
         min_gain=min_gain,
         max_p99_ratio=MOST_P99_RATIO,
-        confidence=CONFIDENCE,
+        confidence=ratios.CONFIDENCE,
     )
 
 
-def _who_is_faster(speed: Ratio, names: SideNames, shortfall: str) -> tuple[ComparisonOutcome, str]:
+def _who_is_faster(
+    speed: ratios.Ratio, names: SideNames, shortfall: str
+) -> tuple[ComparisonOutcome, str]:
     if not (speed.value and speed.interval):
         return "too_few", f"Too few to say which is faster: {shortfall}."
     if speed.interval[0] > 1:
@@ -156,6 +152,10 @@ def _flaws(pair: Pair) -> list[str]:
     ]
 
 
-def _told(ratio: Ratio, names: SideNames) -> str:
+def _told(ratio: ratios.Ratio, names: SideNames) -> str:
     told, ends = f"{ratio.value:.3f} times {names.a}'s", ratio.interval
-    return f"{told} ({CONFIDENCE:.0%} interval {ends[0]:.3f} to {ends[1]:.3f})" if ends else told
+    return (
+        f"{told} ({ratios.CONFIDENCE:.0%} interval {ends[0]:.3f} to {ends[1]:.3f})"
+        if ends
+        else told
+    )

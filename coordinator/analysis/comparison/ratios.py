@@ -30,7 +30,7 @@ def paired_ratio(ratios: Sequence[float]) -> Ratio:
 
 
 def sign_test_interval(ratios: Sequence[float]) -> tuple[float, float]:
-    """For the median: two order statistics, with Hettmansperger and Sheather's interpolation."""
+    """The median's interval: order statistics, with Hettmansperger and Sheather's interpolation."""
     values, count = sorted(ratios), len(ratios)
     rank, coverage = 0, 1.0  # Of the interval from the rank-th lowest to the rank-th highest.
     while coverage - (step := 2 * comb(count, rank) / 2**count) >= CONFIDENCE:

@@ -46,7 +46,7 @@ def _session_s(window: WindowResult) -> float:
 
 
 def _is_thinking(window: WindowResult) -> bool:
-    """By the median, since a few hundred pauses say little about their own mean."""
+    """Whether pauses fill the time, by the median: a few hundred say little about their mean."""
     think_ms, busy_ms = 1000 * window.think_time_seconds, window.all_transactions.latency_ms.p50
     return busy_ms is not None and think_ms > MOSTLY_THINKING * (think_ms + busy_ms)
 
@@ -63,7 +63,7 @@ def _cost(statement: StatementTime) -> str:
 
 
 def _typical_share(window: WindowResult, statement: StatementTime) -> float:
-    """By medians, which a few long waits do not move."""
+    """The statement's share of time by medians, which a few long waits do not move."""
     total = sum(each.count * (each.p50_ms or 0) for each in window.statements)
     return statement.count * (statement.p50_ms or 0) / total if total else 0.0
 
@@ -84,19 +84,16 @@ def _is_blocked(window: WindowResult) -> bool:
 def _blocked(window: WindowResult, statement: str | None, rest: str) -> Diagnosis:
     server = _server(window)
     stalled_s = sum(stall.seconds for stall in window.stalls if stall.cause == "lock_wait")
-    return Diagnosis(
-        "lock_wait",
-        f"{statement or 'Statements'} waited for a lock, for up to "
-        f"{server.longest_statement_s or 0:g} s"
-        + f", and work stalled for {stalled_s:,} s" * bool(stalled_s)
-        + f". {rest}",
-        statement,
-    )
+    waited = f"waited for a lock, for up to {server.longest_statement_s or 0:g} s"
+    stalled = f", and work stalled for {stalled_s:,} s" if stalled_s else ""
+    text = f"{statement or 'Statements'} {waited}{stalled}. {rest}"
+    return Diagnosis("lock_wait", text, statement)
 
 
 def blocked_by_another_client(window: WindowResult) -> Causes:
     server = _server(window)
-    if _is_blocked(window) and (found := [x for x in server.blockers if x.other_client]):
+    found = [each for each in server.blockers if each.other_client]
+    if found and _is_blocked(window):
         rest = f"The holder was {blocker_phrase(found[0])}. Stop that client, and run again."
         yield _blocked(window, found[0].statement or server.longest_statement, rest)
 
@@ -118,7 +115,7 @@ def bad_plan(window: WindowResult) -> Causes:
     for each in flagged:
         by_problem.setdefault(str(each.plan_problem).partition(" (")[0], []).append(each)
     for each, *alike in list(by_problem.values())[:MOST_NAMED]:
-        more = f", like those of {counted(len(alike), 'other statement')}" * bool(alike)
+        more = f", like those of {counted(len(alike), 'other statement')}" if alike else ""
         yield Diagnosis(
             "slow_statement",
             f"{_cost(each)}. Its plan {each.plan_problem}{more}. Check that table's indexes with "
@@ -138,7 +135,8 @@ def dominant_statement(window: WindowResult) -> Causes:
 def other_load(window: WindowResult) -> Causes:
     server, ours = _server(window), window.throughput.executed_statement_count
     facts, seen = [], sum(each.seconds for each in server.others)
-    if (running := server.other_running or 0) >= OTHERS_RUNNING and seen > 1:
+    running = server.other_running or 0
+    if running >= OTHERS_RUNNING and seen > 1:
         first = server.others[0]
         facts.append(
             f"Other clients had {running:.1f} statements running on average, such as "
@@ -168,7 +166,8 @@ def _pool_is_full(server: ServerActivity) -> bool:
 
 
 def small_buffer_pool(window: WindowResult) -> Causes:
-    if (misses := _misses(window)) and _pool_is_full(_server(window)):
+    misses = _misses(window)
+    if misses and _pool_is_full(_server(window)):
         size = window.server.variables.get("innodb_buffer_pool_size", "")
         pool = f"buffer pool of {format_size(int(size))}" if size.isdecimal() else "buffer pool"
         text = f"{misses}, since its {pool} is full. Raise innodb_buffer_pool_size."
@@ -176,7 +175,8 @@ def small_buffer_pool(window: WindowResult) -> Causes:
 
 
 def cold_cache(window: WindowResult) -> Causes:
-    if (misses := _misses(window)) and not _pool_is_full(_server(window)):
+    misses = _misses(window)
+    if misses and not _pool_is_full(_server(window)):
         text = f"{misses}, while its buffer pool was still filling. Raise pressure.warmup."
         yield Diagnosis("cold_cache", text)
 
@@ -197,25 +197,24 @@ def slow_commits(window: WindowResult) -> Causes:
             and (each.p50_ms or 0) >= SLOW_COMMIT_MS
             and min(each.time_share, _typical_share(window, each)) >= COMMIT_SHARE
         ):
-            names, variables = (
-                ("innodb_flush_log_at_trx_commit", "sync_binlog"),
-                window.server.variables,
-            )
+            names = "innodb_flush_log_at_trx_commit", "sync_binlog"
+            variables = window.server.variables
             settings = " and ".join(f"{x} = {variables[x]}" for x in names if x in variables)
             yield Diagnosis(
                 "commit_flush",
-                f"{_cost(each)}{f', with {settings}' * bool(settings)}. Look at the log's disk "
+                f"{_cost(each)}{f', with {settings}' if settings else ''}. Look at the log's disk "
                 "and at synchronous replication. More sessions let commits share a flush.",
                 COMMIT,
             )
 
 
 def slow_network(window: WindowResult) -> Causes:
-    if (trip := window.round_trip_ms) and trip.fastest >= SLOW_NETWORK_MS:
-        trips = window.round_trips or 0
+    trip, trips = window.round_trip_ms, window.round_trips
+    if trip and trips and trip.fastest >= SLOW_NETWORK_MS:
         in_server_ms = sum(each.count * (each.p50_ms or 0) for each in window.statements)
         busy_ms = min(1000 * _session_s(window), in_server_ms + trips * (trip.p50 or trip.fastest))
-        if trips and (share := min(1, trips * trip.fastest / busy_ms)) >= NETWORK_SHARE:
+        share = min(1, trips * trip.fastest / busy_ms)
+        if share >= NETWORK_SHARE:
             yield Diagnosis(
                 "network",
                 f"A bare round trip takes {trip.fastest:.2f} ms at best, and {trips:,} of them "
@@ -231,12 +230,12 @@ def own_lock_waits(window: WindowResult) -> Causes:
         _is_blocked(window) and server.blockers
     ):
         statement = next((x.statement for x in server.blockers if x.statement), None)
+        where = f", most often in {statement}" if statement else ""
         yield Diagnosis(
             "lock_wait",
             f"Sessions waited {waited_s:,.1f} s for row locks, in "
-            f"{counted(server.lock_waits or 0, 'wait')}"
-            + f", most often in {statement}" * bool(statement)
-            + ". Try a larger world, fewer sessions, or a profile with no hot spot.",
+            f"{counted(server.lock_waits or 0, 'wait')}{where}. Try a larger world, fewer "
+            "sessions, or a profile with no hot spot.",
             statement,
         )
 

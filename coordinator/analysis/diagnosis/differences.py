@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from coordinator.evidence.experiments import Pair
+from coordinator.evidence.experiments import Pair, windows_by_side
 from coordinator.evidence.observation import TOTALS, Diagnosis
 from coordinator.evidence.window import WindowResult
 from shared.workload.statements import COMMIT
@@ -29,7 +29,7 @@ class Difference:
 
 @frozen
 class PooledTime:
-    """Of one statement, over several windows."""
+    """The time of one statement, over several windows."""
 
     mean_ms: float
     ms_per_transaction: float  # Of the mix, on average.
@@ -85,11 +85,7 @@ def account_for(a: Sequence[WindowResult], b: Sequence[WindowResult]) -> Account
 
 
 def account_for_pairs(pairs: Sequence[Pair]) -> Account | None:
-    valid = [pair for pair in pairs if pair.ratio]
-    return account_for(
-        [pair.a.window for pair in valid if pair.a and pair.a.window],
-        [pair.b.window for pair in valid if pair.b and pair.b.window],
-    )
+    return account_for(*windows_by_side([pair for pair in pairs if pair.ratio]))
 
 
 def _pooled_times(windows: Sequence[WindowResult]) -> dict[str, PooledTime]:

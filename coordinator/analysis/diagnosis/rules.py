@@ -49,7 +49,7 @@ RULES: tuple[Rule, ...] = (
 
 
 def diagnosed(window: WindowResult) -> WindowResult:
-    """With its diagnosis, and the cause of each stall."""
+    """The window with its diagnosis, and the cause of each stall."""
     if not window.throughput.elapsed_seconds:
         return window
     stalls = [evolve(each, cause=stall_cause(window, each).code) for each in window.stalls]

@@ -5,24 +5,7 @@ It shares no code with the ledger, so it can judge it: in a run, in the guard an
 
 from attrs import Factory, define
 
-from coordinator.evidence.events import (
-    JournalEvent,
-    LeaseEvent,
-    LeaseFinished,
-    LeaseGranted,
-    LeaseWrittenOff,
-    Marked,
-    OutageBegan,
-    PhaseBegan,
-    PressureChanged,
-    SessionsAssigned,
-    WindowClosed,
-    WindowOpened,
-    WindowShortened,
-    WorkerEvent,
-    WorkerExpelled,
-    WorkerJoined,
-)
+from coordinator.evidence import events
 from coordinator.evidence.window import RangeAccount
 from shared.protocol.leases import NEVER_REISSUED, LeaseKind
 from shared.workload.transaction_types import DM_ROTATION
@@ -32,7 +15,7 @@ _STARTS_WITHIN_S = 1.0  # Of the pressure phase's beginning, the warm-up does.
 
 @define
 class WindowRecord:
-    opened: WindowOpened
+    opened: events.WindowOpened
     accounts: dict[LeaseKind, RangeAccount] = Factory(
         lambda: {kind: RangeAccount() for kind in LeaseKind}
     )
@@ -46,7 +29,7 @@ class WindowRecord:
     outages: int = 0
     written_off: set[str] = Factory(set)  # Workers that took leases with them.
     closed: bool = False
-    changes: list[PressureChanged | Marked] = Factory(list)
+    changes: list[events.PressureChanged | events.Marked] = Factory(list)
     shortened_to_s: float | None = None
     # The most customer and market sessions that each worker had before measuring began.
     early_sessions: dict[str, int] = Factory(dict)
@@ -81,46 +64,48 @@ class Replay:
     def __init__(self) -> None:
         self.windows: list[WindowRecord] = []
         self.problems: list[str] = []
-        self._states: dict[str, WorkerEvent] = {}
-        self._open: dict[LeaseKind, dict[int, LeaseGranted]] = {kind: {} for kind in LeaseKind}
+        self._states: dict[str, events.WorkerEvent] = {}
+        self._open: dict[LeaseKind, dict[int, events.LeaseGranted]] = {
+            kind: {} for kind in LeaseKind
+        }
         self._open_below = dict.fromkeys(LeaseKind, 0)  # No open lease reaches beyond it.
         self._last_epoch = 0
         self._trade_ids_above = 0
 
-    def feed(self, event: JournalEvent) -> None:
+    def feed(self, event: events.JournalEvent) -> None:
         match event:
-            case LeaseGranted():
+            case events.LeaseGranted():
                 self._granted(event)
-            case LeaseEvent():
+            case events.LeaseEvent():
                 self._ended(event)
-            case WorkerEvent():
+            case events.WorkerEvent():
                 self._states[event.worker] = event
-            case WindowOpened():
+            case events.WindowOpened():
                 starts = {
                     LeaseKind.CE_TOKENS: event.first_token,
                     LeaseKind.TRADE_IDS: event.first_trade_id,
                     LeaseKind.DM_STEP: 0,
                 }
                 self.windows.append(WindowRecord(event, next_start=starts))
-            case PhaseBegan():
+            case events.PhaseBegan():
                 self.windows[-1].phases[event.phase] = event.elapsed_s
                 self.windows[-1].phases_at_s[event.phase] = event.at_s
-            case SessionsAssigned() if self.windows:
+            case events.SessionsAssigned() if self.windows:
                 _note_early_sessions(self.windows[-1], event)
-            case OutageBegan():
+            case events.OutageBegan():
                 self.windows[-1].outages += 1
-            case PressureChanged() | Marked():
+            case events.PressureChanged() | events.Marked():
                 self.windows[-1].changes.append(event)
-            case WindowShortened():
+            case events.WindowShortened():
                 self.windows[-1].shortened_to_s = event.duration_s
-            case WindowClosed():
+            case events.WindowClosed():
                 self.windows[-1].closed = True
                 for leases in self._open.values():
                     self.problems += [f"{_name(lease)} never ended." for lease in leases.values()]
 
-    def _granted(self, lease: LeaseGranted) -> None:
+    def _granted(self, lease: events.LeaseGranted) -> None:
         kind = lease.kind
-        if not isinstance(self._states.get(lease.worker), WorkerJoined):
+        if not isinstance(self._states.get(lease.worker), events.WorkerJoined):
             self.problems.append(f"{_name(lease)} went to a worker that was not live.")
         if lease.epoch <= self._last_epoch:
             self.problems.append(f"{_name(lease)} does not have a new epoch.")
@@ -134,7 +119,9 @@ class Replay:
         self._last_epoch = lease.epoch
         self._open[kind][lease.epoch] = lease
 
-    def _granted_in(self, window: WindowRecord, kind: LeaseKind, lease: LeaseGranted) -> None:
+    def _granted_in(
+        self, window: WindowRecord, kind: LeaseKind, lease: events.LeaseGranted
+    ) -> None:
         window.accounts[kind].leases += 1
         window.accounts[kind].granted += lease.size
         if kind in NEVER_REISSUED:
@@ -154,7 +141,7 @@ class Replay:
         ):
             window.cleanup_problems.append(f"{_name(lease)} came before the DM rotation ended.")
 
-    def _ended(self, end: LeaseEvent) -> None:
+    def _ended(self, end: events.LeaseEvent) -> None:
         kind = end.kind
         lease = self._open[kind].pop(end.epoch, None)
         if lease is None or (lease.worker, lease.start, lease.stop) != (
@@ -164,16 +151,16 @@ class Replay:
         ):
             self.problems.append(f"{_name(end)} ended, but no such lease was open.")
             return
-        if isinstance(self._states.get(end.worker), WorkerExpelled):
+        if isinstance(self._states.get(end.worker), events.WorkerExpelled):
             self.problems.append(f"{_name(end)} ended before its holder was fenced.")
-        size, used = end.size, end.used if isinstance(end, LeaseFinished) else 0
+        size, used = end.size, end.used if isinstance(end, events.LeaseFinished) else 0
         if not 0 <= used <= size:
             self.problems.append(f"{_name(end)} reports {used} used.")
         if not self.windows:
             return
         window = self.windows[-1]
         account = window.accounts[kind]
-        if isinstance(end, LeaseWrittenOff):
+        if isinstance(end, events.LeaseWrittenOff):
             account.written_off += size
             window.written_off.add(end.worker)
         else:
@@ -185,12 +172,12 @@ class Replay:
             window.cleaned.append((end.start, end.stop))
 
 
-def _note_early_sessions(window: WindowRecord, event: SessionsAssigned) -> None:
+def _note_early_sessions(window: WindowRecord, event: events.SessionsAssigned) -> None:
     began_s = window.phases_at_s.get("pressure", event.at_s)
     if event.at_s < began_s + _STARTS_WITHIN_S + window.opened.warmup_s:
         most, sessions = window.early_sessions, event.customer_sessions + event.market_sessions
         most[event.worker] = max(most.get(event.worker, 0), sessions)
 
 
-def _name(lease: LeaseEvent) -> str:
+def _name(lease: events.LeaseEvent) -> str:
     return f"Lease {lease.epoch} ({lease.kind} {lease.start} to {lease.stop})"

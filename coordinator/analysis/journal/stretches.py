@@ -9,7 +9,7 @@ from shared.base.phrases import counted, format_duration
 
 
 def stretches_of(record: WindowRecord, length_s: float) -> list[Stretch]:
-    """Without figures. Commands of one second, or of the warm-up, begin one stretch together."""
+    """The stretches, without figures. Commands of one second, or of the warm-up, share one."""
     opened = record.opened
     now = Stretch(
         second=0,

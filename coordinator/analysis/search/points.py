@@ -72,7 +72,7 @@ def is_beyond(point: Point, limits: SearchLimits) -> bool:
 
 
 def loads_of(points: Sequence[Point], limits: SearchLimits) -> list[Load]:
-    """Lowest first. Each point gains its step's number."""
+    """The loads, lowest first. Each point gains its step's number."""
     groups = defaultdict(list)
     for number, point in enumerate(points, 1):
         load = (point.rate or 0) if limits.by == "rate" else point.concurrency

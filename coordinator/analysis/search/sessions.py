@@ -14,6 +14,7 @@ from coordinator.analysis.search.points import (
 from coordinator.analysis.search.rate import judge_rate
 from coordinator.analysis.verdict.latency_limits import breaches
 from coordinator.evidence.experiments import Ceiling, Ramp, SearchLimits
+from shared.base.phrases import counted
 
 GROWTH = 1.05  # A smaller gain is no growth.
 WELL_BEYOND = 1.5  # So many times the sessions must bring no growth, to show a ceiling.
@@ -84,7 +85,8 @@ def next_step(points: Sequence[Point], limits: SearchLimits) -> int | None:
     if curve.flawed:
         return None
     may_choose = not limits.steps and _conclusion(curve, limits)[0]
-    if may_choose and len(points) < LONGEST_SEARCH and (step := _narrower(curve)):
+    step = _narrower(curve) if may_choose and len(points) < LONGEST_SEARCH else None
+    if step:
         return step
     # A step that beat the peak is not set aside until a third has broken the tie.
     aside = set_aside(loads, curve.peak if curve.good else None, limits)
@@ -207,4 +209,4 @@ def judge_ramp(points: Sequence[Point], limits: SearchLimits) -> Ramp:
 
 
 def sessions(count: int) -> str:
-    return "1 session" if count == 1 else f"{count:,} sessions"
+    return counted(count, "session")

@@ -21,7 +21,7 @@ def departures_of(window: WindowResult, pressure: PressureSettings) -> list[str]
 
 
 def planned_departures(pressure: PressureSettings) -> list[str]:
-    """Those that the keys themselves declare."""
+    """The departures that the keys themselves declare."""
     values = ((key, attrgetter(name)) for name, key in declared_keys(PressureSettings))
     found = (
         key.departure(value(pressure))

@@ -45,7 +45,7 @@ def _reasons(worker: WorkerFigures) -> Iterator[str]:
 
 
 def distant(round_trips_ms: Mapping[str, float]) -> set[str]:
-    """At most half of the workers."""
+    """The workers whose round trips stand out, who are at most half of them."""
     usual_ms = median_low(round_trips_ms.values() or [0])
     limit_ms = max(TIMES_THE_USUAL * usual_ms, usual_ms + MS_ABOVE_THE_USUAL)
     return {worker for worker, ms in round_trips_ms.items() if ms > limit_ms}

@@ -57,7 +57,7 @@ class StallFinder:
 
 
 def stall_phrase(stalls: Sequence[Stall]) -> str:
-    """For a verdict's line."""
+    """The stalls in a few words, for a verdict's line."""
     longest = max(stall.seconds for stall in stalls)
     if len(stalls) == 1:
         return f"a stall of {longest:,} s"
@@ -70,7 +70,7 @@ class Sleep(NamedTuple):
 
 
 def sleeps_of(window: WindowResult) -> list[Sleep]:
-    """Those that took some of its measured time."""
+    """The coordinator's sleeps that took some of the window's measured time."""
     sleeps = (
         Sleep(round(event.second - event.seconds, 1), event.seconds)
         for event in window.leases.events

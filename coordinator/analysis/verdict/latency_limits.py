@@ -72,7 +72,7 @@ def unmeasured_in_search(result: CeilingRun | RampRun) -> list[Finding]:
 
 
 def limit_findings(window: WindowResult, pressure: PressureSettings) -> list[Finding]:
-    """Those of a fixed run. A window that was cut short has failed already."""
+    """A fixed run's findings on its limits. A window that was cut short has failed already."""
     if window.broke_off or not window.measured:
         return []
     limits = limits_of(pressure)

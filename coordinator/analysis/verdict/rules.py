@@ -6,7 +6,6 @@ from coordinator.analysis.verdict import cautions, failures
 from coordinator.analysis.verdict.departures import planned_departures
 from coordinator.analysis.verdict.driver import slow_worker_findings
 from coordinator.analysis.verdict.formal import MIN_SIZE, MIN_STATEMENT_QPS
-from coordinator.analysis.verdict.replicas import replica_warnings
 from coordinator.evidence.findings import Finding, note
 from coordinator.evidence.values import WorldSummary
 from coordinator.evidence.window import WindowResult
@@ -28,7 +27,7 @@ WINDOW_RULES: tuple[Callable[[WindowResult], failures.Findings], ...] = (
     failures.closeout_and_audit,
     cautions.early_end,
     cautions.gaps,
-    replica_warnings,
+    cautions.replicas,
     cautions.no_reply,
     cautions.lost_workers,
     cautions.unfinished_work,
@@ -59,7 +58,7 @@ def findings_of(window: WindowResult) -> list[Finding]:
 
 
 def world_findings(world: WorldSummary, mode: Mode | None, writes: bool) -> list[Finding]:
-    """Those of a run as a whole."""
+    """The findings of a run as a whole."""
     found = []
     if world.trial:
         text = (

@@ -28,7 +28,7 @@ _NOT_MEASURED = Latency(p50=None, p90=None, p95=None, p99=None, p999=None, max=N
 
 
 def read_latencies(path: Path) -> dict[int, Latencies]:
-    """By window."""
+    """Each window's latencies, by its number."""
     found: dict[int, Latencies] = {}
     with within_memory(HISTOGRAMS):
         for window, histograms in groupby(_histograms(path), lambda each: each.window):

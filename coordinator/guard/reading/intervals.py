@@ -42,7 +42,7 @@ class LatencyBounds:
             counted = so_slow
 
     def lowest_ms(self, share: float, most: int, begun_earlier: int) -> float:
-        """For a window with `most` transactions at most, which leaves out those begun earlier."""
+        """A percentile's lower bound among `most` transactions, without those begun earlier."""
         slower = -begun_earlier
         for value in sorted(self.at_least, reverse=True):
             slower += self.at_least[value]
@@ -125,7 +125,7 @@ class SecondTotals:
 
 
 def read_intervals(path: Path, name: str, types: Collection[str]) -> dict[int, SecondTotals]:
-    """By window."""
+    """Each window's totals, by its number."""
     windows: defaultdict[int, SecondTotals] = defaultdict(SecondTotals)
     with path.open("rb") as file:
         for second in read_seconds((line for _, line in bounded_lines(file, name)), name, types):

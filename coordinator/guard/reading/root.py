@@ -90,7 +90,7 @@ class Root:
         return self.part(name, Receipt)
 
     def headers(self) -> dict[str, Receipt]:
-        """Of the receipts that are there, in the order of the chain."""
+        """The headers of the receipts that are there, in the order of the chain."""
         later = (PREPARE, *(f"{run}/{RUN_RECEIPT}" for run in self.runs), CLEANUP)
         return {name: self.header(name) for name in (MANIFEST, *filter(self.has, later))}
 
@@ -116,7 +116,7 @@ class Root:
 
     @property
     def prepared(self) -> Load:
-        """Of a prepare that says it passed. The checks then see whether it did."""
+        """The load of a prepare that says it passed. The checks then see whether it did."""
         require(not self.is_attached, NO_LOAD)
         header = self.header(PREPARE)
         require(header.claims_pass, " ".join(["prepare did not pass.", *header.failures[:1]]))
@@ -169,7 +169,7 @@ class Root:
         return replay
 
     def latencies(self, run: str) -> dict[int, Latencies] | None:
-        """By window. None for a run of the first release."""
+        """Each window's latencies, or None for a run of the first release."""
         name = f"{run}/{HISTOGRAMS}"
         if not (self.receipt(run).rules or self.has(name)):
             return None
@@ -178,7 +178,7 @@ class Root:
         return self._latencies[run]
 
     def intervals(self, run: str, types: Collection[str]) -> dict[int, SecondTotals]:
-        """By window."""
+        """Each window's totals, by its number."""
         name = f"{run}/{INTERVALS}"
         return read_intervals(self.path(name), name, types)
 

@@ -27,6 +27,7 @@ from coordinator.evidence.experiments import (
     Ramp,
     RampRun,
     RunResult,
+    windows_by_side,
     windows_of,
 )
 from coordinator.evidence.findings import texts_of
@@ -91,7 +92,7 @@ def require_declared_replicas(result: RunResult, scenario: Scenario) -> None:
 
 
 def require_declared_schema(result: RunResult, scenario: Scenario) -> None:
-    """For an attempt that made its own tables."""
+    """The schema must be the scenario's, in an attempt that made its own tables."""
     for window in windows_of(result):
         stated, side = window.result.schema, _side_of(window, scenario)
         options = stated.table_options if stated else None
@@ -241,10 +242,7 @@ def _require_steps_chosen(result: CeilingRun | RampRun, pressure: PressureSettin
 
 def _require_statement_forms(pairs: list[Pair], scenario: Scenario) -> None:
     asked = [pressure.prepared_statements for pressure in pressures(scenario)]
-    sides = [
-        {x.window.topology.prepared_statements for x in trials if x and x.window}
-        for trials in ([pair.a for pair in pairs], [pair.b for pair in pairs])
-    ]
+    sides = [{x.topology.prepared_statements for x in side} for side in windows_by_side(pairs)]
     require(
         all(len(forms) == 1 for forms in sides) and not must_share_text(asked, [*map(any, sides)]),
         f"Some trials had prepared statements and others text, which is not by {_PLAN}.",

@@ -46,7 +46,8 @@ def _quickly(root: Root, run: str) -> None:
         speed = window.throughput
         rate = speed.executed_statement_count / speed.elapsed_seconds
         require_same("statement_qps", speed.statement_qps, rate, "its count")
-        if not root.has_readings(run) and (latencies := root.latencies(run)) is not None:
+        latencies = None if root.has_readings(run) else root.latencies(run)
+        if latencies is not None:
             require_percentiles(window, latencies.get(window.window, {}))
 
 

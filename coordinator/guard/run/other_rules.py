@@ -59,7 +59,8 @@ def _require_possible_pass(receipt: RunReceipt, pressure: PressureSettings) -> N
     faults = []
     if receipt.rules >= SECOND_RELEASE_RULES:
         faults += [x.text for w in windows for x in findings_of(w) if x.code in _LASTING_FAILURES]
-    if isinstance(window := receipt.result, WindowResult) and receipt.header.claims_pass:
+    window = receipt.result
+    if isinstance(window, WindowResult) and receipt.header.claims_pass:
         minimum = max(pressure.min_statement_qps or 0, window.throughput.required_min_qps)
         if window.qps < minimum:
             faults.append(f"It is below the required {minimum:,.0f} statements a second.")
@@ -79,9 +80,8 @@ def _require_quoted_figures(receipt: RunReceipt) -> None:
     if isinstance(result, CompareRun):
         ratios, p99_ratios = [], []
         for pair in (each for each in result.pairs if each.ratio is not None):
-            a, b = (trial and trial.window for trial in (pair.a, pair.b))
-            assert a, "the pairs were held to the plan"
-            assert b
+            assert pair.windows, "the pairs were held to the plan"
+            a, b = pair.windows
             ratios.append(b.qps / a.qps)
             p99_ratios.append(b.p99_ms / a.p99_ms)
             given, found = [pair.ratio, pair.p99_ratio], [ratios[-1], p99_ratios[-1]]

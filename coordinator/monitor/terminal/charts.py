@@ -53,7 +53,7 @@ def charts(window: WindowView, width: int, height: int) -> list[Text]:
 
 
 def bar_rows(values: Sequence[float | None], top: float, rows: int) -> list[str]:
-    """From the top row down. Anything above zero shows, and zero does not."""
+    """The bars' rows, from the top down. Anything above zero shows, and zero does not."""
     heights = [max(1, round(8 * rows * value / top)) if value else 0 for value in values]
     return [
         "".join(_EIGHTHS[min(8, max(0, height - 8 * row))] for height in heights)
@@ -62,7 +62,7 @@ def bar_rows(values: Sequence[float | None], top: float, rows: int) -> list[str]
 
 
 def round_up(value: float) -> float:
-    """To a round figure, so that the scale seldom changes."""
+    """Rounds up to a round figure, so that the scale seldom changes."""
     if value <= 0:
         return 0
     power = 10.0 ** math.floor(math.log10(value))
@@ -97,7 +97,7 @@ def _axis(window: WindowView, shown: list[int], seconds: list[SecondView | None]
     starts = {number: shown.index(number) for number in shown}
     every = next((n for n in (1, 2, 5) if n * len(shown) >= 9 * len(starts)), 10)
     labels = [
-        (column, f"╵{'-' * (number < 0)}{clock(abs(number))}", palette.QUIET)
+        (column, f"╵{'-' if number < 0 else ''}{clock(abs(number))}", palette.QUIET)
         for number, column in starts.items()
         if number % every == 0 and number <= window.duration_s
     ]

@@ -101,7 +101,7 @@ def _vitals(window: WindowView, workers: str, width: int) -> Text:
 
 
 def _server(readings: list[ServerSecond], width: int) -> Text:
-    """Of several addresses, the busiest."""
+    """The line about the server, or about the busiest of several."""
     server = max(readings, key=lambda each: each.own_running or 0)
     misses = server.buffer_pool_misses
     lag_s = max((x.replica_lag_s for x in readings if x.replica_lag_s is not None), default=None)

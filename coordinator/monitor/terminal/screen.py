@@ -242,7 +242,7 @@ class Monitor(App[None]):
 
 
 def show(sightings: Iterable[Sighting]) -> int:
-    """Until its user quits. Returns the exit status."""
+    """Shows the screen until its user quits. Returns the exit status."""
     app = Monitor(sightings)
 
     async def run() -> None:

@@ -55,7 +55,7 @@ _URGENCY = {"expelled": 0, "silent": 1, "fenced": 2, "slow": 3, "live": 4}
 
 
 def states_of(snapshot: FleetSnapshot) -> dict[str, str]:
-    """By worker. One that is live, but near losing its leases, is silent."""
+    """Each worker's state. One that is live, but near losing its leases, is silent."""
     silent_s = min(SILENT_S, snapshot.lease_ttl_s / 2)
     return {
         worker.id: "silent"
@@ -94,7 +94,7 @@ def _speed_cells(speed: WorkerSpeedView | None) -> Sequence[str]:
 
 
 def lease_rows(snapshot: FleetSnapshot) -> list[SheetRow]:
-    """After those at risk, the newest first."""
+    """The leases at risk come first, and then the newest."""
     states = states_of(snapshot)
 
     def place(lease: LeaseView) -> tuple[int, int]:

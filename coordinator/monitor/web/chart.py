@@ -5,47 +5,40 @@ from collections.abc import Iterable
 
 from coordinator.monitor.web.history import SECONDS_KEPT, Mark, WindowHistory
 from coordinator.monitor.words import clock
-from coordinator.report.charts.chart import (
-    Axis,
-    Box,
-    Chart,
-    Flag,
-    Line,
-    line_panel,
-    shaded,
-    stepped,
-)
+from coordinator.report.charts import chart
 
 SHORTEST_SPAN_S = 120  # Of a window that is too long to show whole.
 MOST_TIME_TICKS = 6
 
 
-def chart_of(window: WindowHistory) -> Chart:
+def chart_of(window: WindowHistory) -> chart.Chart:
     start, stop = _span(window)
     seconds = [x for number, x in sorted(window.seconds.items()) if number >= start]
 
-    def line(figure: str, style: str, name: str = "") -> Line:
+    def line(figure: str, style: str, name: str = "") -> chart.Line:
         # A second that no worker reported was not measured as zero.
         steps = ((x.second, x.second + 1, getattr(x, figure)) for x in seconds if x.workers)
-        return stepped(style, steps, name)
+        return chart.stepped(style, steps, name)
 
-    def shade(style: str, numbers: Iterable[int], name: str = "") -> list[Box]:
-        return shaded(style, ((number, number + 1) for number in numbers), name)
+    def shade(style: str, numbers: Iterable[int], name: str = "") -> list[chart.Box]:
+        return chart.shaded(style, ((number, number + 1) for number in numbers), name)
 
     time = _time_axis(start, stop)
     stalled = (x.second for x in seconds if x.second in window.stalled and not x.outage)
-    speed = line_panel("Statements a second", time, line("statements", "dark"))
+    speed = chart.line_panel("Statements a second", time, line("statements", "dark"))
     latencies = line("p50_ms", "dark", "p50"), line("p99_ms", "mid", "p99")
-    return Chart(
+    return chart.Chart(
         "Throughput and latency over time",
-        panels=[speed, line_panel("Latency, ms", time, *latencies)],
+        panels=[speed, chart.line_panel("Latency, ms", time, *latencies)],
         spans=[
             *shade("warmup", range(start, min(0, stop)), "warm-up"),
             *shade("gap", (x.second for x in seconds if not x.workers), "no worker reported"),
             *shade("stall", stalled),
             *shade("outage", (x.second for x in seconds if x.outage)),
         ],
-        flags=[Flag(mark.second, mark.number, mark.is_fault) for mark in marks_in_view(window)],
+        flags=[
+            chart.Flag(mark.second, mark.number, mark.is_fault) for mark in marks_in_view(window)
+        ],
     )
 
 
@@ -63,10 +56,10 @@ def _span(window: WindowHistory) -> tuple[int, int]:
     return max(first, stop - SECONDS_KEPT), stop
 
 
-def _time_axis(start: int, stop: int) -> Axis:
+def _time_axis(start: int, stop: int) -> chart.Axis:
     step = next(n for n in (1, 2, 5, 10, 15, 30, 60, 120) if stop - start <= n * MOST_TIME_TICKS)
     numbers = range(math.ceil(start / step) * step, stop + 1, step)
     ticks: dict[float, str] = {
         n: clock(n) if n >= 0 else f"\N{MINUS SIGN}{clock(-n)}" for n in numbers
     }
-    return Axis(start, stop, ticks, "Time from the start of measurement")
+    return chart.Axis(start, stop, ticks, "Time from the start of measurement")

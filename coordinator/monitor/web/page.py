@@ -1,7 +1,7 @@
 """Draws the live page, with the report's own styles and figures."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import jinja2
 
@@ -16,8 +16,7 @@ from coordinator.monitor.web.status import late_s, status_of
 from coordinator.report import formats
 from coordinator.report.cautions import title_of
 from coordinator.report.page import templates
-
-_SEVERITIES = ("failure", "warning", "note")
+from shared.base.finding_codes import Severity
 
 
 class LeaseRow(NamedTuple):
@@ -62,7 +61,7 @@ def _findings(history: History) -> list[Finding]:
     """The gravest first, and of those the newest."""
     source = (history.absence and history.absence.receipt) or history.snapshot
     found = dict.fromkeys(reversed(source.findings if source else []))
-    return sorted(found, key=lambda finding: _SEVERITIES.index(finding.severity))
+    return sorted(found, key=lambda finding: get_args(Severity).index(finding.severity))
 
 
 def _server_rows(readings: list[ServerSecond]) -> dict[str, list[str]]:
@@ -72,8 +71,7 @@ def _server_rows(readings: list[ServerSecond]) -> dict[str, list[str]]:
         return [getattr(each, field) for each in readings]
 
     def rates(field: str) -> list[float | None]:
-        counts = zip(levels(field), readings, strict=True)
-        return [None if n is None or not x.seconds else n / x.seconds for n, x in counts]
+        return [each.per_second(field) for each in readings]
 
     whole, percent = formats.whole, formats.percent
     rows = (

@@ -128,4 +128,4 @@ class _Handler(BaseHTTPRequestHandler):
         return "tipoc-monitor"
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Each viewer asks every second."""
+        """Logs nothing, since each viewer asks every second."""

@@ -32,13 +32,13 @@ class Axis:
     is_log: bool = False
 
     def at(self, value: float) -> float:
-        """From the left."""
+        """The value's place, from the left."""
         scale = log2 if self.is_log else float
         share = (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
         return round(100 * share, 2)
 
     def down(self, value: float) -> float:
-        """From the top."""
+        """The value's place, from the top."""
         return round(100 - self.at(value), 2)
 
     def labelled(self, columns: int) -> list[float]:

@@ -20,11 +20,7 @@ Figure = Callable[[ServerSecond], float | None]
 
 
 def _rate(name: str, scale: float = 1) -> Figure:
-    def figure(row: ServerSecond) -> float | None:
-        count = getattr(row, name)
-        return None if count is None or not row.seconds else scale * count / row.seconds
-
-    return figure
+    return lambda row: None if (rate := row.per_second(name)) is None else scale * rate
 
 
 def _level(name: str, scale: float = 1) -> Figure:

@@ -9,13 +9,7 @@ from msgspec import UNSET
 
 from coordinator.analysis.journal.stretches import steering_phrase
 from coordinator.analysis.verdict.gaps import sleeps_of
-from coordinator.evidence.events import (
-    Marked,
-    PressureChanged,
-    WorkerExpelled,
-    WorkerJoined,
-    WorkerLeft,
-)
+from coordinator.evidence import events
 from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.side_files import Second
 from coordinator.evidence.window import Stall, WindowResult
@@ -103,13 +97,13 @@ def _events(result: WindowResult) -> Iterator[tuple[float | None, str, bool]]:
     for event in result.leases.events:
         second = None if event.second is UNSET else event.second
         match event:
-            case WorkerExpelled(worker, reason):
+            case events.WorkerExpelled(worker, reason):
                 yield second, f"Worker {worker} was lost: {reason}", True
-            case WorkerLeft(worker):
+            case events.WorkerLeft(worker):
                 yield second, f"Worker {worker} left", True
-            case WorkerJoined(worker) if second is not None:
+            case events.WorkerJoined(worker) if second is not None:
                 yield second, f"Worker {worker} joined", False
-            case PressureChanged() | Marked():
+            case events.PressureChanged() | events.Marked():
                 yield second, steering_phrase(event), False
     for sleep in sleeps_of(result):
         text = f"A gap of {plain(sleep.seconds)} s, while the coordinator's machine slept"

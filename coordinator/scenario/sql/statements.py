@@ -185,7 +185,7 @@ def _take_handled(sql: Cursor) -> None:
 
 
 def _take_condition(sql: Cursor, database: str) -> None:
-    """With its THEN. Those of a CASE expression within it do not count."""
+    """Takes a condition with its THEN. Those of a CASE expression within it do not count."""
     tokens, depth = [], 0
     while sql and (depth or not sql.sees("THEN")):
         tokens.append(sql.next())

@@ -59,7 +59,7 @@ def readings(sql: str) -> Iterator[tuple[Token, ...]]:
 
 
 def _tokens(sql: str) -> Iterator[tuple[Token, str]]:
-    """Each with the opening of its comment, if only some servers run that."""
+    """Each token with the opening of its comment, if only some servers run that."""
     opening, condition, dot_ends = "", "", -1
     for found in _TOKEN.finditer(sql):
         kind, text, at = found.lastgroup, found[0], found.start()

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -32,7 +33,10 @@ class Monitors:
             stdout, stderr = process.communicate(timeout=60)
         assert process.returncode == status, stderr
         assert "Traceback" not in stderr, stderr
-        assert not (stdout if status else stderr)
+        if status and "--json" in arguments:
+            assert json.loads(stdout)["status"] == "refused"
+        else:
+            assert not (stdout if status else stderr)
         return stderr if status else stdout
 
 

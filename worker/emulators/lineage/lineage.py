@@ -23,7 +23,7 @@ from worker.transactions.requests import MaintenanceRequest
 
 
 class Lineage:
-    """For one thread. Building it compiles the kernels, so that no window pays for that."""
+    """One thread's source of requests. Building it compiles the kernels, ahead of any window."""
 
     def __init__(self, world: World, plan: ProfilePlan, mix: Mix) -> None:
         self._world = world
@@ -83,7 +83,7 @@ class Lineage:
         return self._builder.symbol(security)
 
     def security_of(self, symbol: str) -> int | None:
-        """None for a symbol that cannot be one of this world's."""
+        """The symbol's security, or None if it cannot be one of this world's."""
         security = securities.security_of(symbol, self._world.securities)
         return security if 0 <= security < self._world.securities else None
 

@@ -39,7 +39,7 @@ def write_words(state: int, vocabulary: Integers, at: int, length: int) -> None:
 
 
 def market_history_rows(world: World, slices: range) -> Iterator[Rows]:
-    """In the order of the key: by date, then by symbol."""
+    """The rows come in the order of the key: by date, then by symbol."""
     start = slices.start
     while start < slices.stop:
         day, load_unit = divmod(start, world.load_units)
