@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks.report import Row, column, interleave
-from coordinator.targets.buffer_pool import warm_buffer_pool
+from coordinator.engines.private.engine import warm_buffer_pool
 from shared.base.errors import Failure
 from shared.base.host import usable_cores
 from shared.world.catalog import TABLES

@@ -15,8 +15,8 @@ from urllib.parse import quote
 
 from attrs import asdict, frozen
 
+from coordinator.engines.tidb.release import release_in
 from coordinator.observe.watch import _NOT_HERE
-from coordinator.targets.tidb.release import release_in
 from shared.base.redaction import redact, remember
 from shared.db.errors import DbError
 from tests.standins.real import VARIABLE, RealTidb

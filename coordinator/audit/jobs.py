@@ -6,9 +6,8 @@ from typing import TypeVar
 
 from coordinator.targets.resource_estimate import AUDIT_SESSIONS
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind
 from shared.base.host import usable_cores
-from shared.db.queries import Connection, query
+from shared.db.queries import Connection
 
 Result = TypeVar("Result")
 Job = Callable[[Connection], Result]
@@ -26,9 +25,7 @@ def run_jobs(
     waiting = iter(jobs)
 
     def run(connection: Connection, job: Job[Result]) -> Result:
-        if target.kind is ServerKind.MARIADB:
-            # It would group each trade's history anew, and not a whole range's in one pass.
-            query(connection, "SET SESSION optimizer_switch = 'split_materialized=off'")
+        target.engine.set_up_audit(connection)
         return job(connection)
 
     while queued := list(islice(waiting, _JOBS_QUEUED)):

@@ -23,13 +23,9 @@ from coordinator.audit.trades import LOADED_TRADES, RUN_TRADES, Seen, inspect_tr
 from coordinator.audit.walk import Walk, total
 from coordinator.evidence.values import CheckResult
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind
-from shared.db.queries import Connection, query
+from shared.db.queries import Connection
 from shared.world.catalog import TABLES
 from shared.world.scale import World
-
-# Its temporary tables hash neighbouring ids badly, so each lookup slows as they grow.
-_TRADES_IN_A_MARIADB_RANGE = 4_000
 
 
 def audit_load(
@@ -44,7 +40,7 @@ def audit_load(
     checks = EVOLVED_CHECKS if evolved else LOAD_CHECKS
     offenders = Offenders()
     with target.connect() as connection:
-        missing = TABLES.keys() - {name for (name,) in query(connection, "SHOW TABLES")}
+        missing = TABLES.keys() - target.engine.catalog.comments(connection).keys()
     if missing:
         for table in sorted(missing):
             offenders.add(TABLES_EXIST, {"table": table})
@@ -64,7 +60,8 @@ def audit_load(
         advance(sum(seen.rows.values()))
 
     trades = RUN_TRADES if evolved else LOADED_TRADES
-    run_jobs(target, _jobs(world, rows, trades, _trades_at_once(target), offenders), collect)
+    at_once = target.engine.trades_in_an_audit_range() or ROWS_IN_A_RANGE
+    run_jobs(target, _jobs(world, rows, trades, at_once, offenders), collect)
     if checksum:
         accounts = spans_of("customer_account", world, world.loaded_trades)
         inspect = partial(TRADED_POSITIONS.inspect, offenders=offenders)
@@ -79,16 +76,6 @@ def audit_load(
         if (stored[table] == 0) != (table == "trade_request"):
             offenders.add(ONLY_REQUESTS_EMPTY, counted)
     return offenders.results(checks)
-
-
-def _trades_at_once(target: Target) -> int:
-    """If a user has dropped this index, each range scans the table, so there had best be few."""
-    if target.kind is ServerKind.MARIADB:
-        sql = "SHOW INDEX FROM holding_history WHERE Column_name = 'hh_t_id' AND Seq_in_index = 1"
-        with target.connect() as connection:
-            if query(connection, sql):
-                return _TRADES_IN_A_MARIADB_RANGE
-    return ROWS_IN_A_RANGE
 
 
 def _jobs(

@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 
 from coordinator.attempt.folder import PREFIX, RUNS, Attempt
 from coordinator.attempt.holdings import began_dropping_database
+from coordinator.engines.contact import choose_routes, is_one_database
 from coordinator.evidence.receipt import MANIFEST
 from coordinator.scenario.derived import endpoints_of, profile_of
 from coordinator.scenario.entries import read_file, read_options
@@ -16,8 +17,6 @@ from coordinator.scenario.reader import name_of, read_scenario
 from coordinator.stages.attempt_search import find_attempt
 from coordinator.stages.invocation import Invocation
 from coordinator.stages.resolve_attempt import existing_attempt, require_turn
-from coordinator.targets.server_probe import is_one_database
-from coordinator.targets.tls import choose_routes
 from shared.base.errors import Refusal
 from shared.base.phrases import format_size
 from shared.db.errors import DbError

@@ -8,12 +8,10 @@ from attrs import evolve
 
 from coordinator.analysis.comparison.likeness import declared_differences, likeness_of_pairs
 from coordinator.analysis.comparison.likeness_findings import TOLD_NOTES, likeness_findings
-from coordinator.analysis.comparison.outcome import (
-    judge_comparison,
-    must_share_text,
-)
+from coordinator.analysis.comparison.outcome import judge_comparison, must_share_text
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import FindingLog
+from coordinator.engines.contact import probe_servers
 from coordinator.evidence.experiments import CompareRun, Pair, SkippedTrial, Trial
 from coordinator.evidence.findings import failure, note
 from coordinator.evidence.window import CommandResult, WindowResult
@@ -23,7 +21,6 @@ from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.commands import Command
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.record import public_form
-from coordinator.targets.server_probe import probe_servers
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code

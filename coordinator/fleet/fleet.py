@@ -130,7 +130,7 @@ class Fleet:
         """Raise if waiting longer for this fleet is pointless."""
         if self._crash:
             raise self._crash
-        self._target.require_running()
+        self._target.engine.require_running()
         with self.lock:
             self._notice_sleep()
             if any(map(may_use, self.server.live())):

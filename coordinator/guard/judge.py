@@ -15,7 +15,6 @@ from coordinator.guard.points import formal_points
 from coordinator.guard.reading.root import Root
 from coordinator.guard.run.outcome import CheckedRun, judge_run
 from shared.base.build import build_id
-from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
 
 
@@ -75,8 +74,8 @@ def _load_checks(root: Root) -> list[GuardCheck]:
 def _aims_at_formal(root: Root) -> bool:
     with suppress(Unsound, OSError):
         manifest = root.manifest
-        is_tidb = manifest.target is not UNSET and manifest.target.kind is ServerKind.TIDB
-        return is_within_reach(manifest.size, is_tidb) and not root.is_attached
+        server_fits = manifest.target is not UNSET and manifest.target.kind.facts.can_be_formal
+        return is_within_reach(manifest.size, server_fits) and not root.is_attached
     return False
 
 

@@ -201,6 +201,6 @@ def require_statistics(prepared: Load) -> None:
     require_all_tables("The validation of statistics", statistics.tables)
     for name, table in statistics.tables.items():
         require(table.valid, f"The statistics of {name} are not valid.")
-        if prepared.server.kind == "tidb":  # InnoDB only estimates.
+        if prepared.server.kind.facts.counts_rows_exactly:
             rows, believed = prepared.tables[name].rows, table.row_count or 0
             require_same(f"The row count of {name}", rows, believed, "TiDB's statistics")

@@ -15,18 +15,16 @@ from coordinator.analysis.table_schema import (
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.codec import read_part, write_parts
 from coordinator.evidence.conditions import RecordedSchema, SchemaChange
-from coordinator.load.dropping import drop_tables
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.own_sql import is_allowed, is_setting
 from coordinator.scenario.row_keys import by_table
 from coordinator.targets import ownership
-from coordinator.targets.load_sessions import end_leftover_sessions, enlist
-from coordinator.targets.table_schema import definitions_in, read_schema
+from coordinator.targets.database_lock import end_leftover_sessions, enlist
+from coordinator.targets.ownership import drop_tables
 from coordinator.targets.target import Target
 from shared.base.errors import Failure
 from shared.base.finding_codes import Code
 from shared.base.phrases import counted, some
-from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.errors import DbError, Fault
 from shared.db.queries import Connection, query_named
 from shared.world.catalog import TABLES
@@ -86,7 +84,7 @@ def _rejection(connection: Connection, sql: str, allowed: bool) -> str | None:
 def _ownership_problem(env: Environment, target: Target) -> str | None:
     """No mark is put back unasked, since the table under that name may now be another."""
     with target.connect(select_database=False) as connection:
-        marks = ownership.marks(connection, target.database)
+        marks = ownership.marks(target, connection)
     again = "Then correct the statement, and run the stage again."
     if strangers := [name for name in marks if name not in TABLES]:
         return f"made {some(strangers)}, and may alter only tipoc's tables. Drop that. {again}"
@@ -94,7 +92,7 @@ def _ownership_problem(env: Environment, target: Target) -> str | None:
         if name not in marks:
             return f"took table {name} away. Correct it, and run the stage again."
         if not ((mark := marks[name]) and mark.attempt_id == env.attempt.id):
-            sql = f"ALTER TABLE {quote_name(name)} COMMENT='{ownership.mark_of(env.attempt)}'"
+            sql = target.dialect.comment_sql(ownership.mark_of(env.attempt), name)
             return f"removed the ownership mark of table {name}. Put it back with {sql}. {again}"
     return None
 
@@ -128,7 +126,7 @@ class AfterLoad:
         if not (progress := self._progress):
             return False
         end_leftover_sessions(self._target, self._env.console)
-        now = read_schema(self._target)
+        now = self._target.schema()
         is_same_start = self._wanted[: len(progress.done)] == progress.done
         if is_same_start and not to_import and self._changes(now) == progress.reached:
             return False
@@ -147,7 +145,7 @@ class AfterLoad:
         progress = self._progress or self._begin()
 
         def record(count: int) -> None:
-            reached = self._changes(read_schema(self._target))
+            reached = self._changes(self._target.schema())
             self._progress = evolve(progress, done=self._wanted[:count], reached=reached)
             write_parts(self._path, self._progress)
 
@@ -159,13 +157,13 @@ class AfterLoad:
         return RecordedSchema(progress.reached, progress.done, progress.definitions)
 
     def _begin(self) -> _Progress:
-        loaded = self._changes(read_schema(self._target))
+        loaded = self._changes(self._target.schema())
         declared = by_table(self._env.scenario.schema.table_options)
         by_hand = {x.table for x in loaded if x.part != OPTIONS or x.table not in declared}
         definitions = {}
         if by_hand:
             with self._target.connect() as connection:
-                definitions = definitions_in(connection, self._target.database)
+                definitions = self._target.engine.catalog.definitions(connection)
         return _Progress(loaded, {name: definitions[name] for name in sorted(by_hand)}, [], loaded)
 
     def _changes(self, schema: Schema) -> list[SchemaChange]:

@@ -1,17 +1,12 @@
-"""Which importer, statistics and parallelism serve this scenario on this server."""
+"""Which sort workspaces and how many sessions serve this scenario on this server."""
 
 from coordinator.attempt.environment import Environment
 from coordinator.load.source import Content
 from coordinator.scenario.model import IMPORT_INTO
-from coordinator.targets.importer import Importer, TableSource
-from coordinator.targets.load_data import LoadDataImporter
-from coordinator.targets.locations import import_executor, sort_workspace, source_store
+from coordinator.targets.loading import TableSource
+from coordinator.targets.locations import sort_workspace, source_store
 from coordinator.targets.resource_estimate import load_sessions
-from coordinator.targets.statistics import InnodbStatistics, Statistics
 from coordinator.targets.target import Target
-from coordinator.targets.tidb.importer import TidbImporter
-from coordinator.targets.tidb.statistics import TidbStatistics
-from shared.base.dialect import ServerKind
 from shared.base.host import usable_cores
 from shared.world.catalog import TABLES, csv_columns
 
@@ -22,19 +17,9 @@ def sql_threads(env: Environment, target: Target) -> int:
     return min(sessions, usable_cores() + 1) if target.private else sessions
 
 
-def importer_for(env: Environment, target: Target) -> Importer:
-    if import_executor(env.scenario, target.kind) == IMPORT_INTO:
-        return TidbImporter(env, target)
-    return LoadDataImporter(target, env.attempt.layout, sql_threads(env, target))
-
-
-def statistics_for(target: Target) -> Statistics:
-    return TidbStatistics() if target.kind is ServerKind.TIDB else InnodbStatistics()
-
-
 def uses_global_sort(env: Environment, target: Target) -> bool:
     scenario = env.scenario
-    return scenario.prepare.global_sort and import_executor(scenario, target.kind) == IMPORT_INTO
+    return scenario.prepare.global_sort and target.engine.import_executor(scenario) == IMPORT_INTO
 
 
 def table_source(env: Environment, target: Target, table: str, content: Content) -> TableSource:

@@ -13,20 +13,14 @@ from coordinator.evidence.load import (
     LoadedTable,
     TableImport,
 )
-from coordinator.load.checkpoints import (
-    Identity,
-    TableCheckpoints,
-    TableState,
-    digest_of_plan,
-)
-from coordinator.load.choices import importer_for, table_source
-from coordinator.load.dropping import drop_tables
+from coordinator.load.checkpoints import Identity, TableCheckpoints, TableState, digest_of_plan
+from coordinator.load.choices import sql_threads, table_source
 from coordinator.load.source import Source, table_evidence
 from coordinator.load.table_check import Boundary, check_tables
 from coordinator.targets import ownership
-from coordinator.targets.importer import Imported, TableSource
-from coordinator.targets.load_sessions import end_leftover_sessions
-from coordinator.targets.locations import import_executor
+from coordinator.targets.database_lock import end_leftover_sessions
+from coordinator.targets.loading import Imported, TableSource
+from coordinator.targets.ownership import drop_tables
 from coordinator.targets.target import Target
 from shared.base.finding_codes import Code
 
@@ -35,7 +29,7 @@ def import_tables(
     env: Environment, target: Target, sources: Sequence[TableSource], imported: Imported
 ) -> None:
     """An empty table is passed over, since TiDB refuses to import nothing."""
-    executor = import_executor(env.scenario, target.kind)
+    executor = target.engine.import_executor(env.scenario)
     for source in sources:
         if not source.rows:
             imported(
@@ -44,7 +38,8 @@ def import_tables(
             )
     with env.console.progress("import", sum(source.bytes for source in sources)) as bar:
         filled = [source for source in sources if source.rows]
-        importer_for(env, target).import_tables(filled, bar.advance, imported)
+        importer = target.engine.importer(env, sql_threads(env, target))
+        importer.import_tables(filled, bar.advance, imported)
 
 
 class Importing:
@@ -68,7 +63,7 @@ class Importing:
                 "table": table.table,
                 "columns": table.columns,
                 "digest": self._source[table.table].digest.hex,
-                "executor": import_executor(self._env.scenario, self._target.kind),
+                "executor": self._target.engine.import_executor(self._env.scenario),
                 "global_sort_uri": table.sort_workspace.uri if table.sort_workspace else None,
             }
         )

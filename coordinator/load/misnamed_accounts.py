@@ -3,11 +3,11 @@
 from contextlib import closing
 
 from coordinator.attempt.environment import Environment
-from coordinator.load.dropping import drop_tables
 from coordinator.load.generation import plan_of
 from coordinator.load.source_keys import SourceKeys
-from coordinator.targets.load_sessions import end_leftover_sessions
+from coordinator.targets.database_lock import end_leftover_sessions
 from coordinator.targets.locations import source_store
+from coordinator.targets.ownership import drop_tables
 from coordinator.targets.target import Target
 from shared.object_store import Store, open_store
 

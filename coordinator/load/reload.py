@@ -1,24 +1,28 @@
 """The baseline that needs no backup: the source is imported again."""
 
+from collections.abc import Sequence
+
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.load import ImportReceipt, KeptSource, RestoreDetail, TakenBaseline
 from coordinator.load.after_load import prepared_schema
 from coordinator.load.choices import table_source
-from coordinator.load.dropping import drop_tables
 from coordinator.load.finishing import add_late_indexes
 from coordinator.load.importing import import_tables
 from coordinator.load.source import Source, objects_of
 from coordinator.load.source_check import check_here, listing_problems, shortened
 from coordinator.targets import ownership
-from coordinator.targets.importer import TableSource
+from coordinator.targets.loading import Baseline, TableSource
 from coordinator.targets.locations import source_store
+from coordinator.targets.ownership import drop_tables
 from coordinator.targets.target import Target
-from coordinator.targets.tidb.key_transit import import_key_problems
 from shared.base.errors import Refusal
 from shared.object_store import StoreError
 
 
-class ReloadBaseline:
+class ReloadBaseline(Baseline):
+    kind = "reload"
+    imports_again = True
+
     def __init__(self, env: Environment, target: Target, source: Source) -> None:
         self._env, self._target, self._source = env, target, source
         self._store = source_store(env)
@@ -26,9 +30,13 @@ class ReloadBaseline:
     def take(self) -> KeptSource:
         return KeptSource(self._store.uri_of(""))
 
+    def statements_due(
+        self, of_prepare: Sequence[str], further: Sequence[str]
+    ) -> tuple[Sequence[str], int]:
+        return [*of_prepare, *further], 0
+
     def check(self, taken: TakenBaseline) -> None:
-        scenario, target = self._env.scenario, self._target
-        if problems := import_key_problems(scenario, target):
+        if problems := self._target.engine.key_problems(self._env.scenario):
             raise Refusal(*problems)
         objects = objects_of(self._source)
         try:

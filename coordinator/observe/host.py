@@ -1,15 +1,13 @@
 """CPU, disk and memory of a server that runs on this machine."""
 
-import socket
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from coordinator.observe.reader import Reading
+from coordinator.targets.reader import Reader, Reading
 from shared.base.host import is_this_machine, usable_cores
 from shared.db.endpoint import Endpoint
-from shared.db.queries import Connection, query
 
 HOST_BUSY, HOST_ALL = "host_busy_ms", "host_all_ms"
 _SERVER_PROGRAMS = ("mariadbd", "mysqld")
@@ -24,15 +22,12 @@ class Host:
             self._process = process if process.name().startswith(_SERVER_PROGRAMS) else None
 
     @classmethod
-    def of(cls, connection: Connection, endpoint: Endpoint) -> "Host | None":
+    def of(cls, reader: Reader, endpoint: Endpoint) -> "Host | None":
         """A port on this machine may be a tunnel's, so the server must also bear its name."""
         if not (endpoint.unix_socket or is_this_machine(endpoint.host)):
             return None
-        sql = "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('hostname', 'pid_file', 'datadir')"
-        found = dict(query(connection, sql))
-        if found.get("hostname") != socket.gethostname() or not found.get("pid_file"):
-            return None
-        return cls(Path(found.get("datadir", ""), found["pid_file"]))
+        pid_file = reader.pid_file()
+        return cls(pid_file) if pid_file else None
 
     def add_to(self, reading: Reading) -> None:
         counters, gauges = reading.counters, reading.gauges

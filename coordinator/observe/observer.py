@@ -11,8 +11,7 @@ from typing import Any
 
 from coordinator.evidence.observation import TOTALS, ServerSecond, Unreadable
 from coordinator.observe.host import HOST_ALL, HOST_BUSY, Host
-from coordinator.observe.innodb import POOL_PAGES
-from coordinator.observe.reader import Reader, Reading
+from coordinator.targets.reader import POOL_PAGES, Reader, Reading
 from shared.base.clock import monotonic
 from shared.base.redaction import redact
 from shared.db.connections import connect
@@ -99,7 +98,7 @@ class Observer:
             write_timeout=PATIENCE_S,
         )
         self.reader.connected(self._connection)
-        self._host = Host.of(self._connection, self._endpoint)
+        self._host = Host.of(self.reader, self._endpoint)
         self.is_here = self._host is not None
 
     def _hang_up(self) -> None:

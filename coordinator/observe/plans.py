@@ -10,7 +10,6 @@ from coordinator.analysis.diagnosis.plans import change_between, problem_of
 from coordinator.evidence.side_files import Plan
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic
-from shared.base.dialect import ServerKind
 from shared.base.redaction import redact
 from shared.db.errors import DbError
 from shared.db.queries import Connection, query, query_named
@@ -62,10 +61,7 @@ class PlanKeeper:
         return plans, new
 
     def _explained(self, connection: Connection, plans: list[Plan]) -> Iterator[Plan]:
-        # From its ninth release, MySQL may answer with a tree.
-        explain = (
-            "EXPLAIN FORMAT=TRADITIONAL" if self._target.kind is ServerKind.MYSQL else "EXPLAIN"
-        )
+        explain = self._target.engine.explain_sql
         deadline_s = monotonic() + ALL_WITHIN_S
         for plan in plans:
             sql = plan.sql.removeprefix(marked(plan.id, ""))

@@ -7,12 +7,9 @@ from coordinator.analysis.verdict.gaps import WAITING_MS
 from coordinator.evidence.observation import ServerActivity, ServerSecond, StallActivity, Unreadable
 from coordinator.evidence.side_files import Second
 from coordinator.evidence.window import Stall
-from coordinator.observe.innodb import InnodbReader
 from coordinator.observe.observer import Observer
-from coordinator.observe.tidb import TidbReader
 from coordinator.observe.totals import ServerTotals
-from shared.base.dialect import ServerKind
-from shared.db.topology import Topology
+from coordinator.targets.target import Target
 from shared.protocol.window import WindowPlan
 
 MOST_STALLS = 20
@@ -23,15 +20,11 @@ _NOT_HERE = Unreadable(
 
 class ServerWatch:
     def __init__(
-        self, topology: Topology, plan: WindowPlan, session_names: Callable[[], Sequence[str]]
+        self, target: Target, plan: WindowPlan, session_names: Callable[[], Sequence[str]]
     ) -> None:
-        is_tidb = topology.kind is ServerKind.TIDB
-        reader = TidbReader if is_tidb else InnodbReader
-        self._observers = [
-            Observer(each, reader(topology.kind, each.database, session_names), plan)
-            for each in (topology.writers[:1] if is_tidb else dict.fromkeys(topology.endpoints))
-        ]
-        self._topology, self._every_s = topology, reader.every_s
+        readers = target.engine.readers(session_names)
+        self._observers = [Observer(each, reader, plan) for each, reader in readers.items()]
+        self._topology, self._every_s = target.topology, self._observers[0].reader.every_s
         self._totals = ServerTotals()
         self._while_waiting: list[ServerSecond] = []  # Only those can be a stall's.
 

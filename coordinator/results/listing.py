@@ -10,7 +10,6 @@ from coordinator.results.stored_runs import StoredRun
 from shared.base.dialect import ServerKind
 from shared.base.phrases import format_size
 
-_PRODUCTS = {ServerKind.MARIADB: "MariaDB", ServerKind.MYSQL: "MySQL", ServerKind.TIDB: "TiDB"}
 _FIGURES = ("size", "sessions", "statements/s", "p99 ms")
 _HEADER = (
     *("run", "date (UTC)", "label", "server", "size", "mode", "sessions", "statements/s"),
@@ -53,7 +52,7 @@ def table_of(rows: Sequence[Sequence[str]]) -> str:
 def _server(version: str) -> str:
     """A server's product and release, without the packager's suffix."""
     release = version.rpartition("-TiDB-")[2].partition("-")[0]
-    return f"{_PRODUCTS[ServerKind.of(version)]} {release}"
+    return f"{ServerKind.of(version).facts.product} {release}"
 
 
 def _cut(text: str, width: int) -> str:

@@ -16,7 +16,6 @@ from coordinator.evidence.conditions import RecordedSchema, SchemaChange, Window
 from coordinator.evidence.world_state import WorldState
 from coordinator.load.after_load import prepared_schema, shown_sql
 from coordinator.load.restore import is_restoring
-from coordinator.targets.table_schema import read_schema
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
@@ -43,7 +42,7 @@ class SchemaKeeper:
         left, prepared = self._schema(self._recorded), self._schema(self._prepared)
         self._to_keep = [
             each
-            for each in changes_between(left, read_schema(self._target))
+            for each in changes_between(left, self._target.schema())
             if each.definition != prepared.get((each.table, each.part))
         ]
         new = [x for x in self.further_statements(of_side) if x not in self._recorded.after_load]
@@ -61,7 +60,7 @@ class SchemaKeeper:
             )
 
     def restored(self, of_side: Sequence[str]) -> None:
-        now, further = read_schema(self._target), self.further_statements(of_side)
+        now, further = self._target.schema(), self.further_statements(of_side)
         statements = [*self._prepared.after_load, *further]
         self._state.schema = RecordedSchema(changes_between(self._standard, now), statements)
         due = with_changes(now if further else self._schema(self._prepared), self._to_keep)
@@ -81,7 +80,7 @@ class SchemaKeeper:
                 )
 
     def read(self) -> WindowSchema:
-        now, left = read_schema(self._target), self._schema(self._recorded)
+        now, left = self._target.schema(), self._schema(self._recorded)
         attached = self._env.attempt.attached_to
         return WindowSchema(
             digest=digest_of(now),

@@ -10,8 +10,6 @@ from coordinator.scenario.model import PressureSettings
 from coordinator.targets.preflight import prepared_limit
 from coordinator.targets.target import Target
 from shared.base.finding_codes import Code
-from shared.db.dialects.mysql.probes import refuses_pipelining
-from shared.db.dialects.mysql.python_tls import login_problem
 from shared.db.session_settings import (
     SessionSettings,
     SessionValue,
@@ -55,8 +53,8 @@ class SessionChoice:
 
     @cached_property
     def _needs_plain_transport(self) -> bool:
-        for endpoint in dict.fromkeys(self._target.bulk.endpoints):
-            if endpoint.tls != "off" and (problem := login_problem(endpoint)):
+        for endpoint in dict.fromkeys(x for x in self._target.bulk.endpoints if x.tls != "off"):
+            if problem := self._target.engine.tuned_login_problem(endpoint):
                 self._findings.warn(
                     Code.PLAIN_TRANSPORT,
                     f"The tuned transport cannot log in to {endpoint.address} with TLS: {problem}. "
@@ -68,7 +66,7 @@ class SessionChoice:
     @cached_property
     def _address_without_pipelining(self) -> str | None:
         for endpoint in dict.fromkeys(self._target.bulk.writers):
-            if refuses_pipelining(endpoint):
+            if self._target.engine.refuses_pipelining(endpoint):
                 self._findings.warn(
                     Code.NO_PIPELINING,
                     f"{endpoint.address} cannot take pipelined commands, so each statement goes "

@@ -239,7 +239,7 @@ class WindowRunner:
         totals = FleetTotals.of(window.assignments.all.values(), window.record)
 
         def audit() -> RunAudit:
-            target.require_running()
+            target.engine.require_running()
             found, after = audit_window(target, window, totals, before)
             checks = found.checks
             if pressure.audit == "full":

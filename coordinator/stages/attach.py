@@ -1,6 +1,7 @@
 """init --attach: an attempt on tables that another attempt has loaded. It only reads them."""
 
 from collections.abc import Iterator
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
@@ -9,19 +10,17 @@ from attrs import frozen
 from coordinator.attempt.environment import Environment
 from coordinator.audit.load import audit_load
 from coordinator.audit.snapshot import take_snapshot
+from coordinator.engines.contact import choose_routes, probe_servers, target_of
 from coordinator.evidence.manifest import Attachment
 from coordinator.evidence.world_state import WorldState
 from coordinator.scenario.derived import only_reads
 from coordinator.scenario.entries import Entry
 from coordinator.scenario.model import Scenario
 from coordinator.targets import ownership
-from coordinator.targets.load_proof import LoadState, load_state
-from coordinator.targets.server_probe import probe_servers
+from coordinator.targets.ownership import LoadState, load_state
 from coordinator.targets.target import Target
-from coordinator.targets.tls import choose_routes
 from shared.base.errors import Refusal
 from shared.base.phrases import format_size, some
-from shared.db.connections import connect
 from shared.db.queries import Connection, query
 from shared.world.catalog import HASH_COLUMN, HASHED_LAYOUT, TABLES
 from shared.world.customers import tax_status
@@ -52,16 +51,12 @@ def find_tables(scenario: Scenario) -> LoadedTables:
     if not scenario.target.url:
         raise Refusal("--attach needs target.url: the database that holds the prepared tables.")
     endpoints = [route.control for route in choose_routes(scenario.target)]
-    topology, _ = probe_servers(endpoints, writes=not only_reads(scenario))
-    endpoint = topology.writers[0]
+    target = target_of(*probe_servers(endpoints, writes=not only_reads(scenario)))
+    endpoint = target.topology.writers[0]
     where = f"Database {endpoint.database} at {endpoint.address}"
-    with connect(endpoint, select_database=False) as connection:
-        marks = ownership.marks(connection, endpoint.database)
-        sql = (
-            "SELECT 1 FROM information_schema.columns"
-            " WHERE table_schema = %s AND table_name = 'trade' AND column_name = %s"
-        )
-        is_hashed = query(connection, sql, (endpoint.database, HASH_COLUMN))
+    with target.connect_to(endpoint, select_database=False) as connection:
+        marks = ownership.marks(target, connection)
+        is_hashed = target.engine.catalog.has_column(connection, "trade", HASH_COLUMN)
     if not marks:
         raise Refusal(f"{where} holds no tables. Check target.url, or leave --attach out.")
     mark = next(filter(None, marks.values()), None)
@@ -96,8 +91,8 @@ def check_world(env: Environment, target: Target) -> Attachment:
     """Raises Refusal unless the rows are those of the scenario's size and seed, and sound."""
     attempt, world = env.attempt, env.attempt.world
     with target.connect() as connection:
-        state = load_state(connection)
-        if state is LoadState.BEGUN or not (state or _has_late_indexes(connection)):
+        state = load_state(target, connection)
+        if state is LoadState.BEGUN or not (state or _has_late_indexes(target, connection)):
             raise Refusal(
                 f"The tables in {target.database} were never fully loaded, or their load or "
                 f"restore failed its checks. {_FINISH}"
@@ -123,11 +118,10 @@ def check_world(env: Environment, target: Target) -> Attachment:
     return Attachment(attempt.table_owner, rows, "full_audit")
 
 
-def _has_late_indexes(connection: Connection) -> bool:
+def _has_late_indexes(target: Target, connection: Connection) -> bool:
     """A load adds them only once its import is whole."""
-    sql = "SELECT index_name FROM information_schema.statistics WHERE table_schema = DATABASE()"
-    indexes = {name for (name,) in query(connection, sql)}
-    return any(x.name in indexes for each in TABLES.values() for x in each.late_indexes)
+    indexes = partial(target.engine.catalog.indexes, connection)
+    return any(x.name in indexes(name) for name, each in TABLES.items() for x in each.late_indexes)
 
 
 def _require_audit_passed(env: Environment, target: Target, rows: dict[str, int]) -> None:

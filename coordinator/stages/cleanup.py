@@ -14,8 +14,11 @@ from coordinator.attempt import holdings
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt, runtime_for
+from coordinator.engines.open_target import open_target
+from coordinator.engines.private import contents as private_contents
+from coordinator.engines.private import files as server_files
+from coordinator.engines.private import server as private_server
 from coordinator.evidence.receipt import Cleanup, Disposal
-from coordinator.load.dropping import drop_tables
 from coordinator.load.generation import plan_of
 from coordinator.load.restore import is_restoring
 from coordinator.load.source_keys import SourceKeys
@@ -23,10 +26,10 @@ from coordinator.report.page import write_missing_reports
 from coordinator.scenario.derived import endpoints_of
 from coordinator.stages.overrides import private_file
 from coordinator.stages.receipt_writer import ReceiptWriter
-from coordinator.targets import ownership, private_contents, private_server, server_files
+from coordinator.targets import ownership
 from coordinator.targets.last_seen import last_seen, record_seen
 from coordinator.targets.locations import Location, file_copy_folder, plan_removals
-from coordinator.targets.open_target import open_target
+from coordinator.targets.ownership import drop_tables
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code

@@ -7,9 +7,11 @@ from attrs import evolve
 from coordinator.analysis.verdict import formal
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.planner import MOST_OBJECTS, GenerationPlan
+from coordinator.engines.open_target import open_target
+from coordinator.engines.private import server as private_server
+from coordinator.engines.tidb.preflight import job_limit_problems
 from coordinator.evidence.manifest import BaselinePlan, LoadPlan, Manifest, TargetAtInit
 from coordinator.evidence.values import WorldSummary
-from coordinator.load.dropping import drop_tables
 from coordinator.load.generation import plan_of
 from coordinator.scenario.derived import (
     baseline_kind,
@@ -22,16 +24,12 @@ from coordinator.scenario.model import IMPORT_INTO, FleetSettings, Scenario
 from coordinator.scenario.record import bound_values, public_form
 from coordinator.stages.attach import check_world
 from coordinator.stages.receipt_writer import ReceiptWriter
-from coordinator.targets import ownership, preflight, private_server
+from coordinator.targets import ownership, preflight
 from coordinator.targets.last_seen import record_seen
-from coordinator.targets.locations import import_executor, locations, preflight_stores
-from coordinator.targets.open_target import open_target
+from coordinator.targets.locations import br_plan, locations, preflight_stores
+from coordinator.targets.ownership import drop_tables
 from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
-from coordinator.targets.tidb import preflight as tidb
-from coordinator.targets.tidb.baseline import br_plan
-from coordinator.targets.tidb.index_sort import index_sort_warnings
-from coordinator.targets.tidb.presplit import presplit_problems
 from shared.base.dialect import ServerKind
 from shared.base.errors import Failure, Refusal
 from shared.base.finding_codes import Code
@@ -85,7 +83,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
                 raise Refusal(*found)
             if not problems:
                 rows = {name: table.rows for name, table in plan.tables.items()}
-                for text in index_sort_warnings(target, rows):
+                for text in target.engine.index_sort_warnings(rows):
                     env.findings.warn(Code.INDEX_SORT_SPACE, text)
                 manifest = _manifest(env, plan, target.kind)
                 as_found = _as_found(target)
@@ -125,7 +123,7 @@ def _attach(env: Environment, receipt: ReceiptWriter, plan: GenerationPlan) -> N
         if problems := [
             *_profile_problems(env),
             *preflight.port_problems(scenario),
-            *preflight.version_problems(target.version),
+            *target.engine.version_problems(),
             *address_problems(env, target),
             *preflight.step_problems(scenario, target, loads=False),
             *preflight.session_problems(scenario, target, sessions_asked(scenario)),
@@ -207,8 +205,7 @@ def _summary(env: Environment, plan: GenerationPlan) -> list[str]:
 
 
 def _formal_notes(scenario: Scenario, kind: ServerKind | None) -> list[str]:
-    is_tidb = bool(scenario.target.url) and kind in (None, ServerKind.TIDB)
-    if not formal.is_within_reach(scenario.size, is_tidb):
+    if not formal.is_within_reach(scenario.size, formal.server_may_do(scenario, kind)):
         return []
     obstacles = formal.obstacles(scenario, kind)
     if not obstacles:
@@ -218,7 +215,7 @@ def _formal_notes(scenario: Scenario, kind: ServerKind | None) -> list[str]:
 
 def _job_limit_problems(env: Environment, plan: GenerationPlan) -> list[str]:
     sizes = {name: table.bytes for name, table in plan.tables.items()}
-    return tidb.job_limit_problems(env.scenario, sizes)
+    return job_limit_problems(env.scenario, sizes)
 
 
 def _profile_problems(env: Environment) -> list[str]:
@@ -242,14 +239,14 @@ def _problems_without_server(env: Environment, plan: GenerationPlan) -> list[str
 
 def _problems_with_server(env: Environment, target: Target, plan: GenerationPlan) -> list[str]:
     scenario = env.scenario
-    imports = import_executor(scenario, target.kind) == IMPORT_INTO
+    imports = target.engine.import_executor(scenario) == IMPORT_INTO
     return [
         *ownership.foreign_table_problems(target, env.attempt),
         *address_problems(env, target),
         *preflight.load_problems(scenario, target),
         *preflight.session_problems(scenario, target, sessions_asked(scenario)),
-        *tidb.preflight(env, target),
-        *presplit_problems(scenario, target),
+        *target.engine.method_problems(env),
+        *target.engine.presplit_problems(scenario),
         *(_job_limit_problems(env, plan) if imports else ()),
     ]
 

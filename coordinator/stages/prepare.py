@@ -10,6 +10,7 @@ from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment, FindingLog
 from coordinator.audit.load import audit_load
 from coordinator.audit.snapshot import take_snapshot
+from coordinator.engines.open_target import open_target
 from coordinator.evidence.load import DigestMethod, ImportMethod, LoadServer, LoadSoFar
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.world_state import WorldState
@@ -34,15 +35,11 @@ from coordinator.load.table_check import Boundary
 from coordinator.scenario.derived import baseline_kind
 from coordinator.scenario.record import public_form
 from coordinator.stages.receipt_writer import ReceiptWriter
-from coordinator.targets.load_proof import LoadState
-from coordinator.targets.locations import import_executor, record_locations, source_store
-from coordinator.targets.open_target import open_target
-from coordinator.targets.ownership import record_load
+from coordinator.targets.locations import record_locations, source_store
+from coordinator.targets.ownership import LoadState, record_load
 from coordinator.targets.preflight import disk_problems, load_problems
 from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
-from coordinator.targets.tidb import preflight as tidb
-from coordinator.targets.tidb.key_transit import import_key_problems
 from shared.base.errors import Failure, Refusal
 from shared.base.finding_codes import Code
 from shared.base.phrases import format_size
@@ -156,8 +153,8 @@ def _problems(env: Environment, target: Target) -> list[str]:
         then.prepare,
         then.baseline,
     ):
-        return problems + tidb.preflight(env, target)
-    return problems + import_key_problems(env.scenario, target)
+        return problems + target.engine.method_problems(env)
+    return problems + target.engine.key_problems(env.scenario)
 
 
 def _load_begun(env: Environment, target: Target, step: Steps) -> LoadSoFar:
@@ -170,7 +167,7 @@ def _load_begun(env: Environment, target: Target, step: Steps) -> LoadSoFar:
         step_seconds=step.seconds,
         imported=ImportMethod(
             mode=settings.import_mode,
-            executor=import_executor(env.scenario, target.kind),
+            executor=target.engine.import_executor(env.scenario),
             global_sort=uses_global_sort(env, target),
             threads=settings.import_threads,
         ),

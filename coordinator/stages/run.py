@@ -8,6 +8,7 @@ from coordinator.analysis.verdict.departures import planned_departures
 from coordinator.analysis.verdict.rules import RULES, world_findings
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
+from coordinator.engines.open_target import open_target
 from coordinator.evidence.codec import write_parts
 from coordinator.evidence.experiments import windows_of
 from coordinator.evidence.receipt import INTERVALS, JOURNAL, MANIFEST, READINGS
@@ -39,10 +40,8 @@ from coordinator.scenario.model import ONE_WINDOW
 from coordinator.scenario.record import public_form
 from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets import preflight
-from coordinator.targets.open_target import open_target
 from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
-from coordinator.targets.tidb.presplit import presplit_problems
 from shared.base.errors import Refusal, TipocError
 from shared.base.finding_codes import Code
 from shared.workload.profiles import profile_notes
@@ -140,7 +139,7 @@ def _problems(env: Environment, target: Target) -> list[str]:
     sides = zip(SIDES, (scenario.compare.a, scenario.compare.b), strict=True)
     return [
         *address_problems(env, target),
-        *presplit_problems(scenario, target),
+        *target.engine.presplit_problems(scenario),
         *program_problems(
             "pressure.events",
             (event.command for each in pressures(scenario) for event in each.events),

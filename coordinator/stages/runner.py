@@ -21,6 +21,7 @@ from coordinator.attempt.folder import (
     runtime_for,
 )
 from coordinator.attempt.interrupts import Interrupts
+from coordinator.engines.contact import problem_of
 from coordinator.evidence.files import to_json
 from coordinator.evidence.receipt import CLEANUP, MANIFEST, DryRun, Status
 from coordinator.evidence.run import RunReceipt
@@ -31,13 +32,12 @@ from coordinator.stages.invocation import Invocation
 from coordinator.stages.overrides import Overrides
 from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.stages.table import Stage, load_stage
-from coordinator.targets import table_modes
 from shared.base.build import build_id
 from shared.base.errors import EXIT_STATUS, Failure, Interruption, Refusal, TipocError
 from shared.base.finding_codes import Code
 from shared.base.host import kept_awake, raise_open_file_limit
 from shared.base.redaction import redact, remember
-from shared.db.errors import DbError, Fault
+from shared.db.errors import DbError
 
 _NEXT_STAGE = {"init": "prepare", "prepare": "run", "run": "cleanup"}
 _SECRET_VARIABLES = (
@@ -220,16 +220,8 @@ def _sentences(error: Exception) -> list[str]:
             return [f"The disk is full{where}. Free some space, and run the stage again."]
         case OSError(filename=path) if path:
             return [f"Cannot use {path}: {error.strerror}. Check the path and its permissions."]
-        case DbError(fault=Fault.LOCK_TIMEOUT):
-            return [
-                "Another client held a lock for longer than tipoc waits. End its transaction, "
-                "and run the stage again."
-            ]
-        case DbError(number=table_modes.TABLE_IS_CLOSED):
-            return [table_modes.closed_table_problem(error)]
         case DbError():
-            reason = f"{error.number}: {error.text}"
-            return [f"The database gave error {reason}. Mend that, and run the stage again."]
+            return [problem_of(error)]
         case _:
             return [f"tipoc met a fault of its own: {type(error).__name__}: {redact(str(error))}"]
 

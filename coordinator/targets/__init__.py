@@ -1,1 +1,1 @@
-"""The databases under test: opening, loading, checking and restoring them."""
+"""What all servers under test share: addresses, ownership, limits, and where objects lie."""

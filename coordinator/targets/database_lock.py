@@ -1,4 +1,4 @@
-"""One stage at a time on a database, from whichever machine."""
+"""One stage at a time on a database: its lock, and the names by which a dead one's sessions end."""
 
 import hashlib
 import logging
@@ -7,16 +7,21 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from shared.base.errors import Refusal
+from coordinator.attempt.console import Console
+from coordinator.targets.target import Target
+from shared.base.errors import Failure, Refusal
 from shared.db.connections import connect, dialect_at
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError
 from shared.db.queries import Connection
+from shared.db.session_tags import end_sessions, session_name
 
 _CHECK_EVERY_S = 1.0
 _RENEW_EVERY_S = 300  # In TiDB the lock is a transaction, which expires and holds back GC.
 _PATIENCE_S = 2  # The server needs a moment to notice that a killed stage is gone.
 _log = logging.getLogger(__name__)
+MOST_SESSIONS = 256
+_ROLLBACK_PATIENCE_S = 1800
 
 
 def lock_name(database: str) -> str:
@@ -86,3 +91,24 @@ class DatabaseLock:
         if connection is not None:
             with suppress(DbError):
                 connection.close()
+
+
+def _tag(target: Target) -> str:
+    return f"load of {target.database}"
+
+
+def enlist(connection: Connection, target: Target) -> None:
+    names = (session_name(_tag(target), slot) for slot in range(MOST_SESSIONS))
+    if not any(target.dialect.take_name(connection, name) for name in names):
+        raise Failure(f"Over {MOST_SESSIONS} sessions are loading. Lower prepare.import_threads.")
+
+
+def end_leftover_sessions(target: Target, console: Console) -> None:
+    """Call this holding the database's lock: any such session is then a dead coordinator's."""
+    with console.waiting("an earlier stage's sessions to roll back", _ROLLBACK_PATIENCE_S):
+        ended = end_sessions(target.topology, _tag(target), MOST_SESSIONS, _ROLLBACK_PATIENCE_S)
+    if not ended:
+        raise Failure(
+            "A LOAD DATA or ALTER TABLE of an earlier stage has not ended. "
+            "Wait until SHOW PROCESSLIST no longer has it, then run this stage again."
+        )

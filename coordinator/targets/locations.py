@@ -11,10 +11,10 @@ from attrs import frozen
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.codec import read_part, write_parts
+from coordinator.evidence.manifest import BaselinePlan
 from coordinator.evidence.receipt import Owner
 from coordinator.scenario.derived import baseline_kind
-from coordinator.scenario.model import IMPORT_INTO, LOAD_DATA, Droppable, Scenario, StoreSettings
-from shared.base.dialect import ServerKind
+from coordinator.scenario.model import Droppable, StoreSettings
 from shared.object_store import StoreError, StoreSpec, open_store
 
 _PROBE = b"tipoc checks that it can write, read and delete here.\n"
@@ -27,11 +27,6 @@ class Location:
 
     def __str__(self) -> str:
         return f"the {self.kind.replace('_', ' ')} in {self.store.uri}"
-
-
-def import_executor(scenario: Scenario, kind: ServerKind) -> str:
-    default = IMPORT_INTO if kind is ServerKind.TIDB else LOAD_DATA
-    return scenario.prepare.import_executor or default
 
 
 def source_store(env: Environment) -> StoreSpec:
@@ -167,3 +162,10 @@ def plan_removals(env: Environment) -> Removals:
             if location.kind == "source"
         ],
     )
+
+
+def br_plan(env: Environment) -> BaselinePlan:
+    """It needs no server."""
+    settings, storage = env.scenario.baseline, backup_store(env)
+    uri = storage.uri if storage else None
+    return BaselinePlan("br", settings.tiup_component, settings.pd, uri, with_statistics=True)

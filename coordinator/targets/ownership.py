@@ -1,31 +1,39 @@
-"""Which tables are this attempt's. Each carries the attempt's id in its comment."""
+"""Which tables are this attempt's, by its id in their comments, and whether their load passed."""
 
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from enum import StrEnum
 
 from attrs import frozen
-from MySQLdb.constants import ER
 
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.scenario.derived import restores_first
 from coordinator.scenario.row_keys import TableOptions, by_table
 from coordinator.targets.last_seen import record_seen
-from coordinator.targets.load_proof import PROOF_TABLE, LoadState, comment_of
-from coordinator.targets.table_modes import send_once_open
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind
 from shared.base.errors import Failure, Refusal
 from shared.base.finding_codes import Code
-from shared.db.dialects.mysql.ddl import quote_name
-from shared.db.errors import DbError
+from shared.db.errors import DbError, Fault
 from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 
+# It is empty after a load, and no user has TiDB cache it, which would bar an ALTER.
+PROOF_TABLE = "trade_request"
+DROP_LIMIT_S = 600  # TiDB waits for a metadata lock without any limit of its own.
 _MARK = re.compile(r"tipoc format \d+ attempt (\w+)(?: size (\d+) seed (\d+))?")
 _PROBE_TABLE = re.compile(r"tipoc_probe_[0-9a-f]{16}")
+
+
+class LoadState(StrEnum):
+    BEGUN = "load begun"
+    PASSED = "load passed"
+
+
+def comment_of(mark: str, table: str, state: LoadState = LoadState.BEGUN) -> str:
+    return f"{mark} {state}" if table == PROOF_TABLE else mark
 
 
 @frozen
@@ -40,24 +48,21 @@ def mark_of(attempt: Attempt) -> str:
     return f"tipoc format 1 attempt {attempt.id} size {world.size} seed {world.seed}"
 
 
+def load_state(target: Target, connection: Connection) -> LoadState | None:
+    """None for tables that a release before 0.3.0 loaded."""
+    comment = target.engine.catalog.comments(connection)[PROOF_TABLE] or ""
+    return next((state for state in LoadState if comment.endswith(state)), None)
+
+
 def record_load(target: Target, attempt: Attempt, state: LoadState) -> None:
     """For `init --attach`, which has only the database to go by."""
     if PROOF_TABLE in owned_tables(target, attempt):
         comment = comment_of(mark_of(attempt), PROOF_TABLE, state)
         with target.connect() as connection:
-            send_once_open(connection, f"ALTER TABLE {quote_name(PROOF_TABLE)} COMMENT='{comment}'")
+            target.engine.catalog.set_comment(connection, PROOF_TABLE, comment)
 
 
-def _comments(connection: Connection, database: str) -> dict[str, str | None]:
-    sql = "SELECT table_name, table_comment FROM information_schema.tables WHERE table_schema = %s"
-    return dict(query(connection, f"{sql} ORDER BY 1", (database,)))
-
-
-def has_table(connection: Connection, database: str, name: str) -> bool:
-    return name in _comments(connection, database)
-
-
-def marks(connection: Connection, database: str) -> dict[str, Mark | None]:
+def marks(target: Target, connection: Connection) -> dict[str, Mark | None]:
     """For each table and view in the database, tipoc's mark if it has one."""
 
     def mark(comment: str | None) -> Mark | None:
@@ -67,13 +72,13 @@ def marks(connection: Connection, database: str) -> dict[str, Mark | None]:
         size, seed = (None if x is None else int(x) for x in (found[2], found[3]))
         return Mark(found[1], size, seed)
 
-    comments = _comments(connection, database)
+    comments = target.engine.catalog.comments(connection)
     return {name: mark(text) for name, text in comments.items() if not _PROBE_TABLE.fullmatch(name)}
 
 
 def _owners(target: Target) -> dict[str, str | None]:
     with target.connect(select_database=False) as connection:
-        found = marks(connection, target.database)
+        found = marks(target, connection)
     return {name: mark.attempt_id if mark else None for name, mark in found.items()}
 
 
@@ -85,7 +90,7 @@ def probe_table(target: Target, attempt: Attempt, unique: bool = False) -> Itera
     create_database(target)
     try:
         with target.connect() as connection:
-            query(connection, f"CREATE TABLE {quote_name(name)} (id INT PRIMARY KEY)")
+            query(connection, f"CREATE TABLE {target.dialect.quote(name)} (id INT PRIMARY KEY)")
         yield name
     finally:
         drop_probe_tables(target)
@@ -96,10 +101,8 @@ def probe_table(target: Target, attempt: Attempt, unique: bool = False) -> Itera
 def drop_probe_tables(target: Target) -> None:
     """Call this holding the database's lock: any that is not ours is then a killed stage's."""
     with target.connect(select_database=False) as connection:
-        for name in filter(_PROBE_TABLE.fullmatch, _comments(connection, target.database)):
-            send_once_open(
-                connection, f"DROP TABLE {quote_name(target.database)}.{quote_name(name)}"
-            )
+        for name in filter(_PROBE_TABLE.fullmatch, target.engine.catalog.comments(connection)):
+            target.engine.catalog.drop_table(connection, name)
 
 
 def owned_tables(target: Target, attempt: Attempt) -> list[str]:
@@ -148,14 +151,13 @@ def admit(env: Environment, target: Target) -> None:
 
 def database_exists(target: Target) -> bool:
     with target.connect(select_database=False) as connection:
-        sql = "SELECT 1 FROM information_schema.schemata WHERE schema_name = %s"
-        return bool(query(connection, sql, (target.database,)))
+        return target.engine.catalog.has_database(connection)
 
 
 def create_database(target: Target) -> None:
     if not database_exists(target):
         with target.connect(select_database=False) as connection:
-            query(connection, f"CREATE DATABASE {quote_name(target.database)}")
+            query(connection, f"CREATE DATABASE {target.dialect.quote(target.database)}")
 
 
 def create_tables(
@@ -199,27 +201,24 @@ def drop_database_if_empty(target: Target) -> str | None:
     with target.connect(select_database=False) as connection:
         if _owners(target):
             return "it holds other tables"
-        if target.kind is not ServerKind.TIDB:  # TiDB has neither routines nor events.
-            for view, column in (("routines", "routine_schema"), ("events", "event_schema")):
-                sql = f"SELECT 1 FROM information_schema.{view} WHERE {column} = %s"
-                if query(connection, sql, (target.database,)):
-                    return f"it holds {view}"
-            if not _sees_routines_and_events(connection, target.database):
-                return (
-                    "without the EVENT and ALTER ROUTINE privileges, this account cannot see "
-                    "whether it holds events or routines"
-                )
-        query(connection, f"DROP DATABASE IF EXISTS {quote_name(target.database)}")
-    return None
+        return target.engine.catalog.drop_database(connection)
 
 
-def _sees_routines_and_events(connection: Connection, database: str) -> bool:
-    """information_schema silently leaves out what the account may not see."""
-    name = quote_name(database)
-    try:
-        query(connection, f"SHOW EVENTS FROM {name}")
-        # A server checks the privilege before it finds the procedure missing.
-        query(connection, f"DROP PROCEDURE {name}.tipoc_absent_{uuid.uuid4().hex}")
-    except DbError as error:
-        return error.number == ER.SP_DOES_NOT_EXIST
-    return False
+def drop_tables(target: Target, attempt: Attempt, names: Iterable[str] = TABLES) -> list[str]:
+    """Drop those that carry this attempt's mark, and return their names."""
+    present = owned_tables(target, attempt)
+    doomed = [name for name in names if name in present]
+    with target.connect(select_database=False, read_timeout=DROP_LIMIT_S) as connection:
+        if doomed:
+            target.engine.catalog.stop_imports(connection, doomed)
+        for name in doomed:
+            try:
+                target.engine.catalog.drop_table(connection, name)
+            except DbError as error:
+                if error.fault not in (Fault.LOCK_TIMEOUT, Fault.NO_ANSWER):
+                    raise
+                raise Failure(
+                    f"Table {name} could not be dropped: {error.text}. If another client "
+                    "has a transaction open on it, end that. Then run the stage again."
+                ) from error
+    return doomed

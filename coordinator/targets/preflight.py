@@ -13,25 +13,22 @@ from coordinator.scenario.derived import expected_workers, local_workers, pressu
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.rules import listen_addresses
 from coordinator.scenario.values import host_and_port
-from coordinator.targets.private_server import redo_log_bytes
 from coordinator.targets.resource_estimate import (
     COORDINATOR_CONNECTIONS,
     ResourceEstimate,
     SessionRoom,
+    redo_log_bytes,
 )
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind, release_of
 from shared.base.errors import Refusal
 from shared.base.host import raise_open_file_limit
 from shared.base.phrases import counted, format_size, some
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError
-from shared.db.queries import Connection, query
 from shared.db.session_settings import PREPARED_PER_SESSION, SessionSettings, fit_prepared_limit
 from shared.db.topology import Topology
-from shared.world.catalog import HASHED_LAYOUT, LOADED_WATERMARK
+from shared.world.catalog import HASHED_LAYOUT
 
-_OLDEST = {ServerKind.MYSQL: (8, 0), ServerKind.MARIADB: (10, 5)}
 _DATABASE_BYTES_PER_CSV_BYTE = 2.5  # Rows, indexes, and the sort files of the late indexes.
 _EVIDENCE_BYTES, _NEW_TRADES_BYTES = 16 * 2**20, 48 * 2**20  # The least that a run needs.
 _CLOSING_LOOKS, _CLOSING_PAUSE_S = 5, 0.1
@@ -174,18 +171,6 @@ def _addresses(endpoints: Iterable[Endpoint]) -> str:
     return some(list(dict.fromkeys(each.address for each in endpoints)))
 
 
-def _instances(topology: Topology) -> list[Endpoint]:
-    """An address for each process that takes writes. Each has limits of its own."""
-    primaries = topology.primaries
-    is_tidb = topology.kind is ServerKind.TIDB
-    return list(dict.fromkeys(primaries.writers if is_tidb else primaries.one_for_each_server))
-
-
-def _numbers(connection: Connection, show: str, *names: str) -> dict[str, int]:
-    rows = query(connection, f"SHOW {show} WHERE Variable_name IN %s", [names])
-    return {name: int(value) for name, value in rows}
-
-
 def prepared_limit(target: Target) -> int:
     """How many statements the fleet may prepare, spread evenly. Negative if there is no limit."""
     rooms = (_prepared_room(target, x) for x in (target.topology, target.topology.of_replicas))
@@ -193,14 +178,15 @@ def prepared_limit(target: Target) -> int:
 
 
 def _prepared_room(target: Target, topology: Topology) -> int:
-    instances, rooms = _instances(topology), []
+    instances, rooms = target.engine.instances(topology), []
     for endpoint in instances:
         try:
             with target.connect_to(endpoint, select_database=False) as connection:
-                found = _numbers(connection, "GLOBAL VARIABLES", "max_prepared_stmt_count")
+                limit = target.engine.prepared_limit(connection)
         except DbError:
             continue  # A window goes on without a front end that is down.
-        rooms += [limit for limit in found.values() if limit >= 0]
+        if limit >= 0:
+            rooms.append(limit)
     return min(rooms) * len(instances) if rooms else -1
 
 
@@ -208,10 +194,7 @@ def session_room(target: Target, topology: Topology, prepared: bool) -> SessionR
     """Ask while the fleet has no session. `topology` is the window's."""
     own, replicas = topology.without_replicas, topology.of_replicas
     observers = len(own.endpoints) + bool(topology.replicas)  # One more watches the lag.
-    if topology.kind is ServerKind.TIDB:
-        shared = [x.address in {y.address for y in own.writers} for x in replicas.endpoints]
-    else:
-        shared = [x not in topology.lagging for x in replicas.endpoints]
+    shared = [target.engine.shares_a_writers_limits(topology, x) for x in replicas.endpoints]
     return SessionRoom(
         _room(target, own, COORDINATOR_CONNECTIONS + observers, prepared),
         _room(target, replicas, COORDINATOR_CONNECTIONS * len(replicas.endpoints), prepared),
@@ -250,50 +233,22 @@ def _standing_connections(target: Target, endpoint: Endpoint) -> int:
 
 def _connection_limits(target: Target, topology: Topology) -> list[_Limit]:
     """Sessions are spread evenly, so the instance with the least room decides."""
-    instances, limits = _instances(topology), []
+    instances, limits = target.engine.instances(topology), []
     for endpoint in instances:
         with target.connect_to(endpoint, select_database=False) as connection:
-            allowed = _numbers(connection, "GLOBAL VARIABLES", "max_connections")
-            allowed |= _numbers(connection, "SESSION VARIABLES", "max_user_connections")
-            status = _numbers(connection, "GLOBAL STATUS", "Threads_connected")
-            sql = "SELECT USER FROM information_schema.PROCESSLIST"
-            users = [user for (user,) in query(connection, sql)]
-        held = {
-            "max_connections": status.get("Threads_connected", len(users)),
-            "max_user_connections": users.count(endpoint.user),
-        }
-        ours = 1 + _standing_connections(target, endpoint)
-        for name, most in allowed.items():
-            if most:  # 0 is no limit.
-                others = max(held[name] - ours, 0)
-                times = len(instances)
-                limits.append(_Limit(name, most * times, others * times, _addresses(instances)))
+            found = target.engine.connection_limits(connection, endpoint.user)
+        ours, times = 1 + _standing_connections(target, endpoint), len(instances)
+        for name, (most, held) in found.items():
+            others = max(held - ours, 0)
+            limits.append(_Limit(name, most * times, others * times, _addresses(instances)))
     limits.sort(key=lambda limit: limit.others - limit.allowed)
     return list({limit.name: limit for limit in limits}.values())
 
 
 def load_problems(scenario: Scenario, target: Target) -> list[str]:
     """What would stop prepare on any kind of server."""
-    problems = [*version_problems(target.version), *step_problems(scenario, target, loads=True)]
+    problems = [*target.engine.version_problems(), *step_problems(scenario, target, loads=True)]
     if scenario.prepare.layout_version == HASHED_LAYOUT:
         with target.connect(select_database=False) as connection:
-            problems += _layout_problems(connection)
+            problems += target.engine.layout_problems(connection)
     return problems
-
-
-def version_problems(version: str) -> list[str]:
-    kind = ServerKind.of(version)
-    if kind not in _OLDEST or release_of(version) >= _OLDEST[kind]:
-        return []
-    return [f"The server is {version}. Use {'.'.join(map(str, _OLDEST[kind]))} or later."]
-
-
-def _layout_problems(connection: Connection) -> list[str]:
-    sql = "SELECT LENGTH(UNHEX(SHA2('', 256))), CAST(%s AS DATETIME(6)) < CURRENT_TIMESTAMP(6)"
-    try:
-        if query(connection, sql, (LOADED_WATERMARK,)) == [(32, 1)]:
-            return []
-    except DbError as error:
-        if error.is_of_connection:
-            raise
-    return ["Layout 2 needs SHA2 and microsecond times, which this server lacks. Use layout 1."]

@@ -1,26 +1,17 @@
 """Tries, on every address, what the later steps will need of it. Each problem names the address."""
 
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
-
-from MySQLdb.constants import ER
 
 from coordinator.attempt.environment import Environment
 from coordinator.scenario.derived import restores_first
 from coordinator.scenario.keys import SIDES
-from coordinator.scenario.model import LOAD_DATA, Scenario
+from coordinator.scenario.model import Scenario
 from coordinator.targets import ownership
-from coordinator.targets.locations import import_executor
-from coordinator.targets.privileges import privilege_problems
 from coordinator.targets.standbys import standby_problems
 from coordinator.targets.target import Target
-from shared.base.dialect import ServerKind
 from shared.base.errors import Refusal
-from shared.base.phrases import some
 from shared.db.dialects.dialect import Dialect
-from shared.db.dialects.mysql.ddl import quote_name
-from shared.db.dialects.mysql.session_setup import UNFIT_SQL_MODES
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError, Fault
 from shared.db.queries import Connection, query
@@ -35,10 +26,10 @@ def address_problems(env: Environment, target: Target) -> list[str]:
     """It leaves nothing behind. On an attached world it writes nothing."""
     scenario, attached = env.scenario, env.attempt.attached_to
     loads = not attached and (env.stage != "run" or restores_first(scenario))
-    problems = privilege_problems(env, target, loads=loads)
+    problems = target.engine.privilege_problems(env, loads=loads)
     for endpoint in dict.fromkeys(target.topology.writers):
         with target.connect_to(endpoint, select_database=False) as connection:
-            found = _infile_problems(connection, scenario, target) if loads else []
+            found = target.engine.front_end_problems(connection, scenario) if loads else []
         if env.stage != "prepare":
             found += _session_problems(scenario, target, endpoint, writes=not env.only_reads)
         problems += (f"{endpoint.address}: {each}" for each in found)
@@ -50,39 +41,6 @@ def address_problems(env: Environment, target: Target) -> list[str]:
     if not problems and (attached or (env.stage == "run" and not loads)):
         problems += table_problems(target, scenario.pressure.index_hints)
     return problems
-
-
-def _variables(connection: Connection, *names: str) -> dict[str, str]:
-    return dict(query(connection, "SHOW SESSION VARIABLES WHERE Variable_name IN %s", [names]))
-
-
-def _infile_problems(connection: Connection, scenario: Scenario, target: Target) -> list[str]:
-    if import_executor(scenario, target.kind) != LOAD_DATA:
-        return []
-    if _refuses_load_data(connection, target):
-        return [
-            "This front end does not pass LOAD DATA LOCAL on, and the import needs it. Give "
-            "target.url the server's own address for init, prepare and any run that restores. "
-            "Other runs can use the front end, with --set target.url."
-        ]
-    if target.kind is ServerKind.TIDB:
-        return []
-    if _variables(connection, "local_infile").get("local_infile") != "OFF":
-        return []
-    return [
-        "The server's local_infile is OFF, and the import needs it ON. "
-        "Run SET GLOBAL local_infile = ON."
-    ]
-
-
-def _refuses_load_data(connection: Connection, target: Target) -> bool:
-    """As ProxySQL does. A server finds the table missing, before it asks for the file."""
-    table = f"{quote_name(target.database)}.tipoc_absent_{uuid.uuid4().hex}"
-    try:
-        query(connection, f"LOAD DATA LOCAL INFILE '/dev/null' INTO TABLE {table}")
-    except DbError as error:
-        return error.number == ER.UNKNOWN_COM_ERROR and "LOAD DATA" in error.text
-    return False
 
 
 def _session_problems(
@@ -97,7 +55,7 @@ def _session_problems(
             for name, value in variables.items():
                 prefix = "" if scenario.target.session.get(name) == value else side
                 problems += _setting_problems(connection, prefix, name, value)
-            problems += _unfit_session_problems(connection, target.kind, writes)
+            problems += target.engine.session_problems(connection, writes=writes)
     return list(dict.fromkeys(problems))
 
 
@@ -110,20 +68,6 @@ def _setting_problems(
         yield (
             f"{prefix}target.session.{name}: the server says: {error.text}. "
             "Correct it, or leave it out."
-        )
-
-
-def _unfit_session_problems(
-    connection: Connection, kind: ServerKind, writes: bool
-) -> Iterator[str]:
-    found = _variables(connection, "binlog_format", "log_bin", "sql_log_bin", "sql_mode")
-    if modes := sorted(UNFIT_SQL_MODES.intersection(found.get("sql_mode", "").split(","))):
-        yield f"target.session.sql_mode: {some(modes)} changes what the SQL means. Leave it out."
-    logs = found.get("log_bin") == found.get("sql_log_bin") == "ON" and kind is not ServerKind.TIDB
-    if writes and logs and found.get("binlog_format") == "STATEMENT":
-        yield (
-            "The binary log is on with binlog_format = STATEMENT, so the server would reject every "
-            "write at READ COMMITTED (error 1665). Run SET GLOBAL binlog_format = 'ROW'."
         )
 
 
@@ -140,7 +84,7 @@ def _unshared_problems(env: Environment, target: Target) -> list[str]:
                 raise
 
     def has_tables(connection: Connection) -> bool:
-        found = ownership.marks(connection, target.database)
+        found = ownership.marks(target, connection)
         owners = {mark and mark.attempt_id for mark in map(found.get, TABLES)}
         return owners == {env.attempt.table_owner}
 
@@ -152,7 +96,7 @@ def _unshared_problems(env: Environment, target: Target) -> list[str]:
 
 def _unseen_writes(env: Environment, target: Target, writers: Sequence[Endpoint]) -> list[str]:
     with ownership.probe_table(target, env.attempt) as name:
-        table = f"{quote_name(target.database)}.{quote_name(name)}"
+        table = target.dialect.quote(target.database, name)
 
         def holds(rows: int) -> Callable[[Connection], bool]:
             return lambda link: query(link, f"SELECT COUNT(*) FROM {table}") == [(rows,)]
@@ -211,13 +155,13 @@ def table_problems(target: Target, index_hints: bool) -> list[str]:
 def _unusable(connection: Connection, dialect: Dialect, index_hints: bool) -> Iterator[str]:
     """A hint fails on an index that is hidden, just as on one that was dropped."""
     for table in TABLES.values():
-        select = f"SELECT {', '.join(map(quote_name, table.columns))} FROM {quote_name(table.name)}"
+        select = f"SELECT {', '.join(map(dialect.quote, table.columns))} FROM {table.name}"
         hinted = [x for x in (*table.indexes, *table.late_indexes) if x.hinted]
         hints = {"": "", " FORCE INDEX (PRIMARY)": f"its primary key ({', '.join(table.key)})"}
         hints |= {f" FORCE INDEX ({x.name})": x.name for x in hinted}
         for hint, what in hints.items() if index_hints else [("", "")]:
             try:
-                query(connection, f"{select}{hint} LIMIT 0")
+                query(connection, dialect.expand(f"{select}{hint} LIMIT 0"))
             except DbError as error:
                 if error.fault is Fault.NO_COLUMN:
                     yield f"Table {table.name} was altered: {error.text}. Put it back."

@@ -65,3 +65,8 @@ class ResourceEstimate:
             + _OTHER_OPEN_FILES,
             coordinator_files=2 * workers + _OTHER_OPEN_FILES,
         )
+
+
+def redo_log_bytes(size: int) -> int:
+    """The size of the private MariaDB's redo log."""
+    return min(max(size // 2**20, 32), 4096) * 2**20

@@ -9,8 +9,7 @@ from coordinator.targets.target import Target
 from shared.base.finding_codes import Code
 from shared.base.phrases import some
 from shared.db.endpoint import Endpoint
-from shared.db.errors import DbError
-from shared.db.queries import Connection, query
+from shared.db.queries import Connection
 from shared.world.catalog import TABLES
 
 UNREPLICATED_S = 5.0  # A cluster's node has no replication to show, and is never far behind.
@@ -29,10 +28,11 @@ def standby_problems(env: Environment, target: Target) -> list[str]:
 
 def _awaited(env: Environment, target: Target, standby: Endpoint, needed: int) -> str | None:
     began_s, tell_at_s, limit_s = time.monotonic(), 1.0, env.scenario.target.replica_timeout
+    has_no_source = target.engine.has_no_source
     with target.connect_to(standby, select_database=False) as connection:
-        while fault := _fault(env, connection, standby.database, needed):
+        while fault := _fault(env, target, connection, needed):
             waited_s = time.monotonic() - began_s
-            if waited_s >= limit_s or (waited_s >= UNREPLICATED_S and _has_no_source(connection)):
+            if waited_s >= limit_s or (waited_s >= UNREPLICATED_S and has_no_source(connection)):
                 return (
                     f"After {waited_s:.0f} s, the standby {standby.address} still {fault}. Take it "
                     "out of target.url, or have it replicate from the primary. If it is only "
@@ -48,20 +48,11 @@ def _awaited(env: Environment, target: Target, standby: Endpoint, needed: int) -
     return None
 
 
-def _has_no_source(connection: Connection) -> bool:
-    """False unless the account may know."""
-    is_mariadb = "MariaDB" in query(connection, "SELECT VERSION()")[0][0]
-    try:
-        return not query(connection, f"SHOW {'ALL REPLICAS' if is_mariadb else 'REPLICA'} STATUS")
-    except DbError as error:
-        if error.is_of_connection:
-            raise
-        return False
-
-
-def may_take_writes(env: Environment, standby: Endpoint, connection: Connection) -> bool:
+def may_take_writes(
+    env: Environment, target: Target, standby: Endpoint, connection: Connection
+) -> bool:
     needed = len(TABLES) if env.stage == "run" else 0
-    if fault := _fault(env, connection, standby.database, needed):
+    if fault := _fault(env, target, connection, needed):
         said = f"{standby.address} began to accept writes, but "
         if not any(each.text.startswith(said) for each in env.findings.all):
             text = f"{said}{fault}. It gets no work for as long as that is so."
@@ -69,13 +60,13 @@ def may_take_writes(env: Environment, standby: Endpoint, connection: Connection)
     return not fault
 
 
-def _fault(env: Environment, connection: Connection, database: str, needed: int) -> str | None:
-    marks = ownership.marks(connection, database)
+def _fault(env: Environment, target: Target, connection: Connection, needed: int) -> str | None:
+    marks = ownership.marks(target, connection)
     owners = {name: mark and mark.attempt_id for name, mark in marks.items()}
     if foreign := [name for name in owners if owners[name] != env.attempt.table_owner]:
         other = next(filter(None, map(owners.get, foreign)), None)
         whose = f"of attempt {other}" if other else "that are not this attempt's"
-        return f"holds tables {whose} in {database} ({some(foreign, 3)})"
+        return f"holds tables {whose} in {target.database} ({some(foreign, 3)})"
     if len(owners) < needed:
         return f"holds only {len(owners)} of this attempt's {needed} tables"
     return None

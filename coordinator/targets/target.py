@@ -11,17 +11,18 @@ from time import monotonic, sleep
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, finalize
 
+from coordinator.analysis.table_schema import Schema
 from coordinator.evidence.load import WorkerIdentity
 from coordinator.evidence.window import Server
-from coordinator.targets.private_server import PrivateServer
-from shared.base.dialect import ServerKind, product_name
+from coordinator.targets.engine import Engine
+from shared.base.dialect import product_name
 from shared.base.errors import Failure
 from shared.base.host import is_this_machine
 from shared.db.connections import connect
 from shared.db.dialects.dialect import Dialect
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError, Fault
-from shared.db.queries import Connection, query
+from shared.db.queries import Connection
 from shared.db.topology import Topology
 
 Item = TypeVar("Item")
@@ -30,27 +31,6 @@ Result = TypeVar("Result")
 KEEPALIVE_S = 15  # Three probes this far apart, unanswered, end a connection.
 _AVOID_FOR_S = 60  # A front end that did not answer is tried last for this long.
 _ROOM_PATIENCE_S = 10
-
-# Those that bear on a result. A server reports the ones that it has.
-_VARIABLES = """
-    character_set_server collation_server hostname innodb_lock_wait_timeout max_connections
-    max_prepared_stmt_count sql_mode transaction_isolation tx_isolation version_comment wait_timeout
-"""
-# TiDB has most of these too, but only for show.
-_MYSQL_VARIABLES = """
-    binlog_format innodb_adaptive_hash_index innodb_buffer_pool_size innodb_doublewrite
-    innodb_flush_log_at_trx_commit innodb_flush_method innodb_io_capacity innodb_log_file_size
-    innodb_redo_log_capacity innodb_snapshot_isolation local_infile log_bin performance_schema
-    query_cache_type sync_binlog table_open_cache thread_handling version_compile_machine
-    version_compile_os
-"""
-_TIDB_VARIABLES = """
-    tidb_analyze_version tidb_distsql_scan_concurrency tidb_enable_1pc tidb_enable_async_commit
-    tidb_enable_auto_analyze tidb_enable_dist_task tidb_enable_instance_plan_cache
-    tidb_enable_non_prepared_plan_cache tidb_enable_prepared_plan_cache tidb_enable_resource_control
-    tidb_executor_concurrency tidb_gc_life_time tidb_mem_quota_query tidb_rc_read_check_ts
-    tidb_replica_read tidb_server_memory_limit tidb_session_plan_cache_size tidb_txn_mode
-"""
 
 
 class _Line:
@@ -79,12 +59,13 @@ class Target:
         self,
         topology: Topology,
         version: str,
-        private_server: PrivateServer | None = None,
+        engine: Callable[["Target"], Engine],
+        private: bool = False,
         interrupted: threading.Event | None = None,
         bulk: Topology | None = None,
     ) -> None:
         self.topology, self.version = topology, version
-        self.private_server, self.private = private_server, bool(private_server)
+        self.private = private  # Whether the stage itself runs the server.
         self.bulk = bulk or topology  # For pressure and LOAD DATA.
         self.moved_writers: list[str] | None = None  # Set once a server's role has changed.
         self.kind, self.dialect = topology.kind, topology.dialect
@@ -93,6 +74,7 @@ class Target:
         self._opened: WeakKeyDictionary[Connection, _Line] = WeakKeyDictionary()
         self._avoided_until: dict[Endpoint, float] = {}
         self._lock = threading.Lock()
+        self.engine = engine(self)
 
     @property
     def description(self) -> str:
@@ -101,11 +83,6 @@ class Target:
             return f"{name}, private, on this machine"
         own = self.topology.without_replicas.endpoints
         return f"{name} at {', '.join(each.address for each in own)}"
-
-    def require_running(self) -> None:
-        """Raises Failure once a private server has died."""
-        if self.private_server:
-            self.private_server.require_running()
 
     def connect(self, front_end: int = 0, *, bulk: bool = False, **options: Any) -> Connection:
         """An autocommit connection, whose statement Ctrl-C will end. `front_end` wraps around."""
@@ -171,16 +148,17 @@ class Target:
         return sessions
 
     def variables(self) -> dict[str, str]:
-        own = _TIDB_VARIABLES if self.kind is ServerKind.TIDB else _MYSQL_VARIABLES
-        wanted = {*_VARIABLES.split(), *own.split()}
+        wanted = self.engine.recorded_variables
         return {name: value for name, value in self.all_variables().items() if name in wanted}
 
     def all_variables(self) -> dict[str, str]:
         """Some may hold passwords."""
-        for_show = _MYSQL_VARIABLES.split() if self.kind is ServerKind.TIDB else []
         with self.connect(select_database=False) as connection:
-            rows = query(connection, "SHOW GLOBAL VARIABLES")
-        return {name: str(value) for name, value in rows if name not in for_show}
+            return self.engine.variables(connection)
+
+    def schema(self) -> Schema:
+        with self.connect(select_database=False) as connection:
+            return self.engine.catalog.schema(connection)
 
     def runs_here(self) -> bool:
         """By the server's own word, since a port of this machine may be a tunnel."""

@@ -1,7 +1,8 @@
-"""The kinds of server, and what their SQL has in common."""
+"""The kinds of server, and the facts about each that judging needs."""
 
 import re
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class ServerKind(StrEnum):
@@ -14,6 +15,24 @@ class ServerKind(StrEnum):
         if "TiDB" in version:
             return cls.TIDB
         return cls.MARIADB if "MariaDB" in version else cls.MYSQL
+
+    @property
+    def facts(self) -> "Facts":
+        return _FACTS[self]
+
+
+class Facts(NamedTuple):
+    product: str
+    storage: str  # Two servers' settings and counters compare only if this is the same.
+    can_be_formal: bool = False  # It has IMPORT INTO and BR.
+    counts_rows_exactly: bool = False  # Its statistics do, where others only estimate.
+
+
+_FACTS = {
+    ServerKind.MARIADB: Facts("MariaDB", "InnoDB"),
+    ServerKind.MYSQL: Facts("MySQL", "InnoDB"),
+    ServerKind.TIDB: Facts("TiDB", "TiKV", can_be_formal=True, counts_rows_exactly=True),
+}
 
 
 def product_name(version: str) -> str:

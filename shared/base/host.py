@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from ipaddress import ip_address
 from pathlib import Path
 
 import psutil
@@ -99,3 +100,11 @@ def is_this_machine(host: str) -> bool:
             probe.bind(address)
         return True
     return False
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return False
+    return all(ip_address(address[0]).is_loopback for *_, address in found)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from coordinator.targets.private_server import find_programs
+from coordinator.engines.private.server import find_programs
 from shared.db.connections import connect
 from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.endpoint import Endpoint

@@ -3,9 +3,8 @@
 import pytest
 from attrs import evolve
 
+from coordinator.engines.contact import choose_routes, probe_servers
 from coordinator.scenario.model import TargetSettings
-from coordinator.targets.server_probe import probe_servers
-from coordinator.targets.tls import choose_routes
 from shared.base.errors import Refusal
 from shared.db.connections import connect
 from shared.db.queries import query

@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 from coordinator.attempt.folder import is_abandoned
-from coordinator.load.dropping import drop_tables
 from coordinator.scenario.model import Scenario
 from coordinator.targets import ownership, waits
+from coordinator.targets.ownership import drop_tables
 from shared.base.errors import Failure
 from shared.db.connections import connect
 from shared.db.dialects.mysql import session_setup

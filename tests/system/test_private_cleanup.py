@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from coordinator.attempt.folder import runtime_for
-from coordinator.targets import private_contents
-from coordinator.targets.private_server import find_programs, private_server
+from coordinator.engines.private import contents as private_contents
+from coordinator.engines.private.server import find_programs, private_server
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
 from shared.db.queries import query

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from attrs import evolve
 
-from coordinator.targets.server_probe import is_one_database
+from coordinator.engines.contact import is_one_database
 from tests.support.fleets import running, settings
 from tests.support.proxy import Proxy
 from tests.support.replication import as_root, catch_up, replicated

@@ -11,7 +11,6 @@ from coordinator.evidence.conditions import DifferingCondition, Setting, Topic, 
 from coordinator.evidence.experiments import Pair, windows_by_side
 from coordinator.evidence.window import WindowResult
 from coordinator.scenario.model import Scenario
-from shared.base.dialect import ServerKind
 from shared.workload.deck import READ_ONLY_MIX, STANDARD_MIX
 
 TABLE = "tables."
@@ -60,7 +59,7 @@ def likeness_of(a: Sequence[Measured], b: Sequence[Measured]) -> Likeness:
     return Likeness(
         differences=sorted(found, key=lambda each: get_args(Topic).index(each.topic)),
         unknown=list(_unknown(a, b)),
-        mixes_engines=len({x.window.server.kind is ServerKind.TIDB for x in both}) > 1,
+        mixes_engines=len({x.window.server.kind.facts.storage for x in both}) > 1,
         keeps_no_binlog=keeps_no_binlog,
     )
 

@@ -14,9 +14,13 @@ MIN_DURATION_S = 180
 _MOST_STATEMENTS_A_TOKEN = 20  # The mix comes to about 14.
 
 
-def is_within_reach(size: int, is_tidb: bool) -> bool:
+def is_within_reach(size: int, server_fits: bool) -> bool:
     """Whether to speak of the formal points, which a trial or another server can never meet."""
-    return is_tidb and size >= TRIAL_BELOW
+    return server_fits and size >= TRIAL_BELOW
+
+
+def server_may_do(scenario: Scenario, kind: ServerKind | None) -> bool:
+    return bool(scenario.target.url) and (kind is None or kind.facts.can_be_formal)
 
 
 def obstacles(scenario: Scenario, kind: ServerKind | None) -> list[str]:
@@ -32,7 +36,7 @@ def _load_obstacles(scenario: Scenario, kind: ServerKind | None) -> list[str]:
         found.append("object_store.uri is not set, so the CSV does not go to S3.")
     if scenario.schema.table_options or scenario.schema.after_load:
         found.append("schema.table_options or schema.after_load changes the standard schema.")
-    if not scenario.target.url or kind not in (None, ServerKind.TIDB):
+    if not server_may_do(scenario, kind):
         found.append("The target is not TiDB, so there is no IMPORT INTO and no BR.")
         return found
     if scenario.prepare.import_executor == LOAD_DATA:

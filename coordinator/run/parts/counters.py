@@ -9,7 +9,6 @@ from coordinator.analysis.verdict.driver import judge_driver
 from coordinator.evidence.window import WindowResult
 from coordinator.run.parts.part import Part, WindowSetup
 from coordinator.run.totals import FleetTotals
-from coordinator.targets.counters import server_statement_count
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic
 
@@ -71,6 +70,6 @@ class Counters(Part):
 
     def _read(self, end: int, at_s: float) -> None:
         self._cpu_s.append(process_time())
-        count = server_statement_count(self._topology)
+        count = self._target.engine.statement_count(self._topology)
         if monotonic() - at_s < READ_WITHIN_S:
             self._counts[end] = count

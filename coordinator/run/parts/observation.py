@@ -31,7 +31,7 @@ class Observation(Part):
         self._reports: list[str] = []
 
     def open(self, window: WindowState) -> None:
-        self._watch = ServerWatch(self._target.topology, window.plan, self._session_names)
+        self._watch = ServerWatch(self._target, window.plan, self._session_names)
         super().open(window)
 
     def start(self, measuring_s: float) -> None:

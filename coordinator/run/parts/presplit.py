@@ -8,7 +8,6 @@ from coordinator.evidence.window import Presplit, WindowResult
 from coordinator.run.parts.part import Part, WindowSetup
 from coordinator.run.totals import FleetTotals
 from coordinator.targets.target import Target
-from coordinator.targets.tidb.presplit import split_regions
 
 
 @define
@@ -22,7 +21,7 @@ class Presplitting(Part):
     def before(self) -> None:
         if self._setup.pressure.presplit:
             stripes = self._setup.stripes
-            self._split = split_regions(self._target, stripes, self._console, self._findings)
+            self._split = self._target.engine.split_regions(stripes, self._console, self._findings)
 
     def contribute(self, result: WindowResult, totals: FleetTotals) -> WindowResult:
         return evolve(result, presplit=self._split)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from attrs import evolve
 
 from coordinator.analysis.comparison.conditions import conditions_of
+from coordinator.engines.tidb.cluster import during
 from coordinator.evidence.load import Load
 from coordinator.evidence.window import WindowResult
-from coordinator.observe.tidb_cluster import describe_cluster, during
 from coordinator.run.parts.part import Part, WindowSetup
 from coordinator.run.run_files import RunFiles
 from coordinator.run.totals import FleetTotals
@@ -31,7 +31,7 @@ class Record(Part):
         self._load, self._files, self._lost = load, files, setup.lost
 
     def before(self) -> None:
-        self._cluster = describe_cluster(self._target, self._scenario)
+        self._cluster = self._target.engine.cluster(self._scenario)
         self._conditions = conditions_of(
             *(self._scenario, self._side, self._load, self._target.all_variables()),
             replicas=list(self._variables_of_replicas()),

@@ -11,12 +11,10 @@ from coordinator.attempt.console import Console
 from coordinator.attempt.folder import Attempt
 from coordinator.audit.snapshot import last_trade_id
 from coordinator.targets import ownership
-from coordinator.targets.table_schema import read_schema, schema_in
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
-from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError
 from shared.db.queries import Connection, query
@@ -97,7 +95,7 @@ class ReplicaWait:
                 return RowCount(not_counted=lost[replica.address])
             with self.target.connect() as primary, self.target.connect_to(replica) as other:
                 for table in TABLES:
-                    sql = f"SELECT COUNT(*) FROM {quote_name(table)}"
+                    sql = f"SELECT COUNT(*) FROM {self.target.dialect.quote(table)}"
                     [(ours,)], [(theirs,)] = query(primary, sql), query(other, sql)
                     if ours != theirs:
                         return RowCount(
@@ -134,7 +132,7 @@ class ReplicaWait:
 class _Primary:
     def __init__(self, target: Target, owner: str, marker: str | None) -> None:
         self._target, self._owner, self._marker = target, owner, marker
-        self._schema = read_schema(target)
+        self._schema = target.schema()
         with target.connect() as connection:
             self._trades, self._totals = last_trade_id(connection), query(connection, _TOTALS)
 
@@ -152,20 +150,18 @@ class _Primary:
             return _Lack(text, unreachable=not reached and error.is_of_connection)
 
     def _lack(self, connection: Connection) -> str | None:
-        database = self._target.database
-        marks = ownership.marks(connection, database)
+        catalog, marks = self._target.engine.catalog, ownership.marks(self._target, connection)
         held = sum(bool(x and x.attempt_id == self._owner) for x in map(marks.get, TABLES))
         if held < len(TABLES):
             return f"It has {held} of this attempt's {len(TABLES)} tables."
-        connection.use(database)
+        connection.use(self._target.database)
         if (last := last_trade_id(connection)) != self._trades:
             return f"Its last trade is {last}, and the primary's is {self._trades}."
-        changes = changes_between(self._schema, schema_in(connection, database))
+        changes = changes_between(self._schema, catalog.schema(connection))
         lacking = [x for x in changes if x.definition is None and x.part.startswith("index ")]
         if lacking:
             return in_words(lacking, self._schema)[0]
-        if query(connection, _TOTALS) != self._totals or (
-            self._marker and not ownership.has_table(connection, database, self._marker)
-        ):
+        lacks_marker = self._marker and self._marker not in catalog.comments(connection)
+        if lacks_marker or query(connection, _TOTALS) != self._totals:
             return "It has yet to apply the primary's last changes."
         return None

@@ -36,6 +36,9 @@ class Dialect(Protocol):
 
     def add_index_sql(self, table: Table, index: Index) -> str: ...
 
+    def comment_sql(self, comment: str, *names: str) -> str:
+        """Gives a table its comment."""
+
     def definition_of(self, connection: Queryable, *names: str) -> str:
         """The SQL that would make this table as it is now, with its comment."""
 

@@ -7,7 +7,7 @@ from attrs import evolve
 from click.testing import CliRunner
 
 from coordinator.compare.cli import compare
-from coordinator.targets.server_probe import is_one_database
+from coordinator.engines.contact import is_one_database
 from tests.support.servers import databases, url_of
 
 SMALL = 'size = "10M"\n'

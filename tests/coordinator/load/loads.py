@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
+from coordinator.engines.open_target import open_target
 from coordinator.scenario.reader import load_scenario
-from coordinator.targets.open_target import open_target
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.support.cli import Tipoc

@@ -9,15 +9,15 @@ from types import SimpleNamespace
 import pytest
 
 from coordinator.attempt.folder import runtime_for
+from coordinator.engines.open_target import open_target
+from coordinator.engines.private import baseline as file_baseline
+from coordinator.engines.private import files as server_files
 from coordinator.evidence.codec import document_of
 from coordinator.evidence.conditions import RecordedSchema
 from coordinator.guard.judge import judge
-from coordinator.load import file_baseline
 from coordinator.load.restore import is_restoring, restore_baseline
 from coordinator.load.source import read_source
 from coordinator.load.table_check import Boundary, check_tables
-from coordinator.targets import server_files
-from coordinator.targets.open_target import open_target
 from shared.base.errors import Failure, Refusal
 from shared.db.queries import query
 from shared.world.catalog import TABLES
@@ -136,10 +136,10 @@ def test_either_kind_leaves_the_buffer_pool_alike_and_another_database_forces_a_
 )
 def test_no_restore_takes_away_what_the_user_made_in_the_server(private, make, named, drop):
     with opened(private) as (env, target):
-        baseline = file_baseline.FileBaseline(env, target)
-        assert baseline.is_usable()
+        baseline = target.engine.baseline("files", env)
+        assert baseline.can_serve(env.attempt.load().baseline)
         sql(target, make)
-        is_usable = baseline.is_usable()
+        is_usable = baseline.can_serve(env.attempt.load().baseline)
         sql(target, drop)
     assert not is_usable
     assert f"also holds {named}, which a restore keeps" in env.findings.all[-1].text
@@ -167,11 +167,14 @@ def test_a_global_setting_of_prepares_statements_holds_after_a_restore(private, 
 @pytest.mark.full
 def test_a_table_outside_the_servers_folder_rules_a_copy_out(private, tmp_path):
     with opened(private) as (env, target):
-        baseline = file_baseline.FileBaseline(env, target)
-        assert baseline.is_usable()
+        baseline = target.engine.baseline("files", env)
+        assert baseline.can_serve(env.attempt.load().baseline)
         sql(target, f"CREATE TABLE elsewhere (id INT) DATA DIRECTORY = '{tmp_path}'")
-        assert (baseline.is_usable(), baseline.take().kind) == (False, "reload")
-        target.private_server.start()
+        assert (baseline.can_serve(env.attempt.load().baseline), baseline.take().kind) == (
+            False,
+            "reload",
+        )
+        target.engine.server.start()
         sql(target, "DROP TABLE elsewhere")
 
 
@@ -180,7 +183,7 @@ def test_without_room_prepare_keeps_no_copy(private, tmp_path, monkeypatch):
     monkeypatch.setattr(file_baseline, "file_copy_folder", lambda _: tmp_path / "copy")
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2**27))
     with opened(private) as (env, target):
-        assert file_baseline.FileBaseline(env, target).take().kind == "reload"
+        assert target.engine.baseline("files", env).take().kind == "reload"
     assert [each.code for each in env.findings.all] == ["no_file_copy"]
     assert not (tmp_path / "copy").exists()
 

@@ -3,21 +3,21 @@ from types import SimpleNamespace
 import pytest
 from attrs import evolve
 
-from coordinator.observe.innodb import InnodbReader
+from coordinator.engines.mysql.reader import InnodbReader
 from coordinator.observe.watch import ServerWatch
 from shared.base.clock import monotonic
 from shared.base.dialect import ServerKind
-from shared.db.connections import connect
-from shared.db.topology import Topology
+from shared.db.connections import DIALECTS, connect
 from tests.support.proxy import Proxy
 from tests.support.replication import as_root, replicated
 from tests.support.servers import free_port, wait_until
+from tests.support.targets import target_at
 
 PLAN = SimpleNamespace(number=1, warmup_s=0, duration_s=600, seconds=600)
 
 
 def watching(endpoint):
-    watch = ServerWatch(Topology.of_one_server(ServerKind.MARIADB, [endpoint]), PLAN, list)
+    watch = ServerWatch(target_at(endpoint, version="11.4.2-MariaDB"), PLAN, list)
     watch.start(monotonic())
     return watch
 
@@ -48,7 +48,7 @@ def test_an_observer_holds_nobody_up_and_comes_back_after_a_cut(mariadb):
 @pytest.mark.full
 def test_a_replicas_lag_is_read_or_its_grant_is_named(tmp_path):
     def reader_at(connection):
-        reader = InnodbReader(ServerKind.MARIADB, "tpce", list)
+        reader = InnodbReader(DIALECTS[ServerKind.MARIADB], "tpce", list)
         reader.connected(connection)
         return reader
 

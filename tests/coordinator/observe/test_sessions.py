@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coordinator.observe.observer import figures_between
-from coordinator.observe.reader import Reading
-from coordinator.observe.sessions import Process, first_blocker, running_in, without_literals
+from coordinator.targets.process_list import Process, first_blocker, running_in, without_literals
+from coordinator.targets.reader import Reading
 from shared.workload.statements import marked
 
 OURS = marked("trade_result.f5.broker", "UPDATE broker SET b_num_trades = 1")

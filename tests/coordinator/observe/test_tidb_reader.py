@@ -1,9 +1,9 @@
 """The reader's SQL, on MariaDB tables that have the columns which TiDB's manual gives."""
 
-from coordinator.observe import reader
-from coordinator.observe.tidb import TidbReader
+from coordinator.engines.tidb.reader import TidbReader
+from coordinator.targets import reader
 from shared.base.dialect import ServerKind
-from shared.db.connections import connect
+from shared.db.connections import DIALECTS, connect
 from shared.db.queries import query, query_named
 
 TABLES = {
@@ -24,7 +24,7 @@ def test_the_summary_the_topology_and_the_blocker_are_read(mariadb, monkeypatch)
 
     monkeypatch.setattr(reader, "query_named", in_this_database)
     monkeypatch.setattr(reader, "holders_of", lambda *_: [1])
-    tidb = TidbReader(ServerKind.TIDB, "world", lambda: ["name"])
+    tidb = TidbReader(DIALECTS[ServerKind.TIDB], "world", lambda: ["name"])
     with connect(mariadb.new_database()) as connection:
         for name, rows in TABLES.items():
             query(connection, f"CREATE TABLE {name} AS SELECT {rows}")

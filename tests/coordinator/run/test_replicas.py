@@ -6,6 +6,7 @@ import pytest
 from attrs import evolve
 
 from coordinator.analysis.verdict.rules import findings_of
+from coordinator.engines.contact import target_of
 from coordinator.evidence.window import AddressFigures
 from coordinator.run.allocation import allocate
 from coordinator.run.parts import replica_wait as replicas
@@ -95,4 +96,6 @@ def test_the_replicas_room_is_read_from_the_replicas(monkeypatch, server, at_pri
     monkeypatch.setattr(preflight, "_connection_limits", limits)
     addresses = Address(ENDPOINT, server="own"), Address(REPLICA, Role.REPLICA, server)
     topology = evolve(WITH_A_REPLICA.topology, addresses=addresses)
-    assert preflight.session_room(None, topology, False) == SessionRoom(84, 36, at_primary)
+    assert preflight.session_room(target_of(topology, ""), topology, False) == SessionRoom(
+        84, 36, at_primary
+    )

@@ -6,12 +6,13 @@ import socket
 import pytest
 from attrs import evolve
 
-from coordinator.targets.preflight import version_problems
 from shared.db.connections import connect
+from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 from tests.support.cli import Tipoc
 from tests.support.receipts import put_receipt
 from tests.support.servers import databases, free_port, tables_in, url_of
+from tests.support.targets import target_at
 
 
 def on(endpoint, folder, more=""):
@@ -178,7 +179,8 @@ def test_later_stages_check_what_has_changed_since_init(mariadb, tmp_path):
     [("5.7.44", True), ("8.0.36", False), ("10.3.9-MariaDB", True), ("11.4.2-MariaDB", False)],
 )
 def test_an_old_server_is_refused(version, refused):
-    assert bool(version_problems(version)) is refused
+    engine = target_at(Endpoint("root", "tpce"), version=version).engine
+    assert bool(engine.version_problems()) is refused
 
 
 @pytest.mark.parametrize("tls", ["required", "verify"])

@@ -20,7 +20,7 @@ from tests.support.receipts import put_receipt
 from tests.support.servers import wait_until
 
 LONG_SQL = """
-from coordinator.targets.open_target import open_target
+from coordinator.engines.open_target import open_target
 from shared.db.queries import query
 def execute(env, receipt):
     with open_target(env) as target:

@@ -1,6 +1,5 @@
 from attrs import evolve
 
-from coordinator.targets.counters import server_statement_count
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.standins.tidb import Tidb
@@ -16,14 +15,18 @@ COUNTED = [
 ]
 
 
+def count(target):
+    return target.engine.statement_count(target.topology)
+
+
 def rise(*endpoints):
-    topology = target_at(*endpoints).topology
+    target = target_at(*endpoints)
     with connect(endpoints[0]) as connection:
         query(connection, "CREATE TABLE t (n INT)")
-        before = server_statement_count(topology)
+        before = count(target)
         for sql in ["SET @x = 1", "BEGIN", *COUNTED, "COMMIT"] * 10:
             query(connection, sql)
-    return server_statement_count(topology) - before
+    return count(target) - before
 
 
 def test_only_reads_and_writes_count_and_one_server_counts_once(sql_server):
@@ -35,12 +38,9 @@ def test_tidb_is_counted_from_its_statement_summary(mariadb, tmp_path):
     with Tidb(mariadb, tmp_path) as tidb:
         assert 50 <= rise(tidb.new_database()) < 55  # Reading the summary is a SELECT too.
         tidb.play.variables["tidb_enable_stmt_summary"] = "OFF"
-        assert (
-            server_statement_count(target_at(tidb.endpoint, version=tidb.version()).topology)
-            is None
-        )
+        assert count(target_at(tidb.endpoint, version=tidb.version())) is None
 
 
 def test_a_silent_server_has_no_count(mariadb):
     endpoint = evolve(mariadb.endpoint, port=free_port())
-    assert server_statement_count(target_at(endpoint, version="9.1.0").topology) is None
+    assert count(target_at(endpoint, version="9.1.0")) is None

@@ -1,16 +1,18 @@
 import threading
 from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from coordinator.attempt.console import Console
-from coordinator.targets import bulk_insert, load_data
-from coordinator.targets.importer import TableSource
-from coordinator.targets.load_data import LoadDataImporter, cut_at_lines
-from coordinator.targets.load_sessions import end_leftover_sessions, enlist
-from coordinator.targets.statistics import InnodbStatistics
+from coordinator.engines.mysql import load_data
+from coordinator.engines.mysql.load_data import cut_at_lines
+from coordinator.engines.mysql.statistics import InnodbStatistics
+from coordinator.scenario.model import LOAD_DATA, PrepareSettings, Scenario
+from coordinator.targets.database_lock import end_leftover_sessions, enlist
+from coordinator.targets.loading import TableSource
 from shared.base.dialect import ServerKind
 from shared.base.errors import Failure
 from shared.db.errors import DbError
@@ -37,13 +39,19 @@ def sql(target, statement):
         return query(connection, statement)
 
 
+def importer_at(target):
+    scenario = Scenario("x", 2**20, prepare=PrepareSettings(import_executor=LOAD_DATA))
+    env = SimpleNamespace(scenario=scenario, attempt=SimpleNamespace(layout=1))
+    return target.engine.importer(env, 1)
+
+
 def load(target, tmp_path, data, rows):
     (tmp_path / "sector").mkdir(exist_ok=True)
     (tmp_path / "sector/a.csv").write_bytes(data)
     stored = SourceObject("sector/a.csv", len(data), "", rows)
     source = TableSource("sector", (), StoreSpec(str(tmp_path)), (stored,), None)
     receipts, progress = [], []
-    importer = LoadDataImporter(target, 1, 1)
+    importer = importer_at(target)
     importer.import_tables([source], progress.append, lambda _, receipt: receipts.append(receipt))
     assert sum(progress) == len(data)
     return receipts
@@ -63,7 +71,7 @@ def in_small_pieces(monkeypatch):
 
 def test_an_object_loads_in_several_pieces(target, tmp_path, monkeypatch):
     in_small_pieces(monkeypatch)
-    monkeypatch.setattr(bulk_insert, "LARGEST_BYTES", 0)
+    monkeypatch.setattr(load_data, "LARGEST_BYTES", 0)
     [receipt] = load(target, tmp_path, GOOD, 2)
     assert (receipt.rows, receipt.adopted) == (2, False)
     assert sql(target, "SELECT * FROM sector ORDER BY 1") == [
@@ -107,18 +115,19 @@ def test_a_bulk_insert_that_the_server_turns_down_gives_way_to_pieces(
 
 
 def test_a_table_that_would_outlast_the_others_is_not_loaded_in_bulk(mariadb, monkeypatch):
-    monkeypatch.setattr(bulk_insert, "usable_cores", lambda: 4)
+    monkeypatch.setattr(load_data, "usable_cores", lambda: 4)
     target = target_at(mariadb.endpoint)
     sizes = {"long": 600, "middling": 300, "tiny": 5, "other": 95}
     sources = [
         TableSource(name, (), StoreSpec("/"), (SourceObject(name, size, "", 0),), None)
         for name, size in sizes.items()
     ]
-    assert bulk_insert.bulk_tables(target, sources, 2, 10) == {"long", "middling", "other"}
-    assert bulk_insert.bulk_tables(target, sources, 64, 10) == {"middling", "other"}
+    assert load_data.bulk_tables(target, sources, 2, 10) == {"long", "middling", "other"}
+    assert load_data.bulk_tables(target, sources, 64, 10) == {"middling", "other"}
+    assert importer_at(target).may_bulk
     for version in ("10.11.6-MariaDB", "11.4.2-MariaDB", "11.8.0", "8.0.11-TiDB-v8.5.6"):
         older = target_at(mariadb.endpoint, version=version)
-        assert bulk_insert.bulk_tables(older, sources, 2, 10) == set()
+        assert not importer_at(older).may_bulk
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,12 @@
 import pytest
 
 from coordinator.analysis.table_schema import changes_between, in_words, schema_of, standard_schema
-from coordinator.targets.table_schema import schema_in
 from shared.db.connections import DIALECTS, connect
 from shared.db.dialects.mysql.dialect import MysqlDialect
 from shared.db.queries import query
 from shared.world.catalog import LAYOUTS, TABLES
 from tests.support.sessions import kind_of
+from tests.support.targets import target_at
 
 CHANGES = {
     "CREATE UNIQUE INDEX u ON broker (b_name, b_id)": "has the added index u UNIQUE (b_name,b_id)",
@@ -30,12 +30,12 @@ def test_a_server_shows_just_what_was_changed(sql_server, layout):
             query(connection, DIALECTS[kind_of(endpoint)].create_table_sql(table, layout))
             for index in table.late_indexes:
                 query(connection, MysqlDialect().add_index_sql(table, index))
-        assert schema_in(connection, endpoint.database) == standard
+        assert target_at(endpoint).schema() == standard
         query(connection, "SET sql_quote_show_create = 0")
-        assert schema_in(connection, endpoint.database) == standard
+        assert target_at(endpoint).schema() == standard
         for sql in CHANGES:
             query(connection, sql)
-        changes = changes_between(standard, schema_in(connection, endpoint.database))
+        changes = changes_between(standard, target_at(endpoint).schema())
     sentences = in_words(changes, standard)
     assert [sum(x in each for each in sentences) for x in CHANGES.values()] == [1] * len(sentences)
 

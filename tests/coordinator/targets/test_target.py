@@ -2,11 +2,11 @@ import pytest
 from attrs import evolve
 
 from coordinator.audit.jobs import run_jobs
+from coordinator.engines.contact import choose_routes
 from coordinator.scenario.model import TargetSettings
 from coordinator.targets import database_lock
 from coordinator.targets.database_lock import DatabaseLock, lock_name
 from coordinator.targets.resource_estimate import AUDIT_SESSIONS
-from coordinator.targets.tls import choose_routes
 from shared.base.errors import Refusal
 from shared.db.connections import connect
 from shared.db.errors import DbError

@@ -65,6 +65,9 @@ class MysqlDialect(Dialect):
             f"ADD INDEX {quote_name(index.name)} ({name_list(index.columns)})"
         )
 
+    def comment_sql(self, comment: str, *names: str) -> str:
+        return f"ALTER TABLE {self.quote(*names)} COMMENT='{comment}'"
+
     def definition_of(self, connection: Queryable, *names: str) -> str:
         return str(query(connection, f"SHOW CREATE TABLE {self.quote(*names)}")[0][1])
 

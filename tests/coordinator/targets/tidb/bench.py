@@ -5,12 +5,12 @@ from urllib.parse import quote, quote_plus
 
 from attrs import evolve
 
+from coordinator.engines.tidb.importer import TidbImporter
+from coordinator.engines.tidb.release import release_in
 from coordinator.scenario.model import BaselineSettings, Scenario, StoreSettings, TargetSettings
 from coordinator.targets import ownership
-from coordinator.targets.importer import TableSource
+from coordinator.targets.loading import TableSource
 from coordinator.targets.locations import sort_workspace, source_store
-from coordinator.targets.tidb.importer import TidbImporter
-from coordinator.targets.tidb.release import release_in
 from shared.db.connections import connect
 from shared.db.digest import csv_line
 from shared.db.queries import query, query_named

@@ -1,6 +1,6 @@
 """An attempt on TiDB, with S3 and BR, through the command line."""
 
-from coordinator.targets.tidb.release import release_in
+from coordinator.engines.tidb.release import release_in
 from tests.coordinator.targets.tidb.bench import assert_no_secret
 from tests.support.cli import Tipoc
 from tests.support.s3 import REGION

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from coordinator.targets.tidb import balance
+from coordinator.engines.tidb import balance
 from tests.support.servers import free_port
 
 
@@ -22,7 +22,7 @@ def bench(standin, bench_on, clock):
 
 
 def waited(bench):
-    return balance.await_balance(bench.env, bench.target)
+    return bench.target.engine.await_balance(bench.env)
 
 
 def test_a_short_lull_does_not_end_the_wait(standin, bench, clock):

@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 from coordinator.attempt.folder import locked
-from coordinator.load.br_baseline import BrBaseline
+from coordinator.engines.tidb.baseline import BrBaseline
+from coordinator.engines.tidb.statistics import TidbStatistics
 from coordinator.targets import ownership
 from coordinator.targets.locations import backup_store
-from coordinator.targets.tidb.statistics import TidbStatistics
 from shared.base.errors import Failure, Refusal
 from shared.db.connections import connect
 from tests.coordinator.targets.tidb.bench import ROWS, assert_no_secret

@@ -2,7 +2,7 @@
 
 import pytest
 
-from coordinator.observe import tidb_cluster
+from coordinator.engines.tidb import cluster as tidb_cluster
 
 
 def described(bench):

@@ -2,13 +2,14 @@
 
 from attrs import evolve
 
-from coordinator.targets.server_probe import is_one_database, is_one_server, probe_servers
+from coordinator.engines.contact import is_one_database
+from tests.support.targets import target_at
 
 
 def assert_known_under_another_spelling(first):
     second = evolve(first, host="localhost")
-    topology, _ = probe_servers([first, second])
-    assert is_one_server(*topology.addresses, topology.kind)
+    target = target_at(first, second)
+    assert target.engine.is_one_server(*target.topology.addresses)
     assert is_one_database(first, second)
     assert not is_one_database(first, evolve(second, database="another"))
 

@@ -3,7 +3,7 @@ import threading
 import pytest
 from attrs import evolve
 
-from coordinator.targets.tidb import importer, jobs
+from coordinator.engines.tidb import importer, jobs
 from shared.base.errors import Failure
 from shared.db.connections import connect
 from tests.coordinator.targets.tidb.bench import ROWS, assert_no_secret

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from coordinator.engines.tidb.index_sort import index_sort_warnings
 from coordinator.load.finishing import LATE_INDEXES, add_late_indexes
 from coordinator.targets import ownership
-from coordinator.targets.tidb.index_sort import index_sort_warnings
 from shared.base.errors import Failure
 from tests.coordinator.targets.tidb.on_tidb import OnTidb
 

@@ -1,10 +1,10 @@
 import pytest
 
+from coordinator.engines.tidb import probe
+from coordinator.engines.tidb.preflight import job_limit_problems, preflight
 from coordinator.scenario.commands import Flags
 from coordinator.scenario.model import PrepareSettings, Scenario
 from coordinator.targets import ownership
-from coordinator.targets.tidb import probe
-from coordinator.targets.tidb.preflight import job_limit_problems, preflight
 from shared.object_store import s3_client
 from tests.coordinator.targets.tidb.bench import assert_no_secret
 from tests.standins.s3_uri import VIRTUAL_HOST
@@ -196,12 +196,12 @@ def test_a_missing_tiup_is_named(standin, bench_on, monkeypatch, tmp_path):
 def test_other_servers_have_neither_import_into_nor_br(standin, mariadb, bench_on):
     bench = bench_on(standin, prepare={"import_executor": "tidb_import_into_file"})
     target = target_at(mariadb.endpoint, version="10.11.6-MariaDB")
-    first, second = preflight(bench.env, target)
+    first, second = target.engine.method_problems(bench.env)
     assert "Only TiDB has IMPORT INTO" in first
     assert "BR works only on TiDB" in second
     bench.change("prepare", import_executor=None)
     bench.change("baseline", pd=None)
-    assert preflight(bench.env, target) == []
+    assert target.engine.method_problems(bench.env) == []
 
 
 def test_the_limit_of_a_job_depends_on_the_sort():

@@ -1,7 +1,7 @@
 import pytest
 
+from coordinator.engines.tidb import presplit
 from coordinator.targets import ownership
-from coordinator.targets.tidb import presplit
 from shared.base.errors import Failure
 from shared.world.trade_stripes import TradeStripes
 from tests.standins.tidb import Fault
@@ -55,6 +55,6 @@ def test_a_refused_split_fails_with_the_way_out(standin, bench_on):
 
 def test_another_server_is_refused(standin, mariadb, bench_on):
     bench = bench_on(standin, pressure={"presplit": True})
-    assert presplit.presplit_problems(bench.env.scenario, bench.target) == []
-    [problem] = presplit.presplit_problems(bench.env.scenario, target_at(mariadb.endpoint))
+    assert bench.target.engine.presplit_problems(bench.env.scenario) == []
+    [problem] = target_at(mariadb.endpoint).engine.presplit_problems(bench.env.scenario)
     assert "only TiDB" in problem

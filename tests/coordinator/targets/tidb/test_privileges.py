@@ -2,9 +2,9 @@ import re
 
 import pytest
 
+from coordinator.engines.tidb.statistics import TidbStatistics
 from coordinator.targets import ownership
 from coordinator.targets.rehearsal import address_problems
-from coordinator.targets.tidb.statistics import TidbStatistics
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.coordinator.targets.tidb.bench import ROWS

@@ -5,7 +5,7 @@ import json
 import psutil
 import pytest
 
-from coordinator.targets.tidb.release import release_in
+from coordinator.engines.tidb.release import release_in
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.coordinator.guard.evidence import assert_valid, unmet

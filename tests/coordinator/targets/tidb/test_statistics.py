@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from coordinator.engines.tidb.statistics import TidbStatistics
 from coordinator.targets import ownership
-from coordinator.targets.tidb.statistics import TidbStatistics
 from shared.base.errors import Failure
 from shared.db.connections import connect
 from tests.coordinator.targets.tidb.bench import ROWS
@@ -40,7 +40,7 @@ def clock(monkeypatch):
     clock = SimpleNamespace(now_s=0)
     clock.monotonic = lambda: clock.now_s
     clock.sleep = lambda seconds: setattr(clock, "now_s", clock.now_s + 10 * seconds)
-    monkeypatch.setattr("coordinator.targets.tidb.statistics.time", clock)
+    monkeypatch.setattr("coordinator.engines.tidb.statistics.time", clock)
     return clock
 
 

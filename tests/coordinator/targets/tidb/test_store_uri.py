@@ -3,9 +3,9 @@ from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
+from coordinator.engines.tidb.store_uri import keyless_uri, place_in, safe_to_show
 from coordinator.scenario.model import StoreSettings
 from coordinator.targets import locations
-from coordinator.targets.tidb.store_uri import keyless_uri, place_in, safe_to_show
 from shared.object_store import StoreSpec
 from shared.object_store.s3_client import client_for
 from shared.protocol.wire import from_text, to_text

@@ -1,0 +1,123 @@
+"""First contact with a server, in which its kind, and so its engine, is chosen."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from attrs import evolve
+
+from coordinator.engines.base import BaseEngine, Route, connected
+from coordinator.engines.mysql.engine import MariadbEngine, MysqlEngine
+from coordinator.engines.tidb.engine import TidbEngine
+from coordinator.engines.tidb.table_modes import TABLE_IS_CLOSED, closed_table_problem
+from coordinator.scenario.derived import endpoints_of
+from coordinator.scenario.model import TargetSettings
+from coordinator.targets.engine import Engine
+from coordinator.targets.target import Target
+from shared.base.dialect import ServerKind
+from shared.base.errors import Refusal
+from shared.base.phrases import some
+from shared.base.redaction import quotable
+from shared.db.connections import dialect_at
+from shared.db.endpoint import Endpoint
+from shared.db.errors import DbError, Fault
+from shared.db.queries import query
+from shared.db.topology import Address, Role, Topology
+
+_ENGINES: dict[ServerKind, type[BaseEngine]] = {
+    ServerKind.MARIADB: MariadbEngine,
+    ServerKind.MYSQL: MysqlEngine,
+    ServerKind.TIDB: TidbEngine,
+}
+_BY_PROTOCOL = {"mysql": _ENGINES[ServerKind.MYSQL]}  # Until the server has told its version.
+
+
+def engine_for(kind: ServerKind) -> Callable[[Target], Engine]:
+    return _ENGINES[kind]
+
+
+def target_of(topology: Topology, version: str) -> Target:
+    """Only for looking: no lock is held, and no watch is kept."""
+    return Target(topology, version, engine_for(topology.kind))
+
+
+def is_one_database(first: Endpoint, second: Endpoint) -> bool:
+    is_alike = first.protocol == second.protocol
+    return is_alike and _BY_PROTOCOL[first.protocol].is_one_database(first, second)
+
+
+def choose_routes(settings: TargetSettings) -> tuple[Route, ...]:
+    endpoints = endpoints_of(settings)
+    if problems := _tls_file_problems(endpoints[0]):
+        raise Refusal(*problems)
+    routes = {}
+    for endpoint in dict.fromkeys(endpoints):
+        try:
+            routes[endpoint] = _BY_PROTOCOL[endpoint.protocol].route(endpoint, settings.tls)
+        except DbError as error:
+            problems.append(_connection_problem(endpoint, error))
+    if problems:
+        raise Refusal(*problems)
+    return tuple(routes[endpoint] for endpoint in endpoints)
+
+
+def probe_servers(endpoints: Sequence[Endpoint], *, writes: bool = True) -> tuple[Topology, str]:
+    """The topology and the first front end's version, once all of them have answered."""
+    addresses, versions, problems = [], [], []
+    for endpoint in endpoints:
+        try:
+            with connected(endpoint) as link:
+                versions.append(str(query(link, "SELECT VERSION()")[0][0]))
+                server = _ENGINES[ServerKind.of(versions[-1])].identity(link)
+                role = Role.STANDBY if dialect_at(endpoint).is_read_only(link) else Role.PRIMARY
+                addresses.append(Address(endpoint, role, server))
+        except DbError as error:
+            problems.append(_connection_problem(endpoint, error))
+    if len({ServerKind.of(version) for version in versions}) > 1:
+        problems.append(
+            f"target.url lists different kinds of server ({', '.join(versions)}). "
+            "List only front ends of one cluster."
+        )
+    read_only = all(each.role is Role.STANDBY for each in addresses)
+    if not problems and read_only and writes:
+        problems.append(
+            f"No address of target.url accepts writes: {some([x.address for x in endpoints])} "
+            "is read-only. Give the primary's address, or turn read_only off."
+        )
+    if problems:
+        raise Refusal(*problems)
+    if read_only:
+        addresses = [evolve(each, role=Role.PRIMARY) for each in addresses]
+    return Topology(ServerKind.of(versions[0]), tuple(addresses), read_only), versions[0]
+
+
+def _connection_problem(endpoint: Endpoint, error: DbError) -> str:
+    key = "target.socket" if endpoint.unix_socket else "target.url"
+    cure = (
+        _BY_PROTOCOL[endpoint.protocol].login_cure(error) or f"Start the server, or correct {key}."
+    )
+    return f"Cannot connect to {endpoint.address} as {endpoint.user}: {error.text}. {cure}"
+
+
+def _tls_file_problems(endpoint: Endpoint) -> list[str]:
+    """The client library would not say which file it missed."""
+    files = {"ca": endpoint.tls_ca, "cert": endpoint.tls_cert, "key": endpoint.tls_key}
+    return [
+        f"target.tls_{name}: cannot read {quotable(path, 'that file')}. "
+        "Check the path and its permissions."
+        for name, path in files.items()
+        if path and not os.access(path, os.R_OK)
+    ]
+
+
+def problem_of(error: DbError) -> str:
+    """For an error that has ended a stage, from any kind of server."""
+    if error.fault is Fault.LOCK_TIMEOUT:
+        return (
+            "Another client held a lock for longer than tipoc waits. End its transaction, "
+            "and run the stage again."
+        )
+    if error.number == TABLE_IS_CLOSED:
+        return closed_table_problem(error)
+    return (
+        f"The database gave error {error.number}: {error.text}. Mend that, and run the stage again."
+    )

@@ -1,0 +1,230 @@
+"""The mysql_load_data executor: objects stream from the store into parallel LOAD DATA LOCAL."""
+
+import logging
+import os
+import threading
+from collections.abc import Container, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import compress
+
+from attrs import evolve
+
+from coordinator.evidence.load import ImportReceipt
+from coordinator.scenario.model import LOAD_DATA
+from coordinator.targets.database_lock import enlist
+from coordinator.targets.loading import Imported, TableSource
+from coordinator.targets.target import Target
+from shared.base.errors import Failure
+from shared.base.host import usable_cores
+from shared.base.redaction import redact
+from shared.db.dialects.mysql.client import MysqlConnection, as_db_errors
+from shared.db.dialects.mysql.ddl import CSV_DIALECT_SQL, csv_columns_sql, quote_name
+from shared.db.errors import DbError
+from shared.db.queries import Connection, query
+from shared.object_store import StoreError, open_store
+from shared.protocol.leases import Advance
+from shared.protocol.verification import SourceObject
+from shared.world.catalog import TABLES
+
+# One statement and one transaction. Small, so that a rollback is quick and no limit is met.
+PIECE_BYTES = 4 * 2**20
+_LOCAL_INFILE_OFF = {1148, 3948, 4166}
+_log = logging.getLogger(__name__)
+BULK_SESSION_SQL = "SET SESSION unique_checks = 0, foreign_key_checks = 0"
+LARGEST_BYTES = 2**30  # The server sorts the table in its temporary folder.
+_SPEED_UP = 1.4
+_BYTES_AS_DEAR_AS_A_ROW = 100
+
+
+class LoadDataImporter:
+    def __init__(self, target: Target, layout: int, threads: int, may_bulk: bool = False) -> None:
+        self._target, self._layout, self._threads = target, layout, threads
+        self.may_bulk = may_bulk
+
+    def import_tables(
+        self, sources: Sequence[TableSource], advance: Advance, imported: Imported
+    ) -> None:
+        empty = self._empty_ones(sources, advance, imported)
+        bulk = bulk_tables(self._target, empty if self.may_bulk else [], self._threads, PIECE_BYTES)
+        if declined := self._load_all(empty, bulk, advance, imported):
+            self._load_all(self._empty_ones(declined, advance, imported), (), advance, imported)
+
+    def _empty_ones(
+        self, sources: Sequence[TableSource], advance: Advance, imported: Imported
+    ) -> list[TableSource]:
+        whole = self._target.parallel(self._keep_or_empty, sources, self._threads)
+        for source in compress(sources, whole):
+            advance(source.bytes)
+            imported(source, ImportReceipt(LOAD_DATA, source.rows, adopted=True))
+        return [source for source, is_whole in zip(sources, whole, strict=True) if not is_whole]
+
+    def _load_all(
+        self,
+        sources: Sequence[TableSource],
+        bulk: Container[str],
+        advance: Advance,
+        imported: Imported,
+    ) -> list[TableSource]:
+        """Returns the tables whose bulk insert came to nothing."""
+        loads = [
+            part
+            for source in sources
+            for part in (
+                [source]
+                if source.table in bulk
+                else [evolve(source, objects=(each,)) for each in source.objects]
+            )
+        ]
+        # The longest loads go first, so that no session is left working alone at the end.
+        loads.sort(key=load_cost, reverse=True)
+        rows_left = {source.table: source.rows for source in sources}
+        by_table = {source.table: source for source in sources}
+
+        def load(connection: Connection, part: TableSource) -> int:
+            enlist(connection, self._target)
+            method = self._load_in_bulk if part.table in bulk else self._load_in_pieces
+            return method(connection, part, advance)
+
+        def loaded(part: TableSource, rows: int) -> None:
+            rows_left[part.table] -= rows
+            if not rows_left[part.table]:
+                source = by_table.pop(part.table)
+                imported(source, ImportReceipt(LOAD_DATA, source.rows))
+
+        self._target.parallel(
+            load, loads, self._threads, loaded, reconnect=True, bulk=True, local_infile=True
+        )
+        return list(by_table.values())
+
+    def _keep_or_empty(self, connection: Connection, source: TableSource) -> bool:
+        """True if an earlier prepare loaded the whole table but died before it could say so."""
+        enlist(connection, self._target)
+        table = quote_name(source.table)
+        [(count,)] = query(connection, f"SELECT COUNT(*) FROM {table}")
+        if count not in (0, source.rows):
+            query(connection, f"TRUNCATE TABLE {table}")
+        return bool(count == source.rows)
+
+    def _load_in_bulk(self, connection: Connection, source: TableSource, advance: Advance) -> int:
+        """All rows or none. Where it fails, a load in pieces does the work or names the fault."""
+        sent = 0
+
+        def chunks() -> Generator[bytes, None, None]:
+            nonlocal sent
+            store = open_store(source.store)
+            with suppress(StoreError):  # The rows then fall short.
+                for stored in source.objects:
+                    for chunk in store.read(stored.key):
+                        yield chunk
+                        sent += len(chunk)
+                        advance(len(chunk))
+
+        try:
+            query(connection, BULK_SESSION_SQL)
+            with closing(chunks()) as data:
+                return self._load(connection, source.table, data, source.rows)
+        except (DbError, _Unfaithful) as error:
+            _log.info("Table %s will be loaded in pieces: %s", source.table, redact(str(error)))
+            with suppress(DbError):  # Or the pieces would wait for its locks.
+                query(connection, "ROLLBACK")
+            advance(-sent)
+            return 0
+
+    def _load_in_pieces(self, connection: Connection, source: TableSource, advance: Advance) -> int:
+        [stored], rows = source.objects, 0
+        with closing(open_store(source.store).read(stored.key)) as chunks:
+            for piece in cut_at_lines(chunks, PIECE_BYTES):
+                try:
+                    rows += self._load(connection, source.table, [piece], piece.count(b"\n"))
+                except (DbError, _Unfaithful) as error:
+                    raise Failure(_explain(error, source, stored, rows)) from error
+                advance(len(piece))
+        if rows != stored.rows:
+            raise Failure(
+                f"Table {source.table} took {rows:,} rows from {source.store.uri_of(stored.key)}, "
+                f"whose receipt says {stored.rows:,}. The object has changed since it was checked."
+            )
+        return rows
+
+    def _load(self, connection: Connection, table: str, data: Iterable[bytes], lines: int) -> int:
+        """LOCAL turns errors into warnings, so only a statement without any is committed."""
+        columns = csv_columns_sql(TABLES[table], self._layout)
+        into = f"INTO TABLE {quote_name(table)} {CSV_DIALECT_SQL} {columns}"
+        assert isinstance(connection, MysqlConnection)
+        query(connection, "BEGIN")
+        with _served(data) as path, as_db_errors():
+            connection.query(f"LOAD DATA LOCAL INFILE '{path}' {into}")
+        rows = int(connection.affected_rows())
+        if count := connection.warning_count():
+            warnings = [text for *_, text in query(connection, "SHOW WARNINGS")[:3]]
+            raise _Unfaithful(f"warnings ({count:,}): {'; '.join(warnings)}")
+        if rows != lines:
+            raise _Unfaithful(f"{lines:,} lines became {rows:,} rows")
+        query(connection, "COMMIT")
+        return rows
+
+
+class _Unfaithful(Exception):
+    """The server took the rows, but not as they were written."""
+
+
+def _explain(error: Exception, source: TableSource, stored: SourceObject, rows: int) -> str:
+    cure = "Correct the cause, then run the stage again."
+    if isinstance(error, DbError) and error.number in _LOCAL_INFILE_OFF:
+        cure = "Run SET GLOBAL local_infile = ON in the server, then run the stage again."
+    return (
+        f"LOAD DATA into table {source.table} failed in the server, after row {rows:,} of "
+        f"{source.store.uri_of(stored.key)}: {redact(str(error))}. {cure}"
+    )
+
+
+def cut_at_lines(chunks: Iterable[bytes], least_bytes: int) -> Iterator[bytes]:
+    """The same bytes, in pieces that end with a line."""
+    held: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size >= least_bytes and (end := chunk.rfind(b"\n") + 1):
+            yield b"".join([*held, chunk[:end]])
+            held, size = [chunk[end:]], len(chunk) - end
+        else:
+            held.append(chunk)
+    if size:
+        yield b"".join(held)
+
+
+@contextmanager
+def _served(data: Iterable[bytes]) -> Iterator[str]:
+    """A path from which the client library can read `data`, without it touching a disk."""
+    reading, writing = os.pipe()
+
+    def pour() -> None:
+        with suppress(BrokenPipeError), os.fdopen(writing, "wb") as pipe:
+            pipe.writelines(data)
+
+    writer = threading.Thread(target=pour, name="pour")
+    writer.start()
+    try:
+        yield f"/dev/fd/{reading}"
+    finally:
+        os.close(reading)  # Frees the writer if the statement was refused.
+        writer.join()
+
+
+def load_cost(source: TableSource) -> int:
+    return source.rows * _BYTES_AS_DEAR_AS_A_ROW + source.bytes
+
+
+def bulk_tables(
+    target: Target, sources: Sequence[TableSource], threads: int, least_bytes: int
+) -> set[str]:
+    """MariaDB's bulk insert is one statement into an empty table, with no undo log.
+
+    It has one session, so a table that would outlast all the others is left out.
+    """
+    fitting = [each for each in sources if least_bytes < each.bytes <= LARGEST_BYTES]
+    if not fitting:
+        return set()
+    at_once = min(threads, usable_cores()) if target.runs_here() else threads
+    longest = _SPEED_UP * sum(map(load_cost, sources)) / at_once
+    return {each.table for each in fitting if load_cost(each) <= longest}

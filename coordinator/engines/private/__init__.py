@@ -1,0 +1,1 @@
+"""The default target: a MariaDB that lives in the attempt root."""

@@ -1,0 +1,51 @@
+"""Reads a TiDB cluster through one address. Each cluster table asks every node, so it is seldom."""
+
+from coordinator.evidence.observation import ClusterNode
+from coordinator.targets.process_list import Process, first_blocker, running_in
+from coordinator.targets.reader import Reader, Reading, values_of
+from shared.db.queries import Connection
+
+PROCESS = "GRANT PROCESS ON *.*"
+NODES = "SELECT TYPE, INSTANCE, VERSION FROM information_schema.CLUSTER_INFO ORDER BY 1, 2"
+# The history holds the current interval too, so the sums do not drop when one ends.
+_SUMMARY = """SELECT SUM(EXEC_COUNT * AVG_PROCESSED_KEYS) AS rows_read,
+    SUM(IF(SCHEMA_NAME <> %s, EXEC_COUNT, 0)) AS other_statements
+    FROM information_schema.CLUSTER_STATEMENTS_SUMMARY_HISTORY
+    WHERE STMT_TYPE IN ('Select', 'Insert', 'Update', 'Delete')"""
+_PROCESSES = """SELECT ID, USER, HOST, DB, COMMAND, TIME, STATE, LEFT(INFO, 100)
+    FROM information_schema.CLUSTER_PROCESSLIST"""
+_WAITS = "SELECT TRX_ID, CURRENT_HOLDING_TRX_ID FROM information_schema.DATA_LOCK_WAITS LIMIT 500"
+_TRANSACTIONS = "SELECT ID, SESSION_ID FROM information_schema.CLUSTER_TIDB_TRX"
+
+
+class TidbReader(Reader):
+    every_s = 10
+
+    def connected(self, connection: Connection) -> None:
+        super().connected(connection)
+        if rows := values_of(self._ask("the cluster's topology", NODES, PROCESS)):
+            self.nodes = [ClusterNode(*map(str, row)) for row in rows]
+
+    def read(self) -> Reading:
+        reading = Reading()
+        for row in self._ask("the statement summary", _SUMMARY, PROCESS, [self._database]) or ():
+            reading.counters = {
+                name: int(value) for name, value in row.items() if value is not None
+            }
+        waits = self._ask("who blocks whom", _WAITS, PROCESS)
+        if (rows := self._ask("the process list", _PROCESSES, PROCESS)) is not None:
+            processes = [Process.of(row) for row in values_of(rows)]
+            running = running_in(processes, self._database)
+            reading.add_sessions(running, None if waits is None else len(waits))
+            reading.gauges["threads_running"] = running.own + len(running.others)
+            if waits:
+                session = dict(values_of(self._ask("transactions", _TRANSACTIONS, PROCESS)))
+                pairs = [
+                    (int(session[waiter]), int(session[holder]))
+                    for waiter, holder in values_of(waits)
+                    if waiter in session and holder in session
+                ]
+                own = self._own_sessions
+                reading.blocker = first_blocker(pairs, processes, self._database, own)
+        self.selects = 0  # They name no database, and TiDB's count is that of tipoc's.
+        return reading
