@@ -78,8 +78,6 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         log = _Log(cleanup, env.console)
         if target:
             _drop_tables(log, target, env.attempt)
-        elif drops_database and not _remove_private_server(log, env):
-            dropping.remove("database")
         if copy := _file_copy_to_remove(env):
             kept = server_files.remove_folder(copy)
             log.removed("baseline", "the copy of the private MariaDB's files")
@@ -87,6 +85,9 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         if env.attempt.attached_to and not drops_database:
             log.kept("database", _OF_ANOTHER_ATTEMPT)
         unfinished = {each.kind for each in removals.remove if not _empty(log, env, each)}
+        # It comes last, since on a full disk it needs the room that the rest has freed.
+        if drops_database and not target and not _remove_private_server(log, env):
+            unfinished.add("database")
         cleanup.gone = sorted({*cleanup.gone, *dropping} - unfinished)
     if "database" in cleanup.gone and holdings.has_lost_baseline(env.attempt, cleanup.gone):
         private_file(env.attempt).unlink(missing_ok=True)  # No run can follow.
@@ -213,7 +214,15 @@ def _intent(attempt: Attempt, policy: Sequence[str], dropping: Iterable[str]) ->
 def _remove_private_server(log: _Log, env: Environment) -> bool:
     """False if this attempt's tables remain in it."""
     attempt = env.attempt
-    if not (others := private_contents.of_stopped_server(env)):
+    if (others := private_contents.of_stopped_server(env)) is None:
+        env.findings.warn(
+            Code.DATA_REMAINS,
+            "The private MariaDB was kept, since it cannot start to be searched for accounts and "
+            "routines of yours. If the disk is full, free some and run cleanup again. If you "
+            f"need nothing in it, delete {private_server.folder_of(attempt)}.",
+        )
+        return False
+    if not others:
         kept = private_server.remove(env)
         log.removed("database", "the private MariaDB")
         log.kept_strangers("database", [str(path) for path in kept])

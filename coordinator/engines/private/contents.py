@@ -46,8 +46,8 @@ _ONLY_TO_LOOK = ("--skip-innodb", "--default-storage-engine=Aria", "--skip-grant
 _ROOM_TO_START_BYTES = 32 * 2**20  # On a full disk, the server would wait for room.
 
 
-def of_stopped_server(env: Environment) -> list[str]:
-    """A cleanup must get by on a full disk, so one that cannot start is judged by its files."""
+def of_stopped_server(env: Environment) -> list[str] | None:
+    """None if it cannot start and its files show nothing, since they do not show an account."""
     data, found = folder_of(env.attempt) / DATA, in_files(env.attempt)
     if data.is_symlink() or not data.is_dir():
         return []  # There is nothing that a cleanup would remove.
@@ -61,11 +61,7 @@ def of_stopped_server(env: Environment) -> list[str]:
                 return found + in_system_tables(connection)
     except (TipocError, DbError, OSError) as error:
         env.console.log(f"The private MariaDB could not be asked: {error}")
-    env.console.say(
-        "The private MariaDB cannot start, so it was searched for databases and tables, but not "
-        "for accounts or routines."
-    )
-    return found
+    return found or None
 
 
 def has_room_to_start(attempt: Attempt) -> bool:
