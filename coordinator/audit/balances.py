@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from attrs import frozen
 
-from coordinator.audit.checks import AuditCheck, Offenders
+from coordinator.audit.walk import AuditCheck, Offenders
 from shared.db.queries import Queryable, Row, query
 
 Amounts = Mapping[int, Decimal]

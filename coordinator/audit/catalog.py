@@ -1,7 +1,6 @@
 """Every check of the two audits, in the order in which a receipt lists them."""
 
 from coordinator.audit.balances import ACCOUNT_BALANCES, BROKER_BALANCES
-from coordinator.audit.checks import AuditCheck
 from coordinator.audit.holdings import (
     LOT_HISTORIES,
     OPEN_LOTS,
@@ -9,12 +8,11 @@ from coordinator.audit.holdings import (
     TRADED_POSITIONS,
     lots_changed_by,
 )
-from coordinator.audit.quotes import QUOTES
-from coordinator.audit.references import reference_walk
+from coordinator.audit.references import QUOTES, reference_walk
 from coordinator.audit.scope import EVERYTHING
 from coordinator.audit.tallies import TALLY_CHECKS
 from coordinator.audit.trades import LOADED_TRADES, ORPHANS, RUN_TRADES
-from coordinator.audit.walk import RowCheck, Walk
+from coordinator.audit.walk import AuditCheck, RowCheck, Walk
 from shared.world.catalog import TABLES
 
 TABLES_EXIST = AuditCheck("tables_exist", f"All {len(TABLES)} tables exist.")

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 
-from coordinator.audit.checks import Offenders
 from coordinator.audit.jobs import run_jobs
 from coordinator.audit.scope import spans_within
 from coordinator.audit.trades import HISTORIES, TIME_FALLS
-from coordinator.audit.walk import Walk, total
+from coordinator.audit.walk import Offenders, Walk, total
 from coordinator.evidence.window import CancelledBuys, TradeHistories
 from coordinator.targets.target import Target
 from shared.db.queries import Row

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
+from coordinator.attempt.console import Console
 from coordinator.audit.balances import BROKER_BALANCES, Ledger, read_amounts
 from coordinator.audit.catalog import (
     EVOLVED_CHECKS,
@@ -13,19 +14,30 @@ from coordinator.audit.catalog import (
     ROWS_GENERATED,
     TABLES_EXIST,
 )
-from coordinator.audit.checks import Offenders
 from coordinator.audit.holdings import LOT_HISTORIES, OPEN_LOTS, POSITIONS, TRADED_POSITIONS
 from coordinator.audit.jobs import Job, run_jobs
-from coordinator.audit.quotes import QUOTES
+from coordinator.audit.references import QUOTES
 from coordinator.audit.scope import EVERYTHING, ROWS_IN_A_RANGE, Span, spans_of
 from coordinator.audit.snapshot import FIXED_TABLES
 from coordinator.audit.trades import LOADED_TRADES, RUN_TRADES, Seen, inspect_trades
-from coordinator.audit.walk import Walk, total
+from coordinator.audit.walk import Offenders, Walk, total
 from coordinator.evidence.values import CheckResult
 from coordinator.targets.target import Target
 from shared.db.queries import Connection
 from shared.world.catalog import TABLES
 from shared.world.scale import World
+
+
+def audit_shown(
+    target: Target,
+    world: World,
+    rows: Mapping[str, int],
+    console: Console,
+    *,
+    evolved: bool = False,
+) -> list[CheckResult]:
+    with console.progress("audit", sum(rows.values()), "rows") as bar:
+        return audit_load(target, world, rows, bar.advance, evolved=evolved)
 
 
 def audit_load(

@@ -1,4 +1,4 @@
-"""The catalog's references, which no server enforces."""
+"""The checks of single rows: references, which no server enforces, and the band of prices."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,21 @@ from coordinator.audit.scope import through_index
 from coordinator.audit.walk import RowCheck, Walk
 from shared.db.dialects.mysql.ddl import quote_name
 from shared.world.catalog import TABLES
+
+PRICE_BAND = "20.00 AND 30.00"
+
+QUOTES = Walk(
+    key="lt_s_symb",
+    source="last_trade WHERE {scope[lt_s_symb]}",
+    checks=(
+        RowCheck(
+            "quote_in_band",
+            "Every quote is between 20.00 and 30.00.",
+            broken=f"lt_price NOT BETWEEN {PRICE_BAND}",
+            shows="lt_price",
+        ),
+    ),
+)
 
 
 def reference_check(column: str, parent: str, joined_as: str = "") -> RowCheck:

@@ -12,10 +12,9 @@ from coordinator.audit.catalog import (
     RUN_CHECKS,
     UNGRANTED_TRADES,
 )
-from coordinator.audit.checks import Offenders
 from coordinator.audit.holdings import LOT_HISTORIES, OPEN_LOTS, POSITIONS, lots_changed_by
 from coordinator.audit.jobs import run_jobs
-from coordinator.audit.quotes import QUOTES
+from coordinator.audit.references import QUOTES
 from coordinator.audit.scope import (
     EVERYTHING,
     Span,
@@ -28,7 +27,7 @@ from coordinator.audit.scope import (
 from coordinator.audit.snapshot import Snapshot, take_snapshot
 from coordinator.audit.tallies import judge_tallies
 from coordinator.audit.trades import COMPLETED, RUN_TRADES, SIGNED_QUANTITY, inspect_trades
-from coordinator.audit.walk import Walk, total
+from coordinator.audit.walk import Offenders, Walk, total
 from coordinator.evidence.values import CheckResult
 from coordinator.targets.target import Target
 from shared.db.queries import Connection, Row

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from attrs import frozen
 
-from shared.db.errors import DbError, Fault
+from shared.db.errors import Fault, tolerating
 from shared.db.queries import Connection, Queryable, Row, query_named
 from shared.workload.statements import without_hints
 from shared.world.catalog import TABLES
@@ -79,9 +79,6 @@ def through_index(table: str, column: str) -> str:
 
 def hinted_query(connection: Queryable, sql: str) -> list[Row]:
     """A user may have dropped an index. The audit is then slower, and as strict."""
-    try:
+    with tolerating(Fault.NO_INDEX):
         return query_named(connection, sql)
-    except DbError as error:
-        if error.fault is not Fault.NO_INDEX:
-            raise
     return query_named(connection, without_hints(sql))

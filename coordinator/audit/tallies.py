@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from attrs import frozen
 
-from coordinator.audit.checks import AuditCheck
+from coordinator.audit.walk import AuditCheck
 from coordinator.evidence.values import CheckResult
 from shared.workload.counters import Bound, WorkloadCounter
 

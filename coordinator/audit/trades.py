@@ -2,11 +2,9 @@
 
 from attrs import field, frozen
 
-from coordinator.audit.checks import Offenders
-from coordinator.audit.quotes import PRICE_BAND
-from coordinator.audit.references import reference_check, reference_walk
+from coordinator.audit.references import PRICE_BAND, reference_check, reference_walk
 from coordinator.audit.scope import Span, through_index
-from coordinator.audit.walk import RowCheck, Walk, total
+from coordinator.audit.walk import Offenders, RowCheck, Walk, total
 from shared.db.queries import Queryable, Row, query
 
 SIGNED_QUANTITY = "IF(tt_is_sell, -t_qty, t_qty)"

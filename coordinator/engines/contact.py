@@ -8,13 +8,13 @@ from attrs import evolve
 from coordinator.engines.base import BaseEngine, Route, connected
 from coordinator.engines.mysql.engine import MariadbEngine, MysqlEngine
 from coordinator.engines.tidb.engine import TidbEngine
-from coordinator.engines.tidb.table_modes import TABLE_IS_CLOSED, closed_table_problem
+from coordinator.engines.tidb.jobs import TABLE_IS_CLOSED, closed_table_problem
 from coordinator.scenario.derived import endpoints_of
 from coordinator.scenario.model import TargetSettings
 from coordinator.targets.engine import Engine
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
-from shared.base.errors import Refusal
+from shared.base.errors import refuse_for
 from shared.base.phrases import some
 from shared.base.redaction import quotable
 from shared.db.connections import dialect_at
@@ -47,16 +47,14 @@ def is_one_database(first: Endpoint, second: Endpoint) -> bool:
 
 def choose_routes(settings: TargetSettings) -> tuple[Route, ...]:
     endpoints = endpoints_of(settings)
-    if problems := _tls_file_problems(endpoints[0]):
-        raise Refusal(*problems)
-    routes = {}
+    refuse_for(_tls_file_problems(endpoints[0]))
+    routes, problems = {}, []
     for endpoint in dict.fromkeys(endpoints):
         try:
             routes[endpoint] = _BY_PROTOCOL[endpoint.protocol].route(endpoint, settings.tls)
         except DbError as error:
             problems.append(_connection_problem(endpoint, error))
-    if problems:
-        raise Refusal(*problems)
+    refuse_for(problems)
     return tuple(routes[endpoint] for endpoint in endpoints)
 
 
@@ -83,8 +81,7 @@ def probe_servers(endpoints: Sequence[Endpoint], *, writes: bool = True) -> tupl
             f"No address of target.url accepts writes: {some([x.address for x in endpoints])} "
             "is read-only. Give the primary's address, or turn read_only off."
         )
-    if problems:
-        raise Refusal(*problems)
+    refuse_for(problems)
     if read_only:
         addresses = [evolve(each, role=Role.PRIMARY) for each in addresses]
     return Topology(ServerKind.of(versions[0]), tuple(addresses), read_only), versions[0]

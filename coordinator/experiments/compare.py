@@ -24,6 +24,7 @@ from coordinator.scenario.record import public_form
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
+from shared.base.waiting import polls
 
 SERVER_BACK_WITHIN_S = 300.0
 
@@ -38,17 +39,14 @@ def run_before(words: Command, target: Target, console: Console) -> CommandResul
 
 
 def _await_server(target: Target) -> str | None:
-    deadline_s = time.monotonic() + SERVER_BACK_WITHIN_S
-    while True:
+    for _ in polls(SERVER_BACK_WITHIN_S, 0.2):
         try:
             endpoints = target.topology.without_replicas.endpoints
-            _, target.version = probe_servers(endpoints)  # It may be new.
-        except Refusal as refusal:
-            if time.monotonic() > deadline_s:
-                return f"{SERVER_BACK_WITHIN_S:g} s after the before command: {refusal}"
-            time.sleep(0.2)
-        else:
+            target.version = probe_servers(endpoints)[1]  # It may be new.
             return None
+        except Refusal as refusal:
+            problem = f"{SERVER_BACK_WITHIN_S:g} s after the before command: {refusal}"
+    return problem
 
 
 def describe(scenario: Scenario) -> list[str]:

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
@@ -28,6 +27,7 @@ from shared.base.errors import Failure, Refusal
 from shared.base.finding_codes import Code
 from shared.base.host import usable_cores
 from shared.base.phrases import counted
+from shared.base.waiting import polls
 from shared.db.session_tags import end_sessions
 from shared.protocol.keys import ListenerKind, read_secret
 from shared.protocol.leases import LeaseKind
@@ -166,32 +166,28 @@ class Fleet:
                 self.server.closing, self._local = True, None
             local.stop(within_s=3)
             # Remote workers that hear of the end at once are ready for the next stage at once.
-            deadline_s = monotonic() + FAREWELL_S
-            members = self.server.members.values()
-            while monotonic() < deadline_s and any(m.state == "live" for m in members):
-                time.sleep(0.02)
+            for _ in polls(FAREWELL_S, 0.02, clock=monotonic):
+                if not any(member.state == "live" for member in self.server.members.values()):
+                    break
             self._stopping.set()
             thread.join()
 
     def await_workers(self, count: int) -> None:
-        deadline_s = monotonic() + self.settings.join_timeout
         if self.settings.listen:
             self._env.console.say(
                 f"Waiting for {counted(count, 'worker')} at {self.settings.listen}."
             )
-        while (joined := len(self.server.ledger.deadlines)) < count:
-            if monotonic() > deadline_s:
-                refused = "".join(
-                    f" A worker on {h} is of another build." for h in self.server.refused
-                )
-                raise Refusal(
-                    f"Only {joined} of {counted(count, 'worker')} joined within "
-                    f"{self.settings.join_timeout:g} s.{refused} Check each worker's address, "
-                    f"build and {ListenerKind.FLEET.value}, or change fleet.expect_workers."
-                )
+        for _ in polls(self.settings.join_timeout, 0.02, clock=monotonic):
+            if (joined := len(self.server.ledger.deadlines)) >= count:
+                return
             self._manned_s = monotonic()
             self.check()
-            time.sleep(0.02)
+        refused = "".join(f" A worker on {h} is of another build." for h in self.server.refused)
+        raise Refusal(
+            f"Only {joined} of {counted(count, 'worker')} joined within "
+            f"{self.settings.join_timeout:g} s.{refused} Check each worker's address, "
+            f"build and {ListenerKind.FLEET.value}, or change fleet.expect_workers."
+        )
 
     def _listen(self) -> None:
         runtime, settings = self._env.attempt.runtime, self.settings

@@ -91,7 +91,8 @@ def _ownership_problem(env: Environment, target: Target) -> str | None:
     for name in TABLES:
         if name not in marks:
             return f"took table {name} away. Correct it, and run the stage again."
-        if not ((mark := marks[name]) and mark.attempt_id == env.attempt.id):
+        mark = marks[name]
+        if not mark or mark.attempt_id != env.attempt.id:
             sql = target.dialect.comment_sql(ownership.mark_of(env.attempt), name)
             return f"removed the ownership mark of table {name}. Put it back with {sql}. {again}"
     return None

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable
 
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.load import LateIndex, ValidatedStatistics
-from coordinator.load.choices import sql_threads
-from coordinator.load.source import Source
+from coordinator.load.source import Source, sql_threads
 from coordinator.targets.database_lock import enlist
 from coordinator.targets.loading import STATISTICS_PATIENCE_S, Statistics
 from coordinator.targets.target import Target
@@ -49,14 +48,10 @@ def late_indexes_of_an_earlier_prepare() -> list[LateIndex]:
 def gather_statistics(env: Environment, target: Target, source: Source) -> ValidatedStatistics:
     statistics = target.engine.statistics()
     _for_each_table(env, target, source, source, "analyze", statistics.analyze)
-    return _validated(env, target, source, statistics)
+    return validate_statistics(env, target, source, statistics)
 
 
-def validate_statistics(env: Environment, target: Target, source: Source) -> ValidatedStatistics:
-    return _validated(env, target, source, target.engine.statistics())
-
-
-def _validated(
+def validate_statistics(
     env: Environment, target: Target, source: Source, statistics: Statistics
 ) -> ValidatedStatistics:
     rows = {table: content.rows for table, content in source.items()}

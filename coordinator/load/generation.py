@@ -1,21 +1,17 @@
-"""Generation under leases, with a checkpoint for each unit."""
+"""Generation under leases, with a checkpoint for each unit, and which objects it wrote."""
 
+import re
 from collections.abc import Iterator
 from time import monotonic
 
-from attrs import asdict
+from attrs import asdict, frozen
 
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.attempt.planner import GenerationPlan, plan_generation
 from coordinator.evidence.load import SourceSummary
 from coordinator.fleet.fleet import Fleet
-from coordinator.load.checkpoints import (
-    Identity,
-    UnitCheckpoint,
-    UnitJournal,
-    digest_of_plan,
-)
+from coordinator.load.checkpoints import Identity, UnitCheckpoint, UnitJournal, digest_of_plan
 from coordinator.load.source import (
     OBJECTS_FILE,
     add_unit,
@@ -23,14 +19,16 @@ from coordinator.load.source import (
     objects_of,
     write_objects_file,
 )
-from coordinator.load.task_progress import TaskProgress
+from coordinator.load.steps import TaskProgress
 from coordinator.scenario.model import Scenario
 from coordinator.targets.locations import source_store
 from shared.base.build import build_id
 from shared.base.finding_codes import Code
 from shared.object_store import ObjectReceipt, open_store, with_keys
-from shared.protocol.generation import GenerationTask, UnitResult
+from shared.protocol.generation import TABLES_OF, GenerationTask, UnitResult
 from shared.protocol.leases import LeaseKind
+
+_KEY = re.compile(r"(\w+)/(\d{8})-(\d{6})\.csv", re.ASCII)
 
 
 def plan_of(scenario: Scenario, attempt: Attempt) -> GenerationPlan:
@@ -158,3 +156,31 @@ class Generation:
 
 def _receipts(unit: UnitResult) -> Iterator[ObjectReceipt]:
     return (each for table in unit.tables.values() for each in table.objects)
+
+
+@frozen
+class SourceKeys:
+    """A finished unit's objects have receipts. One that was cut short has its keys in the plan."""
+
+    plan: GenerationPlan
+    generation_began: bool
+    object_counts: dict[int, dict[str, int]]  # By finished unit, then by table.
+
+    @classmethod
+    def read(cls, attempt: Attempt, plan: GenerationPlan) -> "SourceKeys":
+        journal = unit_journal(attempt, plan)
+        finished = journal.latest() if journal.exists() and not journal.is_foreign() else ()
+        counts = {
+            each.result.number: {name: len(x.objects) for name, x in each.result.tables.items()}
+            for each in finished
+        }
+        return cls(plan, journal.exists() or (attempt.root / "prepare.json").exists(), counts)
+
+    def holds(self, key: str) -> bool:
+        parts = _KEY.fullmatch(key)
+        if not (parts and self.generation_began):
+            return False
+        table, unit, number = parts[1], int(parts[2]), int(parts[3])
+        if unit in self.object_counts:
+            return number < self.object_counts[unit].get(table, 0)
+        return unit < self.plan.unit_count and table in TABLES_OF[self.plan.unit(unit).subject]

@@ -14,8 +14,7 @@ from coordinator.evidence.load import (
     TableImport,
 )
 from coordinator.load.checkpoints import Identity, TableCheckpoints, TableState, digest_of_plan
-from coordinator.load.choices import sql_threads, table_source
-from coordinator.load.source import Source, table_evidence
+from coordinator.load.source import Source, sql_threads, table_evidence, table_source
 from coordinator.load.table_check import Boundary, check_tables
 from coordinator.targets import ownership
 from coordinator.targets.database_lock import end_leftover_sessions

@@ -3,8 +3,7 @@
 from contextlib import closing
 
 from coordinator.attempt.environment import Environment
-from coordinator.load.generation import plan_of
-from coordinator.load.source_keys import SourceKeys
+from coordinator.load.generation import SourceKeys, plan_of
 from coordinator.targets.database_lock import end_leftover_sessions
 from coordinator.targets.locations import source_store
 from coordinator.targets.ownership import drop_tables

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.load import ImportReceipt, KeptSource, RestoreDetail, TakenBaseline
 from coordinator.load.after_load import prepared_schema
-from coordinator.load.choices import table_source
 from coordinator.load.finishing import add_late_indexes
 from coordinator.load.importing import import_tables
-from coordinator.load.source import Source, objects_of
+from coordinator.load.source import Source, objects_of, table_source
 from coordinator.load.source_check import check_here, listing_problems, shortened
 from coordinator.targets import ownership
 from coordinator.targets.loading import Baseline, TableSource
 from coordinator.targets.locations import source_store
 from coordinator.targets.ownership import drop_tables
 from coordinator.targets.target import Target
-from shared.base.errors import Refusal
+from shared.base.errors import Refusal, refuse_for
 from shared.object_store import StoreError
 
 
@@ -36,8 +35,7 @@ class ReloadBaseline(Baseline):
         return [*of_prepare, *further], 0
 
     def check(self, taken: TakenBaseline) -> None:
-        if problems := self._target.engine.key_problems(self._env.scenario):
-            raise Refusal(*problems)
+        refuse_for(self._target.engine.key_problems(self._env.scenario))
         objects = objects_of(self._source)
         try:
             problems = listing_problems(self._store, objects)

@@ -13,10 +13,9 @@ from coordinator.attempt.holdings import has_lost_baseline
 from coordinator.evidence.files import write_json
 from coordinator.evidence.load import FILE_HASHES, HeldTable, Restore, TakenBaseline
 from coordinator.load.after_load import prepared_schema, run_statements
-from coordinator.load.choices import sql_threads
 from coordinator.load.finishing import gather_statistics, validate_statistics
 from coordinator.load.reload import ReloadBaseline
-from coordinator.load.source import Content, Source, read_source
+from coordinator.load.source import Content, Source, read_source, sql_threads
 from coordinator.load.steps import Steps
 from coordinator.load.table_check import Boundary, check_tables
 from coordinator.scenario.derived import baseline_kind
@@ -90,7 +89,7 @@ def restore_baseline(env: Environment, target: Target, further: Sequence[str] = 
     if stale:
         with step("analyze"):
             gather_statistics(env, target, {table: source[table] for table in sorted(stale)})
-    statistics = validate_statistics(env, target, source)
+    statistics = validate_statistics(env, target, source, target.engine.statistics())
     record_load(target, env.attempt, LoadState.PASSED)
     warmed = None
     if target.private:

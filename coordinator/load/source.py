@@ -6,17 +6,24 @@ import msgspec
 import orjson
 from attrs import Factory, asdict, define
 
+from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.codec import read_part
 from coordinator.evidence.files import FORMAT_VERSION, sha256_of, write_lines
 from coordinator.evidence.load import GeneratedTable, ListedObject, Load
 from coordinator.evidence.receipt import PREPARE, Receipt
+from coordinator.scenario.model import IMPORT_INTO
+from coordinator.targets.loading import TableSource
+from coordinator.targets.locations import sort_workspace, source_store
+from coordinator.targets.resource_estimate import load_sessions
+from coordinator.targets.target import Target
 from shared.base.errors import Refusal
+from shared.base.host import usable_cores
 from shared.db.digest import Digest
 from shared.object_store import ObjectReceipt, StoreSpec
 from shared.protocol.generation import UnitResult
 from shared.protocol.verification import SourceObject
-from shared.world.catalog import TABLES
+from shared.world.catalog import TABLES, csv_columns
 
 OBJECTS_FILE = "prepare/objects.jsonl"
 MOST_OBJECTS_LISTED = 1000  # For one table, in the receipt itself.
@@ -99,3 +106,25 @@ def read_source(attempt: Attempt, prepared: Load) -> Source:
     for content in source.values():
         content.objects.sort(key=lambda each: each.key)
     return source
+
+
+def sql_threads(env: Environment, target: Target) -> int:
+    """The private server has this machine's cores, and more sessions only get in its way."""
+    sessions = load_sessions(env.scenario)
+    return min(sessions, usable_cores() + 1) if target.private else sessions
+
+
+def uses_global_sort(env: Environment, target: Target) -> bool:
+    scenario = env.scenario
+    return scenario.prepare.global_sort and target.engine.import_executor(scenario) == IMPORT_INTO
+
+
+def table_source(env: Environment, target: Target, table: str, content: Content) -> TableSource:
+    workspace = sort_workspace(env) if uses_global_sort(env, target) else None
+    return TableSource(
+        table,
+        tuple(csv_columns(TABLES[table], env.attempt.layout)),
+        source_store(env),
+        tuple(content.objects),
+        workspace.child(table) if workspace else None,
+    )

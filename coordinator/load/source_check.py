@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from coordinator.attempt.console import Console
 from coordinator.fleet.fleet import Fleet
-from coordinator.load.task_progress import TaskProgress
+from coordinator.load.steps import TaskProgress
 from shared.base.host import usable_cores
 from shared.object_store import StoreSpec, open_store, with_keys
 from shared.protocol.leases import LeaseKind

@@ -1,6 +1,6 @@
 """Audits a window that has closed out, and bears with a server that goes away meanwhile."""
 
-import time
+import math
 from collections.abc import Callable, Iterable
 from threading import Event
 from typing import TypeVar
@@ -8,15 +8,16 @@ from typing import TypeVar
 from coordinator.attempt.console import Console
 from coordinator.attempt.folder import Attempt
 from coordinator.audit.history import history_evidence
-from coordinator.audit.load import audit_load
+from coordinator.audit.load import audit_shown
 from coordinator.audit.run import audit_run
 from coordinator.audit.snapshot import Snapshot
 from coordinator.evidence.values import CheckResult
 from coordinator.run.result import RunAudit
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic
+from shared.base.waiting import polls
 from shared.db.errors import DbError
 from shared.protocol.leases import LeaseKind
 
@@ -35,8 +36,7 @@ def audit_whole_world(attempt: Attempt, target: Target, console: Console) -> lis
         rows = {name: table.rows for name, table in manifest.plan.tables.items()}
         rows |= manifest.attached.rows
     console.say("Auditing the whole world.")
-    with console.progress("audit", sum(rows.values()), "rows") as bar:
-        return audit_load(target, attempt.world, rows, bar.advance, evolved=True)
+    return audit_shown(target, attempt.world, rows, console, evolved=True)
 
 
 def audit_window(
@@ -64,7 +64,7 @@ def merged_checks(first: Iterable[CheckResult], second: Iterable[CheckResult]) -
 def patiently(audit: Callable[[], Result], console: Console, interrupted: Event) -> Result | str:
     """In place of the result, a sentence if the server stays away for too long."""
     failing_since_s = None
-    while True:
+    for _ in polls(math.inf, _PAUSE_S):
         began_s = monotonic()
         try:
             return audit()
@@ -76,5 +76,5 @@ def patiently(audit: Callable[[], Result], console: Console, interrupted: Event)
             failing_since_s = monotonic()
             console.say(f"The audit met {problem}. Trying again for {AUDIT_PATIENCE_S:g} s.")
         elif began_s - failing_since_s >= AUDIT_PATIENCE_S:
-            return f"{problem}, and still so after {AUDIT_PATIENCE_S:g} s."
-        time.sleep(_PAUSE_S)
+            break
+    return f"{problem}, and still so after {AUDIT_PATIENCE_S:g} s."

@@ -12,9 +12,9 @@ from coordinator.evidence.window import (
     TransactionFigures,
     WorkerFigures,
 )
-from coordinator.run.assignments import WorkerAssignment
-from coordinator.run.measurement import Measurement, WorkerLoad
-from coordinator.run.totals import FleetTotals
+from coordinator.run.shares.assignments import WorkerAssignment
+from coordinator.run.tallies.measurement import Measurement, WorkerLoad
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from shared.protocol.latency import Histogram
 from shared.protocol.tallies import Timings, TransactionTally

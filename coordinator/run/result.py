@@ -28,7 +28,7 @@ from coordinator.evidence.window import (
     WindowResult,
 )
 from coordinator.run import figures
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from coordinator.scenario.model import PressureSettings
 from shared.base.finding_codes import Code

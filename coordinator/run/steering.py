@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from coordinator.analysis.journal.stretches import steering_phrase
 from coordinator.evidence.events import Marked, PressureChanged, SteeringEvent, WindowShortened
 from coordinator.fleet.journal import Journal
-from coordinator.run.assignments import Load
-from coordinator.run.measurement import StretchTally
+from coordinator.run.shares.assignments import Load
+from coordinator.run.tallies.measurement import StretchTally
 from coordinator.run.window_state import WindowState
 from coordinator.scenario.steering import SteeringCommand, read_steering
 from shared.base.errors import Refusal
@@ -67,7 +67,7 @@ class Steering:
         if window.phase is not Phase.PRESSURE or window.record.shortened_to_s:
             raise Refusal("The window is ending, so nothing was changed.")
         if not (window.start.manual or command.mark or (command.finish and mode == "fixed")):
-            takes = "mark=TEXT" + " and finish" * (mode == "fixed")
+            takes = "mark=TEXT and finish" if mode == "fixed" else "mark=TEXT"
             raise Refusal(
                 f"A {mode} run takes only {takes}. To steer, run with --set pressure.mode=manual."
             )

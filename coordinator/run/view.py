@@ -17,8 +17,8 @@ from coordinator.evidence.snapshot import (
     WindowView,
     WorkerSpeedView,
 )
-from coordinator.run.assignments import WorkerAssignment
-from coordinator.run.measurement import WorkerLoad
+from coordinator.run.shares.assignments import WorkerAssignment
+from coordinator.run.tallies.measurement import WorkerLoad
 from coordinator.run.window_state import WindowState
 from shared.protocol.leases import LeaseKind
 from shared.protocol.tallies import TransactionTally

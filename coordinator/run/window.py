@@ -16,7 +16,7 @@ from coordinator.evidence.findings import failure
 from coordinator.evidence.snapshot import WindowView
 from coordinator.fleet.ledger import Ask, Effect, EffectKind, Offer
 from coordinator.fleet.server import TICK_S, Activity, FleetServer, Work, WorkerInfo
-from coordinator.run.assignments import NO_SHARE, WorkerAssignment
+from coordinator.run.shares.assignments import NO_SHARE, WorkerAssignment
 from coordinator.run.steering import Steering
 from coordinator.run.view import view_of
 from coordinator.run.window_state import WindowStart, WindowState

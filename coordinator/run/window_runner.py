@@ -15,7 +15,6 @@ from coordinator.evidence.side_files import HISTOGRAMS
 from coordinator.evidence.window import WindowResult
 from coordinator.fleet.fleet import Fleet
 from coordinator.load.restore import check_baseline
-from coordinator.run.allocation import shard_count
 from coordinator.run.auditing import audit_whole_world, audit_window, merged_checks, patiently
 from coordinator.run.parts import Parts
 from coordinator.run.parts.part import Part, WindowSetup
@@ -23,10 +22,11 @@ from coordinator.run.progress import ProgressLines
 from coordinator.run.result import Circumstances, RunAudit, judged, window_result
 from coordinator.run.run_files import RunFiles
 from coordinator.run.session_choice import SessionChoice, Variables
-from coordinator.run.totals import FleetTotals
+from coordinator.run.shares.allocation import shard_count
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart
-from coordinator.run.world_keeper import WorldKeeper
+from coordinator.run.world.keeper import WorldKeeper
 from coordinator.scenario.derived import expected_workers, profile_of
 from coordinator.scenario.model import PressureSettings, Variant
 from coordinator.targets.preflight import session_room
@@ -34,9 +34,7 @@ from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic
 from shared.base.errors import Failure, Refusal
-from shared.db.session_settings import (
-    SessionSettings,
-)
+from shared.db.session_settings import SessionSettings
 from shared.protocol.window import WindowPlan
 from shared.world.trade_stripes import TradeStripes
 

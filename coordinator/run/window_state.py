@@ -9,9 +9,9 @@ from coordinator.evidence.findings import Finding
 from coordinator.evidence.observation import ServerSecond
 from coordinator.fleet.ledger import Open
 from coordinator.fleet.server import FleetServer
-from coordinator.run.assignments import Assignments, Load
-from coordinator.run.measurement import Measurement
-from coordinator.run.outages import Outages
+from coordinator.run.shares.assignments import Assignments, Load
+from coordinator.run.tallies.measurement import Measurement
+from coordinator.run.tallies.outages import Outages
 from coordinator.scenario.model import Mode
 from coordinator.targets.resource_estimate import SessionRoom
 from shared.base.clock import monotonic

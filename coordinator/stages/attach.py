@@ -8,7 +8,7 @@ from pathlib import Path
 from attrs import frozen
 
 from coordinator.attempt.environment import Environment
-from coordinator.audit.load import audit_load
+from coordinator.audit.load import audit_shown
 from coordinator.audit.snapshot import take_snapshot
 from coordinator.engines.contact import choose_routes, probe_servers, target_of
 from coordinator.evidence.manifest import Attachment
@@ -19,7 +19,7 @@ from coordinator.scenario.model import Scenario
 from coordinator.targets import ownership
 from coordinator.targets.ownership import LoadState, load_state
 from coordinator.targets.target import Target
-from shared.base.errors import Refusal
+from shared.base.errors import Refusal, refuse_for
 from shared.base.phrases import format_size, some
 from shared.db.queries import Connection, query
 from shared.world.catalog import HASH_COLUMN, HASHED_LAYOUT, TABLES
@@ -83,8 +83,7 @@ def require_as_marked(tables: LoadedTables, scenario: Scenario) -> None:
         for x in tables.entries()
         if given[x.key] != x.value
     ]
-    if problems:
-        raise Refusal(*problems)
+    refuse_for(problems)
 
 
 def check_world(env: Environment, target: Target) -> Attachment:
@@ -126,8 +125,7 @@ def _has_late_indexes(target: Target, connection: Connection) -> bool:
 
 def _require_audit_passed(env: Environment, target: Target, rows: dict[str, int]) -> None:
     env.console.say("An earlier release left no proof that its load passed. Auditing every row.")
-    with env.console.progress("audit", sum(rows.values()), "rows") as bar:
-        checks = audit_load(target, env.attempt.world, rows, bar.advance, evolved=True)
+    checks = audit_shown(target, env.attempt.world, rows, env.console, evolved=True)
     if failed := [each for each in checks if not each.passed]:
         names = some([each.name for each in failed], 3)
         raise Refusal(

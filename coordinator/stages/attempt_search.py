@@ -22,7 +22,8 @@ from shared.base.errors import Refusal
 def find_without_file(stage: str, name: str | None) -> Attempt:
     roots = attempt_roots(name)
     newest = Attempt.open(roots[-1])
-    if stage == "cleanup" and len(holders := list(filter(holdings.held, _readable(roots)))) > 1:
+    holders = list(filter(holdings.held, _readable(roots))) if stage == "cleanup" else []
+    if len(holders) > 1:
         raise Refusal(
             f"{len(holders)} attempts in {roots[-1].parent} still hold data. "
             "Name the one to clean up with --attempt-root.",

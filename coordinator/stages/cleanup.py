@@ -19,9 +19,8 @@ from coordinator.engines.private import contents as private_contents
 from coordinator.engines.private import files as server_files
 from coordinator.engines.private import server as private_server
 from coordinator.evidence.receipt import Cleanup, Disposal
-from coordinator.load.generation import plan_of
+from coordinator.load.generation import SourceKeys, plan_of
 from coordinator.load.restore import is_restoring
-from coordinator.load.source_keys import SourceKeys
 from coordinator.report.page import write_missing_reports
 from coordinator.scenario.derived import endpoints_of
 from coordinator.stages.overrides import private_file

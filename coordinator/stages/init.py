@@ -31,7 +31,7 @@ from coordinator.targets.ownership import drop_tables
 from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
-from shared.base.errors import Failure, Refusal
+from shared.base.errors import Failure, Refusal, refuse_for
 from shared.base.finding_codes import Code
 from shared.base.phrases import format_size
 from shared.protocol.keys import ListenerKind, given_secret, read_secret
@@ -40,8 +40,7 @@ from shared.protocol.keys import ListenerKind, given_secret, read_secret
 def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     scenario, plan = env.scenario, _plan(env)
     receipt.record(_manifest(env, plan, None))
-    if problems := _profile_problems(env):
-        raise Refusal(*problems)
+    refuse_for(_profile_problems(env))
     endpoints = endpoints_of(scenario.target)
     where = f"a private MariaDB in {private_server.folder_of(env.attempt)}"
     if endpoints:
@@ -92,8 +91,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
                 _create_tables(env, target, as_found.created_database)
     except Refusal as refusal:
         problems += refusal.problems
-    if problems:
-        raise Refusal(*problems)
+    refuse_for(problems)
     for line in (*_summary(env, plan), *_formal_notes(env.scenario, target.kind)):
         env.console.say(line)
     env.console.say(f"Created {len(plan.tables)} tables on {target.description}.")
@@ -117,18 +115,18 @@ def _create_tables(env: Environment, target: Target, creates_database: bool) -> 
 def _attach(env: Environment, receipt: ReceiptWriter, plan: GenerationPlan) -> None:
     scenario = env.scenario
     with open_target(env) as target:
-        if problems := ownership.foreign_table_problems(target, env.attempt):
-            raise Refusal(*problems)
+        refuse_for(ownership.foreign_table_problems(target, env.attempt))
         attachment = check_world(env, target)
-        if problems := [
-            *_profile_problems(env),
-            *preflight.port_problems(scenario),
-            *target.engine.version_problems(),
-            *address_problems(env, target),
-            *preflight.step_problems(scenario, target, loads=False),
-            *preflight.session_problems(scenario, target, sessions_asked(scenario)),
-        ]:
-            raise Refusal(*problems)
+        refuse_for(
+            [
+                *_profile_problems(env),
+                *preflight.port_problems(scenario),
+                *target.engine.version_problems(),
+                *address_problems(env, target),
+                *preflight.step_problems(scenario, target, loads=False),
+                *preflight.session_problems(scenario, target, sessions_asked(scenario)),
+            ]
+        )
         manifest = _manifest(env, plan, target.kind)
         obstacles = ["The load is not in this attempt's evidence.", *manifest.formal_obstacles]
         receipt.record(

@@ -8,29 +8,26 @@ from attrs import evolve
 
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment, FindingLog
-from coordinator.audit.load import audit_load
+from coordinator.audit.load import audit_shown
 from coordinator.audit.snapshot import take_snapshot
 from coordinator.engines.open_target import open_target
 from coordinator.evidence.load import DigestMethod, ImportMethod, LoadServer, LoadSoFar
-from coordinator.evidence.values import CheckResult
 from coordinator.evidence.world_state import WorldState
 from coordinator.fleet.fleet import Fleet, open_fleet
 from coordinator.load.after_load import AfterLoad, shown_sql
-from coordinator.load.choices import uses_global_sort
 from coordinator.load.finishing import (
     LATE_INDEXES,
     add_late_indexes,
     gather_statistics,
     late_indexes_of_an_earlier_prepare,
 )
-from coordinator.load.forecast import Forecast
 from coordinator.load.generation import Generation, plan_of
 from coordinator.load.importing import Importing
 from coordinator.load.misnamed_accounts import discard_misnamed_accounts
 from coordinator.load.restore import take_baseline
-from coordinator.load.source import OBJECTS_FILE, Source, objects_of, table_evidence
+from coordinator.load.source import OBJECTS_FILE, objects_of, table_evidence, uses_global_sort
 from coordinator.load.source_check import check_under_leases, listing_problems, shortened
-from coordinator.load.steps import Steps
+from coordinator.load.steps import Forecast, Steps
 from coordinator.load.table_check import Boundary
 from coordinator.scenario.derived import baseline_kind
 from coordinator.scenario.record import public_form
@@ -40,7 +37,7 @@ from coordinator.targets.ownership import LoadState, record_load
 from coordinator.targets.preflight import disk_problems, load_problems
 from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
-from shared.base.errors import Failure, Refusal
+from shared.base.errors import Failure, refuse_for
 from shared.base.finding_codes import Code
 from shared.base.phrases import format_size
 from shared.db.digest import ALGORITHM
@@ -71,11 +68,9 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
 def execute(env: Environment, receipt: ReceiptWriter) -> None:
     forecast = Forecast(env.scenario)
     step, csv_bytes = Steps(env.console, forecast), env.attempt.manifest.plan.bytes
-    if problems := disk_problems(env.scenario, env.attempt.root, csv_bytes):
-        raise Refusal(*problems)
+    refuse_for(disk_problems(env.scenario, env.attempt.root, csv_bytes))
     with open_target(env) as target, ExitStack() as later:
-        if problems := _problems(env, target):
-            raise Refusal(*problems)
+        refuse_for(_problems(env, target))
         load = _load_begun(env, target, step)
         receipt.record(load)
         record_locations(env)
@@ -125,7 +120,8 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         with step("analyze"):
             load.statistics = gather_statistics(env, target, source)
         with step("audit"):
-            load.audit = _audit(env, target, source)
+            rows = {table: content.rows for table, content in source.items()}
+            load.audit = audit_shown(target, env.attempt.world, rows, env.console)
             if failed := [each for each in load.audit if not each.passed]:
                 problems = [f"The audit check {each.name} failed. {each.detail}" for each in failed]
                 raise Failure(*problems, code=Code.AUDIT_FAILED)
@@ -205,9 +201,3 @@ def _verify_source(
             "again: it makes afresh those that belong to the plan.",
         )
     return len(unread)
-
-
-def _audit(env: Environment, target: Target, source: Source) -> list[CheckResult]:
-    rows = {table: content.rows for table, content in source.items()}
-    with env.console.progress("audit", sum(rows.values()), "rows") as bar:
-        return audit_load(target, env.attempt.world, rows, bar.advance)

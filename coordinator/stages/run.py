@@ -32,8 +32,8 @@ from coordinator.report.evidence import read_evidence
 from coordinator.report.page import get_ready, write_missing_reports, write_report
 from coordinator.report.terminal import show_summary
 from coordinator.run.commands import program_problems
-from coordinator.run.damage import require_admitted
 from coordinator.run.window_runner import WindowRunner
+from coordinator.run.world.damage import require_admitted
 from coordinator.scenario.derived import pressures, profile_of, restores_first, sessions_asked
 from coordinator.scenario.keys import SIDES
 from coordinator.scenario.model import ONE_WINDOW
@@ -42,7 +42,7 @@ from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets import preflight
 from coordinator.targets.rehearsal import address_problems
 from coordinator.targets.target import Target
-from shared.base.errors import Refusal, TipocError
+from shared.base.errors import Refusal, TipocError, refuse_for
 from shared.base.finding_codes import Code
 from shared.workload.profiles import profile_notes
 
@@ -81,11 +81,9 @@ def _execute(env: Environment, receipt: ReceiptWriter) -> None:
     if not restores_first(env.scenario):
         require_admitted(WorldState.read(env.attempt.root).damage, env.scenario.pressure)
     csv_bytes = env.attempt.manifest.plan.bytes
-    if problems := preflight.run_disk_problems(env.scenario, env.attempt.root, csv_bytes):
-        raise Refusal(*problems)
+    refuse_for(preflight.run_disk_problems(env.scenario, env.attempt.root, csv_bytes))
     with open_target(env) as target:
-        if problems := _problems(env, target):
-            raise Refusal(*problems)
+        refuse_for(_problems(env, target))
         write_parts(folder / MANIFEST, manifest)
         receipt.record(_start(manifest, env.attempt, target))
         receipt.before_sealing = lambda final: Readings.of(RunReceipt.of(final)).write(folder)

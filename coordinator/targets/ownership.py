@@ -14,7 +14,7 @@ from coordinator.scenario.derived import restores_first
 from coordinator.scenario.row_keys import TableOptions, by_table
 from coordinator.targets.last_seen import record_seen
 from coordinator.targets.target import Target
-from shared.base.errors import Failure, Refusal
+from shared.base.errors import Failure, Refusal, refuse_for
 from shared.base.finding_codes import Code
 from shared.db.errors import DbError, Fault
 from shared.db.queries import Connection, query
@@ -134,8 +134,7 @@ def admit(env: Environment, target: Target) -> None:
         drop_probe_tables(target)
     if env.stage in ("init", "cleanup"):
         return  # One reports strangers among its other problems, and the other steps around them.
-    if problems := foreign_table_problems(target, env.attempt):
-        raise Refusal(*problems)
+    refuse_for(foreign_table_problems(target, env.attempt))
     found = len(owned_tables(target, env.attempt))
     if env.stage == "run" and found < len(TABLES) and not restores_first(env.scenario):
         restore = ", or bring the world back with --set pressure.restore=true"

@@ -1,10 +1,11 @@
 """What would stop a stage, found before it starts. Each problem gives both numbers and a cure."""
 
+import math
 import shutil
 import socket
 import sys
-import time
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from attrs import frozen
@@ -23,6 +24,7 @@ from coordinator.targets.target import Target
 from shared.base.errors import Refusal
 from shared.base.host import raise_open_file_limit
 from shared.base.phrases import counted, format_size, some
+from shared.base.waiting import polls
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError
 from shared.db.session_settings import PREPARED_PER_SESSION, SessionSettings, fit_prepared_limit
@@ -31,7 +33,7 @@ from shared.world.catalog import HASHED_LAYOUT
 
 _DATABASE_BYTES_PER_CSV_BYTE = 2.5  # Rows, indexes, and the sort files of the late indexes.
 _EVIDENCE_BYTES, _NEW_TRADES_BYTES = 16 * 2**20, 48 * 2**20  # The least that a run needs.
-_CLOSING_LOOKS, _CLOSING_PAUSE_S = 5, 0.1
+_CLOSING_LOOKS = 5
 
 
 def disk_problems(scenario: Scenario, root: Path, csv_bytes: int) -> list[str]:
@@ -97,7 +99,7 @@ def open_file_problems(scenario: Scenario, ce_sessions: int, workers: int) -> li
     if needed <= limit:
         return []
     return [
-        f"{ce_sessions} session{'s' * (ce_sessions > 1)} on {counted(workers, 'worker')} need "
+        f"{counted(ce_sessions, 'session')} on {counted(workers, 'worker')} need "
         f"{needed} open files in one process, and the hard limit is {limit}. Raise it "
         "(`ulimit -Hn`, and on macOS kern.maxfilesperproc too), or use fewer sessions."
     ]
@@ -105,7 +107,7 @@ def open_file_problems(scenario: Scenario, ce_sessions: int, workers: int) -> li
 
 @frozen
 class _Limit:
-    """On connections."""
+    """A limit on connections."""
 
     name: str
     allowed: int
@@ -121,7 +123,7 @@ class _Limit:
 
     @property
     def cure(self) -> str:
-        return f"Raise {self.name}" + ", close other clients" * bool(self.others)
+        return f"Raise {self.name}, close other clients" if self.others else f"Raise {self.name}"
 
 
 def session_problems(
@@ -132,7 +134,7 @@ def session_problems(
     estimate = ResourceEstimate.of(scenario, ce_sessions, workers)
     problems = open_file_problems(scenario, ce_sessions, workers)
     problems += [
-        f"{ce_sessions} CE session{'s' * (ce_sessions > 1)} on {counted(workers, 'worker')} come "
+        f"{counted(ce_sessions, 'CE session')} on {counted(workers, 'worker')} come "
         f"to {estimate.for_pressure} connections with the market's and the coordinator's, and "
         f"{limit}. {limit.cure}, or use fewer sessions or workers."
         for limit in _exceeded(target, estimate.for_pressure)
@@ -208,19 +210,19 @@ def _room(target: Target, topology: Topology, beside: int, prepared: bool) -> in
     except DbError:
         return 0  # A window goes on without a front end that is down, but adds no session.
     rooms = [limit.allowed - limit.others - beside for limit in limits]
-    if prepared and (statements := _prepared_room(target, topology)) >= 0:
+    statements = _prepared_room(target, topology) if prepared else -1
+    if statements >= 0:
         rooms.append(statements // PREPARED_PER_SESSION)
     return min(rooms, default=sys.maxsize)
 
 
 def _exceeded(target: Target, connections: int, at: Topology | None = None) -> list[_Limit]:
     """A server goes on counting our own connections for a moment after we have closed them."""
-    for _ in range(_CLOSING_LOOKS):
+    for _ in islice(polls(math.inf, 0.1), _CLOSING_LOOKS):
         limits = _connection_limits(target, at or target.topology)
         exceeded = [x for x in limits if not x.admits(connections)]
         if not any(limit.others for limit in exceeded):
             break
-        time.sleep(_CLOSING_PAUSE_S)
     return exceeded
 
 

@@ -25,7 +25,7 @@ def without_literals(sql: str) -> str:
     """Where a string ends depends on the client's sql_mode, so all from its start is left out."""
     head, *rest = _QUOTE_OR_COMMENT.split(_LEADING_COMMENTS.sub("", sql), maxsplit=1)
     words = " ".join(_NUMBER.sub("?", head).split())
-    return words[:_MOST_CHARACTERS] + " ..." * bool(rest or words[_MOST_CHARACTERS:])
+    return f"{words[:_MOST_CHARACTERS]} ..." if rest or words[_MOST_CHARACTERS:] else words
 
 
 class Process(NamedTuple):

@@ -1,6 +1,5 @@
 """Tries, on every address, what the later steps will need of it. Each problem names the address."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 
 from coordinator.attempt.environment import Environment
@@ -11,9 +10,10 @@ from coordinator.targets import ownership
 from coordinator.targets.standbys import standby_problems
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
+from shared.base.waiting import polls
 from shared.db.dialects.dialect import Dialect
 from shared.db.endpoint import Endpoint
-from shared.db.errors import DbError, Fault
+from shared.db.errors import DbError, Fault, tolerating
 from shared.db.queries import Connection, query
 from shared.db.session_settings import SessionValue
 from shared.world.catalog import TABLES
@@ -23,7 +23,7 @@ _ONE_DATABASE = "List only front ends of one database, and its read-only standby
 
 
 def address_problems(env: Environment, target: Target) -> list[str]:
-    """It leaves nothing behind. On an attached world it writes nothing."""
+    """The rehearsal leaves nothing behind. On an attached world it writes nothing."""
     scenario, attached = env.scenario, env.attempt.attached_to
     loads = not attached and (env.stage != "run" or restores_first(scenario))
     problems = target.engine.privilege_problems(env, loads=loads)
@@ -77,11 +77,8 @@ def _unshared_problems(env: Environment, target: Target) -> list[str]:
     if len(writers) == 1 or ownership.foreign_table_problems(target, env.attempt):
         return []  # Such a database is refused, and we write nothing in it.
     if not (env.attempt.attached_to or env.only_reads):
-        try:
+        with tolerating(Fault.DENIED):  # A run alone needs no CREATE.
             return _unseen_writes(env, target, writers)
-        except DbError as error:
-            if error.fault is not Fault.DENIED:  # A run alone needs no CREATE.
-                raise
 
     def has_tables(connection: Connection) -> bool:
         found = ownership.marks(target, connection)
@@ -133,10 +130,10 @@ def _not_showing(
                     "it has joined its cluster, or take it out of target.url."
                 ) from error
 
-    deadline_s = time.monotonic() + SHARED_WITHIN_S
     with env.console.waiting("every address to show the same database", SHARED_WITHIN_S):
-        while (endpoints := list(filter(lacks, endpoints))) and time.monotonic() < deadline_s:
-            time.sleep(0.1)
+        for _ in polls(SHARED_WITHIN_S, 0.1):
+            if not (endpoints := list(filter(lacks, endpoints))):
+                break
     return list(endpoints)
 
 

@@ -1,6 +1,6 @@
 """A standby may come to take the writes, so its tables must be this attempt's too."""
 
-import time
+import math
 
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.findings import warning
@@ -8,6 +8,7 @@ from coordinator.targets import ownership
 from coordinator.targets.target import Target
 from shared.base.finding_codes import Code
 from shared.base.phrases import some
+from shared.base.waiting import polls
 from shared.db.endpoint import Endpoint
 from shared.db.queries import Connection
 from shared.world.catalog import TABLES
@@ -27,11 +28,12 @@ def standby_problems(env: Environment, target: Target) -> list[str]:
 
 
 def _awaited(env: Environment, target: Target, standby: Endpoint, needed: int) -> str | None:
-    began_s, tell_at_s, limit_s = time.monotonic(), 1.0, env.scenario.target.replica_timeout
+    tell_at_s, limit_s = 1.0, env.scenario.target.replica_timeout
     has_no_source = target.engine.has_no_source
     with target.connect_to(standby, select_database=False) as connection:
-        while fault := _fault(env, target, connection, needed):
-            waited_s = time.monotonic() - began_s
+        for waited_s in polls(math.inf, _LOOK_EVERY_S):
+            if not (fault := _fault(env, target, connection, needed)):
+                break
             if waited_s >= limit_s or (waited_s >= UNREPLICATED_S and has_no_source(connection)):
                 return (
                     f"After {waited_s:.0f} s, the standby {standby.address} still {fault}. Take it "
@@ -44,7 +46,6 @@ def _awaited(env: Environment, target: Target, standby: Endpoint, needed: int) -
                     f"Waiting for the standby {standby.address}, {waited_s:.0f} of {limit_s:g} s. "
                     f"It {fault}."
                 )
-            time.sleep(_LOOK_EVERY_S)
     return None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, suppress
 from itertools import count
-from time import monotonic, sleep
+from time import monotonic
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, finalize
 
@@ -18,6 +18,7 @@ from coordinator.targets.engine import Engine
 from shared.base.dialect import product_name
 from shared.base.errors import Failure
 from shared.base.host import is_this_machine
+from shared.base.waiting import polls
 from shared.db.connections import connect
 from shared.db.dialects.dialect import Dialect
 from shared.db.endpoint import Endpoint
@@ -113,15 +114,14 @@ class Target:
         self, in_turn: tuple[Endpoint, ...], options: dict[str, Any]
     ) -> tuple[Endpoint, Connection]:
         """A busy server goes on counting a connection for a while after we have closed it."""
-        deadline_s = monotonic() + _ROOM_PATIENCE_S
-        while True:
+        for _ in polls(_ROOM_PATIENCE_S, 0.05):
             try:
                 return self._reach(in_turn, options)
             except DbError as error:
-                may_wait = monotonic() < deadline_s and not self._interrupted.is_set()
-                if error.fault is not Fault.NO_ROOM or not may_wait:
+                if error.fault is not Fault.NO_ROOM or self._interrupted.is_set():
                     raise
-            sleep(0.05)
+                no_room = error
+        raise no_room
 
     def _reach(
         self, in_turn: tuple[Endpoint, ...], options: dict[str, Any]

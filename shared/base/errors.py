@@ -1,5 +1,6 @@
 """The ways a command ends badly on purpose. Each is shown as text, never as a traceback."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from shared.base.finding_codes import Code
@@ -36,3 +37,8 @@ class Interruption(TipocError):
 
     status = "interrupted"
     exit_status = EXIT_STATUS[status]
+
+
+def refuse_for(problems: Sequence[str]) -> None:
+    if problems:
+        raise Refusal(*problems)

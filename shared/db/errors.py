@@ -1,5 +1,7 @@
 """What a server or its client library answers when it does not do as it was asked."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
 
 from shared.base.redaction import redact
@@ -28,6 +30,7 @@ class Fault(Enum):
 
 # The same work may well succeed if it starts again on the same connection.
 PASSING = frozenset({Fault.CONFLICT, Fault.LOCK_TIMEOUT, Fault.INTERRUPTED, Fault.THROTTLED})
+OF_STATEMENTS = frozenset(Fault) - {Fault.NO_ANSWER, Fault.CLIENT}  # The connection still works.
 
 
 class DbError(Exception):
@@ -47,4 +50,14 @@ class DbError(Exception):
     @property
     def is_of_connection(self) -> bool:
         """Whether the connection failed, and not the statement."""
-        return self.fault in (Fault.NO_ANSWER, Fault.CLIENT)
+        return self.fault not in OF_STATEMENTS
+
+
+@contextmanager
+def tolerating(*faults: Fault) -> Iterator[None]:
+    """Like `suppress`, by class of fault."""
+    try:
+        yield
+    except DbError as error:
+        if error.fault not in faults:
+            raise

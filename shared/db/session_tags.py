@@ -9,7 +9,9 @@ import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+from shared.base.waiting import polls
 from shared.db.connections import connect
 from shared.db.dialects.dialect import Dialect
 from shared.db.endpoint import Endpoint
@@ -43,13 +45,11 @@ def end_named(
     """The endpoints lead to one server, so those that answer speak for one that is down."""
     deadline_s = time.monotonic() + timeout_s
     with ThreadPoolExecutor(len(endpoints)) as pool:
-        while True:
+        for _ in polls(timeout_s, _LOOK_AGAIN_S):
             verdicts = set(pool.map(lambda at: _clear(at, dialect, names, deadline_s), endpoints))
             if verdicts - {None} == {True}:
                 return True
-            if time.monotonic() >= deadline_s:
-                return False
-            time.sleep(_LOOK_AGAIN_S)
+    return False
 
 
 def _clear(
@@ -63,17 +63,13 @@ def _clear(
         )
     except DbError:
         return None
-    with connection:
-        try:
-            while holders := holders_of(connection, dialect, names):
-                for holder in holders:
-                    dialect.end_session(connection, holder)
-                if time.monotonic() >= deadline_s:
-                    return False
-                time.sleep(_LOOK_AGAIN_S)
-        except DbError:
-            return False
-    return holders is not None
+    with connection, suppress(DbError):
+        for _ in polls(deadline_s - time.monotonic(), _LOOK_AGAIN_S):
+            if not (holders := holders_of(connection, dialect, names)):
+                return holders is not None
+            for holder in holders:
+                dialect.end_session(connection, holder)
+    return False
 
 
 def holders_of(connection: Connection, dialect: Dialect, names: Sequence[str]) -> list[int] | None:

@@ -8,7 +8,7 @@ from coordinator.analysis.table_schema import Schema, schema_of
 from coordinator.targets.engine import Catalog
 from shared.db.dialects.dialect import Dialect
 from shared.db.dialects.mysql.ddl import quote_name
-from shared.db.errors import DbError, Fault
+from shared.db.errors import DbError, Fault, tolerating
 from shared.db.queries import Connection, query, query_named
 from shared.world.catalog import TABLES
 
@@ -46,11 +46,8 @@ class MysqlCatalog(Catalog):
     def definitions(self, connection: Connection) -> dict[str, str]:
         found = {}
         for name in TABLES:
-            try:
+            with tolerating(Fault.NO_TABLE):
                 found[name] = self._dialect.definition_of(connection, self._database, name)
-            except DbError as error:
-                if error.fault is not Fault.NO_TABLE:
-                    raise
         return found
 
     def schema(self, connection: Connection) -> Schema:

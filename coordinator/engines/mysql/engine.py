@@ -28,7 +28,7 @@ from shared.db.dialects.mysql.probes import refuses_pipelining
 from shared.db.dialects.mysql.python_tls import login_problem
 from shared.db.dialects.mysql.session_setup import UNFIT_SQL_MODES
 from shared.db.endpoint import Endpoint
-from shared.db.errors import DbError
+from shared.db.errors import OF_STATEMENTS, DbError, tolerating
 from shared.db.queries import Connection, query
 from shared.db.topology import Topology
 from shared.world.catalog import LOADED_WATERMARK
@@ -96,12 +96,9 @@ class MysqlFamilyEngine(BaseEngine):
         return int(shown(connection, "GLOBAL VARIABLES", [name]).get(name, -1))
 
     def has_no_source(self, connection: Connection) -> bool:
-        try:
+        with tolerating(*OF_STATEMENTS):
             return not query(connection, self._replication_sql)
-        except DbError as error:
-            if error.is_of_connection:
-                raise
-            return False
+        return False
 
     def refuses_pipelining(self, endpoint: Endpoint) -> bool:
         return refuses_pipelining(endpoint)
@@ -117,12 +114,9 @@ class MysqlFamilyEngine(BaseEngine):
 
     def layout_problems(self, connection: Connection) -> list[str]:
         sql = "SELECT LENGTH(UNHEX(SHA2('', 256))), CAST(%s AS DATETIME(6)) < CURRENT_TIMESTAMP(6)"
-        try:
+        with tolerating(*OF_STATEMENTS):
             if query(connection, sql, (LOADED_WATERMARK,)) == [(32, 1)]:
                 return []
-        except DbError as error:
-            if error.is_of_connection:
-                raise
         return ["Layout 2 needs SHA2 and microsecond times, which this server lacks. Use layout 1."]
 
     def privilege_problems(self, env: Environment, *, loads: bool) -> list[str]:

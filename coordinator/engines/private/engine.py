@@ -8,7 +8,7 @@ from coordinator.scenario.model import BaselineKind
 from coordinator.targets.loading import Baseline
 from coordinator.targets.target import Target
 from shared.db.dialects.mysql.ddl import quote_name
-from shared.db.errors import DbError, Fault
+from shared.db.errors import Fault, tolerating
 from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 from shared.world.schema import Kind
@@ -62,8 +62,5 @@ def _scan(connection: Connection, scan: tuple[str, str]) -> None:
     # A blob has pages of its own, which counting the rows would not read.
     blobs = "".join(f", SUM(LENGTH({x}))" for x in columns if columns[x].kind is Kind.BLOB)
     source = f"{quote_name(table)} FORCE INDEX ({quote_name(index)})"
-    try:
+    with tolerating(Fault.NO_INDEX):  # It is IGNORED, so no statement reads it.
         query(connection, f"SELECT COUNT(*){blobs} FROM {source}")
-    except DbError as error:
-        if error.fault is not Fault.NO_INDEX:  # It is IGNORED, so no statement reads it.
-            raise

@@ -6,10 +6,10 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from decimal import Decimal
+from itertools import takewhile
 from pathlib import Path
 
 import psutil
@@ -25,6 +25,7 @@ from coordinator.targets.resource_estimate import ResourceEstimate, redo_log_byt
 from shared.base.errors import Failure, Refusal, TipocError
 from shared.base.finding_codes import Code
 from shared.base.host import raise_open_file_limit, usable_memory_bytes
+from shared.base.waiting import polls
 from shared.db.connections import connect
 from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.endpoint import Endpoint
@@ -102,7 +103,7 @@ class _Kept:
         status = self.keeper.poll() or 0
         if status > server_keeper.BY_SIGNAL:
             killer = signal.Signals(status - server_keeper.BY_SIGNAL)
-            hint = ", as it would be if memory ran out" * (killer is signal.SIGKILL)
+            hint = ", as it would be if memory ran out" if killer is signal.SIGKILL else ""
             reasons.insert(0, f"It was ended by {killer.name}{hint}.")
         return Failure(
             " ".join([f"The private MariaDB {what}.", *reasons, f"Its log is {self.log}."]),
@@ -142,11 +143,8 @@ def _sole_use(env: Environment) -> Iterator[int]:
         if not try_lock(lock):
             env.console.say("Waiting for an earlier stage's MariaDB to shut down.")
             _stop_stray_server(folder)
-            deadline_s = time.monotonic() + server_keeper.GRACE_S
-            while not try_lock(lock):
-                if time.monotonic() > deadline_s:
-                    raise Refusal(f"A MariaDB still runs in {folder}. Stop it, and try again.")
-                time.sleep(0.1)
+            if not any(try_lock(lock) for _ in polls(server_keeper.GRACE_S, 0.1)):
+                raise Refusal(f"A MariaDB still runs in {folder}. Stop it, and try again.")
         yield lock
 
 
@@ -187,12 +185,10 @@ def _install(env: Environment, installer: str, lock: int) -> None:
 
 
 def _wait_until_up(endpoint: Endpoint, kept: _Kept) -> None:
-    deadline_s = time.monotonic() + _START_TIMEOUT_S
-    while kept.keeper.poll() is None and time.monotonic() < deadline_s:
+    for _ in takewhile(lambda _: kept.keeper.poll() is None, polls(_START_TIMEOUT_S, 0.03)):
         with suppress(DbError):
             connect(endpoint, select_database=False, connect_timeout=1).close()
             return
-        time.sleep(0.03)
     raise kept.failure("did not start")
 
 

@@ -9,6 +9,7 @@ from coordinator.evidence.load import BalanceWait
 from coordinator.scenario.model import BaselineSettings
 from shared.base.finding_codes import Code
 from shared.base.redaction import redact
+from shared.base.waiting import polls
 
 QUIET_S = 15.0  # Longer than the 10 s between a store's reports, on which PD acts.
 _PAUSE_S = 1.0
@@ -32,30 +33,23 @@ def await_balance(env: Environment) -> BalanceWait:
         if len(_ask(settings, "stores")["stores"]) == 1:
             return ended(True, 0, "One store has nothing to balance.")
         with env.console.waiting("PD to balance the restored Regions", limit_s):
-            settled, operators = _watch(settings, started_s + limit_s)
+            busy_s = 0.0
+            for waited_s in polls(started_s + limit_s - time.monotonic(), _PAUSE_S):
+                listed = _ask(settings, "operators") or ()
+                if operators := sum(str(each).startswith(_BALANCING) for each in listed):
+                    busy_s = waited_s
+                elif waited_s - busy_s >= QUIET_S:
+                    return ended(True, 0, None)
     except NO_ANSWER as error:
         reason = f"PD did not answer: {redact(str(error))}."
         env.findings.warn(Code.BALANCE_UNKNOWN, f"{reason} It may still be balancing the Regions.")
         return ended(None, None, reason)
-    if not settled:
-        env.findings.warn(
-            Code.STILL_BALANCING,
-            f"PD's balancing had not been at rest for {QUIET_S:g} s within {limit_s:g} s of the "
-            "restore, and may slow the window. Raise baseline.balance_timeout.",
-        )
-    return ended(settled, operators, None)
-
-
-def _watch(settings: BaselineSettings, deadline_s: float) -> tuple[bool, int]:
-    """Whether it came to rest, and the operators at the last look."""
-    busy_s = time.monotonic()
-    while True:
-        operators = sum(str(x).startswith(_BALANCING) for x in _ask(settings, "operators") or ())
-        now_s = time.monotonic()
-        busy_s = now_s if operators else busy_s
-        if (settled := now_s - busy_s >= QUIET_S) or now_s >= deadline_s:
-            return settled, operators
-        time.sleep(_PAUSE_S)
+    env.findings.warn(
+        Code.STILL_BALANCING,
+        f"PD's balancing had not been at rest for {QUIET_S:g} s within {limit_s:g} s of the "
+        "restore, and may slow the window. Raise baseline.balance_timeout.",
+    )
+    return ended(False, operators, None)
 
 
 def _ask(settings: BaselineSettings, path: str) -> Any:

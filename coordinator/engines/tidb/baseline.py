@@ -10,16 +10,15 @@ from typing import NamedTuple
 
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import opened_folder, try_lock
-from coordinator.engines.tidb.br import Action, Br, br_problems
+from coordinator.engines.tidb.br import Action, Br, br_problems, run_tiup
 from coordinator.engines.tidb.release import release_in
-from coordinator.engines.tidb.tiup import run_tiup
 from coordinator.evidence.load import BrBackup, RestoreDetail, TakenBaseline
 from coordinator.targets.last_seen import record_seen
 from coordinator.targets.loading import Baseline, backup_in
 from coordinator.targets.locations import br_plan, store_at
 from coordinator.targets.ownership import drop_tables
 from coordinator.targets.target import Target
-from shared.base.errors import Failure, Refusal
+from shared.base.errors import Failure, refuse_for
 from shared.db.errors import DbError
 from shared.db.queries import query
 from shared.object_store import open_store
@@ -83,8 +82,7 @@ class BrBaseline(Baseline):
         br = self._br(taken.pd, taken.storage_uri)
         problems = self._storage_problems(br.storage, taken)
         problems += [*self._fit_problems(taken), *br.problems(self._target, self._env.console)]
-        if problems:
-            raise Refusal(*problems)
+        refuse_for(problems)
 
     def restore(self, taken: TakenBaseline) -> RestoreDetail:
         taken = backup_in(taken)

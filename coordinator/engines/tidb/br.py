@@ -1,26 +1,32 @@
-"""BR's command lines, and whether BR can work on this cluster."""
+"""BR's command lines, running them under TiUP, and whether BR can work on this cluster."""
 
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+import signal
+import subprocess
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Literal
 
 from attrs import frozen
 
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
-from coordinator.engines.tidb.key_transit import br_key_problems
 from coordinator.engines.tidb.pd import flags_in, pd_problems
 from coordinator.engines.tidb.release import release_in
-from coordinator.engines.tidb.store_uri import keyless_uri
-from coordinator.engines.tidb.tiup import run_tiup
+from coordinator.engines.tidb.store_uri import br_key_problems, keyless_uri, safe_to_show
+from coordinator.scenario.commands import Flags
 from coordinator.scenario.model import Scenario
 from coordinator.targets.locations import backup_store
 from coordinator.targets.target import Target
 from shared.object_store import StoreSpec, with_keys
 
+_GRACE_S = 30  # An interrupted BR turns PD's schedulers back on.
+_LINES_KEPT = 200
+_NO_FLAGS = Flags()
 Action = Literal["backup", "restore"]
 ACTIONS: tuple[Action, ...] = ("backup", "restore")
 _OURS = (
@@ -35,6 +41,66 @@ _OURS = (
 )
 _STILL_REGISTERED = re.compile("already exists and is running|already being restored by task")
 _SECRET_FLAG = re.compile(r"(access|account)[-_]key|crypter\.key(=|$)|session[-_]token")
+
+
+@frozen
+class TiupResult:
+    status: int
+    lines: tuple[str, ...]  # The last ones, free of secrets.
+
+    @property
+    def reason(self) -> str:
+        errors = [line for line in self.lines if "Error:" in line]
+        return (errors or self.lines or ["it said nothing"])[-1]
+
+
+def run_tiup(
+    arguments: Sequence[str],
+    on_line: Callable[[str], None],
+    environment: Mapping[str, str] | None = None,
+    descriptors: Sequence[int] = (),
+    private: Flags = _NO_FLAGS,
+) -> TiupResult:
+    """TiUP and the component inherit `descriptors`, and so any lock on them.
+
+    The user's own flags, `private`, follow `arguments`, and their values are masked in the output.
+    """
+    lines: deque[str] = deque(maxlen=_LINES_KEPT)
+    process = subprocess.Popen(
+        ["tiup", *arguments, *private],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=environment,
+        pass_fds=descriptors,
+        start_new_session=True,  # The component is TiUP's child: a group holds both.
+        encoding="utf-8",
+        errors="replace",
+    )
+    try:
+        assert process.stdout
+        for raw in process.stdout:
+            if line := private.masked_in(safe_to_show(raw)):
+                lines.append(line)
+                on_line(line)
+    except BaseException:
+        _stop(process)
+        raise
+    process.stdout.close()
+    return TiupResult(process.wait(), tuple(lines))
+
+
+def _stop(process: subprocess.Popen[str]) -> None:
+    try:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            # TiUP would pass any other signal on, and a second one makes BR skip its tidying.
+            os.killpg(process.pid, signal.SIGINT)
+            process.communicate(timeout=_GRACE_S)
+    finally:
+        if process.returncode is None:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
 
 
 @frozen

@@ -16,13 +16,13 @@ from coordinator.engines.tidb.baseline import BrBaseline
 from coordinator.engines.tidb.cluster import describe_cluster
 from coordinator.engines.tidb.importer import TidbImporter
 from coordinator.engines.tidb.index_sort import add_index, index_sort_warnings
-from coordinator.engines.tidb.key_transit import import_key_problems
+from coordinator.engines.tidb.jobs import send_once_open
 from coordinator.engines.tidb.preflight import preflight
 from coordinator.engines.tidb.presplit import split_regions
 from coordinator.engines.tidb.privileges import TidbPrivileges
 from coordinator.engines.tidb.reader import TidbReader
 from coordinator.engines.tidb.statistics import TidbStatistics
-from coordinator.engines.tidb.table_modes import send_once_open
+from coordinator.engines.tidb.store_uri import import_key_problems
 from coordinator.evidence.load import BalanceWait
 from coordinator.evidence.observation import Cluster
 from coordinator.evidence.window import Presplit

@@ -11,9 +11,8 @@ from attrs import define
 
 from coordinator.attempt.environment import Environment
 from coordinator.engines.tidb import jobs
-from coordinator.engines.tidb.jobs import Job, Precheck
+from coordinator.engines.tidb.jobs import Job, Precheck, send_once_open
 from coordinator.engines.tidb.store_uri import safe_to_show
-from coordinator.engines.tidb.table_modes import send_once_open
 from coordinator.evidence.load import ImportDetail, ImportReceipt
 from coordinator.scenario.model import IMPORT_INTO
 from coordinator.targets.loading import Imported, TableSource

@@ -1,5 +1,9 @@
-"""IMPORT INTO jobs: the statement, the server's account of each, and its refusals."""
+"""IMPORT INTO jobs: the statement, the server's account of each, and its refusals.
 
+TiDB closes a table while an import or a restore fills it, and may be slow to open it again.
+"""
+
+import math
 from collections.abc import Container
 from enum import Enum
 
@@ -12,10 +16,11 @@ from coordinator.engines.tidb.store_uri import (
     safe_to_show,
     uri_for_sql,
 )
-from coordinator.engines.tidb.table_modes import TABLE_IS_CLOSED, closed_table_problem
 from coordinator.scenario.model import Scenario
+from shared.base.errors import Failure
+from shared.base.waiting import polls
 from shared.db.dialects.mysql.ddl import quote_name
-from shared.db.errors import DbError, Fault
+from shared.db.errors import DbError, Fault, tolerating
 from shared.db.queries import Connection, Row, query, query_named
 from shared.object_store import StoreSpec
 
@@ -23,6 +28,8 @@ FILES = "*.csv"
 GLOBAL_SORT_THREADS = 8
 _STORE_ERRORS = (8158, 8159, 8160)
 _JOB_HAS_ENDED = 8171
+TABLE_IS_CLOSED = 8258
+PATIENCE_S = 60.0
 
 
 class Precheck(Enum):
@@ -114,14 +121,11 @@ def cancel_jobs(connection: Connection, database: str, tables: Container[str]) -
 
 def recorded_sort_uri(connection: Connection, job: Job) -> str | None:
     """The job's workspace in TiDB's own record: "" for a local sort, None if we may not look."""
-    try:
+    with tolerating(Fault.DENIED):
         sql = "SELECT parameters FROM mysql.tidb_import_jobs WHERE id = %s"
         [(parameters,)] = query(connection, sql, [job.id])
-    except DbError as error:
-        if error.fault is not Fault.DENIED:
-            raise
-        return None
-    return place_in(orjson.loads(parameters).get("options", {}).get("cloud_storage_uri") or "")
+        return place_in(orjson.loads(parameters).get("options", {}).get("cloud_storage_uri") or "")
+    return None
 
 
 def precheck_of(error: DbError) -> Precheck | None:
@@ -168,3 +172,38 @@ def _cause_and_cure(error: DbError, scenario: Scenario, what: str) -> str:
     elif precheck is Precheck.ACTIVE_JOB:
         cure = "This user cannot see that job. Wait for it, or cancel it with CANCEL IMPORT JOB."
     return f"TiDB refused to import {what}: {reason}. {cure}"
+
+
+def send_once_open(connection: Connection, sql: str) -> None:
+    """Import mode can outlast its job by a moment. Nothing ends Restore mode but BR."""
+    for waited_s in polls(math.inf, 0.05, longest_pause_s=2.0):
+        try:
+            query(connection, sql)
+            return
+        except DbError as error:
+            if error.number != TABLE_IS_CLOSED:
+                raise
+            if _is_restoring(error) or waited_s >= PATIENCE_S:
+                raise Failure(closed_table_problem(error)) from error
+
+
+def closed_table_problem(error: DbError) -> str:
+    if _is_restoring(error):
+        cure = (
+            "A BR restore is filling it, or was killed. If none is running, end it with "
+            "`br abort restore db` and the restore's own --db, --pd and --storage"
+        )
+    else:
+        cure = (
+            "An import job is filling it, or TiDB has yet to clean up after one. End any that "
+            "SHOW IMPORT JOBS lists as running with CANCEL IMPORT JOB, and give TiDB ten minutes"
+        )
+    return (
+        f"TiDB keeps a table closed: {error.text}. {cure}. Then run the stage again. "
+        "If the mode stays, start TiDB with repair-mode on and the table in repair-table-list, "
+        "and run ADMIN REPAIR TABLE."
+    )
+
+
+def _is_restoring(error: DbError) -> bool:
+    return error.text.endswith("Restore")

@@ -1,11 +1,13 @@
 """TiDB's optimizer statistics. Health alone proves nothing: it counts only changed rows."""
 
+import math
 import time
 from collections.abc import Mapping
 
 from coordinator.evidence.load import StatisticsDetail, TableStatistics
 from coordinator.targets.loading import STATISTICS_PATIENCE_S, Statistics
 from shared.base.errors import Failure
+from shared.base.waiting import polls
 from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.errors import DbError, Fault
 from shared.db.queries import Connection, Row, query, query_named
@@ -32,11 +34,11 @@ class TidbStatistics(Statistics):
     def _await_row_count(self, connection: Connection, table: str) -> None:
         """An import's count that is stored after ANALYZE is added to ANALYZE's, and doubles it."""
         [(rows,)] = query(connection, f"SELECT COUNT(*) FROM {quote_name(table)}")
-        while rows and time.monotonic() < self._counts_due_s:
+        left_s = self._counts_due_s - time.monotonic()
+        for _ in polls(left_s, _PAUSE_S) if rows and left_s > 0 else ():
             meta = _show(connection, "META").get(table)
             if meta and meta[0]["Row_count"] >= rows:
                 return
-            time.sleep(_PAUSE_S)
 
     def validate(
         self, connection: Connection, rows: Mapping[str, int]
@@ -45,7 +47,7 @@ class TidbStatistics(Statistics):
         deadline_s = time.monotonic() + self._patience_s
         verdicts: dict[str, TableStatistics] = {}
         waiting = list(rows)
-        while True:
+        for _ in polls(math.inf, _PAUSE_S):
             for name in waiting:
                 _load_histograms(connection, TABLES[name])
             shown = [_show(connection, what) for what in ("META", "HISTOGRAMS")]
@@ -62,13 +64,12 @@ class TidbStatistics(Statistics):
                     _analyze(connection, name)
                 deadline_s = time.monotonic() + self._patience_s
             elif not waiting or is_late:
-                return verdicts
-            else:
-                time.sleep(_PAUSE_S)
+                break
+        return verdicts
 
 
 def _analyze(connection: Connection, table: str) -> None:
-    for tries in range(1, _ANALYZE_TRIES + 1):
+    for tries, _ in enumerate(polls(math.inf, _PAUSE_S, longest_pause_s=math.inf), 1):
         try:
             # Without ALL COLUMNS, TiDB takes only the columns that queries have used so far.
             query(connection, f"ANALYZE TABLE {quote_name(table)} ALL COLUMNS")
@@ -79,7 +80,6 @@ def _analyze(connection: Connection, table: str) -> None:
                     f"TiDB could not analyze {table}: {error.text}. "
                     "See SHOW ANALYZE STATUS, then run the stage again."
                 ) from error
-        time.sleep(tries * _PAUSE_S)
 
 
 def _leading_columns(table: Table) -> dict[str, str]:

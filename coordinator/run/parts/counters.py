@@ -8,7 +8,7 @@ from attrs import evolve
 from coordinator.analysis.verdict.driver import judge_driver
 from coordinator.evidence.window import WindowResult
 from coordinator.run.parts.part import Part, WindowSetup
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic
 

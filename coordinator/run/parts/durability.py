@@ -8,7 +8,7 @@ from coordinator.audit.durability import CommitLog, find_lost, nothing_lost
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import Durability, WindowResult
 from coordinator.run.parts.part import Part
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from coordinator.targets.target import Target
 

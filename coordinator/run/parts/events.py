@@ -10,7 +10,7 @@ from coordinator.evidence.events import AnyEvent, CommandBegan, CommandEnded
 from coordinator.evidence.window import EventResult, WindowResult
 from coordinator.run.commands import run_command
 from coordinator.run.parts.part import Part
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.scenario.model import PressureEvent
 from shared.base.clock import monotonic
 

@@ -11,7 +11,7 @@ from coordinator.run.parts.counters import without_own_selects
 from coordinator.run.parts.part import Part
 from coordinator.run.parts.statement_times import FleetTimings
 from coordinator.run.run_files import RunFiles
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from coordinator.targets.target import Target
 from shared.db.session_tags import session_name

@@ -4,7 +4,7 @@ from attrs import Factory, frozen
 
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import WindowResult
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from coordinator.scenario.model import PressureSettings, Variant
 from shared.world.trade_stripes import TradeStripes

@@ -6,7 +6,7 @@ from coordinator.attempt.console import Console
 from coordinator.attempt.environment import FindingLog
 from coordinator.evidence.window import Presplit, WindowResult
 from coordinator.run.parts.part import Part, WindowSetup
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.targets.target import Target
 
 

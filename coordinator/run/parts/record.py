@@ -11,7 +11,7 @@ from coordinator.evidence.load import Load
 from coordinator.evidence.window import WindowResult
 from coordinator.run.parts.part import Part, WindowSetup
 from coordinator.run.run_files import RunFiles
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
 from shared.db.errors import DbError

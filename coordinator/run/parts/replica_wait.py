@@ -1,6 +1,6 @@
 """Waits until the replicas hold the primary's world, and proves that a stale read was only that."""
 
-import time
+import math
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -15,8 +15,9 @@ from coordinator.targets.target import Target
 from shared.base.clock import monotonic
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
+from shared.base.waiting import polls
 from shared.db.endpoint import Endpoint
-from shared.db.errors import DbError
+from shared.db.errors import OF_STATEMENTS, DbError, tolerating
 from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 
@@ -63,7 +64,7 @@ class ReplicaWait:
         tell_at_s, reached_s = _FIRST_TOLD_S, dict.fromkeys(waiting, 0.0)
         with self._marker() as marker:
             primary = _Primary(self.target, self.owner, marker)
-            while True:
+            for _ in polls(math.inf, LOOK_EVERY_S):
                 behind = {each: lack for each in waiting if (lack := primary.lack_of(each))}
                 waited_s = monotonic() - began_s
                 for each, lack in behind.items():
@@ -72,7 +73,7 @@ class ReplicaWait:
                     elif may_lose and waited_s >= min(reached_s[each] + LOST_AFTER_S, limit_s):
                         lost[each.address] = lack.text
                 if not (waiting := [each for each in behind if each.address not in lost]):
-                    return lost
+                    break
                 said = " ".join(f"{each.address}: {behind[each].text}" for each in waiting)
                 if waited_s >= limit_s:
                     raise Refusal(
@@ -85,7 +86,7 @@ class ReplicaWait:
                     self.console.say(
                         f"Waiting for replicas, {waited_s:.0f} of {limit_s:g} s. {said}"
                     )
-                time.sleep(LOOK_EVERY_S)
+        return lost
 
     def count_rows(self, replica: Endpoint) -> RowCount:
         """Whether the replica has as many rows as the primary once it has caught up."""
@@ -119,13 +120,12 @@ class ReplicaWait:
         with ExitStack() as stack:
             name = None
             if self.marks_as:
-                try:
+                with tolerating(
+                    *OF_STATEMENTS
+                ):  # A run without a restore needs no CREATE privilege.
                     name = stack.enter_context(
                         ownership.probe_table(self.target, self.marks_as, unique=True)
                     )
-                except DbError as error:  # A run without a restore needs no CREATE privilege.
-                    if error.is_of_connection:
-                        raise
             yield name
 
 

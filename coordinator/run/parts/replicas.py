@@ -9,7 +9,7 @@ from coordinator.run.parts.counters import without_own_selects
 from coordinator.run.parts.part import Part, WindowSetup
 from coordinator.run.parts.replica_lag import Lag, LagWatch
 from coordinator.run.parts.replica_wait import ReplicaWait, RowCount
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window_state import WindowState
 from coordinator.targets.target import Target
 from shared.protocol.tallies import AddressTally

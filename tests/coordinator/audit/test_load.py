@@ -3,8 +3,8 @@ from contextlib import ExitStack
 import pytest
 
 from coordinator.audit.catalog import LOAD_CHECK_NAMES
-from coordinator.audit.checks import OFFENDERS_SHOWN
 from coordinator.audit.load import audit_load
+from coordinator.audit.walk import OFFENDERS_SHOWN
 from shared.db.queries import query
 from shared.world.catalog import TABLES
 from shared.world.planning import plan_world

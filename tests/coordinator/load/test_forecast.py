@@ -3,8 +3,7 @@ import re
 import pytest
 
 from coordinator.attempt import console
-from coordinator.load.forecast import Forecast
-from coordinator.load.steps import Steps
+from coordinator.load.steps import Forecast, Steps
 from coordinator.scenario.reader import load_scenario
 
 

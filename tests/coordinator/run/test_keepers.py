@@ -8,7 +8,7 @@ from attrs import evolve
 from coordinator.analysis.table_schema import OPTIONS, PRIMARY_KEY, in_words, may_remake
 from coordinator.evidence.conditions import RecordedSchema, SchemaChange
 from coordinator.evidence.world_state import WorldState
-from coordinator.run.world_keeper import WorldKeeper
+from coordinator.run.world.keeper import WorldKeeper
 from tests.coordinator.run.windows import PLAN
 
 LEASE_TTL_S = 10

@@ -1,6 +1,6 @@
 from attrs import evolve
 
-from coordinator.run.measurement import Measurement
+from coordinator.run.tallies.measurement import Measurement
 from shared.protocol.latency import Histogram
 from shared.protocol.tallies import Interval, TransactionTally
 from shared.workload.transaction_types import TransactionType

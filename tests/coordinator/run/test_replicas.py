@@ -8,8 +8,8 @@ from attrs import evolve
 from coordinator.analysis.verdict.rules import findings_of
 from coordinator.engines.contact import target_of
 from coordinator.evidence.window import AddressFigures
-from coordinator.run.allocation import allocate
 from coordinator.run.parts import replica_wait as replicas
+from coordinator.run.shares.allocation import allocate
 from coordinator.targets import preflight
 from coordinator.targets.resource_estimate import SessionRoom
 from shared.base.errors import Refusal
@@ -41,7 +41,7 @@ def env(monkeypatch):
 
     monkeypatch.setattr(replicas, "_Primary", lambda *_: SimpleNamespace(lack_of=lack_of))
     monkeypatch.setattr(replicas, "monotonic", lambda: env.now_s)
-    monkeypatch.setattr(replicas, "time", SimpleNamespace(sleep=lambda seconds: None))
+    monkeypatch.setattr(replicas, "LOOK_EVERY_S", 0)
     return env
 
 

@@ -4,7 +4,7 @@ import msgspec
 
 from coordinator.analysis.journal.replay import WindowRecord
 from coordinator.evidence.window import RangeAccount
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from shared.protocol.leases import LeaseKind
 from shared.protocol.wire import to_text
 from shared.workload.counters import Bound, WorkloadCounter

@@ -7,7 +7,7 @@ from attrs import evolve
 from coordinator.fleet.journal import Journal
 from coordinator.fleet.server import FleetServer
 from coordinator.run.result import Circumstances, judged, window_result
-from coordinator.run.totals import FleetTotals
+from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart
 from coordinator.scenario.model import PressureSettings

@@ -1,3 +1,6 @@
+import time
+from types import SimpleNamespace
+
 import pytest
 from attrs import evolve
 
@@ -55,7 +58,8 @@ def test_a_connection_waits_for_the_place_of_one_that_is_closing(mariadb, monkey
         target_at(endpoint, version="MariaDB"),
         [connect(endpoint, select_database=False)],
     )
-    monkeypatch.setattr("coordinator.targets.target.sleep", lambda _: closing.clear())
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: closing.clear())
+    monkeypatch.setattr("shared.base.waiting.time", clock)
     with target.connect(select_database=False):
         assert not closing
         monkeypatch.setattr("coordinator.targets.target._ROOM_PATIENCE_S", 0)

@@ -12,6 +12,7 @@ def clock(monkeypatch):
     clock.monotonic = lambda: clock.now_s
     clock.sleep = lambda seconds: setattr(clock, "now_s", clock.now_s + seconds)
     monkeypatch.setattr(balance, "time", clock)
+    monkeypatch.setattr("shared.base.waiting.time", clock)
     return clock
 
 

@@ -6,7 +6,7 @@ from attrs import evolve
 from coordinator.engines.tidb import importer, jobs
 from shared.base.errors import Failure
 from shared.db.connections import connect
-from tests.coordinator.targets.tidb.bench import ROWS, assert_no_secret
+from tests.coordinator.engines.tidb.bench import ROWS, assert_no_secret
 from tests.support.s3 import ACCESS_KEY, SECRET_KEY
 from tests.support.servers import free_port
 

@@ -15,14 +15,14 @@ from coordinator.evidence.window import Recovery, StartCheck
 from coordinator.evidence.world_state import OpenWindow, WorldState
 from coordinator.load.restore import restore_baseline
 from coordinator.run.auditing import audit_whole_world
-from coordinator.run.damage import damage_of, full_audit_failure, require_same_totals
-from coordinator.run.recovery import cancel_open_trades, end_broken_sessions
-from coordinator.run.schema_keeper import SchemaKeeper
 from coordinator.run.window_state import WindowState
+from coordinator.run.world.damage import damage_of, full_audit_failure, require_same_totals
+from coordinator.run.world.recovery import cancel_open_trades, end_broken_sessions
+from coordinator.run.world.schema import SchemaKeeper
 from coordinator.scenario.model import PressureSettings
 from coordinator.targets.rehearsal import table_problems
 from coordinator.targets.target import Target
-from shared.base.errors import Refusal
+from shared.base.errors import Refusal, refuse_for
 from shared.base.phrases import counted
 from shared.protocol.window import WindowPlan
 
@@ -78,8 +78,8 @@ class WorldKeeper:
         if restore or broken or skipped:
             state.open_window = None
             self._write()
-        if restore and (problems := table_problems(self._target, pressure.index_hints)):
-            raise Refusal(*problems)
+        if restore:
+            refuse_for(table_problems(self._target, pressure.index_hints))
         snapshot = take_snapshot(self._target, env.attempt.world)
         check: StartCheck = (
             "restored" if restore else self._check(snapshot, pressure.audit == "full")

@@ -16,7 +16,7 @@ from coordinator.targets import ownership
 from coordinator.targets.locations import backup_store
 from shared.base.errors import Failure, Refusal
 from shared.db.connections import connect
-from tests.coordinator.targets.tidb.bench import ROWS, assert_no_secret
+from tests.coordinator.engines.tidb.bench import ROWS, assert_no_secret
 from tests.standins.tidb import Tidb
 from tests.support.s3 import ACCESS_KEY
 from tests.support.servers import free_port, wait_until

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.coordinator.targets.tidb.bench import assert_no_secret
+from tests.coordinator.engines.tidb.bench import assert_no_secret
 from tests.support.servers import ROOT
 
 PASSWORD = "pl4nted-pass.word"

@@ -7,7 +7,7 @@ from coordinator.targets import ownership
 from coordinator.targets.rehearsal import address_problems
 from shared.db.connections import connect
 from shared.db.queries import query
-from tests.coordinator.targets.tidb.bench import ROWS
+from tests.coordinator.engines.tidb.bench import ROWS
 
 DOCUMENTED = ("SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "DROP")
 

@@ -7,8 +7,8 @@ from attrs import Factory, define, evolve, frozen
 from coordinator.evidence.events import SessionsAssigned
 from coordinator.fleet.ledger import Ask, Effect, EffectKind, Offer
 from coordinator.fleet.server import FleetServer, WorkerInfo
-from coordinator.run.allocation import allocate, room_left, sessions_of, shard_quotas
-from coordinator.run.market_balance import MarketBalance
+from coordinator.run.shares.allocation import allocate, room_left, sessions_of, shard_quotas
+from coordinator.run.shares.market_balance import MarketBalance
 from coordinator.targets.resource_estimate import SessionRoom
 from shared.protocol.leases import LeaseKind
 from shared.protocol.window import (

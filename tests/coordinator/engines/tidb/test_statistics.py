@@ -6,7 +6,7 @@ from coordinator.engines.tidb.statistics import TidbStatistics
 from coordinator.targets import ownership
 from shared.base.errors import Failure
 from shared.db.connections import connect
-from tests.coordinator.targets.tidb.bench import ROWS
+from tests.coordinator.engines.tidb.bench import ROWS
 from tests.standins.tidb import Fault
 
 COUNTS = {table: len(rows) for table, rows in ROWS.items()} | {"trade_request": 0}
@@ -41,6 +41,7 @@ def clock(monkeypatch):
     clock.monotonic = lambda: clock.now_s
     clock.sleep = lambda seconds: setattr(clock, "now_s", clock.now_s + 10 * seconds)
     monkeypatch.setattr("coordinator.engines.tidb.statistics.time", clock)
+    monkeypatch.setattr("shared.base.waiting.time", clock)
     return clock
 
 

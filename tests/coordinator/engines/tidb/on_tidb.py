@@ -1,7 +1,7 @@
 """An attempt on TiDB, with S3 and BR, through the command line."""
 
 from coordinator.engines.tidb.release import release_in
-from tests.coordinator.targets.tidb.bench import assert_no_secret
+from tests.coordinator.engines.tidb.bench import assert_no_secret
 from tests.support.cli import Tipoc
 from tests.support.s3 import REGION
 from tests.support.servers import url_of, wait_until

@@ -1,12 +1,12 @@
 import pytest
 
-from coordinator.engines.tidb import probe
+from coordinator.engines.tidb import preflight as probe
 from coordinator.engines.tidb.preflight import job_limit_problems, preflight
 from coordinator.scenario.commands import Flags
 from coordinator.scenario.model import PrepareSettings, Scenario
 from coordinator.targets import ownership
 from shared.object_store import s3_client
-from tests.coordinator.targets.tidb.bench import assert_no_secret
+from tests.coordinator.engines.tidb.bench import assert_no_secret
 from tests.standins.s3_uri import VIRTUAL_HOST
 from tests.support.s3 import ACCESS_KEY, SECRET_KEY, S3Server
 from tests.support.servers import free_port

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.coordinator.targets.tidb.bench import Bench
+from tests.coordinator.engines.tidb.bench import Bench
 from tests.standins.real import VARIABLE, RealTidb
 from tests.standins.tidb import Tidb
 from tests.support.s3 import minio, moto_s3, s3_server

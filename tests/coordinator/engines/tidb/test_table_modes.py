@@ -5,8 +5,8 @@ import pytest
 from coordinator.engines.tidb.preflight import preflight
 from coordinator.targets.ownership import drop_tables
 from shared.base.errors import Failure
-from tests.coordinator.targets.tidb.bench import ROWS
-from tests.coordinator.targets.tidb.on_tidb import OnTidb
+from tests.coordinator.engines.tidb.bench import ROWS
+from tests.coordinator.engines.tidb.on_tidb import OnTidb
 
 
 def close_for_a_moment(standin, table):
@@ -45,7 +45,7 @@ def test_the_trial_import_waits_to_drop_its_table(standin, bench_on):
 def test_import_mode_that_stays_is_named_with_its_cure(standin, bench_on, monkeypatch):
     bench = bench_on(standin).publish()
     standin.play.table_modes["sector"] = "Import"
-    monkeypatch.setattr("coordinator.engines.tidb.table_modes.PATIENCE_S", 0)
+    monkeypatch.setattr("coordinator.engines.tidb.jobs.PATIENCE_S", 0)
     with pytest.raises(Failure, match=r"sector is in mode Import.*CANCEL IMPORT JOB.*repair-mode"):
         drop_tables(bench.target, bench.env.attempt)
 

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from coordinator.analysis.journal.replay import WindowRecord
 from coordinator.evidence.window import StatementCount
-from coordinator.run.assignments import WorkerAssignment
+from coordinator.run.shares.assignments import WorkerAssignment
 from shared.protocol.leases import LeaseKind
 from shared.protocol.tallies import AddressTally, Silence, Totals
 from shared.protocol.wire import from_text, structure

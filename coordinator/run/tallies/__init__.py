@@ -1,0 +1,1 @@
+"""What the workers counted, added up."""

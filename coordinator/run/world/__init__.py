@@ -1,0 +1,1 @@
+"""The world between windows."""
