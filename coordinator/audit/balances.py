@@ -6,8 +6,9 @@ from decimal import Decimal
 
 from attrs import frozen
 
+from coordinator.audit.scope import AuditSession
 from coordinator.audit.walk import AuditCheck, Offenders
-from shared.db.queries import Queryable, Row, query
+from shared.db.queries import Row
 
 Amounts = Mapping[int, Decimal]
 
@@ -81,8 +82,8 @@ class Ledger:
                 offenders.add(self.balance, offender | {"expected": self._expected[group]})
 
 
-def read_amounts(connection: Queryable, balance: Balance, width: int = 1) -> Amounts:
+def read_amounts(session: AuditSession, balance: Balance, width: int = 1) -> Amounts:
     sql = f"""
-        SELECT {balance.key} DIV {width} AS part, SUM({balance.column})
+        SELECT {balance.key} @div {width} AS part, SUM({balance.column})
         FROM {balance.table} GROUP BY part"""
-    return dict(query(connection, sql))
+    return dict(session.query(sql))

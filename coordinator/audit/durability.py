@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from coordinator.audit.scope import AuditSession
 from coordinator.evidence.window import Durability
-from shared.db.queries import Queryable, query
 from shared.protocol.tallies import Commit, count_commits, unpack_commits
 
 MOST_IDS_LISTED = 100
 _IDS_IN_A_QUERY = 500
 _STAMPS = """
-    SELECT t_id, IF(t_st_id IN ('CMPT', 'CNCL'), TIMESTAMPDIFF(MICROSECOND, '1970-01-01', t_dts), 0)
+    SELECT t_id, CASE WHEN t_st_id IN ('CMPT', 'CNCL') THEN @epoch_ms[t_dts] ELSE 0 END
     FROM trade WHERE t_id IN %s"""
 
 
@@ -42,14 +42,14 @@ def nothing_lost(commits: CommitLog) -> Durability:
     return Durability(acknowledged=commits.count, lost=0, lost_trade_ids=[], lost_seconds=0)
 
 
-def find_lost(connection: Queryable, commits: CommitLog) -> Durability:
+def find_lost(session: AuditSession, commits: CommitLog) -> Durability:
     """A result is known by the time that it wrote, since a lost one may have been done again."""
     count, ids, first_ms, last_ms = 0, set[int](), math.inf, -math.inf
     waiting = iter(commits)
     while batch := list(islice(waiting, _IDS_IN_A_QUERY)):
-        stamps_us = dict(query(connection, _STAMPS, [[each.trade_id for each in batch]]))
+        stamps_ms = dict(session.query(_STAMPS, [[each.trade_id for each in batch]]))
         for trade_id, at_ms, stamp_ms in batch:
-            if trade_id not in stamps_us or (stamp_ms and stamps_us[trade_id] != stamp_ms * 1000):
+            if trade_id not in stamps_ms or (stamp_ms and stamps_ms[trade_id] != stamp_ms):
                 count, first_ms, last_ms = count + 1, min(first_ms, at_ms), max(last_ms, at_ms)
                 if len(ids) < MOST_IDS_LISTED:
                     ids.add(trade_id)

@@ -12,31 +12,27 @@ from coordinator.evidence.window import CancelledBuys, TradeHistories
 from coordinator.targets.target import Target
 from shared.db.queries import Row
 
-
-def _ms(time: str) -> str:
-    """Milliseconds since 1970, whatever the session's time zone."""
-    return f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {time}) DIV 1000"
-
-
-_CANCELLED_BUY = "IF(tt_is_sell, NULL, cancelled_at)"
+_CANCELLED_BUY = "CASE WHEN COALESCE(tt_is_sell, 0) = 0 THEN cancelled_at END"
 _PATHS = Walk(
     key="th_t_id",
     source=f"""(
         SELECT histories.*, tt_is_sell,
             CONCAT_WS('>',
-                IF(pending_at IS NULL, NULL, 'PNDG'), IF(submitted_at IS NULL, NULL, 'SBMT'),
-                IF(completed_at IS NULL, NULL, 'CMPT'), IF(cancelled_at IS NULL, NULL, 'CNCL')
+                CASE WHEN pending_at IS NOT NULL THEN 'PNDG' END,
+                CASE WHEN submitted_at IS NOT NULL THEN 'SBMT' END,
+                CASE WHEN completed_at IS NOT NULL THEN 'CMPT' END,
+                CASE WHEN cancelled_at IS NOT NULL THEN 'CNCL' END
             ) AS statuses
         FROM {HISTORIES}
         LEFT JOIN trade ON t_id = th_t_id AND {{scope[t_id]}}
         LEFT JOIN trade_type ON tt_id = t_tt_id) paths WHERE TRUE""",
     checks=(),
     totals={
-        "out_of_order": f"SUM({TIME_FALLS})",
-        "first_ms": _ms("MIN(COALESCE(pending_at, submitted_at))"),
-        "last_ms": _ms("MAX(COALESCE(completed_at, cancelled_at, submitted_at, pending_at))"),
+        "out_of_order": f"SUM(@int[{TIME_FALLS}])",
+        "first_ms": "@epoch_ms[MIN(COALESCE(pending_at, submitted_at))]",
+        "last_ms": "@epoch_ms[MAX(COALESCE(completed_at, cancelled_at, submitted_at, pending_at))]",
         "cancelled_buys": f"COUNT({_CANCELLED_BUY})",
-        "first_cancelled_buy_ms": _ms(f"MIN({_CANCELLED_BUY})"),
+        "first_cancelled_buy_ms": f"@epoch_ms[MIN({_CANCELLED_BUY})]",
     },
     totals_by="statuses",
 )

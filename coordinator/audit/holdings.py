@@ -36,7 +36,7 @@ OPEN_LOTS = Walk(
         RowCheck(
             "lot_has_history",
             "Every lot has the holding_history row of its opening.",
-            broken="NOT hh_before_qty <=> 0",
+            broken="NOT (hh_before_qty @same_as 0)",
             shows="h_qty, hh_before_qty",
         ),
         RowCheck(
@@ -86,7 +86,7 @@ POSITIONS = Walk(
         RowCheck(
             "position_totals_lots",
             "A position has a holding_summary row if it has lots, and hs_qty is their total.",
-            broken="NOT hs_qty <=> shares",
+            broken="NOT (hs_qty @same_as shares)",
             shows="hs_qty, shares AS shares_in_lots",
         ),
         RowCheck(

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import TypeVar
 
+from coordinator.audit.scope import AuditSession
 from coordinator.targets.resource_estimate import AUDIT_SESSIONS
 from coordinator.targets.target import Target
 from shared.base.host import usable_cores
 from shared.db.queries import Connection
 
 Result = TypeVar("Result")
-Job = Callable[[Connection], Result]
+Job = Callable[[AuditSession], Result]
 
 _JOBS_QUEUED = 2_000  # The largest worlds have millions.
 
@@ -26,7 +27,7 @@ def run_jobs(
 
     def run(connection: Connection, job: Job[Result]) -> Result:
         target.engine.set_up_audit(connection)
-        return job(connection)
+        return job(AuditSession(connection, target.dialect))
 
     while queued := list(islice(waiting, _JOBS_QUEUED)):
         target.parallel(

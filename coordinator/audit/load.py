@@ -17,13 +17,12 @@ from coordinator.audit.catalog import (
 from coordinator.audit.holdings import LOT_HISTORIES, OPEN_LOTS, POSITIONS, TRADED_POSITIONS
 from coordinator.audit.jobs import Job, run_jobs
 from coordinator.audit.references import QUOTES
-from coordinator.audit.scope import EVERYTHING, ROWS_IN_A_RANGE, Span, spans_of
+from coordinator.audit.scope import EVERYTHING, ROWS_IN_A_RANGE, AuditSession, Span, spans_of
 from coordinator.audit.snapshot import FIXED_TABLES
 from coordinator.audit.trades import LOADED_TRADES, RUN_TRADES, Seen, inspect_trades
 from coordinator.audit.walk import Offenders, Walk, total
 from coordinator.evidence.values import CheckResult
 from coordinator.targets.target import Target
-from shared.db.queries import Connection
 from shared.world.catalog import TABLES
 from shared.world.scale import World
 
@@ -80,7 +79,8 @@ def audit_load(
         run_jobs(target, (partial(inspect, scope=span) for span in accounts))
     with target.connect() as connection:
         for ledger in ledgers:
-            ledger.compare(read_amounts(connection, ledger.balance), offenders)
+            amounts = read_amounts(AuditSession(connection, target.dialect), ledger.balance)
+            ledger.compare(amounts, offenders)
     for table in TABLES:
         counted = {"table": table, "rows": stored[table]}
         if stored[table] != rows.get(table, 0) and (table in FIXED_TABLES or not evolved):
@@ -93,8 +93,8 @@ def audit_load(
 def _jobs(
     world: World, rows: Mapping[str, int], trades: Walk, at_once: int, offenders: Offenders
 ) -> Iterator[Job[Seen]]:
-    def inspect(walk: Walk, span: Span, counts: str | None, connection: Connection) -> Seen:
-        groups = walk.inspect(connection, span, offenders)
+    def inspect(walk: Walk, span: Span, counts: str | None, session: AuditSession) -> Seen:
+        groups = walk.inspect(session, span, offenders)
         held = total(groups, "checksum") if walk is POSITIONS else 0
         return Seen({counts: total(groups, "walked")} if counts else {}, checksum=-held)
 

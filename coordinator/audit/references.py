@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from coordinator.audit.scope import through_index
 from coordinator.audit.walk import RowCheck, Walk
-from shared.db.dialects.mysql.ddl import quote_name
 from shared.world.catalog import TABLES
 
 PRICE_BAND = "20.00 AND 30.00"
@@ -28,7 +27,7 @@ def reference_check(column: str, parent: str, joined_as: str = "") -> RowCheck:
     return RowCheck(
         f"{column}_resolves",
         f"Every {column} names a row of {parent}.",
-        broken=f"{quote_name(joined_as or parent)}.{TABLES[parent].key[0]} IS NULL",
+        broken=f"{joined_as or parent}.{TABLES[parent].key[0]} IS NULL",
         shows=column,
     )
 
@@ -42,10 +41,9 @@ def reference_walk(name: str, only: Sequence[str] = ()) -> Walk:
         if (parent := table.columns[column].references)
     }
     scoped = (only or table.key)[0]
-    rows = quote_name(name) if scoped == table.key[0] else through_index(name, scoped)
+    rows = name if scoped == table.key[0] else through_index(name, scoped)
     joins = "".join(
-        f" LEFT JOIN {quote_name(parent)} of_{column} ON of_{column}.{TABLES[parent].key[0]}"
-        f" = {column}"
+        f" LEFT JOIN {parent} of_{column} ON of_{column}.{TABLES[parent].key[0]} = {column}"
         for column, parent in parents.items()
     )
     checks = (reference_check(column, parent, f"of_{column}") for column, parent in parents.items())

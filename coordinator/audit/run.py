@@ -17,6 +17,7 @@ from coordinator.audit.jobs import run_jobs
 from coordinator.audit.references import QUOTES
 from coordinator.audit.scope import (
     EVERYTHING,
+    AuditSession,
     Span,
     key_lists,
     merged,
@@ -30,7 +31,7 @@ from coordinator.audit.trades import COMPLETED, RUN_TRADES, SIGNED_QUANTITY, ins
 from coordinator.audit.walk import Offenders, Walk, total
 from coordinator.evidence.values import CheckResult
 from coordinator.targets.target import Target
-from shared.db.queries import Connection, Row
+from shared.db.queries import Row
 from shared.workload.counters import Bound, WorkloadCounter
 from shared.world.key_ranges import KeyRange
 from shared.world.scale import World
@@ -115,29 +116,29 @@ def _orders(first_trade_id: int) -> Walk:
         checks=(),
         totals={
             "cash": "SUM(ct_amt)",
-            "shares": f"SUM(IF({COMPLETED}, {SIGNED_QUANTITY}, 0))",
+            "shares": f"SUM(CASE WHEN {COMPLETED} THEN {SIGNED_QUANTITY} ELSE 0 END)",
             "id_total": f"SUM(t_id - {first_trade_id:d})",
             "sells": "SUM(tt_is_sell)",
-            "buy_quantity": "SUM(IF(tt_is_sell, 0, t_qty))",
-            "sell_quantity": "SUM(IF(tt_is_sell, t_qty, 0))",
-            "completed": f"SUM({COMPLETED})",
-            "completed_sells": f"SUM({COMPLETED} AND tt_is_sell)",
-            "cancelled": "SUM(t_st_id = 'CNCL')",
-            "cancelled_buys": "SUM(t_st_id = 'CNCL' AND tt_is_sell = 0)",
+            "buy_quantity": "SUM(CASE WHEN tt_is_sell <> 0 THEN 0 ELSE t_qty END)",
+            "sell_quantity": "SUM(CASE WHEN tt_is_sell <> 0 THEN t_qty ELSE 0 END)",
+            "completed": f"SUM(@int[{COMPLETED}])",
+            "completed_sells": f"SUM(@int[{COMPLETED} AND tt_is_sell <> 0])",
+            "cancelled": "SUM(@int[t_st_id = 'CNCL'])",
+            "cancelled_buys": "SUM(@int[t_st_id = 'CNCL' AND tt_is_sell = 0])",
         },
         totals_by="t_ca_id",
     )
 
 
 def _inspect(
-    orders: Walk, ids: Span, offenders: Offenders, connection: Connection
+    orders: Walk, ids: Span, offenders: Offenders, session: AuditSession
 ) -> tuple[list[Row], list[Row]]:
     """Check these trades and what they touched. Returns their totals by broker and by account."""
     # Keys come back to be listed in the SQL, so that no plan can turn into a scan.
-    for lots in key_lists(connection, _TOUCHED_LOTS.format(scope=ids)):
+    for lots in key_lists(session, _TOUCHED_LOTS.format(scope=ids)):
         for walk in (LOT_HISTORIES, OPEN_LOTS, lots_changed_by(ids)):
-            walk.inspect(connection, lots, offenders)
-    for positions in key_lists(connection, _TOUCHED_POSITIONS.format(scope=ids)):
-        POSITIONS.inspect(connection, positions, offenders)
-    brokers = inspect_trades(RUN_TRADES, ids, offenders, connection).brokers
-    return brokers, orders.inspect(connection, ids, offenders)
+            walk.inspect(session, lots, offenders)
+    for positions in key_lists(session, _TOUCHED_POSITIONS.format(scope=ids)):
+        POSITIONS.inspect(session, positions, offenders)
+    brokers = inspect_trades(RUN_TRADES, ids, offenders, session).brokers
+    return brokers, orders.inspect(session, ids, offenders)

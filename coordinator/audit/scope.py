@@ -1,12 +1,14 @@
 """Which rows a walk covers. In its SQL, `{scope[columns]}` stands for "these are in scope"."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 from attrs import frozen
 
+from shared.db.dialects.dialect import Dialect
 from shared.db.errors import Fault, tolerating
-from shared.db.queries import Connection, Queryable, Row, query_named
+from shared.db.queries import Connection, Row, query, query_named
 from shared.workload.statements import without_hints
 from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange, key_ranges
@@ -38,6 +40,24 @@ Scope = Span | KeyList
 EVERYTHING = Span(KeyRange())
 
 
+@frozen
+class AuditSession:
+    """It takes SQL that any server reads, once the dialect's macros in it are filled in."""
+
+    connection: Connection
+    dialect: Dialect
+
+    def query(self, sql: str, args: Sequence[Any] | None = None) -> list[Any]:
+        return query(self.connection, self.dialect.expand(sql), args)
+
+    def rows(self, sql: str) -> list[Row]:
+        """A user may have dropped a hinted index. The audit is then slower, and as strict."""
+        sql = self.dialect.expand(sql)
+        with tolerating(Fault.NO_INDEX):
+            return query_named(self.connection, sql)
+        return query_named(self.connection, without_hints(sql))
+
+
 def spans_of(table: str, world: World, rows: int, at_once: int = ROWS_IN_A_RANGE) -> Iterator[Span]:
     """All of a table's leading key, strays included, cut to share out `rows`."""
     return map(Span, key_ranges(TABLES[table], world, -(-rows // at_once)))
@@ -62,10 +82,10 @@ def spans_within(ranges: Iterable[tuple[int, int]]) -> list[Span]:
     ]
 
 
-def key_lists(connection: Connection, sql: str) -> Iterator[KeyList]:
+def key_lists(session: AuditSession, sql: str) -> Iterator[KeyList]:
     """The keys that `sql` selects, a few hundred at a time."""
-    rows = hinted_query(connection, sql)
-    literals = [connection.as_sql(tuple(row.values())) for row in rows]
+    rows = session.rows(sql)
+    literals = [session.connection.as_sql(tuple(row.values())) for row in rows]
     for start in range(0, len(literals), _KEYS_IN_A_LIST):
         yield KeyList(literals[start : start + _KEYS_IN_A_LIST])
 
@@ -75,10 +95,3 @@ def through_index(table: str, column: str) -> str:
     indexes = (*TABLES[table].indexes, *TABLES[table].late_indexes)
     [name] = (index.name for index in indexes if index.columns[0] == column)
     return f"{table} FORCE INDEX ({name})"
-
-
-def hinted_query(connection: Queryable, sql: str) -> list[Row]:
-    """A user may have dropped an index. The audit is then slower, and as strict."""
-    with tolerating(Fault.NO_INDEX):
-        return query_named(connection, sql)
-    return query_named(connection, without_hints(sql))

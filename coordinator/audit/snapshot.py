@@ -14,9 +14,9 @@ from coordinator.audit.balances import (
     read_amounts,
 )
 from coordinator.audit.jobs import Job, run_jobs
+from coordinator.audit.scope import AuditSession
 from coordinator.audit.trades import ORPHANS
 from coordinator.targets.target import Target
-from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 from shared.world.customers import ACCOUNT_SLOTS
@@ -52,16 +52,17 @@ def take_snapshot(target: Target, world: World, counted: Iterable[str] = FIXED_T
     rows: dict[str, int] = {}
 
     def count(table: str) -> Job[dict[str, int]]:
-        sql = f"SELECT COUNT(*) FROM {quote_name(table)}"
-        return lambda connection: {table: _number(connection, sql)}
+        sql = f"SELECT COUNT(*) FROM {table}"
+        return lambda session: {table: _number(session.connection, sql)}
 
     run_jobs(target, map(count, counted), rows.update)
     with target.connect() as connection:
+        session = AuditSession(connection, target.dialect)
         return Snapshot(
             last_trade_id=last_trade_id(connection),
             volume=_number(connection, "SELECT SUM(lt_vol) FROM last_trade"),
             rows=rows,
-            amounts={each: read_amounts(connection, each, widths[each]) for each in widths},
+            amounts={each: read_amounts(session, each, widths[each]) for each in widths},
             widths=widths,
         )
 

@@ -3,29 +3,29 @@
 from attrs import field, frozen
 
 from coordinator.audit.references import PRICE_BAND, reference_check, reference_walk
-from coordinator.audit.scope import Span, through_index
+from coordinator.audit.scope import AuditSession, Span, through_index
 from coordinator.audit.walk import Offenders, RowCheck, Walk, total
-from shared.db.queries import Queryable, Row, query
+from shared.db.queries import Row
 
-SIGNED_QUANTITY = "IF(tt_is_sell, -t_qty, t_qty)"
+SIGNED_QUANTITY = "CASE WHEN tt_is_sell <> 0 THEN -t_qty ELSE t_qty END"
 COMPLETED = "(t_st_id = 'CMPT')"
 
 
 def position_checksum(shares: str, account: str, symbol: str) -> str:
     """Shares, each weighted by a hash of its position, so that rows may be added in any order."""
-    # One CRC is linear, so errors in two positions could cancel. That of its digits is not.
-    return f"SUM({shares} * (1 + CAST(CRC32(CRC32(CONCAT({account}, {symbol}))) AS SIGNED)))"
+    return f"SUM({shares} * (1 + @hash[CONCAT({account}, {symbol})]))"
 
 
 HISTORIES = """(
     SELECT th_t_id, COUNT(*) AS history_rows,
-        MAX(IF(th_st_id = 'PNDG', th_dts, NULL)) AS pending_at,
-        MAX(IF(th_st_id = 'SBMT', th_dts, NULL)) AS submitted_at,
-        MAX(IF(th_st_id = 'CMPT', th_dts, NULL)) AS completed_at,
-        MAX(IF(th_st_id = 'CNCL', th_dts, NULL)) AS cancelled_at
+        MAX(CASE WHEN th_st_id = 'PNDG' THEN th_dts END) AS pending_at,
+        MAX(CASE WHEN th_st_id = 'SBMT' THEN th_dts END) AS submitted_at,
+        MAX(CASE WHEN th_st_id = 'CMPT' THEN th_dts END) AS completed_at,
+        MAX(CASE WHEN th_st_id = 'CNCL' THEN th_dts END) AS cancelled_at
     FROM trade_history WHERE {scope[th_t_id]} GROUP BY th_t_id) histories"""
 TIME_FALLS = "pending_at > submitted_at OR submitted_at > COALESCE(completed_at, cancelled_at)"
 _PATH = "pending_at, submitted_at, completed_at, cancelled_at"
+_LATEST_FIRST = "completed_at, cancelled_at, submitted_at, pending_at"
 
 _LOT_CHANGES = f"""(
     SELECT hh_t_id, COUNT(*) AS lot_rows, SUM(hh_after_qty - hh_before_qty) AS shares_moved,
@@ -50,17 +50,18 @@ _CHECKS = (
     RowCheck(
         "history_path",
         "A trade's history runs PNDG (unless it is a market order), SBMT, then CMPT or CNCL.",
-        broken="""(pending_at IS NULL) <> tt_is_mrkt
+        broken="""@int[pending_at IS NULL] <> tt_is_mrkt
             OR (submitted_at IS NULL AND COALESCE(completed_at, cancelled_at) IS NOT NULL)
-            OR NOT history_rows <=> (pending_at IS NOT NULL) + (submitted_at IS NOT NULL)
-                + (COALESCE(completed_at, cancelled_at) IS NOT NULL)""",
+            OR NOT (history_rows @same_as @int[pending_at IS NOT NULL]
+                + @int[submitted_at IS NOT NULL]
+                + @int[COALESCE(completed_at, cancelled_at) IS NOT NULL])""",
         shows=f"t_tt_id, history_rows, {_PATH}",
     ),
     RowCheck("history_order", "Time never falls along a trade's history.", TIME_FALLS, _PATH),
     RowCheck(
         "history_ends_at_trade",
         "A trade's last history row has the trade's status and time.",
-        broken="""NOT t_dts <=> COALESCE(completed_at, cancelled_at, submitted_at, pending_at)
+        broken=f"""NOT (t_dts @same_as COALESCE({_LATEST_FIRST}))
             OR t_st_id <> CASE WHEN completed_at IS NOT NULL THEN 'CMPT'
                 WHEN cancelled_at IS NOT NULL THEN 'CNCL'
                 WHEN submitted_at IS NOT NULL THEN 'SBMT' ELSE 'PNDG' END""",
@@ -101,7 +102,7 @@ _CHECKS = (
     RowCheck(
         "cash_if_completed_for_cash",
         "Exactly the completed cash trades have a cash_transaction.",
-        broken=f"({COMPLETED} AND t_is_cash) = (ct_t_id IS NULL)",
+        broken=f"({COMPLETED} AND t_is_cash <> 0) = (ct_t_id IS NULL)",
         shows="t_st_id, t_is_cash, ct_t_id",
     ),
     RowCheck(
@@ -113,20 +114,20 @@ _CHECKS = (
     RowCheck(
         "margin_only_for_buys",
         "No sell is on margin.",
-        broken="tt_is_sell AND t_is_cash = 0",
+        broken="tt_is_sell <> 0 AND t_is_cash = 0",
         shows="t_tt_id, t_is_cash",
     ),
     RowCheck(
         "settlement_amount",
         "A settlement is the trade's signed value less charge, commission and withheld tax.",
-        broken="""se_amt + t_chrg + t_comm + IF(ca_tax_st = 1, t_tax, 0)
-            <> IF(tt_is_sell, t_qty, -t_qty) * t_trade_price""",
+        broken="""se_amt + t_chrg + t_comm + CASE WHEN ca_tax_st = 1 THEN t_tax ELSE 0 END
+            <> CASE WHEN tt_is_sell <> 0 THEN t_qty ELSE -t_qty END * t_trade_price""",
         shows="se_amt, t_tt_id, t_qty, t_trade_price, t_chrg, t_comm, t_tax, ca_tax_st",
     ),
     RowCheck(
         "settlement_due_date",
         "A settlement is due two days after its trade.",
-        broken="DATEDIFF(se_cash_due_date, t_dts) <> 2",
+        broken="@day[se_cash_due_date] - @day[t_dts] <> 2",
         shows="t_dts, se_cash_due_date",
     ),
     RowCheck(
@@ -172,10 +173,10 @@ ORPHANS = {table: reference_walk(table, [column]) for table, (column, _) in _DEP
 
 def _trades(status: RowCheck) -> Walk:
     totals = {f"{table}_rows": met for table, (_, met) in _DEPENDENTS.items()} | {
-        "completed": f"COUNT(IF({COMPLETED}, 1, NULL))",
-        "commission": f"SUM(IF({COMPLETED}, t_comm, 0))",
+        "completed": f"COUNT(CASE WHEN {COMPLETED} THEN 1 END)",
+        "commission": f"SUM(CASE WHEN {COMPLETED} THEN t_comm ELSE 0 END)",
         "checksum": position_checksum(
-            f"IF({COMPLETED}, {SIGNED_QUANTITY}, 0)", "t_ca_id", "t_s_symb"
+            f"CASE WHEN {COMPLETED} THEN {SIGNED_QUANTITY} ELSE 0 END", "t_ca_id", "t_s_symb"
         ),
     }
     return Walk("t_id", _SOURCE, (status, *_CHECKS), totals, totals_by="ca_b_id")
@@ -201,13 +202,13 @@ class Seen:
     checksum: int = 0  # Of the shares that were traded, less those that are held.
 
 
-def inspect_trades(walk: Walk, ids: Span, offenders: Offenders, connection: Queryable) -> Seen:
+def inspect_trades(walk: Walk, ids: Span, offenders: Offenders, session: AuditSession) -> Seen:
     """Check the trades, and that no row with such an id lacks its trade."""
-    brokers = walk.inspect(connection, ids, offenders)
+    brokers = walk.inspect(session, ids, offenders)
     rows = {"trade": total(brokers, "walked")}
     for table, (column, _) in _DEPENDENTS.items():
         # Counting is far cheaper than looking each row's trade up, and as sure.
-        [(rows[table],)] = query(connection, f"SELECT COUNT(*) FROM {table} WHERE {ids[column]}")
+        [(rows[table],)] = session.query(f"SELECT COUNT(*) FROM {table} WHERE {ids[column]}")
         if rows[table] != total(brokers, f"{table}_rows"):
-            ORPHANS[table].inspect(connection, ids, offenders)
+            ORPHANS[table].inspect(session, ids, offenders)
     return Seen(rows, brokers, total(brokers, "checksum"))

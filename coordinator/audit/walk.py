@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from attrs import field, frozen
 
-from coordinator.audit.scope import Scope, hinted_query
+from coordinator.audit.scope import AuditSession, Scope
 from coordinator.evidence.values import CheckResult
-from shared.db.queries import Queryable, Row
+from shared.db.queries import Row
 
 OFFENDERS_SHOWN = 5
 
@@ -48,7 +48,7 @@ class Offenders:
 
 @frozen
 class RowCheck(AuditCheck):
-    broken: str  # True of an offending row. NULL counts as sound, so compare with <=>.
+    broken: str  # True of an offending row. NULL counts as sound, so compare with @same_as.
     shows: str  # The columns that explain the offence.
 
 
@@ -60,7 +60,7 @@ class Walk:
     totals: Mapping[str, str] = field(factory=dict)  # Aggregates to bring back on the way.
     totals_by: str | None = None
 
-    def inspect(self, connection: Queryable, scope: Scope, offenders: Offenders) -> list[Row]:
+    def inspect(self, session: AuditSession, scope: Scope, offenders: Offenders) -> list[Row]:
         """Record offenders in `offenders`, and return the totals, with `walked` rows."""
         source = self.source.format(scope=scope)
         columns = [
@@ -74,13 +74,13 @@ class Walk:
         sql = f"{', '.join(columns)} FROM {source}"
         if self.totals_by:
             sql = f"{self.totals_by}, {sql} GROUP BY {self.totals_by}"
-        groups = hinted_query(connection, f"SELECT {sql}")
+        groups = session.rows(f"SELECT {sql}")
         for check in self.checks:
             if any(group[check.name] for group in groups) and offenders.wants_more(check):
                 sql = f"""
                     SELECT {self.key}, {check.shows} FROM {source} AND ({check.broken})
                     ORDER BY {self.key} LIMIT {OFFENDERS_SHOWN}"""
-                for row in hinted_query(connection, sql):
+                for row in session.rows(sql):
                     offenders.add(check, row)
         return groups
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from attrs import evolve
 
 from coordinator.audit.durability import CommitLog, find_lost, nothing_lost
+from coordinator.audit.scope import AuditSession
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import Durability, WindowResult
 from coordinator.run.parts.part import Part
@@ -28,7 +29,9 @@ class AcknowledgedCommits(Part):
             self._found = nothing_lost(self._commits)  # The tallies have accounted for every one.
         else:
             with self._target.connect() as connection:
-                self._found = find_lost(connection, self._commits)
+                self._found = find_lost(
+                    AuditSession(connection, self._target.dialect), self._commits
+                )
 
     def contribute(self, result: WindowResult, totals: FleetTotals) -> WindowResult:
         return evolve(result, durability=self._found if result.audit else None)

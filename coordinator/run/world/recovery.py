@@ -7,13 +7,14 @@ from pathlib import Path
 
 import msgspec
 
+from coordinator.audit.scope import AuditSession
 from coordinator.evidence.events import SessionsAssigned
 from coordinator.evidence.files import whole_lines
 from coordinator.evidence.receipt import JOURNAL
 from coordinator.evidence.world_state import OpenWindow
 from coordinator.targets.target import Target
 from shared.base.errors import Failure
-from shared.db.queries import Connection, query
+from shared.db.queries import query
 from shared.db.session_tags import end_sessions
 
 FENCE_WITHIN_S = 60.0
@@ -21,7 +22,7 @@ TRADES_IN_A_BATCH = 1000
 _EPOCH = datetime(1970, 1, 1)
 _ADD_HISTORY = """
     INSERT INTO trade_history (th_t_id, th_dts, th_st_id)
-    SELECT t_id, GREATEST(t_dts, CAST(%s AS DATETIME(3))), %s FROM trade
+    SELECT t_id, GREATEST(t_dts, @time[%s]), %s FROM trade
     WHERE t_id IN %s AND t_st_id IN %s"""
 
 
@@ -46,19 +47,23 @@ def cancel_open_trades(target: Target, first_id: int, now_ms: int) -> int:
         ORDER BY t_id LIMIT %s"""
     with target.connect() as connection:
         while ids := [row[0] for row in query(connection, find, [after, TRADES_IN_A_BATCH])]:
-            _cancel(connection, ids, _EPOCH + timedelta(milliseconds=now_ms))
+            _cancel(
+                AuditSession(connection, target.dialect),
+                ids,
+                _EPOCH + timedelta(milliseconds=now_ms),
+            )
             cancelled, after = cancelled + len(ids), ids[-1]
     return cancelled
 
 
-def _cancel(connection: Connection, ids: list[int], now: datetime) -> None:
-    query(connection, "BEGIN")
-    query(connection, _ADD_HISTORY, [now, "SBMT", ids, ["PNDG"]])
-    query(connection, _ADD_HISTORY, [now, "CNCL", ids, ["PNDG", "SBMT"]])
-    stamp = "t_dts = GREATEST(t_dts, CAST(%s AS DATETIME(3)))"
-    query(connection, f"UPDATE trade SET t_st_id = 'CNCL', {stamp} WHERE t_id IN %s", [now, ids])
-    query(connection, "DELETE FROM trade_request WHERE tr_t_id IN %s", [ids])
-    query(connection, "COMMIT")
+def _cancel(session: AuditSession, ids: list[int], now: datetime) -> None:
+    session.query("BEGIN")
+    session.query(_ADD_HISTORY, [now, "SBMT", ids, ["PNDG"]])
+    session.query(_ADD_HISTORY, [now, "CNCL", ids, ["PNDG", "SBMT"]])
+    stamp = "t_dts = GREATEST(t_dts, @time[%s])"
+    session.query(f"UPDATE trade SET t_st_id = 'CNCL', {stamp} WHERE t_id IN %s", [now, ids])
+    session.query("DELETE FROM trade_request WHERE tr_t_id IN %s", [ids])
+    session.query("COMMIT")
 
 
 def _assignments(journal: Path) -> list[SessionsAssigned]:
