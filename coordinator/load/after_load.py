@@ -13,6 +13,7 @@ from coordinator.analysis.table_schema import (
     with_changes,
 )
 from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
 from coordinator.evidence.codec import read_part, write_parts
 from coordinator.evidence.conditions import RecordedSchema, SchemaChange
 from coordinator.scenario.model import Scenario
@@ -30,9 +31,9 @@ from shared.db.queries import Connection, query_named
 from shared.world.catalog import TABLES
 
 
-def prepared_schema(env: Environment) -> RecordedSchema:
+def prepared_schema(attempt: Attempt) -> RecordedSchema:
     """The standard one, for an attempt that has recorded none."""
-    load = env.attempt.load()
+    load = attempt.load()
     return (load and load.schema) or RecordedSchema()
 
 
@@ -62,7 +63,7 @@ def run_statements(
                     f"{subject} failed: {said}. Correct it, and run the stage again.",
                     code=Code.AFTER_LOAD_FAILED,
                 )
-            if problem := _ownership_problem(env, target):
+            if problem := _ownership_problem(env.attempt, target):
                 raise Failure(f"{subject} {problem}", code=Code.AFTER_LOAD_FAILED)
             on_done(max(number, skipped))
 
@@ -81,7 +82,7 @@ def _rejection(connection: Connection, sql: str, allowed: bool) -> str | None:
     return next((str(row.get("Msg_text")) for row in errors), None)
 
 
-def _ownership_problem(env: Environment, target: Target) -> str | None:
+def _ownership_problem(attempt: Attempt, target: Target) -> str | None:
     """No mark is put back unasked, since the table under that name may now be another."""
     with target.connect(select_database=False) as connection:
         marks = ownership.marks(target, connection)
@@ -92,8 +93,8 @@ def _ownership_problem(env: Environment, target: Target) -> str | None:
         if name not in marks:
             return f"took table {name} away. Correct it, and run the stage again."
         mark = marks[name]
-        if not mark or mark.attempt_id != env.attempt.id:
-            sql = target.dialect.comment_sql(ownership.mark_of(env.attempt), name)
+        if not mark or mark.attempt_id != attempt.id:
+            sql = target.dialect.comment_sql(ownership.mark_of(attempt), name)
             return f"removed the ownership mark of table {name}. Put it back with {sql}. {again}"
     return None
 

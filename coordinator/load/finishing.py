@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
-from coordinator.attempt.environment import Environment
+from coordinator.attempt.console import Console
 from coordinator.evidence.load import LateIndex, ValidatedStatistics
 from coordinator.load.source import Source, sql_threads
+from coordinator.scenario.model import Scenario
 from coordinator.targets.database_lock import enlist
 from coordinator.targets.loading import STATISTICS_PATIENCE_S, Statistics
 from coordinator.targets.target import Target
@@ -16,7 +17,9 @@ from shared.world.schema import Index
 LATE_INDEXES = {name: table.late_indexes for name, table in TABLES.items() if table.late_indexes}
 
 
-def add_late_indexes(env: Environment, target: Target, source: Source) -> list[LateIndex]:
+def add_late_indexes(
+    scenario: Scenario, console: Console, target: Target, source: Source
+) -> list[LateIndex]:
     evidence = []
 
     def has(connection: Connection, table: str, index: Index) -> bool:
@@ -27,7 +30,7 @@ def add_late_indexes(env: Environment, target: Target, source: Source) -> list[L
         for index in LATE_INDEXES[table]:
             resumed = has(connection, table, index)
             if not resumed:
-                target.engine.add_index(connection, TABLES[table], index, env.console)
+                target.engine.add_index(connection, TABLES[table], index, console)
             if not has(connection, table, index):
                 raise Failure(
                     f"Index {index.name} of table {table} is not on ({', '.join(index.columns)}). "
@@ -35,7 +38,7 @@ def add_late_indexes(env: Environment, target: Target, source: Source) -> list[L
                 )
             evidence.append(LateIndex(index.name, index.columns, table, resumed))
 
-    _for_each_table(env, target, source, LATE_INDEXES, "index", add)
+    _for_each_table(scenario, console, target, source, LATE_INDEXES, "index", add)
     return sorted(evidence, key=lambda entry: entry.table)
 
 
@@ -45,19 +48,21 @@ def late_indexes_of_an_earlier_prepare() -> list[LateIndex]:
     return [LateIndex(x.name, x.columns, table, True) for table, each in tables for x in each]
 
 
-def gather_statistics(env: Environment, target: Target, source: Source) -> ValidatedStatistics:
+def gather_statistics(
+    scenario: Scenario, console: Console, target: Target, source: Source
+) -> ValidatedStatistics:
     statistics = target.engine.statistics()
-    _for_each_table(env, target, source, source, "analyze", statistics.analyze)
-    return validate_statistics(env, target, source, statistics)
+    _for_each_table(scenario, console, target, source, source, "analyze", statistics.analyze)
+    return validate_statistics(console, target, source, statistics)
 
 
 def validate_statistics(
-    env: Environment, target: Target, source: Source, statistics: Statistics
+    console: Console, target: Target, source: Source, statistics: Statistics
 ) -> ValidatedStatistics:
     rows = {table: content.rows for table, content in source.items()}
     with (
         target.connect() as connection,
-        env.console.waiting("the server to show its new statistics", STATISTICS_PATIENCE_S),
+        console.waiting("the server to show its new statistics", STATISTICS_PATIENCE_S),
     ):
         judged = statistics.validate(connection, rows)
     if problems := [str(judged[table].problem) for table in rows if not judged[table].valid]:
@@ -66,7 +71,8 @@ def validate_statistics(
 
 
 def _for_each_table(
-    env: Environment,
+    scenario: Scenario,
+    console: Console,
     target: Target,
     source: Source,
     tables: Iterable[str],
@@ -74,10 +80,10 @@ def _for_each_table(
     work: Callable[[Connection, str], None],
 ) -> None:
     sizes = {table: source[table].bytes for table in tables}
-    with env.console.progress(label, sum(sizes.values())) as bar:
+    with console.progress(label, sum(sizes.values())) as bar:
         target.parallel(
             work,
             sorted(sizes, key=lambda table: -sizes[table]),
-            sql_threads(env, target),
+            sql_threads(scenario, target),
             lambda table, _: bar.advance(sizes[table]),
         )

@@ -55,7 +55,7 @@ def unit_journal(attempt: Attempt, plan: GenerationPlan) -> UnitJournal:
 class Generation:
     def __init__(self, env: Environment) -> None:
         self._env, self._plan = env, plan_of(env.scenario, env.attempt)
-        self.store = source_store(env)
+        self.store = source_store(env.scenario, env.attempt)
         self.plan_digest = _digest_of(self._plan)
         self._journal = unit_journal(env.attempt, self._plan)
         self.source = empty_source()

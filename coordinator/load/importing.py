@@ -37,7 +37,7 @@ def import_tables(
             )
     with env.console.progress("import", sum(source.bytes for source in sources)) as bar:
         filled = [source for source in sources if source.rows]
-        importer = target.engine.importer(env, sql_threads(env, target))
+        importer = target.engine.importer(env, sql_threads(env.scenario, target))
         importer.import_tables(filled, bar.advance, imported)
 
 
@@ -45,7 +45,8 @@ class Importing:
     def __init__(self, env: Environment, target: Target, source: Source, plan_digest: str) -> None:
         self._env, self._target, self._source = env, target, source
         self._tables = {
-            table: table_source(env, target, table, content) for table, content in source.items()
+            table: table_source(env.scenario, env.attempt, target, table, content)
+            for table, content in source.items()
         }
         identities = {
             table: Identity.of(env.attempt, self._table_plan_digest(each, plan_digest))

@@ -16,7 +16,7 @@ _WRONG_ENDING = b' TransactionType"'
 
 def discard_misnamed_accounts(env: Environment, target: Target) -> None:
     """The resume then finds a table and some objects missing, and makes them afresh."""
-    store = open_store(source_store(env))
+    store = open_store(source_store(env.scenario, env.attempt))
     keys = {key for key, _ in store.list() if key.startswith(f"{_TABLE}/")}
     if not any(_holds_wrong_name(store, key) for key in keys):
         return

@@ -24,7 +24,7 @@ class ReloadBaseline(Baseline):
 
     def __init__(self, env: Environment, target: Target, source: Source) -> None:
         self._env, self._target, self._source = env, target, source
-        self._store = source_store(env)
+        self._store = source_store(env.scenario, env.attempt)
 
     def take(self) -> KeptSource:
         return KeptSource(self._store.uri_of(""))
@@ -52,14 +52,19 @@ class ReloadBaseline(Baseline):
     def restore(self, taken: TakenBaseline) -> RestoreDetail:
         env, target, source = self._env, self._target, self._source
         drop_tables(target, env.attempt)
-        options, definitions = env.scenario.schema.table_options, prepared_schema(env).definitions
+        options, definitions = (
+            env.scenario.schema.table_options,
+            prepared_schema(env.attempt).definitions,
+        )
         ownership.create_tables(target, env.attempt, options=options, definitions=definitions)
         imports: dict[str, ImportReceipt] = {}
 
         def record(table: TableSource, receipt: ImportReceipt) -> None:
             imports[table.table] = receipt
 
-        tables = [table_source(env, target, *entry) for entry in source.items()]
+        tables = [
+            table_source(env.scenario, env.attempt, target, *entry) for entry in source.items()
+        ]
         import_tables(env, target, tables, record)
-        indexes = add_late_indexes(env, target, source)
+        indexes = add_late_indexes(env.scenario, env.console, target, source)
         return RestoreDetail(imports=imports, indexes=indexes)

@@ -88,14 +88,16 @@ def restore_baseline(env: Environment, target: Target, further: Sequence[str] = 
             tables = check_tables(env, target, source, dict.fromkeys(source, boundary))
     if stale:
         with step("analyze"):
-            gather_statistics(env, target, {table: source[table] for table in sorted(stale)})
-    statistics = validate_statistics(env, target, source, target.engine.statistics())
+            gather_statistics(
+                env.scenario, env.console, target, {table: source[table] for table in sorted(stale)}
+            )
+    statistics = validate_statistics(env.console, target, source, target.engine.statistics())
     record_load(target, env.attempt, LoadState.PASSED)
     warmed = None
     if target.private:
         with step("warm"):
             smallest_first = sorted(source, key=lambda table: source[table].bytes)
-            threads = sql_threads(env, target)
+            threads = sql_threads(env.scenario, target)
             warmed = target.engine.warm(smallest_first, threads, is_cold=is_untouched_copy)
     _mark(env.attempt).unlink()
     seconds = round(monotonic() - started_s, 3)
@@ -120,7 +122,7 @@ def _finish_tables(
     env: Environment, target: Target, source: Source, baseline: Baseline, further: Sequence[str]
 ) -> set[str]:
     """Returns the tables that need statistics."""
-    statements, held = baseline.statements_due(prepared_schema(env).after_load, further)
+    statements, held = baseline.statements_due(prepared_schema(env.attempt).after_load, further)
     stale = set(source) if baseline.imports_again else set()
     if statements:
         before = target.schema()

@@ -6,13 +6,12 @@ import msgspec
 import orjson
 from attrs import Factory, asdict, define
 
-from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.codec import read_part
 from coordinator.evidence.files import FORMAT_VERSION, sha256_of, write_lines
 from coordinator.evidence.load import GeneratedTable, ListedObject, Load
 from coordinator.evidence.receipt import PREPARE, Receipt
-from coordinator.scenario.model import IMPORT_INTO
+from coordinator.scenario.model import IMPORT_INTO, Scenario
 from coordinator.targets.loading import TableSource
 from coordinator.targets.locations import sort_workspace, source_store
 from coordinator.targets.resource_estimate import load_sessions
@@ -108,23 +107,24 @@ def read_source(attempt: Attempt, prepared: Load) -> Source:
     return source
 
 
-def sql_threads(env: Environment, target: Target) -> int:
+def sql_threads(scenario: Scenario, target: Target) -> int:
     """The private server has this machine's cores, and more sessions only get in its way."""
-    sessions = load_sessions(env.scenario)
+    sessions = load_sessions(scenario)
     return min(sessions, usable_cores() + 1) if target.private else sessions
 
 
-def uses_global_sort(env: Environment, target: Target) -> bool:
-    scenario = env.scenario
+def uses_global_sort(scenario: Scenario, target: Target) -> bool:
     return scenario.prepare.global_sort and target.engine.import_executor(scenario) == IMPORT_INTO
 
 
-def table_source(env: Environment, target: Target, table: str, content: Content) -> TableSource:
-    workspace = sort_workspace(env) if uses_global_sort(env, target) else None
+def table_source(
+    scenario: Scenario, attempt: Attempt, target: Target, table: str, content: Content
+) -> TableSource:
+    workspace = sort_workspace(scenario, attempt) if uses_global_sort(scenario, target) else None
     return TableSource(
         table,
-        tuple(csv_columns(TABLES[table], env.attempt.layout)),
-        source_store(env),
+        tuple(csv_columns(TABLES[table], attempt.layout)),
+        source_store(scenario, attempt),
         tuple(content.objects),
         workspace.child(table) if workspace else None,
     )

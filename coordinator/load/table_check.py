@@ -168,7 +168,7 @@ def check_tables(
         on_verdict(table, difference is None)
 
     with env.console.progress("verify tables", sum(each.bytes for each in tables)) as bar:
-        threads = sql_threads(env, target)
+        threads = sql_threads(env.scenario, target)
         digest_tables(target, attempt.world, tables, threads, bar.advance, judge)
     if problems and Boundary.AFTER_LOAD in boundaries.values():
         problems.append("schema.after_load may change no row. Correct it.")

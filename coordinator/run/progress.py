@@ -6,10 +6,11 @@ import shutil
 from coordinator.analysis.journal.stretches import steering_phrase
 from coordinator.analysis.verdict.gaps import WAITING_MS
 from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
 from coordinator.evidence.events import SteeringEvent, WorkerEvent, WorkerExpelled
 from coordinator.run.window_state import WindowState
 from coordinator.scenario.derived import timing_phrase
-from coordinator.scenario.model import LONGEST_WINDOW_S
+from coordinator.scenario.model import LONGEST_WINDOW_S, Scenario
 from coordinator.scenario.steering import COMMANDS
 from shared.base.phrases import SIZE_UNITS, counted, format_duration, format_size
 from shared.protocol.window import Phase
@@ -57,7 +58,7 @@ class ProgressLines:
         lines = [*self._fleet_lines(), *self._outage_lines(), *self._speed_lines()]
         if not self._growth_told and len(window.measurement.measured) >= GROWTH_FROM_S:
             self._growth_told = True
-            lines += growth_lines(window, self._env)
+            lines += growth_lines(window, self._env.scenario, self._env.attempt)
         if window.phase is not self._phase and window.phase in _CLOSEOUT:
             lines.append(f"Closeout: {_CLOSEOUT[window.phase]}.")
         self._phase = window.phase
@@ -119,12 +120,12 @@ class ProgressLines:
         return lines + [f"The outage of {address} is over." for address in before - down.keys()]
 
 
-def growth_lines(window: WindowState, env: Environment) -> list[str]:
+def growth_lines(window: WindowState, scenario: Scenario, attempt: Attempt) -> list[str]:
     measurement = window.measurement
     orders = measurement.by_type[TransactionType.TRADE_ORDER].count
     if not (rate := BYTES_A_TRADE * orders / measurement.measured_s):
         return []
-    free = None if env.scenario.target.url else shutil.disk_usage(env.attempt.data).free
+    free = None if scenario.target.url else shutil.disk_usage(attempt.data).free
     return [growth_sentence(rate, window.plan.duration_s, free)]
 
 

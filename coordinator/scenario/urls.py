@@ -10,6 +10,7 @@ from shared.db.endpoint import Endpoint
 
 MOST_FRONT_ENDS = 256
 
+_USUAL_PORTS = {"tidb": 4000}
 _FORM = "mysql://user[:password]@host:port/database"
 _SYSTEM_DATABASES = {"information_schema", "metrics_schema", "mysql", "performance_schema", "sys"}
 # Greedy, so the password runs to the last "@".
@@ -42,7 +43,7 @@ def parse_url(url: str) -> Endpoint:
     password = _decoded(parts["password"] or "")
     remember(password)
     remember(parts["password"])
-    usual_port = 4000 if parts["scheme"].lower() == "tidb" else 3306
+    usual_port = _USUAL_PORTS.get(parts["scheme"].lower(), 3306)
     host, port = host_and_port(parts["address"], usual_port)
     if "?" in (parts["database"] or ""):
         raise Mistake("A URL takes no options. Use target.tls and target.session for them.")

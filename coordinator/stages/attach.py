@@ -7,7 +7,8 @@ from pathlib import Path
 
 from attrs import frozen
 
-from coordinator.attempt.environment import Environment
+from coordinator.attempt.console import Console
+from coordinator.attempt.folder import Attempt
 from coordinator.audit.load import audit_shown
 from coordinator.audit.snapshot import take_snapshot
 from coordinator.engines.contact import choose_routes, probe_servers, target_of
@@ -86,9 +87,9 @@ def require_as_marked(tables: LoadedTables, scenario: Scenario) -> None:
     refuse_for(problems)
 
 
-def check_world(env: Environment, target: Target) -> Attachment:
+def check_world(attempt: Attempt, console: Console, target: Target) -> Attachment:
     """Raises Refusal unless the rows are those of the scenario's size and seed, and sound."""
-    attempt, world = env.attempt, env.attempt.world
+    world = attempt.world
     with target.connect() as connection:
         state = load_state(target, connection)
         if state is LoadState.BEGUN or not (state or _has_late_indexes(target, connection)):
@@ -98,7 +99,7 @@ def check_world(env: Environment, target: Target) -> Attachment:
             )
         differences = list(_differences(connection, world))
     if not differences:
-        env.console.say("Counting the rows of the tables to which no run adds.")
+        console.say("Counting the rows of the tables to which no run adds.")
         rows = take_snapshot(target, world).rows
         differences = [
             f"table {table} has {rows[table]:,} rows, not {count:,}"
@@ -113,7 +114,7 @@ def check_world(env: Environment, target: Target) -> Attachment:
         )
     if state is LoadState.PASSED:
         return Attachment(attempt.table_owner, rows, "load_passed")
-    _require_audit_passed(env, target, estimated_rows(world) | rows)
+    _require_audit_passed(attempt, console, target, estimated_rows(world) | rows)
     return Attachment(attempt.table_owner, rows, "full_audit")
 
 
@@ -123,9 +124,11 @@ def _has_late_indexes(target: Target, connection: Connection) -> bool:
     return any(x.name in indexes(name) for name, each in TABLES.items() for x in each.late_indexes)
 
 
-def _require_audit_passed(env: Environment, target: Target, rows: dict[str, int]) -> None:
-    env.console.say("An earlier release left no proof that its load passed. Auditing every row.")
-    checks = audit_shown(target, env.attempt.world, rows, env.console, evolved=True)
+def _require_audit_passed(
+    attempt: Attempt, console: Console, target: Target, rows: dict[str, int]
+) -> None:
+    console.say("An earlier release left no proof that its load passed. Auditing every row.")
+    checks = audit_shown(target, attempt.world, rows, console, evolved=True)
     if failed := [each for each in checks if not each.passed]:
         names = some([each.name for each in failed], 3)
         raise Refusal(

@@ -23,6 +23,7 @@ from coordinator.load.generation import SourceKeys, plan_of
 from coordinator.load.restore import is_restoring
 from coordinator.report.page import write_missing_reports
 from coordinator.scenario.derived import endpoints_of
+from coordinator.scenario.model import Scenario
 from coordinator.stages.overrides import private_file
 from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets import ownership
@@ -42,7 +43,10 @@ _OF_ANOTHER_ATTEMPT = (
 
 
 def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
-    removals, endpoints = plan_removals(env), endpoints_of(env.scenario.target)
+    removals, endpoints = (
+        plan_removals(env.scenario, env.attempt),
+        endpoints_of(env.scenario.target),
+    )
     actions = []
     if "database" in env.scenario.cleanup.drop and not endpoints:
         actions.append(
@@ -59,14 +63,14 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
                 else "."
             )
         )
-    if copy := _file_copy_to_remove(env):
+    if copy := _file_copy_to_remove(env.scenario, env.attempt):
         actions.append(f"Remove the copy of the private MariaDB's files in {copy}.")
     actions += [f"Remove {location}." for location in removals.remove]
     return [*actions, *removals.kept, f"Keep the evidence in {env.attempt.root}."]
 
 
 def execute(env: Environment, receipt: ReceiptWriter) -> None:
-    scenario, removals = env.scenario, plan_removals(env)
+    scenario, removals = env.scenario, plan_removals(env.scenario, env.attempt)
     drops_database = "database" in scenario.cleanup.drop
     dropping = set(scenario.cleanup.drop) - ({"source"} if removals.kept else set())
     with ExitStack() as stack:
@@ -77,7 +81,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         log = _Log(cleanup, env.console)
         if target:
             _drop_tables(log, target, env.attempt)
-        if copy := _file_copy_to_remove(env):
+        if copy := _file_copy_to_remove(env.scenario, env.attempt):
             kept = server_files.remove_folder(copy)
             log.removed("baseline", "the copy of the private MariaDB's files")
             log.kept_strangers("baseline", [str(path) for path in kept])
@@ -94,9 +98,9 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         env.console.say(sentence)
 
 
-def _file_copy_to_remove(env: Environment) -> Path | None:
-    folder = file_copy_folder(env.attempt)
-    is_named = "baseline" in env.scenario.cleanup.drop and not env.scenario.target.url
+def _file_copy_to_remove(scenario: Scenario, attempt: Attempt) -> Path | None:
+    folder = file_copy_folder(attempt)
+    is_named = "baseline" in scenario.cleanup.drop and not scenario.target.url
     return folder if is_named and folder.is_dir() else None
 
 
@@ -222,7 +226,7 @@ def _remove_private_server(log: _Log, env: Environment) -> bool:
         )
         return False
     if not others:
-        kept = private_server.remove(env)
+        kept = private_server.remove(env.attempt, env.console)
         log.removed("database", "the private MariaDB")
         log.kept_strangers("database", [str(path) for path in kept])
         return True

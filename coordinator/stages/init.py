@@ -6,6 +6,7 @@ from attrs import evolve
 
 from coordinator.analysis.verdict import formal
 from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
 from coordinator.attempt.planner import MOST_OBJECTS, GenerationPlan
 from coordinator.engines.open_target import open_target
 from coordinator.engines.private import server as private_server
@@ -38,9 +39,9 @@ from shared.protocol.keys import ListenerKind, given_secret, read_secret
 
 
 def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
-    scenario, plan = env.scenario, _plan(env)
-    receipt.record(_manifest(env, plan, None))
-    refuse_for(_profile_problems(env))
+    scenario, plan = env.scenario, _plan(env.scenario, env.attempt)
+    receipt.record(_manifest(env.scenario, env.attempt, plan, None))
+    refuse_for(_profile_problems(env.scenario, env.attempt))
     endpoints = endpoints_of(scenario.target)
     where = f"a private MariaDB in {private_server.folder_of(env.attempt)}"
     if endpoints:
@@ -53,27 +54,27 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     return [
         f"Open an attempt in {env.attempt.root}.",
         f"Create {len(plan.tables)} tables in {where}.",
-        *_summary(env, plan),
+        *_summary(env.scenario, env.attempt, plan),
         *(
             f"  {name:<20}{table.rows:>20,} rows {format_size(table.bytes):>11}"
             f"{table.objects:>12,} objects"
             for name, table in plan.tables.items()
         ),
-        *(f"Set aside {location}." for location in locations(env)),
+        *(f"Set aside {location}." for location in locations(env.scenario, env.attempt)),
         *_formal_notes(env.scenario, None),
-        *(_job_limit_problems(env, plan) if endpoints else ()),
+        *(_job_limit_problems(env.scenario, plan) if endpoints else ()),
         *preflight.disk_problems(scenario, env.attempt.root, plan.bytes),
     ]
 
 
 def execute(env: Environment, receipt: ReceiptWriter) -> None:
-    plan = _plan(env)
-    receipt.record(_manifest(env, plan, None))
+    plan = _plan(env.scenario, env.attempt)
+    receipt.record(_manifest(env.scenario, env.attempt, plan, None))
     if env.attempt.attached_to:
         _attach(env, receipt, plan)
         return
     receipt.write_ahead()  # So that cleanup finds the attempt, whenever this stage is killed.
-    problems = _problems_without_server(env, plan)
+    problems = _problems_without_server(env.scenario, env.attempt, plan)
     if problems and not env.scenario.target.url:
         raise Refusal(*problems)  # Before the private server takes any disk.
     try:
@@ -84,29 +85,34 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
                 rows = {name: table.rows for name, table in plan.tables.items()}
                 for text in target.engine.index_sort_warnings(rows):
                     env.findings.warn(Code.INDEX_SORT_SPACE, text)
-                manifest = _manifest(env, plan, target.kind)
+                manifest = _manifest(env.scenario, env.attempt, plan, target.kind)
                 as_found = _as_found(target)
                 receipt.record(evolve(manifest, target=as_found))
                 receipt.write_ahead()  # So that cleanup can claim the tables, whatever follows.
-                _create_tables(env, target, as_found.created_database)
+                _create_tables(env.scenario, env.attempt, target, as_found.created_database)
     except Refusal as refusal:
         problems += refusal.problems
     refuse_for(problems)
-    for line in (*_summary(env, plan), *_formal_notes(env.scenario, target.kind)):
+    for line in (
+        *_summary(env.scenario, env.attempt, plan),
+        *_formal_notes(env.scenario, target.kind),
+    ):
         env.console.say(line)
     env.console.say(f"Created {len(plan.tables)} tables on {target.description}.")
     for problem in _key_problems(env.scenario.fleet, given=False):
         env.findings.warn(Code.KEY_MISSING, f"Before prepare: {problem}")
 
 
-def _create_tables(env: Environment, target: Target, creates_database: bool) -> None:
+def _create_tables(
+    scenario: Scenario, attempt: Attempt, target: Target, creates_database: bool
+) -> None:
     """Only the server can judge the options. If it turns them down, all is put back."""
     try:
-        ownership.create_tables(target, env.attempt, options=env.scenario.schema.table_options)
+        ownership.create_tables(target, attempt, options=scenario.schema.table_options)
     except Failure as failure:
         if failure.code != Code.BAD_TABLE_OPTIONS:
             raise
-        drop_tables(target, env.attempt)
+        drop_tables(target, attempt)
         if creates_database:
             ownership.drop_database_if_empty(target)
         raise Refusal(*failure.problems, code=failure.code) from failure
@@ -116,10 +122,10 @@ def _attach(env: Environment, receipt: ReceiptWriter, plan: GenerationPlan) -> N
     scenario = env.scenario
     with open_target(env) as target:
         refuse_for(ownership.foreign_table_problems(target, env.attempt))
-        attachment = check_world(env, target)
+        attachment = check_world(env.attempt, env.console, target)
         refuse_for(
             [
-                *_profile_problems(env),
+                *_profile_problems(env.scenario, env.attempt),
                 *preflight.port_problems(scenario),
                 *target.engine.version_problems(),
                 *address_problems(env, target),
@@ -127,7 +133,7 @@ def _attach(env: Environment, receipt: ReceiptWriter, plan: GenerationPlan) -> N
                 *preflight.session_problems(scenario, target, sessions_asked(scenario)),
             ]
         )
-        manifest = _manifest(env, plan, target.kind)
+        manifest = _manifest(env.scenario, env.attempt, plan, target.kind)
         obstacles = ["The load is not in this attempt's evidence.", *manifest.formal_obstacles]
         receipt.record(
             evolve(
@@ -146,20 +152,22 @@ def finish(env: Environment, receipt: Path) -> None:
     pass
 
 
-def _plan(env: Environment) -> GenerationPlan:
-    plan = plan_of(env.scenario, env.attempt)
+def _plan(scenario: Scenario, attempt: Attempt) -> GenerationPlan:
+    plan = plan_of(scenario, attempt)
     if plan.object_count > MOST_OBJECTS:
         raise Refusal(
-            f"{env.attempt.origin.scenario_file}: size {format_size(env.scenario.size)} in objects "
+            f"{attempt.origin.scenario_file}: size {format_size(scenario.size)} in objects "
             f"of {format_size(plan.object_target_bytes)} comes to {plan.object_count:,} objects, "
             f"and an attempt may have {MOST_OBJECTS:,}. Raise prepare.csv_object_target_bytes."
         )
     return plan
 
 
-def _manifest(env: Environment, plan: GenerationPlan, kind: ServerKind | None) -> Manifest:
+def _manifest(
+    scenario: Scenario, attempt: Attempt, plan: GenerationPlan, kind: ServerKind | None
+) -> Manifest:
     """`kind` is None until a server has been asked."""
-    scenario, attempt, baseline = env.scenario, env.attempt, baseline_kind(env.scenario)
+    baseline = baseline_kind(scenario)
     return Manifest(
         attempt.origin.scenario_file,
         attempt.origin.overrides,
@@ -178,8 +186,10 @@ def _manifest(env: Environment, plan: GenerationPlan, kind: ServerKind | None) -
                 scenario.prepare.import_threads
             ),
             tables=plan.tables,
-            locations={location.kind: location.store.uri for location in locations(env)},
-            baseline=br_plan(env) if baseline == "br" else BaselinePlan(baseline),
+            locations={
+                location.kind: location.store.uri for location in locations(scenario, attempt)
+            },
+            baseline=br_plan(scenario, attempt) if baseline == "br" else BaselinePlan(baseline),
         ),
         scenario=public_form(scenario),
         bound=bound_values(scenario),
@@ -187,8 +197,8 @@ def _manifest(env: Environment, plan: GenerationPlan, kind: ServerKind | None) -
     )
 
 
-def _summary(env: Environment, plan: GenerationPlan) -> list[str]:
-    world, threads = env.attempt.world, env.scenario.prepare.import_threads
+def _summary(scenario: Scenario, attempt: Attempt, plan: GenerationPlan) -> list[str]:
+    world, threads = attempt.world, scenario.prepare.import_threads
     lines = [
         f"A {format_size(world.size)} {'trial world' if world.trial else 'world'}: "
         f"{world.customers:,} customers and {world.trade_days:.4g} trade days, about "
@@ -211,27 +221,29 @@ def _formal_notes(scenario: Scenario, kind: ServerKind | None) -> list[str]:
     return ["These settings rule out a formal pass:", *(f"  {line}" for line in obstacles)]
 
 
-def _job_limit_problems(env: Environment, plan: GenerationPlan) -> list[str]:
+def _job_limit_problems(scenario: Scenario, plan: GenerationPlan) -> list[str]:
     sizes = {name: table.bytes for name, table in plan.tables.items()}
-    return job_limit_problems(env.scenario, sizes)
+    return job_limit_problems(scenario, sizes)
 
 
-def _profile_problems(env: Environment) -> list[str]:
+def _profile_problems(scenario: Scenario, attempt: Attempt) -> list[str]:
     try:
-        for pressure in pressures(env.scenario):
-            profile_of(pressure, env.attempt.world)
+        for pressure in pressures(scenario):
+            profile_of(pressure, attempt.world)
     except Refusal as refusal:
         return refusal.problems
     return []
 
 
-def _problems_without_server(env: Environment, plan: GenerationPlan) -> list[str]:
+def _problems_without_server(
+    scenario: Scenario, attempt: Attempt, plan: GenerationPlan
+) -> list[str]:
     return [
-        *_profile_problems(env),
-        *preflight.disk_problems(env.scenario, env.attempt.root, plan.bytes),
-        *preflight.port_problems(env.scenario),
-        *_key_problems(env.scenario.fleet, given=True),
-        *preflight_stores(env),
+        *_profile_problems(scenario, attempt),
+        *preflight.disk_problems(scenario, attempt.root, plan.bytes),
+        *preflight.port_problems(scenario),
+        *_key_problems(scenario.fleet, given=True),
+        *preflight_stores(scenario, attempt),
     ]
 
 
@@ -245,7 +257,7 @@ def _problems_with_server(env: Environment, target: Target, plan: GenerationPlan
         *preflight.session_problems(scenario, target, sessions_asked(scenario)),
         *target.engine.method_problems(env),
         *target.engine.presplit_problems(scenario),
-        *(_job_limit_problems(env, plan) if imports else ()),
+        *(_job_limit_problems(env.scenario, plan) if imports else ()),
     ]
 
 

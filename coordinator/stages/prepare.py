@@ -8,6 +8,7 @@ from attrs import evolve
 
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment, FindingLog
+from coordinator.attempt.folder import Attempt
 from coordinator.audit.load import audit_shown
 from coordinator.audit.snapshot import take_snapshot
 from coordinator.engines.open_target import open_target
@@ -30,6 +31,7 @@ from coordinator.load.source_check import check_under_leases, listing_problems, 
 from coordinator.load.steps import Forecast, Steps
 from coordinator.load.table_check import Boundary
 from coordinator.scenario.derived import baseline_kind
+from coordinator.scenario.model import Scenario
 from coordinator.scenario.record import public_form
 from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets.locations import record_locations, source_store
@@ -56,7 +58,7 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     indexes = [index.name for indexes in LATE_INDEXES.values() for index in indexes]
     return [
         f"Generate about {format_size(plan.bytes)} of CSV as {plan.object_count:,} objects in "
-        f"{source_store(env).uri}, and check them against their receipts.",
+        f"{source_store(env.scenario, env.attempt).uri}, and check them against their receipts.",
         f"Import them, and check the digests of all {len(plan.tables)} tables in the server.",
         f"Add the indexes {', '.join(indexes)}, analyze every table, and audit the world.",
         *(f"Ahead of the analysis, run: {shown_sql(x, scenario)}" for x in statements),
@@ -71,9 +73,9 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
     refuse_for(disk_problems(env.scenario, env.attempt.root, csv_bytes))
     with open_target(env) as target, ExitStack() as later:
         refuse_for(_problems(env, target))
-        load = _load_begun(env, target, step)
+        load = _load_begun(env.scenario, env.attempt, target, step)
         receipt.record(load)
-        record_locations(env)
+        record_locations(env.scenario, env.attempt)
         generation = Generation(env)
         source = generation.source
         later.enter_context(_swept(env.findings, generation.store))
@@ -111,14 +113,14 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             if after_load.has_begun:
                 load.indexes = late_indexes_of_an_earlier_prepare()
             else:
-                load.indexes = add_late_indexes(env, target, source)
+                load.indexes = add_late_indexes(env.scenario, env.console, target, source)
         if env.scenario.schema.after_load:
             with step("after_load"):
                 after_load.run()
                 load.tables = importing.verify(Boundary.AFTER_LOAD)
         load.schema = after_load.recorded()
         with step("analyze"):
-            load.statistics = gather_statistics(env, target, source)
+            load.statistics = gather_statistics(env.scenario, env.console, target, source)
         with step("audit"):
             rows = {table: content.rows for table, content in source.items()}
             load.audit = audit_shown(target, env.attempt.world, rows, env.console)
@@ -153,18 +155,18 @@ def _problems(env: Environment, target: Target) -> list[str]:
     return problems + target.engine.key_problems(env.scenario)
 
 
-def _load_begun(env: Environment, target: Target, step: Steps) -> LoadSoFar:
-    settings = env.scenario.prepare
+def _load_begun(scenario: Scenario, attempt: Attempt, target: Target, step: Steps) -> LoadSoFar:
+    settings = scenario.prepare
     return LoadSoFar(
-        world=env.attempt.manifest.world,
-        layout_version=env.attempt.layout,
+        world=attempt.manifest.world,
+        layout_version=attempt.layout,
         server=LoadServer(target.kind, target.version, target.private),
         digests=DigestMethod(ALGORITHM, MEANING),
         step_seconds=step.seconds,
         imported=ImportMethod(
             mode=settings.import_mode,
-            executor=target.engine.import_executor(env.scenario),
-            global_sort=uses_global_sort(env, target),
+            executor=target.engine.import_executor(scenario),
+            global_sort=uses_global_sort(scenario, target),
             threads=settings.import_threads,
         ),
     )

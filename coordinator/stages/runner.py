@@ -15,6 +15,7 @@ from coordinator.attempt.console import Console, printable
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import (
     LAST_SEEN,
+    Attempt,
     locked,
     next_folder,
     remove_stale_runtime,
@@ -25,6 +26,7 @@ from coordinator.engines.contact import problem_of
 from coordinator.evidence.files import to_json
 from coordinator.evidence.receipt import CLEANUP, MANIFEST, DryRun, Status
 from coordinator.evidence.run import RunReceipt
+from coordinator.evidence.stage_names import StageName
 from coordinator.scenario.entries import read_options
 from coordinator.stages import resolve_attempt
 from coordinator.stages.attempt_search import find_without_file, leftovers
@@ -143,7 +145,7 @@ def _execute(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptW
     had_reserve = env.attempt.has_reserve()
     try:
         try:
-            with kept_awake(), _workspace(env, receipt.folder):
+            with kept_awake(), _workspace(env.attempt, env.stage, receipt.folder):
                 stage.execute(env, receipt)
         finally:
             env.interrupts.ignore_from_now()
@@ -179,20 +181,20 @@ def _execute(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptW
 
 
 @contextmanager
-def _workspace(env: Environment, folder: Path) -> Iterator[None]:
-    if env.stage == "cleanup":  # It must get by on a full disk, and it has no sockets.
-        env.attempt.release_reserve(for_cleanup=True)
-        remove_stale_runtime(env.attempt.root)
+def _workspace(attempt: Attempt, stage: StageName, folder: Path) -> Iterator[None]:
+    if stage == "cleanup":  # It must get by on a full disk, and it has no sockets.
+        attempt.release_reserve(for_cleanup=True)
+        remove_stale_runtime(attempt.root)
         yield
         return
     with ExitStack() as stack:
         try:
-            env.attempt.hold_reserve()
+            attempt.hold_reserve()
             folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(runtime_for(env.attempt))
+            stack.enter_context(runtime_for(attempt))
         except OSError as error:
-            env.attempt.release_reserve()
-            error.filename = error.filename or env.attempt.root
+            attempt.release_reserve()
+            error.filename = error.filename or attempt.root
             raise Refusal(*_sentences(error)) from error
         yield
 
@@ -249,7 +251,7 @@ def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -
         console.say(f"Report:   {_shown(report)}")
     if status != "pass":
         console.say(f"Logs:     {_shown(env.attempt.logs)}")
-    console.say(f"Next:     {shlex.join(_next_command(call, env, status))}")
+    console.say(f"Next:     {shlex.join(_next_command(call, env.attempt, status))}")
     if call.as_json:
         print_result(receipt.read_bytes())
     return EXIT_STATUS[status]
@@ -260,30 +262,28 @@ def _with_stalls(receipt: Path) -> str:
     return f", with {stall_phrase([x for each in windows for x in each.result.stalls])}"
 
 
-def _next_command(call: Invocation, env: Environment, status: Status) -> list[str]:
-    where = ["--attempt-root", _shown(env.attempt.root)]
+def _next_command(call: Invocation, attempt: Attempt, status: Status) -> list[str]:
+    where = ["--attempt-root", _shown(attempt.root)]
     if status == "pass" and call.stage == "cleanup":
-        return ["tipoc-guard", *([] if _is_the_default(call, env, "guard") else where)]
+        return ["tipoc-guard", *([] if _is_the_default(call, attempt, "guard") else where)]
     if status == "pass":
-        stage = (
-            "run" if env.attempt.attached_to and call.stage == "init" else _NEXT_STAGE[call.stage]
-        )
+        stage = "run" if attempt.attached_to and call.stage == "init" else _NEXT_STAGE[call.stage]
     else:
         stage = "cleanup" if call.stage == "init" else call.stage
     words = ["tipoc", stage]
     if call.scenario:
         words += [str(call.scenario), *(where if call.attempt_root else [])]
-    elif not _is_the_default(call, env, stage):
+    elif not _is_the_default(call, attempt, stage):
         words += where
     if stage == call.stage:  # Without them it would be another run, or drop more.
         words += Overrides.of(read_options(call.options)).as_arguments()
     return words
 
 
-def _is_the_default(call: Invocation, env: Environment, command: str) -> bool:
+def _is_the_default(call: Invocation, attempt: Attempt, command: str) -> bool:
     """Whether that command, given nothing, would take this attempt."""
     if call.scenario or call.attempt_root:
         return False
     with suppress(Refusal):
-        return find_without_file(command, None).root == env.attempt.root
+        return find_without_file(command, None).root == attempt.root
     return False

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from attrs import frozen
 
-from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.codec import read_part, write_parts
 from coordinator.evidence.manifest import BaselinePlan
 from coordinator.evidence.receipt import Owner
 from coordinator.scenario.derived import baseline_kind
-from coordinator.scenario.model import Droppable, StoreSettings
+from coordinator.scenario.model import Droppable, Scenario, StoreSettings
 from shared.object_store import StoreError, StoreSpec, open_store
 
 _PROBE = b"tipoc checks that it can write, read and delete here.\n"
@@ -29,23 +28,22 @@ class Location:
         return f"the {self.kind.replace('_', ' ')} in {self.store.uri}"
 
 
-def source_store(env: Environment) -> StoreSpec:
-    base = env.scenario.object_store.uri
+def source_store(scenario: Scenario, attempt: Attempt) -> StoreSpec:
+    base = scenario.object_store.uri
     if base is None:
-        return StoreSpec(str(env.attempt.data.resolve() / "source"))
-    return _under(env, base, "source")
+        return StoreSpec(str(attempt.data.resolve() / "source"))
+    return _under(scenario, attempt, base, "source")
 
 
-def sort_workspace(env: Environment) -> StoreSpec | None:
+def sort_workspace(scenario: Scenario, attempt: Attempt) -> StoreSpec | None:
     """The base of the tables' workspaces, whether or not Global Sort is on."""
-    scenario = env.scenario
     base = scenario.prepare.global_sort_uri or scenario.object_store.uri
-    return _under(env, base, "sort") if base else None
+    return _under(scenario, attempt, base, "sort") if base else None
 
 
-def backup_store(env: Environment) -> StoreSpec | None:
-    base = env.scenario.baseline.storage_uri or env.scenario.object_store.uri
-    return _under(env, base, "backup") if base else None
+def backup_store(scenario: Scenario, attempt: Attempt) -> StoreSpec | None:
+    base = scenario.baseline.storage_uri or scenario.object_store.uri
+    return _under(scenario, attempt, base, "backup") if base else None
 
 
 def file_copy_folder(attempt: Attempt) -> Path:
@@ -56,26 +54,26 @@ def store_at(settings: StoreSettings, uri: str) -> StoreSpec:
     return StoreSpec(uri, settings.endpoint, settings.region, addressing=settings.addressing)
 
 
-def _under(env: Environment, base: str, folder: str) -> StoreSpec:
-    return store_at(env.scenario.object_store, base).child(_own_folder(env), folder)
+def _under(scenario: Scenario, attempt: Attempt, base: str, folder: str) -> StoreSpec:
+    return store_at(scenario.object_store, base).child(_own_folder(attempt), folder)
 
 
-def _own_folder(env: Environment) -> str:
-    return f"tipoc-{env.attempt.id}"
+def _own_folder(attempt: Attempt) -> str:
+    return f"tipoc-{attempt.id}"
 
 
-def locations(env: Environment) -> list[Location]:
+def locations(scenario: Scenario, attempt: Attempt) -> list[Location]:
     stores: dict[Droppable, StoreSpec | None] = {
-        "source": source_store(env),
-        "sort_workspace": sort_workspace(env),
-        "baseline": backup_store(env),
+        "source": source_store(scenario, attempt),
+        "sort_workspace": sort_workspace(scenario, attempt),
+        "baseline": backup_store(scenario, attempt),
     }
     return [Location(kind, store) for kind, store in stores.items() if store]
 
 
-def preflight_stores(env: Environment) -> list[str]:
+def preflight_stores(scenario: Scenario, attempt: Attempt) -> list[str]:
     """Write, read, list and delete in each S3 location, and return the problems."""
-    for location in locations(env):
+    for location in locations(scenario, attempt):
         if location.store.is_s3:
             try:
                 _probe(location.store.child(f"probe-{uuid.uuid4().hex}"))
@@ -114,28 +112,28 @@ class _UsedLocations:
     locations: list[_UsedLocation]
 
 
-def record_locations(env: Environment) -> None:
+def record_locations(scenario: Scenario, attempt: Attempt) -> None:
     """Call this before writing to any: by cleanup, the scenario may name other places."""
     used = [
         _UsedLocation(each.kind, each.store.uri)
-        for each in _ever_used(env)
+        for each in _ever_used(scenario, attempt)
         if each.store.is_s3  # A local folder moves with its attempt root.
     ]
-    write_parts(_record(env), Owner(env.attempt.id), _UsedLocations(used))
+    write_parts(_record(attempt), Owner(attempt.id), _UsedLocations(used))
 
 
-def _record(env: Environment) -> Path:
-    return env.attempt.checkpoints / "locations.json"
+def _record(attempt: Attempt) -> Path:
+    return attempt.checkpoints / "locations.json"
 
 
-def _ever_used(env: Environment) -> list[Location]:
-    path, settings = _record(env), env.scenario.object_store
+def _ever_used(scenario: Scenario, attempt: Attempt) -> list[Location]:
+    path, settings = _record(attempt), scenario.object_store
     earlier = [
         Location(each.kind, store_at(settings, each.uri))
         for each in (read_part(path, _UsedLocations).locations if path.exists() else [])
-        if f"/{_own_folder(env)}/" in each.uri
+        if f"/{_own_folder(attempt)}/" in each.uri
     ]
-    return list(dict.fromkeys([*locations(env), *earlier]))
+    return list(dict.fromkeys([*locations(scenario, attempt), *earlier]))
 
 
 @frozen
@@ -144,15 +142,15 @@ class Removals:
     kept: list[str]  # A sentence for each location that the policy names but that must stay.
 
 
-def plan_removals(env: Environment) -> Removals:
+def plan_removals(scenario: Scenario, attempt: Attempt) -> Removals:
     """What `cleanup.drop` comes to in the stores."""
-    if env.attempt.attached_to:  # It has stored nothing.
+    if attempt.attached_to:  # It has stored nothing.
         return Removals([], [])
-    drop = env.scenario.cleanup.drop
-    named = [location for location in _ever_used(env) if location.kind in drop]
-    load = env.attempt.load()
-    reloads = baseline_kind(env.scenario) != "br" or (load and load.baseline.kind != "br")
-    if "baseline" in [*drop, *env.attempt.dropped()] or not reloads:
+    drop = scenario.cleanup.drop
+    named = [location for location in _ever_used(scenario, attempt) if location.kind in drop]
+    load = attempt.load()
+    reloads = baseline_kind(scenario) != "br" or (load and load.baseline.kind != "br")
+    if "baseline" in [*drop, *attempt.dropped()] or not reloads:
         return Removals(named, [])
     return Removals(
         [location for location in named if location.kind != "source"],
@@ -164,8 +162,8 @@ def plan_removals(env: Environment) -> Removals:
     )
 
 
-def br_plan(env: Environment) -> BaselinePlan:
+def br_plan(scenario: Scenario, attempt: Attempt) -> BaselinePlan:
     """It needs no server."""
-    settings, storage = env.scenario.baseline, backup_store(env)
+    settings, storage = scenario.baseline, backup_store(scenario, attempt)
     uri = storage.uri if storage else None
     return BaselinePlan("br", settings.tiup_component, settings.pd, uri, with_statistics=True)

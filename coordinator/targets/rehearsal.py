@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
 from coordinator.scenario.derived import restores_first
 from coordinator.scenario.keys import SIDES
 from coordinator.scenario.model import Scenario
@@ -78,7 +80,7 @@ def _unshared_problems(env: Environment, target: Target) -> list[str]:
         return []  # Such a database is refused, and we write nothing in it.
     if not (env.attempt.attached_to or env.only_reads):
         with tolerating(Fault.DENIED):  # A run alone needs no CREATE.
-            return _unseen_writes(env, target, writers)
+            return _unseen_writes(env.attempt, env.console, target, writers)
 
     def has_tables(connection: Connection) -> bool:
         found = ownership.marks(target, connection)
@@ -87,12 +89,14 @@ def _unshared_problems(env: Environment, target: Target) -> list[str]:
 
     return [
         f"{each.address} does not hold this attempt's tables in {target.database}. {_ONE_DATABASE}"
-        for each in _not_showing(env, target, writers, has_tables)
+        for each in _not_showing(env.console, target, writers, has_tables)
     ]
 
 
-def _unseen_writes(env: Environment, target: Target, writers: Sequence[Endpoint]) -> list[str]:
-    with ownership.probe_table(target, env.attempt) as name:
+def _unseen_writes(
+    attempt: Attempt, console: Console, target: Target, writers: Sequence[Endpoint]
+) -> list[str]:
+    with ownership.probe_table(target, attempt) as name:
         table = target.dialect.quote(target.database, name)
 
         def holds(rows: int) -> Callable[[Connection], bool]:
@@ -103,7 +107,7 @@ def _unseen_writes(env: Environment, target: Target, writers: Sequence[Endpoint]
                 query(connection, f"INSERT INTO {table} VALUES ({rows})")
             # The first's write must reach all, and each other's must reach the first.
             readers = writers if rows == 1 else [writers[0], *writers[rows : rows + 1]]
-            if blind := _not_showing(env, target, readers, holds(rows)):
+            if blind := _not_showing(console, target, readers, holds(rows)):
                 return [
                     f"{each.address} does not show what was written at {writer.address}, though "
                     f"both accept writes. {_ONE_DATABASE}"
@@ -113,7 +117,7 @@ def _unseen_writes(env: Environment, target: Target, writers: Sequence[Endpoint]
 
 
 def _not_showing(
-    env: Environment,
+    console: Console,
     target: Target,
     endpoints: Sequence[Endpoint],
     shows: Callable[[Connection], bool],
@@ -130,7 +134,7 @@ def _not_showing(
                     "it has joined its cluster, or take it out of target.url."
                 ) from error
 
-    with env.console.waiting("every address to show the same database", SHARED_WITHIN_S):
+    with console.waiting("every address to show the same database", SHARED_WITHIN_S):
         for _ in polls(SHARED_WITHIN_S, 0.1):
             if not (endpoints := list(filter(lacks, endpoints))):
                 break

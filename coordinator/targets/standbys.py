@@ -3,6 +3,7 @@
 import math
 
 from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
 from coordinator.evidence.findings import warning
 from coordinator.targets import ownership
 from coordinator.targets.target import Target
@@ -32,7 +33,7 @@ def _awaited(env: Environment, target: Target, standby: Endpoint, needed: int) -
     has_no_source = target.engine.has_no_source
     with target.connect_to(standby, select_database=False) as connection:
         for waited_s in polls(math.inf, _LOOK_EVERY_S):
-            if not (fault := _fault(env, target, connection, needed)):
+            if not (fault := _fault(env.attempt, target, connection, needed)):
                 break
             if waited_s >= limit_s or (waited_s >= UNREPLICATED_S and has_no_source(connection)):
                 return (
@@ -53,7 +54,7 @@ def may_take_writes(
     env: Environment, target: Target, standby: Endpoint, connection: Connection
 ) -> bool:
     needed = len(TABLES) if env.stage == "run" else 0
-    if fault := _fault(env, target, connection, needed):
+    if fault := _fault(env.attempt, target, connection, needed):
         said = f"{standby.address} began to accept writes, but "
         if not any(each.text.startswith(said) for each in env.findings.all):
             text = f"{said}{fault}. It gets no work for as long as that is so."
@@ -61,10 +62,10 @@ def may_take_writes(
     return not fault
 
 
-def _fault(env: Environment, target: Target, connection: Connection, needed: int) -> str | None:
+def _fault(attempt: Attempt, target: Target, connection: Connection, needed: int) -> str | None:
     marks = ownership.marks(target, connection)
     owners = {name: mark and mark.attempt_id for name, mark in marks.items()}
-    if foreign := [name for name in owners if owners[name] != env.attempt.table_owner]:
+    if foreign := [name for name in owners if owners[name] != attempt.table_owner]:
         other = next(filter(None, map(owners.get, foreign)), None)
         whose = f"of attempt {other}" if other else "that are not this attempt's"
         return f"holds tables {whose} in {target.database} ({some(foreign, 3)})"

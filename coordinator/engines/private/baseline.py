@@ -34,7 +34,7 @@ class FileBaseline(Baseline):
     def take(self) -> FileCopy | KeptSource:
         """The server stays stopped. Without room for a copy, the source is the baseline."""
         server, folder = self._server, self._folder
-        source_uri = source_store(self._env).uri_of("")
+        source_uri = source_store(self._env.scenario, self._env.attempt).uri_of("")
         server.stop()
         if server_files.reaches_outside(server.folder):
             self._tell(_OUTSIDE)

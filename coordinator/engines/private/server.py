@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 from attrs import frozen
 
+from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt, opened_folder, try_lock
 from coordinator.engines.private import keeper as server_keeper
@@ -112,9 +113,9 @@ class _Kept:
 
 
 @contextmanager
-def _kept(env: Environment, command: list[str], lock: int) -> Iterator[_Kept]:
+def _kept(attempt: Attempt, console: Console, command: list[str], lock: int) -> Iterator[_Kept]:
     """Run `command` until the block or this process ends. It holds `lock` while it lives."""
-    log = env.attempt.logs / "mariadb.log"
+    log = attempt.logs / "mariadb.log"
     with log.open("ab") as output:
         log_start = output.tell()
         keeper = subprocess.Popen(
@@ -130,18 +131,18 @@ def _kept(env: Environment, command: list[str], lock: int) -> Iterator[_Kept]:
     finally:
         assert keeper.stdin
         keeper.stdin.close()
-        with env.console.waiting("the private MariaDB to shut down", server_keeper.GRACE_S):
+        with console.waiting("the private MariaDB to shut down", server_keeper.GRACE_S):
             keeper.wait()
 
 
 @contextmanager
-def _sole_use(env: Environment) -> Iterator[int]:
+def _sole_use(attempt: Attempt, console: Console) -> Iterator[int]:
     """Lock the server's folder, once the server of a killed stage has left it."""
-    folder = folder_of(env.attempt)
+    folder = folder_of(attempt)
     folder.mkdir(mode=0o700, exist_ok=True)
     with opened_folder(folder) as lock:
         if not try_lock(lock):
-            env.console.say("Waiting for an earlier stage's MariaDB to shut down.")
+            console.say("Waiting for an earlier stage's MariaDB to shut down.")
             _stop_stray_server(folder)
             if not any(try_lock(lock) for _ in polls(server_keeper.GRACE_S, 0.1)):
                 raise Refusal(f"A MariaDB still runs in {folder}. Stop it, and try again.")
@@ -156,8 +157,8 @@ def _stop_stray_server(folder: Path) -> None:
             process.terminate()
 
 
-def _install(env: Environment, installer: str, lock: int) -> None:
-    attempt, folder = env.attempt, folder_of(env.attempt)
+def _install(attempt: Attempt, console: Console, installer: str, lock: int) -> None:
+    folder = folder_of(attempt)
     remove_tree(folder / UNFINISHED)
     link = attempt.runtime / "install"  # The installer is a script that trips over odd paths.
     link.symlink_to(folder)
@@ -173,8 +174,8 @@ def _install(env: Environment, installer: str, lock: int) -> None:
         *_as_this_user(),
     ]
     with (
-        _kept(env, command, lock) as kept,
-        env.console.waiting("the private MariaDB to be set up", _INSTALL_TIMEOUT_S),
+        _kept(attempt, console, command, lock) as kept,
+        console.waiting("the private MariaDB to be set up", _INSTALL_TIMEOUT_S),
     ):
         with suppress(subprocess.TimeoutExpired):
             kept.keeper.wait(_INSTALL_TIMEOUT_S)
@@ -219,7 +220,9 @@ class PrivateServer:
             *(f"--{name}={value}" for name, value in _tuning(env.scenario).items()),
             *options,
         ]
-        self._kept = self._running.enter_context(_kept(env, command, self._lock))
+        self._kept = self._running.enter_context(
+            _kept(env.attempt, env.console, command, self._lock)
+        )
         with env.console.waiting("the private MariaDB to start", _START_TIMEOUT_S):
             _wait_until_up(self.endpoint, self._kept)
 
@@ -265,10 +268,13 @@ class PrivateServer:
 @contextmanager
 def private_server(env: Environment, *options: str) -> Iterator[PrivateServer]:
     program, installer = find_programs()
-    with _sole_use(env) as lock, closing(PrivateServer(env, program, lock)) as server:
+    with (
+        _sole_use(env.attempt, env.console) as lock,
+        closing(PrivateServer(env, program, lock)) as server,
+    ):
         (server.folder / "tmp").mkdir(exist_ok=True)
         if not server.data.exists():
-            _install(env, installer, lock)
+            _install(env.attempt, env.console, installer, lock)
         server.start(*options)
         try:
             yield server
@@ -286,12 +292,12 @@ def command_by_hand(attempt: Attempt) -> str:
     return shlex.join(["mariadbd", "--no-defaults", *options, *_as_this_user()])
 
 
-def remove(env: Environment) -> list[Path]:
+def remove(attempt: Attempt, console: Console) -> list[Path]:
     """Returns what it found in the server's folder and kept, as not its own."""
-    folder = folder_of(env.attempt)
+    folder = folder_of(attempt)
     if not folder.exists():
         return []
-    with _sole_use(env):
+    with _sole_use(attempt, console):
         remove_tree(folder / "tmp")
         (folder / "server.pid").unlink(missing_ok=True)
         return remove_folder(folder)

@@ -49,7 +49,7 @@ class BrBaseline(Baseline):
     def take(self) -> BrBackup:
         if problems := br_problems(self._env, self._target):
             raise Failure(*problems)
-        plan = br_plan(self._env)
+        plan = br_plan(self._env.scenario, self._env.attempt)
         assert plan.pd
         assert plan.storage_uri
         br = self._br(plan.pd, plan.storage_uri)

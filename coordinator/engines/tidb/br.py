@@ -204,7 +204,7 @@ def _argument_problems(arguments: Sequence[str]) -> list[str]:
 
 def br_problems(env: Environment, target: Target) -> list[str]:
     """What would keep a backup from being taken."""
-    pd, storage = env.scenario.baseline.pd, backup_store(env)
+    pd, storage = env.scenario.baseline.pd, backup_store(env.scenario, env.attempt)
     if not pd or not storage:
         return ["A BR baseline needs baseline.pd, and object_store.uri or baseline.storage_uri."]
     return Br(env.scenario, pd, storage).problems(target, env.console)

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import islice
 
-from coordinator.attempt.environment import Environment
+from coordinator.attempt.console import Console
+from coordinator.attempt.environment import Environment, FindingLog
 from coordinator.engines.base import OR_LOAD_DATA
 from coordinator.engines.tidb import jobs
 from coordinator.engines.tidb.br import br_problems
@@ -75,7 +76,7 @@ def job_limit_problems(scenario: Scenario, table_bytes: Mapping[str, int]) -> li
 
 
 def _import_problems(env: Environment, target: Target) -> list[str]:
-    scenario, store = env.scenario, source_store(env)
+    scenario, store = env.scenario, source_store(env.scenario, env.attempt)
     problems = []
     if scenario.prepare.global_sort:
         with target.connect(select_database=False) as connection:
@@ -92,20 +93,17 @@ def _import_problems(env: Environment, target: Target) -> list[str]:
     elif exposed := import_key_problems(scenario, target):
         problems += exposed  # The rehearsal would send them.
     else:
-        _warn_of_temporary_keys(env, store)
+        _warn_of_temporary_keys(env.scenario, env.findings, store)
         problems += rehearsal_problems(
             env, target, global_sort=scenario.prepare.global_sort and not problems
         )
     return problems
 
 
-def _warn_of_temporary_keys(env: Environment, store: StoreSpec) -> None:
+def _warn_of_temporary_keys(scenario: Scenario, findings: FindingLog, store: StoreSpec) -> None:
     with suppress(StoreError):  # The store's own preflight says that there are no keys.
-        if (
-            env.scenario.object_store.server_credentials == "send"
-            and with_keys(store).session_token
-        ):
-            env.findings.warn(
+        if scenario.object_store.server_credentials == "send" and with_keys(store).session_token:
+            findings.warn(
                 Code.TEMPORARY_KEYS,
                 "The store's keys are temporary, and TiDB cannot renew them. All jobs are "
                 "submitted at once, so the keys must outlast the whole import. Otherwise set "
@@ -142,14 +140,17 @@ def rehearsal_problems(env: Environment, target: Target, global_sort: bool) -> l
     if is_foreign or not TidbPrivileges(target, env.attempt).allow_a_load():
         return []  # init refuses for those, in words of their own.
     name = f"tipoc_probe_{env.attempt.id}"
-    folder, base = source_store(env).child(name), sort_workspace(env)
+    folder, base = (
+        source_store(env.scenario, env.attempt).child(name),
+        sort_workspace(env.scenario, env.attempt),
+    )
     workspace = base.child(name) if base and global_sort else None
     try:
         with (
             _scratch_object(folder, workspace),
             ownership.probe_table(target, env.attempt) as table,
         ):
-            job = _import(env, target, table, folder, workspace)
+            job = _import(env.scenario, env.console, target, table, folder, workspace)
     except StoreError:
         return []  # The store's own preflight says that tipoc can't use it.
     except DbError as error:
@@ -170,15 +171,20 @@ def rehearsal_problems(env: Environment, target: Target, global_sort: bool) -> l
 
 
 def _import(
-    env: Environment, target: Target, table: str, folder: StoreSpec, workspace: StoreSpec | None
+    scenario: Scenario,
+    console: Console,
+    target: Target,
+    table: str,
+    folder: StoreSpec,
+    workspace: StoreSpec | None,
 ) -> jobs.Job:
     """The job as it last stood. One that has not ended is cancelled."""
     try:
         with (
             target.connect(read_timeout=_READ_TIMEOUT_S) as connection,
-            env.console.waiting("TiDB to import a trial file", PATIENCE_S),
+            console.waiting("TiDB to import a trial file", PATIENCE_S),
         ):
-            job = jobs.submit(connection, env.scenario, table, "(id)", folder, workspace)
+            job = jobs.submit(connection, scenario, table, "(id)", folder, workspace)
             for _ in islice(polls(PATIENCE_S, 0.05, longest_pause_s=1.0), 1, None):
                 if (job := jobs.refreshed(connection, job)).ended:
                     break

@@ -120,9 +120,7 @@ class ReplicaWait:
         with ExitStack() as stack:
             name = None
             if self.marks_as:
-                with tolerating(
-                    *OF_STATEMENTS
-                ):  # A run without a restore needs no CREATE privilege.
+                with tolerating(*OF_STATEMENTS):  # A run alone needs no CREATE privilege.
                     name = stack.enter_context(
                         ownership.probe_table(self.target, self.marks_as, unique=True)
                     )

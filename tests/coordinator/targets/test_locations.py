@@ -27,8 +27,8 @@ def on_s3(moto_s3, with_keys_of):
 
 
 def fill(env):
-    record_locations(env)
-    for location in locations(env):
+    record_locations(env.scenario, env.attempt)
+    for location in locations(env.scenario, env.attempt):
         store = open_store(location.store)
         put(store, "trade/a.csv", b"1\n")
         store.create("trade/open.csv", 1)
@@ -49,7 +49,10 @@ def test_cleanup_removes_this_attempts_objects_and_nothing_beside_them(tmp_path,
         moved = BaselineSettings(storage_uri=f"s3://{bucket}/new")
         later = evolve(ours, scenario=evolve(on_s3, baseline=moved))
 
-        stores = [open_store(location.store) for location in plan_removals(later).remove]
+        stores = [
+            open_store(location.store)
+            for location in plan_removals(later.scenario, later.attempt).remove
+        ]
         assert sum(store.delete().objects for store in stores) == 3
 
     assert (moto_s3.keys(bucket), moto_s3.open_uploads(bucket)) == before
@@ -67,7 +70,7 @@ def test_cleanup_removes_this_attempts_objects_and_nothing_beside_them(tmp_path,
 def test_keeping_a_reload_baseline_keeps_the_source(tmp_path, kind, drop, removed):
     scenario = evolve(LOCAL, baseline=BaselineSettings(kind), cleanup=CleanupSettings(drop))
     with stage_environment(tmp_path, scenario) as env:
-        removals = plan_removals(env)
+        removals = plan_removals(env.scenario, env.attempt)
     assert [location.kind for location in removals.remove] == removed
     assert bool(removals.kept) == ("source" in drop and not removed)
 
@@ -77,8 +80,8 @@ def test_preflight_tries_the_store(tmp_path, moto_s3, on_s3, refused, action):
     with FlakyProxy(moto_s3, lambda method, *_: "400" if method == refused else None) as proxy:
         store = evolve(on_s3.object_store, endpoint=proxy.endpoint)
         with stage_environment(tmp_path, evolve(on_s3, object_store=store)) as env:
-            problems = preflight_stores(env)
-            bucket = source_store(env).bucket
+            problems = preflight_stores(env.scenario, env.attempt)
+            bucket = source_store(env.scenario, env.attempt).bucket
     assert [f"could not {action}" in problem for problem in problems] == [True] * bool(refused)
     assert moto_s3.open_uploads(bucket) == []
     assert refused == "GET" or moto_s3.keys(bucket) == []

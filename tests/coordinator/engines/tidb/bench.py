@@ -90,7 +90,7 @@ class Bench(ExitStack):
     def publish(self):
         """Create the tables, and store each one's rows in two objects."""
         ownership.create_tables(self.target, self.env.attempt, ROWS)
-        spec, client = source_store(self.env), self.store.client()
+        spec, client = source_store(self.env.scenario, self.env.attempt), self.store.client()
         self.sources = {}
         for table, rows in ROWS.items():
             objects = []
@@ -99,7 +99,7 @@ class Bench(ExitStack):
                 body = b"".join(csv_line(TABLES[table], row) + b"\n" for row in part)
                 client.put_object(Bucket=self.bucket, Key=spec.prefix + key, Body=body)
                 objects.append(SourceObject(key=key, bytes=len(body), sha256="", rows=len(part)))
-            workspace = sort_workspace(self.env).child(table)
+            workspace = sort_workspace(self.env.scenario, self.env.attempt).child(table)
             columns = tuple(TABLES[table].columns)
             self.sources[table] = TableSource(table, columns, spec, tuple(objects), workspace)
         return self

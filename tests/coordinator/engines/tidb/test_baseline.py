@@ -102,7 +102,10 @@ def test_what_would_spoil_a_restore_is_refused_beforehand(standin, mariadb, benc
     assert "new_collation_enabled differs" in message
     standin.play.release, standin.play.new_collations = "v8.5.6", "True"
 
-    client, prefix = bench.store.client(), backup_store(bench.env).prefix
+    client, prefix = (
+        bench.store.client(),
+        backup_store(bench.env.scenario, bench.env.attempt).prefix,
+    )
     for lost in ("1/tables.sst", "backupmeta"):
         client.delete_object(Bucket=bench.bucket, Key=prefix + lost)
         assert "missing or damaged" in refusal(bench, taken)
@@ -139,7 +142,7 @@ def test_br_waits_for_that_of_a_killed_stage(standin, bench_on, caplog):
 def test_ctrl_c_leaves_no_process_of_br(standin, bench_on):
     standin.play.br_fault = "hang"
     bench, running = bench_on(standin).publish(), []
-    lock = backup_store(bench.env).prefix + "backup.lock"
+    lock = backup_store(bench.env.scenario, bench.env.attempt).prefix + "backup.lock"
 
     def interrupt():
         wait_until(lambda: lock in bench.store.keys(bench.bucket), what="BR to begin")

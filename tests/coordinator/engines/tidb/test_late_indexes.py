@@ -16,7 +16,7 @@ def test_the_job_of_an_earlier_stage_is_waited_for(standin, bench_on, caplog):
     bench = bench_on(standin)
     ownership.create_tables(bench.target, bench.env.attempt, LATE_INDEXES)
     standin.play.building_indexes["i_t_s_symb_dts"] = 2
-    assert len(add_late_indexes(bench.env, bench.target, SOURCE)) == 3
+    assert len(add_late_indexes(bench.env.scenario, bench.env.console, bench.target, SOURCE)) == 3
     assert "i_t_s_symb_dts" in {row[2] for row in bench.sql("SHOW INDEX FROM trade")}
     assert caplog.text.count("still building index i_t_s_symb_dts") == 1
 
@@ -58,7 +58,7 @@ def test_an_index_that_finds_no_room_says_what_to_set(standin, bench_on):
     ownership.create_tables(bench.target, bench.env.attempt, LATE_INDEXES)
     standin.play.disks = {"/": (100 * GIB, GIB)}
     with pytest.raises(Failure, match=r"no enough space.*tidb_cloud_storage_uri"):
-        add_late_indexes(bench.env, bench.target, SOURCE)
+        add_late_indexes(bench.env.scenario, bench.env.console, bench.target, SOURCE)
 
 
 @pytest.mark.full
