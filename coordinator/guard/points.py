@@ -112,7 +112,7 @@ def _import_into(root: Root) -> str:
     prepared = root.prepared
     server, how = prepared.server, prepared.imported
     require(
-        (server.kind, how.executor) == ("tidb", IMPORT_INTO),
+        server.kind.facts.can_be_formal and how.executor == IMPORT_INTO,
         f"The import was by {how.executor}, on {server.version}.",
     )
     require(how.global_sort, "IMPORT INTO sorted locally.")
