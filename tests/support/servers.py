@@ -2,7 +2,6 @@
 
 import getpass
 import shutil
-import socket
 import subprocess
 import time
 import uuid
@@ -17,15 +16,10 @@ from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError
 from shared.db.queries import query
+from tests.support.ports import free_port
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools" / "servers" / "bin"
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def wait_until(condition, timeout_s=60, what="the condition"):
