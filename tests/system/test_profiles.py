@@ -2,6 +2,7 @@
 
 import math
 import re
+import uuid
 from collections import Counter, defaultdict, deque
 
 import pytest
@@ -26,10 +27,11 @@ pytestmark = pytest.mark.full
 WORLD = plan_world(100 * 2**20, 1)  # In a smaller one, most sales find no position.
 SCENARIO = """
 size = "100M"
-pressure = { warmup = 0, duration = 4, concurrency = 3 }
+pressure = { warmup = 0, concurrency = 3 }
 fleet.local_workers = 3
 """
 SHARE = 0.7
+FEWEST_ORDERS = 100
 LOG_ENTRY = re.compile(r"(\d+) (?:Query|Execute)\t(.*)")
 STATEMENTS = {
     "status": re.compile(r"SELECT c_l_name, c_f_name, b_name .* ca_id = (\d+)"),
@@ -50,16 +52,26 @@ def tipoc(tmp_path_factory):
         yield tipoc
 
 
+def logged_run(tipoc, *arguments):
+    """The receipt and general log of a run that is long enough to place FEWEST_ORDERS."""
+    for seconds in (4, 12, 36):
+        log = tipoc.folder / f"{uuid.uuid4().hex}.log"
+        with connect(tipoc.endpoint) as connection:
+            query(connection, "SET GLOBAL general_log_file = %s, general_log = ON", [str(log)])
+            receipt = tipoc.passes("run", *arguments, *settings(pressure__duration=seconds))
+            query(connection, "SET GLOBAL general_log = OFF")
+        if receipt["transactions"]["trade_order"]["count"] >= FEWEST_ORDERS:
+            break
+    return receipt, log
+
+
 class Received:
     """Runs a profile, and checks what must hold under any."""
 
     def __init__(self, tipoc, name, **hotspot):
-        log = tipoc.folder / f"{name}.log"
         keys = {f"pressure__hotspot__{key}": value for key, value in hotspot.items()}
+        receipt, log = logged_run(tipoc, *settings(pressure__workload_profile=name, **keys))
         with connect(tipoc.endpoint) as connection:
-            query(connection, "SET GLOBAL general_log_file = %s, general_log = ON", [str(log)])
-            receipt = tipoc.passes("run", *settings(pressure__workload_profile=name, **keys))
-            query(connection, "SET GLOBAL general_log = OFF")
             self.orders = query(
                 connection,
                 """SELECT t_ca_id, t_s_symb, t_tt_id, t_qty,

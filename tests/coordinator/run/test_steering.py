@@ -2,7 +2,6 @@
 
 import random
 import sys
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -26,6 +25,7 @@ from shared.base.phrases import format_duration
 from shared.protocol.messages import Steer
 from shared.protocol.window import Phase
 from tests.coordinator.run.windows import START, WITH_A_REPLICA, result_of, serving
+from tests.support.servers import wait_until
 
 
 @pytest.mark.parametrize(
@@ -88,14 +88,15 @@ def test_the_primary_and_the_replicas_each_need_room_for_their_own_sessions(tmp_
 def test_no_event_starts_at_or_after_an_early_finish_and_a_warning_names_them(tmp_path):
     command, console = Command([sys.executable, "-Sc", ""]), SimpleNamespace(say=print, log=print)
     seconds = {"stop": 0.5, "in closeout": 1, "start": 50}
-    events = Events([PressureEvent(at, name, command) for name, at in seconds.items()], console, id)
+    planned, journal = [PressureEvent(at, name, command) for name, at in seconds.items()], []
+    events = Events(planned, console, journal.append)
     with serving(tmp_path) as server:
         window = server.activity
         window.phase = Phase.PRESSURE
         server.steer(Steer("finish"))
         events.open(window)
         events.start(monotonic() - 2)
-        time.sleep(0.2)
+        wait_until(lambda: journal, what="the first event")
         events.finish()
         window.zero_s = monotonic()
         result = result_of(server, events)
