@@ -1,5 +1,6 @@
 # Each target first installs whatever it needs and this machine lacks.
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 
 .PHONY: help install install-server setup setup-full demo lint schema reference test test-full test-tidb bench
 
@@ -47,11 +48,12 @@ reference: install
 	$(BIN)/python -m scripts.reference
 
 test: lint
-	$(BIN)/pytest -m "not full" -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not full" -n 3
 
+# Most of these tests wait for much of their time, so four share two cores. The timed ones do not.
 test-full: setup-full
-	@scripts/test-installed.sh
-	$(BIN)/pytest -m full -n 2 --dist loadfile
+	scripts/test-installed.sh $(PYTEST) -m "full and not timed" -n 4
+	$(PYTEST) -m timed -n 2
 
 # Both reach the trial through the environment, so that no command is echoed with a password.
 test-tidb: install

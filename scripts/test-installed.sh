@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs a wheel into a new environment outside the checkout, and runs the tests that use it.
+# Installs a wheel into a new environment outside the checkout, for the tests that use it.
+# Its arguments are the command that runs them.
 set -eu
 outside=$(mktemp -d)
 trap 'chmod -R u+w "$outside"; rm -rf "$outside"' EXIT
@@ -11,4 +12,4 @@ pip wheel --no-deps --wheel-dir "$outside" .
 .venv/bin/python -m venv --without-pip "$outside/env"
 pip --python "$outside/env" install --constraint constraints.txt "$outside"/tipoc-*.whl
 chmod -R a-w "$outside/env"
-TIPOC_TEST_INSTALLED="$outside/env" .venv/bin/pytest tests/system/test_installed.py
+TIPOC_TEST_INSTALLED="$outside/env" "$@"

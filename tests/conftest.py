@@ -1,20 +1,32 @@
 import os
 import signal
+import sys
 from contextlib import chdir
 
 import pytest
 from hypothesis import settings
 
 from tests.support.environment import isolated
+from tests.support.order import rank_of
 from tests.support.servers import SqlServer
 
 _environment = isolated(os.environ)
 os.environ.clear()
 os.environ.update(_environment)
+sys.dont_write_bytecode = False  # Or each worker of each run would rewrite every assertion again.
 # A shell's background job ignores SIGINT, and so would every program that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "timed: a full test that judges timing, and needs a core")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: rank_of(item.path))
 
 
 @pytest.fixture(scope="session", autouse=True)

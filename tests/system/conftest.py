@@ -11,10 +11,13 @@ pressure.warmup = 0
 pressure.duration = 2
 fleet.lease_ttl = 3
 """
+ONE_WORKER = "fleet.local_workers = 1\n"
 
 
 def prepared_on(folder, endpoint, more=""):
-    scenario = f'{SHORT_RUN}target.url = "{url_of(endpoint)}"\n{more}'
+    """Its stages start one worker, unless the test asks for more."""
+    workers = "" if "local_workers" in more else ONE_WORKER
+    scenario = f'{SHORT_RUN}{workers}target.url = "{url_of(endpoint)}"\n{more}'
     tipoc = Tipoc(folder, scenario, env={"TIPOC_FLEET_KEY": FLEET_KEY})
     tipoc.passes("init")
     tipoc.passes("prepare")
@@ -28,3 +31,12 @@ def prepared(mariadb, tmp_path_factory):
     tipoc = prepared_on(tmp_path_factory.mktemp("prepared"), mariadb.unused_database())
     yield tipoc
     assert_honest(tipoc.root)  # Whatever faults and modes the tests have put it through.
+
+
+@pytest.fixture
+def default_fleet(prepared):
+    """For this test, the prepared scenario leaves the number of local workers to tipoc."""
+    text = prepared.scenario.read_text()
+    prepared.scenario.write_text(text.replace(ONE_WORKER, ""))
+    yield
+    prepared.scenario.write_text(text)

@@ -44,6 +44,7 @@ def test_what_is_wrong_with_side_b_is_refused_before_any_trial(prepared):
 
 
 @pytest.mark.full
+@pytest.mark.timed
 @pytest.mark.timeout(900)
 def test_identical_variants_are_a_no_go_that_passes(prepared, tmp_path):
     log = tmp_path / "sides"
@@ -61,6 +62,7 @@ def test_identical_variants_are_a_no_go_that_passes(prepared, tmp_path):
 
 
 @pytest.mark.full
+@pytest.mark.timed
 @pytest.mark.timeout(900)
 def test_a_handicapped_a_is_a_go(tmp_path):
     # The server holds back each commit to its binary log for 100 ms, and only B skips that log.

@@ -18,7 +18,7 @@ from tests.support.proxy import Proxy
 from tests.support.servers import SqlServer, global_settings, url_of
 from tests.system.planted import heavy_client, restarted_with, starving, useless_index
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.timed]
 
 FAULTS = {"slow_statement", "buffer_pool", "lock_wait", "other_load"}
 BY_ACCOUNT = ("trade_status.f1.trades", "customer_position.f2.history")

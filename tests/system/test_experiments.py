@@ -42,7 +42,8 @@ def digests(tables):
 
 
 def test_every_step_of_a_ceiling_starts_from_the_baselines_digests(prepared):
-    receipt = prepared.passes("run", *stepping("ceiling", pressure__steps=[2, 4, 8]))
+    arguments = stepping("ceiling", pressure__steps=[2, 4, 8], fleet__local_workers=2)
+    receipt = prepared.passes("run", *arguments)
     steps = receipt["steps"]
     baseline = digests(json.loads((prepared.root / "prepare.json").read_text())["tables"])
     assert len(baseline) == 33

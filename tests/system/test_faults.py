@@ -82,6 +82,7 @@ def test_a_late_joiner_is_given_sessions_and_shards(prepared, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="datefudge is for Linux.")
+@pytest.mark.usefixtures("default_fleet")
 def test_wall_clocks_four_minutes_off_reach_no_row_and_no_lease(prepared, tmp_path):
     address = f"tcp://127.0.0.1:{free_port()}"
     fleet = settings(fleet__listen=address, fleet__expect_workers=2, pressure__duration=2 * TTL_S)

@@ -14,7 +14,10 @@ from tests.support.servers import ROOT, wait_until
 INSTALLED = os.environ.get("TIPOC_TEST_INSTALLED")
 AS_A_USER = ["unshare", "--map-user=4321", "--map-group=4321"] if os.geteuid() == 0 else []
 
-pytestmark = pytest.mark.skipif(not INSTALLED, reason="scripts/test-installed.sh runs these")
+pytestmark = [
+    pytest.mark.full,
+    pytest.mark.skipif(not INSTALLED, reason="Run pytest through scripts/test-installed.sh."),
+]
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ from tests.support.servers import SqlServer, wait_until
 from tests.support.targets import target_at
 from tests.system.survival import TTL_S, events, is_exact, moved_at_s, shards_of, survived
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.timed]
 SECRETS = {
     "TIPOC_FLEET_KEY": secrets.token_hex(32),
     "TIPOC_MONITOR_KEY": secrets.token_hex(32),

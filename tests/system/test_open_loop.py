@@ -11,7 +11,7 @@ from tests.support.servers import SqlServer
 from tests.system.conftest import prepared_on
 from tests.system.survival import codes
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.timed]
 
 
 def test_a_frozen_server_shows_in_the_percentiles_as_queueing_theory_predicts(tmp_path):

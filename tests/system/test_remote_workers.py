@@ -30,6 +30,7 @@ def keys(monkeypatch, listener_kind, secret):
 
 
 @pytest.mark.full
+@pytest.mark.usefixtures("default_fleet")
 def test_a_waiting_worker_serves_one_stage_after_another(prepared, tmp_path):
     address = tcp()
     fleet = settings(fleet__listen=address, fleet__expect_workers=1)
@@ -56,12 +57,14 @@ def test_without_an_object_store_only_local_workers_generate(tmp_path):
     assert f'"event":"lease_granted","worker":"{remote}"' not in journal
 
 
+@pytest.mark.usefixtures("default_fleet")
 def test_a_listener_without_its_key_is_refused(prepared, monkeypatch):
     monkeypatch.setitem(prepared.env, "TIPOC_FLEET_KEY", "")
     fleet = settings(fleet__listen=tcp(), fleet__expect_workers=1)
     assert "TIPOC_FLEET_KEY" in prepared.refuses("run", *fleet)
 
 
+@pytest.mark.usefixtures("default_fleet")
 def test_one_key_for_both_listeners_is_refused(prepared, monkeypatch):
     monkeypatch.setitem(prepared.env, "TIPOC_MONITOR_KEY", FLEET_KEY)
     fleet = settings(fleet__listen=tcp(), fleet__expect_workers=1, fleet__monitor_listen=tcp())
@@ -81,6 +84,7 @@ def test_the_worker_command_refuses_bad_input(address, key, cure):
 
 
 @pytest.mark.full
+@pytest.mark.usefixtures("default_fleet")
 def test_a_worker_with_a_wrong_key_or_build_is_told_what_to_check(prepared, tmp_path, monkeypatch):
     for package in ("coordinator", "shared", "worker"):
         shutil.copytree(ROOT / package, tmp_path / "other" / package)
@@ -149,6 +153,7 @@ def test_strangers_and_junk_get_nowhere_and_the_run_goes_on(prepared, monkeypatc
 
 
 @pytest.mark.full
+@pytest.mark.usefixtures("default_fleet")
 def test_a_remote_worker_outlives_a_killed_coordinator_and_serves_the_next(prepared, tmp_path):
     address = tcp()
     fleet = settings(fleet__listen=address, fleet__expect_workers=1)

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.coordinator.report.runs import NAME, Run
@@ -15,6 +18,9 @@ def real(mariadb, tmp_path_factory):
     tipoc = Tipoc(tmp_path_factory.mktemp("reported"), scenario, name=NAME)
     tipoc.passes("init")
     tipoc.passes("prepare")
+    # The kernels stay where they are. test_compiled.py has them do without a home.
+    usual = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+    tipoc.env["NUMBA_CACHE_DIR"] = os.environ.get("NUMBA_CACHE_DIR") or usual
     tipoc.env |= dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"), "/dev/null/home")
     tipoc.ended = tipoc.run("run", "--set", "pressure.workload_profile=hot-symbol")
     assert tipoc.ended.returncode == 0, tipoc.ended.stderr
