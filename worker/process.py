@@ -24,7 +24,7 @@ from worker.task_runner import run_task
 log = logging.getLogger(__name__)
 
 
-def serve(address: str, slot: int, stop: StopRequest) -> None:
+def serve(address: str, slot: int, former: tuple[int, int] | None, stop: StopRequest) -> None:
     keys = Keys.for_listener(ListenerKind.FLEET) if address.startswith("tcp://") else None
 
     def turned_away(problem: str) -> None:
@@ -35,7 +35,7 @@ def serve(address: str, slot: int, stop: StopRequest) -> None:
 
     former_key = None
     with closing(Caller(address, keys, Reply)) as renewals:
-        while membership := join(renewals, former_key, stop, turned_away):
+        while membership := join(renewals, former_key, former, stop, turned_away):
             log.info("Joined %s as %s.", membership.welcome.stage, membership.welcome.worker)
             # Work has a connection of its own, so renewals never queue behind it.
             with kept_awake(), closing(membership), closing(Caller(address, keys, Reply)) as work:
@@ -46,7 +46,7 @@ def serve(address: str, slot: int, stop: StopRequest) -> None:
                     client.report_crash(_described(fault))
                     raise
             log.info("No longer %s.", membership.welcome.worker)
-            former_key = membership.key
+            former_key, former = membership.key, None
 
 
 def _work(client: LeaseClient, stop: StopRequest) -> None:
@@ -72,7 +72,7 @@ def _described(fault: Exception) -> str:
     return redact(f"{fault!r}, in {Path(place.filename).name} at line {place.lineno}")[:500]
 
 
-def main(address: str, slot: int) -> int:
+def main(address: str, slot: int, *former: int) -> int:
     handler = logging.StreamHandler()
     handler.setFormatter(RedactingFormatter("%(asctime)s worker %(process)d: %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
@@ -84,7 +84,7 @@ def main(address: str, slot: int) -> int:
     raise_open_file_limit()
     collect_rarely(20_000)  # A collection adds to the latencies, so each must be short.
     try:
-        serve(address, slot, stop)
+        serve(address, slot, (former[0], former[1]) if former else None, stop)
     except TipocError as error:
         log.error("%s", error)
         return error.exit_status
@@ -95,6 +95,6 @@ def main(address: str, slot: int) -> int:
 
 
 if __name__ == "__main__":
-    status = main(sys.argv[1], int(sys.argv[2]))
+    status = main(sys.argv[1], *map(int, sys.argv[2:]))
     logging.shutdown()
     os._exit(status)  # The stage waits for this process, and Python is slow to take numba apart.

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
+from socket import gethostname
 from typing import assert_never
 
 from attrs import Factory, define, frozen
@@ -56,6 +57,7 @@ class WorkerInfo:
     sessions: int = 0
     tag: str = ""  # On its database sessions.
     slots: int = 0  # No session of that tag has a slot this high.
+    has_crashed: bool = False
     is_unfenced: bool = False  # It was expelled, and fencing has given up.
 
 
@@ -201,13 +203,17 @@ class FleetServer:
         return any(member.is_unfenced for member in self.members.values())
 
     def local_process_ended(self, pid: int, status: int) -> None:
-        for member in self.live():
-            if member.local and member.pid == pid:
-                reason = f"its process ended with status {status}"
-                if status in _ENDED_FROM_OUTSIDE:
-                    self.apply(Expel(member.id, reason))
-                else:
-                    self._crashed(member, reason)
+        self._process_ended(gethostname(), pid, status)
+
+    def _process_ended(self, host: str, pid: int, status: int) -> None:
+        reason = f"its process ended with status {status}"
+        for member in self.members.values():
+            if (member.host, member.pid) != (host, pid):
+                continue
+            if status in _ENDED_FROM_OUTSIDE:
+                self.apply(Expel(member.id, reason))
+            else:
+                self._crashed(member, reason)
 
     def _crashed(self, member: WorkerInfo, problem: str) -> None:
         found = failure(
@@ -215,7 +221,8 @@ class FleetServer:
             f"Worker {member.id} on {member.host} met a fault in tipoc's own code: {problem}. "
             "Please report it, with that worker's log.",
         )
-        if found not in self.failures:
+        if not member.has_crashed:
+            member.has_crashed = True
             self.failures.append(found)
         self.apply(Expel(member.id, f"it crashed: {problem}"))
 
@@ -232,6 +239,8 @@ class FleetServer:
                 self.journal.record(WorkerRefused(hello.host, reason))
             self.refused[hello.host] += 1
             return messages.Rejected(reason)
+        if hello.former_process:  # One that died in compiled code could not say so itself.
+            self._process_ended(hello.host, *hello.former_process)
         if former := self._by_key.get(hello.replaces or ""):
             self.apply(Expel(former.id, "it could not renew in time, and stopped"))
         member = self._by_key.get(hello.key)

@@ -17,6 +17,7 @@ class Hello:
     build: str
     replaces: str | None = None  # The key under which its lease lapsed.
     cores: int | None = None
+    former_process: tuple[int, int] | None = None  # Its pid, and the status with which it ended.
 
 
 @frozen

@@ -34,7 +34,7 @@ class WorkerProcesses:
             _close_pipe(self._processes.pop(slot))
             if status not in (0, REFUSED) and self._restarts[slot] < MAX_RESTARTS:
                 self._restarts[slot] += 1
-                self._processes[slot] = self._start(slot)
+                self._processes[slot] = self._start(slot, process.pid, status)
         return ended
 
     def stop(self, within_s: float = STOP_WITHIN_S) -> None:
@@ -50,9 +50,17 @@ class WorkerProcesses:
                 process.kill()
                 process.wait()
 
-    def _start(self, slot: int) -> subprocess.Popen[bytes]:
+    def _start(self, slot: int, *former: int) -> subprocess.Popen[bytes]:
+        """A restarted process is given the pid and the status of the one that it replaces."""
         # -P keeps a "worker" or "shared" in the current folder from standing in for ours.
-        command = [sys.executable, "-P", "-m", "worker.process", self._address, str(slot)]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "worker.process",
+            self._address,
+            *map(str, (slot, *former)),
+        ]
         log = (self._logs / f"worker-{slot + 1}.log").open("ab") if self._logs else nullcontext()
         with log as output:
             return subprocess.Popen(

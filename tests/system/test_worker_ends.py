@@ -16,9 +16,9 @@ from tests.system.survival import codes, impatient, text_of
 pytestmark = pytest.mark.full
 # Imported by each process of a lent machine, ahead of the worker's own modules.
 PLANTED_FAULT = """
-import worker.emulators.recorder as recorder
+import os, worker.emulators.recorder as recorder
 record = recorder.Recorder.record
-recorder.Recorder.record = lambda self, job: record(self, job) if job.ended_s < 1 else 1 / 0
+recorder.Recorder.record = lambda self, job: record(self, job) if job.ended_s < 1 else %s
 """
 
 
@@ -52,9 +52,12 @@ def test_a_quota_that_runs_out_fails_the_run_at_once_and_ends_no_worker(limited)
     assert "Traceback" not in logs_of(limited)
 
 
-def test_a_fault_in_a_remote_workers_code_fails_the_run(limited, tmp_path):
+@pytest.mark.parametrize(
+    ("fault", "said"), [("1 / 0", "ZeroDivisionError"), ("os.kill(os.getpid(), 11)", "status -11")]
+)
+def test_a_fault_in_a_remote_workers_code_fails_the_run(limited, tmp_path, fault, said):
     (tmp_path / "planted").mkdir()
-    (tmp_path / "planted" / "sitecustomize.py").write_text(PLANTED_FAULT)
+    (tmp_path / "planted" / "sitecustomize.py").write_text(PLANTED_FAULT % fault)
     path = {"PYTHONPATH": f"{limited.env['PYTHONPATH']}:{tmp_path / 'planted'}"}
     address = f"tcp://127.0.0.1:{free_port()}"
     arguments = settings(
@@ -69,7 +72,7 @@ def test_a_fault_in_a_remote_workers_code_fails_the_run(limited, tmp_path):
     ):
         receipt = stage.receipt(status=1)
     assert codes(receipt)[0] == "worker_crashed"
-    assert "ZeroDivisionError" in text_of(receipt, "worker_crashed")
+    assert said in text_of(receipt, "worker_crashed")
 
 
 def test_a_local_worker_that_dies_in_compiled_code_fails_the_run(limited):

@@ -103,11 +103,23 @@ class Membership:
 
 
 def join(
-    caller: Caller, replaces: str | None, stop: StopRequest, turned_away: Callable[[str], None]
+    caller: Caller,
+    replaces: str | None,
+    former_process: tuple[int, int] | None,
+    stop: StopRequest,
+    turned_away: Callable[[str], None],
 ) -> Membership | None:
     """Wait for a coordinator to take this process in. None if told to stop first."""
     host = socket.gethostname()
-    hello = Hello(secrets.token_hex(8), host, os.getpid(), build_id(), replaces, usable_cores())
+    hello = Hello(
+        secrets.token_hex(8),
+        host,
+        os.getpid(),
+        build_id(),
+        replaces,
+        usable_cores(),
+        former_process,
+    )
     told = ""
     while not stop.is_set():
         asked_s = monotonic()
