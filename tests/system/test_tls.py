@@ -106,7 +106,8 @@ def test_on_another_host_the_coordinator_uses_tls_and_pressure_stays_plain(host,
             receipt = cli.passes(stage)
             assert aborted_handshakes(server) == before + 1
     sent = b"".join(proxy.requests)
-    assert b"CREATE TABLE" not in sent
+    # A pressure session reads whose tables it has reached.
+    assert b"CREATE TABLE" not in sent.replace(b"SHOW CREATE TABLE", b"")
     assert b"LOAD DATA" in sent
     assert (receipt["topology"]["transport"], receipt["topology"]["tls"]) == ("tuned", "off")
 

@@ -102,7 +102,8 @@ def test_prepare_survives_sigkill_at_each_step(tmp_path, mariadb, minio, prepare
 def test_damaged_objects_stop_the_import_and_are_kept(tmp_path, mariadb, prepared):
     load = Load(tmp_path, mariadb)
     with connect(load.endpoint) as holder:
-        query(holder, "LOCK TABLES " + ", ".join(f"{table} WRITE" for table in load.table_ids()))
+        filled = load.table_ids().keys() - {"trade_request"}  # Its comment marks the load as begun.
+        query(holder, "LOCK TABLES " + ", ".join(f"{table} WRITE" for table in filled))
         load.kill_prepare_at("import")
     tables = dict(zip(OBJECT_DAMAGE, ["trade", "customer", "zip_code"], strict=True))  # Of 3 units.
     for kind, table in tables.items():
