@@ -15,8 +15,8 @@ from attrs import evolve
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.coordinator.engines.tidb.conftest import standin  # noqa: F401
+from tests.coordinator.engines.tidb.on_tidb import OnTidb
 from tests.coordinator.guard.evidence import assert_honest
-from tests.coordinator.targets.tidb.on_tidb import OnTidb
 from tests.support.certificates import certify
 from tests.support.cli import Tipoc
 from tests.support.fleets import lent_machine, settings

@@ -9,7 +9,7 @@ from attrs import evolve
 
 from shared.db.connections import connect
 from shared.db.queries import query
-from tests.coordinator.targets.tidb.on_tidb import OnTidb
+from tests.coordinator.engines.tidb.on_tidb import OnTidb
 from tests.standins.tidb import Tidb
 from tests.support.certificates import certify
 from tests.support.cli import Tipoc

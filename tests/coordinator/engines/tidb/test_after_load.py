@@ -1,6 +1,6 @@
 import pytest
 
-from tests.coordinator.targets.tidb.on_tidb import OnTidb
+from tests.coordinator.engines.tidb.on_tidb import OnTidb
 from tests.support.fleets import settings
 
 PREPARED = "CREATE INDEX i_first ON broker (b_num_trades)"

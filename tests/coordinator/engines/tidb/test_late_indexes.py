@@ -6,7 +6,7 @@ from coordinator.engines.tidb.index_sort import index_sort_warnings
 from coordinator.load.finishing import LATE_INDEXES, add_late_indexes
 from coordinator.targets import ownership
 from shared.base.errors import Failure
-from tests.coordinator.targets.tidb.on_tidb import OnTidb
+from tests.coordinator.engines.tidb.on_tidb import OnTidb
 
 SOURCE = dict.fromkeys(LATE_INDEXES, SimpleNamespace(bytes=1))
 

@@ -9,8 +9,8 @@ from coordinator.engines.tidb.release import release_in
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.coordinator.engines.tidb.bench import assert_no_secret
+from tests.coordinator.engines.tidb.on_tidb import OnTidb
 from tests.coordinator.guard.evidence import assert_valid, unmet
-from tests.coordinator.targets.tidb.on_tidb import OnTidb
 from tests.support.cli import Tipoc
 from tests.support.servers import free_port, url_of, wait_until
 

@@ -6,7 +6,7 @@ from coordinator.engines.tidb.preflight import preflight
 from coordinator.targets.ownership import drop_tables
 from shared.base.errors import Failure
 from tests.coordinator.engines.tidb.bench import ROWS
-from tests.coordinator.targets.tidb.on_tidb import OnTidb
+from tests.coordinator.engines.tidb.on_tidb import OnTidb
 
 
 def close_for_a_moment(standin, table):
