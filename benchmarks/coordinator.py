@@ -12,7 +12,7 @@ from itertools import count
 from benchmarks.report import print_table
 from benchmarks.watching import cpu_s, started
 from coordinator.fleet.fleet import open_fleet
-from coordinator.run.shares.allocation import part_of, shard_count
+from coordinator.run.shares.assignments import part_of, shard_count
 from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart
 from coordinator.scenario.derived import profile_of

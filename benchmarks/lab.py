@@ -20,7 +20,7 @@ from shared.base.host import usable_memory_bytes
 from shared.db.connections import connect
 from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.queries import query
-from shared.world.planning import plan_world
+from shared.world.sizing import plan_world
 from tests.support.certificates import certify
 from tests.support.servers import ROOT, SqlServer
 from tests.system.released import unpack_release

@@ -36,7 +36,7 @@ from shared.workload.counters import WorkloadCounter
 from shared.workload.deck import STANDARD_MIX
 from shared.workload.statements import STATEMENT_IDS
 from shared.workload.transaction_types import TransactionType
-from shared.world.planning import plan_world
+from shared.world.sizing import plan_world
 from worker.client.lease_client import RESEND_AFTER_S
 from worker.emulators.lineage import Lineage
 

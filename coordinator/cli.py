@@ -5,9 +5,8 @@ from pathlib import Path
 
 import click
 
-from coordinator.attempt.command import Command
+from coordinator.attempt.command import Command, Invocation
 from coordinator.evidence.stage_names import StageName
-from coordinator.stages.invocation import Invocation
 from shared.base.command_line import CONTEXT, DiscreetGroup, Folder, version_option
 
 _STAGES: dict[StageName, tuple[str, str, tuple[str, ...]]] = {

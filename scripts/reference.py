@@ -36,11 +36,11 @@ from coordinator.guard import judge
 from coordinator.guard.run import figures, outcome, windows
 from coordinator.results.diff import Diff
 from coordinator.results.rows import Row
-from coordinator.scenario.declaration import Key
 from coordinator.scenario.keys import KEYS, SIDE_KEYS
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.row_keys import read_one_limit
 from coordinator.scenario.sql import options as sql_options
+from coordinator.scenario.values import Key
 from shared.base.finding_codes import REGISTRY
 from shared.base.phrases import format_size
 from shared.workload.profiles import PROFILES

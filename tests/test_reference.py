@@ -9,8 +9,8 @@ from attrs import frozen
 from coordinator.audit.catalog import LOAD_CHECK_NAMES, RUN_CHECK_NAMES
 from coordinator.evidence import schema
 from coordinator.guard.judge import judge
-from coordinator.scenario.declaration import declared_keys
 from coordinator.scenario.model import Scenario
+from coordinator.scenario.values import declared_keys
 from scripts import reference
 from shared.base.finding_codes import Code
 from shared.workload.statements import STATEMENT_IDS

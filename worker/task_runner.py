@@ -7,10 +7,9 @@ from shared.base.clock import monotonic
 from shared.base.errors import TipocError
 from shared.base.redaction import redact
 from shared.object_store import open_store
-from shared.protocol.generation import GenerationTask
+from shared.protocol.generation import GenerationTask, VerificationTask, read_back
 from shared.protocol.leases import Advance, Lease, LeaseKind, LeaseLost
 from shared.protocol.messages import Finished
-from shared.protocol.verification import VerificationTask, read_back
 from shared.protocol.wire import structure
 from worker.client.lease_client import LeaseClient
 from worker.client.stop_request import StopRequest

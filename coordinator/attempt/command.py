@@ -1,12 +1,14 @@
-"""How a command ends without its result. Help must come at once, so this imports little."""
+"""A command's call, and its end without a result. It imports little, so help comes at once."""
 
 import json
 import os
 import sys
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import click
 
+from coordinator.evidence.stage_names import StageName
 from shared.base.command_line import DiscreetCommand
 from shared.base.errors import EXIT_STATUS, Failure, Refusal, TipocError
 
@@ -71,3 +73,15 @@ def print_result(output: str | bytes) -> None:
         click.echo(output, nl=False)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the flush at exit.
+
+
+class Invocation(NamedTuple):
+    """One call of `tipoc`, as it was typed."""
+
+    stage: StageName
+    scenario: Path | None
+    attempt_root: Path | None
+    options: tuple[str, ...]  # Each --set.
+    as_json: bool
+    dry_run: bool
+    attach: bool = False

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -16,13 +16,13 @@ from attrs import frozen
 
 from coordinator.evidence.codec import decode, read_part
 from coordinator.evidence.files import read_json
-from coordinator.evidence.load import Load
+from coordinator.evidence.load import FileCopy, Load
 from coordinator.evidence.manifest import Manifest, Origin
 from coordinator.evidence.receipt import CLEANUP, MANIFEST, PREPARE, RECEIPT_FILES, Cleanup, Receipt
 from coordinator.scenario.model import Scenario
 from shared.base.errors import Refusal
-from shared.world.planning import plan_world
 from shared.world.scale import World
+from shared.world.sizing import plan_world
 
 LAST_SEEN = "last-seen.json"
 _RUNTIME_POINTER = "data/runtime"
@@ -148,6 +148,30 @@ class Attempt:
     def dropped(self) -> list[str]:
         """All that cleanups have set out to drop."""
         return self.cleanup().dropped
+
+    def gone(self) -> set[str]:
+        """The kinds of `cleanup.drop` that cleanup has removed in full, and no run restored."""
+        kinds = set(self.cleanup().gone)
+        return kinds if self.began_dropping_database() else kinds - {"database"}
+
+    def began_dropping_database(self) -> bool:
+        """Since the last run: a run after such a cleanup began with a restore."""
+        return self.cleanup().database_dropped_after_runs == len(self.run_folders())
+
+    def held(self) -> list[str]:
+        """The kinds of data that it still holds, as far as its files tell."""
+        locations = self.manifest.plan.locations
+        began_loading = (self.checkpoints / "locations.json").exists()
+        removed = self.gone()
+        kinds = [] if self.attached_to else ["database", *(locations if began_loading else ())]
+        return [kind for kind in kinds if kind not in removed]
+
+    def has_lost_baseline(self, dropped: Container[str]) -> bool:
+        """Dropping a copy of the server's files still leaves the source to reload."""
+        if "baseline" not in dropped:
+            return False
+        load = self.load()
+        return "source" in dropped or not (load and isinstance(load.baseline, FileCopy))
 
 
 def is_abandoned(root: Path) -> bool:

@@ -17,19 +17,25 @@ from coordinator.attempt.command import print_result
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.folder import RUNS, next_folder
 from coordinator.compare.fairness import departures_of_sides, findings_of_pairs
-from coordinator.compare.page import draw_comparison
 from coordinator.compare.sides import Request, Side, Sides, read_sides, require_two_databases
 from coordinator.compare.stage_process import StageProcesses
 from coordinator.compare.trials import Trials, attempt_of
 from coordinator.evidence.codec import document_of, write_parts
+from coordinator.evidence.experiments import (
+    COMPARISON,
+    ComparedSide,
+    LabelledWindow,
+    ServerComparison,
+)
 from coordinator.evidence.files import to_json, write_text
 from coordinator.evidence.findings import Finding, failure
 from coordinator.evidence.receipt import DryRun, Status
-from coordinator.evidence.server_comparison import COMPARISON, ComparedSide, ServerComparison
 from coordinator.evidence.stage_names import StageName
 from coordinator.experiments.trials import timing
+from coordinator.report import summary
 from coordinator.report.causes import show_account
-from coordinator.report.page import REPORT
+from coordinator.report.charts import experiment_charts
+from coordinator.report.page import REPORT, templates
 from coordinator.report.terminal import show_departures, show_pairs
 from coordinator.scenario.entries import read_options
 from coordinator.scenario.keys import SESSION
@@ -214,3 +220,24 @@ def _show(console: Console, result: ServerComparison, sides: Sides, out: Path) -
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def draw_comparison(result: ServerComparison) -> str:
+    last = {
+        letter: LabelledWindow(f"pair {pair.number} {letter}", trial.window)
+        for pair in result.pairs
+        for letter, trial in pair.trials()
+        if trial.window
+    }
+    page = templates().get_template("comparison.html")
+    return page.render(
+        experiment=result,
+        comparison=result.comparison,
+        account=account_for_pairs(result.pairs),
+        departures=departures_of_sides(result),
+        last=last,
+        featured=[last[letter] for letter in sorted(last)],
+        measured=bool(last),
+        summary=summary,
+        experiment_charts=experiment_charts,
+    )

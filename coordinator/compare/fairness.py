@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from coordinator.analysis.comparison.likeness import likeness_of_pairs
 from coordinator.analysis.comparison.likeness_findings import OPEN_LOOP_WARNING, likeness_findings
 from coordinator.analysis.verdict.departures import distinct_departures
-from coordinator.evidence.experiments import Pair, windows_by_side
+from coordinator.evidence.experiments import Pair, ServerComparison, windows_by_side
 from coordinator.evidence.findings import Finding, note, warning
-from coordinator.evidence.server_comparison import ServerComparison
 from coordinator.scenario.model import SideNames
 from shared.base.finding_codes import Code
 from shared.base.phrases import counted

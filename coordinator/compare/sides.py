@@ -6,8 +6,8 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from coordinator.attempt.command import Invocation
 from coordinator.attempt.folder import PREFIX, RUNS, Attempt
-from coordinator.attempt.holdings import began_dropping_database
 from coordinator.engines.contact import choose_routes, is_one_database
 from coordinator.evidence.receipt import MANIFEST
 from coordinator.scenario.derived import endpoints_of, profile_of
@@ -15,12 +15,11 @@ from coordinator.scenario.entries import read_file, read_options
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.reader import name_of, read_scenario
 from coordinator.stages.attempt_search import find_attempt
-from coordinator.stages.invocation import Invocation
 from coordinator.stages.resolve_attempt import existing_attempt, require_turn
 from shared.base.errors import Refusal
 from shared.base.phrases import format_size
 from shared.db.errors import DbError
-from shared.world.planning import plan_world
+from shared.world.sizing import plan_world
 
 _ONE_DATABASE_CURE = (
     "Give each its own target.url. "
@@ -120,7 +119,7 @@ def _can_go_on(attempt: Attempt) -> bool:
     if attempt.attached_to:
         return attempt.init_receipt.claims_pass and "database" not in attempt.dropped()
     if attempt.has_passed("prepare"):
-        return not began_dropping_database(attempt)
+        return not attempt.began_dropping_database()
     return attempt.init_receipt.claims_pass and not attempt.dropped()
 
 

@@ -10,11 +10,10 @@ from coordinator.attempt.console import Console
 from coordinator.attempt.folder import Attempt, locked, next_folder
 from coordinator.compare.sides import Request, Side, Sides
 from coordinator.compare.stage_process import StageProcesses
-from coordinator.evidence.experiments import Pair, Trial
+from coordinator.evidence.experiments import Pair, Trial, TrialRun
 from coordinator.evidence.files import sha256_of
 from coordinator.evidence.findings import Finding, note, warning
 from coordinator.evidence.receipt import RUN_RECEIPT
-from coordinator.evidence.server_comparison import TrialRun
 from coordinator.evidence.window import WindowResult
 from coordinator.evidence.world_state import WorldState
 from coordinator.experiments.trials import run_pairs, speed_sentence

@@ -1,15 +1,19 @@
-"""What each mode makes of its windows."""
+"""What each mode makes of its windows, and `tipoc-compare` of its runs."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 from attrs import frozen
 
+from coordinator.evidence.conditions import DifferingCondition
 from coordinator.evidence.findings import Judged
-from coordinator.evidence.values import Amount, Count
+from coordinator.evidence.receipt import Status
+from coordinator.evidence.values import Amount, Count, Sha256, WorldSummary
 from coordinator.evidence.window import CommandResult, WindowResult
 from coordinator.scenario.model import Search
 from coordinator.scenario.row_keys import ALL
+
+COMPARISON = "comparison.json"  # A ServerComparison. The evidence is in the runs that it names.
 
 
 @frozen
@@ -201,3 +205,38 @@ def windows_of(result: RunResult | None) -> list[LabelledWindow]:
                 for side, trial in pair.trials()
                 if trial.window
             ]
+
+
+@frozen(kw_only=True)
+class ComparedSide:
+    name: str
+    label: str
+    note: str
+    scenario_file: str
+    attempt_root: str
+    attempt_id: str
+
+
+@frozen(kw_only=True)
+class TrialRun:
+    pair: Count | None  # None if its pair was run again, with text statements on both sides.
+    side: str
+    run: str  # Its folder.
+    status: Status
+    receipt_sha256: Sha256
+
+
+@frozen(kw_only=True)
+class ServerComparison(Judged):
+    status: Status
+    build: str
+    started_at: str
+    ended_at: str
+    a: ComparedSide
+    b: ComparedSide
+    world: WorldSummary
+    restore: bool
+    comparison: Comparison
+    runs: list[TrialRun]
+    pairs: list[Pair]
+    differing_conditions: list[DifferingCondition]

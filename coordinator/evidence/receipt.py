@@ -1,12 +1,12 @@
-"""The chain of receipts: what each begins with, and the short ones of cleanup and export."""
+"""The chain of receipts: what each begins with, and those of cleanup, export and the guard."""
 
 from typing import Literal
 
 from attrs import Factory, define, frozen
 
-from coordinator.evidence.findings import Judged
+from coordinator.evidence.findings import Finding, Judged
 from coordinator.evidence.stage_names import StageName
-from coordinator.evidence.values import Count, Sha256
+from coordinator.evidence.values import CheckResult, Count, Sha256
 from shared.base.errors import ErrorStatus
 from shared.base.finding_codes import Code
 
@@ -23,6 +23,7 @@ RECEIPT_FILES: dict[StageName, str] = {
 }
 
 EXPORT = "export.json"
+Outcome = Literal["passed", "too_slow", "failed", "interrupted", "rejected"]
 
 
 @frozen(kw_only=True)
@@ -89,3 +90,35 @@ class Cleanup:
     database_dropped_after_runs: Count | None = None
     removed: list[Disposal] = Factory(list)
     kept: list[Disposal] = Factory(list)
+
+
+@frozen
+class GuardCheck(CheckResult):
+    kind: Literal["evidence", "formal"] = "evidence"
+
+
+@frozen(kw_only=True)
+class RunJudgement:
+    run: str
+    mode: str | None
+    outcome: Outcome
+    detail: str
+    rules: Count | None  # By which its own release judged it. None if it has no receipt.
+    findings: list[Finding]  # Notes: that other rules judged it, and what the present ones find.
+
+
+@frozen(kw_only=True)
+class Judgement:
+    valid: bool
+    formal: bool
+    build_matches: bool  # The guard's build is the only one in the evidence.
+    build: str
+    rules: Count
+    attempt_id: str | None
+    builds: list[str]
+    chain_ends: dict[str, Sha256]  # The receipts that no later receipt seals.
+    formal_run: str | None  # The run behind formal points 7 and 8.
+    runs: list[RunJudgement]
+    checks: list[GuardCheck]
+    formal_within_reach: bool = False  # It loaded more than a trial, on TiDB.
+    attached: bool = False  # The load is not in the evidence.

@@ -7,12 +7,11 @@ import msgspec
 import orjson
 
 from coordinator.evidence.events import AnyEvent
-from coordinator.evidence.experiments import SkippedTrial, Trial
+from coordinator.evidence.experiments import ServerComparison, SkippedTrial, Trial
 from coordinator.evidence.files import FORMAT_VERSION
-from coordinator.evidence.judgement import Judgement
 from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
-from coordinator.evidence.receipt import Cleanup, Ending, Export, Owner, Receipt
+from coordinator.evidence.receipt import Cleanup, Ending, Export, Judgement, Owner, Receipt
 from coordinator.evidence.run import (
     RESULTS,
     Readings,
@@ -21,7 +20,6 @@ from coordinator.evidence.run import (
     RunStart,
     UnfinishedWindow,
 )
-from coordinator.evidence.server_comparison import ServerComparison
 from coordinator.evidence.side_files import Plan, StoredHistogram
 from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.evidence.stage_names import StageName

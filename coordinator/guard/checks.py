@@ -8,7 +8,7 @@ from typing import ParamSpec
 from attrs import AttrsInstance, asdict
 from msgspec import ValidationError
 
-from coordinator.evidence.judgement import GuardCheck
+from coordinator.evidence.receipt import GuardCheck
 from coordinator.evidence.values import CheckResult
 from shared.base.errors import TipocError
 

@@ -7,8 +7,15 @@ from msgspec import UNSET
 
 from coordinator.analysis.verdict.formal import is_within_reach
 from coordinator.analysis.verdict.rules import RULES
-from coordinator.evidence.judgement import GuardCheck, Judgement, RunJudgement
-from coordinator.evidence.receipt import CLEANUP, EXPORT, MANIFEST, PREPARE
+from coordinator.evidence.receipt import (
+    CLEANUP,
+    EXPORT,
+    MANIFEST,
+    PREPARE,
+    GuardCheck,
+    Judgement,
+    RunJudgement,
+)
 from coordinator.guard import chain, load
 from coordinator.guard.checks import Unsound, check, require
 from coordinator.guard.points import formal_points

@@ -23,9 +23,8 @@ from shared.base.phrases import format_size
 from shared.db.digest import ALGORITHM, Digest
 from shared.object_store.model import ObjectReceipt
 from shared.world.catalog import HASH_FIELD_BYTES, HASHED_LAYOUT, TABLES
-from shared.world.planning import plan_world
 from shared.world.scale import World
-from shared.world.sizing import exact_rows
+from shared.world.sizing import exact_rows, plan_world
 
 MOST_OVERSHOOT = 1.05
 _PROOFS: dict[object, str] = {

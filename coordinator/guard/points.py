@@ -5,9 +5,8 @@ from attrs import evolve
 from coordinator.analysis.verdict.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
 from coordinator.analysis.verdict.gaps import sleeps_of
 from coordinator.analysis.verdict.rules import RULES
-from coordinator.evidence.judgement import GuardCheck
 from coordinator.evidence.load import BrBackup
-from coordinator.evidence.receipt import CLEANUP, JOURNAL
+from coordinator.evidence.receipt import CLEANUP, JOURNAL, GuardCheck
 from coordinator.guard import load
 from coordinator.guard.checks import Unsound, check, require
 from coordinator.guard.reading.root import Root

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import click
 
 from coordinator.attempt.console import printable
-from coordinator.evidence.judgement import Judgement
+from coordinator.evidence.receipt import Judgement
 from coordinator.guard.reading.root import NO_LOAD
 from shared.base.phrases import counted
 

@@ -9,7 +9,6 @@ import msgspec
 from coordinator.analysis.table_schema import changes_between
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
-from coordinator.attempt.holdings import has_lost_baseline
 from coordinator.evidence.files import write_json
 from coordinator.evidence.load import FILE_HASHES, HeldTable, Restore, TakenBaseline
 from coordinator.load.after_load import prepared_schema, run_statements
@@ -135,6 +134,6 @@ def _prepared(attempt: Attempt) -> tuple[Source, TakenBaseline]:
     prepared = attempt.load()
     if not prepared:
         raise Refusal("This attempt has no baseline yet. Run `tipoc prepare` first.")
-    if has_lost_baseline(attempt, attempt.dropped()):
+    if attempt.has_lost_baseline(attempt.dropped()):
         raise Refusal("Cleanup has dropped this attempt's baseline. Start a new attempt.")
     return read_source(attempt, prepared), prepared.baseline

@@ -20,8 +20,7 @@ from shared.base.errors import Refusal
 from shared.base.host import usable_cores
 from shared.db.digest import Digest
 from shared.object_store import ObjectReceipt, StoreSpec
-from shared.protocol.generation import UnitResult
-from shared.protocol.verification import SourceObject
+from shared.protocol.generation import SourceObject, UnitResult
 from shared.world.catalog import TABLES, csv_columns
 
 OBJECTS_FILE = "prepare/objects.jsonl"

@@ -8,13 +8,13 @@ from coordinator.fleet.fleet import Fleet
 from coordinator.load.steps import TaskProgress
 from shared.base.host import usable_cores
 from shared.object_store import StoreSpec, open_store, with_keys
-from shared.protocol.leases import LeaseKind
-from shared.protocol.verification import (
+from shared.protocol.generation import (
     SourceObject,
     VerificationResult,
     VerificationTask,
     read_back,
 )
+from shared.protocol.leases import LeaseKind
 from shared.world.catalog import TABLES
 
 MOST_PROBLEMS_SHOWN = 10

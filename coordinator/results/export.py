@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 from coordinator.evidence.codec import write_parts
 from coordinator.evidence.files import require_absent, sha256_of, write_new
-from coordinator.evidence.judgement import Judgement
 from coordinator.evidence.receipt import (
     EXPORT,
     INTERVALS,
@@ -19,6 +18,7 @@ from coordinator.evidence.receipt import (
     PREPARE,
     RUN_RECEIPT,
     Export,
+    Judgement,
 )
 from coordinator.evidence.run import RunManifest
 from coordinator.guard.checks import Unsound, require

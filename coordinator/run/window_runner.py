@@ -22,7 +22,7 @@ from coordinator.run.progress import ProgressLines
 from coordinator.run.result import Circumstances, RunAudit, judged, window_result
 from coordinator.run.run_files import RunFiles
 from coordinator.run.session_choice import SessionChoice, Variables
-from coordinator.run.shares.allocation import shard_count
+from coordinator.run.shares.assignments import shard_count
 from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart

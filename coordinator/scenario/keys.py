@@ -5,10 +5,9 @@ import re
 from difflib import get_close_matches
 from typing import Any
 
-from coordinator.scenario.declaration import declared_keys
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.row_keys import ROW_KEYS, Rows
-from coordinator.scenario.values import Mistake, Reader
+from coordinator.scenario.values import Mistake, Reader, declared_keys
 from shared.db.session_settings import SessionValue, variable_problems
 
 SESSION = "target.session."

@@ -10,7 +10,6 @@ from attrs import Factory, field, frozen
 
 from coordinator.scenario import values as read
 from coordinator.scenario.commands import Command, Flags, read_command, read_flags
-from coordinator.scenario.declaration import Key
 from coordinator.scenario.row_keys import (
     STANDARD,
     MaxLatency,
@@ -24,7 +23,7 @@ from coordinator.scenario.row_keys import (
     read_table_options,
 )
 from coordinator.scenario.urls import read_replica_urls, read_urls
-from coordinator.scenario.values import Mistake
+from coordinator.scenario.values import Key, Mistake
 from shared.db.session_settings import SessionValue
 from shared.object_store.model import Addressing
 from shared.workload.deck import Mix

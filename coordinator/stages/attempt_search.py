@@ -4,7 +4,6 @@ import json
 import shlex
 from pathlib import Path
 
-from coordinator.attempt import holdings
 from coordinator.attempt.folder import (
     MOST_LISTED,
     PREFIX,
@@ -22,7 +21,7 @@ from shared.base.errors import Refusal
 def find_without_file(stage: str, name: str | None) -> Attempt:
     roots = attempt_roots(name)
     newest = Attempt.open(roots[-1])
-    holders = list(filter(holdings.held, _readable(roots))) if stage == "cleanup" else []
+    holders = list(filter(Attempt.held, _readable(roots))) if stage == "cleanup" else []
     if len(holders) > 1:
         raise Refusal(
             f"{len(holders)} attempts in {roots[-1].parent} still hold data. "
@@ -51,7 +50,7 @@ def find_attempt(stage: str, file: Path, name: str, *, name_is_set: bool) -> Att
             f"There is no attempt in {RUNS / name}. Run `tipoc init {file}` first, "
             "or name one with --attempt-root. With only a prepared database, add --attach to init."
         )
-    holders = [each for each in named if holdings.held(each)]
+    holders = [each for each in named if each.held()]
     if len(holders) == 1:
         return holders[0]
     raise Refusal(
@@ -71,7 +70,7 @@ def leftovers(file: Path | None, cleaned: Attempt, policy: tuple[str, ...]) -> l
     sentences = []
     for attempt in sorted(others.values(), key=_opened_at):
         try:
-            kinds = holdings.held(attempt)
+            kinds = attempt.held()
         except Refusal as refusal:
             sentences.append(str(refusal))
             continue
@@ -123,5 +122,5 @@ def _shown(attempt: Attempt) -> str:
 def _description(attempt: Attempt) -> str:
     return (
         f"{_shown(attempt)}, made by {attempt.origin.scenario_file or 'init without a file'} at "
-        f"{_opened_at(attempt)}, holds {', '.join(holdings.held(attempt)) or 'no data'}."
+        f"{_opened_at(attempt)}, holds {', '.join(attempt.held()) or 'no data'}."
     )

@@ -10,7 +10,6 @@ from pathlib import Path
 from attrs import frozen
 from msgspec import UNSET
 
-from coordinator.attempt import holdings
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt, runtime_for
@@ -92,7 +91,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         if drops_database and not target and not _remove_private_server(log, env):
             unfinished.add("database")
         cleanup.gone = sorted({*cleanup.gone, *dropping} - unfinished)
-    if "database" in cleanup.gone and holdings.has_lost_baseline(env.attempt, cleanup.gone):
+    if "database" in cleanup.gone and env.attempt.has_lost_baseline(cleanup.gone):
         private_file(env.attempt).unlink(missing_ok=True)  # No run can follow.
     for sentence in removals.kept:
         env.console.say(sentence)
@@ -160,11 +159,11 @@ def _find_tables(env: Environment, stack: ExitStack) -> Target:
 
 def _may_be_gone(attempt: Attempt, target: Target) -> bool:
     """Where a stage was cut short while it made or dropped them, only the address can tell."""
-    if "database" in holdings.gone(attempt):
+    if "database" in attempt.gone():
         return True
     cut_short = not attempt.init_receipt.claims_pass or is_restoring(attempt)
     is_same_place = any(each.address in last_seen(attempt) for each in target.topology.endpoints)
-    return is_same_place and (cut_short or holdings.began_dropping_database(attempt))
+    return is_same_place and (cut_short or attempt.began_dropping_database())
 
 
 def _way_out(attempt: Attempt, policy: Sequence[str]) -> str:
@@ -207,7 +206,7 @@ def _intent(attempt: Attempt, policy: Sequence[str], dropping: Iterable[str]) ->
     return Cleanup(
         policy=list(policy),
         dropped=sorted({*earlier.dropped, *dropping}),
-        gone=sorted(holdings.gone(attempt)),
+        gone=sorted(attempt.gone()),
         database_dropped_after_runs=len(attempt.run_folders())
         if "database" in policy
         else after_runs,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from attrs import evolve
 
+from coordinator.attempt.command import Invocation
 from coordinator.attempt.folder import (
     PREFIX,
     RUNS,
@@ -15,7 +16,6 @@ from coordinator.attempt.folder import (
     next_folder,
     numbered_folders,
 )
-from coordinator.attempt.holdings import began_dropping_database, has_lost_baseline
 from coordinator.evidence.receipt import MANIFEST
 from coordinator.evidence.stage_names import StageName
 from coordinator.scenario.derived import restores_first
@@ -25,7 +25,6 @@ from coordinator.scenario.reader import Reading, name_of, read_scenario
 from coordinator.scenario.record import require_bound
 from coordinator.scenario.values import Mistake, http_url
 from coordinator.stages.attempt_search import find_attempt, find_without_file
-from coordinator.stages.invocation import Invocation
 from coordinator.stages.overrides import Overrides, held_overrides
 from coordinator.stages.stored_scenario import stored_entries
 from shared.base.errors import Refusal
@@ -179,8 +178,8 @@ def require_turn(stage: StageName, scenario: Scenario, attempt: Attempt) -> None
             )
         return
 
-    if has_lost_baseline(attempt, dropped) and (
-        restores_first(scenario) or began_dropping_database(attempt)
+    if attempt.has_lost_baseline(dropped) and (
+        restores_first(scenario) or attempt.began_dropping_database()
     ):
         raise Refusal(
             f"cleanup has dropped the baseline of {attempt.root}, "
@@ -188,7 +187,7 @@ def require_turn(stage: StageName, scenario: Scenario, attempt: Attempt) -> None
         )
     if not attempt.has_passed("prepare"):
         raise Refusal(f"The attempt in {attempt.root} is not prepared. Run `tipoc prepare` first.")
-    if began_dropping_database(attempt) and not restores_first(scenario):
+    if attempt.began_dropping_database() and not restores_first(scenario):
         raise Refusal(
             f"cleanup has dropped the database of {attempt.root}, and kept the baseline. "
             "Add --set pressure.restore=true to bring it back."

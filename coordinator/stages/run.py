@@ -33,7 +33,7 @@ from coordinator.report.page import get_ready, write_missing_reports, write_repo
 from coordinator.report.terminal import show_summary
 from coordinator.run.commands import program_problems
 from coordinator.run.window_runner import WindowRunner
-from coordinator.run.world.damage import require_admitted
+from coordinator.run.world.keeper import require_admitted
 from coordinator.scenario.derived import pressures, profile_of, restores_first, sessions_asked
 from coordinator.scenario.keys import SIDES
 from coordinator.scenario.model import ONE_WINDOW

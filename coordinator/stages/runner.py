@@ -8,9 +8,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Protocol, assert_never
 
 from coordinator.analysis.verdict.gaps import stall_phrase
-from coordinator.attempt.command import end_with, print_result
+from coordinator.attempt.command import Invocation, end_with, print_result
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import (
@@ -30,10 +31,8 @@ from coordinator.evidence.stage_names import StageName
 from coordinator.scenario.entries import read_options
 from coordinator.stages import resolve_attempt
 from coordinator.stages.attempt_search import find_without_file, leftovers
-from coordinator.stages.invocation import Invocation
 from coordinator.stages.overrides import Overrides
 from coordinator.stages.receipt_writer import ReceiptWriter
-from coordinator.stages.table import Stage, load_stage
 from shared.base.build import build_id
 from shared.base.errors import EXIT_STATUS, Failure, Interruption, Refusal, TipocError
 from shared.base.finding_codes import Code
@@ -51,6 +50,39 @@ _SECRET_VARIABLES = (
     "TIPOC_MONITOR_KEY",
 )
 _log = logging.getLogger(__name__)
+
+
+class Stage(Protocol):
+    def describe(self, env: Environment, receipt: ReceiptWriter) -> list[str]:
+        """For a dry run."""
+
+    def execute(self, env: Environment, receipt: ReceiptWriter) -> None: ...
+
+    def finish(self, env: Environment, receipt: Path) -> None:
+        """Called once the receipt is written, however the stage ended."""
+
+
+def load_stage(name: StageName) -> Stage:
+    """Only now, since each imports much that the others do not need."""
+    match name:
+        case "init":
+            from coordinator.stages import init
+
+            return init
+        case "prepare":
+            from coordinator.stages import prepare
+
+            return prepare
+        case "run":
+            from coordinator.stages import run
+
+            return run
+        case "cleanup":
+            from coordinator.stages import cleanup
+
+            return cleanup
+        case _:
+            assert_never(name)
 
 
 def run_stage(call: Invocation) -> int:

@@ -16,8 +16,8 @@ from coordinator.scenario.model import BaselineKind
 from shared.base.errors import Refusal
 from shared.db.queries import Connection
 from shared.object_store import StoreSpec
+from shared.protocol.generation import SourceObject
 from shared.protocol.leases import Advance
-from shared.protocol.verification import SourceObject
 
 STATISTICS_PATIENCE_S = 150.0  # For a server to show those that it has gathered.
 

@@ -1,20 +1,28 @@
-"""boto3 clients, their keys, and their errors in plain words."""
+"""boto3 clients, their keys and retries, and their errors in plain words."""
 
+import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import boto3
 from attrs import evolve
 from botocore import UNSIGNED
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
+from botocore.exceptions import ConnectionError as StoreUnreachable
 
 from shared.base.redaction import redact, remember
 from shared.object_store.model import StoreError, StoreSpec
-from shared.object_store.retries import pause_before_retry
+
+PATIENCE_S = 60.0  # From a request's first failure.
+FIRST_PAUSE_S = 0.1
+LONGEST_PAUSE_S = 4.0
+_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+_PASSING_CODES = {"RequestTimeout", "SlowDown"}
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -142,3 +150,27 @@ def explained(spec: StoreSpec, action: str, key: str = "") -> Iterator[None]:
         yield
     except (BotoCoreError, ClientError, ValueError) as error:  # ValueError: a malformed endpoint.
         raise store_error(spec, action, key, error) from None  # The cause is not redacted.
+
+
+def pause_before_retry(
+    attempts: int,
+    response: tuple[Any, dict[str, Any]] | None,
+    caught_exception: Exception | None,
+    request_dict: dict[str, Any],
+    **_: object,
+) -> float | None:
+    """A handler of botocore's `needs-retry` event. None lets the outcome stand.
+
+    botocore itself counts attempts against a shared quota, and not time.
+    """
+    if response is None:
+        may_pass = isinstance(caught_exception, StoreUnreachable | HTTPClientError)
+    else:
+        http, parsed = response
+        code = parsed.get("Error", {}).get("Code")
+        may_pass = http.status_code in _PASSING_STATUSES or code in _PASSING_CODES
+    if not may_pass:
+        return None
+    if monotonic() >= request_dict["context"].setdefault("give_up_s", monotonic() + PATIENCE_S):
+        return None
+    return random.uniform(0.5, 1) * min(LONGEST_PAUSE_S, FIRST_PAUSE_S * 2.0 ** min(attempts, 10))

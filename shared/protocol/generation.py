@@ -1,11 +1,14 @@
-"""A generation lease: what the coordinator asks for, and what the worker reports."""
+"""Leases that generate objects or read them back: what is asked for, and what is reported."""
 
+import hashlib
+from collections.abc import Iterable
 from enum import StrEnum
 
 from attrs import frozen
 
 from shared.db.digest import Digest
-from shared.object_store import ObjectReceipt, StoreSpec
+from shared.object_store import ObjectReceipt, Store, StoreSpec
+from shared.protocol.leases import Advance
 from shared.world.scale import World
 
 
@@ -111,3 +114,43 @@ class UnitResult:
 
 def object_key(table: str, unit_number: int, object_number: int) -> str:
     return f"{table}/{unit_number:08}-{object_number:06}.csv"
+
+
+@frozen
+class SourceObject:
+    """An object's receipt without its parts, small enough to keep a million of."""
+
+    key: str
+    bytes: int
+    sha256: str
+    rows: int
+
+    @property
+    def table(self) -> str:
+        return self.key.partition("/")[0]
+
+
+@frozen
+class VerificationTask:
+    store: StoreSpec
+    objects: tuple[SourceObject, ...]
+
+
+@frozen
+class VerificationResult:
+    found: tuple[SourceObject, ...]  # As read, in the task's order. The coordinator judges them.
+
+
+def read_back(
+    store: Store, objects: Iterable[SourceObject], advance: Advance
+) -> VerificationResult:
+    found = []
+    for expected in objects:
+        sha256, size, rows = hashlib.sha256(), 0, 0
+        for chunk in store.read(expected.key):
+            sha256.update(chunk)
+            size += len(chunk)
+            rows += chunk.count(b"\n")  # Line ends inside text are escaped.
+            advance(len(chunk))
+        found.append(SourceObject(expected.key, size, sha256.hexdigest(), rows))
+    return VerificationResult(tuple(found))

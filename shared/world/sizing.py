@@ -3,11 +3,14 @@
 The averages are measured from the generator, and its tests keep them true.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from math import log
 
-from shared.world import reference
-from shared.world.scale import World
+from attrs import evolve
+
+from shared.base.errors import Refusal
+from shared.world import customers, reference
+from shared.world.scale import LARGEST_SIZE, SMALLEST_SIZE, TRADES_PER_DAY, TRIAL_BELOW, World
 from shared.world.securities import (
     EXCHANGE_COUNT,
     NEWS_PER_COMPANY,
@@ -81,6 +84,9 @@ _ROWS_PER_TRADE = (
     (120.0, (0.915, 0.0841, 1.306, 0.007)),
     (400.0, (0.918, 0.0451, 1.328, 0.0021)),
 )
+_BYTES_PER_UNIT = 7_600_000_000
+_AIM = 1.025  # The middle of the 5% by which the CSV may pass its size.
+_MOST_TRADE_DAYS = 400
 
 
 def exact_rows(world: World) -> dict[str, int]:
@@ -148,3 +154,20 @@ def estimated_bytes(world: World) -> dict[str, int]:
 
 def csv_bytes(world: World) -> int:
     return sum(estimated_bytes(world).values())
+
+
+def plan_world(size: int, seed: int) -> World:
+    if not SMALLEST_SIZE <= size <= LARGEST_SIZE:
+        raise Refusal(f'A world cannot have {size:,} bytes. Set size between "10M" and "1024T".')
+    if not -(2**63) <= seed < 2**63:
+        raise Refusal(f"The seed {seed} does not fit in 64 bits. Choose a smaller one.")
+    load_units = max(1, round(size / _BYTES_PER_UNIT), min(5, size // 2**30))
+    world = World(seed, size, load_units, trade_days=0.0, trial=size < TRIAL_BELOW)
+
+    def with_trades(trades_per_unit: int) -> World:
+        return evolve(world, trade_days=trades_per_unit / TRADES_PER_DAY)
+
+    # Every account has a trade, even in the smallest world.
+    choices = range(customers.ACCOUNTS_PER_UNIT, _MOST_TRADE_DAYS * TRADES_PER_DAY)
+    found = bisect_left(choices, size * _AIM, key=lambda trades: csv_bytes(with_trades(trades)))
+    return with_trades(choices[found])

@@ -17,8 +17,8 @@ from shared.db.queries import query
 from shared.object_store import StoreSpec
 from shared.protocol.generation import GenerationTask, TableResult
 from shared.world.catalog import TABLES
-from shared.world.planning import plan_world
 from shared.world.scale import SMALLEST_SIZE
+from shared.world.sizing import plan_world
 from tests.support.servers import ROOT
 from worker.generate.unit import generate
 

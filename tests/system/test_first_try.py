@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from coordinator.attempt.command import Invocation
 from coordinator.attempt.folder import newest_root
-from coordinator.stages.invocation import Invocation
 from coordinator.stages.resolve_attempt import existing_attempt
 from shared.base.errors import Refusal
 from shared.db.connections import connect

@@ -13,8 +13,8 @@ from shared.workload.deck import STANDARD_MIX
 from shared.workload.transaction_types import TransactionType
 from shared.workload.zipf import seeded_ranking
 from shared.world.customers import FIRST_ID
-from shared.world.planning import plan_world
 from shared.world.securities import symbol
+from shared.world.sizing import plan_world
 from tests.shared.workload.support import plan_for
 from tests.support.cli import Tipoc
 from tests.support.fleets import journal_of, newest_run, settings

@@ -34,9 +34,8 @@ from worker.emulators.maintenance_jobs import MaintenanceJobs
 from worker.emulators.market import Market, Outbox
 from worker.emulators.recorder import Recorder
 from worker.emulators.terminals import Terminals
-from worker.pressure.outage_log import OutageLog
 from worker.pressure.read_split import ReadSplit
-from worker.pressure.statement_report import StatementReport
+from worker.pressure.reports import OutageLog, StatementReport
 from worker.sessions.engine import EventKind, Feeder, Job, JobStatus, open_engine
 
 TICK_S = 0.02  # Everything but statements is looked after this often.

@@ -12,10 +12,10 @@ from attrs import evolve
 from coordinator.evidence.conditions import Setting, WindowConditions
 from coordinator.evidence.load import Load
 from coordinator.scenario.commands import Command, with_public_commands
-from coordinator.scenario.declaration import Key, declared_keys
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.record import public_form
 from coordinator.scenario.rules import unused_keys
+from coordinator.scenario.values import Key, declared_keys
 from shared.base.phrases import counted
 from shared.base.redaction import HIDDEN
 

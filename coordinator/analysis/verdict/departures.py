@@ -5,8 +5,8 @@ from operator import attrgetter
 
 from coordinator.evidence.conditions import WindowSchema
 from coordinator.evidence.window import WindowResult
-from coordinator.scenario.declaration import declared_keys
 from coordinator.scenario.model import PressureSettings
+from coordinator.scenario.values import declared_keys
 from shared.base.phrases import counted
 
 MOST_DIFFERENCES_TOLD = 6

@@ -22,8 +22,8 @@ from shared.db.dialects.mysql.ddl import CSV_DIALECT_SQL, csv_columns_sql, quote
 from shared.db.errors import DbError
 from shared.db.queries import Connection, query
 from shared.object_store import StoreError, open_store
+from shared.protocol.generation import SourceObject
 from shared.protocol.leases import Advance
-from shared.protocol.verification import SourceObject
 from shared.world.catalog import TABLES
 
 # One statement and one transaction. Small, so that a rollback is quick and no limit is met.

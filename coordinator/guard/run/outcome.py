@@ -9,8 +9,7 @@ from coordinator.analysis.verdict.failures import durability_sentence
 from coordinator.analysis.verdict.rules import RULES
 from coordinator.evidence.experiments import CompareRun, RunResult, windows_of
 from coordinator.evidence.findings import Finding, note
-from coordinator.evidence.judgement import GuardCheck, Outcome
-from coordinator.evidence.receipt import INTERVALS, MANIFEST, RUN_RECEIPT
+from coordinator.evidence.receipt import INTERVALS, MANIFEST, RUN_RECEIPT, GuardCheck, Outcome
 from coordinator.evidence.run import LoadSummary, RunManifest, RunReceipt, RunStart
 from coordinator.guard.checks import check, require, require_same, require_same_fields
 from coordinator.guard.reading.root import Root

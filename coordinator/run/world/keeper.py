@@ -1,32 +1,36 @@
 """Makes the world ready for each window, and records what the window did to it."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from attrs import frozen
 
 from coordinator.attempt.environment import Environment
+from coordinator.audit.balances import ACCOUNT_CASH
 from coordinator.audit.snapshot import Snapshot, last_trade_id, take_snapshot
 from coordinator.evidence.conditions import WindowSchema
 from coordinator.evidence.events import AnyEvent, TradeIdsSkipped
 from coordinator.evidence.load import Restore
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import Recovery, StartCheck
-from coordinator.evidence.world_state import OpenWindow, WorldState
+from coordinator.evidence.world_state import Damage, OpenWindow, WorldState
 from coordinator.load.restore import restore_baseline
 from coordinator.run.auditing import audit_whole_world
 from coordinator.run.window_state import WindowState
-from coordinator.run.world.damage import damage_of, full_audit_failure, require_same_totals
 from coordinator.run.world.recovery import cancel_open_trades, end_broken_sessions
 from coordinator.run.world.schema import SchemaKeeper
 from coordinator.scenario.model import PressureSettings
 from coordinator.targets.rehearsal import table_problems
 from coordinator.targets.target import Target
-from shared.base.errors import Refusal, refuse_for
-from shared.base.phrases import counted
+from shared.base.errors import Failure, Refusal, refuse_for
+from shared.base.finding_codes import Code
+from shared.base.phrases import counted, some
 from shared.protocol.window import WindowPlan
 
 RENEW_EVERY_S = 5.0  # The stored run time stays ahead of the window's by one to two of these.
+_RESTORE = "Restore it with --set pressure.restore=true"
+_OR_AUDIT = f"{_RESTORE}, or put it right and prove that with --set pressure.audit=full."
+_ONLY_RESTORE = f"No audit can tell what a cash balance should be. {_RESTORE}."
 
 
 @frozen
@@ -158,3 +162,38 @@ class WorldKeeper:
 
 def _run_time_ms(plan: WindowPlan, elapsed_s: float) -> int:
     return plan.origin_ms + int(elapsed_s * 1000)
+
+
+def require_admitted(damage: Damage | None, pressure: PressureSettings) -> None:
+    """For a run that does not restore."""
+    if damage and (damage.lasting or pressure.audit != "full"):
+        raise Refusal(
+            f"This world is damaged ({Code.DAMAGED_WORLD}): the audit of run {damage.run} failed "
+            f"{some(damage.checks)}. {_ONLY_RESTORE if damage.lasting else _OR_AUDIT}",
+            code=Code.DAMAGED_WORLD,
+        )
+
+
+def require_same_totals(left: Mapping[str, str], snapshot: Snapshot, audits_all: bool) -> None:
+    """`left` is what the last stage left. A full audit can vouch for all but the cash."""
+    changed = [name for name, value in snapshot.hashes().items() if left.get(name, value) != value]
+    lasting = ACCOUNT_CASH.place in changed
+    if lasting or (changed and not audits_all):
+        raise Refusal(
+            f"This world is damaged ({Code.DAMAGED_WORLD}): something else has changed "
+            f"{', '.join(changed)} since the last stage. {_ONLY_RESTORE if lasting else _OR_AUDIT}",
+            code=Code.DAMAGED_WORLD,
+        )
+
+
+def damage_of(run: str, checks: Iterable[CheckResult]) -> Damage | None:
+    failed = [check.name for check in checks if not check.passed]
+    return Damage(run, failed, ACCOUNT_CASH.name in failed) if failed else None
+
+
+def full_audit_failure(checks: Iterable[CheckResult]) -> Failure:
+    return Failure(
+        f"This world is damaged, so nothing was measured. {_OR_AUDIT}",
+        *(f"Audit check {each.name} failed. {each.detail}" for each in checks if not each.passed),
+        code=Code.DAMAGED_WORLD,
+    )

@@ -17,9 +17,9 @@ from coordinator.evidence.experiments import Pair, Trial
 from coordinator.evidence.files import to_json
 from coordinator.evidence.window import EventResult
 from coordinator.experiments.compare import tell_differences
-from coordinator.scenario.declaration import Key
 from coordinator.scenario.model import SIDE_LETTERS, Scenario
 from coordinator.scenario.record import public_form
+from coordinator.scenario.values import Key
 from shared.base.dialect import ServerKind
 from tests.support.conditions import EVENT, USUAL, having, scenario_of, window_under
 from tests.support.receipts import window

@@ -6,7 +6,7 @@ from coordinator.attempt.planner import plan_generation
 from shared.base.errors import Refusal
 from shared.protocol.generation import Subject
 from shared.world.catalog import TABLES
-from shared.world.planning import plan_world
+from shared.world.sizing import plan_world
 
 M, G, T = 2**20, 2**30, 2**40
 

@@ -7,7 +7,7 @@ from coordinator.audit.load import audit_load
 from coordinator.audit.walk import OFFENDERS_SHOWN
 from shared.db.queries import query
 from shared.world.catalog import TABLES
-from shared.world.planning import plan_world
+from shared.world.sizing import plan_world
 from tests.coordinator.audit.spoils import (
     CANCELLED,
     IN_BOTH,

@@ -18,7 +18,7 @@ from shared.base.errors import Failure
 from shared.db.errors import DbError
 from shared.db.queries import query
 from shared.object_store import StoreSpec, folder
-from shared.protocol.verification import SourceObject
+from shared.protocol.generation import SourceObject
 from shared.world.catalog import TABLES
 from tests.support.servers import wait_until
 from tests.support.targets import target_at

@@ -22,8 +22,7 @@ from shared.db.digest import Digest
 from shared.workload.deck import STANDARD_MIX
 from shared.workload.statements import STATEMENT_IDS
 from shared.workload.transaction_types import TransactionType
-from shared.world.planning import plan_world
-from shared.world.sizing import estimated_bytes, estimated_rows
+from shared.world.sizing import estimated_bytes, estimated_rows, plan_world
 from tests.coordinator.guard.evidence import (
     INTERVALS,
     JOURNAL,

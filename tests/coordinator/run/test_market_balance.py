@@ -7,7 +7,7 @@ from attrs import evolve
 
 from coordinator.analysis.search.points import Point
 from coordinator.analysis.verdict.driver import distant, judge_driver
-from coordinator.run.shares.allocation import shard_quotas
+from coordinator.run.shares.assignments import shard_quotas
 from coordinator.run.shares.market_balance import MarketBalance
 from coordinator.targets.resource_estimate import SessionRoom
 from shared.base.clock import monotonic

@@ -9,7 +9,7 @@ from coordinator.analysis.verdict.rules import findings_of
 from coordinator.engines.contact import target_of
 from coordinator.evidence.window import AddressFigures
 from coordinator.run.parts import replica_wait as replicas
-from coordinator.run.shares.allocation import allocate
+from coordinator.run.shares.assignments import allocate
 from coordinator.targets import preflight
 from coordinator.targets.resource_estimate import SessionRoom
 from shared.base.errors import Refusal

@@ -12,9 +12,8 @@ from coordinator.analysis.journal.replay import WindowRecord
 from coordinator.analysis.journal.stretches import stretches_of
 from coordinator.evidence.events import Marked, PressureChanged, WindowOpened
 from coordinator.monitor.cli import monitor
-from coordinator.run.growth import growth_sentence
 from coordinator.run.parts.events import Events
-from coordinator.run.progress import line_every_s
+from coordinator.run.progress import growth_sentence, line_every_s
 from coordinator.scenario.commands import Command
 from coordinator.scenario.model import PressureEvent
 from coordinator.scenario.steering import SteeringCommand, read_steering

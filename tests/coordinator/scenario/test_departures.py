@@ -9,7 +9,7 @@ from coordinator.scenario.record import bound_values, public_form, require_bound
 from coordinator.stages.overrides import Overrides
 from shared.base.errors import Refusal
 from shared.workload.deck import READ_ONLY_MIX, STANDARD_MIX
-from shared.world.planning import plan_world
+from shared.world.sizing import plan_world
 
 SIZE = 'size = "1G"\n'
 COMPARE = f'{SIZE}pressure.mode = "compare"\n'

@@ -11,7 +11,7 @@ from coordinator.targets.locations import (
     source_store,
 )
 from shared.object_store import StoreSpec, open_store
-from shared.protocol.verification import SourceObject
+from shared.protocol.generation import SourceObject
 from tests.shared.object_store.support import put
 from tests.support.cli import stage_environment
 from tests.support.s3 import FlakyProxy

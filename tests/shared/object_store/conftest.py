@@ -1,6 +1,6 @@
 import pytest
 
-from shared.object_store import StoreSpec, retries
+from shared.object_store import StoreSpec, s3_client
 from tests.support.s3 import minio, moto_s3, s3_server  # noqa: F401
 
 
@@ -15,5 +15,5 @@ def place(request, tmp_path):
 
 @pytest.fixture
 def no_backoff(monkeypatch):
-    monkeypatch.setattr(retries, "LONGEST_PAUSE_S", 0.01)
-    monkeypatch.setattr(retries, "PATIENCE_S", 2)
+    monkeypatch.setattr(s3_client, "LONGEST_PAUSE_S", 0.01)
+    monkeypatch.setattr(s3_client, "PATIENCE_S", 2)

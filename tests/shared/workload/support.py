@@ -1,7 +1,7 @@
 from attrs import evolve
 
 from shared.workload.profiles import Hotspot, plan_profile
-from shared.world.planning import plan_world
+from shared.world.sizing import plan_world
 
 TRIAL = plan_world(10 * 2**20, 1)
 LARGE = plan_world(50 * 2**30, 1)

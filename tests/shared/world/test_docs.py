@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from shared.world.planning import plan_world
+from shared.world.sizing import plan_world
 from tests.support.servers import ROOT
 
 UNITS = {"M": 2**20, "G": 2**30, "T": 2**40, "": 1, "million": 10**6, "billion": 10**9}

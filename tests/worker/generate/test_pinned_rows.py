@@ -2,7 +2,7 @@
 
 import pytest
 
-from shared.world.planning import plan_world
+from shared.world.sizing import plan_world
 from tests.support.worlds import PINNED, generated
 
 

@@ -12,8 +12,8 @@ from shared.object_store import StoreSpec
 from shared.protocol.generation import GenerationTask, GenerationUnit, Subject
 from shared.protocol.leases import LeaseLost
 from shared.world.catalog import TABLES
-from shared.world.planning import plan_world
 from shared.world.scale import World
+from shared.world.sizing import plan_world
 from shared.world.trades import TRADE_TYPES
 from tests.support.worlds import generate_world, generated, small_world
 from worker.generate import hashing

@@ -4,7 +4,7 @@ import pytest
 
 from shared.db.queries import query_named
 from shared.workload.statements import STATEMENT_IDS
-from shared.world.planning import plan_world
+from shared.world.sizing import plan_world
 from tests.support.worlds import load_world
 from tests.worker.transactions.desk import Desk
 from tests.worker.transactions.tour import take_tour

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from shared.workload.statements import CANCELLATION_IDS
 from shared.world import names
-from shared.world.planning import plan_world
+from shared.world.sizing import plan_world
 from tests.support.worlds import load_world
 from tests.worker.transactions.desk import Desk
 from worker.transactions.requests import Settled, TradeResultRequest

@@ -14,7 +14,7 @@ from coordinator.targets.locations import sort_workspace, source_store
 from shared.db.connections import connect
 from shared.db.digest import csv_line
 from shared.db.queries import query, query_named
-from shared.protocol.verification import SourceObject
+from shared.protocol.generation import SourceObject
 from shared.world.catalog import TABLES
 from tests.support.cli import stage_environment
 from tests.support.s3 import REGION, SECRET_KEY

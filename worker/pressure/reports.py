@@ -1,14 +1,51 @@
-"""Keeps the timing of statements to the measured seconds, and reports it now and then."""
+"""What a worker reports beside its seconds: its outages, and the timing of its statements."""
 
+from shared.protocol.tallies import OutageSpell
 from shared.protocol.window import WindowPlan
 from shared.protocol.wire import to_text
 from worker.sessions.engine import Engine, Feeder
 
+SPELLS_KEPT = 32  # All are reported each time, so a lost report loses none.
+SAME_OUTAGE_WITHIN_S = 2.0  # A server that lets sessions in, and then fails their work, flaps.
 REPORT_EVERY_S = 4.0
 PING_EVERY_S = 0.2
 
 
+class OutageLog:
+    def __init__(self) -> None:
+        self.spells: list[OutageSpell] = []
+        self._open: dict[str, OutageSpell] = {}
+        self._count = 0
+
+    @property
+    def is_down(self) -> bool:
+        return bool(self._open)
+
+    def began(self, endpoint: str, at_s: float, reason: str) -> None:
+        last = next((x for x in reversed(self.spells) if x.endpoint == endpoint), None)
+        if last and at_s < (last.ended_s or at_s) + SAME_OUTAGE_WITHIN_S:
+            last.ended_s = last.first_commit_s = None
+        else:
+            self._count += 1
+            last = OutageSpell(self._count, endpoint, reason, at_s)
+            old = self.spells[: -SPELLS_KEPT + 1]
+            self.spells[: len(old)] = [each for each in old if each.ended_s is None]
+            self.spells.append(last)
+        self._open[endpoint] = last
+
+    def ended(self, endpoint: str, at_s: float) -> None:
+        if spell := self._open.pop(endpoint, None):  # A primary may also be listed as a replica.
+            spell.ended_s = at_s
+
+    def committed(self, at_s: float) -> None:
+        for spell in self.spells:
+            if spell.first_commit_s is None:
+                spell.first_commit_s = at_s
+
+
 class StatementReport:
+    """Keeps the timing to the measured seconds, and reports it now and then."""
+
     def __init__(self, plan: WindowPlan, engine: Engine) -> None:
         self._plan, self._engine, self._timer = plan, engine, engine.timer
         self._at_start: dict[str, tuple[int, int]] = {}
