@@ -1,16 +1,14 @@
-"""A table's digest: the sum of its rows' hashes, in plain Python. Each dialect has it in SQL.
+"""A table's digest: the sum of its CSV lines' SHA-256. Each dialect has it in SQL.
 
 Order does not matter, duplicates do, and the totals of parts add up to that of the whole.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
 from attrs import frozen
-
-from shared.world.schema import Column, Kind, Table
 
 ALGORITHM = "tipoc-csv-sha256-sum-v1"
 NULL = b"\\N"
@@ -44,39 +42,6 @@ def escape(text: bytes) -> bytes:
     for plain, escaped in ESCAPES:
         text = text.replace(plain, escaped)
     return text
-
-
-def _field(column: Column, value: Any) -> bytes:
-    if value is None:
-        return NULL
-    match column.kind:
-        case Kind.INTEGER:
-            return b"%d" % value
-        case Kind.DECIMAL:
-            return f"{value:.{column.scale}f}".encode()
-        case Kind.DATE:
-            return str(value).encode()
-        case Kind.DATETIME:
-            return str(value.isoformat(" ", "milliseconds")).encode()
-        case _:
-            return b'"%s"' % escape(value if isinstance(value, bytes) else value.encode())
-
-
-def csv_line(table: Table, row: Sequence[Any]) -> bytes:
-    """A row's canonical bytes, from its business columns as mysqlclient returns them."""
-    fields = zip(table.columns.values(), row, strict=True)
-    return b",".join(_field(column, value) for column, value in fields)
-
-
-def row_hash(line: bytes) -> int:
-    return int.from_bytes(sha256(line).digest(), "big")
-
-
-def digest_of_lines(lines: Iterable[bytes]) -> Digest:
-    count = total = 0
-    for line in lines:
-        count, total = count + 1, total + row_hash(line)
-    return Digest.of(count, total)
 
 
 def digest_from_sql(row: Sequence[Any]) -> Digest:

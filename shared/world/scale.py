@@ -5,7 +5,7 @@ from math import ceil
 from attrs import frozen
 
 from shared.world import customers
-from shared.world.calendar import MINUTE_MS, TRADE_DAY_MS, market_day, trade_time_ms
+from shared.world.calendar import MINUTE_MS, TRADE_DAY_MS, trade_time_ms
 from shared.world.prices import PERIOD_MS
 from shared.world.securities import COMPANIES_PER_UNIT, SECURITIES_PER_UNIT
 from shared.world.trades import loaded_trade_id
@@ -101,10 +101,6 @@ class World:
     def market_days(self) -> int:
         """How many weekdays daily_market holds for each security."""
         return 5 * self.market_weeks
-
-    @property
-    def last_market_day(self) -> int:
-        return market_day(self.market_days - 1)
 
     @property
     def news_bytes(self) -> int:

@@ -1,6 +1,6 @@
-"""Every transaction, how it must be run, and every statement that it can send."""
+"""Every transaction, and how it must be run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, Final
 
 from shared.workload.transaction_types import STANDARD_TYPES, Declaration, TransactionType
@@ -12,7 +12,6 @@ from worker.transactions import (
     market_feed,
     market_watch,
     security_detail,
-    sweep,
     trade_cleanup,
     trade_lookup,
     trade_order,
@@ -20,8 +19,7 @@ from worker.transactions import (
     trade_status,
     trade_update,
 )
-from worker.transactions.statement import Clock, Procedure, Statement, Transaction
-from worker.transactions.trade_reads import Details
+from worker.transactions.statement import Clock, Procedure, Transaction
 
 _CODE: Final[dict[str, Callable[[Any, Clock], Transaction[Any]]]] = {
     TransactionType.BROKER_VOLUME: broker_volume.broker_volume,
@@ -53,32 +51,3 @@ def procedures_for(types: tuple[Declaration, ...]) -> dict[str, Procedure]:
 
 
 PROCEDURES: Final = procedures_for(STANDARD_TYPES)
-
-
-def _declared_in(*owners: object) -> Iterator[Statement]:
-    for owner in owners:
-        for value in vars(owner).values():
-            if isinstance(value, Statement):
-                yield value
-            elif isinstance(value, Details):
-                yield from _declared_in(value)
-
-
-STATEMENTS: Final = tuple(
-    _declared_in(
-        broker_volume,
-        customer_position,
-        market_watch,
-        security_detail,
-        trade_lookup,
-        trade_order,
-        trade_status,
-        trade_update,
-        trade_result,
-        market_feed,
-        data_maintenance,
-        trade_cleanup,
-        commit_probes,
-        sweep,
-    )
-)

@@ -8,9 +8,9 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from shared.db.digest import digest_of_lines
 from tests.coordinator.load.loads import Load, assert_published, digests
 from tests.support.cli import Tipoc
+from tests.support.digests import digest_of_lines
 from tests.support.s3 import SECRET_KEY, FlakyProxy
 from tests.support.servers import url_of
 

@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from shared.base.dialect import ServerKind
 from shared.db.connections import DIALECTS, connect
-from shared.db.digest import Digest, csv_line, digest_from_sql, digest_of_lines
+from shared.db.digest import Digest, digest_from_sql
 from shared.db.queries import query
 from shared.world import schema
 from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange, key_ranges
+from tests.support.digests import csv_line, digest_of_lines
 from tests.support.worlds import load_csv, load_world, small_world
 from worker.generate.cells import from_values
 from worker.generate.encoder import Encoder

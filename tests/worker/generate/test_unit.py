@@ -7,7 +7,7 @@ import pytest
 from attrs import evolve
 
 from coordinator.attempt.planner import plan_generation
-from shared.db.digest import Digest, digest_of_lines
+from shared.db.digest import Digest
 from shared.object_store import StoreSpec
 from shared.protocol.generation import GenerationTask, GenerationUnit, Subject
 from shared.protocol.leases import LeaseLost
@@ -15,6 +15,7 @@ from shared.world.catalog import TABLES
 from shared.world.scale import World
 from shared.world.sizing import plan_world
 from shared.world.trades import TRADE_TYPES
+from tests.support.digests import digest_of_lines
 from tests.support.worlds import generate_world, generated, small_world
 from worker.generate import hashing
 from worker.generate.encoder import Encoder

@@ -1,8 +1,8 @@
 import re
 
 from shared.workload.statements import id_in
+from tests.support.statements import STATEMENTS
 from worker.sessions.literals import spelling_for
-from worker.transactions.catalog import STATEMENTS
 
 HINT = re.compile(r"\b(FORCE|USE|IGNORE) (INDEX|KEY)\b|STRAIGHT_JOIN|/\*\+")
 

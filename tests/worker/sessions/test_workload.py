@@ -10,11 +10,12 @@ from shared.workload.statements import STATEMENT_IDS
 from shared.workload.transaction_types import DM_ROTATION, TransactionType
 from shared.world.catalog import TABLES
 from tests.support.sessions import Rig, kind_of
+from tests.support.statements import STATEMENTS
 from tests.support.worlds import load_world, small_world
 from tests.worker.emulators.lineage.support import lineage_for
 from tests.worker.sessions.bank import FORMS
 from worker.sessions.engine import Job, JobStatus
-from worker.transactions.catalog import PROCEDURES, STATEMENTS
+from worker.transactions.catalog import PROCEDURES
 from worker.transactions.requests import (
     MarketFeedRequest,
     SweepRequest,

@@ -4,10 +4,11 @@ import pytest
 
 from shared.workload.statements import CANCELLATION_IDS, STATEMENT_IDS
 from shared.workload.transaction_types import TransactionType
+from tests.support.statements import STATEMENTS
 from tests.support.worlds import load_world, small_world
 from tests.worker.transactions.desk import Desk
 from tests.worker.transactions.tour import take_tour
-from worker.transactions.catalog import PROCEDURES, STATEMENTS
+from worker.transactions.catalog import PROCEDURES
 from worker.transactions.statement import PLACEHOLDER
 
 UNCOUNTED = ["commit_probe.status", "commit_probe.trade", "sweep.open_trades"]

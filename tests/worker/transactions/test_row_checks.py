@@ -2,6 +2,7 @@
 
 import pytest
 
+from shared.world.calendar import market_day
 from shared.world.reference import INDUSTRIES
 from worker.transactions import requests as rq
 from worker.transactions.statement import RowCheckFailed
@@ -46,7 +47,7 @@ def industry(desk):
 
 
 def detail(desk):
-    return rq.SecurityDetailRequest(desk.symbol, desk.world.last_market_day - 13, 10)
+    return rq.SecurityDetailRequest(desk.symbol, market_day(desk.world.market_days - 1) - 13, 10)
 
 
 def lookup(frame):

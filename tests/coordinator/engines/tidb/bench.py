@@ -12,11 +12,11 @@ from coordinator.targets import ownership
 from coordinator.targets.loading import TableSource
 from coordinator.targets.locations import sort_workspace, source_store
 from shared.db.connections import connect
-from shared.db.digest import csv_line
 from shared.db.queries import query, query_named
 from shared.protocol.generation import SourceObject
 from shared.world.catalog import TABLES
 from tests.support.cli import stage_environment
+from tests.support.digests import csv_line
 from tests.support.s3 import REGION, SECRET_KEY
 from tests.support.servers import url_of
 from tests.support.targets import target_at
