@@ -108,7 +108,7 @@ class Trials:
                     receipt_sha256=sha256_of(folder / RUN_RECEIPT),
                 )
             )
-            if receipt.header.claims_pass or receipt.is_only_too_slow:
+            if receipt.stands:
                 window = receipt.windows[0].result
         if not window:
             self._stages.stop_if_interrupted()

@@ -270,13 +270,8 @@ def open_fleet(
     path = run_folder / JOURNAL if run_folder else env.attempt.logs / f"{env.stage}-{JOURNAL}"
     with ExitStack() as stack:
         journal = stack.enter_context(closing(Journal(path, env.attempt.id)))
-        fleet = Fleet(
-            env,
-            target,
-            journal,
-            stack.enter_context(closing(Listeners())),
-            run_folder.name if run_folder else None,
-        )
+        listeners = stack.enter_context(closing(Listeners()))
+        fleet = Fleet(env, target, journal, listeners, run_folder.name if run_folder else None)
         if address := env.scenario.fleet.metrics_listen:
             from coordinator.fleet.metrics import serving_metrics  # Slow to import.
 

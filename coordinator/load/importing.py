@@ -31,10 +31,8 @@ def import_tables(
     executor = target.engine.import_executor(env.scenario)
     for source in sources:
         if not source.rows:
-            imported(
-                source,
-                ImportReceipt(executor, 0, detail=ImportDetail(skipped="the table is empty")),
-            )
+            detail = ImportDetail(skipped="the table is empty")
+            imported(source, ImportReceipt(executor, 0, detail=detail))
     with env.console.progress("import", sum(source.bytes for source in sources)) as bar:
         filled = [source for source in sources if source.rows]
         importer = target.engine.importer(env, sql_threads(env.scenario, target))

@@ -52,10 +52,8 @@ class ReloadBaseline(Baseline):
     def restore(self, taken: TakenBaseline) -> RestoreDetail:
         env, target, source = self._env, self._target, self._source
         drop_tables(target, env.attempt)
-        options, definitions = (
-            env.scenario.schema.table_options,
-            prepared_schema(env.attempt).definitions,
-        )
+        options = env.scenario.schema.table_options
+        definitions = prepared_schema(env.attempt).definitions
         ownership.create_tables(target, env.attempt, options=options, definitions=definitions)
         imports: dict[str, ImportReceipt] = {}
 

@@ -26,7 +26,7 @@ class Forecast:
         self._work = {
             **_IN_THE_DRIVER,
             **_IN_THE_SERVER,
-            "after_load": _IN_THE_SERVER["verify_tables"] * bool(scenario.schema.after_load),
+            "after_load": _IN_THE_SERVER["verify_tables"] if scenario.schema.after_load else 0.0,
             "baseline": _BASELINES[baseline_kind(scenario)],
         }
 

@@ -54,10 +54,8 @@ class Host:
             times = psutil.cpu_times()._asdict()
             all_s = sum(value for name, value in times.items() if not name.startswith("guest"))
             idle_s = times["idle"] + times.get("iowait", 0)
-            counters[HOST_ALL], counters[HOST_BUSY] = (
-                int(1000 * all_s),
-                int(1000 * (all_s - idle_s)),
-            )
+            counters[HOST_ALL] = int(1000 * all_s)
+            counters[HOST_BUSY] = int(1000 * (all_s - idle_s))
             gauges["host_cores"] = self._cores
             gauges["host_memory_share"] = round(psutil.virtual_memory().percent / 100, 3)
             if disks := psutil.disk_io_counters():

@@ -99,10 +99,8 @@ class ProgressLines:
         return f"{second if planned_s <= 300 else format_duration(second)} of {whole}"
 
     def _fleet_lines(self) -> list[str]:
-        new, self._events_shown = (
-            self._window.events[self._events_shown :],
-            len(self._window.events),
-        )
+        new = self._window.events[self._events_shown :]
+        self._events_shown = len(self._window.events)
         return [
             f"Worker {event.worker} {event.name.removeprefix('worker_')}"
             + (f": {event.reason}." if isinstance(event, WorkerExpelled) else ".")

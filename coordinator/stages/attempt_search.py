@@ -74,13 +74,8 @@ def leftovers(file: Path | None, cleaned: Attempt, policy: tuple[str, ...]) -> l
         except Refusal as refusal:
             sentences.append(str(refusal))
             continue
-        words = [
-            "tipoc",
-            "cleanup",
-            *([str(file)] if file else []),
-            "--attempt-root",
-            _shown(attempt),
-        ]
+        words = ["tipoc", "cleanup", *([str(file)] if file else [])]
+        words += ["--attempt-root", _shown(attempt)]
         if not {*kinds, "baseline"} <= set(policy):
             words += ["--set", f"cleanup.drop={json.dumps(sorted({*kinds, 'baseline'}))}"]
         if kinds:

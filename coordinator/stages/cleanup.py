@@ -42,10 +42,8 @@ _OF_ANOTHER_ATTEMPT = (
 
 
 def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
-    removals, endpoints = (
-        plan_removals(env.scenario, env.attempt),
-        endpoints_of(env.scenario.target),
-    )
+    removals = plan_removals(env.scenario, env.attempt)
+    endpoints = endpoints_of(env.scenario.target)
     actions = []
     if "database" in env.scenario.cleanup.drop and not endpoints:
         actions.append(

@@ -46,13 +46,11 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     where = f"a private MariaDB in {private_server.folder_of(env.attempt)}"
     if endpoints:
         where = f"database {endpoints[0].database} at {endpoints[0].address}"
+    opening = f"Open an attempt in {env.attempt.root}."
     if env.attempt.attached_to:
-        return [
-            f"Open an attempt in {env.attempt.root}.",
-            f"Check the tables in {where}, and attach to them as they are.",
-        ]
+        return [opening, f"Check the tables in {where}, and attach to them as they are."]
     return [
-        f"Open an attempt in {env.attempt.root}.",
+        opening,
         f"Create {len(plan.tables)} tables in {where}.",
         *_summary(env.scenario, env.attempt, plan),
         *(

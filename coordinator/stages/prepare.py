@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from operator import attrgetter
 from pathlib import Path
 
 from attrs import evolve
@@ -146,11 +147,8 @@ def _problems(env: Environment, target: Target) -> list[str]:
     """The server or the scenario may have changed since init, and generation takes hours."""
     now, then = public_form(env.scenario), env.attempt.manifest.scenario
     problems = address_problems(env, target) + load_problems(env.scenario, target)
-    if (now.object_store, now.prepare, now.baseline) != (
-        then.object_store,
-        then.prepare,
-        then.baseline,
-    ):
+    methods = attrgetter("object_store", "prepare", "baseline")
+    if methods(now) != methods(then):
         return problems + target.engine.method_problems(env)
     return problems + target.engine.key_problems(env.scenario)
 

@@ -79,10 +79,8 @@ class MaintenanceJobs:
         for trade, symbol, *rest in sweep.outcome:
             security = self._lineage.security_of(symbol)
             if security is None:
-                sweep.status, sweep.problem = (
-                    JobStatus.WRONG_ANSWER,
-                    f"Trade {trade} has no security.",
-                )
+                sweep.status = JobStatus.WRONG_ANSWER
+                sweep.problem = f"Trade {trade} has no security."
                 self._recorder.note_problem(sweep)
             else:
                 yield Order(trade, security, *rest)

@@ -59,11 +59,8 @@ def _seen_on_the_server(window: WindowResult, seen: StallActivity) -> tuple[str,
         text = f", while other clients had {others:.1f} statements running. Stop them."
         return "other_load", text, None
     if longest and longest_s >= LONG_S:
-        return (
-            "slow_statement",
-            f", while {longest} ran for {longest_s:g} s. Read its plan.",
-            longest,
-        )
+        text = f", while {longest} ran for {longest_s:g} s. Read its plan."
+        return "slow_statement", text, longest
     if seen.own_running == 0 and (window.driver.saturated or window.leases.lost_workers):
         return "driver", ", while the server was idle. Look at the workers' machines.", None
     return "unknown", ", and the server showed no lock wait or long statement. Read its log.", None

@@ -37,10 +37,8 @@ def _agree(one: Bound, other: Bound) -> bool:
 def _tokens(record: WindowRecord, counters: Mapping[WorkloadCounter, Bound]) -> CheckResult:
     account = record.accounts[LeaseKind.CE_TOKENS]
     leased = Bound(account.used, account.used + account.written_off)
-    consumed, handled = (
-        counters[WorkloadCounter.TOKENS_CONSUMED],
-        counters[WorkloadCounter.TOKENS_HANDLED],
-    )
+    consumed = counters[WorkloadCounter.TOKENS_CONSUMED]
+    handled = counters[WorkloadCounter.TOKENS_HANDLED]
     return CheckResult(
         "token_before_brokerage",
         _agree(leased, consumed) and _agree(consumed, handled),
@@ -52,10 +50,8 @@ def _orders(counters: Mapping[WorkloadCounter, Bound]) -> CheckResult:
     committed = (
         counters[WorkloadCounter.ORDERS_COMMITTED] + counters[WorkloadCounter.ORDERS_TRIGGERED]
     )
-    sent, received = (
-        counters[WorkloadCounter.ORDERS_SENT],
-        counters[WorkloadCounter.ORDERS_RECEIVED],
-    )
+    sent = counters[WorkloadCounter.ORDERS_SENT]
+    received = counters[WorkloadCounter.ORDERS_RECEIVED]
     return CheckResult(
         "commit_before_send_to_market",
         _agree(sent, committed) and _at_most(received, sent),

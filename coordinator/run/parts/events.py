@@ -55,9 +55,8 @@ class Events(Part):
 
     def _run(self, number: int, zero_s: float) -> None:
         event = self._events[number]
-        if self._window_over.wait(zero_s + event.at - monotonic()) or not self.window.reaches(
-            event.at
-        ):
+        is_over = self._window_over.wait(zero_s + event.at - monotonic())
+        if is_over or not self.window.reaches(event.at):
             return
         self._begun.add(number)
         began_s = monotonic()

@@ -45,13 +45,10 @@ def cancel_open_trades(target: Target, first_id: int, now_ms: int) -> int:
     find = """
         SELECT t_id FROM trade WHERE t_id > %s AND t_st_id IN ('PNDG', 'SBMT')
         ORDER BY t_id LIMIT %s"""
+    now = _EPOCH + timedelta(milliseconds=now_ms)
     with target.connect() as connection:
         while ids := [row[0] for row in query(connection, find, [after, TRADES_IN_A_BATCH])]:
-            _cancel(
-                AuditSession(connection, target.dialect),
-                ids,
-                _EPOCH + timedelta(milliseconds=now_ms),
-            )
+            _cancel(AuditSession(connection, target.dialect), ids, now)
             cancelled, after = cancelled + len(ids), ids[-1]
     return cancelled
 

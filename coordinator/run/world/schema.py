@@ -28,10 +28,8 @@ class SchemaKeeper:
 
     def __init__(self, env: Environment, target: Target, state: WorldState) -> None:
         self._env, self._target, self._state = env, target, state
-        self._standard, self._prepared = (
-            standard_schema(env.attempt.layout),
-            prepared_schema(env.attempt),
-        )
+        self._standard = standard_schema(env.attempt.layout)
+        self._prepared = prepared_schema(env.attempt)
         self._to_keep: list[SchemaChange] = []  # Through the restore that is under way.
 
     def further_statements(self, of_side: Sequence[str]) -> list[str]:
