@@ -1,9 +1,7 @@
 """The tables by name, and what each layout adds to them."""
 
-from shared.world.schema import Index, Table
+from shared.world.schema import Table
 from shared.world.tables import DECLARED
-
-__all__ = ["Index", "Table"]
 
 TABLES: dict[str, Table] = {table.name: table for table in DECLARED}
 

@@ -11,7 +11,6 @@ from worker.transactions import (
     market_feed,
     market_watch,
     security_detail,
-    sweep,
     trade_cleanup,
     trade_lookup,
     trade_order,
@@ -47,6 +46,5 @@ STATEMENTS: Final = tuple(
         data_maintenance,
         trade_cleanup,
         commit_probes,
-        sweep,
     )
 )

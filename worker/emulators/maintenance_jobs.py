@@ -15,7 +15,7 @@ from worker.emulators.recorder import Recorder
 from worker.sessions.job import Job, JobStatus
 from worker.transactions.catalog import procedures_for
 from worker.transactions.requests import SweepRequest, TradeCleanupRequest
-from worker.transactions.sweep import SWEEP
+from worker.transactions.trade_cleanup import SWEEP
 
 IDS_IN_A_SWEEP = 20_000
 

@@ -1,11 +1,16 @@
-"""Trade-Cleanup: cancel the trades in a range of ids that are still open."""
+"""The trades in a range of ids that are still open: Trade-Cleanup, and a market's sweep."""
 
-from worker.transactions.requests import Stamp, TradeCleanupRequest
+from shared.workload.transaction_types import TransactionType
+from shared.world.trades import TRADE_TYPES
+from worker.transactions.requests import Stamp, SweepRequest, TradeCleanupRequest
 from worker.transactions.statement import (
     ANY_NUMBER,
     INT,
+    MONEY,
+    TEXT,
     TIME,
     Clock,
+    Procedure,
     Statement,
     Transaction,
     require,
@@ -37,6 +42,20 @@ CLEAR = Statement(
     expect=ANY_NUMBER,
     sql="DELETE FROM trade_request WHERE tr_t_id >= {first:int} AND tr_t_id < {stop:int}",
 )
+# Trade id, symbol, type, quantity, bid, and whether it waits for a price.
+OpenTrade = tuple[int, str, str, int, int, bool]
+
+_TYPES = frozenset(kind.id for kind in TRADE_TYPES)
+
+OPEN_TRADES = Statement(
+    "sweep.open_trades",
+    expect=ANY_NUMBER,
+    reads=[INT, TEXT, TEXT, INT, MONEY, TEXT],
+    sql="""
+    SELECT t_id, t_s_symb, t_tt_id, t_qty, t_bid_price, t_st_id FROM trade
+    WHERE t_id >= {first:int} AND t_id < {stop:int} AND t_st_id IN ('PNDG', 'SBMT')
+    ORDER BY t_id""",
+)
 
 
 def trade_cleanup(request: TradeCleanupRequest, clock: Clock) -> Transaction[int]:
@@ -54,3 +73,14 @@ def trade_cleanup(request: TradeCleanupRequest, clock: Clock) -> Transaction[int
     *_, cleared = yield [*calls, CLEAR(*ids)]
     require(cleared == len(pending), "a waiting order lacks its trade, or came during cleanup")
     return len(pending) + len(submitted)
+
+
+def sweep(request: SweepRequest, _clock: Clock) -> Transaction[list[OpenTrade]]:
+    """The open trades, for a market that takes over from a lost one."""
+    (trades,) = yield (OPEN_TRADES(request.first_id, request.stop_id),)
+    for trade in trades:
+        require(None not in trade and trade[2] in _TYPES, f"Trade {trade[0]} is no valid order.")
+    return [(*trade[:-1], trade[-1] == "PNDG") for trade in trades]
+
+
+SWEEP = Procedure(TransactionType.TRADE_CLEANUP, sweep)

@@ -23,7 +23,7 @@ from worker.transactions.requests import (
     TradeCleanupRequest,
     TradeResultRequest,
 )
-from worker.transactions.sweep import SWEEP
+from worker.transactions.trade_cleanup import SWEEP
 
 TOKENS = 890
 

@@ -7,7 +7,7 @@ import pytest
 
 from shared.workload.orders import Order
 from worker.transactions.requests import SweepRequest, TradeCleanupRequest, TradeResultRequest
-from worker.transactions.sweep import SWEEP
+from worker.transactions.trade_cleanup import SWEEP
 
 
 def waiting(desk):

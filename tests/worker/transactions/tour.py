@@ -5,7 +5,7 @@ from shared.world.calendar import FIRST_MARKET_DAY
 from shared.world.customers import FIRST_ID
 from shared.world.reference import INDUSTRIES, SECTORS
 from worker.transactions import requests as rq
-from worker.transactions.sweep import SWEEP
+from worker.transactions.trade_cleanup import SWEEP
 
 
 def take_tour(desk):
