@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from coordinator.analysis.verdict.cautions import rate_is_met
 from coordinator.evidence.observation import Blocker, Diagnosis, ServerActivity, StatementTime
 from coordinator.evidence.window import WindowResult
-from shared.base.dialect import ServerKind
 from shared.base.phrases import counted, format_size
 from shared.workload.statements import COMMIT
 
@@ -27,8 +26,6 @@ COMMIT_SHARE = 0.35
 SLOW_COMMIT_MS = 1.0
 SLOW_NETWORK_MS = 1.0
 NETWORK_SHARE = 0.3  # Of the customer sessions' time.
-# A healthy MariaDB lets its log fill further than a MySQL ever does.
-FULL_REDO_LOG = {ServerKind.MARIADB: 0.97, ServerKind.MYSQL: 0.85, ServerKind.TIDB: 1.0}
 BUSY_HOST = 0.85
 IDLE_HOST = 0.7
 FEW_RUNNING = 1.5
@@ -241,7 +238,7 @@ def own_lock_waits(window: WindowResult) -> Causes:
 
 
 def full_redo_log(window: WindowResult) -> Causes:
-    if (share := _server(window).checkpoint_share or 0) >= FULL_REDO_LOG[window.server.kind]:
+    if (share := _server(window).checkpoint_share or 0) >= window.server.kind.facts.full_redo_share:
         yield Diagnosis(
             "checkpoint",
             f"The redo log was up to {share:.0%} full, so writes waited for pages to be flushed. "

@@ -1,6 +1,6 @@
 """Why work stalled, by what the server showed meanwhile."""
 
-from coordinator.analysis.diagnosis.causes import FULL_REDO_LOG, OTHERS_RUNNING, blocker_phrase
+from coordinator.analysis.diagnosis.causes import OTHERS_RUNNING, blocker_phrase
 from coordinator.analysis.verdict.gaps import sleeps_of
 from coordinator.evidence.observation import Diagnosis, StallActivity
 from coordinator.evidence.window import Stall, WindowResult
@@ -50,7 +50,7 @@ def _seen_on_the_server(window: WindowResult, seen: StallActivity) -> tuple[str,
         holder = f" held by {blocker_phrase(blocker)}" if blocker else ""
         text = f", while {statement or 'statements'} waited for a lock{holder}."
         return "lock_wait", f"{text} Find out what kept that transaction open.", statement
-    if (full := seen.checkpoint_share or 0) >= FULL_REDO_LOG[window.server.kind]:
+    if (full := seen.checkpoint_share or 0) >= window.server.kind.facts.full_redo_share:
         return "checkpoint", f", with the redo log {full:.0%} full. Enlarge it.", None
     if longest == COMMIT and longest_s >= LONG_S:
         text = f", while COMMIT took {longest_s:g} s. Look at the log's disk and at replication."
