@@ -21,6 +21,8 @@ from coordinator.results.stored_runs import read_run
 from shared.base.errors import Failure
 from shared.base.finding_codes import Code
 
+_TROUBLE = ("outage: ", "Waiting for ")  # How a run begins the lines that explain a delay.
+
 
 def attempt_of(side: Side) -> Attempt:
     assert side.attempt, "both sides are prepared before the first trial"
@@ -95,7 +97,13 @@ class Trials:
         side = self._sides.a if letter == "A" else self._sides.b
         label = f"Pair {number} of {self._request.pairs}, {side.name}"
         folder = next_folder(attempt_of(side).root / "runs")
-        end = self._stages.run("run", side, [*self._request.options, *self._options(letter, side)])
+
+        def tell_of_trouble(line: str) -> None:
+            if line.startswith(_TROUBLE):
+                self._console.say(f"{label}: {line}")
+
+        options = [*self._request.options, *self._options(letter, side)]
+        end = self._stages.run("run", side, options, tell_of_trouble)
         window = None
         if (folder / RUN_RECEIPT).exists():
             receipt = read_run(folder).receipt

@@ -18,7 +18,8 @@ from coordinator.evidence.window import CommandResult, WindowResult
 from coordinator.experiments.trials import run_pairs, take_in, timing
 from coordinator.run.commands import run_command
 from coordinator.run.window_runner import WindowRunner
-from coordinator.scenario.commands import Command
+from coordinator.scenario.commands import Command, as_data
+from coordinator.scenario.entries import as_toml
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.record import public_form
 from coordinator.targets.target import Target
@@ -57,7 +58,9 @@ def describe(scenario: Scenario) -> list[str]:
     ]
     for name, side in _sides(public_form(scenario)).items():
         pressure = side.pressure
-        changes = "".join(f", {key} = {value!r}" for key, value in side.overrides.items())
+        changes = "".join(
+            f", {key} = {as_toml(as_data(value))}" for key, value in side.overrides.items()
+        )
         lines.append(
             f"{name.upper()}: {pressure.concurrency} sessions, {timing(pressure)}{changes}."
         )

@@ -74,7 +74,10 @@ def patiently(audit: Callable[[], Result], console: Console, interrupted: Event)
             problem = error.numbered
         if failing_since_s is None:
             failing_since_s = monotonic()
-            console.say(f"The audit met {problem}. Trying again for {AUDIT_PATIENCE_S:g} s.")
+            console.say(
+                f"Waiting for the server, for up to {AUDIT_PATIENCE_S:g} s. "
+                f"The audit met {problem}."
+            )
         elif began_s - failing_since_s >= AUDIT_PATIENCE_S:
             break
     return f"{problem}, and still so after {AUDIT_PATIENCE_S:g} s."

@@ -5,6 +5,7 @@ import shutil
 
 from coordinator.analysis.journal.stretches import steering_phrase
 from coordinator.analysis.verdict.gaps import WAITING_MS
+from coordinator.attempt.console import PIPE_PROGRESS_EVERY_S, SILENT_WAIT_S
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.events import SteeringEvent, WorkerEvent, WorkerExpelled
@@ -12,6 +13,7 @@ from coordinator.run.window_state import WindowState
 from coordinator.scenario.derived import timing_phrase
 from coordinator.scenario.model import LONGEST_WINDOW_S, Scenario
 from coordinator.scenario.steering import COMMANDS
+from shared.base.clock import monotonic
 from shared.base.phrases import SIZE_UNITS, counted, format_duration, format_size
 from shared.protocol.window import Phase
 from shared.workload.transaction_types import TransactionType
@@ -24,6 +26,13 @@ _CLOSEOUT = {
     Phase.DRAIN: "draining the market",
     Phase.ROTATION: "completing the Data-Maintenance rotation",
     Phase.CLEANUP: "Trade-Cleanup",
+}
+_AWAITED = {
+    Phase.SETUP: "the sessions to open",
+    Phase.DRAIN: "the market to drain",
+    Phase.ROTATION: "Data-Maintenance",
+    Phase.CLEANUP: "Trade-Cleanup",
+    Phase.FINISH: "the sessions to close",
 }
 # With its history, settlement and indexes, a loaded trade takes about 700 bytes of InnoDB's files.
 # A run leaves the pages less full.
@@ -39,7 +48,7 @@ class ProgressLines:
         self._window, self._env = window, env
         self._growth_told = window.plan.duration_s < LONG_RUN_S
         self._seconds_shown = self._events_shown = 0
-        self._phase = Phase.SETUP
+        self._phase, self._began_s, self._tell_after_s = Phase.SETUP, monotonic(), SILENT_WAIT_S
         self._down: set[str] = set()
 
     def opening(self, workers: int) -> str:
@@ -59,10 +68,22 @@ class ProgressLines:
         if not self._growth_told and len(window.measurement.measured) >= GROWTH_FROM_S:
             self._growth_told = True
             lines += growth_lines(window, self._env.scenario, self._env.attempt)
-        if window.phase is not self._phase and window.phase in _CLOSEOUT:
-            lines.append(f"Closeout: {_CLOSEOUT[window.phase]}.")
-        self._phase = window.phase
-        return lines
+        return lines + self._phase_lines()
+
+    def _phase_lines(self) -> list[str]:
+        """Only the pressure has figures to print, so another phase says what it waits for."""
+        phase, now_s = self._window.phase, monotonic()
+        if phase is not self._phase:
+            self._phase, self._began_s, self._tell_after_s = phase, now_s, SILENT_WAIT_S
+            return [f"Closeout: {_CLOSEOUT[phase]}."] if phase in _CLOSEOUT else []
+        if phase is Phase.PRESSURE or now_s - self._began_s < self._tell_after_s:
+            return []
+        self._tell_after_s += PIPE_PROGRESS_EVERY_S
+        state = ""
+        if phase is Phase.SETUP:
+            state = f" {self._window.assignments.sessions_phrase()}."
+        state += "".join(f" {address} is still down." for address in self._down)
+        return [f"Waiting for {_AWAITED[phase]}, {now_s - self._began_s:.0f} s so far.{state}"]
 
     def _speed_lines(self) -> list[str]:
         plan, complete = self._window.plan, self._window.measurement.complete
@@ -112,7 +133,7 @@ class ProgressLines:
         down, before = self._window.outages.down, self._down
         self._down = set(down)
         lines = [
-            f"{address} is unreachable or can do no work: {down[address]}"
+            f"outage: {address} is unreachable or can do no work: {down[address]}"
             for address in down.keys() - before
         ]
         return lines + [f"The outage of {address} is over." for address in before - down.keys()]

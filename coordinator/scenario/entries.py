@@ -116,6 +116,16 @@ def _toml_or_bare(key: str, text: str) -> Any:
     return text if spelling(key) in _AS_TYPED and not isinstance(value, str) else value
 
 
+def as_toml(value: Any) -> str:
+    """Plain data as `--set` takes it. JSON would do, but for its tables."""
+    if isinstance(value, dict):
+        rows = (f"{name} = {as_toml(item)}" for name, item in value.items() if item is not None)
+        return f"{{{', '.join(rows)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(as_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
 def read_options(options: Sequence[str]) -> list[Entry]:
     """Of several values for one key, the last holds."""
     found: dict[str, Any] = {}

@@ -1,6 +1,5 @@
 """init's --set options, which hold for later stages. Those with a command stay out of evidence."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -43,12 +42,6 @@ class Overrides:
             as_data(self.private),  # Apart, so that no reader of `overrides` runs a cut command.
             of_file.public | as_data(of_file.private),
         )
-
-    def as_arguments(self) -> list[str]:
-        """To repeat a call. The scenario's reader refuses the dots that stand for a command."""
-        texts = {key: json.dumps(value, ensure_ascii=False) for key, value in self.public.items()}
-        texts |= dict.fromkeys(self.private, "...")
-        return [word for key, text in texts.items() for word in ("--set", f"{key}={text}")]
 
     def store(self, attempt: Attempt) -> None:
         if self.private:

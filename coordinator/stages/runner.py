@@ -3,7 +3,6 @@
 import errno
 import logging
 import os
-import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -30,7 +29,8 @@ from coordinator.evidence.run import RunReceipt
 from coordinator.evidence.stage_names import StageName
 from coordinator.scenario.entries import read_options
 from coordinator.stages import resolve_attempt
-from coordinator.stages.attempt_search import find_without_file, leftovers
+from coordinator.stages.attempt_search import leftovers
+from coordinator.stages.next_command import shown_path, tell_next_command
 from coordinator.stages.overrides import Overrides
 from coordinator.stages.receipt_writer import ReceiptWriter
 from shared.base.build import build_id
@@ -40,7 +40,6 @@ from shared.base.host import kept_awake, raise_open_file_limit
 from shared.base.redaction import redact, remember
 from shared.db.errors import DbError
 
-_NEXT_STAGE = {"init": "prepare", "prepare": "run", "run": "cleanup"}
 _SECRET_VARIABLES = (
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
@@ -260,10 +259,6 @@ def _sentences(error: Exception) -> list[str]:
             return [f"tipoc met a fault of its own: {type(error).__name__}: {redact(str(error))}"]
 
 
-def _shown(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
 def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -> int:
     """Returns the exit status."""
     console = env.console
@@ -278,12 +273,12 @@ def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -
         f"{call.stage} {verdict}{_with_stalls(receipt) if stalls else ''}.",
         "bold green" if status == "pass" else "bold red",
     )
-    console.say(f"Evidence: {_shown(receipt)}")
+    console.say(f"Evidence: {shown_path(receipt)}")
     if (report := receipt.parent / "report.html").exists():
-        console.say(f"Report:   {_shown(report)}")
+        console.say(f"Report:   {shown_path(report)}")
     if status != "pass":
-        console.say(f"Logs:     {_shown(env.attempt.logs)}")
-    console.say(f"Next:     {shlex.join(_next_command(call, env.attempt, status))}")
+        console.say(f"Logs:     {shown_path(env.attempt.logs)}")
+    tell_next_command(call, env, status)
     if call.as_json:
         print_result(receipt.read_bytes())
     return EXIT_STATUS[status]
@@ -292,30 +287,3 @@ def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -
 def _with_stalls(receipt: Path) -> str:
     windows = RunReceipt.read(receipt).windows
     return f", with {stall_phrase([x for each in windows for x in each.result.stalls])}"
-
-
-def _next_command(call: Invocation, attempt: Attempt, status: Status) -> list[str]:
-    where = ["--attempt-root", _shown(attempt.root)]
-    if status == "pass" and call.stage == "cleanup":
-        return ["tipoc-guard", *([] if _is_the_default(call, attempt, "guard") else where)]
-    if status == "pass":
-        stage = "run" if attempt.attached_to and call.stage == "init" else _NEXT_STAGE[call.stage]
-    else:
-        stage = "cleanup" if call.stage == "init" else call.stage
-    words = ["tipoc", stage]
-    if call.scenario:
-        words += [str(call.scenario), *(where if call.attempt_root else [])]
-    elif not _is_the_default(call, attempt, stage):
-        words += where
-    if stage == call.stage:  # Without them it would be another run, or drop more.
-        words += Overrides.of(read_options(call.options)).as_arguments()
-    return words
-
-
-def _is_the_default(call: Invocation, attempt: Attempt, command: str) -> bool:
-    """Whether that command, given nothing, would take this attempt."""
-    if call.scenario or call.attempt_root:
-        return False
-    with suppress(Refusal):
-        return find_without_file(command, None).root == attempt.root
-    return False

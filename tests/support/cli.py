@@ -10,6 +10,7 @@ from pathlib import Path
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt, runtime_for
 from coordinator.evidence.manifest import Origin
+from tests.support.next_line import assert_next_parses, paste_next
 from tests.support.servers import ROOT
 
 TIPOC = [sys.executable, "-m", "coordinator.cli"]
@@ -54,7 +55,14 @@ class Tipoc:
                 process.kill()
         assert "Traceback" not in stderr, stderr
         assert REPORT_FAULT not in stderr, stderr
+        assert_next_parses(stderr, self.folder)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def paste_next(self, said):
+        """The suggested command's output, once it has passed."""
+        ended = paste_next(said, self.folder, self.env)
+        assert ended.returncode == 0, ended.stderr
+        return ended.stderr
 
     def tool(self, name, *arguments):
         """Another of the commands, such as the guard."""

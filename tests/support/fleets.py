@@ -14,6 +14,7 @@ from coordinator.fleet.listeners import monitor_socket
 from shared.protocol.caller import Caller
 from shared.protocol.messages import View, Watch
 from tests.support.cli import REPORT_FAULT
+from tests.support.next_line import assert_next_parses
 from tests.support.servers import ROOT, wait_until
 
 FLEET_KEY = "a fleet key for tests"
@@ -74,6 +75,7 @@ class Running:
         assert self.process.returncode == status, stderr
         assert "Traceback" not in stderr, stderr
         assert REPORT_FAULT not in stderr, stderr
+        assert_next_parses(stderr, self.tipoc.folder)
         return json.loads(stdout)
 
 

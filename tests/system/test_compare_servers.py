@@ -15,6 +15,7 @@ from tests.coordinator.guard.evidence import assert_valid
 from tests.coordinator.report.runs import MARKUP, Page
 from tests.support.cli import Tipoc
 from tests.support.fleets import settings
+from tests.support.next_line import assert_next_parses
 from tests.support.proxy import Proxy
 from tests.support.schema import schema_problem
 from tests.support.servers import url_of, wait_until
@@ -61,13 +62,19 @@ def twins(mariadb, tmp_path_factory):
             twins.near.passes(stage, *SHORT)
         twins.far.passes("init")
         twins.far.passes("prepare")
+        twins.said = None  # By a comparison that has passed.
         yield twins
+        if twins.said:
+            assert twins.near.paste_next(twins.said).count("cleanup passed") == 2
 
 
 def test_the_delayed_twin_is_the_slower_on_the_same_requests(twins):
     twins.proxy.piece_size = lambda: time.sleep(0.004) or 2**16
-    result, _ = ended(twins.start("--out", "whole", *settings(pressure__max_p99="0.001ms")), 0)
+    result, twins.said = ended(
+        twins.start("--out", "whole", *settings(pressure__max_p99="0.001ms")), 0
+    )
     twins.proxy.piece_size = None
+    assert_next_parses(twins.said, twins.folder)
     assert schema_problem(result, "comparison") is None
     comparison, pairs = result["comparison"], result["pairs"]
     assert (comparison["outcome"], comparison["verdict"]) == ("a_faster", "NO-GO")
@@ -115,6 +122,26 @@ def test_ctrl_c_keeps_the_pairs_so_far(twins):
         departure = f"{name} is not the standard workload. The SQL has no index"
         assert departure in said
         assert departure in " ".join(page.text.split())
+
+
+def test_a_server_that_dies_in_a_trial_is_named_at_once(twins):
+    earlier = set(twins.far.root.glob("runs/*/events.jsonl"))
+
+    def is_under_pressure():
+        journals = set(twins.far.root.glob("runs/*/events.jsonl")) - earlier
+        return any('"pressure"' in each.read_text() for each in journals)
+
+    process = twins.start("--out", "died", "--restore")
+    wait_until(is_under_pressure, 200, "the far side's trial")
+    twins.proxy.stop()
+    try:
+        told = (line for line in process.stderr if line.startswith("Pair 1 of 10, far: "))
+        assert any(f"outage: {twins.proxy.endpoint.address} is unreach" in line for line in told)
+        assert any("so far" in line and "is still down" in line for line in told)
+    finally:
+        twins.proxy.start()
+        process.send_signal(signal.SIGINT)
+    ended(process, 130)
 
 
 def test_a_server_that_is_down_is_named_and_the_other_sides_trial_is_kept(twins):

@@ -100,13 +100,18 @@ def careless(tmp_path):
 
 def test_a_crash_that_loses_commits_says_so_first(careless):
     tipoc, server = careless
-    with running(tipoc, "run", *settings(pressure__duration=8, pressure__rate=200)) as stage:
+    event = '[{at = 0, command = ["true", "planted"]}]'
+    arguments = settings(pressure__duration=8, pressure__rate=200, pressure__events=event)
+    with running(tipoc, "run", *arguments) as stage:
         stage.until_second(2)
         server.kill()
         server.start()
         receipt = stage.receipt(status=1)
     assert receipt["durability"]["lost"] > 0
     assert "acknowledged commits were lost" in receipt["failures"][0]
+    assert "The next command leaves out pressure.events" in stage.stderr
+    assert "planted" not in stage.stderr
+    assert "run passed" in tipoc.paste_next(stage.stderr)  # On the restored world.
     assert_honest(tipoc.root)
 
 

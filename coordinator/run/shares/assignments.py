@@ -207,6 +207,10 @@ class Assignments:
             for assignment in assignments:
                 assignment.sweep += 1
 
+    def sessions_phrase(self) -> str:
+        opened = sum(each.status.sessions for each in self.active())
+        return f"{opened:,} of {sum(sessions_of(each.share) for each in self.active()):,} are open"
+
     def are_connected(self) -> bool:
         assignments = self.active()
         ready = all(

@@ -1,0 +1,74 @@
+"""The command that a stage suggests as it ends. It must work when it is pasted."""
+
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from coordinator.attempt.command import Invocation
+from coordinator.attempt.environment import Environment
+from coordinator.attempt.folder import Attempt
+from coordinator.evidence.receipt import Status
+from coordinator.evidence.world_state import WorldState
+from coordinator.scenario.derived import restores_first
+from coordinator.scenario.entries import as_toml, read_options
+from coordinator.scenario.urls import parse_url
+from coordinator.stages.attempt_search import find_without_file
+from coordinator.stages.overrides import Overrides
+from shared.base.errors import Refusal
+
+_NEXT_STAGE = {"init": "prepare", "prepare": "run", "run": "cleanup", "cleanup": "guard"}
+
+
+def shown_path(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def tell_next_command(call: Invocation, env: Environment, status: Status) -> None:
+    attempt = env.attempt
+    needs_restore = call.stage == "run" and status != "pass" and _needs_restore(env)
+    if status == "pass":
+        stage = "run" if attempt.attached_to and call.stage == "init" else _NEXT_STAGE[call.stage]
+    elif call.stage == "init" or (needs_restore and attempt.attached_to):  # It cannot restore.
+        stage = "cleanup"
+    else:
+        stage = call.stage
+    words = _naming_the_attempt(call, attempt, stage)
+    if stage == call.stage:  # Without its options it would be another run, or drop more.
+        given = Overrides.of(read_options(call.options))
+        values = given.public | ({"pressure.restore": True} if needs_restore else {})
+        for key, value in values.items():
+            words += ["--set", f"{key}={as_toml(value)}"]
+        if given.private:
+            env.console.say(
+                f"The next command leaves out {', '.join(given.private)}, since a command may "
+                "hold a secret. Add that again to repeat this call exactly."
+            )
+        if "target.url" in values and any(parse_url(x).password for x in env.scenario.target.url):
+            env.console.say("The next command needs the URL's password in TIPOC_DB_PASSWORD.")
+    env.console.say(f"Next:     {shlex.join(words)}")
+
+
+def _needs_restore(env: Environment) -> bool:
+    from coordinator.load.restore import is_restoring  # Slow to import, and only `run` has it.
+
+    with suppress(Refusal):  # The next run names a file that is damaged.
+        is_unfit = WorldState.read(env.attempt.root).damage or is_restoring(env.attempt)
+        return bool(is_unfit) and not restores_first(env.scenario)
+    return False
+
+
+def _naming_the_attempt(call: Invocation, attempt: Attempt, stage: str) -> list[str]:
+    words = ["tipoc-guard"] if stage == "guard" else ["tipoc", stage]
+    where = ["--attempt-root", shown_path(attempt.root)]
+    if call.scenario and stage != "guard":
+        return [*words, str(call.scenario), *(where if call.attempt_root else [])]
+    return words if _is_the_default(call, attempt, stage) else words + where
+
+
+def _is_the_default(call: Invocation, attempt: Attempt, command: str) -> bool:
+    """Whether that command, given nothing, would take this attempt."""
+    if call.scenario or call.attempt_root:
+        return False
+    with suppress(Refusal):
+        return find_without_file(command, None).root == attempt.root
+    return False
