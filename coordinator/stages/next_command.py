@@ -32,6 +32,8 @@ def tell_next_command(call: Invocation, env: Environment, status: Status) -> Non
         stage = "cleanup"
     else:
         stage = call.stage
+    if stage == "guard" and not any(attempt.root.glob("runs/*")):
+        return  # There is no result to check.
     words = _naming_the_attempt(call, attempt, stage)
     if stage == call.stage:  # Without its options it would be another run, or drop more.
         given = Overrides.of(read_options(call.options))

@@ -63,7 +63,7 @@ def test_init_and_prepare_go_on_after_the_server_was_lost(mariadb, tmp_path):
         proxy.cut_at(b"DROP TABLE", "before")
         said = tipoc.paste_next(failed(tipoc, "cleanup", *settings(cleanup__drop="database")))
         assert (tipoc.root / "data" / "source").exists()
-        tipoc.paste_next(said)  # The guard.
+        assert next_line(said) is None, "the guard would find no run"
 
 
 def test_sessions_that_are_slow_to_open_are_counted_meanwhile(prepared):
