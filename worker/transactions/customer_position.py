@@ -33,7 +33,7 @@ ACCOUNTS = Statement(
     expect=between(1, 10),
     reads=[INT],
     sql="""
-    SELECT ca_id, ca_bal, COALESCE(SUM(hs_qty * lt_price), 0) AS assets
+    SELECT ca_id, ca_bal, IFNULL(SUM(hs_qty * lt_price), 0) AS assets
     FROM customer_account
     LEFT JOIN holding_summary ON hs_ca_id = ca_id
     LEFT JOIN last_trade ON lt_s_symb = hs_s_symb

@@ -22,7 +22,7 @@ def _change(name: str, *, securities: str, where: str) -> Statement:
         expect=exactly(1),
         reads=[INT, INT],
         sql=f"""
-        SELECT STRAIGHT_JOIN COUNT(*), COUNT(lt_price + dm_close), COALESCE(
+        SELECT STRAIGHT_JOIN COUNT(*), COUNT(lt_price + dm_close), IFNULL(
             100 * SUM(s_num_out * lt_price) / NULLIF(SUM(s_num_out * dm_close), 0) - 100, 0)
         FROM {securities}
         LEFT JOIN last_trade ON lt_s_symb = s_symb

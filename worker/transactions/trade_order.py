@@ -111,7 +111,7 @@ ASSETS = Statement(
     "trade_order.f3.assets",
     expect=exactly(1),
     sql="""
-    SELECT STRAIGHT_JOIN COALESCE(SUM(hs_qty * lt_price), 0)
+    SELECT STRAIGHT_JOIN IFNULL(SUM(hs_qty * lt_price), 0)
     FROM holding_summary JOIN last_trade ON lt_s_symb = hs_s_symb WHERE hs_ca_id = {account:int}""",
 )
 
