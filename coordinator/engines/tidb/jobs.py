@@ -175,7 +175,7 @@ def _cause_and_cure(error: DbError, scenario: Scenario, what: str) -> str:
 
 
 def send_once_open(connection: Connection, sql: str) -> None:
-    """Import mode can outlast its job by a moment. Nothing ends Restore mode but BR."""
+    """Import mode can outlast its job by a moment. Restore mode lasts as long as its restore."""
     for waited_s in polls(math.inf, 0.05, longest_pause_s=2.0):
         try:
             query(connection, sql)
@@ -190,8 +190,8 @@ def send_once_open(connection: Connection, sql: str) -> None:
 def closed_table_problem(error: DbError) -> str:
     if _is_restoring(error):
         cure = (
-            "A BR restore is filling it, or was killed. If none is running, end it with "
-            "`br abort restore db` and the restore's own --db, --pd and --storage"
+            "A point-in-time restore, which tipoc never starts, is filling it or was killed. Let "
+            "it finish, or run the same `br restore point` again. `br abort` may leave the mode on"
         )
     else:
         cure = (

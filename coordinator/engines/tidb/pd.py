@@ -80,12 +80,19 @@ def _url(address: str, br_flags: Mapping[str, str]) -> str:
 
 def ask_pd(url: str, path: str, br_flags: Mapping[str, str]) -> Any:
     """Raises one of NO_ANSWER."""
-    tls = ssl.create_default_context(cafile=br_flags["--ca"]) if "--ca" in br_flags else None
-    if tls and "--cert" in br_flags:
-        tls.load_cert_chain(br_flags["--cert"], br_flags.get("--key"))
+    tls = _tls(br_flags) if "--ca" in br_flags else None
     opener = build_opener(ProxyHandler({}), HTTPSHandler(context=tls))
     with opener.open(f"{url}/pd/api/v1/{path}", timeout=_TIMEOUT_S) as reply:
         return orjson.loads(reply.read())
+
+
+def _tls(br_flags: Mapping[str, str]) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=br_flags["--ca"])
+    # From Python 3.13 on, it would refuse the authority of TiDB's recipe, which has no keyUsage.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if "--cert" in br_flags:
+        context.load_cert_chain(br_flags["--cert"], br_flags.get("--key"))
+    return context
 
 
 def _stores_in_pd(address: str, br_flags: Mapping[str, str]) -> set[Store]:

@@ -58,4 +58,4 @@ def test_a_stage_names_restore_mode_with_its_cure(standin, moto_s3, tmp_path):
     result = tipoc.run("cleanup")
     assert result.returncode == 1
     assert "sector is in mode Restore" in result.stderr
-    assert "br abort restore db" in result.stderr
+    assert "run the same `br restore point` again" in result.stderr
