@@ -4,6 +4,7 @@ import ast
 import fcntl
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -12,8 +13,6 @@ from typing import Any, assert_never, cast
 
 import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.runtime import rtsys
 from numba.extending import overload, register_jitable
 
 from shared.world import lcg
@@ -58,21 +57,34 @@ def compiled(function: Function) -> Function:
     folder = root / _fingerprint(Path(function.__code__.co_filename))
     numba.config.CACHE_DIR = str(folder)
     kernel = numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
-    compile_or_load = kernel.compile
-
-    def compile_alone(signature: Any) -> Any:
-        folder.mkdir(parents=True, exist_ok=True)
-        with global_compiler_lock, (folder / f"{function.__name__}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            return compile_or_load(signature)
-
-    def load_alone(signature: Any, context: Any) -> Any:
-        """numba would first import its whole compiler, which takes longer than all else."""
-        rtsys.initialize(context)
-        return kernel._cache._load_overload(signature, context)
-
-    kernel.compile, kernel._cache.load_overload = compile_alone, load_alone
+    # The patch only saves time at the start, so a numba with other internals runs without it.
+    with suppress(ImportError, AttributeError):
+        _patch(kernel, folder / f"{function.__name__}.lock")
     return cast(Function, kernel)
+
+
+def _patch(kernel: Any, lock_file: Path) -> None:
+    from numba.core.compiler_lock import global_compiler_lock
+    from numba.core.runtime import rtsys
+
+    compile_or_load, load = kernel.compile, kernel._cache.load_overload
+
+    def compile_alone(*arguments: Any, **options: Any) -> Any:
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
+        with global_compiler_lock, lock_file.open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return compile_or_load(*arguments, **options)
+
+    def load_alone(*arguments: Any, **options: Any) -> Any:
+        """numba would first import its whole compiler, which takes longer than all else."""
+        try:
+            signature, context = arguments
+            rtsys.initialize(context)
+            return kernel._cache._load_overload(signature, context, **options)
+        except Exception:
+            return load(*arguments, **options)
+
+    kernel._cache.load_overload, kernel.compile = load_alone, compile_alone
 
 
 @cache

@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import subprocess
 import sys
@@ -56,3 +57,28 @@ def test_workers_that_start_together_compile_once_even_without_a_home(tmp_path):
     command = [sys.executable, "-c", PROGRAM]
     workers = [subprocess.Popen(command, env=env, cwd=ROOT, stdout=subprocess.PIPE) for _ in "abc"]
     assert sorted(int(worker.communicate()[0]) for worker in workers) == [0, 0, 1]
+
+
+def plus_one(number):
+    return number + 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda patch: patch.delattr("numba.core.compiler_lock.global_compiler_lock"),
+        lambda patch: patch.setattr("numba.core.runtime.rtsys", object()),
+    ],
+    ids=["a name is gone", "a method is gone"],
+)
+def test_a_kernel_runs_and_is_cached_when_numbas_internals_have_changed(change, tmp_path):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(wrapper, "_cache_root", lambda: tmp_path)
+        assert wrapper.compiled(plus_one)(1) == 2
+        change(patch)
+        spec = importlib.util.find_spec(wrapper.__name__)
+        exec(spec.loader.get_code(spec.name), fresh := {"__file__": spec.origin})
+        fresh["_cache_root"] = lambda: tmp_path
+        kernel = fresh["compiled"](plus_one)
+    assert kernel(1) == 2
+    assert sum(kernel.stats.cache_hits.values()) == 1
