@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from hashlib import sha256
 
 import orjson
@@ -34,6 +35,7 @@ _OPTION = re.compile(r"(\w+) ?= ?('[^']*'|\S+)")
 _IMPLIED_BY = {"page_checksum": "engine", "transactional": "engine", "collate": "charset"}
 
 
+@cache
 def standard_schema(layout: int) -> Schema:
     return {
         (name, part): definition
