@@ -196,4 +196,6 @@ def test_an_address_that_is_not_ready_is_named(mariadb, tmp_path):
     said = f"{mariadb.endpoint.address} cannot read the database"
     scenario = Scenario(name="trial", size=2**24)
     with stage_environment(tmp_path, scenario) as env, pytest.raises(Refusal, match=said):
-        rehearsal._not_showing(env, target_at(mariadb.endpoint), [mariadb.endpoint], not_ready)
+        rehearsal._not_showing(
+            env.console, target_at(mariadb.endpoint), [mariadb.endpoint], not_ready
+        )

@@ -126,7 +126,7 @@ def test_preflight_gives_all_problems_at_once_with_both_numbers(sql_server, tmp_
         "lacks UPDATE, DELETE, CREATE, ALTER, DROP on",
         "no_such_variable",
         "open files in one process, and the hard limit is 256",
-        "2000 CE sessions on 2 workers come to",
+        "2,000 CE sessions on 2 workers come to",
         "max_connections allows 1000",
         "max_user_connections allows 50",
         "max_prepared_stmt_count is 16382",
