@@ -13,6 +13,7 @@ from coordinator.targets.ownership import drop_tables
 from shared.base.errors import Failure
 from shared.db.connections import connect
 from shared.db.dialects.mysql import session_setup
+from shared.db.errors import DbError
 from shared.db.queries import query
 from tests.support.cli import Tipoc, stage_environment
 from tests.support.fleets import running, settings
@@ -60,7 +61,7 @@ def test_the_wait_for_a_frozen_server_is_told_and_has_a_limit(mariadb, monkeypat
     with waits.WaitWatcher(target, said.append), target.connect(read_timeout=60) as connection:
         server.suspend()
         try:
-            with pytest.raises(connection.OperationalError):
+            with pytest.raises(DbError):
                 query(connection, "SELECT SLEEP(1)")
         finally:
             server.resume()

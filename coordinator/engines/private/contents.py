@@ -43,7 +43,8 @@ _OTHER_OBJECTS = (
 )
 # The system tables need no InnoDB, which might first recover from a crash for minutes.
 _ONLY_TO_LOOK = ("--skip-innodb", "--default-storage-engine=Aria", "--skip-grant-tables")
-_ROOM_TO_START_BYTES = 32 * 2**20  # On a full disk, the server would wait for room.
+# On a full disk, the server would wait for room. Without InnoDB, it writes next to nothing.
+_ROOM_TO_START_BYTES, _ROOM_TO_LOOK_BYTES = 32 * 2**20, 4 * 2**20
 
 
 def of_stopped_server(env: Environment) -> list[str] | None:
@@ -52,7 +53,7 @@ def of_stopped_server(env: Environment) -> list[str] | None:
     if data.is_symlink() or not data.is_dir():
         return []  # There is nothing that a cleanup would remove.
     try:
-        if has_room_to_start(env.attempt):
+        if has_room_to_start(env.attempt, _ROOM_TO_LOOK_BYTES):
             with (
                 runtime_for(env.attempt),
                 private_server(env, *_ONLY_TO_LOOK) as server,
@@ -64,8 +65,8 @@ def of_stopped_server(env: Environment) -> list[str] | None:
     return found or None
 
 
-def has_room_to_start(attempt: Attempt) -> bool:
-    return shutil.disk_usage(folder_of(attempt)).free >= _ROOM_TO_START_BYTES
+def has_room_to_start(attempt: Attempt, needed: int = _ROOM_TO_START_BYTES) -> bool:
+    return shutil.disk_usage(folder_of(attempt)).free >= needed
 
 
 def in_system_tables(connection: Connection) -> list[str]:

@@ -24,7 +24,7 @@ def test_a_server_that_cannot_start_is_kept_and_the_rest_goes_first(
         accounts.write_text("mine")
         (copy := file_copy_folder(env.attempt)).mkdir()
 
-        def has_room_to_start(_):
+        def has_room_to_start(*_):
             assert not copy.exists()
             return has_room
 
