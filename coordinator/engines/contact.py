@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from attrs import evolve
 
@@ -29,6 +30,7 @@ _ENGINES: dict[ServerKind, type[BaseEngine]] = {
     ServerKind.TIDB: TidbEngine,
 }
 _BY_PROTOCOL = {"mysql": _ENGINES[ServerKind.MYSQL]}  # Until the server has told its version.
+_LOOKS_AT_AN_ADDRESS = 10  # A balancer that tosses a coin escapes once in a thousand times.
 
 
 def engine_for(kind: ServerKind) -> Callable[[Target], Engine]:
@@ -65,9 +67,11 @@ def probe_servers(endpoints: Sequence[Endpoint], *, writes: bool = True) -> tupl
         try:
             with connected(endpoint) as link:
                 versions.append(str(query(link, "SELECT VERSION()")[0][0]))
-                server = _ENGINES[ServerKind.of(versions[-1])].identity(link)
+                kind = ServerKind.of(versions[-1])
                 role = Role.STANDBY if dialect_at(endpoint).is_read_only(link) else Role.PRIMARY
-                addresses.append(Address(endpoint, role, server))
+                addresses.append(Address(endpoint, role, _ENGINES[kind].identity(link)))
+                if writes and not endpoint.unix_socket:
+                    problems += _rotation_problems(addresses[-1], kind)
         except DbError as error:
             problems.append(_connection_problem(endpoint, error))
     if len({ServerKind.of(version) for version in versions}) > 1:
@@ -89,10 +93,31 @@ def probe_servers(endpoints: Sequence[Endpoint], *, writes: bool = True) -> tupl
 
 def _connection_problem(endpoint: Endpoint, error: DbError) -> str:
     key = "target.socket" if endpoint.unix_socket else "target.url"
-    cure = (
-        _BY_PROTOCOL[endpoint.protocol].login_cure(error) or f"Start the server, or correct {key}."
-    )
-    return f"Cannot connect to {endpoint.address} as {endpoint.user}: {error.text}. {cure}"
+    problem = f"Cannot connect to {endpoint.address} as {endpoint.user}: {error.text}."
+    if error.fault is Fault.BARRED:
+        return problem
+    if cure := _BY_PROTOCOL[endpoint.protocol].login_cure(error):
+        return f"{problem} {cure}"
+    if error.is_of_connection:
+        return f"{problem} Start the server, or correct {key}."
+    if error.fault is Fault.UNAVAILABLE:
+        return f"{problem} Wait until it is in service, or take it out of {key}."
+    return f"{problem} The server is up, so mend that there, or correct {key}."
+
+
+def _rotation_problems(address: Address, kind: ServerKind) -> list[str]:
+    """Call this with a connection open there, so that a balancer by load chooses another server."""
+    endpoint, is_standby = address.endpoint, address.role is Role.STANDBY
+    for _ in range(_LOOKS_AT_AN_ADDRESS):
+        with suppress(DbError), connected(endpoint) as link:
+            is_alike = dialect_at(endpoint).is_read_only(link) == is_standby
+            if not is_alike and _ENGINES[kind].identity(link) != address.server:
+                return [
+                    f"{endpoint.address} is a load balancer, or a name, that leads now to a server "
+                    "that accepts writes and now to a read-only one. Have it choose only the "
+                    "primary, or list the servers' own addresses in target.url."
+                ]
+    return []
 
 
 def _tls_file_problems(endpoint: Endpoint) -> list[str]:

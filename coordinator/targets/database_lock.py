@@ -33,7 +33,6 @@ class DatabaseLock:
 
     def __init__(self, primary: Callable[[], Endpoint], on_lost: Callable[[str], None]) -> None:
         self._primary, self._endpoint, self._on_lost = primary, primary(), on_lost
-        self._name = lock_name(self._endpoint.database)
         self._dialect = dialect_at(self._endpoint)
         self._session = 0
         self._taken_s = 0.0
@@ -56,6 +55,8 @@ class DatabaseLock:
     def _take(self) -> tuple[Connection | None, int | None]:
         """The connection that now holds the lock, or else the session that does."""
         connection = connect(self._endpoint, select_database=False, read_timeout=30)
+        name = self._endpoint.database
+        self._name = lock_name(name.lower() if self._dialect.ignores_case(connection) else name)
         if self._dialect.take_lock(connection, self._name, _PATIENCE_S):
             self._session, self._taken_s = self._dialect.session_id(connection), time.monotonic()
             return connection, None

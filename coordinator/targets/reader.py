@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from attrs import Factory, define
 
 from coordinator.evidence.observation import Blocker, ClusterNode, OtherStatement, Unreadable
-from coordinator.targets.process_list import LONG_S, Running
+from coordinator.targets.process_list import LONG_S, Process, Running
 from shared.db.dialects.dialect import Dialect
 from shared.db.errors import PASSING, DbError, Fault
 from shared.db.queries import Connection, Row, query_named
@@ -62,6 +62,7 @@ class Reader(ABC):
 
     def connected(self, connection: Connection) -> None:
         self._connection, self._own = connection, set()
+        self._ignores_case = self._dialect.ignores_case(connection)
 
     @abstractmethod
     def read(self) -> Reading:
@@ -88,6 +89,16 @@ class Reader(ABC):
             return None
         self.selects += sql.lstrip().startswith("SELECT")
         return rows
+
+    def _processes(self, rows: Sequence[Row]) -> list[Process]:
+        """With our database spelled as target.url does, which the server's list may not."""
+
+        def respelled(process: Process) -> Process:
+            is_ours = (process.database or "").lower() == self._database.lower()
+            return process._replace(database=self._database) if is_ours else process
+
+        processes = map(Process.of, values_of(rows))
+        return list(map(respelled, processes) if self._ignores_case else processes)
 
     def _own_sessions(self, asked: Collection[int]) -> Collection[int]:
         if not self._own.issuperset(asked):

@@ -19,6 +19,8 @@ class Fault(Enum):
     NO_ANSWER = auto()  # The connection was lost, or could not be made.
     CLIENT = auto()  # The client library gave up for another reason.
     NO_ROOM = auto()  # A limit on connections, or an account's quota.
+    TOO_LARGE = auto()  # The transaction is over a limit on its size.
+    BARRED = auto()  # No session is of use until an administrator acts. The words have the cure.
     DENIED = auto()  # The account lacks a privilege.
     NO_TABLE = auto()  # The table is missing, or its database is.
     NO_INDEX = auto()  # A hint names an index that the table lacks.

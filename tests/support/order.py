@@ -8,6 +8,8 @@ _LONGEST_FIRST = [
     "system/test_diagnosis.py",
     "system/test_every_figure.py",
     "system/test_faults.py",
+    "system/test_group_replication.py",
+    "system/test_balancers.py",
     "coordinator/audit",
     "system",
     "coordinator/load",

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from attrs import define
+from attrs import Factory, define
 
 from shared.base.clock import RunClock
 from shared.db.endpoint import Endpoint
@@ -20,6 +20,10 @@ class FrontEnd:
     down: bool = False
     ever_reached: bool = False
     connecting: int = 0
+    # A server may let sessions in and still fail their work. Its outage lasts while these slots
+    # hold the jobs that it failed.
+    failed_slots: set[int] = Factory(set)
+    end_is_untold: bool = False
 
 
 class FrontEnds:
@@ -63,9 +67,22 @@ class FrontEnds:
         if front_end not in self.writers:
             return
         for each in self.all:
+            if each not in self.writers:
+                each.failed_slots.clear()
             if each.down and (each is front_end or each not in self.writers):
-                each.down = False
-                self._record(EventKind.OUTAGE_ENDED, each, self._clock.elapsed_s())
+                each.down, each.end_is_untold = False, True
+            self._tell_end(each)
+
+    def got_through(self, slot: int) -> None:
+        """That slot's job is over, after a fault."""
+        for each in self.all:
+            each.failed_slots.discard(slot)
+            self._tell_end(each)
+
+    def _tell_end(self, front_end: FrontEnd) -> None:
+        if front_end.end_is_untold and not (front_end.down or front_end.failed_slots):
+            front_end.end_is_untold = False
+            self._record(EventKind.OUTAGE_ENDED, front_end, self._clock.elapsed_s())
 
     def lost(self, front_end: FrontEnd, problem: str, since_s: float) -> None:
         if not front_end.down:

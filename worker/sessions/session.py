@@ -197,8 +197,10 @@ class Session:
         self._sent_s = inf
         if self._lane.notes_addresses:
             job.address = self._front_end.endpoint.address
-        if self._failures and self.channel:
-            self._failures, self._stuck_since_s, self._runner.sees_all_commits = 0, None, True
+        if self._failures:
+            context.front_ends.got_through(self.slot)
+            if self.channel:
+                self._failures, self._stuck_since_s, self._runner.sees_all_commits = 0, None, True
         if context.front_ends.awaits_commit and _has_committed(job):
             context.front_ends.committed(self._front_end)
         if self.retired:
@@ -240,7 +242,10 @@ class Session:
             self._runner.interrupted(self.job, outage)
             if self._context.hands_back:
                 self.abandon(str(outage))
-        self._back_off(outage, is_outage=isinstance(outage, CannotWork) or self._failures > 0)
+        is_outage = isinstance(outage, CannotWork) or self._failures > 0
+        if is_outage and self.job and self._runner.is_turned_away:
+            self._front_end.failed_slots.add(self.slot)
+        self._back_off(outage, is_outage)
 
     def _back_off(self, fault: Exception, is_outage: bool) -> None:
         front_ends = self._context.front_ends

@@ -9,6 +9,7 @@ from collections.abc import Generator, Sequence
 from typing import Any
 
 from shared.base.clock import monotonic
+from shared.db.errors import Fault
 from shared.workload.statements import OBSERVER
 from shared.workload.transaction_types import Isolation
 from worker.sessions.channel import Channel, Level, control
@@ -35,6 +36,7 @@ from worker.transactions.statement import (
 )
 
 MAX_RETRIES = 10
+UNAVAILABLE_PATIENCE_S = 30.0  # A cluster may take longer to fail over than the retries last.
 FIRST_PAUSE_S = 0.002
 LONGEST_PAUSE_S = 0.25
 
@@ -65,6 +67,17 @@ class TransactionRunner:
         # False on another server than the one that was sent that COMMIT: it may yet arrive here.
         self.sees_all_commits = True
         self._commit_rejection: ServerError | None = None  # The verdict, if it did not land.
+        self._turned_away_s: float | None = None  # When this job first met an unavailable server.
+
+    @property
+    def is_turned_away(self) -> bool:
+        """Whether the server has lately told this job that it is unavailable."""
+        since_s = self._turned_away_s
+        return since_s is not None and monotonic() - since_s < UNAVAILABLE_PATIENCE_S
+
+    def _note(self, fault: Exception) -> None:
+        if isinstance(fault, ServerError) and fault.fault is Fault.UNAVAILABLE:
+            self._turned_away_s = self._turned_away_s or monotonic()
 
     def reconnected(self, channel: Channel) -> None:
         self._channel = channel
@@ -78,7 +91,7 @@ class TransactionRunner:
             try:
                 if self.in_doubt is not None and (yield from self._settle(job)):
                     return
-                if job.retries > MAX_RETRIES:
+                if job.retries > MAX_RETRIES and not self.is_turned_away:
                     job.retries = MAX_RETRIES
                     return self.give_up(job, JobStatus.ERROR, f"Retries used up. {job.problem}")
                 executed: Executed = []
@@ -96,6 +109,7 @@ class TransactionRunner:
                 raise
             except Exception as error:
                 fault = error
+            self._note(fault)
             if not (yield from self._undo(job, fault)):
                 return
             yield backoff_s(job.retries, FIRST_PAUSE_S, LONGEST_PAUSE_S)
@@ -137,7 +151,7 @@ class TransactionRunner:
             job.outcome = None
         else:
             status, self.in_doubt = JobStatus.UNKNOWN, None
-        job.status, job.problem = status, problem
+        job.status, job.problem, self._turned_away_s = status, problem, None
 
     def _converse(
         self, transaction: Transaction[Any], level: Level, executed: Executed
@@ -229,6 +243,7 @@ class TransactionRunner:
             if self.in_doubt is None or error.fault in NOT_COMMITTED:
                 self.in_doubt = None
                 raise
+            self._note(error)
             if error.fault not in PASSING_AT_COMMIT:
                 self._commit_rejection = error
             raise Outage(str(error)) from error
@@ -259,7 +274,7 @@ class TransactionRunner:
         return True
 
     def _count(self, job: Job, executed: Executed) -> None:
-        self.in_doubt = None
+        self.in_doubt = self._turned_away_s = None
         self._executions += executed
         job.status, job.statements, job.problem = _DONE, len(executed), ""
 

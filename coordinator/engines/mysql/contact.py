@@ -8,6 +8,7 @@ from coordinator.engines.base import Route, connected
 from coordinator.scenario.model import Tls
 from shared.base.errors import Refusal
 from shared.base.host import is_loopback
+from shared.db.connections import dialect_at
 from shared.db.dialects.mysql.dialect import shown
 from shared.db.dialects.mysql.faults import TLS_ERROR, db_error
 from shared.db.dialects.mysql.probes import offers_tls
@@ -15,9 +16,9 @@ from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError, Fault
 from shared.db.queries import Connection, query
 
-# The server is away or full, which says nothing of TLS. Each kind of server has its own words
+# The server is away, full or closed to us, which says nothing of TLS. Each kind has its own words
 # for "TLS is demanded", and an account's REQUIRE SSL looks like a wrong password.
-_NOT_OF_TLS = (Fault.NO_ANSWER, Fault.NO_ROOM)
+_NOT_OF_TLS = (Fault.NO_ANSWER, Fault.NO_ROOM, Fault.UNAVAILABLE, Fault.BARRED)
 _CHECK_PASSWORD = (
     "Check the user and the password. The password goes in target.url or in TIPOC_DB_PASSWORD; "
     "one given with --set is not kept for later stages."
@@ -25,6 +26,8 @@ _CHECK_PASSWORD = (
 LOGIN_CURES = {
     1040: "Close other sessions, or raise the server's max_connections.",
     1045: _CHECK_PASSWORD,
+    1203: "Close this account's other sessions, or raise max_user_connections.",
+    1226: "Lift the account's limit with ALTER USER.",
     1698: _CHECK_PASSWORD,
     2026: "Check target.tls and its files against the server's TLS settings.",
     2061: (
@@ -93,5 +96,4 @@ def is_one_database(first: Endpoint, second: Endpoint) -> bool:
         query(one, "SELECT GET_LOCK(%s, 0)", [name])
         if query(other, "SELECT IS_USED_LOCK(%s)", [name]) == [(None,)]:
             return False
-        [(ignores_case,)] = query(one, "SELECT @@lower_case_table_names")
-    return first.database == second.database or bool(int(ignores_case))
+        return first.database == second.database or dialect_at(first).ignores_case(one)

@@ -125,6 +125,13 @@ class MysqlFamilyEngine(BaseEngine):
         )
 
     def front_end_problems(self, connection: Connection, scenario: Scenario) -> list[str]:
+        name = "enforce_storage_engine"
+        enforced = shown(connection, "SESSION VARIABLES", [name]).get(name)
+        if enforced and enforced.lower() != "innodb":
+            return [
+                f"The server's {name} is {enforced}, and tipoc's tables need InnoDB and its "
+                f"transactions. Run SET GLOBAL {name} = NULL."
+            ]
         if self.import_executor(scenario) != LOAD_DATA:
             return []
         if _refuses_load_data(connection, self._target):

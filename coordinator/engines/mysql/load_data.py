@@ -1,6 +1,7 @@
 """The mysql_load_data executor: objects stream from the store into parallel LOAD DATA LOCAL."""
 
 import logging
+import math
 import os
 import threading
 from collections.abc import Container, Generator, Iterable, Iterator, Sequence
@@ -19,20 +20,24 @@ from shared.base.host import usable_cores
 from shared.base.redaction import redact
 from shared.db.dialects.mysql.client import MysqlConnection, as_db_errors
 from shared.db.dialects.mysql.ddl import CSV_DIALECT_SQL, csv_columns_sql, quote_name
-from shared.db.errors import DbError
+from shared.db.dialects.mysql.faults import COMMIT_HOOK_ERROR
+from shared.db.errors import DbError, Fault, tolerating
 from shared.db.queries import Connection, query
 from shared.object_store import StoreError, open_store
 from shared.protocol.generation import SourceObject
 from shared.protocol.leases import Advance
 from shared.world.catalog import TABLES
 
-# One statement and one transaction. Small, so that a rollback is quick and no limit is met.
+# One statement and one transaction. Small, so that a rollback is quick and few limits are met.
 PIECE_BYTES = 4 * 2**20
 _LOCAL_INFILE_OFF = {1148, 3948, 4166}
+_MEMBER_STATE = """SELECT member_state FROM performance_schema.replication_group_members
+    WHERE member_id = @@server_uuid"""
 _log = logging.getLogger(__name__)
 BULK_SESSION_SQL = "SET SESSION unique_checks = 0, foreign_key_checks = 0"
 LARGEST_BYTES = 2**30  # The server sorts the table in its temporary folder.
 _SPEED_UP = 1.4
+_SAFE_SHARE = 0.75  # Of a size that was refused. A piece nearer to it is not worth trying.
 _BYTES_AS_DEAR_AS_A_ROW = 100
 
 
@@ -40,6 +45,7 @@ class LoadDataImporter:
     def __init__(self, target: Target, layout: int, threads: int, may_bulk: bool = False) -> None:
         self._target, self._layout, self._threads = target, layout, threads
         self.may_bulk = may_bulk
+        self._too_many_bytes = math.inf  # The smallest piece that the server found too large.
 
     def import_tables(
         self, sources: Sequence[TableSource], advance: Advance, imported: Imported
@@ -135,7 +141,7 @@ class LoadDataImporter:
         with closing(open_store(source.store).read(stored.key)) as chunks:
             for piece in cut_at_lines(chunks, PIECE_BYTES):
                 try:
-                    rows += self._load(connection, source.table, [piece], piece.count(b"\n"))
+                    rows += self._load_piece(connection, source.table, piece)
                 except (DbError, _Unfaithful) as error:
                     raise Failure(_explain(error, source, stored, rows)) from error
                 advance(len(piece))
@@ -145,6 +151,30 @@ class LoadDataImporter:
                 f"whose receipt says {stored.rows:,}. The object has changed since it was checked."
             )
         return rows
+
+    def _load_piece(self, connection: Connection, table: str, piece: bytes) -> int:
+        """In halves, if a cluster limits the size of a transaction."""
+        last_line_at = piece.rfind(b"\n", 0, -1) + 1
+        if not last_line_at or len(piece) < self._too_many_bytes * _SAFE_SHARE:
+            try:
+                return self._load(connection, table, [piece], piece.count(b"\n"))
+            except DbError as error:
+                if not (last_line_at and self._is_too_large(connection, error)):
+                    raise
+            query(connection, "ROLLBACK")
+            self._too_many_bytes = min(self._too_many_bytes, len(piece))
+        cut = min(piece.find(b"\n", len(piece) // 2) + 1 or last_line_at, last_line_at)
+        return sum(self._load_piece(connection, table, x) for x in (piece[:cut], piece[cut:]))
+
+    def _is_too_large(self, connection: Connection, error: DbError) -> bool:
+        """A member that is leaving its group gives the same error as one whose limit was met."""
+        if error.number != COMMIT_HOOK_ERROR:
+            return error.fault is Fault.TOO_LARGE
+        with tolerating(Fault.DENIED, Fault.NO_TABLE):
+            if query(connection, _MEMBER_STATE) != [("ONLINE",)]:
+                return False
+        # If it is leaving unseen, it refuses ever smaller pieces, and at last a single row.
+        return not self._target.dialect.is_read_only(connection)
 
     def _load(self, connection: Connection, table: str, data: Iterable[bytes], lines: int) -> int:
         """LOCAL turns errors into warnings, so only a statement without any is committed."""
@@ -172,6 +202,11 @@ def _explain(error: Exception, source: TableSource, stored: SourceObject, rows: 
     cure = "Correct the cause, then run the stage again."
     if isinstance(error, DbError) and error.number in _LOCAL_INFILE_OFF:
         cure = "Run SET GLOBAL local_infile = ON in the server, then run the stage again."
+    elif isinstance(error, DbError) and error.number == COMMIT_HOOK_ERROR:
+        cure = (
+            "The member has left its group, or group_replication_transaction_size_limit is too "
+            "low for one row. Its error log says which. Mend that, then run the stage again."
+        )
     return (
         f"LOAD DATA into table {source.table} failed in the server, after row {rows:,} of "
         f"{source.store.uri_of(stored.key)}: {redact(str(error))}. {cure}"

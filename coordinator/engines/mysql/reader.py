@@ -94,7 +94,7 @@ class InnodbReader(Reader):
     def _add_sessions(self, reading: Reading, waiting: int | None) -> None:
         if (rows := self._ask("the process list", "SHOW PROCESSLIST")) is None:
             return
-        processes = [Process.of(row) for row in values_of(rows)]
+        processes = self._processes(rows)
         running = running_in(processes, self._database)
         reading.add_sessions(running, waiting)
         is_long = running.longest_s >= LONG_S

@@ -50,6 +50,9 @@ class Dialect(Protocol):
 
     def is_read_only(self, connection: Queryable) -> bool: ...
 
+    def ignores_case(self, connection: Queryable) -> bool:
+        """Whether names of databases that differ only in their capitals are one name."""
+
     def pressure_variables(self, prepared: bool) -> dict[str, SessionValue]:
         """The driver's own choices for a pressure session."""
         return {}

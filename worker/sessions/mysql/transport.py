@@ -8,7 +8,7 @@ from MySQLdb.constants import CLIENT
 from shared.db.dialects.mysql.client import MysqlConnection, connect, is_encrypted
 from shared.db.dialects.mysql.python_tls import TlsConnection
 from shared.db.endpoint import Endpoint
-from shared.db.errors import DbError
+from shared.db.errors import DbError, Fault
 from shared.db.session_settings import SessionSettings
 from worker.sessions.channel import Channel, Transport
 from worker.sessions.faults import Outage, SetupRejected
@@ -44,6 +44,9 @@ class MysqlTransport(Transport):
             patience: dict[str, Any] = {"read_timeout": timeout_s, "write_timeout": timeout_s}
             connection = connect(endpoint, client_flag=CLIENT.FOUND_ROWS, **patience)
         except DbError as error:
+            if error.fault is Fault.BARRED and not proven:
+                problem = f"Can't connect to {endpoint.address}: {error.numbered}."
+                raise SetupRejected(problem) from error
             cure = None if proven else _CURES.get(error.number)
             # Of an account's limits, only that on open connections passes within the hour.
             if error.number == ACCOUNT_LIMIT and "max_user_connections" not in str(error):

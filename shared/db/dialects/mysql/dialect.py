@@ -89,6 +89,10 @@ class MysqlDialect(Dialect):
         switches = shown(connection, "GLOBAL VARIABLES", _READ_ONLY)
         return any(str(value).upper() not in ("OFF", "0") for value in switches.values())
 
+    def ignores_case(self, connection: Queryable) -> bool:
+        name = "lower_case_table_names"
+        return str(shown(connection, "GLOBAL VARIABLES", [name]).get(name, 0)) != "0"
+
     def session_id(self, connection: Queryable) -> int:
         """The handshake's id may be a proxy's own."""
         return int(query(connection, "SELECT CONNECTION_ID()")[0][0])
