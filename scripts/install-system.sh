@@ -12,6 +12,8 @@ if [ "${1:-}" = full ]; then
     has tmux || need tmux tmux
     if [ "$(uname)" = Linux ]; then
         has chromium || need chromium
+        [ -e /usr/lib/galera/libgalera_smm.so ] || need galera-4
+        has haproxy || [ -x /usr/sbin/haproxy ] || need haproxy
         has ip || need iproute2
         has nft || need nftables
         has datefudge || need datefudge

@@ -16,6 +16,7 @@ from coordinator.evidence.findings import failure
 from coordinator.evidence.snapshot import WindowView
 from coordinator.fleet.ledger import Ask, Effect, EffectKind, Offer
 from coordinator.fleet.server import TICK_S, Activity, FleetServer, Work, WorkerInfo
+from coordinator.run.opening import Opening
 from coordinator.run.shares.assignments import NO_SHARE, WorkerAssignment
 from coordinator.run.steering import Steering
 from coordinator.run.view import view_of
@@ -59,6 +60,7 @@ class WindowActivity(WindowState, Activity):
     def __init__(self, server: FleetServer, plan: WindowPlan, start: WindowStart) -> None:
         super().__init__(server, plan, start)
         self._fleet_server = server
+        self._opening = Opening(self.assignments)
         self._progressed_s = monotonic()
         self._next_dm_s = plan.warmup_s if plan.mix.writes else math.inf
         self._deck_size = plan.mix.scaled().deck_size
@@ -170,7 +172,9 @@ class WindowActivity(WindowState, Activity):
         if self.phase > Phase.SETUP or len(active) == len(ledger.deadlines):
             assignments.allocate(self.phase)
         self.hold = assignments.market_is_behind(now_s)
-        if active and self.phase < Phase.FINISH:  # A worker's going ends no outage.
+        # Sessions that take turns at too few connections end no outage, nor does a worker's going.
+        is_opening = self.phase is Phase.SETUP and not assignments.are_connected()
+        if active and self.phase < Phase.FINISH and not is_opening:
             workers = {assignment.member.id for assignment in active}
             self.outages.follow(workers, self.elapsed_s() or BEFORE_THE_START_S, self.writers)
         # A late joiner's first second has transactions too, so it is waited for.
@@ -252,8 +256,9 @@ class WindowActivity(WindowState, Activity):
         limit_s = PHASE_LIMIT_S + self._fleet_server.ledger.ttl_s
         down = "".join(f" {address}: {why}" for address, why in self.outages.down.items())
         if self.phase is Phase.SETUP:
-            if self.outages.longest_s() > UNREACHABLE_AT_START_S or waited_s > 4 * limit_s:
-                self._fail(f"The workers could not open their sessions.{down}")
+            stuck_s = min(self._opening.stalled_s(), self.outages.longest_s())
+            if stuck_s > UNREACHABLE_AT_START_S or waited_s > 4 * limit_s:
+                self._fail(self._opening.problem(down))
         elif self.phase is Phase.FINISH:
             if waited_s > limit_s:
                 text = f"A worker's sessions could not be proved closed.{down}"

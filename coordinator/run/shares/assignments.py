@@ -207,9 +207,12 @@ class Assignments:
             for assignment in assignments:
                 assignment.sweep += 1
 
+    def open_sessions(self) -> int:
+        return sum(each.status.sessions for each in self.active())
+
     def sessions_phrase(self) -> str:
-        opened = sum(each.status.sessions for each in self.active())
-        return f"{opened:,} of {sum(sessions_of(each.share) for each in self.active()):,} are open"
+        wanted = sum(sessions_of(each.share) for each in self.active())
+        return f"{self.open_sessions():,} of {wanted:,} are open"
 
     def are_connected(self) -> bool:
         assignments = self.active()
