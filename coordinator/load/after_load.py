@@ -52,6 +52,7 @@ def run_statements(
     """All in one session, so a SET is sent even among the first `skipped`."""
     with target.connect(multi_statements=False) as connection:
         enlist(connection, target)
+        known = {*TABLES, *ownership.marks(target, connection)}
         for number, sql in enumerate(statements, 1):
             if number <= skipped and not is_setting(sql):
                 continue
@@ -63,7 +64,7 @@ def run_statements(
                     f"{subject} failed: {said}. Correct it, and run the stage again.",
                     code=Code.AFTER_LOAD_FAILED,
                 )
-            if problem := _ownership_problem(env.attempt, target):
+            if problem := _ownership_problem(env.attempt, target, known):
                 raise Failure(f"{subject} {problem}", code=Code.AFTER_LOAD_FAILED)
             on_done(max(number, skipped))
 
@@ -82,12 +83,12 @@ def _rejection(connection: Connection, sql: str, allowed: bool) -> str | None:
     return next((str(row.get("Msg_text")) for row in errors), None)
 
 
-def _ownership_problem(attempt: Attempt, target: Target) -> str | None:
+def _ownership_problem(attempt: Attempt, target: Target, known: set[str]) -> str | None:
     """No mark is put back unasked, since the table under that name may now be another."""
     with target.connect(select_database=False) as connection:
         marks = ownership.marks(target, connection)
     again = "Then correct the statement, and run the stage again."
-    if strangers := [name for name in marks if name not in TABLES]:
+    if strangers := [name for name in marks if name not in known]:
         return f"made {some(strangers)}, and may alter only tipoc's tables. Drop that. {again}"
     for name in TABLES:
         if name not in marks:

@@ -48,7 +48,7 @@ class LoadedTables:
 
 
 def find_tables(scenario: Scenario) -> LoadedTables:
-    """Raises Refusal unless the database holds one attempt's tables, all of them and no others."""
+    """Raises Refusal unless the database holds one attempt's tables, all of them."""
     if not scenario.target.url:
         raise Refusal("--attach needs target.url: the database that holds the prepared tables.")
     endpoints = [route.control for route in choose_routes(scenario.target)]
@@ -60,12 +60,12 @@ def find_tables(scenario: Scenario) -> LoadedTables:
         is_hashed = target.engine.catalog.has_column(connection, "trade", HASH_COLUMN)
     if not marks:
         raise Refusal(f"{where} holds no tables. Check target.url, or leave --attach out.")
-    mark = next(filter(None, marks.values()), None)
-    foreign = [name for name, x in marks.items() if not x or x != mark or name not in TABLES]
+    mark = next(filter(None, map(marks.get, TABLES)), None)
+    foreign = [name for name, x in marks.items() if not mark or (name in TABLES and x != mark)]
     if foreign or not mark:
         raise Refusal(
             f"{where} holds tables that are no part of one tipoc world ({some(foreign)}). "
-            "Point target.url at a database that tipoc prepared, and that holds nothing else."
+            "Point target.url at a database that tipoc prepared."
         )
     if missing := [name for name in TABLES if name not in marks]:
         raise Refusal(f"{where} lacks the tables {some(missing)}. {_FINISH}")

@@ -37,6 +37,12 @@ class Catalog(Protocol):
 
     def schema(self, connection: Connection) -> Schema: ...
 
+    def without_transactions(self, connection: Connection) -> dict[str, str]:
+        """The storage engine of each table that has no transactions."""
+
+    def references(self, connection: Connection) -> list[tuple[str, str]]:
+        """For each foreign key within the database, its table and the one that it refers to."""
+
     def stop_imports(self, connection: Connection, tables: Container[str]) -> None:
         """End what the server does by itself to fill these tables."""
         return

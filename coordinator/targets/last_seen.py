@@ -18,6 +18,7 @@ from shared.base.errors import Refusal
 @frozen
 class _Seen:
     addresses: list[str]
+    database: str = ""
 
 
 def _path(attempt: Attempt) -> Path:
@@ -26,19 +27,27 @@ def _path(attempt: Attempt) -> Path:
 
 def record_seen(attempt: Attempt, target: Target) -> None:
     addresses = [each.address for each in target.topology.without_replicas.endpoints]
-    if not target.private and addresses != _recorded(attempt):
-        write_parts(_path(attempt), Owner(attempt.id), _Seen(addresses))
+    seen = _Seen(addresses, target.database)
+    if not target.private and seen != _recorded(attempt):
+        write_parts(_path(attempt), Owner(attempt.id), seen)
 
 
 def last_seen(attempt: Attempt) -> list[str]:
     """Addresses of front ends."""
-    return _recorded(attempt) or _by_evidence(attempt)
+    return _recorded(attempt).addresses or _by_evidence(attempt)
 
 
-def _recorded(attempt: Attempt) -> list[str]:
+def was_seen_at(attempt: Attempt, target: Target) -> bool:
+    """Whether this very database has held the attempt's tables, though it may hold none now."""
+    seen = _recorded(attempt)
+    is_there = any(each.address in seen.addresses for each in target.topology.endpoints)
+    return target.private or (is_there and seen.database == target.database)
+
+
+def _recorded(attempt: Attempt) -> _Seen:
     with suppress(Refusal):
-        return read_part(_path(attempt), _Seen).addresses
-    return []
+        return read_part(_path(attempt), _Seen)
+    return _Seen([])
 
 
 def _by_evidence(attempt: Attempt) -> list[str]:

@@ -10,12 +10,14 @@ from attrs import frozen
 
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
+from coordinator.evidence.findings import note
 from coordinator.scenario.derived import restores_first
 from coordinator.scenario.row_keys import TableOptions, by_table
-from coordinator.targets.last_seen import record_seen
+from coordinator.targets.last_seen import record_seen, was_seen_at
 from coordinator.targets.target import Target
 from shared.base.errors import Failure, Refusal, refuse_for
 from shared.base.finding_codes import Code
+from shared.base.phrases import some
 from shared.db.errors import DbError, Fault
 from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
@@ -111,11 +113,14 @@ def owned_tables(target: Target, attempt: Attempt) -> list[str]:
 
 
 def foreign_table_problems(target: Target, attempt: Attempt) -> list[str]:
-    foreign = {
-        name: owner for name, owner in _owners(target).items() if owner != attempt.table_owner
-    }
+    """A world starts in an empty database. Tables that join it later may stay, if they bear none
+    of its names and do not depend on its rows."""
+    owners = _owners(target)
+    foreign = {name: owner for name, owner in owners.items() if owner != attempt.table_owner}
+    if attempt.table_owner in map(owners.get, TABLES) or was_seen_at(attempt, target):
+        foreign = {name: owner for name, owner in foreign.items() if name in TABLES}
     if not foreign:
-        return []
+        return _dependent_problems(target) if owners.keys() - TABLES.keys() else []
     names = ", ".join(list(foreign)[:5]) + (", ..." if len(foreign) > 5 else "")
     cure = "Point target.url at an empty database"
     if other := next(filter(None, foreign.values()), None):
@@ -128,13 +133,34 @@ def foreign_table_problems(target: Target, attempt: Attempt) -> list[str]:
     ]
 
 
+def _dependent_problems(target: Target) -> list[str]:
+    with target.connect(select_database=False) as connection:
+        references = target.engine.catalog.references(connection)
+    return [
+        f"Table {table} has a foreign key to {parent}, so tipoc's writes would change it or be "
+        "refused. Drop that key."
+        for table, parent in references
+        if table not in TABLES and parent in TABLES
+    ]
+
+
+def _note_other_tables(env: Environment, target: Target) -> None:
+    if others := [name for name in _owners(target) if name not in TABLES]:
+        text = f"Database {target.database} also holds {some(others)}, which tipoc leaves alone."
+        env.findings.add(note(Code.OTHER_TABLES, text))
+        env.console.say(text)
+
+
 def admit(env: Environment, target: Target) -> None:
     """Refuse a database in which this stage has no business."""
     if not (env.only_reads or (env.attempt.attached_to and env.stage == "init")):
         drop_probe_tables(target)
-    if env.stage in ("init", "cleanup"):
+    if env.stage == "cleanup" or (env.stage == "init" and not env.attempt.attached_to):
         return  # One reports strangers among its other problems, and the other steps around them.
     refuse_for(foreign_table_problems(target, env.attempt))
+    _note_other_tables(env, target)
+    if env.stage == "init":
+        return
     found = len(owned_tables(target, env.attempt))
     if env.stage == "run" and found < len(TABLES) and not restores_first(env.scenario):
         restore = ", or bring the world back with --set pressure.restore=true"

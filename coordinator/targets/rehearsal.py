@@ -142,13 +142,19 @@ def _not_showing(
 
 
 def table_problems(target: Target, index_hints: bool) -> list[str]:
-    """What the tables lack that the SQL names."""
+    """What the tables lack that the SQL needs."""
     problems: list[str] = []
     for endpoint in target.topology.primaries.one_for_each_server:
         with target.connect_to(endpoint) as connection:
             problems += (
                 f"{endpoint.address}: {each}"
                 for each in _unusable(connection, target.dialect, index_hints)
+            )
+            problems += (
+                f"{endpoint.address}: Table {name} is in {engine}, which has no transactions. "
+                "Put it back in InnoDB, or restore the world."
+                for name, engine in target.engine.catalog.without_transactions(connection).items()
+                if name in TABLES
             )
     return problems
 

@@ -3,7 +3,6 @@
 import math
 
 from coordinator.attempt.environment import Environment
-from coordinator.attempt.folder import Attempt
 from coordinator.evidence.findings import warning
 from coordinator.targets import ownership
 from coordinator.targets.target import Target
@@ -33,7 +32,7 @@ def _awaited(env: Environment, target: Target, standby: Endpoint, needed: int) -
     has_no_source = target.engine.has_no_source
     with target.connect_to(standby, select_database=False) as connection:
         for waited_s in polls(math.inf, _LOOK_EVERY_S):
-            if not (fault := _fault(env.attempt, target, connection, needed)):
+            if not (fault := _fault(env, target, connection, needed)):
                 break
             if waited_s >= limit_s or (waited_s >= UNREPLICATED_S and has_no_source(connection)):
                 return (
@@ -54,7 +53,7 @@ def may_take_writes(
     env: Environment, target: Target, standby: Endpoint, connection: Connection
 ) -> bool:
     needed = len(TABLES) if env.stage == "run" else 0
-    if fault := _fault(env.attempt, target, connection, needed):
+    if fault := _fault(env, target, connection, needed):
         said = f"{standby.address} began to accept writes, but "
         if not any(each.text.startswith(said) for each in env.findings.all):
             text = f"{said}{fault}. It gets no work for as long as that is so."
@@ -62,9 +61,12 @@ def may_take_writes(
     return not fault
 
 
-def _fault(attempt: Attempt, target: Target, connection: Connection, needed: int) -> str | None:
-    marks = ownership.marks(target, connection)
+def _fault(env: Environment, target: Target, connection: Connection, needed: int) -> str | None:
+    attempt, marks = env.attempt, ownership.marks(target, connection)
     owners = {name: mark and mark.attempt_id for name, mark in marks.items()}
+    if env.stage == "run" or attempt.table_owner in map(owners.get, TABLES):
+        # Others may have joined them.
+        owners = {name: owner for name, owner in owners.items() if name in TABLES}
     if foreign := [name for name in owners if owners[name] != attempt.table_owner]:
         other = next(filter(None, map(owners.get, foreign)), None)
         whose = f"of attempt {other}" if other else "that are not this attempt's"

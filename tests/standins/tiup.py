@@ -30,8 +30,9 @@ def install(folder):
 
 
 def _parser(action):
-    parser = argparse.ArgumentParser(f"br {action} db", allow_abbrev=False, add_help=False)
-    for flag in ("--db", "--pd", "--storage", "--log-file", "--ratelimit", "--s3.provider"):
+    parser = argparse.ArgumentParser(f"br {action} full", allow_abbrev=False, add_help=False)
+    parser.add_argument("--filter", action="append", required=True)
+    for flag in ("--pd", "--storage", "--log-file", "--ratelimit", "--s3.provider"):
         parser.add_argument(flag)
     switch = {"nargs": "?", "const": "true", "default": "true", "choices": ["true", "false"]}
     for flag in ("--use-checkpoint", "--checksum", "--send-credentials-to-tikv"):
@@ -68,9 +69,10 @@ def _backup(options, cluster, storage, client):
 
     put("backup.lock", b"DO NOT DELETE")
     _play_fault(cluster)
-    dump = ["--single-transaction", "--skip-add-drop-table", "--databases", options.db]
+    statistics = {x: found for x, found in cluster["statistics"].items() if x in options.tables}
+    others = (f"--ignore-table={options.db}.{x}" for x in cluster["statistics"].keys() - statistics)
+    dump = ["--single-transaction", "--skip-add-drop-table", *others, "--databases", options.db]
     put("1/tables.sst", _mariadb("mariadb-dump", cluster, *dump))
-    statistics = cluster["statistics"]
     kept = statistics if options.ignore_stats == "false" else dict.fromkeys(statistics)
     put("backupmeta", orjson.dumps({"db": options.db, "tables": kept}))
 
@@ -127,17 +129,20 @@ def main(component, *arguments):
         return
     aborts = arguments[:2] == ("abort", "restore")
     action, scope, *flags = arguments[aborts:]
-    if action not in ("backup", "restore") or scope != "db":
+    if action not in ("backup", "restore") or scope != "full":
         sys.exit(f'Error: unknown command "{action} {scope}"')
     options, unknown = _parser(action).parse_known_args(flags)
     if unknown:
         sys.exit(f"Error: unknown flag: {unknown[0]}")
     if options.help:
         return
+    names = [re.fullmatch(r'"((?:[^"]|"")+)"\.(\w+)', each) for each in options.filter]
+    [options.db] = {name[1].replace('""', '"') for name in names}
+    options.tables = {name[2] for name in names}
     if aborts:
         _pd(options, {"registered": False})
         return
-    title = "Database Backup" if action == "backup" else "DataBase Restore"
+    title = f"Full {action.title()}"
     try:
         _run(action, release, options)
     except Exception as error:

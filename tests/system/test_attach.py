@@ -24,15 +24,15 @@ def attaching(folder, endpoint):
     return Tipoc(folder, None, name="tipoc"), ("--attach", *settings(target__url=url_of(endpoint)))
 
 
-def test_only_a_whole_world_and_nothing_else_is_attached_to(mariadb, tmp_path):
+def test_only_a_whole_world_of_one_attempt_is_attached_to(mariadb, tmp_path):
     endpoint = mariadb.unused_database()
     tipoc, attach = attaching(tmp_path / "new", endpoint)
     assert "--attach needs target.url" in tipoc.refuses("init", "--attach")
     assert "holds no tables" in tipoc.refuses("init", *attach)
     Tipoc(tmp_path / "owner").passes("init", *attach[1:])
     assert "never fully loaded" in tipoc.refuses("init", *attach)
-    sql(endpoint, "CREATE TABLE mine (a INT)")
-    assert "no part of one tipoc world (mine)" in tipoc.refuses("init", *attach)
+    sql(endpoint, "ALTER TABLE broker COMMENT 'mine'")
+    assert "no part of one tipoc world (broker)" in tipoc.refuses("init", *attach)
     assert not (tipoc.folder / "runs").exists()
 
 

@@ -291,7 +291,7 @@ def test_planted_secrets_are_found_nowhere(mariadb, standin, moto_s3, tmp_path):
     heard = set((cli.folder / "heard").read_text().split())
     assert heard == {secret("file"), f"DB_PASS={secret('init')}", secret("run")}
     assert any("worker.process" in line for line in command_lines)
-    assert any("backup db" in line for line in command_lines)
+    assert any("backup full" in line for line in command_lines)
     files = [tmp_path / "worker.log", *(path for path in cli.root.rglob("*") if path.is_file())]
     places = {str(path): path.read_text(errors="replace") for path in files}
     places |= {f"output {number}": text for number, text in enumerate(said)}

@@ -18,6 +18,12 @@ _COMMENTS = """
 _COLUMN = """
     SELECT 1 FROM information_schema.columns
     WHERE table_schema = %s AND table_name = %s AND column_name = %s"""
+_WITHOUT_TRANSACTIONS = """
+    SELECT table_name, engine FROM information_schema.tables WHERE table_schema = %s
+    AND engine IN (SELECT engine FROM information_schema.engines WHERE transactions = 'NO')"""
+_REFERENCES = """
+    SELECT table_name, referenced_table_name FROM information_schema.referential_constraints
+    WHERE constraint_schema = %s AND unique_constraint_schema = constraint_schema"""
 _TRIGGERS = """
     SELECT event_object_table, trigger_name, action_timing, event_manipulation, action_statement
     FROM information_schema.triggers WHERE event_object_schema = %s"""
@@ -59,6 +65,12 @@ class MysqlCatalog(Catalog):
                 texts = (x.decode(errors="replace") if isinstance(x, bytes) else x for x in words)
                 schema[table, f"trigger {name}"] = " ".join(filter(None, texts))
         return schema
+
+    def without_transactions(self, connection: Connection) -> dict[str, str]:
+        return dict(query(connection, _WITHOUT_TRANSACTIONS, [self._database]))
+
+    def references(self, connection: Connection) -> list[tuple[str, str]]:
+        return query(connection, _REFERENCES, [self._database])
 
     def drop_table(self, connection: Connection, table: str) -> None:
         self._change(connection, f"DROP TABLE {self._named(table)}")

@@ -23,6 +23,7 @@ from coordinator.scenario.model import Scenario
 from coordinator.targets.locations import backup_store
 from coordinator.targets.target import Target
 from shared.object_store import StoreSpec, with_keys
+from shared.world.catalog import TABLES
 
 _GRACE_S = 30  # An interrupted BR turns PD's schedulers back on.
 _LINES_KEPT = 200
@@ -31,6 +32,8 @@ Action = Literal["backup", "restore"]
 ACTIONS: tuple[Action, ...] = ("backup", "restore")
 _OURS = (
     "--db",
+    "--filter",
+    "-f",
     "--pd",
     "-u",
     "--storage",
@@ -127,8 +130,11 @@ class Br:
         ]
 
     def _scope(self, database: str) -> list[str]:
+        """Each table by name, since the database may also hold someone else's."""
         uri = keyless_uri(self.storage, self.scenario.object_store)
-        return ["db", f"--db={database}", f"--pd={self.pd}", f"--storage={uri}"]
+        escaped = database.replace('"', '""')
+        filters = [f'--filter="{escaped}".{table}' for table in TABLES]
+        return ["full", *filters, f"--pd={self.pd}", f"--storage={uri}"]
 
     def cure_for(self, reason: str, database: str) -> str:
         """For a backup or a restore that failed with these words."""

@@ -81,6 +81,16 @@ def test_an_exit_status_of_0_alone_is_no_success(standin, bench_on):
         baseline_of(bench_on(standin).publish()).take()
 
 
+def test_a_table_that_is_not_tipocs_is_neither_saved_nor_restored(tidb, s3_server, bench_on):
+    bench = prepared(bench_on(tidb, s3_server))
+    bench.sql("CREATE TABLE heartbeat (beat INT)")
+    taken = baseline_of(bench).take()
+    bench.sql("INSERT INTO heartbeat VALUES (7)")
+    baseline_of(bench).restore(taken)
+    assert {table: bench.rows(table) for table in ROWS} == ROWS
+    assert bench.rows("heartbeat") == [(7,)]
+
+
 def test_what_would_spoil_a_restore_is_refused_beforehand(standin, mariadb, bench_on, tmp_path):
     bench = bench_on(standin).publish()
     bench.load()

@@ -51,7 +51,7 @@ def test_all_four_stages_and_a_restore_after_cleanup(tidb, minio, local_digests,
     tipoc.passes("cleanup", "--set", 'cleanup.drop=["database", "source", "sort_workspace"]')
     assert {key.split("/")[2] for key in minio.keys(tipoc.bucket)} == {"backup"}
     restored = tipoc.passes("run", "--set", "pressure.restore=true")
-    assert '"restore", "db"' in json.dumps(restored)
+    assert '"restore", "full"' in json.dumps(restored)
     assert restored["restore"]["balance"]["settled"]
 
     tipoc.passes("cleanup")
