@@ -56,3 +56,9 @@ def test_no_code_outside_the_seam_tests_a_servers_kind():
 )
 def test_each_way_to_test_one_is_found(source):
     assert checks_in(source)
+
+
+def test_no_stage_or_part_imports_one_servers_engine():
+    outside = [x for x in (ROOT / "coordinator").rglob("*.py") if "engines" not in x.parts[-3:]]
+    own = ("coordinator.engines.tidb", "coordinator.engines.mysql")
+    assert [x.name for x in outside if any(name in x.read_text() for name in own)] == []

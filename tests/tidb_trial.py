@@ -24,7 +24,15 @@ from tests.support.cli import Tipoc
 from tests.support.s3 import REGION, S3Server
 
 REPORT = "tidb-trial.json"
-USAGE = "Name the cluster: make test-tidb TIDB_URL='mysql://root@127.0.0.1:4000?pd=127.0.0.1:2379'"
+_ON_CLOUD = "On TiDB Cloud, end the URL in ?cloud=dedicated, ?cloud=essential or ?cloud=starter."
+USAGE = (
+    "Name the cluster: make test-tidb TIDB_URL='mysql://root@127.0.0.1:4000?pd=127.0.0.1:2379'\n"
+    + _ON_CLOUD
+)
+_SHARED_TIERS = ("essential", "starter")
+# What TiDB Cloud shows to nobody: on any tier, and on the shared ones.
+_HIDDEN = {"the nodes' hardware", "the nodes' settings"}
+_HIDDEN_IF_SHARED = {"the cluster's nodes", "the cluster's topology", "the statement summary"}
 _SECRETS = ("TIPOC_DB_PASSWORD", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _LOG_LINES = 500
 # The observer reads TiDB every ten seconds, and needs two readings for a rate.
@@ -62,7 +70,8 @@ class Trial:
                 if receipt := self.stage("run", "run"):
                     self.observer(receipt)
                 self.stage("restore", "run", "pressure.restore=true")
-                self.stage("presplit", "run", "pressure.presplit=true")
+                if self.cluster.cloud not in _SHARED_TIERS:  # They split no Regions.
+                    self.stage("presplit", "run", "pressure.presplit=true")
         finally:
             self.stage("cleanup", "cleanup")
         guard = self.tipoc.tool("guard", "--attempt-root", self.tipoc.root)
@@ -95,8 +104,15 @@ class Trial:
         # Any remote cluster has this entry, and it is no fault.
         unread = [each for each in unread if each["what"] != _NOT_HERE.what]
         lines = [f"Not read: {each['what']}: {each['reason']}" for each in unread]
-        lines += ["The observer recorded no TiDB cluster."] * (not (activity and activity["nodes"]))
-        self.add(Step("observer", not lines, output="\n".join(lines)))
+        cloud, is_shared = self.cluster.cloud, self.cluster.cloud in _SHARED_TIERS
+        hidden = (_HIDDEN if cloud else set()) | (_HIDDEN_IF_SHARED if is_shared else set())
+        passed = all(each["what"] in hidden for each in unread)
+        if not (activity and (activity["nodes"] or is_shared)):
+            passed = False
+            lines.append("The observer recorded no TiDB cluster.")
+        if not (passed or cloud):
+            lines.append(_ON_CLOUD)
+        self.add(Step("observer", passed, output="\n".join(lines)))
 
     def add(self, step):
         self.steps.append(step)

@@ -1,7 +1,7 @@
 """First contact with a server, in which its kind, and so its engine, is chosen."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from attrs import evolve
@@ -11,7 +11,7 @@ from coordinator.engines.mysql.engine import MariadbEngine, MysqlEngine
 from coordinator.engines.tidb.engine import TidbEngine
 from coordinator.engines.tidb.jobs import TABLE_IS_CLOSED, closed_table_problem
 from coordinator.scenario.derived import endpoints_of
-from coordinator.scenario.model import TargetSettings
+from coordinator.scenario.model import Scenario, TargetSettings
 from coordinator.targets.engine import Engine
 from coordinator.targets.target import Target
 from shared.base.dialect import ServerKind
@@ -143,3 +143,8 @@ def problem_of(error: DbError) -> str:
     return (
         f"The database gave error {error.number}: {error.text}. Mend that, and run the stage again."
     )
+
+
+def size_problems_on_any_server(scenario: Scenario, table_bytes: Mapping[str, int]) -> list[str]:
+    """For a dry run, which does not know the server's kind."""
+    return [x for engine in _ENGINES.values() for x in engine.size_problems(scenario, table_bytes)]

@@ -19,6 +19,10 @@ class StatementTime:
     samples: Count  # The executions that were timed.
     plan_problem: str | None = None  # Such as "scans trade (about 40,000 rows)".
     plan_change: str | None = None  # Since the run's last window.
+    plan_cache_hits: Count | None = None  # The executions that used a cached plan.
+    # The server's count, with warm-up and closeout, for all ids that have the same SQL.
+    plan_cache_executions: Count | None = None
+    plan_cache_reason: str | None = None  # Why those two are None.
 
 
 @frozen(kw_only=True)
@@ -59,7 +63,7 @@ class ServerFigures:
     buffer_pool_reads: Count | None = None
     buffer_pool_misses: Count | None = None
     buffer_pool_evictions: Count | None = None  # Misses beyond the pool's growth.
-    rows_read: Count | None = None
+    rows_read: Count | None = None  # TiDB does not count them.
     temporary_tables: Count | None = None
     temporary_disk_tables: Count | None = None
     sorts: Count | None = None

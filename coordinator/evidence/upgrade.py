@@ -73,6 +73,10 @@ ADDED: dict[str, Stored] = {
         "audit_scope": "run",
         "ended_late": {"count": 0, "max_ms": None},
     },
+    "StatementTime": {
+        **_each(None, "plan_cache_hits plan_cache_executions"),
+        "plan_cache_reason": "The release that made this run did not record plan-cache hits.",
+    },
     "Latency": _each(None, "p95 p999"),
     "Outcomes": _each(0, "wrong_answers reconnects stale_reads"),
     "WorkerFigures": {

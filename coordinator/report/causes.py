@@ -15,6 +15,7 @@ from shared.base.phrases import counted
 
 IN_THE_TERMINAL = 3
 IN_THE_REPORT = 10
+_FEWEST_EXECUTIONS = 1000
 
 
 @frozen
@@ -24,13 +25,19 @@ class CostlyStatement:
 
 
 def costly_statements(evidence: Evidence, window: WindowResult) -> list[CostlyStatement]:
-    """The costliest, and any other whose plan is flagged."""
+    """The costliest, and any other whose plan is flagged or mostly not from the cache."""
     plans = {plan.id: plan for plan in evidence.plans if plan.window <= window.window}
     return [
         CostlyStatement(each, plans.get(each.id))
         for place, each in enumerate(window.statements)
-        if place < IN_THE_REPORT or each.plan_problem or each.plan_change
+        if place < IN_THE_REPORT or each.plan_problem or each.plan_change or _misses_cache(each)
     ]
+
+
+def _misses_cache(time: StatementTime) -> bool:
+    """Each session's first execution must miss, so a rare statement says nothing."""
+    executions = time.plan_cache_executions or 0
+    return executions >= _FEWEST_EXECUTIONS and 2 * (time.plan_cache_hits or 0) < executions
 
 
 def ceiling_limit(evidence: Evidence) -> tuple[WindowResult, Diagnosis] | None:

@@ -8,9 +8,9 @@ from coordinator.analysis.verdict import formal
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.attempt.planner import MOST_OBJECTS, GenerationPlan
+from coordinator.engines.contact import size_problems_on_any_server
 from coordinator.engines.open_target import open_target
 from coordinator.engines.private import server as private_server
-from coordinator.engines.tidb.preflight import job_limit_problems
 from coordinator.evidence.manifest import BaselinePlan, LoadPlan, Manifest, TargetAtInit
 from coordinator.evidence.values import WorldSummary
 from coordinator.load.generation import plan_of
@@ -21,7 +21,7 @@ from coordinator.scenario.derived import (
     profile_of,
     sessions_asked,
 )
-from coordinator.scenario.model import IMPORT_INTO, FleetSettings, Scenario
+from coordinator.scenario.model import FleetSettings, Scenario
 from coordinator.scenario.record import bound_values, public_form
 from coordinator.stages.attach import check_world
 from coordinator.stages.receipt_writer import ReceiptWriter
@@ -60,7 +60,7 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
         ),
         *(f"Set aside {location}." for location in locations(env.scenario, env.attempt)),
         *_formal_notes(env.scenario, None),
-        *(_job_limit_problems(env.scenario, plan) if endpoints else ()),
+        *(size_problems_on_any_server(scenario, _table_bytes(plan)) if endpoints else ()),
         *preflight.disk_problems(scenario, env.attempt.root, plan.bytes),
     ]
 
@@ -219,9 +219,8 @@ def _formal_notes(scenario: Scenario, kind: ServerKind | None) -> list[str]:
     return ["These settings rule out a formal pass:", *(f"  {line}" for line in obstacles)]
 
 
-def _job_limit_problems(scenario: Scenario, plan: GenerationPlan) -> list[str]:
-    sizes = {name: table.bytes for name, table in plan.tables.items()}
-    return job_limit_problems(scenario, sizes)
+def _table_bytes(plan: GenerationPlan) -> dict[str, int]:
+    return {name: table.bytes for name, table in plan.tables.items()}
 
 
 def _profile_problems(scenario: Scenario, attempt: Attempt) -> list[str]:
@@ -247,7 +246,6 @@ def _problems_without_server(
 
 def _problems_with_server(env: Environment, target: Target, plan: GenerationPlan) -> list[str]:
     scenario = env.scenario
-    imports = target.engine.import_executor(scenario) == IMPORT_INTO
     return [
         *ownership.foreign_table_problems(target, env.attempt),
         *address_problems(env, target),
@@ -255,7 +253,7 @@ def _problems_with_server(env: Environment, target: Target, plan: GenerationPlan
         *preflight.session_problems(scenario, target, sessions_asked(scenario)),
         *target.engine.method_problems(env),
         *target.engine.presplit_problems(scenario),
-        *(_job_limit_problems(env.scenario, plan) if imports else ()),
+        *target.engine.size_problems(scenario, _table_bytes(plan)),
     ]
 
 

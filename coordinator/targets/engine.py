@@ -11,6 +11,7 @@ from coordinator.evidence.observation import Cluster
 from coordinator.evidence.window import Presplit
 from coordinator.scenario.model import BaselineKind, Scenario
 from coordinator.targets.loading import Baseline, Importer, Statistics
+from coordinator.targets.plan_cache import PlanCache
 from coordinator.targets.reader import Reader
 from shared.db.endpoint import Endpoint
 from shared.db.queries import Connection
@@ -111,6 +112,11 @@ class Engine(Protocol):
     def method_problems(self, env: Environment) -> list[str]:
         """What would stop the import or the baseline that the scenario chose."""
 
+    @staticmethod
+    def size_problems(scenario: Scenario, table_bytes: Mapping[str, int]) -> list[str]:
+        """Tables with more CSV than the import takes. No server is asked."""
+        return []
+
     def key_problems(self, scenario: Scenario) -> list[str]:
         """Where the import would send the store's keys in clear."""
         return []
@@ -161,17 +167,25 @@ class Engine(Protocol):
     def variables(self, connection: Connection) -> dict[str, str]:
         """All of the server's settings. Some may hold passwords."""
 
-    def statement_count(self, topology: Topology) -> int | None:
-        """SELECT, INSERT, UPDATE and DELETE so far, at all front ends; None if a server won't say.
+    def statement_counter(self, topology: Topology) -> Callable[[], int | None]:
+        """It counts SELECT, INSERT, UPDATE and DELETE at all front ends; None if one won't say.
 
         Only a difference means anything, and a negative one means that the count was reset.
         """
 
+    def plan_cache(self) -> PlanCache:
+        return PlanCache()
+
     def readers(self, session_names: Callable[[], Sequence[str]]) -> dict[Endpoint, Reader]:
         """One for each address that is to be observed."""
 
-    def cluster(self, scenario: Scenario) -> Cluster | None:
+    def cluster(self, scenario: Scenario, findings: FindingLog) -> Cluster | None:
+        """It warns of settings that would hold the cluster back."""
         return None
+
+    def cluster_during(self, cluster: Cluster, unix_start_s: float, seconds: float) -> Cluster:
+        """With links to the server's own pages on those seconds."""
+        return cluster
 
     def lock_waits(
         self, connection: Connection, at: Endpoint, sessions: list[int], longer_than_s: float

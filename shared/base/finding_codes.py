@@ -106,6 +106,7 @@ class Code(StrEnum):
     TEMPORARY_KEYS = _warning("The store's keys may expire before TiDB's import ends.")
     TRIAL_IMPORT_UNFINISHED = _warning("TiDB did not finish a trial import in time.")
     INDEX_SORT_SPACE = _warning("TiDB may lack the space to sort the late indexes.")
+    FEW_OPEN_FILES = _warning("TiKV may keep so few files open that it would slow a large world.")
     STILL_BALANCING = _warning("PD was still moving Regions when the window began.")
     BALANCE_UNKNOWN = _warning("PD could not be asked whether it was still moving Regions.")
     NOT_SPLIT = _warning("TiDB split fewer Regions than were asked for.")

@@ -3,11 +3,18 @@
 from tests.standins.sql_text import select
 
 NEED_A_PRIVILEGE = ("cluster_info", "cluster_hardware", "cluster_config")
+_NO_TIER_HAS = ("cluster_hardware", "cluster_config")
+HIDDEN = {  # By the tier of TiDB Cloud.
+    "dedicated": _NO_TIER_HAS,
+    "starter": (*_NO_TIER_HAS, "cluster_info", "cluster_statements_summary_history"),
+}
 NODES = {"tidb": "127.0.0.1:4000", "tikv": "127.0.0.1:20160", "pd": "127.0.0.1:2379"}
 
 
 def warnings_of(name, play):
     silent = sorted(play.silent_nodes) if name in ("cluster_hardware", "cluster_config") else ()
+    if "statements_summary" in name:
+        silent = play.silent_nodes & {"tidb"}
     return [f"dial tcp {NODES[role]}: connect: connection refused" for role in silent]
 
 
@@ -43,6 +50,7 @@ def _hardware(play):
 def _config(play):
     yield "tidb", "temp-dir", "/tmp/tidb"
     yield "tikv", "storage.block-cache.capacity", "14GiB"
+    yield "tikv", "rocksdb.max-open-files", str(play.open_files)
     yield "tikv", "security.key-path", "/etc/tikv.key"
     yield "pd", "replication.max-replicas", "3"
     yield "pd", "pd-server.dashboard-address", play.dashboard

@@ -10,11 +10,12 @@ import struct
 import threading
 from contextlib import suppress
 
-from attrs import define
+from attrs import Factory, define
 
 from tests.standins.sql_text import SqlError
 
 COM_INIT_DB, COM_QUERY, COM_STMT_PREPARE = b"\x02", b"\x03", b"\x16"
+COM_STMT_EXECUTE = b"\x17"
 CLIENT_MYSQL, CLIENT_CONNECT_WITH_DB, CLIENT_MULTI_STATEMENTS = 1, 1 << 3, 1 << 16
 LONGEST_PACKET = 0xFFFFFF
 
@@ -32,6 +33,9 @@ class Session:
     autocommit: bool = True
     begun: bool = False
     alias: str = ""
+    prepared: dict = Factory(dict)  # Each statement's text, by its handle or its name.
+    without_handle: list = Factory(list)  # A handle is learned when it is first executed.
+    plans: set = Factory(set)  # The statements whose plans are cached.
 
 
 def _read_packet(stream):
@@ -109,6 +113,8 @@ class _Connection(socketserver.StreamRequestHandler):
         command, text = payload[:1], payload[1:]
         if command == COM_INIT_DB:
             session.database = text.decode()
+        if command == COM_STMT_EXECUTE:
+            self._executed(session, text[:4])
         if command not in (COM_QUERY, COM_STMT_PREPARE):
             return payload
         try:
@@ -116,7 +122,14 @@ class _Connection(socketserver.StreamRequestHandler):
             sql = self.server.rewrite(session, sql, prepared=command == COM_STMT_PREPARE)
         except SqlError as error:
             command, sql = COM_QUERY, error.signal()
+        if command == COM_STMT_PREPARE:
+            session.without_handle.append(text.decode(errors="surrogateescape"))
         return command + sql.encode(errors="surrogateescape")
+
+    def _executed(self, session, handle):
+        if handle not in session.prepared and session.without_handle:
+            session.prepared[handle] = session.without_handle.pop(0)
+        self.server.on_execute(session, session.prepared.get(handle, ""))
 
 
 class MysqlProxy(socketserver.ThreadingTCPServer):
@@ -127,4 +140,5 @@ class MysqlProxy(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Connection)
         self.backend, self.version, self.rewrite = backend, version, rewrite
         self.sessions = {}
+        self.on_execute = lambda session, sql: None
         self.id_offset = 0  # Between the id in the greeting and the session's own.

@@ -21,7 +21,10 @@ class RealTidb(Cluster):
         password = unquote(parts.password or "") or os.environ.get("TIPOC_DB_PASSWORD", "")
         self.endpoint = Endpoint(user, "mysql", parts.hostname, port, password)
         self.database = unquote(parts.path.strip("/"))
-        self.pd = dict(parse_qsl(parts.query)).get("pd")
+        options = dict(parse_qsl(parts.query))
+        self.pd, self.cloud = options.get("pd"), options.get("cloud")
+        if self.cloud not in (None, "dedicated", "essential", "starter"):
+            raise ValueError(f"{VARIABLE} names no tier of TiDB Cloud")
         self._databases = []
 
     def __enter__(self):

@@ -1,5 +1,6 @@
 """A stand-in that lets everything through would prove nothing."""
 
+import MySQLdb
 import pytest
 
 from shared.db.connections import connect
@@ -57,7 +58,7 @@ def test_a_refusal_keeps_its_place_among_several_statements(endpoint):
     with connect(endpoint) as connection, connection.cursor() as cursor:
         cursor.execute("SELECT VERSION(); SELECT 1 FROM t FOR SHARE; SELECT 3")
         assert cursor.fetchall() == (("8.0.11-TiDB-v8.5.6",),)
-        with pytest.raises(DbError, match="noop"):
+        with pytest.raises(MySQLdb.NotSupportedError, match="noop"):
             cursor.nextset()
 
 

@@ -11,6 +11,7 @@ import threading
 import uuid
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from attrs import Factory, define, evolve
@@ -19,7 +20,7 @@ from shared.db.connections import connect
 from shared.db.dialects.mysql.ddl import quote_name
 from shared.db.queries import query
 from tests.standins import tidb_dialect, tiup
-from tests.standins.cluster_tables import NEED_A_PRIVILEGE, cluster_table, warnings_of
+from tests.standins.cluster_tables import HIDDEN, NEED_A_PRIVILEGE, cluster_table, warnings_of
 from tests.standins.import_grammar import parse_import
 from tests.standins.import_jobs import ImportJobs
 from tests.standins.mysql_proxy import MysqlProxy
@@ -39,6 +40,7 @@ from tests.standins.sql_text import (
     syntax_error,
     table_of,
 )
+from tests.standins.statement_summary import StatementSummary
 from tests.standins.tidb_statistics import Statistics
 
 _CLUSTERS = itertools.count()
@@ -67,6 +69,8 @@ class Play:
 
     release: str = "v8.5.6"
     cores: int = 16
+    open_files: int = 40960  # TiKV's default. The playground sets 256.
+    cloud: str | None = None  # The tier of TiDB Cloud.
     disks: dict = Factory(lambda: {"/": (2**40, 2**39)})  # All and free bytes; temp-dir's is last.
     bind_mounts: tuple = ()  # More paths of the first disk, each listed under its device's name.
     dashboard: str = "http://127.0.0.1:2379"
@@ -86,6 +90,7 @@ class Play:
     held_tables: set = Factory(set)  # These jobs keep running until `released` is set.
     released: threading.Event = Factory(threading.Event)
     building_indexes: dict = Factory(dict)  # By name: how many more ALTERs its job will outlast.
+    cancelled_indexes: set = Factory(set)  # The sessions of those jobs were killed.
     metadata_lock_holders: list = Factory(list)  # Their connection ids.
     scatter_ratio: float = 1.0
     unsplit_tables: set = Factory(set)  # TiKV fails to split these, which TiDB only logs.
@@ -123,6 +128,8 @@ class Tidb(Cluster):
         self._warnings = {}  # By session: those of its last statement that MariaDB would not give.
         backend = (self.backend.host, self.backend.port)
         self._proxy, self._pd = MysqlProxy(backend, self.version, self._rewrite), Pd(self)
+        self.summary = StatementSummary()
+        self._proxy.on_execute = partial(self.summary.add, prepared=True)
         self.endpoint = evolve(self.backend, port=self._proxy.server_address[1])
         self.pd = f"127.0.0.1:{self._pd.server_address[1]}"
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -189,6 +196,8 @@ class Tidb(Cluster):
             try:
                 tidb_dialect.refuse_what_tidb_refuses(sql)
                 rewritten.append(self._statement(session, sql))
+                if not prepared:
+                    self.summary.add(session, sql)
             except SqlError as error:
                 self.refused.append((error.number, sql))
                 if not rewritten:
@@ -223,8 +232,11 @@ class Tidb(Cluster):
         elif match := matches(r"KILL(?: TIDB)? (.+)"):
             self.killed.append(int(match[1].split()[-1]))
             return f"KILL {match[1]}"
-        elif match := matches(rf"PREPARE \S+ FROM ({STRING})"):
-            tidb_dialect.refuse_what_tidb_refuses(string_of(match[1]))
+        elif match := matches(rf"PREPARE (\S+) FROM ({STRING})"):
+            tidb_dialect.refuse_what_tidb_refuses(string_of(match[2]))
+            session.prepared[match[1]] = string_of(match[2])
+        elif match := matches(r"(?:/\* .*? \*/ )?EXECUTE (\S+).*"):
+            self.summary.add(session, session.prepared.get(match[1], ""), prepared=True)
         elif match := matches(rf"GRANT SELECT ON mysql\.(\w+) TO ({NAME})@.+"):
             self._system_grants.add((name_of(match[2]), match[1]))
             return "DO 0"
@@ -236,6 +248,8 @@ class Tidb(Cluster):
         elif match := matches(rf"ALTER TABLE {TABLE} ADD INDEX (?P<index>{NAME}).*"):
             self._add_index(session, sql, name_of(match["index"]))
         elif match := matches(rf"SPLIT TABLE {TABLE}(?: INDEX (?P<index>{NAME}))? BY (?P<at>.+)"):
+            if self.play.cloud == "starter":
+                raise SqlError(1235, "SPLIT TABLE is not supported")
             index = name_of(match["index"] or "")
             return split_regions(self, *table_of(match, session), index, match["at"])
         elif matches(r"IMPORT .*"):
@@ -270,7 +284,8 @@ class Tidb(Cluster):
             building[name] -= 1
             message = "a background job is trying to add the same index"
             raise SqlError(1061, f"index already exist {name}; {message}")
-        if building.pop(name, None) is not None:  # The earlier job has finished.
+        has_ended = building.pop(name, None) is not None
+        if has_ended and name not in self.play.cancelled_indexes:
             with self.connect(session.database) as connection:
                 query(connection, sql)
 
@@ -311,6 +326,8 @@ class Tidb(Cluster):
         return re.sub(r"\b(information_schema|mysql)\.(\w+)", derived, sql, flags=FLAGS)
 
     def _system_table(self, session, schema, table, sql):
+        if table in HIDDEN.get(self.play.cloud, ()):
+            raise SqlError(1142, f"SELECT command denied to user '{session.user}' for '{table}'")
         restricted = schema == "mysql" or table in NEED_A_PRIVILEGE
         if restricted and "SUPER" not in self.privileges(session.user):
             raise SqlError(1142 if schema == "mysql" else 1227, f"Access denied to {table}")
@@ -330,11 +347,8 @@ class Tidb(Cluster):
                     STATE, INFO, CASE ID{aliases} ELSE '' END AS SESSION_ALIAS
                     FROM information_schema.PROCESSLIST"""
             case "cluster_statements_summary" | "cluster_statements_summary_history":
-                # MariaDB counts for the whole server, so each database is shown the whole count.
-                return """SELECT SCHEMA_NAME, SUBSTRING(VARIABLE_NAME, 5, 6) AS STMT_TYPE,
-                    CAST(VARIABLE_VALUE AS UNSIGNED) AS EXEC_COUNT, 1 AS AVG_PROCESSED_KEYS
-                    FROM information_schema.SCHEMATA, information_schema.GLOBAL_STATUS
-                    WHERE VARIABLE_NAME RLIKE '^COM_(SELECT|INSERT|UPDATE|DELETE|BEGIN|COMMIT)'"""
+                self._warnings[session.id] = warnings_of(table, self.play)
+                return self.summary.table(_INSTANCE, "QUERY_SAMPLE_TEXT" in sql)
             case "tidb_mdl_view":
                 rows = [(each, session.database) for each in self.play.metadata_lock_holders]
                 return select(("session_id", "db_name"), rows)

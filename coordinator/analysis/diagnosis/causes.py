@@ -228,11 +228,16 @@ def own_lock_waits(window: WindowResult) -> Causes:
     ):
         statement = next((x.statement for x in server.blockers if x.statement), None)
         where = f", most often in {statement}" if statement else ""
+        if server.lock_wait_ms is None or server.lock_waits is None:
+            readings = counted(server.blocked_seconds or 0, "reading")
+            seen = f"were seen in long waits for row locks at {readings}"
+        else:
+            waits = counted(server.lock_waits, "wait")
+            seen = f"waited {waited_s:,.1f} s for row locks, in {waits}"
         yield Diagnosis(
             "lock_wait",
-            f"Sessions waited {waited_s:,.1f} s for row locks, in "
-            f"{counted(server.lock_waits or 0, 'wait')}{where}. Try a larger world, fewer "
-            "sessions, or a profile with no hot spot.",
+            f"Sessions {seen}{where}. Try a larger world, fewer sessions, or a profile with no "
+            "hot spot.",
             statement,
         )
 

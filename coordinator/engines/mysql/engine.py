@@ -182,7 +182,10 @@ class MysqlFamilyEngine(BaseEngine):
     def variables(self, connection: Connection) -> dict[str, str]:
         return self._meant(query(connection, "SHOW GLOBAL VARIABLES"))
 
-    def statement_count(self, topology: Topology) -> int | None:
+    def statement_counter(self, topology: Topology) -> Callable[[], int | None]:
+        return lambda: self._statement_count(topology)
+
+    def _statement_count(self, topology: Topology) -> int | None:
         """It is of the whole server."""
         lagging = [x for x in topology.of_replicas.one_for_each_server if x in topology.lagging]
         # A replica may count the writes that it applies, which the primary has counted.

@@ -7,11 +7,13 @@ from typing import Any
 
 from attrs import evolve
 
+from coordinator.attempt.environment import FindingLog
 from coordinator.engines.tidb.pd import pd_urls
 from coordinator.engines.tidb.reader import NODES, PROCESS
 from coordinator.evidence.observation import Cluster, EquippedNode, Unreadable
 from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
+from shared.base.finding_codes import Code
 from shared.base.phrases import some
 from shared.base.redaction import redact
 from shared.db.errors import DbError, Fault
@@ -33,10 +35,12 @@ _KEYS = (
     "raftstore.store-pool-size",
     "readpool.unified.max-thread-count",
     "replication.max-replicas",
+    "rocksdb.max-open-files",
     "server.grpc-concurrency",
     "storage.block-cache.capacity",
     "storage.engine",
 )
+_FEWEST_OPEN_FILES = 4096  # The playground sets 256, and TiKV itself 40,960.
 _PAGES = {"statements": "statement", "slow_queries": "slow_query", "top_sql": "topsql"}
 _WEB_ADDRESS = re.compile(r"https?://[\w.:\[\]-]+")
 
@@ -87,9 +91,22 @@ def describe_cluster(target: Target, scenario: Scenario) -> Cluster:
     )
 
 
-def during(cluster: Cluster | None, unix_start_s: float, seconds: float) -> Cluster | None:
+def warn_of_settings(cluster: Cluster, findings: FindingLog) -> None:
+    """Once in a stage. A negative limit is none."""
+    values = cluster.config.get("tikv rocksdb.max-open-files", "").split(", ")
+    few = [int(x) for x in values if x.isdecimal() and int(x) < _FEWEST_OPEN_FILES]
+    if few and not any(each.code == Code.FEW_OPEN_FILES for each in findings.all):
+        findings.warn(
+            Code.FEW_OPEN_FILES,
+            f"TiKV keeps at most {min(few)} files open, whatever ulimit allows, so on a large "
+            "world it must keep reopening them. Set rocksdb.max-open-files = 20480 in TiKV's "
+            "configuration, and restart it. tiup playground takes that file as --kv.config.",
+        )
+
+
+def during(cluster: Cluster, unix_start_s: float, seconds: float) -> Cluster:
     """With links to the Dashboard for those seconds."""
-    if not (cluster and cluster.dashboard and unix_start_s):
+    if not (cluster.dashboard and unix_start_s):
         return cluster
     times = f"from={math.floor(unix_start_s)}&to={math.ceil(unix_start_s + seconds)}"
     links = {name: f"{cluster.dashboard}/dashboard/#/{x}?{times}" for name, x in _PAGES.items()}

@@ -1,7 +1,6 @@
 """TiDB's engine."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
-from contextlib import suppress
 
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment, FindingLog
@@ -13,26 +12,26 @@ from coordinator.engines.mysql.lock_waits import LockWaits, Wait
 from coordinator.engines.tidb import jobs
 from coordinator.engines.tidb.balance import await_balance
 from coordinator.engines.tidb.baseline import BrBaseline
-from coordinator.engines.tidb.cluster import describe_cluster
+from coordinator.engines.tidb.cluster import describe_cluster, during, warn_of_settings
 from coordinator.engines.tidb.importer import TidbImporter
 from coordinator.engines.tidb.index_sort import add_index, index_sort_warnings
 from coordinator.engines.tidb.jobs import send_once_open
-from coordinator.engines.tidb.preflight import preflight
+from coordinator.engines.tidb.preflight import job_limit_problems, preflight
 from coordinator.engines.tidb.presplit import split_regions
 from coordinator.engines.tidb.privileges import TidbPrivileges
 from coordinator.engines.tidb.reader import TidbReader
 from coordinator.engines.tidb.statistics import TidbStatistics
 from coordinator.engines.tidb.store_uri import import_key_problems
+from coordinator.engines.tidb.summary import StatementCounter, TidbPlanCache
 from coordinator.evidence.load import BalanceWait
 from coordinator.evidence.observation import Cluster
 from coordinator.evidence.window import Presplit
 from coordinator.scenario.model import IMPORT_INTO, BaselineKind, Scenario
 from coordinator.targets.loading import Baseline, Importer, Statistics
+from coordinator.targets.plan_cache import PlanCache
 from coordinator.targets.reader import Reader
-from shared.db.dialects.mysql.dialect import is_on
 from shared.db.endpoint import Endpoint
-from shared.db.errors import DbError
-from shared.db.queries import Connection, query
+from shared.db.queries import Connection
 from shared.db.topology import Address, Topology
 from shared.world.schema import Index, Table
 from shared.world.trade_stripes import TradeStripes
@@ -44,10 +43,6 @@ _TIDB_VARIABLES = """
     tidb_executor_concurrency tidb_gc_life_time tidb_mem_quota_query tidb_rc_read_check_ts
     tidb_replica_read tidb_server_memory_limit tidb_session_plan_cache_size tidb_txn_mode
 """.split()  # noqa: SIM905
-# The history holds the current window too, so the sum does not drop when a window ends.
-_TIDB_SUMMARY = """
-    SELECT SUM(EXEC_COUNT) FROM information_schema.CLUSTER_STATEMENTS_SUMMARY_HISTORY
-    WHERE SCHEMA_NAME = %s AND STMT_TYPE IN ('Select', 'Insert', 'Update', 'Delete')"""
 _TIDB_HOLDERS = "SELECT session_id FROM mysql.tidb_mdl_view WHERE db_name = DATABASE()"
 
 
@@ -94,6 +89,11 @@ class TidbEngine(MysqlFamilyEngine):
     def method_problems(self, env: Environment) -> list[str]:
         return preflight(env, self._target)
 
+    @staticmethod
+    def size_problems(scenario: Scenario, table_bytes: Mapping[str, int]) -> list[str]:
+        imports = scenario.prepare.import_executor in (None, IMPORT_INTO)
+        return job_limit_problems(scenario, table_bytes) if imports else []
+
     def key_problems(self, scenario: Scenario) -> list[str]:
         return import_key_problems(scenario, self._target)
 
@@ -130,18 +130,22 @@ class TidbEngine(MysqlFamilyEngine):
     ) -> Presplit:
         return split_regions(self._target, stripes, console, findings)
 
-    def statement_count(self, topology: Topology) -> int | None:
+    def statement_counter(self, topology: Topology) -> Callable[[], int | None]:
         """It is of this database."""
-        endpoint = topology.writers[0]
-        with suppress(DbError), connected(endpoint) as connection:
-            if is_on(query(connection, "SELECT @@global.tidb_enable_stmt_summary")[0][0]):
-                return int(query(connection, _TIDB_SUMMARY, [endpoint.database])[0][0] or 0)
-        return None
+        return StatementCounter(topology.writers[0])
+
+    def plan_cache(self) -> PlanCache:
+        return TidbPlanCache(self._target.topology.writers[0])
 
     def readers(self, session_names: Callable[[], Sequence[str]]) -> dict[Endpoint, Reader]:
         """Any address speaks for the whole cluster."""
         endpoint = self._target.topology.writers[0]
         return {endpoint: TidbReader(self._target.dialect, endpoint.database, session_names)}
 
-    def cluster(self, scenario: Scenario) -> Cluster:
-        return describe_cluster(self._target, scenario)
+    def cluster(self, scenario: Scenario, findings: FindingLog) -> Cluster:
+        cluster = describe_cluster(self._target, scenario)
+        warn_of_settings(cluster, findings)
+        return cluster
+
+    def cluster_during(self, cluster: Cluster, unix_start_s: float, seconds: float) -> Cluster:
+        return during(cluster, unix_start_s, seconds)

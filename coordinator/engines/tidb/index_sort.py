@@ -86,7 +86,7 @@ def _rooms(connection: Connection) -> Iterator[_Room]:
 
 
 def add_index(connection: Connection, sql: str, name: str, console: Console) -> None:
-    """A dead coordinator's job outlives its session, and may end well."""
+    """TiDB cancels a dead coordinator's job once its session is killed, but not at once."""
     for look, _ in enumerate(polls(math.inf, 0.1, longest_pause_s=5.0)):
         try:
             query(connection, sql)
@@ -101,6 +101,6 @@ def add_index(connection: Connection, sql: str, name: str, console: Console) -> 
                 return
         if not look:
             console.say(
-                f"Waiting for an earlier job that is still building index {name}. "
+                f"Waiting for an earlier stage's job on index {name} to end. "
                 "ADMIN SHOW DDL JOBS shows how far it is."
             )

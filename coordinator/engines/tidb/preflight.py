@@ -13,6 +13,7 @@ from coordinator.attempt.environment import Environment, FindingLog
 from coordinator.engines.base import OR_LOAD_DATA
 from coordinator.engines.tidb import jobs
 from coordinator.engines.tidb.br import br_problems
+from coordinator.engines.tidb.cluster import describe_cluster, warn_of_settings
 from coordinator.engines.tidb.jobs import GLOBAL_SORT_THREADS
 from coordinator.engines.tidb.privileges import TidbPrivileges
 from coordinator.engines.tidb.release import Release, release_in
@@ -55,6 +56,7 @@ def preflight(env: Environment, target: Target) -> list[str]:
             f"TiDB {release} is older than {OLDEST_ADVISED}, which fixed faults in Global Sort and "
             f"wrong results of hash joins. Use {ADVISED} if you can.",
         )
+    warn_of_settings(describe_cluster(target, scenario), env.findings)
     if imports:
         problems += _import_problems(env, target)
     if baseline_kind(scenario) == "br":

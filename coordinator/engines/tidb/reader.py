@@ -1,5 +1,8 @@
 """Reads a TiDB cluster through one address. Each cluster table asks every node, so it is seldom."""
 
+from functools import cached_property
+
+from coordinator.engines.tidb.summary import OF_OTHER_SCHEMAS, RunningTotal, is_whole
 from coordinator.evidence.observation import ClusterNode
 from coordinator.targets.process_list import Process, first_blocker, running_in
 from coordinator.targets.reader import Reader, Reading, values_of
@@ -7,11 +10,6 @@ from shared.db.queries import Connection
 
 PROCESS = "GRANT PROCESS ON *.*"
 NODES = "SELECT TYPE, INSTANCE, VERSION FROM information_schema.CLUSTER_INFO ORDER BY 1, 2"
-# The history holds the current interval too, so the sums do not drop when one ends.
-_SUMMARY = """SELECT SUM(EXEC_COUNT * AVG_PROCESSED_KEYS) AS rows_read,
-    SUM(IF(SCHEMA_NAME <> %s, EXEC_COUNT, 0)) AS other_statements
-    FROM information_schema.CLUSTER_STATEMENTS_SUMMARY_HISTORY
-    WHERE STMT_TYPE IN ('Select', 'Insert', 'Update', 'Delete')"""
 _PROCESSES = """SELECT ID, USER, HOST, DB, COMMAND, TIME, STATE, LEFT(INFO, 100)
     FROM information_schema.CLUSTER_PROCESSLIST"""
 _WAITS = "SELECT TRX_ID, CURRENT_HOLDING_TRX_ID FROM information_schema.DATA_LOCK_WAITS LIMIT 500"
@@ -19,7 +17,13 @@ _TRANSACTIONS = "SELECT ID, SESSION_ID FROM information_schema.CLUSTER_TIDB_TRX"
 
 
 class TidbReader(Reader):
+    """It gives no rows read: TiDB has only a rounded average, of the coprocessor's keys."""
+
     every_s = 10
+
+    @cached_property
+    def _others(self) -> RunningTotal:
+        return RunningTotal()
 
     def connected(self, connection: Connection) -> None:
         super().connected(connection)
@@ -28,10 +32,10 @@ class TidbReader(Reader):
 
     def read(self) -> Reading:
         reading = Reading()
-        for row in self._ask("the statement summary", _SUMMARY, PROCESS, [self._database]) or ():
-            reading.counters = {
-                name: int(value) for name, value in row.items() if value is not None
-            }
+        rows = self._ask("the statement summary", OF_OTHER_SCHEMAS, PROCESS, [self._database])
+        if rows is not None and is_whole(self._connection):
+            others = self._others.add(values_of(rows))
+            reading.counters = {} if others is None else {"other_statements": others}
         waits = self._ask("who blocks whom", _WAITS, PROCESS)
         if (rows := self._ask("the process list", _PROCESSES, PROCESS)) is not None:
             processes = [Process.of(row) for row in values_of(rows)]

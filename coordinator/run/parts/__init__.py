@@ -33,7 +33,7 @@ class Parts:
             Presplitting(setup, target, env.console, env.findings),
             Counters(setup, target),
             Replicas(setup, target, wait),
-            Record(setup, target, env.scenario, env.attempt.load(), files),
+            Record(setup, target, env.scenario, env.attempt.load(), files, env.findings),
             Events(setup.pressure.events, env.console, self._fleet.record),
             AcknowledgedCommits(target, env.attempt.data),
             *([Observation(target, files, self._plans)] if setup.pressure.observe else []),

@@ -35,7 +35,8 @@ class Counters(Part):
 
     def start(self, measuring_s: float) -> None:
         self._start_s = measuring_s
-        self._topology = self._target.topology.with_lost(self._setup.lost)
+        topology = self._target.topology.with_lost(self._setup.lost)
+        self._count = self._target.engine.statement_counter(topology)
 
     def tick(self, is_last: bool) -> None:
         """The end may move. Each reading has its own thread, which a frozen server may hold up."""
@@ -70,6 +71,6 @@ class Counters(Part):
 
     def _read(self, end: int, at_s: float) -> None:
         self._cpu_s.append(process_time())
-        count = self._target.engine.statement_count(self._topology)
+        count = self._count()
         if monotonic() - at_s < READ_WITHIN_S:
             self._counts[end] = count

@@ -3,6 +3,7 @@
 from attrs import evolve
 
 from coordinator.analysis.diagnosis.rules import diagnosed
+from coordinator.evidence.observation import StatementTime
 from coordinator.evidence.side_files import PLANS, Plan
 from coordinator.evidence.window import WindowResult
 from coordinator.observe.plans import PlanKeeper
@@ -13,10 +14,12 @@ from coordinator.run.parts.statement_times import FleetTimings
 from coordinator.run.run_files import RunFiles
 from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window_state import WindowState
+from coordinator.targets.plan_cache import CacheUse
 from coordinator.targets.target import Target
 from shared.db.session_tags import session_name
 from shared.protocol.tallies import Timings
 from shared.protocol.wire import from_text
+from shared.workload.statements import COMMIT
 
 STATEMENTS_IN_A_RETRY = 30  # More than a transaction that writes has sent when it meets a conflict.
 
@@ -29,6 +32,9 @@ class Observation(Part):
         self._plans: dict[str, Plan] = {}
         self._timings = FleetTimings([])
         self._reports: list[str] = []
+
+    def before(self) -> None:
+        self._plan_cache = self._target.engine.plan_cache()
 
     def open(self, window: WindowState) -> None:
         self._watch = ServerWatch(self._target, window.plan, self._session_names)
@@ -44,6 +50,7 @@ class Observation(Part):
         self._files.side.add_server_seconds(seconds, self._files.unix_start_s)
 
     def finish(self) -> None:
+        self._plan_cache.finish()
         timings, plan = self._fleet_timings(), self.window.plan
         costliest = [each.id for each in timings.statements({}, {})]
         examples = {id: timings.examples[id] for id in costliest if id in timings.examples}
@@ -55,10 +62,11 @@ class Observation(Part):
         timings = self._fleet_timings()
         own_selects = self._watch.selects + timings.selects
         result = without_own_selects(result, own_selects)
+        statements = timings.statements(self._plans, self._watch.long_waits_s)
         return diagnosed(
             evolve(
                 result,
-                statements=timings.statements(self._plans, self._watch.long_waits_s),
+                statements=[self._with_cache_use(each) for each in statements],
                 round_trip_ms=timings.round_trip(),
                 round_trips=timings.trips,
                 server_activity=self._watch.activity(result.stalls, _others(result), own_selects),
@@ -67,6 +75,17 @@ class Observation(Part):
 
     def close(self) -> None:
         self._watch.close()
+
+    def _with_cache_use(self, time: StatementTime) -> StatementTime:
+        use = self._plan_cache.use(time.id, self._timings.examples.get(time.id))
+        if time.id == COMMIT:
+            use = CacheUse(reason="COMMIT has no plan.")
+        return evolve(
+            time,
+            plan_cache_hits=use.hits,
+            plan_cache_executions=use.executions,
+            plan_cache_reason=use.reason,
+        )
 
     def _fleet_timings(self) -> FleetTimings:
         assignments = list(self.window.assignments.all.values())

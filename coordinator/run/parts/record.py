@@ -6,7 +6,7 @@ from contextlib import suppress
 from attrs import evolve
 
 from coordinator.analysis.comparison.conditions import conditions_of
-from coordinator.engines.tidb.cluster import during
+from coordinator.attempt.environment import FindingLog
 from coordinator.evidence.load import Load
 from coordinator.evidence.window import WindowResult
 from coordinator.run.parts.part import Part, WindowSetup
@@ -15,7 +15,6 @@ from coordinator.run.tallies.totals import FleetTotals
 from coordinator.scenario.model import Scenario
 from coordinator.targets.target import Target
 from shared.db.errors import DbError
-from shared.db.queries import query
 
 
 class Record(Part):
@@ -26,12 +25,14 @@ class Record(Part):
         scenario: Scenario,
         load: Load | None,
         files: RunFiles,
+        findings: FindingLog,
     ) -> None:
         self._side, self._target, self._scenario = setup.side, target, scenario
         self._load, self._files, self._lost = load, files, setup.lost
+        self._findings = findings
 
     def before(self) -> None:
-        self._cluster = self._target.engine.cluster(self._scenario)
+        self._cluster = self._target.engine.cluster(self._scenario, self._findings)
         self._conditions = conditions_of(
             *(self._scenario, self._side, self._load, self._target.all_variables()),
             replicas=list(self._variables_of_replicas()),
@@ -41,10 +42,11 @@ class Record(Part):
         """One that does not answer serves no reads, and the window records its outage."""
         for replica in (x for x in self._target.topology.replicas if x.address not in self._lost):
             with suppress(DbError), self._target.connect_to(replica) as connection:
-                rows = query(connection, "SHOW GLOBAL VARIABLES")
-                yield {name: str(value) for name, value in rows}
+                yield self._target.engine.variables(connection)
 
     def contribute(self, result: WindowResult, totals: FleetTotals) -> WindowResult:
-        cluster = during(self._cluster, self._files.unix_start_s, result.throughput.elapsed_seconds)
+        start_s, seconds = self._files.unix_start_s, result.throughput.elapsed_seconds
+        engine, cluster = self._target.engine, self._cluster
+        cluster = cluster and engine.cluster_during(cluster, start_s, seconds)
         server = evolve(result.server, cluster=cluster)
         return evolve(result, server=server, conditions=self._conditions)

@@ -15,18 +15,18 @@ COUNTED = [
 ]
 
 
-def count(target):
-    return target.engine.statement_count(target.topology)
+def counter(target):
+    return target.engine.statement_counter(target.topology)
 
 
 def rise(*endpoints):
-    target = target_at(*endpoints)
+    count = counter(target_at(*endpoints))
     with connect(endpoints[0]) as connection:
         query(connection, "CREATE TABLE t (n INT)")
-        before = count(target)
+        before = count()
         for sql in ["SET @x = 1", "BEGIN", *COUNTED, "COMMIT"] * 10:
             query(connection, sql)
-    return count(target) - before
+    return count() - before
 
 
 def test_only_reads_and_writes_count_and_one_server_counts_once(sql_server):
@@ -36,11 +36,11 @@ def test_only_reads_and_writes_count_and_one_server_counts_once(sql_server):
 
 def test_tidb_is_counted_from_its_statement_summary(mariadb, tmp_path):
     with Tidb(mariadb, tmp_path) as tidb:
-        assert 50 <= rise(tidb.new_database()) < 55  # Reading the summary is a SELECT too.
+        assert rise(tidb.new_database()) == 50
         tidb.play.variables["tidb_enable_stmt_summary"] = "OFF"
-        assert count(target_at(tidb.endpoint, version=tidb.version())) is None
+        assert counter(target_at(tidb.endpoint, version=tidb.version()))() is None
 
 
 def test_a_silent_server_has_no_count(mariadb):
     endpoint = evolve(mariadb.endpoint, port=free_port())
-    assert count(target_at(endpoint, version="9.1.0")) is None
+    assert counter(target_at(endpoint, version="9.1.0"))() is None

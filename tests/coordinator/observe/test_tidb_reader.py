@@ -9,7 +9,8 @@ from shared.db.queries import query, query_named
 TABLES = {
     "CLUSTER_INFO": "'tikv' AS TYPE, 'kv:20160' AS INSTANCE, '8.5.0' AS VERSION",
     "CLUSTER_STATEMENTS_SUMMARY_HISTORY": """'world' AS SCHEMA_NAME, 'Select' AS STMT_TYPE,
-        10 AS EXEC_COUNT, 7 AS AVG_PROCESSED_KEYS UNION SELECT 'shop', 'Update', 4, 1""",
+        'db:10080' AS INSTANCE, NOW() AS SUMMARY_BEGIN_TIME, 10 AS EXEC_COUNT
+        UNION SELECT 'shop', 'Update', 'db:10080', NOW(), 4""",
     "CLUSTER_PROCESSLIST": """1 AS ID, 'app' AS USER, 'h' AS HOST, 'world' AS DB,
         'Execute' AS COMMAND, 5 AS TIME, '' AS STATE, '/* tipoc:trade_result.f5.broker */' AS INFO
         UNION SELECT 2, 'dba', 'h', 'world', 'Sleep', 9, '', NULL""",
@@ -30,7 +31,7 @@ def test_the_summary_the_topology_and_the_blocker_are_read(mariadb, monkeypatch)
             query(connection, f"CREATE TABLE {name} AS SELECT {rows}")
         tidb.connected(connection)
         reading = tidb.read()
-        assert reading.counters == {"rows_read": 74, "other_statements": 4}
+        assert reading.counters == {"other_statements": 0}
         assert (reading.blocker.session, reading.blocker.other_client) == (2, True)
         assert reading.blocker.statement == "trade_result.f5.broker"
         assert [node.role for node in tidb.nodes] == ["tikv"]

@@ -41,3 +41,11 @@ def test_a_comparison_says_what_accounts_for_the_difference(run, capsys):
     assert f"A B {slower['id']} , ms" in said
     assert "Server counter rows_read" in said
     assert f"transaction:\n          {slower['id']} " in summary_of(run, capsys)
+
+
+def test_a_cheap_statement_is_shown_if_it_keeps_missing_the_plan_cache(run):
+    cheapest = run.receipt["statements"][-1]
+    assert cheapest["plan_cache_hits"] is None
+    assert "does not report plan-cache hits" in run.page().says("causes")
+    cheapest |= {"plan_cache_hits": 3, "plan_cache_executions": 5000, "plan_cache_reason": None}
+    assert "3 of 5,000 executions of this SQL used a cached plan" in run.page().says("causes")

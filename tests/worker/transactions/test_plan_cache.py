@@ -4,11 +4,13 @@ import re
 
 import pytest
 
+from shared.db.queries import query
 from shared.workload.statements import STATEMENT_IDS, without_hints
 from shared.world import schema
 from shared.world.catalog import TABLES
 from tests.standins.plan_cache import why_not_cached
 from tests.support.statements import STATEMENTS
+from tests.worker.transactions.tour import take_tour
 from worker.transactions.statement import PLACEHOLDER
 
 INTEGERS = {
@@ -83,3 +85,22 @@ def test_such_a_comparison_is_noticed(condition):
 )
 def test_what_tidb_may_not_cache_is_noticed(sql):
     assert why_not_cached(sql)
+
+
+def test_ifnull_gives_the_rows_and_the_plan_that_coalesce_gave(desk):
+    """Also where nothing matches, which is what it is there for."""
+    compared = set()
+
+    def answers(sql):
+        plan = query(desk.connection, f"EXPLAIN FORMAT=TRADITIONAL {sql}")
+        return repr(query(desk.connection, sql)), plan
+
+    def compare(statement, sql):
+        if "IFNULL(" in sql:
+            compared.add(statement.id)
+            for each in (sql, sql.replace(" WHERE ", " WHERE RAND() < 0 AND ")):
+                assert answers(each) == answers(each.replace("IFNULL(", "COALESCE("))
+
+    desk.before_sending = compare
+    take_tour(desk)
+    assert len(compared) == 5

@@ -16,6 +16,7 @@ def test_nodes_hardware_and_settings_are_recorded(standin, bench_on):
     ]
     assert cluster.config == {
         "pd replication.max-replicas": "3",
+        "tikv rocksdb.max-open-files": "40960",
         "tikv storage.block-cache.capacity": "14GiB",
     }
     assert cluster.unreadable == []
@@ -36,6 +37,17 @@ def test_a_node_that_does_not_answer_is_named(standin, bench_on):
     assert [x.cpu_cores for x in cluster.nodes] == [16, 16, None]
     assert [x.what for x in cluster.unreadable] == ["the nodes' hardware", "the nodes' settings"]
     assert all("127.0.0.1:20160" in x.reason and not x.grant for x in cluster.unreadable)
+
+
+@pytest.mark.parametrize(("files", "warnings"), [(256, 1), (20480, 0), (-1, 0)])
+def test_the_playgrounds_limit_on_open_files_is_warned_of(standin, bench_on, files, warnings):
+    standin.play.open_files = files
+    bench = bench_on(standin, baseline={"kind": "reload"})
+    assert bench.target.engine.method_problems(bench.env) == []
+    found = bench.env.findings.all
+    assert [(x.code, "--kv.config" in x.text) for x in found] == [
+        ("few_open_files", True)
+    ] * warnings
 
 
 @pytest.mark.parametrize("address", ["none", "javascript:alert(1)"])

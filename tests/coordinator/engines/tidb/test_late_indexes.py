@@ -11,14 +11,16 @@ from tests.coordinator.engines.tidb.on_tidb import OnTidb
 SOURCE = dict.fromkeys(LATE_INDEXES, SimpleNamespace(bytes=1))
 
 
-def test_the_job_of_an_earlier_stage_is_waited_for(standin, bench_on, caplog):
+@pytest.mark.parametrize("cancelled", [set(), {"i_t_s_symb_dts"}])
+def test_an_index_is_made_however_an_earlier_stages_job_ends(standin, bench_on, caplog, cancelled):
+    standin.play.cancelled_indexes = cancelled
     caplog.set_level("INFO")
     bench = bench_on(standin)
     ownership.create_tables(bench.target, bench.env.attempt, LATE_INDEXES)
     standin.play.building_indexes["i_t_s_symb_dts"] = 2
     assert len(add_late_indexes(bench.env.scenario, bench.env.console, bench.target, SOURCE)) == 3
     assert "i_t_s_symb_dts" in {row[2] for row in bench.sql("SHOW INDEX FROM trade")}
-    assert caplog.text.count("still building index i_t_s_symb_dts") == 1
+    assert caplog.text.count("job on index i_t_s_symb_dts to end") == 1
 
 
 GIB = 2**30

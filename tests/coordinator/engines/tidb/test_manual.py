@@ -31,3 +31,8 @@ def test_the_tables_that_it_offers_for_caching_are_never_written():
     assert "trade" in written
     assert offered
     assert not offered & written
+
+
+def test_the_playground_is_given_more_open_files():
+    [file] = re.findall(r"rocksdb\.max-open-files = 20480' > (\S+)", PAGE)
+    assert f"--kv.config {file}" in PAGE

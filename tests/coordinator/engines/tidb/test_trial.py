@@ -8,7 +8,9 @@ import sys
 import pytest
 
 from tests.coordinator.engines.tidb.bench import assert_no_secret
+from tests.standins.real import RealTidb
 from tests.support.servers import ROOT
+from tests.tidb_trial import Trial
 
 PASSWORD = "pl4nted-pass.word"
 
@@ -51,6 +53,47 @@ def test_every_step_passes_behind_tiproxy_and_is_in_the_file(standin, tmp_path):
     link = server["cluster"]["dashboard_links"]["statements"]
     assert f'href="{link.replace("&", "&amp;")}"' in page.read_text()
     assert "storage.block-cache.capacity" in page.read_text()
+    *_, busiest = sorted(
+        steps["run"]["statements"], key=lambda x: (x["id"] != "COMMIT", x["count"])
+    )
+    assert 0 < busiest["plan_cache_hits"] < busiest["plan_cache_executions"]
+    assert [
+        x["id"] for x in steps["run"]["statements"] if x["samples"] and x["plan_cache_reason"]
+    ] == ["COMMIT"]
+    assert "used a cached plan" in page.read_text()
+    assert steps["run"]["server_activity"]["rows_read"] is None
+    assert "keys processed" not in page.read_text()
+
+
+@pytest.mark.full
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("tier", ["dedicated", "starter"])
+def test_it_passes_on_a_cloud_that_hides_tables(standin, tmp_path, tier):
+    standin.play.cloud, env = tier, environment_of(standin)
+    env["TIPOC_TEST_TIDB"] = env["TIPOC_TEST_TIDB"].partition("?")[0] + f"?cloud={tier}"
+    done, text = trial(tmp_path, env, "pressure.duration=2", "pressure.warmup=0")
+    assert done.returncode == 0, done.stdout
+    steps = {step["name"]: step for step in json.loads(text)["steps"]}
+    assert "the nodes' hardware" in steps["observer"]["output"]
+    assert ("presplit" in steps) == (tier == "dedicated")
+
+
+@pytest.mark.parametrize(
+    ("cloud", "what", "passed"),
+    [
+        (None, "the nodes' hardware", False),
+        ("dedicated", "the nodes' hardware", True),
+        ("dedicated", "the statement summary", False),
+        ("starter", "the statement summary", True),
+        ("starter", "the process list", False),
+    ],
+)
+def test_only_what_the_tier_hides_may_be_unread(tmp_path, cloud, what, passed):
+    url = "mysql://root@127.0.0.1:4000" + (f"?cloud={cloud}" if cloud else "")
+    steps = Trial(tmp_path / "trial", RealTidb(url), {})
+    activity = {"nodes": ["tidb"], "unreadable": [{"what": what, "reason": "denied"}]}
+    steps.observer({"server_activity": activity, "server": {"cluster": None}})
+    assert [step.passed for step in steps.steps] == [passed]
 
 
 @pytest.mark.full
