@@ -126,6 +126,9 @@ class Trials:
     def request(self, kind):
         """Each of those that write has something to write."""
         match kind:
+            case TransactionType.TRADE_ORDER:
+                orders = (self.drawn(kind) for _ in count())
+                return next(each for each in orders if not each.rolls_back)
             case TransactionType.TRADE_RESULT:
                 return TradeResultRequest(self.placed("TMB").trade_id, 2500)
             case TransactionType.MARKET_FEED:
