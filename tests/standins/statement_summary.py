@@ -34,6 +34,13 @@ class StatementSummary:
     def next_interval(self):
         self._begin += timedelta(minutes=30)
 
+    def evict(self, text):
+        """Past 3,000 statements, TiDB drops every interval of the one that was idle longest."""
+        with self._lock:
+            for history in self._histories.values():
+                if any(text in each.sample for each in history.values()):
+                    history.clear()
+
     def add(self, session, sql, prepared=False):
         if not (kind := _KIND.match(sql)):
             return

@@ -28,12 +28,13 @@ _SQL = """SELECT INSTANCE, SUMMARY_BEGIN_TIME, SUM(EXEC_COUNT){columns}
     WHERE SCHEMA_NAME {sign} LOWER(%s) AND STMT_TYPE IN ('Select', 'Insert', 'Update', 'Delete')
     GROUP BY INSTANCE, SUMMARY_BEGIN_TIME{groups}"""
 OF_OTHER_SCHEMAS = _SQL.format(columns="", sign="<>", groups="")
-_OF_OURS = _SQL.format(columns="", sign="=", groups="")
+# By digest, or the growth of the other statements would hide one that TiDB evicted.
+_OF_OURS = _SQL.format(columns=", SUM(PLAN_CACHE_HITS), DIGEST", sign="=", groups=", DIGEST")
 _BY_DIGEST = _SQL.format(
     columns=", SUM(PLAN_CACHE_HITS), DIGEST, MIN(QUERY_SAMPLE_TEXT)", sign="=", groups=", DIGEST"
 )
 _LITERAL = re.compile(r"(?:_utf8mb4 X)?'(?:[^']|'')*'|-?\b\d[\d.]*")
-_LOST = "TiDB's statement summary lost a part of the window, as it does when a node restarts."
+_LOST = "TiDB's statement summary lost a part of the window, as by a restart or an eviction."
 _NO_ROW = "TiDB's statement summary has no row that is known to be this statement's."
 
 

@@ -87,6 +87,14 @@ def test_there_is_no_count_if_the_summary_lost_some_of_it(standin, endpoint, cou
     assert count() is None
 
 
+def test_other_statements_do_not_hide_an_evicted_one(standin, endpoint, count):
+    send(endpoint, 3)
+    assert count() is not None
+    standin.summary.evict(COUNT)
+    execute(endpoint, "c.coalesce", COALESCE, 5)
+    assert count() is None
+
+
 def test_plan_cache_hits_are_those_since_the_start(standin, endpoint, engine):
     execute(endpoint, "a.cached", COUNT, 9)
     cache = engine.plan_cache()
