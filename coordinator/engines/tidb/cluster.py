@@ -100,7 +100,8 @@ def warn_of_settings(cluster: Cluster, findings: FindingLog) -> None:
             Code.FEW_OPEN_FILES,
             f"TiKV keeps at most {min(few)} files open, whatever ulimit allows, so on a large "
             "world it must keep reopening them. Set rocksdb.max-open-files = 20480 in TiKV's "
-            "configuration, and restart it. tiup playground takes that file as --kv.config.",
+            "configuration, and restart it with a ulimit -n of 42216 or more. tiup playground "
+            "takes that file as --kv.config.",
         )
 
 
