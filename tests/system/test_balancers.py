@@ -23,7 +23,10 @@ pytestmark = [
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("galera")
     with galera(folder) as nodes:
-        yield prepared_on(folder, as_bench(nodes[0])), nodes
+        # The load must fit its pieces to both limits.
+        with global_settings(nodes[0], wsrep_max_ws_rows=4000, wsrep_max_ws_size=1_000_000):
+            tipoc = prepared_on(folder, as_bench(nodes[0]))
+        yield tipoc, nodes
 
 
 def url_at(port, node):

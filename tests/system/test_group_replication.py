@@ -4,11 +4,15 @@ import json
 
 import pytest
 
+from coordinator.engines.mysql.load_data import LoadDataImporter
+from shared.db.connections import connect
+from shared.db.dialects.mysql.faults import COMMIT_HOOK_ERROR, db_error
 from tests.support.cli import Tipoc
 from tests.support.clusters import as_bench, await_members, group_replication
 from tests.support.fleets import running, settings
 from tests.support.replication import as_root
 from tests.support.servers import url_of, wait_until
+from tests.support.targets import target_at
 from tests.system.conftest import ONE_WORKER, SHORT_RUN
 from tests.system.survival import codes
 
@@ -75,3 +79,15 @@ def test_a_change_of_primary_is_one_outage(group):
 def test_a_primary_that_leaves_its_group_is_an_outage_from_the_first_refused_commit(group):
     outage = assert_one_failover(group, lambda _: "STOP GROUP_REPLICATION")
     assert "error 3100" in outage["reason"]  # It turns read-only only seconds later.
+
+
+def test_a_load_takes_that_error_for_a_size_limit_only_from_a_member_that_is_online(group):
+    _, members, _ = group
+    primary = min(members, key=lambda x: as_root(x, "SELECT @@super_read_only"))
+    [other] = [each for each in members if each is not primary]
+    as_root(other, "STOP GROUP_REPLICATION", "SET GLOBAL read_only = OFF")
+    importer = LoadDataImporter(target_at(as_bench(primary)), layout=1, threads=1)
+    error = db_error(COMMIT_HOOK_ERROR, "Error on observer")
+    with connect(primary.endpoint) as online, connect(other.endpoint) as gone:
+        assert importer._is_too_large(online, error)
+        assert not importer._is_too_large(gone, error)
