@@ -4,7 +4,7 @@ from functools import cached_property
 
 from coordinator.engines.tidb.summary import OF_OTHER_SCHEMAS, RunningTotal, is_whole
 from coordinator.evidence.observation import ClusterNode
-from coordinator.targets.process_list import Process, first_blocker, running_in
+from coordinator.targets.process_list import first_blocker, running_in
 from coordinator.targets.reader import Reader, Reading, values_of
 from shared.db.queries import Connection
 
@@ -38,7 +38,7 @@ class TidbReader(Reader):
             reading.counters = {} if others is None else {"other_statements": others}
         waits = self._ask("who blocks whom", _WAITS, PROCESS)
         if (rows := self._ask("the process list", _PROCESSES, PROCESS)) is not None:
-            processes = [Process.of(row) for row in values_of(rows)]
+            processes = self._processes(rows)
             running = running_in(processes, self._database)
             reading.add_sessions(running, None if waits is None else len(waits))
             reading.gauges["threads_running"] = running.own + len(running.others)
