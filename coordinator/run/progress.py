@@ -81,7 +81,10 @@ class ProgressLines:
         self._tell_after_s += PIPE_PROGRESS_EVERY_S
         state = ""
         if phase is Phase.SETUP:
-            state = f" {self._window.assignments.sessions_phrase()}."
+            assignments = self._window.assignments
+            state = (
+                f" {assignments.sessions_phrase()}." if assignments.all else " No worker is ready."
+            )
         state += "".join(f" {address} is still down." for address in self._down)
         return [f"Waiting for {_AWAITED[phase]}, {now_s - self._began_s:.0f} s so far.{state}"]
 

@@ -15,6 +15,7 @@ from shared.base.finding_codes import Code
 from shared.base.phrases import counted, some
 
 COUNTS_AGREE_WITHIN = 0.02
+STATEMENTS_UNDER_WAY = 30  # In a session. Long transactions are the likeliest to be caught.
 FEWEST_TO_COMPARE = 10_000  # Statements. Below this, those in flight at either end decide.
 RATE_IS_MET = 0.98  # Of the tokens offered.
 MOST_DROPPED = 0.01
@@ -189,7 +190,10 @@ def differing_counts(window: WindowResult) -> Findings:
     # Work that a fault cut off was counted by the server alone.
     undisturbed = not (window.outages or window.outcomes.errors or window.leases.lost_workers)
     enough = undisturbed and max(ours, theirs or 0) >= FEWEST_TO_COMPARE
-    if theirs is not None and enough and abs(ours - theirs) > COUNTS_AGREE_WITHIN * theirs:
+    # So was the first half of each transaction that was under way as the window ended.
+    sessions = sum(each.customer_sessions + each.market_sessions for each in window.workers)
+    allowed = COUNTS_AGREE_WITHIN * (theirs or 0) + STATEMENTS_UNDER_WAY * sessions
+    if theirs is not None and enough and abs(ours - theirs) > allowed:
         text = f"The server counted {theirs:,} statements, and the driver {ours:,}."
         yield warning(Code.COUNTS_DIFFER, text)
 
