@@ -30,6 +30,7 @@ class Tipoc:
             self.scenario.write_text(scenario)
         self.env = {"PYTHONPATH": str(ROOT), **(env or {})}
         self.program = TIPOC
+        self.folder_as_seen = self.folder  # By that program, which may have mounts of its own.
 
     @property
     def root(self):
@@ -55,7 +56,7 @@ class Tipoc:
                 process.kill()
         assert "Traceback" not in stderr, stderr
         assert REPORT_FAULT not in stderr, stderr
-        assert_next_parses(stderr, self.folder)
+        assert_next_parses(stderr, self.folder_as_seen)
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
     def paste_next(self, said):

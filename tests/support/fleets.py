@@ -75,7 +75,7 @@ class Running:
         assert self.process.returncode == status, stderr
         assert "Traceback" not in stderr, stderr
         assert REPORT_FAULT not in stderr, stderr
-        assert_next_parses(stderr, self.tipoc.folder)
+        assert_next_parses(stderr, self.tipoc.folder_as_seen)
         return json.loads(stdout)
 
 

@@ -37,7 +37,7 @@ SECRETS = {
 
 class Cluster:
     def __init__(self, folder, stack):
-        self.folder = folder
+        self.folder = self.folder_as_seen = folder
         network = stack.enter_context(Network(folder))
         self.manifests = Manifests(kustomization(folder / "kubernetes", SECRETS))
         self.servers = network.add("servers")

@@ -93,6 +93,7 @@ def test_fencing_gives_up_at_its_deadline(limited, monkeypatch):
             receipt = stage.receipt(status=1)
         finally:
             limited.alter_user("ACCOUNT UNLOCK")
-    assert codes(receipt)[0] == "not_fenced"
+    # The restarted worker may meet the locked account first.
+    assert [x for x in codes(receipt) if x != "window_broken"][:2] == ["not_fenced", "no_closeout"]
     assert "worker_fenced" not in (newest_run(limited) / "events.jsonl").read_text()
     limited.passes("run")

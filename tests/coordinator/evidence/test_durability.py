@@ -48,7 +48,7 @@ def test_a_full_disk_is_said_in_words_and_each_stage_can_be_run_again(tmp_path, 
     )
     where = ("--attempt-root", tmp_path / "disk/attempt")
     with small_disk(tmp_path / "disk") as (enter, disk):
-        tipoc.program = [*enter, *TIPOC]
+        tipoc.program, tipoc.folder_as_seen = [*enter, *TIPOC], disk.parent
         tipoc.passes("init", *where)
         with filled(disk):
             assert "The disk is full" in tipoc.refuses("prepare", *where)
