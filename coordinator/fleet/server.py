@@ -58,7 +58,6 @@ class WorkerInfo:
     tag: str = ""  # On its database sessions.
     slots: int = 0  # No session of that tag has a slot this high.
     has_crashed: bool = False
-    is_unfenced: bool = False  # It was expelled, and fencing has given up.
 
 
 @frozen
@@ -190,7 +189,6 @@ class FleetServer:
         self.apply(Fenced(member.id))
 
     def not_fenced(self, member: WorkerInfo, within_s: float) -> None:
-        member.is_unfenced = True
         text = (
             f"The sessions of the lost worker {member.id} could not be proved gone within "
             f"{within_s:g} s, so its work could go to no other. See that every address answers, "
@@ -200,7 +198,7 @@ class FleetServer:
 
     @property
     def fencing_has_failed(self) -> bool:
-        return any(member.is_unfenced for member in self.members.values())
+        return any(each.code == Code.NOT_FENCED for each in self.failures)
 
     def local_process_ended(self, pid: int, status: int) -> None:
         self._process_ended(gethostname(), pid, status)
