@@ -42,3 +42,11 @@ find_mariadb_server() {
     fi
     has mariadbd && has mariadb-install-db && has my_print_defaults
 }
+
+# Neither Debian nor Homebrew puts the server's own programs on PATH.
+find_postgresql() {
+    for folder in /usr/lib/postgresql/*/bin /opt/homebrew/opt/postgresql*/bin; do
+        [ ! -x "$folder/initdb" ] || return 0
+    done
+    has initdb
+}

@@ -17,7 +17,7 @@ if ! wanted | cmp -s - "$stamp"; then
     echo "Installing tipoc${1:+ and the development tools} into .venv"
     rm -f .venv/installed .venv/installed-dev
     .venv/bin/python -m pip install --quiet --disable-pip-version-check \
-        --constraint constraints.txt --editable ".${1:+[$1]}"
+        --constraint constraints.txt --editable ".[postgresql${1:+,$1}]"
     wanted >.venv/installed
     wanted >"$stamp"
 fi

@@ -10,6 +10,10 @@ need() { debian="$debian $1" homebrew="$homebrew ${2:-}"; }
 
 if [ "${1:-}" = full ]; then
     has tmux || need tmux tmux
+    has pdftotext || need poppler-utils poppler
+    find_postgresql || need postgresql postgresql@15
+    has pgbouncer || need pgbouncer pgbouncer
+    has prometheus-node-exporter || has node_exporter || need prometheus-node-exporter node_exporter
     if [ "$(uname)" = Linux ]; then
         has chromium || need chromium
         [ -e /usr/lib/galera/libgalera_smm.so ] || need galera-4
