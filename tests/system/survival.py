@@ -9,6 +9,7 @@ import pytest
 
 from shared.db.connections import connect
 from shared.db.queries import query
+from tests.support.findings import codes as codes
 from tests.support.fleets import journal_of, newest_run, running, settings
 
 TTL_S = 3
@@ -74,11 +75,6 @@ def moved_at_s(receipt, shards):
 def intervals(tipoc):
     with (newest_run(tipoc) / "intervals.csv").open() as file:
         return list(csv.DictReader(file))
-
-
-def codes(receipt, *severities):
-    wanted = severities or ("failure", "warning")
-    return [each["code"] for each in receipt["findings"] if each["severity"] in wanted]
 
 
 def text_of(receipt, code):

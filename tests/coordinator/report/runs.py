@@ -17,6 +17,7 @@ from coordinator.evidence.window import WindowResult
 from coordinator.report.evidence import read_evidence
 from coordinator.report.page import write_report
 from tests.coordinator.guard.evidence import findings_for
+from tests.support.findings import calm
 
 # A name is a folder's too, so it may hold no angle bracket. Other text may.
 NAME = "R&amp;D's {{7+7}} $x^$ &lt;b&gt; 東京"
@@ -51,8 +52,7 @@ class Run:
             shutil.copy(source.parents[1] / name, root)
         self.receipt = read_json(source / "receipt.json")
         self.plan = read_json(source / "manifest.json")
-        self.receipt["driver"] |= {"saturated": False, "reasons": []}  # The machine may be busy.
-        self.receipt |= {"warnings": [], "findings": []}
+        calm(self.receipt)
         with (source / "intervals.csv").open() as file:
             self.rows = list(csv.DictReader(file))
         self._window, self._rows = deepcopy(self.receipt), deepcopy(self.rows)
