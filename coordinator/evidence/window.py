@@ -80,6 +80,7 @@ class Outcomes:
     sells_cancelled_share: Amount  # For lack of shares.
     wrong_answers: Count  # They are among the errors.
     reconnects: Count  # Lost connections that were opened again.
+    planned_reconnects: Count = 0  # Those that pressure.reconnect_every asked for.
     stale_reads: Count  # They are not among the errors.
 
 

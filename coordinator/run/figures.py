@@ -84,6 +84,7 @@ def outcomes(measurement: Measurement, totals: FleetTotals) -> Outcomes:
         errors=statuses["error"] + statuses["wrong_answer"],
         wrong_answers=statuses["wrong_answer"],
         reconnects=totals.reconnects,
+        planned_reconnects=totals.planned_reconnects,
         stale_reads=sum(each.stale_reads for each in totals.addresses.values()),
         blocked=statuses["blocked"],
         unknown=statuses["unknown"],

@@ -39,6 +39,7 @@ class SessionChoice:
             index_hints=pressure.index_hints,
             writes=pressure.declared_mix.writes,
             table_owner=self._table_owner,
+            reconnect_every_s=pressure.reconnect_every,
         )
         of_server = self._target.variables()
         idle_limit = str(variables.get("wait_timeout", of_server.get("wait_timeout")))

@@ -36,6 +36,7 @@ from shared.base.clock import monotonic
 from shared.base.errors import Failure, Refusal
 from shared.db.session_settings import SessionSettings
 from shared.protocol.window import WindowPlan
+from shared.workload.transaction_types import at_level
 from shared.world.trade_stripes import TradeStripes
 
 KEEP_EVERY_S = 5.0  # How often the figures so far go to disk, for the case of a kill.
@@ -149,7 +150,7 @@ class WindowRunner:
             number=setup.number,
             world=world,
             profile=profile_of(pressure, world),
-            types=pressure.declared_mix.declarations(),
+            types=at_level(pressure.declared_mix.declarations(), pressure.level),
             sessions=evolve(sessions, topology=sessions.topology.with_lost(setup.lost)),
             tls_files={path: Path(path).read_text() for path in tls_files},
             warmup_s=pressure.warmup,

@@ -28,6 +28,7 @@ from shared.db.session_settings import SessionValue
 from shared.object_store.model import Addressing
 from shared.workload.deck import Mix
 from shared.workload.profiles import CANONICAL, PROFILES, Skew
+from shared.workload.transaction_types import Isolation
 from shared.world.trade_stripes import PRESPLIT_STRIPES
 
 MOST_SESSIONS = 65536
@@ -46,6 +47,7 @@ IMPORT_INTO: Final = "tidb_import_into_file"
 Mode = Literal["fixed", "ceiling", "ramp", "compare", "manual"]
 ONE_WINDOW = ("fixed", "manual")
 Search = Literal["sessions", "rate"]
+IsolationChoice = Literal["standard", "read-committed", "repeatable-read", "serializable"]
 Tls = Literal["auto", "off", "required", "verify"]
 Executor = Literal["tidb_import_into_file", "mysql_load_data"]
 BaselineKind = Literal["br", "files", "reload"]
@@ -85,6 +87,7 @@ _IN_STEPS = ("ceiling", "ramp")
 _MaxLatency = Annotated[
     MaxLatency, Key(read_max_latency, by_side=False, modes=(*ONE_WINDOW, *_IN_STEPS))
 ]
+_LEVELS = {level.lower().replace(" ", "-"): level for level in Isolation}
 _HOT_SETS = (Skew.HOT_SET, Skew.BURSTS, Skew.RECENT)
 
 
@@ -235,6 +238,19 @@ class PressureSettings:
     index_hints: Annotated[
         bool, Key(read.boolean, departure="The SQL has no index or join-order hints.".format)
     ] = True
+    # One level for every transaction. With "standard", each type has its own.
+    isolation: Annotated[
+        IsolationChoice,
+        Key(
+            read.one_of(*get_args(IsolationChoice)),
+            departure=lambda choice: f"Every transaction runs at {_LEVELS[choice]}.",
+        ),
+    ] = "standard"
+    # How often each session closes its connection and opens another, between transactions.
+    reconnect_every: Annotated[
+        float | None,
+        Key(read.duration(1, _WEEK_S), departure="Each session reconnects every {:g} s.".format),
+    ] = None
     # The least for a pass, or a best step. From 50G, 10,000 for a standard, unpaced fixed run.
     min_statement_qps: Annotated[float | None, Key(read.number(0, 1e15), no_effect=True)] = None
     batch_statements: _Flag = True  # Independent statements share a round trip.
@@ -262,6 +278,10 @@ class PressureSettings:
     @property
     def declared_mix(self) -> Mix:
         return mix_of(self.mix)
+
+    @property
+    def level(self) -> Isolation | None:
+        return _LEVELS.get(self.isolation)
 
     @property
     def trade_id_stripes(self) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
-from coordinator.scenario.derived import restores_first
+from coordinator.scenario.derived import pressures, restores_first
 from coordinator.scenario.keys import SIDES
 from coordinator.scenario.model import Scenario
 from coordinator.targets import ownership
@@ -58,6 +58,13 @@ def _session_problems(
                 prefix = "" if scenario.target.session.get(name) == value else side
                 problems += _setting_problems(connection, prefix, name, value)
             problems += target.engine.session_problems(connection, writes=writes)
+    for pressure in (each for each in pressures(scenario) if each.level):
+        with target.connect_to(endpoint, select_database=False) as connection:
+            if why := pressure.level and target.dialect.level_problem(connection, pressure.level):
+                problems.append(
+                    f'pressure.isolation is "{pressure.isolation}", but {why.rstrip(".")}. '
+                    "Choose another level."
+                )
     return list(dict.fromkeys(problems))
 
 

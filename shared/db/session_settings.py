@@ -40,6 +40,7 @@ class SessionSettings:
     index_hints: bool = True
     writes: bool = True  # If not, a read-only server will do.
     table_owner: str | None = None  # The attempt whose mark the tables must bear for a write.
+    reconnect_every_s: float | None = None
 
     @property
     def tuned(self) -> bool:

@@ -98,6 +98,7 @@ class Totals:
     reconnects: int = 0
     silences: list[Silence] = Factory(list)  # The first few.
     addresses: dict[str, AddressTally] = Factory(dict)
+    planned_reconnects: int = 0
 
 
 def coarse_histogram(seconds: Sequence[float]) -> Histogram:

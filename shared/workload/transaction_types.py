@@ -28,6 +28,7 @@ class TransactionType(StrEnum):
 class Isolation(StrEnum):
     READ_COMMITTED = "READ COMMITTED"
     REPEATABLE_READ = "REPEATABLE READ"
+    SERIALIZABLE = "SERIALIZABLE"
 
 
 @frozen
@@ -50,8 +51,7 @@ _TYPES = (
     Declaration("trade_order", 101, writes=True, isolation=Isolation.REPEATABLE_READ),
     Declaration("trade_status", 190),
     Declaration("trade_update", 20, writes=True, isolation=Isolation.REPEATABLE_READ),
-    # The market's two lock all that they go on to change, so READ COMMITTED serves. Under a
-    # snapshot, which TiDB takes at BEGIN, they would read stale rows after a wait.
+    # The market's two lock all that they go on to change, so READ COMMITTED serves.
     Declaration("trade_result", writes=True),
     Declaration("market_feed", writes=True),
     Declaration("data_maintenance", writes=True),
@@ -61,3 +61,8 @@ STANDARD_TYPES: Final = tuple(
     evolve(each, statement_ids=tuple(x for x in STATEMENT_IDS if x.startswith(f"{each.name}.")))
     for each in _TYPES
 )
+
+
+def at_level(types: tuple[Declaration, ...], level: Isolation | None) -> tuple[Declaration, ...]:
+    """With no level, each keeps its own."""
+    return tuple(evolve(each, isolation=level or each.isolation) for each in types)

@@ -306,6 +306,7 @@ class _WindowLoop:
             self._engine.reconnects,
             self._engine.silences,
             self._split.tallies() if self._split else {},
+            planned_reconnects=self._engine.planned_reconnects,
         )
 
 

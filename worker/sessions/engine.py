@@ -117,7 +117,7 @@ class Engine:
             idle[0].ping()
 
     def connected(self, feeder: Feeder) -> int:
-        return sum(session.channel is not None for session in self._lane(feeder).sessions)
+        return sum(session.is_connected for session in self._lane(feeder).sessions)
 
     def busy(self, feeder: Feeder) -> int:
         """Jobs under way, with those that wait out an outage."""
@@ -143,6 +143,10 @@ class Engine:
     @property
     def reconnects(self) -> int:
         return sum(each.front_ends.reconnects for each in self._contexts)
+
+    @property
+    def planned_reconnects(self) -> int:
+        return sum(each.front_ends.planned_reconnects for each in self._contexts)
 
     @property
     def silences(self) -> list[Silence]:

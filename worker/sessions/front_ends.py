@@ -32,7 +32,7 @@ class FrontEnds:
         self.writers = [each for each in self.all if each.endpoint in topology.writers]
         self.events: list[SessionEvent] = []
         self.silences: list[Silence] = []
-        self.reconnects = 0
+        self.reconnects = self.planned_reconnects = 0
         self.awaits_commit = False  # There has been none since an outage was noticed.
         self._first = first
         self._clock = clock

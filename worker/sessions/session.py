@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Generator, Sequence
 from functools import partial
 from math import inf
+from random import random
 from threading import Thread
 from typing import Any
 
@@ -87,6 +88,15 @@ class Session:
         self._lost_on: FrontEnd | None = None  # Where a connection of this slot may linger.
         self._doubt_on: FrontEnd | None = None  # Where the COMMIT in doubt was sent.
         self._stuck_since_s: float | None = None  # Run time, while it can't work.
+        # At random, so that the sessions don't all reconnect at once.
+        every_s = context.settings.reconnect_every_s
+        self._reconnect_at_s = monotonic() + every_s * random() if every_s else inf
+        self._is_old = False  # That time has come, and the connection is still the same.
+        self._is_reopening = False  # It has closed an old connection, and has no other yet.
+
+    @property
+    def is_connected(self) -> bool:
+        return self.channel is not None or (self._is_reopening and not self.retired)
 
     def start(self, job: Job) -> None:
         self.job = job
@@ -115,6 +125,7 @@ class Session:
         self._must_move = not is_writer or bool(
             home and home is not self._front_end and not home.down
         )
+        self._is_old = now_s >= self._reconnect_at_s
         if now_s - self._sent_s > context.settings.reply_timeout_s:
             self._give_up_waiting(now_s - self._sent_s)
         elif now_s >= context.permitted_until:
@@ -129,6 +140,8 @@ class Session:
             if self._must_move or self._front_end.down:
                 # An idle session would learn of an outage only at its next job, perhaps long after.
                 self._move()
+            elif is_idle and self._is_old and self._has_room_to_connect():
+                self._reopen()
             elif is_idle and now_s - self._idle_since_s > context.settings.keepalive_s:
                 self.ping()
 
@@ -208,6 +221,8 @@ class Session:
         elif self.channel:
             if self._must_move:
                 self._move()
+            elif self._is_old and self._has_room_to_connect():
+                self._reopen()
             else:
                 self._lane.idle.append(self)
         self._lane.feeder.finished(job)
@@ -215,6 +230,15 @@ class Session:
     def _move(self) -> None:
         self._hang_up()
         self.connect()
+
+    def _has_room_to_connect(self) -> bool:
+        """Until there is, an old connection goes on working."""
+        return self._front_end.connecting < CONNECTS_AT_ONCE
+
+    def _reopen(self) -> None:
+        self._is_reopening = True
+        self._context.front_ends.planned_reconnects += 1
+        self._move()
 
     def _halt(self) -> None:
         was_connected = self.channel is not None
@@ -306,18 +330,23 @@ class Session:
         context = self._context
         self.connecting = False
         self._front_end.connecting -= 1
+        was_planned, self._is_reopening = self._is_reopening, False
         if self.retired and self.job is None:
             if not isinstance(opened, Exception):
                 opened.close()
         elif isinstance(opened, SetupRejected):
             context.front_ends.rejected(self._front_end, str(opened))
             self.abandon(str(opened))
+        elif isinstance(opened, Exception) and was_planned:
+            # The old session may still have held its name, or the last free connection.
+            context.loop.later(FIRST_RECONNECT_S, self.connect)
         elif isinstance(opened, Exception):
             self._back_off(opened, is_outage=True)
         else:
             context.front_ends.reached(self._front_end)
             context.front_ends.reconnects += self._lost_on is not None
             self.channel, self._lost_on = opened, None
+            self._plan_reconnect()
             opened.attach(context.loop, self._advance)
             self._runner.reconnected(opened)
             if self.job:
@@ -326,6 +355,12 @@ class Session:
             else:
                 self._failures, self._stuck_since_s = 0, None
                 self._become_idle()
+
+    def _plan_reconnect(self) -> None:
+        """It keeps its place in the period, so that sessions stay apart even after an outage."""
+        self._is_old, now_s = False, monotonic()
+        if (every_s := self._context.settings.reconnect_every_s) and now_s >= self._reconnect_at_s:
+            self._reconnect_at_s = now_s + every_s - (now_s - self._reconnect_at_s) % every_s
 
 
 def _has_committed(job: Job) -> bool:

@@ -111,6 +111,13 @@ class StatementTimer:
         """Without batching, each call is a trip, and the driver's clock serves."""
         self._add(trip, waits_s, median(self._recent_round_trips_s or [0]))
 
+    def committed(self, seconds: float, wrote: bool) -> None:
+        """A read's COMMIT flushes nothing, and would hide how long the others take."""
+        if wrote:
+            self.commits_s.append(seconds)
+        else:
+            self._trips += 1
+
     def round_trip(self, seconds: float) -> None:
         self._fastest_s = min(seconds, self._fastest_s or seconds)
         self._recent_round_trips_s.append(seconds)

@@ -248,7 +248,7 @@ class TransactionRunner:
                 self._commit_rejection = error
             raise Outage(str(error)) from error
         if self._timer.measuring:
-            self._timer.commits_s.append(monotonic() - sent_s)
+            self._timer.committed(monotonic() - sent_s, wrote=self.in_doubt is not None)
 
     def _settle(self, job: Job) -> Generator[Step, Any, bool]:
         """Look whether the COMMIT in doubt landed. False if it did not, and the job must rerun."""

@@ -3,7 +3,12 @@
 from collections.abc import Callable
 from typing import Any, Final
 
-from shared.workload.transaction_types import STANDARD_TYPES, Declaration, TransactionType
+from shared.workload.transaction_types import (
+    STANDARD_TYPES,
+    Declaration,
+    Isolation,
+    TransactionType,
+)
 from worker.transactions import (
     broker_volume,
     commit_probes,
@@ -43,9 +48,16 @@ _COMMIT_PROBES: Final[dict[str, Callable[[Any, Any], Transaction[Any]]]] = {
 }
 
 
+def _code_of(declared: Declaration) -> Callable[[Any, Clock], Transaction[Any]]:
+    is_order = declared.name == TransactionType.TRADE_ORDER
+    if is_order and declared.isolation is Isolation.READ_COMMITTED:
+        return trade_order.without_snapshot()
+    return _CODE[declared.name]
+
+
 def procedures_for(types: tuple[Declaration, ...]) -> dict[str, Procedure]:
     return {
-        x.name: Procedure(x.name, _CODE[x.name], x.writes, x.isolation, _COMMIT_PROBES.get(x.name))
+        x.name: Procedure(x.name, _code_of(x), x.writes, x.isolation, _COMMIT_PROBES.get(x.name))
         for x in types
     }
 

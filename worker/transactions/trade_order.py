@@ -1,9 +1,13 @@
 """Trade-Order: check an order, estimate what it will cost, and record it."""
 
+from collections.abc import Callable
+from functools import partial
+
 from shared.workload.orders import Order
 from shared.world.money import EXEMPT, commission_cents, tax_cents
 from worker.transactions.requests import TradeOrderRequest
 from worker.transactions.statement import (
+    ANY_NUMBER,
     INT,
     MONEY,
     ROLLBACK,
@@ -135,7 +139,15 @@ ADD_REQUEST = Statement(
 ADD_HISTORY = add_history("trade_order.f4.history")
 
 
-def trade_order(request: TradeOrderRequest, clock: Clock) -> Transaction[Order | Planned]:
+def without_snapshot() -> Callable[[TradeOrderRequest, Clock], Transaction[Order | Planned]]:
+    """At READ COMMITTED, a sale may close the position between its reading and that of its lots."""
+    any_lots = Statement(LOTS.id, expect=ANY_NUMBER, reads=LOTS.reads, sql=LOTS_SQL)
+    return partial(trade_order, lots_of=any_lots)
+
+
+def trade_order(
+    request: TradeOrderRequest, clock: Clock, lots_of: Statement = LOTS
+) -> Transaction[Order | Planned]:
     account, trade_type, quantity = request.account_id, request.trade_type, request.quantity
 
     # Frame 1, whose account it is, shares its trips with frame 3's search for the security.
@@ -170,7 +182,7 @@ def trade_order(request: TradeOrderRequest, clock: Clock) -> Transaction[Order |
 
     shares = -quantity if is_sell else quantity
     if position and position[0][0] * shares < 0:
-        (lots,) = yield (LOTS(account, symbol),)
+        (lots,) = yield (lots_of(account, symbol),)
         _, gain, _ = close_lots(lots, shares, bid, request.is_lifo)
         if gain > 0 and tax_status != EXEMPT:
             [[(total_rate,)]] = yield (TAX_RATE(customer),)

@@ -193,6 +193,7 @@ def differing_counts(window: WindowResult) -> Findings:
     # So was the first half of each transaction that was under way as the window ended.
     sessions = sum(each.customer_sessions + each.market_sessions for each in window.workers)
     allowed = COUNTS_AGREE_WITHIN * (theirs or 0) + STATEMENTS_UNDER_WAY * sessions
+    allowed += window.outcomes.planned_reconnects  # A new session may take its name with a SELECT.
     if theirs is not None and enough and abs(ours - theirs) > allowed:
         text = f"The server counted {theirs:,} statements, and the driver {ours:,}."
         yield warning(Code.COUNTS_DIFFER, text)

@@ -107,4 +107,5 @@ def _others(result: WindowResult) -> int | None:
     if speed.server_statement_count is None or disturbed or result.broke_off:
         return None
     ours = speed.executed_statement_count + STATEMENTS_IN_A_RETRY * overall.retries
+    ours += result.outcomes.planned_reconnects  # A new session may take its name with a SELECT.
     return max(0, speed.server_statement_count - ours)

@@ -54,6 +54,10 @@ class FleetTotals:
         return sum(totals.reconnects for totals in self.by_worker.values())
 
     @property
+    def planned_reconnects(self) -> int:
+        return sum(totals.planned_reconnects for totals in self.by_worker.values())
+
+    @property
     def silences(self) -> list[Silence]:
         found = (each for totals in self.by_worker.values() for each in totals.silences)
         return sorted(found, key=lambda silence: silence.sent_s)

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from shared.db.endpoint import Endpoint
-from shared.db.queries import Connection, Queryable
+from shared.db.errors import DbError
+from shared.db.queries import Connection, Queryable, query
+from shared.workload.transaction_types import Isolation
 from shared.world.key_ranges import KeyRange
 from shared.world.schema import Index, Table
 
@@ -52,6 +54,16 @@ class Dialect(Protocol):
 
     def ignores_case(self, connection: Queryable) -> bool:
         """Whether names of databases that differ only in their capitals are one name."""
+
+    def level_problem(self, connection: Queryable, level: Isolation) -> str | None:
+        """Why this server can't run transactions at that level. The session may keep the level."""
+        try:
+            query(connection, f"SET TRANSACTION ISOLATION LEVEL {level}")
+        except DbError as error:
+            if error.is_of_connection:
+                raise
+            return f"the server says: {error.text}"
+        return None
 
     def pressure_variables(self, prepared: bool) -> dict[str, SessionValue]:
         """The driver's own choices for a pressure session."""

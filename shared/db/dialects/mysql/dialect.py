@@ -9,6 +9,7 @@ from shared.db.dialects.mysql.digest import DynamicColumnSums, HexSums, row_hash
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError
 from shared.db.queries import Connection, Queryable, query
+from shared.workload.transaction_types import Isolation
 from shared.world.catalog import HASH_COLUMN, LOADED_WATERMARK, WATERMARK_COLUMN
 from shared.world.key_ranges import KeyRange
 from shared.world.schema import Index, Table
@@ -17,6 +18,7 @@ _NO_SUCH_SESSION = 1094
 _UNNAMED_HOLDER = 1  # TiDB says only that there is one.
 # A privileged account may write in spite of some of these, and would then fork the database.
 _READ_ONLY = ("innodb_read_only", "read_only", "super_read_only", "tidb_super_read_only")
+_MULTI_PRIMARY_CHECKS = "group_replication_enforce_update_everywhere_checks"
 _MACROS = {
     "div": "DIV",
     "same_as": "<=>",
@@ -93,6 +95,12 @@ class MysqlDialect(Dialect):
         name = "lower_case_table_names"
         return str(shown(connection, "GLOBAL VARIABLES", [name]).get(name, 0)) != "0"
 
+    def level_problem(self, connection: Queryable, level: Isolation) -> str | None:
+        checks = shown(connection, "GLOBAL VARIABLES", [_MULTI_PRIMARY_CHECKS])
+        if level is Isolation.SERIALIZABLE and any(map(is_on, checks.values())):
+            return f"with {_MULTI_PRIMARY_CHECKS}, the server commits no write at that level"
+        return super().level_problem(connection, level)
+
     def session_id(self, connection: Queryable) -> int:
         """The handshake's id may be a proxy's own."""
         return int(query(connection, "SELECT CONNECTION_ID()")[0][0])
@@ -130,6 +138,10 @@ class MariadbDialect(MysqlDialect):
 class TidbDialect(MysqlDialect):
     caches_prepared_plans = True
     _after_key = " /*T![clustered_index] CLUSTERED */"
+
+    def level_problem(self, connection: Queryable, level: Isolation) -> str | None:
+        """With tidb_skip_isolation_level_check, TiDB would accept the level and not apply it."""
+        return f"TiDB has no {level}" if level is Isolation.SERIALIZABLE else None
 
     def pressure_variables(self, prepared: bool) -> dict[str, SessionValue]:
         if prepared:
