@@ -8,7 +8,7 @@ from MySQLdb.constants import CLIENT
 from shared.db.connections import connect
 from shared.db.queries import query
 from shared.world.calendar import day_number
-from worker.sessions.literals import text_form
+from worker.sessions.mysql.spelling import text_form
 from worker.transactions.statement import ROLLBACK, Kind, require
 
 

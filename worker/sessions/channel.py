@@ -5,7 +5,9 @@ from typing import Any, Protocol
 
 from shared.db.endpoint import Endpoint
 from shared.workload.transaction_types import Isolation
+from worker.sessions.literals import Spelling
 from worker.sessions.loop import Loop
+from worker.sessions.statement_timer import ServerClock
 from worker.transactions.statement import ANY_NUMBER, Call, Statement
 
 # One result for each call, or else the trip's first fault: Outage, ServerError or Unusable.
@@ -23,6 +25,9 @@ def control(sql: str) -> Call:
 class Channel(Protocol):
     keepalive_trip: Sequence[Call]  # The cheapest that the server answers.
     ready_for: Container[Level]  # A transaction at one of these levels needs no opening.
+    spare_conflicts: int = 0  # So many of a job's conflicts don't count against its retries.
+    # Whether a commit waits for a standby, and shows without one if that wait is cut off.
+    awaits_standby: bool = False
 
     def opening(self, level: Level, calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
         """What must be answered before a transaction's first calls, and what may go with them."""
@@ -41,6 +46,9 @@ class Channel(Protocol):
 
 
 class Transport(Protocol):
+    spelling: Spelling
+    server_clock: ServerClock
+
     def log_in(self, endpoint: Endpoint, proven: bool) -> Any:
         """A Queryable that closes as a context. It blocks, and raises Outage or SetupRejected.
 

@@ -11,7 +11,7 @@ from shared.db.session_settings import SessionSettings, SessionValue, variable_p
 from shared.db.session_tags import end_named
 from worker.sessions.channel import Channel, Transport
 from worker.sessions.faults import UNABLE, CannotWork, Outage, SetupRejected
-from worker.sessions.literals import quote
+from worker.sessions.literals import Spelling
 
 PREDECESSOR_TIMEOUT_S = 5.0
 
@@ -35,7 +35,7 @@ def open_channel(
         _take_over(connection, settings.topology.dialect, endpoint, name, lost_at)
         for variable, value in settings.all_variables.items():
             try:
-                query(connection, f"SET SESSION {variable} = {_literal(value)}")
+                query(connection, f"SET SESSION {variable} = {_literal(value, transport.spelling)}")
             except DbError as error:
                 what = f"{endpoint.address} rejects the session variable {variable}"
                 raise _fault(error, what, "Correct it in target.session.") from error
@@ -80,7 +80,7 @@ def _fault(error: DbError, what: str, cure: str) -> Exception:
     return SetupRejected(f"{what}: {error.numbered}. {cure}")
 
 
-def _literal(value: SessionValue) -> str:
+def _literal(value: SessionValue, spelling: Spelling) -> str:
     if isinstance(value, bool):
         return "ON" if value else "OFF"
-    return quote(value).decode() if isinstance(value, str) else repr(value)
+    return spelling.quote(value).decode() if isinstance(value, str) else repr(value)

@@ -18,7 +18,6 @@ from shared.protocol.tallies import Silence
 from shared.workload.statements import STATEMENT_IDS
 from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import EventKind, Feeder, Job, JobStatus, SessionEvent
-from worker.sessions.literals import spelling_for
 from worker.sessions.mysql.transport import MysqlTransport
 from worker.sessions.session import Lane, Session, SessionContext
 from worker.sessions.statement_timer import StatementTimer
@@ -35,8 +34,8 @@ def open_engine(
 ) -> "Engine":
     transport = _TRANSPORTS[settings.topology.dialect.protocol](settings)
     front_ends = FrontEnds(settings.topology.without_replicas, first_endpoint, clock)
-    timer = StatementTimer(spelling_for(settings.index_hints))
-    context = SessionContext(settings, clock, tag, front_ends, transport, timer=timer)
+    timer = StatementTimer(transport.spelling, transport.server_clock)
+    context = SessionContext(settings, clock, tag, front_ends, transport, timer)
     if not settings.topology.replicas:
         return Engine(context)
     replicas = FrontEnds(settings.topology.of_replicas, first_endpoint, clock)

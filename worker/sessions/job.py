@@ -30,6 +30,7 @@ class Job:
         "procedure",
         "request",
         "retries",
+        "spared",
         "started_s",
         "statements",
         "status",
@@ -49,6 +50,7 @@ class Job:
         self.outcome: Any = None  # Set when DONE. When UNKNOWN, what it would have been.
         self.statements = 0  # Catalog statements of the attempt that ended as intended.
         self.retries = 0  # Attempts after the first, for conflicts and outages alike.
+        self.spared = 0  # Those of them that don't count against the limit.
         self.problem = ""
 
 

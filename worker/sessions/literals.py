@@ -6,19 +6,12 @@ from functools import cache
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from shared.workload.statements import marked, without_hints
+from shared.workload.statements import marked
 from worker.transactions.statement import PLACEHOLDER, Kind, Statement
 
 EPOCH = datetime(1970, 1, 1)
 Values = tuple[Any, ...]
 Spell = Callable[[Any], bytes]
-
-
-def quote(text: str) -> bytes:
-    """A literal that means the same under every sql_mode, which a backslash would not."""
-    if "\\" in text or "\0" in text:
-        return b"_utf8mb4 X'%s'" % text.encode().hex().encode()
-    return b"'%s'" % text.replace("'", "''").encode()
 
 
 def _fixed_point(places: int) -> Spell:
@@ -47,11 +40,14 @@ BARE: dict[Kind, Spell] = {
     Kind.TIME: _time,
     Kind.DATE: _date,
 }
-LITERAL: dict[Kind, Spell] = BARE | {
-    Kind.TEXT: quote,
-    Kind.TIME: lambda milliseconds: b"'%s'" % _time(milliseconds),
-    Kind.DATE: lambda days: b"'%s'" % _date(days),
-}
+
+
+def literals_with(quote: Callable[[str], bytes]) -> dict[Kind, Spell]:
+    return BARE | {
+        Kind.TEXT: quote,
+        Kind.TIME: lambda milliseconds: b"'%s'" % _time(milliseconds),
+        Kind.DATE: lambda days: b"'%s'" % _date(days),
+    }
 
 
 @cache
@@ -63,24 +59,20 @@ def placeholders(statement: Statement) -> tuple[list[Kind], Callable[[Values], V
     return [statement.parameters[name] for name in used], spread
 
 
-def _as_sent(statement: Statement) -> str:
+def as_sent(statement: Statement) -> str:
     """COMMIT and its like are their own ids."""
     return statement.sql if statement.id == statement.sql else marked(statement.id, statement.sql)
 
 
-def with_markers(statement: Statement) -> str:
-    return PLACEHOLDER.sub("?", _as_sent(statement))
-
-
-@cache
-def text_form(statement: Statement) -> Callable[..., bytes]:
+def filler(statement: Statement, literal: dict[Kind, Spell]) -> Callable[..., bytes]:
+    """From a call's values to its SQL."""
     kinds, spread = placeholders(statement)
-    sql = _as_sent(statement).replace("%", "%%")
+    sql = as_sent(statement).replace("%", "%%")
     if not spread and all(kind is Kind.INT for kind in kinds):
         numbers = PLACEHOLDER.sub("%d", sql).encode()
         return lambda *values: numbers % values
     template = PLACEHOLDER.sub("%s", sql).encode()
-    spells = [LITERAL[kind] for kind in statement.parameters.values()]
+    spells = [literal[kind] for kind in statement.parameters.values()]
 
     def fill(*values: int | str) -> bytes:
         literals = tuple([spell(value) for spell, value in zip(spells, values, strict=True)])
@@ -90,21 +82,8 @@ def text_form(statement: Statement) -> Callable[..., bytes]:
 
 
 class Spelling(NamedTuple):
-    """How a statement is written out: filled in as text, and for preparing."""
+    """How a protocol writes a statement out: filled in as text, and for preparing."""
 
     text_form: Callable[[Statement], Callable[..., bytes]]
     with_markers: Callable[[Statement], str]
-
-
-@cache
-def _unhinted(statement: Statement) -> Statement:
-    sql = without_hints(statement.sql)
-    return Statement(statement.id, sql=sql, expect=statement.expect, reads=statement.reads)
-
-
-HINTED = Spelling(text_form, with_markers)
-_UNHINTED = Spelling(lambda x: text_form(_unhinted(x)), lambda x: with_markers(_unhinted(x)))
-
-
-def spelling_for(index_hints: bool) -> Spelling:
-    return HINTED if index_hints else _UNHINTED
+    quote: Callable[[str], bytes]

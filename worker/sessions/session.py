@@ -47,9 +47,9 @@ class SessionContext:
     tag: str
     front_ends: FrontEnds
     transport: Transport
+    timer: StatementTimer
     loop: Loop = Factory(Loop)
     executions: Executed = Factory(list)  # Those that the engine has yet to count.
-    timer: StatementTimer = Factory(StatementTimer)
     permitted_until: float = inf
     hands_back: bool = False  # Whether a job leaves its slot when the connection is lost.
 

@@ -1,25 +1,22 @@
 """Times single statements without taking their batch apart. It does no I/O.
 
-In a random sample of trips, the server notes its own clock between the statements, and a last
-SELECT fetches the readings. That needs no privilege and no further round trip, and neither the
-network nor a busy driver gets into the times.
+In a random sample of trips, the server reads its own clock between the statements. That needs no
+privilege and no further round trip, and neither the network nor a busy driver gets into the times.
 """
 
 import random
 from collections import defaultdict, deque
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import define
 
 from shared.protocol.latency import Histogram
 from shared.protocol.tallies import Timings, coarse_histogram
-from shared.workload.statements import OBSERVER
-from worker.sessions.literals import HINTED, Spelling
-from worker.transactions.statement import ANY_NUMBER, INT, Call, Statement
+from worker.sessions.literals import Spelling
+from worker.transactions.statement import Call, Statement
 
 MOST_TIMED = 10  # Of one trip's calls. Longer trips repeat a few statements.
 FEWEST_PINGS = 8  # Before a round trip is reported. Any one may have waited for a core.
@@ -27,19 +24,14 @@ RAREST = 64  # At least one in so many trips of each kind is sampled.
 READING_S = 15e-6  # About what a reading of the clock costs a server.
 # Of a trip's time, so slow trips are sampled more often. More would cost the driver too much.
 SHARE_FOR_READINGS = 0.001
-_NOW = "TIMESTAMPDIFF(MICROSECOND, '2020-01-01', NOW(6))"
-_READINGS = [
-    Statement(OBSERVER, sql=f"SET @tipoc_{n} = {_NOW}", expect=ANY_NUMBER)()
-    for n in range(MOST_TIMED + 1)
-]
 
 
-@cache
-def _fetch(timed: int) -> Call:
-    """Its own reading follows the last at once, and so shows what a reading takes."""
-    columns = [*(f"@tipoc_{n}" for n in range(timed + 1)), _NOW]
-    sql = f"SELECT {', '.join(columns)}"
-    return Statement(OBSERVER, sql=sql, expect=ANY_NUMBER, reads=[INT] * len(columns))()
+class ServerClock(NamedTuple):
+    """The calls by which a server reads its clock. Their rows, in order, hold the microseconds."""
+
+    readings: Sequence[Call]  # One goes ahead of the timed calls, and one follows each.
+    # By the number of timed calls. Its own reading follows at once, and shows what a reading takes.
+    last: Callable[[int], Call]
 
 
 @define
@@ -53,21 +45,22 @@ class SampledTrip:
         first = random.randint(0, len(calls) - MOST_TIMED) if len(calls) > MOST_TIMED else 0
         return cls(calls, first, min(first + MOST_TIMED, len(calls)))
 
-    def with_readings(self) -> list[Call]:
-        calls = [*self.calls[: self.first], _READINGS[0]]
-        for call, reading in zip(self.calls[self.first : self.stop], _READINGS[1:], strict=False):
-            calls += call, reading
-        return [*calls, _fetch(self.stop - self.first), *self.calls[self.stop :]]
+    def with_readings(self, clock: ServerClock) -> list[Call]:
+        calls = [*self.calls[: self.first], clock.readings[0]]
+        for pair in zip(self.calls[self.first : self.stop], clock.readings[1:], strict=False):
+            calls += pair
+        return [*calls, clock.last(self.stop - self.first), *self.calls[self.stop :]]
 
-    def take_apart(self, results: list[Any]) -> tuple[list[Any], Sequence[int | None]]:
-        """The calls' own results, and the readings in microseconds."""
-        first, fetched = self.first, 2 * self.stop - self.first + 1
-        own = results[:first] + results[first + 1 : fetched : 2] + results[fetched + 1 :]
-        return own, results[fetched][0] if results[fetched] else [None]
+    def take_apart(self, results: list[Any]) -> tuple[list[Any], list[Any]]:
+        """The calls' own results, and those of the clock's calls that read rows."""
+        first, last = self.first, 2 * self.stop - self.first + 1
+        own = results[:first] + results[first + 1 : last : 2] + results[last + 1 :]
+        return own, [x for x in (*results[first:last:2], results[last]) if type(x) is list]
 
 
 class StatementTimer:
-    def __init__(self, spelling: Spelling = HINTED) -> None:
+    def __init__(self, spelling: Spelling, clock: ServerClock) -> None:
+        self.clock = clock
         self._text_form = spelling.text_form
         self.measuring = False
         self.commits_s: list[float] = []
@@ -96,9 +89,10 @@ class StatementTimer:
     def give_up(self) -> None:
         self._server_refuses = True
 
-    def read(self, trip: SampledTrip, readings: Sequence[Any], waited_s: float | None) -> None:
+    def read(self, trip: SampledTrip, of_clock: Sequence[Any], waited_s: float | None) -> None:
         """`waited_s` is the whole trip's time, if it held nothing else."""
-        self._selects += self.measuring
+        self._selects += len(of_clock) * self.measuring
+        readings: list[Any] = [x for rows in of_clock for x in (rows[0] if rows else [None])]
         if None in readings:
             return self.give_up()
         *gaps_s, reading_s = [max(0, end - start) / 1e6 for start, end in pairwise(readings)]

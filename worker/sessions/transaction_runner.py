@@ -60,6 +60,7 @@ class TransactionRunner:
         self, clock: Clock, batch: bool, executions: Executed, timer: StatementTimer
     ) -> None:
         self._timer = timer
+        self._channel: Channel
         self._clock = clock
         self._batch = batch
         self._executions = executions
@@ -68,6 +69,7 @@ class TransactionRunner:
         self.sees_all_commits = True
         self._commit_rejection: ServerError | None = None  # The verdict, if it did not land.
         self._turned_away_s: float | None = None  # When this job first met an unavailable server.
+        self._may_lack_standby = False  # That COMMIT may have been cut off in its wait for one.
 
     @property
     def is_turned_away(self) -> bool:
@@ -80,6 +82,9 @@ class TransactionRunner:
             self._turned_away_s = self._turned_away_s or monotonic()
 
     def reconnected(self, channel: Channel) -> None:
+        self._may_lack_standby = self.in_doubt is not None and (
+            self._may_lack_standby or self._channel.awaits_standby or channel.awaits_standby
+        )
         self._channel = channel
 
     def carry_out(self, job: Job) -> Generator[Step, Any, None]:
@@ -91,8 +96,8 @@ class TransactionRunner:
             try:
                 if self.in_doubt is not None and (yield from self._settle(job)):
                     return
-                if job.retries > MAX_RETRIES and not self.is_turned_away:
-                    job.retries = MAX_RETRIES
+                if job.retries > MAX_RETRIES + job.spared and not self.is_turned_away:
+                    job.retries = MAX_RETRIES + job.spared
                     return self.give_up(job, JobStatus.ERROR, f"Retries used up. {job.problem}")
                 executed: Executed = []
                 transaction = procedure.run(job.request, self._clock)
@@ -127,7 +132,7 @@ class TransactionRunner:
             rejection = error
         if not _worth_retrying(fault):
             self.give_up(job, *_verdict(fault))
-        elif self.in_doubt is not None and job.retries >= MAX_RETRIES:
+        elif self.in_doubt is not None and job.retries >= MAX_RETRIES + job.spared:
             self.give_up(job, JobStatus.UNKNOWN, str(fault))
         elif rejection:
             job.retries += self.in_doubt is not None  # `interrupted` counts the other retries.
@@ -135,6 +140,8 @@ class TransactionRunner:
         else:
             job.problem = str(fault)
             job.retries += 1
+            if isinstance(fault, ServerError) and fault.fault is Fault.CONFLICT:
+                job.spared = min(job.spared + 1, self._channel.spare_conflicts)
             return True
         if rejection:
             raise NotRolledBack(str(rejection))
@@ -195,7 +202,7 @@ class TransactionRunner:
             return (yield from self._timed_singly(calls, level, is_open))
         trip, sent_s = SampledTrip.of(calls), monotonic()
         try:
-            sent = trip.with_readings()
+            sent = trip.with_readings(self._timer.clock)
             results = (yield sent) if is_open else (yield from self._open(level, sent))
         except ServerError as error:
             _require_able(error)
@@ -203,8 +210,8 @@ class TransactionRunner:
                 raise
             self._timer.give_up()
             raise TimingRefused(str(error)) from error
-        results, readings = trip.take_apart(results)
-        self._timer.read(trip, readings, monotonic() - sent_s if is_open else None)
+        results, of_clock = trip.take_apart(results)
+        self._timer.read(trip, of_clock, monotonic() - sent_s if is_open else None)
         return results
 
     def _timed_singly(
@@ -262,6 +269,9 @@ class TransactionRunner:
             self.give_up(
                 job, JobStatus.UNKNOWN, f"Nothing can tell if COMMIT landed. {job.problem}"
             )
+        elif landed and self.sees_all_commits and self._may_lack_standby:
+            problem = "COMMIT landed on the primary, but no standby is known to have it."
+            self.give_up(job, JobStatus.UNKNOWN, f"{problem} {job.problem}")
         elif landed:
             self._count(job, self.in_doubt or [])
         elif self._commit_rejection:

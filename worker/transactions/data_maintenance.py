@@ -109,6 +109,11 @@ DAILY_VOLUME = Statement(
     UPDATE daily_market FORCE INDEX (i_dm_s_symb_date)
     SET dm_vol = GREATEST(dm_vol + {change:int}, 0)
     WHERE dm_s_symb = {symbol:text} AND DAYOFMONTH(dm_date) = {day_of_month:int}""",
+    variants={
+        "postgresql": """
+        UPDATE daily_market SET dm_vol = GREATEST(dm_vol + {change:int}, 0)
+        WHERE dm_s_symb = {symbol:text} AND EXTRACT(DAY FROM dm_date) = {day_of_month:int}"""
+    },
 )
 EXCHANGE = Statement(
     "data_maintenance.f1.exchange",
@@ -116,6 +121,11 @@ EXCHANGE = Statement(
     sql="""
     UPDATE exchange SET ex_desc = CONCAT(
         SUBSTRING_INDEX(ex_desc, ' LAST UPDATED ', 1), ' LAST UPDATED ', {now:text})""",
+    variants={
+        "postgresql": """
+        UPDATE exchange SET ex_desc =
+            SPLIT_PART(ex_desc, ' LAST UPDATED ', 1) || ' LAST UPDATED ' || {now:text}"""
+    },
 )
 FINANCIAL = Statement(
     "data_maintenance.f1.financial",
@@ -124,6 +134,12 @@ FINANCIAL = Statement(
     UPDATE financial SET fi_qtr_start_date = DATE_ADD(
         fi_qtr_start_date, INTERVAL IF(DAYOFMONTH(fi_qtr_start_date) = 1, 1, -1) DAY)
     WHERE fi_co_id = {company:int}""",
+    variants={
+        "postgresql": """
+        UPDATE financial SET fi_qtr_start_date = fi_qtr_start_date
+            + CASE WHEN EXTRACT(DAY FROM fi_qtr_start_date) = 1 THEN 1 ELSE -1 END
+        WHERE fi_co_id = {company:int}"""
+    },
 )
 NEWS = Statement(
     "data_maintenance.f1.news",
@@ -131,12 +147,17 @@ NEWS = Statement(
     sql="""
     UPDATE news_xref JOIN news_item ON ni_id = nx_ni_id
     SET ni_dts = DATE_ADD(ni_dts, INTERVAL 1 DAY) WHERE nx_co_id = {company:int}""",
+    variants={
+        "postgresql": """
+        UPDATE news_item SET ni_dts = ni_dts + INTERVAL '1' DAY
+        FROM news_xref WHERE ni_id = nx_ni_id AND nx_co_id = {company:int}"""
+    },
 )
 SECURITY = Statement(
     "data_maintenance.f1.security",
     expect=exactly(1),
     sql="""
-    UPDATE security SET s_exch_date = DATE_ADD(s_exch_date, INTERVAL 1 DAY)
+    UPDATE security SET s_exch_date = s_exch_date + INTERVAL '1' DAY
     WHERE s_symb = {symbol:text}""",
 )
 TAX_NAME = Statement(

@@ -5,7 +5,8 @@ receives one result for each. Its caller owns the socket, BEGIN, COMMIT, retry a
 """
 
 import re
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from copy import copy
 from enum import Enum, StrEnum
 from typing import Any, Final, Protocol, TypeVar
 
@@ -50,11 +51,22 @@ class Statement:
     `expect` bounds the rows returned or matched. `reads` gives the kinds of the leading columns
     that the transaction uses: its result is then a list of tuples, and otherwise a row count.
     A statement whose id is not in the frozen catalog is never counted.
+    `variants` holds, by protocol, the SQL for servers whose syntax must differ.
     """
 
-    __slots__ = ("counted", "expect", "fewest", "id", "most", "parameters", "reads", "sql")
+    __slots__ = (
+        "counted", "expect", "fewest", "id", "most", "parameters", "reads", "sql", "variants",
+    )  # fmt: skip
 
-    def __init__(self, id: str, *, sql: str, expect: range, reads: Sequence[Kind] = ()) -> None:
+    def __init__(
+        self,
+        id: str,
+        *,
+        sql: str,
+        expect: range,
+        reads: Sequence[Kind] = (),
+        variants: Mapping[str, str] | None = None,
+    ) -> None:
         self.id = id
         self.sql = " ".join(sql.split())
         self.counted = id in _CATALOG
@@ -62,6 +74,13 @@ class Statement:
         self.fewest, self.most = expect[0], expect[-1]  # Far cheaper to compare than a range.
         self.reads = tuple(reads)
         self.parameters = {name: Kind(kind) for name, kind in PLACEHOLDER.findall(sql)}
+        self.variants = {name: " ".join(text.split()) for name, text in (variants or {}).items()}
+
+    def reworded(self, sql: str) -> "Statement":
+        """It takes the same values in the same order, wherever their placeholders now stand."""
+        other = copy(self)
+        other.sql = sql
+        return other
 
     def __call__(self, *values: int | str) -> "Call":
         return self, values

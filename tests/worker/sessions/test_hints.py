@@ -2,7 +2,7 @@ import re
 
 from shared.workload.statements import id_in
 from tests.support.statements import STATEMENTS
-from worker.sessions.literals import spelling_for
+from worker.sessions.mysql.spelling import spelling_for
 
 HINT = re.compile(r"\b(FORCE|USE|IGNORE) (INDEX|KEY)\b|STRAIGHT_JOIN|/\*\+")
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.worker.sessions.bank import BALANCE, deposit, job_of, statement
-from worker.sessions import statement_timer
 from worker.sessions.engine import JobStatus
+from worker.sessions.mysql.server_clock import SERVER_CLOCK
 from worker.sessions.statement_timer import SampledTrip
 from worker.transactions.statement import ANY_NUMBER, Statement
 
@@ -17,10 +17,11 @@ NAP = statement("SELECT SLEEP(0.05)")
 def test_a_trip_of_any_length_gets_its_own_results_back(length):
     calls = [BALANCE(number) for number in range(length)]
     trip = SampledTrip.of(calls)
-    results = [values if each is BALANCE else [each.reads] for each, values in trip.with_readings()]
-    own, readings = trip.take_apart(results)
+    sent = trip.with_readings(SERVER_CLOCK)
+    results = [values if x is BALANCE else [x.reads] if x.reads else 0 for x, values in sent]
+    own, of_clock = trip.take_apart(results)
     assert own == [values for _, values in calls]
-    assert len(readings) == trip.stop - trip.first + 2
+    assert sum(len(row) for [row] in of_clock) == trip.stop - trip.first + 2
 
 
 @pytest.mark.parametrize("batch", [True, False])
@@ -38,13 +39,12 @@ def test_the_slow_statement_of_a_batch_gets_the_time(open_rig, bank, batch):
     assert timings.examples[BALANCE.id].endswith("*/ SELECT balance FROM account WHERE id = 2")
 
 
-def test_a_server_that_refuses_the_readings_fails_no_transaction(open_rig, bank, monkeypatch):
-    refused = Statement("observer", sql="SET @tipoc_1 = NO_SUCH_CLOCK()", expect=ANY_NUMBER)()
-    readings = [*statement_timer._READINGS]
-    readings[1] = refused
-    monkeypatch.setattr(statement_timer, "_READINGS", readings)
+def test_a_server_that_refuses_the_readings_fails_no_transaction(open_rig, bank):
+    refused = Statement("observer", sql="SELECT NO_SUCH_CLOCK()", expect=ANY_NUMBER)()
     rig = open_rig()
-    rig.engine.timer.measuring = True
+    timer = rig.engine.timer
+    first, _, *others = timer.clock.readings
+    timer.measuring, timer.clock = True, timer.clock._replace(readings=[first, refused, *others])
     jobs = rig.run_all(map(deposit, range(200)))
     assert {job.status for job in jobs} == {JobStatus.DONE}
     assert sum(job.retries for job in jobs) == 1

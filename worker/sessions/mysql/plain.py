@@ -16,9 +16,10 @@ import MySQLdb
 from shared.db.dialects.mysql.faults import from_library
 from worker.sessions.channel import Reply
 from worker.sessions.faults import unbuildable, unreadable
-from worker.sessions.literals import EPOCH, LITERAL, Spelling, placeholders, quote
+from worker.sessions.literals import EPOCH, Spelling, placeholders
 from worker.sessions.loop import Loop
 from worker.sessions.mysql.channel import MysqlChannel, fault_of
+from worker.sessions.mysql.spelling import LITERAL, quote
 from worker.transactions.statement import Call, Kind, Statement
 
 # SQL, the statement that it serves, and whether its result is that statement's result.
@@ -46,7 +47,7 @@ _READ: dict[Kind, Callable[[bytes], int | str]] = {
 class PlainChannel(MysqlChannel):
     def __init__(self, connection: Any, prepared: bool, spelling: Spelling) -> None:
         super().__init__()
-        self._text_form, self._with_markers = spelling
+        self._text_form, self._with_markers = spelling.text_form, spelling.with_markers
         self._connection = connection
         self._connection.converter = {}  # Cells stay bytes until one is read.
         # The library closes its own descriptor when it fails, and the number is then reused.

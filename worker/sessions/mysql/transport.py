@@ -12,9 +12,10 @@ from shared.db.errors import DbError, Fault
 from shared.db.session_settings import SessionSettings
 from worker.sessions.channel import Channel, Transport
 from worker.sessions.faults import Outage, SetupRejected
-from worker.sessions.literals import spelling_for
 from worker.sessions.mysql.channel import ACCOUNT_LIMIT
 from worker.sessions.mysql.plain import PlainChannel
+from worker.sessions.mysql.server_clock import SERVER_CLOCK
+from worker.sessions.mysql.spelling import spelling_for
 from worker.sessions.mysql.tuned import TunedChannel, warm_up
 
 _CREDENTIALS = "Check the user, password and database in target.url."
@@ -33,6 +34,7 @@ _CURES = {
 class MysqlTransport(Transport):
     def __init__(self, settings: SessionSettings) -> None:
         self._settings = settings
+        self.spelling, self.server_clock = spelling_for(settings.index_hints), SERVER_CLOCK
         if settings.tuned:
             warm_up()
 
@@ -66,4 +68,4 @@ class MysqlTransport(Transport):
     def channel_over(self, connection: Any) -> Channel:
         settings = self._settings
         channel = TunedChannel if settings.tuned else PlainChannel
-        return channel(connection, settings.prepared, spelling_for(settings.index_hints))
+        return channel(connection, settings.prepared, self.spelling)
