@@ -5,9 +5,11 @@ from datetime import timedelta
 
 import pytest
 
+from shared.workload.transaction_types import STANDARD_TYPES, Isolation, at_level
 from tests.support.servers import wait_until
 from tests.support.worlds import load_world, small_world
 from tests.worker.transactions.desk import Desk
+from worker.transactions.catalog import procedures_for
 from worker.transactions.requests import Settled, TradeResultRequest
 
 SECOND = timedelta(seconds=1)
@@ -124,3 +126,19 @@ def test_a_feed_without_hits_has_no_commit_probe_and_a_repeat_needs_none(desk, o
     assert desk.commit_probe(feed, desk.do_and_commit(feed)) is None
     repeat = TradeResultRequest(placed(desk, "TLB"), 2500)
     assert desk.commit_probe(repeat, desk.do_and_commit(repeat)) is True
+
+
+@pytest.mark.parametrize("level", [Isolation.READ_COMMITTED, Isolation.REPEATABLE_READ])
+def test_an_order_is_placed_though_its_position_closes_meanwhile(desk, other, level):
+    def close_position(statement, _sql):
+        if statement.id == "trade_order.f3.lots":
+            other.hold()
+            other.sql("COMMIT")
+
+    desk.hold((1, 1, 100, 21))
+    desk.sql("COMMIT")
+    desk.before_sending = close_position
+    procedure = procedures_for(at_level(STANDARD_TYPES, level))["trade_order"]
+    order = desk.commit(procedure, desk.order("TMS", 100))
+    assert len(desk.rows_of("lots")) == (level is Isolation.REPEATABLE_READ)
+    assert desk.trade(order.trade_id, "t_st_id") == ("SBMT",)
