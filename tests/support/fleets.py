@@ -10,14 +10,15 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 
 from coordinator.attempt.folder import runtime_folder
-from coordinator.fleet.listeners import monitor_socket
+from coordinator.fleet.listeners import monitor_socket, steering_socket
 from shared.protocol.caller import Caller
-from shared.protocol.messages import View, Watch
+from shared.protocol.messages import Rejected, Steer, Steered, View, Watch
 from tests.support.cli import REPORT_FAULT
 from tests.support.next_line import assert_next_parses
 from tests.support.servers import ROOT, wait_until
 
 FLEET_KEY = "a fleet key for tests"
+OPEN_ENDED = 600  # The duration of a window that its test ends, with `finish`.
 
 
 def settings(**values):
@@ -65,6 +66,55 @@ class Running:
             return window and window["elapsed_s"] > window["warmup_s"] + second
 
         return self.until(reached, f"second {second}")
+
+    def second(self):
+        """The window's, now. A snapshot may be a fifth of a second old."""
+        window = self.until(lambda now: now["window"], "a window")["window"]
+        return window["elapsed_s"] - window["warmup_s"]
+
+    def for_seconds(self, seconds):
+        return self.until_second(self.second() + seconds)
+
+    def until_a_second(self, condition, what):
+        """Wait until the workers have reported a second, from now on, that meets the condition."""
+        first = self.second() + 0.2
+
+        def has_come(now):
+            return any(x["second"] >= first and condition(x) for x in now["window"]["seconds"])
+
+        return self.until(has_come, what)
+
+    def until_outage(self):
+        """Wait until the window has had one, however short."""
+        return self.until(lambda now: any(x["outage"] for x in now["window"]["seconds"]), "outage")
+
+    def until_working(self):
+        return self.until_a_second(lambda x: x["statements"] and not x["outage"], "work")
+
+    def until_idle(self):
+        return self.until_a_second(lambda x: not (x["statements"] or x["in_flight"]), "no work")
+
+    def until_measured(self, kind, least=1, figure="count"):
+        def has_enough(now):
+            return now["window"] and now["window"]["measured"][kind][figure] >= least
+
+        return self.until(has_enough, f"{kind}'s {figure} to reach {least}")
+
+    def steer(self, command):
+        """As `tipoc-monitor --send` does, without the time that a process takes to start."""
+        address = steering_socket(runtime_folder(self.tipoc.root))
+        with closing(Caller(address, None, Steered | Rejected)) as caller:
+            answer = caller.ask(Steer(command), 60)
+        assert isinstance(answer, Steered), answer
+
+    @property
+    def is_open_ended(self):
+        return f"pressure.duration={OPEN_ENDED}" in self.process.args
+
+    def finish(self):
+        """End the window within two seconds. A fixed run's receipt is then `partial`."""
+        self.steer("finish")
+        return self
 
     def family(self):
         return psutil.Process(self.process.pid).children(recursive=True)

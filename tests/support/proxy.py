@@ -1,6 +1,7 @@
 """A loopback proxy in front of a test's database server, which can spoil the connection."""
 
 import select
+import selectors
 import socket
 import threading
 import time
@@ -15,6 +16,7 @@ class Proxy:
     def __init__(self, upstream, host="127.0.0.1"):
         self.upstream = upstream
         self.endpoint = evolve(upstream, host=host, port=free_port())
+        self._listen_host = host
         self.piece_size = None  # A function that says how many bytes of a reply to pass at once.
         self.requests = []  # All that clients have sent.
         self.upstream_ports = set()  # By which the server knows this proxy's connections.
@@ -28,7 +30,7 @@ class Proxy:
         self._trap = None
         self._sockets = []
         self._lost_replies = set()
-        self._listener = None
+        self._accepting = None  # The thread, and a socket whose closing ends it.
 
     def cut_at(self, marker, how):
         """Drop the client that next sends `marker`.
@@ -39,18 +41,25 @@ class Proxy:
         """
         self._trap = marker, how
 
+    @property
+    def has_cut(self):
+        return self._trap is None
+
     def start(self):
-        self._listener = socket.create_server((self.endpoint.host, self.endpoint.port))
-        threading.Thread(target=self._accept, args=[self._listener], daemon=True).start()
+        listener = socket.create_server((self._listen_host, self.endpoint.port))
+        listener.setblocking(False)
+        stop, stopped = socket.socketpair()
+        thread = threading.Thread(target=self._accept, args=[listener, stopped], daemon=True)
+        thread.start()
+        self._accepting = thread, stop
         return self
 
     def stop(self):
-        """Refuse new connections, and drop those that there are."""
-        if listener := self._listener:
-            self._listener = None
-            with suppress(OSError):  # Closing alone would not end the wait in accept.
-                socket.create_connection((self.endpoint.host, self.endpoint.port)).close()
-            listener.close()
+        """Refuse new connections, and drop those that there are. The port is then free."""
+        if self._accepting:
+            (thread, stop), self._accepting = self._accepting, None
+            _drop(stop)
+            thread.join()
         self.flowing.set()
         while self._sockets:
             _drop(self._sockets.pop())
@@ -60,20 +69,27 @@ class Proxy:
     def __exit__(self, *_):
         self.stop()
 
-    def _accept(self, listener):
-        with suppress(OSError):
-            while True:
-                client, _ = listener.accept()
-                if listener is not self._listener:
-                    client.close()
-                    return
-                server = socket.create_connection((self.upstream.host, self.upstream.port))
-                self.upstream_ports.add(server.getsockname()[1])
-                for end in client, server:
-                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    self._sockets.append(end)
-                for pump in self._pass_requests, self._pass_replies:
-                    threading.Thread(target=pump, args=[client, server], daemon=True).start()
+    def _accept(self, listener, stopped):
+        with listener, stopped, selectors.DefaultSelector() as selector:
+            for each in listener, stopped:
+                selector.register(each, selectors.EVENT_READ)
+            while all(key.fileobj is listener for key, _ in selector.select()):
+                with suppress(OSError):
+                    self._join(listener.accept()[0])
+
+    def _join(self, client):
+        try:
+            server = socket.create_connection((self.upstream.host, self.upstream.port))
+        except OSError:
+            _drop(client)
+            return
+        self.upstream_ports.add(server.getsockname()[1])
+        self._sockets += client, server
+        for end in client, server:
+            end.setblocking(True)
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for pump in self._pass_requests, self._pass_replies:
+            threading.Thread(target=pump, args=[client, server], daemon=True).start()
 
     def _pass_requests(self, client, server):
         with suppress(OSError, ValueError):  # `select` raises the latter for a closed socket.

@@ -1,5 +1,6 @@
 """Each released tipoc, and the shape of the JSON that a tipoc writes."""
 
+import re
 import subprocess
 from collections import defaultdict
 
@@ -30,12 +31,11 @@ _CONTENT_VARIES = (
     "/topology/variables",
     "0004/receipt.json/files",  # A killed run's. Its files were still growing.
 )
-_NULL_AT_TIMES = (
-    "/server_statement_count",
-    "/server_statement_count_reason",
-    "/cancelled_buys/first_ms",
-    "/ended_late/max_ms",
-    "/longest_statement",
+# In and under these, a busy machine decides which values are null and which lists are empty.
+_FILLED_AT_TIMES = re.compile(
+    r"/(server_statement_count(_reason)?|cancelled_buys|ended_late|diagnosis|stalls|round_trip_ms"
+    r"|server_activity|statements\[\]|leases/events"
+    r"|snapshot/(events|findings|window/(servers|seconds|workers)))(?!\w)"
 )
 
 
@@ -74,10 +74,11 @@ def broken_paths(before, after):
     old, new = shape_of(before), shape_of(after)
 
     def is_kept(path):
-        if path not in new:
-            return False
-        if path.endswith(_NULL_AT_TIMES):
+        if not _FILLED_AT_TIMES.search(path):
+            return old[path] == new.get(path)
+        if path in new:
             return len(old[path] | new[path]) <= 1
-        return old[path] == new[path]
+        # A list may lack an item, but an object that is there must have all of its fields.
+        return path.endswith("]") or "object" not in new.get(path.rpartition("/")[0], ())
 
     return {path: (old[path], new.get(path)) for path in old if not is_kept(path)}

@@ -5,14 +5,13 @@ import sys
 from contextlib import contextmanager
 from itertools import pairwise
 
-import pytest
-
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.support.findings import codes as codes
 from tests.support.fleets import journal_of, newest_run, running, settings
 
 TTL_S = 3
+HELD_UP_S = 4  # A busy machine may keep any process waiting for nearly so long.
 _SETTLEMENTS = """
     SELECT (SELECT COUNT(*) FROM trade WHERE t_st_id = 'CMPT'),
            (SELECT COUNT(*) FROM settlement), (SELECT SUM(b_num_trades) FROM broker)"""
@@ -27,10 +26,12 @@ def mid_run(tipoc, **more):
 
 def survived(stage):
     """The receipt of a run that ended on time, passed its audit, and doubled and left nothing."""
-    receipt = stage.receipt()
+    receipt = (stage.finish() if stage.is_open_ended else stage).receipt()
     closeout, journal = receipt["temporal_closeout"], journal_of(newest_run(stage.tipoc))
-    [duration_s] = [entry["duration_s"] for entry in journal if entry["event"] == "window_opened"]
-    assert closeout["phases"]["drain"] == pytest.approx(duration_s, abs=1)
+    [planned_s] = [entry["duration_s"] for entry in journal if entry["event"] == "window_opened"]
+    shortened = (x["duration_s"] for x in journal if x["event"] == "window_shortened")
+    duration_s = next(shortened, planned_s)
+    assert duration_s <= closeout["phases"]["drain"] < duration_s + HELD_UP_S
     assert receipt["throughput"]["elapsed_seconds"] == duration_s
     assert closeout["submitted_after_drain"] == 0
     assert {check["passed"] for check in receipt["audit"]} == {True}

@@ -16,7 +16,7 @@ from tests.coordinator.guard.evidence import assert_valid, outcomes
 from tests.coordinator.load.loads import Load, digests, kill_with_only_broker_unloaded, not_resumed
 from tests.support.cli import Tipoc
 from tests.support.fleets import journal_of, running, settings
-from tests.support.servers import ROOT, url_of
+from tests.support.servers import ROOT, url_of, wait_until
 from tests.support.worlds import PINNED
 from tests.system.released import RELEASES, broken_paths, unpack_release
 
@@ -39,14 +39,14 @@ class Session(Tipoc):
         too_slow = settings(pressure__min_statement_qps=10**9, pressure__rate=200)
         too_slow += settings(pressure__workload_profile="hot-symbol")
         self.written = {
-            "init": self.passes("init", *settings(fleet__lease_ttl=3)),
+            "init": self.passes("init", *settings(fleet__lease_ttl=9)),
             "prepare": self.passes("prepare"),
             "fixed": self.passes("run"),
             "failed": json.loads(self.run("run", "--json", *too_slow).stdout),
             "ceiling": self.passes("run", *settings(pressure__mode="ceiling", pressure__steps=[2])),
-            "snapshot": self._last_seen_of_a_killed_run(),
         }
-        for name in ("world-state.json", "runs/0001/manifest.json", "runs/0004/receipt.json"):
+        self.written["runs/0004/receipt.json"], self.written["snapshot"] = self._killed_run()
+        for name in ("world-state.json", "runs/0001/manifest.json"):
             self.written[name] = json.loads((self.root / name).read_text())
         objects = (self.root / "prepare/objects.jsonl").read_text().splitlines()
         self.written["objects"] = [*map(json.loads, objects)]
@@ -72,16 +72,19 @@ class Session(Tipoc):
             finally:
                 process.kill()
 
-    def _last_seen_of_a_killed_run(self):
+    def _killed_run(self):
+        """Its receipt before any figures are kept in it, and the last that was seen of it."""
+        journal = self.root / "runs/0004/events.jsonl"
         with (
             running(self, "run", *settings(pressure__duration=600)),
             self._tool("monitor", "--json") as monitor,
         ):
+            wait_until(lambda: journal.exists() and '"pressure"' in journal.read_text(), 200)
+            receipt = json.loads(journal.with_name("receipt.json").read_text())
             for snapshot in map(json.loads, monitor.stdout):
-                if any(
-                    each["transactions"] for each in (snapshot["window"] or {}).get("seconds", ())
-                ):
-                    return snapshot
+                measured = (snapshot["window"] or {}).get("measured", {})
+                if any(each["p99_ms"] for each in measured.values()):
+                    return receipt, snapshot
         raise AssertionError("the monitor ended first")
 
 
@@ -230,3 +233,18 @@ def test_an_attempt_with_sql_that_is_now_refused_restores_and_is_not_exported(so
 )
 def test_a_lost_or_retyped_field_is_found_and_a_new_one_is_no_fault(after, path):
     assert list(broken_paths({"a": [{"event": "x", "b": 1}]}, after)) == [path] * bool(path)
+
+
+@pytest.mark.parametrize(
+    ("causes", "paths"),
+    [
+        ([], []),
+        ([{"statement": None}], []),
+        ([{"statement": 1}], ["/diagnosis[]/statement"]),
+        ([{}], ["/diagnosis[]/statement"]),
+    ],
+)
+def test_what_depends_on_the_load_may_be_empty_but_is_not_lost_or_retyped(causes, paths):
+    before = {"diagnosis": [{"statement": "COMMIT"}]}
+    assert list(broken_paths(before, {"diagnosis": causes})) == paths
+    assert "/diagnosis" in broken_paths(before, {})

@@ -7,10 +7,10 @@ import pytest
 from attrs import evolve
 
 from coordinator.engines.contact import is_one_database
-from tests.support.fleets import running, settings
+from tests.support.fleets import OPEN_ENDED, running, settings
 from tests.support.proxy import Proxy
 from tests.support.replication import as_root, catch_up, replicated
-from tests.support.servers import global_settings, url_of
+from tests.support.servers import global_settings, url_of, wait_until
 from tests.system.conftest import prepared_on
 from tests.system.survival import codes, text_of
 
@@ -21,14 +21,22 @@ COMMENT = "SELECT table_comment FROM information_schema.tables WHERE table_name 
 
 
 @pytest.fixture(scope="module")
-def pair(tmp_path_factory):
-    """The tests take turns on it, and the last two promote the standby."""
+def shared_pair(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
     with replicated(folder) as (primary, standby, endpoints):
         tipoc = prepared_on(folder, endpoints[0], "pressure.rate = 100\nfleet.local_workers = 1")
         tipoc.both = settings(target__url=json.dumps([url_of(each) for each in endpoints]))
-        catch_up(primary, standby)
         yield tipoc, primary, standby
+
+
+@pytest.fixture
+def pair(shared_pair):
+    """In their first roles, whatever became of the test before. Only the last writes to both."""
+    _, primary, standby = shared_pair
+    as_root(standby, "SET GLOBAL read_only = 1", "START SLAVE")
+    as_root(primary, "SET GLOBAL read_only = 0")
+    catch_up(primary, standby)
+    return shared_pair
 
 
 @contextmanager
@@ -89,29 +97,32 @@ def test_an_address_that_comes_to_lead_to_another_attempts_tables_is_an_outage(p
             balancer.upstream = server.endpoint
             balancer.start()
 
-        chosen = settings(target__url=url_of(balancer.endpoint), pressure__duration=10)
+        chosen = settings(target__url=url_of(balancer.endpoint), pressure__duration=OPEN_ENDED)
         before = as_root(standby, "STOP SLAVE", "SET GLOBAL read_only = 0", TRADES)
         with running(tipoc, "run", *chosen) as stage:
             stage.until_second(1)
             lead_to(standby)
-            stage.until_second(stage.snapshot()["window"]["elapsed_s"] + 3)
+            stage.until_outage()
+            stage.for_seconds(2)
             assert as_root(standby, TRADES) == before
             lead_to(primary)
-            assert stage.receipt()["outages"]
-    as_root(standby, "SET GLOBAL read_only = 1", "START SLAVE")
+            stage.until_working()
+            assert stage.finish().receipt()["outages"]
 
 
 def test_writes_move_only_once_the_promoted_server_holds_this_attempts_tables(pair):
     tipoc, primary, standby = pair
-    with running(tipoc, "run", *tipoc.both, *settings(pressure__duration=12)) as stage:
+    with running(tipoc, "run", *tipoc.both, *settings(pressure__duration=OPEN_ENDED)) as stage:
         stage.until_second(1)
         as_root(primary, "SET GLOBAL read_only = 1")
         catch_up(primary, standby)
         with marked_as_anothers(standby):
             before = as_root(standby, "STOP SLAVE", "SET GLOBAL read_only = 0", TRADES)
-            stage.until_second(stage.snapshot()["window"]["elapsed_s"] + 3)
+            stage.until(lambda now: "unfit_standby" in codes(now), "the standby to be turned down")
+            stage.for_seconds(2)
             assert as_root(standby, TRADES) == before
-        receipt = stage.receipt()
+        wait_until(lambda: as_root(standby, TRADES) > before, what="writes to move")
+        stage.until_working()
+        receipt = stage.finish().receipt()
     assert f"holds tables of attempt {OTHER}" in text_of(receipt, "unfit_standby")
     assert [each["moved_to"] for each in receipt["outages"]] == [standby.endpoint.address]
-    assert as_root(standby, TRADES) > before

@@ -1,7 +1,5 @@
 """Which connections use TLS. "Another host" is an address in a namespace of the test's own."""
 
-import socket
-import threading
 from contextlib import ExitStack
 
 import pytest
@@ -49,13 +47,8 @@ class ProxyAt(Proxy):
     """It listens at a host's own address too, so that a client takes it for another machine."""
 
     def __init__(self, upstream, host):
-        super().__init__(upstream)
+        super().__init__(upstream, "0.0.0.0")
         self.endpoint = evolve(self.endpoint, host=host.address)
-
-    def __enter__(self):
-        self._listener = socket.create_server(("0.0.0.0", self.endpoint.port))
-        threading.Thread(target=self._accept, args=[self._listener], daemon=True).start()
-        return self
 
 
 @pytest.fixture
