@@ -34,7 +34,11 @@ from coordinator.evidence.stage_names import StageName
 from coordinator.experiments.trials import timing
 from coordinator.report import summary
 from coordinator.report.causes import show_account
+from coordinator.report.cautions import Caution
 from coordinator.report.charts import experiment_charts
+from coordinator.report.figures import KeyFigures, comparison_figures
+from coordinator.report.formats import words
+from coordinator.report.headline import headline_of_servers
 from coordinator.report.page import REPORT, templates
 from coordinator.report.terminal import show_departures, show_pairs
 from coordinator.scenario.entries import read_options
@@ -150,7 +154,7 @@ def _compare(request: Request, sides: Sides, stages: StageProcesses, console: Co
         result = write("fail", [failure(error.code, text) for text in error.problems])
     else:
         result = write("pass", [])
-    write_text(out / REPORT, draw_comparison(result))
+    write_text(out / REPORT, draw_comparison(result, out))
     _show(console, result, sides, out)
     if request.as_json:
         print_result((out / COMPARISON).read_bytes())
@@ -222,18 +226,26 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def draw_comparison(result: ServerComparison) -> str:
+def draw_comparison(result: ServerComparison, folder: Path) -> str:
+    """Paths start from the page's `folder`, so they hold when all is moved together."""
     last = {
         letter: LabelledWindow(f"pair {pair.number} {letter}", trial.window)
         for pair in result.pairs
         for letter, trial in pair.trials()
         if trial.window
     }
+    account = account_for_pairs(result.pairs)
+    figures = comparison_figures(result.comparison, result.pairs, account)
+    gravest_first = sorted(result.findings, key=lambda each: each.severity, reverse=True)
     page = templates().get_template("comparison.html")
     return page.render(
         experiment=result,
         comparison=result.comparison,
-        account=account_for_pairs(result.pairs),
+        headline=headline_of_servers(result),
+        key_figures=figures if result.status == "pass" else KeyFigures(),
+        cautions=[Caution(words(x.code), x.text) for x in gravest_first if x.severity != "failure"],
+        from_here=lambda path: os.path.relpath(Path(path).resolve(), folder.resolve()),
+        account=account,
         departures=departures_of_sides(result),
         last=last,
         featured=[last[letter] for letter in sorted(last)],

@@ -18,6 +18,7 @@ from coordinator.evidence.window import WindowResult
 from coordinator.evidence.world_state import WorldState
 from coordinator.experiments.trials import run_pairs, speed_sentence
 from coordinator.results.stored_runs import read_run
+from coordinator.stages.next_command import shown_path
 from shared.base.errors import Failure
 from shared.base.finding_codes import Code
 
@@ -120,7 +121,7 @@ class Trials:
                 window = receipt.windows[0].result
         if not window:
             self._stages.stop_if_interrupted()
-            problems = [*end.problems, f"Its logs are in {attempt_of(side).logs}."]
+            problems = [*end.problems, f"Its logs are in {shown_path(attempt_of(side).logs)}."]
             raise Failure(f"{label} failed. {' '.join(problems)}", code=Code.TRIAL_FAILED)
         self._console.say(speed_sentence(label, window))
         # A missed minimum or latency limit fails the run, but its figures are true, and count.

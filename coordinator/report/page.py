@@ -1,5 +1,6 @@
 """Writes report.html."""
 
+import shlex
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,17 +15,18 @@ from coordinator.analysis.journal.stretches import pressure_phrase
 from coordinator.analysis.search.points import flaw_of
 from coordinator.analysis.verdict import driver
 from coordinator.analysis.verdict.failures import durability_sentence
-from coordinator.analysis.verdict.gaps import stall_phrase
 from coordinator.attempt.console import printable
 from coordinator.attempt.folder import Attempt
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun
 from coordinator.evidence.files import write_whole
 from coordinator.evidence.receipt import RUN_RECEIPT
-from coordinator.report import causes, formats, summary
+from coordinator.report import causes, formats, markup, summary
 from coordinator.report.cautions import cautions_of
 from coordinator.report.charts import experiment_charts, time_charts, window_charts
 from coordinator.report.charts.timeline import timeline_of
 from coordinator.report.evidence import Evidence, read_evidence
+from coordinator.report.figures import key_figures
+from coordinator.report.headline import headline_of
 from coordinator.report.summary import step_rows
 from shared.base.dialect import product_name
 from shared.base.errors import Refusal
@@ -65,9 +67,10 @@ def draw_report(evidence: Evidence, run: str) -> str:
         comparison=result.comparison if isinstance(result, CompareRun) else None,
         flaw_of=flaw_of,
         step_rows=step_rows,
-        stall_phrase=stall_phrase,
         durability_sentence=durability_sentence,
         run=run,
+        headline=headline_of(evidence.receipt),
+        key_figures=key_figures(evidence),
         cautions=cautions_of(evidence),
         featured=summary.featured(evidence),
         timeline=timeline_of(evidence),
@@ -99,6 +102,7 @@ def templates() -> jinja2.Environment:
     )
     templates.filters |= {each.__name__: each for each in (*formats.FILTERS, product_name)}
     templates.filters |= {"duration": format_duration, "pressure_phrase": pressure_phrase}
+    templates.filters |= {"shell_word": shlex.quote} | {x.__name__: x for x in markup.FILTERS}
     return templates
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from statistics import median
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from attrs import define
 
@@ -11,11 +11,12 @@ from coordinator.analysis.comparison.likeness_findings import shown_values
 from coordinator.analysis.search.points import Point
 from coordinator.analysis.verdict.departures import distinct_departures
 from coordinator.analysis.verdict.driver import distant
-from coordinator.analysis.verdict.latency_limits import breaches
+from coordinator.analysis.verdict.latency_limits import breaches, latencies_of
 from coordinator.evidence.experiments import (
     CeilingRun,
     CompareRun,
     LabelledWindow,
+    LatencyLimit,
     Pair,
     RampRun,
     SearchLimits,
@@ -23,6 +24,8 @@ from coordinator.evidence.experiments import (
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import TransactionFigures, WindowResult, WorkerFigures
 from coordinator.report.evidence import Evidence
+from coordinator.report.formats import figure, transaction_name
+from coordinator.scenario.row_keys import ALL
 
 WORKERS_SHOWN = 16
 
@@ -131,6 +134,38 @@ def condition_rows(pairs: Sequence[Pair]) -> ConditionRows:
     return rows
 
 
+class ShownLatency(NamedTuple):
+    """The one percentile that stands for a window's latency."""
+
+    percentile: Literal["p90", "p99"] = "p99"
+    transaction: str = ALL
+    limit_ms: float | None = None
+
+    @property
+    def name(self) -> str:
+        of_type = "" if self.transaction == ALL else f"{transaction_name(self.transaction)} "
+        return of_type + self.percentile
+
+    @property
+    def phrase(self) -> str:
+        kind = "all transactions" if self.transaction == ALL else transaction_name(self.transaction)
+        return f"{self.percentile} of {kind}"
+
+    def of(self, window: WindowResult) -> float | None:
+        latency = latencies_of(window).get(self.transaction)
+        return getattr(latency, self.percentile) if latency else None
+
+
+def shown_latency(windows: Sequence[WindowResult], limits: Sequence[LatencyLimit]) -> ShownLatency:
+    """That of the limit which was nearest or furthest passed, or else the p99 of all."""
+
+    def share_of_limit(shown: ShownLatency) -> float:
+        return max((shown.of(x) or 0 for x in windows), default=0) / (shown.limit_ms or 1)
+
+    limited = (ShownLatency(x.percentile, x.transaction, x.ms) for x in limits)
+    return max(limited, key=share_of_limit, default=ShownLatency())
+
+
 class StepRow(NamedTuple):
     step: WindowResult
     load: float  # Its sessions, or its rate in a search by rate.
@@ -145,19 +180,26 @@ def step_rows(result: CeilingRun | RampRun) -> list[StepRow]:
     """A ceiling's rows go by load, and a ramp's in the order run."""
     search = result.search
     aside = result.ceiling.set_aside if isinstance(result, CeilingRun) else []
+    shown = shown_latency(result.steps, search.latency_limits)
     rows = [
-        StepRow(step, load_of(step, search), _note(Point.of(step), search, step.window in aside))
-        for step in result.steps
+        StepRow(x, load_of(x, search), _note(Point.of(x), search, shown, x.window in aside))
+        for x in result.steps
     ]
     return sorted(rows, key=lambda row: row.load) if isinstance(result, CeilingRun) else rows
 
 
-def _note(point: Point, search: SearchLimits, is_set_aside: bool) -> str:
+def _note(point: Point, search: SearchLimits, shown: ShownLatency, is_set_aside: bool) -> str:
     if point.flaw:
         return "not valid"
-    passed = (breach.limit for breach in breaches(point.latencies, search.latency_limits)[:1])
+    passed = {
+        ShownLatency(limit.percentile, limit.transaction, limit.ms): ms
+        for limit, ms in breaches(point.latencies, search.latency_limits)
+    }
+    # A figure that the row does not show is given with its limit.
+    told = [f"{x.name} of {figure(ms)} ms past {x.limit_ms:g} ms" for x, ms in passed.items()]
+    told = [f"{shown.name} past {shown.limit_ms:g} ms"] if shown in passed else told[:1]
     notes = {
-        **{f"{x.subject.removeprefix('the ')} past {x.ms:g} ms": True for x in passed},
+        **dict.fromkeys(told, True),
         "rate not met": search.by == "rate" and not point.paced,
         "not borne out": is_set_aside,
         "limited by the driver": point.saturated,

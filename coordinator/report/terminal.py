@@ -17,7 +17,8 @@ from coordinator.evidence.experiments import (
 from coordinator.evidence.window import Stretch, TransactionFigures, WindowResult
 from coordinator.report.causes import show_causes
 from coordinator.report.evidence import Evidence
-from coordinator.report.summary import departures_by_side, step_rows
+from coordinator.report.headline import comparison_reasons, comparison_sentence
+from coordinator.report.summary import departures_by_side, shown_latency, step_rows
 from coordinator.scenario.model import SIDE_LETTERS
 from shared.base.phrases import counted, format_duration
 
@@ -83,8 +84,8 @@ def _show_window(console: Console, window: WindowResult) -> None:
     )
     speed = window.throughput
     console.say(
-        f"{speed.statement_qps:,.0f} statements/s, {speed.transactions_per_second:,.0f} "
-        f"transactions/s, {speed.trade_results_per_second:,.1f} Trade-Results/s "
+        f"{speed.transactions_per_second:,.0f} transactions/s, {speed.statement_qps:,.0f} "
+        f"statements/s, {speed.trade_results_per_second:,.1f} Trade-Results/s "
         f"over {speed.elapsed_seconds:g} s{' (partial)' if window.partial else ''}",
         "bold",
     )
@@ -147,13 +148,15 @@ def _show_steps(console: Console, result: CeilingRun | RampRun, summary: str) ->
     if not result.steps:
         return
     load = "tokens/s" if result.search.by == "rate" else "sessions"
+    latency = shown_latency(result.steps, result.search.latency_limits)
     console.table(
-        ("step", load, "statements/s", "p99 ms", "restored", "note"),
+        ("step", load, "statements/s", f"{latency.name} ms", "restored", "note"),
         [
             (
                 str(row.step.window),
                 f"{row.load:,.10g}",
-                *speed_cells(row.step),
+                speed_cells(row.step)[0],
+                "-" if (ms := latency.of(row.step)) is None else f"{ms:,.2f}",
                 "yes" if row.step.restored else "no",
                 row.note,
             )
@@ -175,6 +178,6 @@ def show_pairs(console: Console, pairs: Sequence[Pair], comparison: Comparison) 
     console.table(header, rows)
     if (names := (comparison.a_name, comparison.b_name)) != SIDE_LETTERS:
         console.say(f"A is {names[0]}, and B is {names[1]}.")
-    console.say(comparison.summary, "bold")
-    for reason in comparison.reasons:
+    console.say(comparison_sentence(comparison, pairs), "bold")
+    for reason in comparison_reasons(comparison, pairs):
         console.say(f"- {reason}")

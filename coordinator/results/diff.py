@@ -21,6 +21,7 @@ from coordinator.evidence.findings import Finding, Judged, failure, note, warnin
 from coordinator.evidence.receipt import RUN_RECEIPT
 from coordinator.evidence.window import WindowResult
 from coordinator.report.formats import figure
+from coordinator.report.headline import finding_of
 from coordinator.results.rows import Row, rows_of
 from coordinator.results.stored_runs import StoredRun, read_checked_run
 from coordinator.scenario.model import SIDE_LETTERS, SideNames
@@ -91,7 +92,7 @@ def show_diff(console: Console, result: Diff) -> None:
             ),
         ],
     )
-    console.say(comparison.summary.removeprefix(f"{comparison.verdict}. "), "bold")
+    console.say(finding_of(comparison), "bold")
     for each in result.findings:
         if each.severity == "note":
             console.say(each.text)

@@ -13,6 +13,7 @@ from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT
 from coordinator.evidence.run import RunManifest, RunReceipt
 from coordinator.evidence.window import WindowResult
 from coordinator.guard.run.one_run import objection, quick_objection
+from coordinator.report.headline import comparison_sentence
 from coordinator.scenario.model import Scenario
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
@@ -62,7 +63,7 @@ class StoredRun:
             case _ if header.failures:
                 return header.failures[0]
             case CompareRun():
-                return result.comparison.summary
+                return comparison_sentence(result.comparison, result.pairs)
             case CeilingRun():
                 return result.ceiling.summary
             case RampRun():

@@ -43,15 +43,12 @@ def judge_comparison(
     pairs: Sequence[Pair], planned_pairs: int, min_gain: float, names: SideNames = SIDE_LETTERS
 ) -> Comparison:
     valid = [pair for pair in map(with_ratios, pairs) if pair.ratio is not None]
-    reasons = [flaw for pair in pairs for flaw in _flaws(pair)]
-    if (finished := sum(bool(pair.a and pair.b) for pair in pairs)) != planned_pairs:
-        reasons.append(f"{finished} of the {planned_pairs} pairs were run.")
     verdict = _verdict(
         ratios.paired_ratio([each.ratio or 0 for each in valid]),
         ratios.paired_ratio([each.p99_ratio or 0 for each in valid]),
         names,
         min_gain,
-        reasons,
+        obstacles_of(pairs, planned_pairs),
         shortfall=f"{counted(len(valid), 'valid pair')}, and it takes {FEWEST_PAIRS}",
     )
     return Comparison(
@@ -61,6 +58,22 @@ def judge_comparison(
         resamples=ratios.RESAMPLES,
         seed=ratios.SEED,
     )
+
+
+def obstacles_of(pairs: Sequence[Pair], planned_pairs: int) -> list[str]:
+    """What is wrong with the trials, whatever their figures."""
+    found = [flaw for pair in pairs for flaw in _flaws(pair)]
+    if (finished := sum(bool(pair.a and pair.b) for pair in pairs)) != planned_pairs:
+        found.append(f"{finished} of the {planned_pairs} pairs were run.")
+    return found
+
+
+def only_latency_differs(comparison: ComparisonVerdict) -> bool:
+    return _only_p99_differs(comparison.interval, comparison.p99_interval)
+
+
+def _only_p99_differs(speed: list[float] | None, p99: list[float] | None) -> bool:
+    return bool(speed and p99 and speed[0] <= 1 <= speed[1] and not p99[0] <= 1 <= p99[1])
 
 
 def judge_unpaired(
@@ -88,6 +101,12 @@ def _verdict(
     shortfall: str,
 ) -> ComparisonVerdict:
     outcome, finding = _who_is_faster(speed, names, shortfall)
+    if p99.value and _only_p99_differs(speed.interval, p99.interval):
+        change = f"{abs(p99.value - 1):,.1%} {'higher' if p99.value > 1 else 'lower'}"
+        finding = (
+            f"No difference in throughput is proved between {names.a} and {names.b}, but "
+            f"{names.b}'s p99 is {change}."
+        )
     if speed.interval and p99.interval:
         reasons = obstacles + _unmet_limits(speed.interval, p99.interval, names, min_gain)
     else:

@@ -18,7 +18,7 @@ from coordinator.report.charts.chart import (
     from_zero,
 )
 from coordinator.report.formats import plain, whole
-from coordinator.report.summary import load_of
+from coordinator.report.summary import load_of, shown_latency
 
 
 def _style(window: WindowResult, usual: str) -> str:
@@ -45,14 +45,16 @@ def ceiling_curve(windows: Sequence[WindowResult], ceiling: Ceiling, search: Sea
             dots=[Dot(_style(step, "dark"), *point) for step, point in points],
         )
 
-    top, most_ms = ceiling.statement_qps if ceiling.observed else 0, search.max_p99_ms or 0
+    top = ceiling.statement_qps if ceiling.observed else 0
     speed = panel("Statements a second", [x.qps for x in steps], top, f"ceiling, {whole(top)}")
-    p99_ms = [x.p99_ms for x in steps]
-    latency = panel("p99 latency, ms", p99_ms, most_ms, f"max_p99, {plain(most_ms)} ms")
+    shown = shown_latency(windows, search.latency_limits)
+    limit = f"max_{shown.percentile}, {plain(shown.limit_ms or 0)} ms"
+    values = [shown.of(step) or 0 for step in steps]
+    latency = panel(f"{shown.name} latency, ms", values, shown.limit_ms, limit)
     return Chart(f"Throughput and latency against {load}", [speed, latency])
 
 
-def ramp_steps(windows: Sequence[WindowResult]) -> Chart:
+def ramp_steps(windows: Sequence[WindowResult], search: SearchLimits) -> Chart:
     """Bars in the order of the run. A curve would pass for a ceiling's."""
     sessions = [whole(step.concurrency) for step in windows]
     x = categories(sessions, "Sessions of each step, in the order run")
@@ -65,7 +67,8 @@ def ramp_steps(windows: Sequence[WindowResult]) -> Chart:
         return Panel(f"{title}, on an evolving world", x, from_zero(max(values)), boxes=bars)
 
     speed = panel("Statements a second", [step.qps for step in windows])
-    latency = panel("p99 latency, ms", [step.p99_ms for step in windows])
+    shown = shown_latency(windows, search.latency_limits)
+    latency = panel(f"{shown.name} latency, ms", [shown.of(step) or 0 for step in windows])
     return Chart("The steps of a ramp on an evolving world", [speed, latency])
 
 
@@ -96,7 +99,8 @@ def paired_trials(pairs: Sequence[Pair], comparison: Comparison) -> Chart:
         return Panel(f"{title}, B over A", x, y, boxes=boxes, rules=rules, dots=dots, height_em=9)
 
     of_speed = 1 + comparison.min_gain, comparison.median_ratio, comparison.interval
-    of_p99 = comparison.max_p99_ratio, comparison.p99_median_ratio, comparison.p99_interval
+    most_p99 = comparison.max_p99_ratio if comparison.min_gain else 1
+    of_p99 = most_p99, comparison.p99_median_ratio, comparison.p99_interval
     gain = ratios("Throughput", [pair.ratio for pair in pairs], *of_speed)
     latency = ratios("p99 latency", [pair.p99_ratio for pair in pairs], *of_p99)
     return Chart("The trials and ratios of each pair", [speed, gain, latency])

@@ -78,12 +78,12 @@ def test_an_interrupted_run_opens_quietly(browser, real):
 
 def test_a_troubled_run_that_failed_opens_quietly(browser, run):
     run.troubled().receipt |= with_failure("Too slow.")
-    assert verdict_of(browser, run.page().path) == "Failed"
+    assert verdict_of(browser, run.page().path) == "Failed, with an outage of 0.7 s"
 
 
 def test_a_comparison_opens_quietly_and_a_name_full_of_markup_stays_text(browser, run):
     run.compared(gain=1.2).receipt["name"] = MARKUP
-    assert verdict_of(browser, run.page().path) == "GO"
+    assert verdict_of(browser, run.page().path) == "B is faster"
     assert browser.evaluate(HEADING) == MARKUP
     assert browser.evaluate("document.title").startswith(MARKUP)
     assert browser.evaluate("document.querySelectorAll('script, img').length") == 0

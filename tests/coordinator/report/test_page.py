@@ -114,7 +114,7 @@ def test_a_ramp_is_labelled_as_evolving_and_never_drawn_as_a_ceiling(run):
 @pytest.mark.full
 def test_a_comparison_opens_with_its_verdict_and_keeps_its_failed_pairs(run):
     page = run.compared(gain=1.2).page()
-    assert page.says("verdict").startswith("GO B is 20.0% faster than A. B's throughput is 1.200")
+    assert page.says("verdict").startswith("B is faster B is 20.0% faster than A. B's throughput")
 
     pairs = run.receipt["pairs"]
     before = {"exit_status": 1, "seconds": 0.1, "problem": "It broke."}
@@ -124,7 +124,7 @@ def test_a_comparison_opens_with_its_verdict_and_keeps_its_failed_pairs(run):
     pairs[9]["b"]["conditions"]["variables"]["sync_binlog"] = "77"
     pairs[9]["b"]["server"] |= {"version": "99.1", "description": "99.1, upgraded"}
     page = run.judged().page()
-    assert re.match("NO-GO .*Trial B of pair 3 is not valid. It broke.", page.says("verdict"))
+    assert re.match("Too few .*Trial B of pair 3 is not valid. It broke.", page.says("verdict"))
     assert f"3 not valid AB 1,003 {formats.MISSING} {formats.MISSING}" in page.says("pairs")
     rows = r"Condition A B sync_binlog \d \d or 77 version \S+ \S+ or 99.1$"
     assert re.search(rows, page.says("pairs"))
@@ -137,7 +137,7 @@ def test_an_interrupted_comparison_shows_what_it_had(run, pairs):
     for pair in run.receipt["pairs"]:
         pair["b"] = None
     page = run.judged().page()
-    assert page.says("verdict").startswith("Interrupted: NO-GO")
+    assert page.says("verdict").startswith("Interrupted It has 0 valid pairs of 10")
     assert page.says("pairs").count("unfinished") == pairs
 
 

@@ -41,7 +41,7 @@ def test_a_comparison_goes_by_its_sides_names(call, made):
     said, page = drawn(call, made.root / "runs/0001")
     for text in (said, page.says("verdict"), made.judge().runs[0].detail):
         assert "<i>ours is 25.0% faster than theirs." in text
-    assert page.says("verdict").startswith("NO-GO for theirs")
+    assert page.says("verdict").startswith("<i>ours is faster")
     assert "<i>ours" not in page.html
 
 
@@ -53,7 +53,8 @@ def test_a_released_comparison_is_drawn_as_it_was_judged(call, made):
         receipt["build"] = "0" * 64
     made.judged_by(0)
     said, page = drawn(call, made.root / "runs/0001")
-    assert "NO-GO. As it was worded." in said
+    assert "\nAs it was worded." in said
+    assert page.says("verdict").startswith("A is faster As it was worded.")
     assert "interval 0.800 to 0.800" in page.text
     judgement = made.reseal().judge()
     assert judgement.valid
