@@ -9,7 +9,6 @@ SHORT_RUN = """
 size = "10M"
 pressure.warmup = 0
 pressure.duration = 2
-fleet.lease_ttl = 3
 """
 ONE_WORKER = "fleet.local_workers = 1\n"
 

@@ -8,9 +8,9 @@ from itertools import pairwise
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.support.findings import codes as codes
-from tests.support.fleets import journal_of, newest_run, running, settings
+from tests.support.fleets import OPEN_ENDED, journal_of, newest_run, running, settings
 
-TTL_S = 3
+TTL_S = 5  # For a test that waits for a lease to lapse. Any shorter, one might lapse by chance.
 HELD_UP_S = 4  # A busy machine may keep any process waiting for nearly so long.
 _SETTLEMENTS = """
     SELECT (SELECT COUNT(*) FROM trade WHERE t_st_id = 'CMPT'),
@@ -19,7 +19,8 @@ _SETTLEMENTS = """
 
 @contextmanager
 def mid_run(tipoc, **more):
-    values = {"pressure__duration": 12, "fleet__local_workers": 2} | more
+    """Its window lasts until `survived` or the test ends it."""
+    values = {"pressure__duration": OPEN_ENDED, "fleet__local_workers": 2} | more
     with running(tipoc, "run", *settings(**values)) as stage:
         yield stage, stage.until_second(2)
 
@@ -60,6 +61,18 @@ def workers(receipt):
 
 def events(receipt, name):
     return [event for event in receipt["leases"]["events"] if event["event"] == name]
+
+
+def fleet_changes(receipt):
+    """Shards may move without any, from a worker that a busy machine makes seem distant."""
+    return [x for x in receipt["leases"]["events"] if x["event"] != "lease_granted"]
+
+
+def until_worker_works(stage, worker):
+    def has_a_latency(now):
+        return now["window"]["workers"].get(worker, {}).get("p99_ms")
+
+    return stage.until(has_a_latency, f"{worker} to work")
 
 
 def shards_of(snapshot, worker):

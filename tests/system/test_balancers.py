@@ -7,7 +7,7 @@ from attrs import evolve
 
 from tests.support.cli import Tipoc
 from tests.support.clusters import GALERA, as_bench, galera, haproxy
-from tests.support.fleets import running, settings
+from tests.support.fleets import OPEN_ENDED, running, settings
 from tests.support.replication import as_root
 from tests.support.servers import global_settings, url_of
 from tests.system.conftest import prepared_on
@@ -58,15 +58,16 @@ def test_a_node_that_shuts_down_behind_the_balancer_fails_no_work(cluster, tmp_p
     tipoc, nodes = cluster
     with haproxy(tmp_path, nodes) as port:
         arguments = ["--set", f"target.url={url_at(port, nodes[0])}"]
-        arguments += settings(pressure__duration=10, pressure__rate=100)
+        arguments += settings(pressure__duration=OPEN_ENDED, pressure__rate=100)
         with running(tipoc, "run", *arguments) as stage:
             stage.until_second(1)
             # A node answers with error 1047 while it leaves. This makes that moment last.
             as_root(nodes[1], "SET GLOBAL wsrep_reject_queries = 'ALL'")
-            stage.until_second(stage.until_second(1)["window"]["elapsed_s"] + 1.5)
+            stage.until_outage()
             nodes[1].process.terminate()
-            receipt = stage.receipt()
-    nodes[1].process.wait(120)
+            nodes[1].process.wait(120)
+            stage.until_working()
+            receipt = stage.finish().receipt()
     assert not codes(receipt, "failure")
     assert receipt["outcomes"]["blocked"] == receipt["outcomes"]["errors"] == 0
     assert receipt["durability"]["lost"] == 0

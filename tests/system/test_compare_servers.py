@@ -69,11 +69,12 @@ def twins(mariadb, tmp_path_factory):
 
 
 def test_the_delayed_twin_is_the_slower_on_the_same_requests(twins):
-    twins.proxy.piece_size = lambda: time.sleep(0.004) or 2**16
-    result, twins.said = ended(
-        twins.start("--out", "whole", *settings(pressure__max_p99="0.001ms")), 0
-    )
-    twins.proxy.piece_size = None
+    twins.proxy.piece_size = lambda: time.sleep(0.008) or 2**16
+    try:
+        process = twins.start("--out", "whole", *settings(pressure__max_p99="0.001ms"))
+        result, twins.said = ended(process, 0)
+    finally:
+        twins.proxy.piece_size = None
     assert_next_parses(twins.said, twins.folder)
     assert schema_problem(result, "comparison") is None
     comparison, pairs = result["comparison"], result["pairs"]
@@ -131,7 +132,7 @@ def test_a_server_that_dies_in_a_trial_is_named_at_once(twins):
         journals = set(twins.far.root.glob("runs/*/events.jsonl")) - earlier
         return any('"pressure"' in each.read_text() for each in journals)
 
-    process = twins.start("--out", "died", "--restore")
+    process = twins.start("--out", "died", "--restore", *settings(pressure__duration=4))
     wait_until(is_under_pressure, 200, "the far side's trial")
     twins.proxy.stop()
     try:

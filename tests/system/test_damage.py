@@ -6,13 +6,14 @@ import pytest
 
 from tests.coordinator.guard.evidence import assert_honest, assert_valid
 from tests.support.cli import Tipoc
-from tests.support.fleets import journal_of, newest_run, running, settings
+from tests.support.fleets import OPEN_ENDED, journal_of, newest_run, running, settings
 from tests.system.conftest import prepared_on
 from tests.system.survival import codes, sql, text_of
 
 pytestmark = pytest.mark.full
 
 FULL_AUDIT = settings(pressure__audit="full")
+UNTIL_FINISHED = settings(pressure__duration=OPEN_ENDED, pressure__rate=200)
 BROKER = "UPDATE broker SET b_num_trades = b_num_trades + {} ORDER BY b_id LIMIT 1"
 CASH = "UPDATE customer_account SET ca_bal = ca_bal + {} ORDER BY ca_id LIMIT 1"
 
@@ -24,12 +25,17 @@ def world(mariadb, tmp_path_factory):
     assert_honest(tipoc.root)
 
 
-def failed_run(tipoc, *arguments, meanwhile=None):
-    with running(tipoc, "run", *arguments) as stage:
-        if meanwhile:
-            stage.until_second(0)
-            sql(tipoc, meanwhile)
-        return stage.receipt(status=1), stage.stderr
+def run_with_a_change(tipoc, statement):
+    with running(tipoc, "run", *UNTIL_FINISHED) as stage:
+        stage.until_second(0)
+        sql(tipoc, statement)
+        return stage.finish().receipt(status=1)
+
+
+def run_to_a_wrong_answer(tipoc):
+    with running(tipoc, "run", *UNTIL_FINISHED) as stage:
+        stage.until_measured("security_detail", figure="errors")
+        return stage.finish().receipt(status=1), stage.stderr
 
 
 @pytest.mark.parametrize(
@@ -53,7 +59,7 @@ def test_a_change_since_the_last_stage_is_refused(world, change, place):
 def test_a_wrong_answer_fails_the_run_and_names_the_statement(world):
     sql(world, "UPDATE financial SET fi_co_id = -fi_co_id WHERE fi_co_id % 10 = 1")
     try:
-        receipt, printed = failed_run(world)
+        receipt, printed = run_to_a_wrong_answer(world)
     finally:
         sql(world, "UPDATE financial SET fi_co_id = -fi_co_id WHERE fi_co_id < 0")
     assert codes(receipt, "failure")[0] == "wrong_answer"
@@ -64,7 +70,7 @@ def test_a_wrong_answer_fails_the_run_and_names_the_statement(world):
 def test_a_type_that_always_fails_stays_in_the_table(world):
     sql(world, "UPDATE financial SET fi_co_id = -fi_co_id")
     try:
-        receipt, printed = failed_run(world)
+        receipt, printed = run_to_a_wrong_answer(world)
     finally:
         sql(world, "UPDATE financial SET fi_co_id = -fi_co_id")
     [row] = [line.split() for line in printed.splitlines() if line.startswith("security_detail")]
@@ -73,10 +79,11 @@ def test_a_type_that_always_fails_stays_in_the_table(world):
 
 
 def test_a_failed_audit_is_remembered_until_a_full_one_passes(world):
-    receipt, _ = failed_run(world, meanwhile=BROKER.format(5))
+    receipt = run_with_a_change(world, BROKER.format(5))
     assert set(codes(receipt, "failure")) == {"audit_failed"}
     assert "damaged_world" in world.refuses("run")
-    receipt, _ = failed_run(world, *FULL_AUDIT)
+    with running(world, "run", *FULL_AUDIT) as stage:
+        receipt = stage.receipt(status=1)
     assert codes(receipt, "failure")[0] == "damaged_world"
     assert "throughput" not in receipt
     sql(world, BROKER.format(-5))
@@ -84,7 +91,7 @@ def test_a_failed_audit_is_remembered_until_a_full_one_passes(world):
 
 
 def test_only_a_restore_clears_a_changed_cash_balance(world):
-    failed_run(world, meanwhile=CASH.format(1))
+    run_with_a_change(world, CASH.format(1))
     assert "No audit can tell" in world.refuses("run", *FULL_AUDIT)
     assert world.passes("run", *settings(pressure__restore="true"))["start_check"] == "restored"
 

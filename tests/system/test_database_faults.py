@@ -15,7 +15,15 @@ from tests.support.fleets import journal_of, lent_machine, newest_run, running, 
 from tests.support.proxy import Proxy
 from tests.support.servers import SqlServer, free_port, url_of, wait_until
 from tests.system.conftest import prepared_on
-from tests.system.survival import impatient, intervals, mid_run, survived, with_reply_timeout
+from tests.system.survival import (
+    TTL_S,
+    fleet_changes,
+    impatient,
+    intervals,
+    mid_run,
+    survived,
+    with_reply_timeout,
+)
 
 pytestmark = pytest.mark.full
 SESSIONS = 14  # Of two workers: 8 for customers, 4 for the market and 2 for maintenance.
@@ -62,7 +70,7 @@ def test_a_remote_worker_verifies_tls_without_the_coordinators_files(secure, tmp
     fleet = {"fleet__listen": address, "fleet__expect_workers": 1, "fleet__local_workers": 0}
     with (
         lent_machine(address, tmp_path / "log"),
-        mid_run(secure, pressure__duration=8, **fleet) as (stage, _),
+        mid_run(secure, pressure__rate=100, **fleet) as (stage, _),
     ):
         hidden = (secure.folder / "client").rename(secure.folder / "hidden")
         try:
@@ -70,7 +78,7 @@ def test_a_remote_worker_verifies_tls_without_the_coordinators_files(secure, tmp
             with connect(secure.server.endpoint) as connection:
                 for session in before:
                     query(connection, f"KILL {session}")
-            wait_until(lambda: len(session_ids(secure) - before) >= len(before), 30, "new sessions")
+            wait_until(lambda: len(session_ids(secure) - before) >= len(before), 60, "new sessions")
         finally:
             hidden.rename(secure.folder / "client")
         receipt = survived(stage)
@@ -85,19 +93,21 @@ def test_a_run_is_refused_by_a_certificate_of_another_authority(secure, tmp_path
 
 
 def test_a_database_restart_is_an_outage_inside_the_window(secure):
-    with mid_run(secure, pressure__duration=20) as (stage, _):
+    with mid_run(secure) as (stage, _):
         secure.server.kill()
-        killed_in = int(stage.snapshot()["window"]["elapsed_s"])
-        stage.until_second(killed_in + 3.5)
+        stage.until_outage()
+        down_in = int(stage.second()) + 2
+        stage.until_second(down_in + 1)
         secure.server.start()
+        stage.until_working()
         receipt = survived(stage)
     [outage] = receipt["outages"]
     assert outage["recovery_seconds"] > 2
-    assert receipt["leases"]["events"] == []
+    assert fleet_changes(receipt) == []
     rows = intervals(secure)
-    assert (rows[killed_in + 2]["outage"], rows[killed_in + 2]["statements"]) == ("1", "0")
+    assert (rows[down_in]["outage"], rows[down_in]["statements"]) == ("1", "0")
     assert rows[-1]["outage"] == "0"
-    assert int(rows[-1]["statements"]) > 0
+    assert any(int(row["statements"]) for row in rows[down_in:])
     assert [e["event"] for e in journal_of(newest_run(secure))].count("outage_ended") == 1
 
 
@@ -121,23 +131,33 @@ def sessions_through(tipoc, front_ends):
 
 
 def test_sessions_spread_fail_over_and_return_and_the_audit_needs_only_one(prepared, front_ends):
-    def until_sessions(*wanted):
-        wait_until(lambda: sessions_through(prepared, front_ends) == list(wanted), 20, wanted)
+    def until_sessions(are_placed):
+        """A worker whose market falls behind opens more."""
+
+        def look():
+            counts = sessions_through(prepared, front_ends)
+            return sum(counts) >= SESSIONS and are_placed(*counts)
+
+        wait_until(look, what="the sessions to move")
+
+    def evenly(at_first, at_second):
+        return min(at_first, at_second) >= SESSIONS / 2
 
     first, second = front_ends
-    with mid_run(prepared, target__url=urls(front_ends), pressure__duration=15) as (stage, _):
-        until_sessions(SESSIONS / 2, SESSIONS / 2)
+    with mid_run(prepared, target__url=urls(front_ends), pressure__rate=200) as (stage, _):
+        until_sessions(evenly)
         second.stop()
-        until_sessions(SESSIONS, 0)
+        until_sessions(lambda _, at_second: at_second == 0)
         stage.until(lambda now: now["window"]["down"], "the outage to show")
         second.start()
-        until_sessions(SESSIONS / 2, SESSIONS / 2)
+        until_sessions(evenly)
         stage.until(lambda now: not now["window"]["down"], "the outage to end")
         first.stop()
+        stage.until(lambda now: now["window"]["down"], "the next outage")
+        stage.until_a_second(lambda x: x["statements"], "work through the second alone")
         receipt = survived(stage)
     recovered = {x["endpoint"]: x["recovery_seconds"] is not None for x in receipt["outages"]}
     assert recovered == {second.endpoint.address: True, first.endpoint.address: False}
-    assert int(intervals(prepared)[-1]["statements"]) > 0
 
 
 def test_a_front_end_that_hangs_for_good_cannot_keep_a_run_from_ending(
@@ -146,9 +166,7 @@ def test_a_front_end_that_hangs_for_good_cannot_keep_a_run_from_ending(
     assert fields(SessionSettings).reply_timeout_s.default < PHASE_LIMIT_S
     monkeypatch.setattr(prepared, "program", with_reply_timeout(12))
     first, _ = front_ends
-    arguments = settings(target__url=urls(front_ends), fleet__local_workers=2, pressure__duration=4)
-    with running(prepared, "run", *arguments) as stage:
-        stage.until_second(1)
+    with mid_run(prepared, target__url=urls(front_ends)) as (stage, _):
         first.flowing.clear()
         receipt = survived(stage)
     [outage] = receipt["outages"]
@@ -157,7 +175,7 @@ def test_a_front_end_that_hangs_for_good_cannot_keep_a_run_from_ending(
     silent = [each for each in receipt["unanswered"] if each["endpoint"] == first.endpoint.address]
     assert silent
     assert outage["second"] <= max(each["second"] for each in silent)
-    assert receipt["leases"]["events"] == []
+    assert fleet_changes(receipt) == []
 
 
 def test_a_server_that_stays_down_fails_the_run_and_the_next_one_recovers(
@@ -166,9 +184,10 @@ def test_a_server_that_stays_down_fails_the_run_and_the_next_one_recovers(
     only, _ = front_ends
     with monkeypatch.context() as patch:
         patch.setattr(prepared, "program", impatient("window", "PHASE_LIMIT_S = 5"))
-        with mid_run(prepared, target__url=urls([only]), pressure__duration=5) as (stage, _):
+        with mid_run(prepared, target__url=urls([only]), fleet__lease_ttl=TTL_S) as (stage, _):
+            stage.until_measured("trade_order", 20)
             only.stop()
-            receipt = stage.receipt(status=1)
+            receipt = stage.finish().receipt(status=1)
     assert "did not drain" in receipt["failures"][0]
     assert only.endpoint.address in receipt["failures"][0]
     assert receipt["audit"] == []

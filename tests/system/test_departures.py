@@ -15,11 +15,11 @@ from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange
 from tests.coordinator.guard.evidence import Evidence, assert_valid, failed
 from tests.support.cli import Tipoc
-from tests.support.fleets import newest_run, running, settings
+from tests.support.fleets import OPEN_ENDED, newest_run, running, settings
 from tests.support.replication import as_root
 from tests.support.servers import SqlServer, global_settings, url_of
 from tests.system.conftest import SHORT_RUN, prepared_on
-from tests.system.survival import codes, sql
+from tests.system.survival import codes, impatient, sql
 
 pytestmark = pytest.mark.full
 WRITES = ("insert", "insert_select", "update", "update_multi", "delete", "delete_multi")
@@ -43,15 +43,6 @@ def writes_on(server):
     return sum(int(status[f"Com_{name}"]) for name in WRITES)
 
 
-def assert_counts_agree(receipt):
-    """Each session may have had one transaction under way at either end."""
-    speed = receipt["throughput"]
-    ours, theirs = speed["executed_statement_count"], speed["server_statement_count"]
-    retried = 30 * receipt["all_transactions"]["retries"]
-    assert ours == pytest.approx(theirs, abs=0.03 * ours + 300 + retried)
-    print(f"the driver counted {ours}, and the server {theirs}")
-
-
 def test_a_read_only_mix_writes_nothing_and_needs_no_writable_server(server, world, tmp_path):
     account = "reader@'127.0.0.1'"
     as_root(
@@ -67,7 +58,6 @@ def test_a_read_only_mix_writes_nothing_and_needs_no_writable_server(server, wor
         attached.passes("init", "--attach")
         assert attached.passes("run")["departures"] == ["The mix is read-only."]
     assert writes_on(server) == before
-    assert_counts_agree(receipt)
     assert (receipt["standard"], receipt["departures"]) == (False, ["The mix is read-only."])
     assert [x["name"] for x in receipt["temporal_closeout"]["rules"]] == ["token_before_brokerage"]
     assert "The mix is read-only." in (newest_run(world) / "report.html").read_text()
@@ -87,7 +77,6 @@ def test_a_deck_of_one_card_is_dealt_and_judged_like_any_other(server, world, tm
     assert result.returncode == 0, result.stderr
     assert "This is not the standard workload. The mix is trade_order = 1." in result.stderr
     receipt = json.loads(result.stdout)
-    assert_counts_agree(receipt)
     assert {x["name"]: x["observed"] for x in receipt["mix"] if x["count"]} == {"trade_order": 1}
     orders = receipt["temporal_closeout"]["facts"]["orders_committed"]["low"]
     assert sql(world, "SELECT COUNT(*) FROM trade") == [(before + orders,)]
@@ -118,8 +107,30 @@ def test_a_deck_of_one_card_is_dealt_and_judged_like_any_other(server, world, tm
         assert [x for x in failed(judge(forged.reseal().root)) if x.startswith(name)], path
 
 
+@pytest.mark.parametrize("mix", ["standard", "read-only", "{trade_order = 1}"])
+def test_the_server_counts_the_statements_that_the_driver_does(world, monkeypatch, mix):
+    """Both ends of the window are idle, so it does not matter how late the server is asked."""
+    monkeypatch.setattr(world, "program", impatient("parts.counters", "READ_WITHIN_S = 10"))
+    manual = settings(pressure__mode="manual", pressure__mix=mix, pressure__rate=200)
+    with running(world, "run", *manual, *settings(pressure__warmup=3)) as stage:
+        stage.until_second(-3)
+        stage.steer("pause")
+        stage.until_second(1)
+        stage.steer("resume")
+        stage.until(lambda now: sum(x["statements"] for x in now["window"]["seconds"]) > 6000)
+        stage.steer("pause")
+        stage.until_a_second(lambda x: x["transactions"] < 5 and not x["in_flight"], "the pause")
+        receipt = stage.finish().receipt()
+    speed = receipt["throughput"]
+    ours, theirs = speed["executed_statement_count"], speed["server_statement_count"]
+    retried = 30 * receipt["all_transactions"]["retries"]
+    assert ours == pytest.approx(theirs, abs=0.03 * ours + 300 + retried)
+    print(f"the driver counted {ours}, and the server {theirs}")
+
+
 def test_idle_customers_hold_their_connections_and_need_few_market_sessions(server, world):
-    many = settings(pressure__concurrency=1000, pressure__think_time="1s", fleet__local_workers=2)
+    """At this pace even a busy machine keeps up, so few transactions are cut off by the end."""
+    many = settings(pressure__concurrency=1000, pressure__think_time="4s", fleet__local_workers=2)
     with (
         global_settings(server, max_connections=1200),
         running(world, "run", *many, *settings(pressure__duration=5)) as stage,
@@ -131,11 +142,11 @@ def test_idle_customers_hold_their_connections_and_need_few_market_sessions(serv
     # A worker whose market falls behind is given up to four times the sessions that it began with.
     journal = map(json.loads, (newest_run(world) / "events.jsonl").read_text().splitlines())
     assigned = [each["market_sessions"] for each in journal if each.get("customer_sessions")]
-    assert assigned[:2] == [12, 12]
-    assert all(12 <= each["market_sessions"] <= 48 for each in receipt["workers"])
+    assert assigned[:2] == [3, 3]
+    assert all(3 <= each["market_sessions"] <= 12 for each in receipt["workers"])
     assert max(each["memory_bytes"] for each in receipt["workers"]) < 300e6
-    assert 0 < sum(each["count"] for each in receipt["mix"]) < 1.1 * 5 * 1000
-    assert receipt["departures"] == ["Each session has a mean think time of 1 s."]
+    assert 0 < sum(each["count"] for each in receipt["mix"]) < 1.2 * 5 * 1000 / 4
+    assert receipt["departures"] == ["Each session has a mean think time of 4 s."]
     assert_valid(world.root)
 
 
@@ -152,7 +163,9 @@ def test_without_hints_a_missing_index_is_a_departure(sql_server, tmp_path):
     assert "Set pressure.index_hints = false" in tipoc.refuses("run")
     for transport in ("auto", "plain"):
         chosen = settings(pressure__index_hints="false", pressure__transport=transport)
-        receipt = tipoc.passes("run", *chosen)
+        with running(tipoc, "run", *chosen, *settings(pressure__duration=OPEN_ENDED)) as stage:
+            stage.until_measured("trade_lookup", 30)  # So that each of its frames has run.
+            receipt = stage.finish().receipt()
         assert receipt["departures"] == [
             "The SQL has no index or join-order hints.",
             "Table holding lacks the index i_holding_ca_symb_dts.",

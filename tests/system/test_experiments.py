@@ -93,7 +93,7 @@ def test_a_search_by_rate_halves_a_rate_that_is_past_a_limit(prepared):
 
 def test_a_starved_worker_is_reported_as_the_limit(prepared):
     arguments = stepping("ceiling", pressure__steps=[4, 8], fleet__local_workers=1)
-    slack = settings(pressure__duration=2, fleet__lease_ttl=10)
+    slack = settings(pressure__duration=2)
     with running(prepared, "run", *arguments, *slack) as stage:
         [worker] = stage.until(lambda now: now["window"] and now["window"]["elapsed_s"])["workers"]
         receipt_path = newest_run(prepared) / "receipt.json"
@@ -122,7 +122,8 @@ def test_a_search_stays_within_the_connection_limit_and_a_late_refusal_keeps_its
         assert "max_connections allows 14" in search["sessions_problem"]
         assert max(step["concurrency"] for step in receipt["steps"]) <= search["most_sessions"] < 8
 
-        with running(tipoc, "run", *stepping("ceiling", pressure__steps=[1, 2])) as stage:
+        two = stepping("ceiling", pressure__steps=[1, 2], pressure__duration=4)
+        with running(tipoc, "run", *two) as stage:
             stage.until(lambda now: now["window"])
             with connect(server.endpoint) as connection:
                 query(connection, "SET GLOBAL local_infile = OFF")

@@ -1,6 +1,7 @@
 """A primary and its replica change places in mid-run."""
 
 import json
+from statistics import fmean
 
 import pytest
 
@@ -8,11 +9,11 @@ from shared.db.connections import connect
 from shared.db.queries import query
 from tests.coordinator.guard.evidence import assert_honest, assert_valid
 from tests.support.cli import Tipoc
-from tests.support.fleets import newest_run, running, settings
+from tests.support.fleets import OPEN_ENDED, newest_run, running, settings
 from tests.support.replication import as_root, catch_up, replicated
 from tests.support.servers import SqlServer, url_of
 from tests.system.conftest import SHORT_RUN, prepared_on
-from tests.system.survival import codes, impatient, intervals, text_of
+from tests.system.survival import HELD_UP_S, codes, impatient, intervals, text_of
 
 pytestmark = pytest.mark.full
 SWITCHOVER = """#!/bin/sh
@@ -37,6 +38,14 @@ def pair(tmp_path):
         yield tipoc, primary, replica
 
 
+def is_back(snapshot):
+    """Whether a second after the outage has had as much work as those before it."""
+    seconds = snapshot["window"]["seconds"]
+    down = [at for at, second in enumerate(seconds) if second["outage"]]
+    counts = [second["transactions"] for second in seconds]
+    return max(counts[down[-1] + 1 :], default=0) >= fmean(counts[: down[0]])
+
+
 def test_a_planned_switchover_is_an_outage_that_loses_nothing(pair):
     tipoc, primary, replica = pair
     script = tipoc.folder / "failover.sh"
@@ -45,10 +54,14 @@ def test_a_planned_switchover_is_an_outage_that_loses_nothing(pair):
     command = json.dumps(["./failover.sh", *(str(x.endpoint.port) for x in (primary, replica))])
     with tipoc.scenario.open("a") as file:
         file.write(f'pressure.events = [{{at = "3s", name = "<b>switch", command = {command}}}]')
-    with running(tipoc, "run", *settings(pressure__duration=10)) as stage:
-        receipt = stage.receipt()
+    with running(tipoc, "run", *settings(pressure__duration=OPEN_ENDED)) as stage:
+        stage.until_second(3)
+        stage.until_outage()
+        stage.until(is_back, "throughput to come back")
+        receipt = stage.finish().receipt()
     [event], [outage], durability = receipt["events"], receipt["outages"], receipt["durability"]
-    assert (event["exit_status"], event["second"]) == (0, pytest.approx(3, abs=1))
+    assert event["exit_status"] == 0
+    assert 2.9 < event["second"] < 3 + HELD_UP_S
     assert outage["endpoint"] == primary.endpoint.address
     assert outage["moved_to"] == replica.endpoint.address
     assert outage["second"] >= event["second"]
@@ -63,25 +76,30 @@ def test_a_planned_switchover_is_an_outage_that_loses_nothing(pair):
 
 def test_a_crash_and_promotion_counts_the_commits_that_the_replica_never_got(pair):
     tipoc, primary, replica = pair
-    with running(tipoc, "run", *settings(pressure__duration=12)) as stage:
-        stage.until_second(2)
+    with running(tipoc, "run", *settings(pressure__duration=OPEN_ENDED)) as stage:
+        stopped_s = stage.until_second(2)["window"]["elapsed_s"]
         as_root(replica, "STOP SLAVE")
-        stage.until_second(4)
+        stage.until_working()
+        stage.for_seconds(1)
+        stage.until_working()
         with connect(primary.endpoint) as holder:
             # No commit gets past this lock, so all that are in the tables were acknowledged.
             query(holder, "FLUSH TABLES WITH READ LOCK")
             written = [set(query(holder, each)) for each in (ORDERS, RESULTS)]
-            stage.until_second(stage.snapshot()["window"]["elapsed_s"] + 0.5)
+            locked_s = stage.second()
+            stage.for_seconds(2)
             primary.kill()
         lost = [
             a - set(as_root(replica, x)) for a, x in zip(written, (ORDERS, RESULTS), strict=True)
         ]
         as_root(replica, "SET GLOBAL read_only = 0")
-        receipt = stage.receipt(status=1)
+        stage.until_outage()
+        stage.until_working()
+        receipt = stage.finish().receipt(status=1)
     durability = receipt["durability"]
     assert durability["lost"] == sum(map(len, lost)) > 0
     assert set(durability["lost_trade_ids"]) <= {row[0] for rows in lost for row in rows}
-    assert 1 < durability["lost_seconds"] < 5
+    assert 1 < durability["lost_seconds"] < locked_s - stopped_s + 2
     assert codes(receipt, "failure")[0] == "lost_commits"
     assert [each["moved_to"] for each in receipt["outages"]] == [replica.endpoint.address]
     judgement = assert_honest(tipoc.root)
@@ -117,13 +135,14 @@ def test_a_crash_that_loses_commits_says_so_first(careless):
 
 def test_a_server_that_goes_during_the_audit_leaves_the_figures_unaudited(careless):
     tipoc, server = careless
-    tipoc.program = impatient("auditing", "AUDIT_PATIENCE_S = 2")
-    # A full audit lasts long enough for the kill to land in it.
+    kill = f"__import__('os').kill({server.process.pid}, 9)"
+    tipoc.program = impatient(
+        "window_runner",
+        "patiently.__globals__['AUDIT_PATIENCE_S'] = 2; audit = m.audit_whole_world; "
+        f"m.audit_whole_world = lambda *given: {kill} or audit(*given)",
+    )
     arguments = settings(pressure__audit="full", pressure__duration=3)
     with running(tipoc, "run", *arguments) as stage:
-        while "Auditing the database" not in stage.process.stderr.readline():
-            assert stage.process.poll() is None
-        server.kill()
         receipt = stage.receipt(status=1)
     assert codes(receipt, "failure") == ["not_audited"]
     assert receipt["throughput"]["statement_qps"] > 0

@@ -11,17 +11,20 @@ import pytest
 
 from shared.db.connections import connect
 from shared.db.queries import query
+from tests.coordinator.guard.evidence import assert_valid
 from tests.support.fleets import lent_machine, running, settings
 from tests.support.servers import free_port, wait_until
 from tests.system.survival import (
+    HELD_UP_S,
     TTL_S,
     events,
-    intervals,
+    fleet_changes,
     is_exact,
     mid_run,
     moved_at_s,
     shards_of,
     survived,
+    until_worker_works,
     workers,
 )
 
@@ -31,10 +34,12 @@ pytestmark = pytest.mark.full
 def test_a_killed_worker_is_fenced_written_off_and_restarted(prepared):
     with mid_run(prepared) as (stage, before):
         os.kill(before["workers"][0]["pid"], signal.SIGKILL)
+        until_worker_works(stage, "w3")
         receipt = survived(stage)
     assert receipt["leases"]["lost_workers"] == ["w1"]
     assert {x["kind"] for x in events(receipt, "lease_written_off")} >= {"ce_tokens", "trade_ids"}
-    assert moved_at_s(receipt, shards_of(before, "w1")) - before["at_s"] < TTL_S + 2
+    moved_s = moved_at_s(receipt, shards_of(before, "w1")) - before["at_s"]
+    assert moved_s < receipt["leases"]["ttl_seconds"] - 1, "its leases were not waited out"
     assert [event["worker"] for event in events(receipt, "worker_joined")] == ["w3"]
     orders = receipt["temporal_closeout"]["facts"]["orders_committed"]
     assert orders["low"] <= receipt["temporal_closeout"]["history"]["trades"] <= orders["high"]
@@ -42,15 +47,16 @@ def test_a_killed_worker_is_fenced_written_off_and_restarted(prepared):
 
 
 def test_a_frozen_worker_loses_its_leases_and_joins_afresh_when_it_wakes(prepared):
-    with mid_run(prepared, pressure__duration=15) as (stage, before):
+    with mid_run(prepared, fleet__lease_ttl=TTL_S) as (stage, before):
         worker = psutil.Process(before["workers"][0]["pid"])
         worker.suspend()
         try:
             stage.until(lambda now: len(shards_of(now, "w2")) == 8, "the shards to move")
         finally:
             worker.resume()
+        until_worker_works(stage, "w3")
         receipt = survived(stage)
-    assert moved_at_s(receipt, shards_of(before, "w1")) - before["at_s"] < TTL_S + 2
+    assert moved_at_s(receipt, shards_of(before, "w1")) - before["at_s"] < TTL_S + HELD_UP_S
     assert "silent" in events(receipt, "worker_expelled")[0]["reason"]
     first, again = workers(receipt)["w1"], workers(receipt)["w3"]
     assert first["pid"] == again["pid"]
@@ -58,8 +64,9 @@ def test_a_frozen_worker_loses_its_leases_and_joins_afresh_when_it_wakes(prepare
 
 
 def test_a_terminated_worker_hands_everything_back(prepared):
-    with mid_run(prepared, pressure__duration=6) as (stage, before):
+    with mid_run(prepared) as (stage, before):
         os.kill(before["workers"][0]["pid"], signal.SIGTERM)
+        stage.until(lambda now: now["workers"][0]["state"] != "live", "w1 to leave")
         receipt = survived(stage)
     assert [event["worker"] for event in events(receipt, "worker_left")] == ["w1"]
     assert not events(receipt, "lease_written_off")
@@ -71,10 +78,11 @@ def test_a_late_joiner_is_given_sessions_and_shards(prepared, tmp_path):
     address = f"tcp://127.0.0.1:{free_port()}"
     fleet = {"fleet__listen": address, "fleet__local_workers": 1, "fleet__expect_workers": 1}
     with (
-        mid_run(prepared, pressure__duration=30, **fleet) as (stage, _),
+        mid_run(prepared, **fleet) as (stage, _),
         lent_machine(address, tmp_path / "log"),
     ):
         stage.until(lambda now: len(shards_of(now, "w2")) == 4, "shards for the joiner")
+        until_worker_works(stage, "w2")
         receipt = survived(stage)
     assert [worker["customer_sessions"] for worker in receipt["workers"]] == [4, 4]
     assert receipt["workers"][1]["tokens"] > 0
@@ -85,7 +93,8 @@ def test_a_late_joiner_is_given_sessions_and_shards(prepared, tmp_path):
 @pytest.mark.usefixtures("default_fleet")
 def test_wall_clocks_four_minutes_off_reach_no_row_and_no_lease(prepared, tmp_path):
     address = f"tcp://127.0.0.1:{free_port()}"
-    fleet = settings(fleet__listen=address, fleet__expect_workers=2, pressure__duration=2 * TTL_S)
+    fleet = settings(fleet__listen=address, fleet__expect_workers=2, fleet__lease_ttl=TTL_S)
+    fleet += settings(pressure__duration=TTL_S + 2, pressure__rate=200)
     began = datetime.now()
     with (
         lent_machine(address, tmp_path / "fast", prefix=["datefudge", "240 seconds"]),
@@ -97,7 +106,7 @@ def test_wall_clocks_four_minutes_off_reach_no_row_and_no_lease(prepared, tmp_pa
         stamp = re.search(r"^(.+),\d+ worker \d+: Joined", (tmp_path / log).read_text(), re.M)[1]
         joined = datetime.fromisoformat(stamp) - timedelta(seconds=off_s)
         assert began - timedelta(seconds=2) <= joined <= datetime.now() + timedelta(seconds=2)
-    assert receipt["leases"]["events"] == []
+    assert fleet_changes(receipt) == []
     assert is_exact(receipt)
     assert all(worker["tokens"] for worker in receipt["workers"])
     closeout = receipt["temporal_closeout"]
@@ -109,14 +118,17 @@ def test_wall_clocks_four_minutes_off_reach_no_row_and_no_lease(prepared, tmp_pa
 
 
 def test_a_worker_that_waits_on_locks_keeps_its_leases(prepared):
-    with mid_run(prepared) as (stage, _), connect(prepared.endpoint) as blocker:
+    with (
+        mid_run(prepared, fleet__lease_ttl=TTL_S) as (stage, _),
+        connect(prepared.endpoint) as blocker,
+    ):
         query(blocker, "BEGIN")
         query(blocker, "SELECT b_id FROM broker FOR UPDATE")
         stage.until(lambda now: now["window"]["mee"]["holding_back"], "the backlog to hold tokens")
-        stage.until_second(4 + 2 * TTL_S)
+        stage.for_seconds(TTL_S + 2)
         query(blocker, "ROLLBACK")
         receipt = survived(stage)
-    assert receipt["leases"]["events"] == []
+    assert fleet_changes(receipt) == []
     assert all(worker["held_back_share"] > 0.1 for worker in receipt["workers"])
     assert not receipt["driver"]["saturated"] or "leases" not in receipt["driver"]["reasons"][0]
 
@@ -127,16 +139,29 @@ def test_workers_stop_sending_sql_when_the_coordinator_falls_silent(prepared):
             listed = "SELECT COUNT(*) FROM information_schema.processlist WHERE db = %s"
             return query(connection, listed, [prepared.endpoint.database])[0][0]
 
-    with mid_run(prepared, pressure__duration=15) as (stage, _):
+    with mid_run(prepared, fleet__lease_ttl=TTL_S) as (stage, _):
         assert sessions() >= 14
         stage.process.send_signal(signal.SIGSTOP)
         try:
-            wait_until(lambda: sessions() == 0, TTL_S + 2, "the workers to hang up")
+            wait_until(lambda: sessions() == 0, TTL_S + HELD_UP_S, "the workers to hang up")
         finally:
             stage.process.send_signal(signal.SIGCONT)
+        until_worker_works(stage, "w3")
         receipt = survived(stage)
     assert sorted(receipt["leases"]["lost_workers"]) == ["w1", "w2"]
-    assert int(intervals(prepared)[-1]["statements"]) > 0
+
+
+@pytest.mark.parametrize("pace", [{}, {"pressure__rate": 200}], ids=["closed", "open"])
+def test_a_worker_that_hears_of_the_finish_too_late_spoils_no_evidence(prepared, pace):
+    with mid_run(prepared, **pace) as (stage, before):
+        worker = psutil.Process(before["workers"][0]["pid"])
+        worker.suspend()
+        try:
+            stage.finish().until(lambda now: now["window"]["phase"] == "drain", "the window's end")
+        finally:
+            worker.resume()
+        stage.receipt()
+    assert assert_valid(prepared.root).runs[-1].outcome == "passed"
 
 
 def test_restarts_of_a_local_worker_are_bounded(prepared):

@@ -9,7 +9,7 @@ from shared.db.connections import connect
 from shared.db.dialects.mysql.faults import COMMIT_HOOK_ERROR, db_error
 from tests.support.cli import Tipoc
 from tests.support.clusters import as_bench, await_members, group_replication
-from tests.support.fleets import running, settings
+from tests.support.fleets import OPEN_ENDED, running, settings
 from tests.support.replication import as_root
 from tests.support.servers import url_of, wait_until
 from tests.support.targets import target_at
@@ -48,10 +48,12 @@ def by_role(members):
 def assert_one_failover(group, statement_for):
     tipoc, members, _ = group
     primary, secondary = by_role(members)
-    with running(tipoc, "run", *settings(pressure__duration=14)) as stage:
+    with running(tipoc, "run", *settings(pressure__duration=OPEN_ENDED)) as stage:
         before_s = stage.until_second(1)["window"]["elapsed_s"]
         as_root(primary, statement_for(secondary))
-        receipt = stage.receipt()
+        stage.until_outage()
+        stage.until_working()
+        receipt = stage.finish().receipt()
     [outage] = receipt["outages"]
     assert outage["endpoint"] == primary.endpoint.address
     assert outage["moved_to"] == secondary.endpoint.address

@@ -45,7 +45,7 @@ def test_the_four_stages_pass_without_linux_calls_on_few_files_and_a_long_tmpdir
     for stage in ("init", "prepare"):
         tipoc.passes(stage, preexec_fn=few_files)
     # Unpaced, 200 transactions would be under way at the end, and missing from so short a mix.
-    alone = settings(fleet__local_workers=1, fleet__lease_ttl=10, pressure__rate=100)
+    alone = settings(fleet__local_workers=1, pressure__rate=100)
     [worker] = tipoc.passes("run", *alone, preexec_fn=few_files)["workers"]
     tipoc.passes("cleanup", preexec_fn=few_files)
 

@@ -17,13 +17,22 @@ from shared.db.endpoint import Endpoint
 from shared.db.queries import query
 from tests.coordinator.guard.evidence import assert_honest
 from tests.deploy.manifests import Manifests, kustomization
-from tests.support.fleets import Running, newest_run, settings
+from tests.support.fleets import OPEN_ENDED, Running, newest_run, settings
 from tests.support.namespaces import Network
 from tests.support.proxy import Proxy
 from tests.support.s3 import ACCESS_KEY, SECRET_KEY, S3Server
 from tests.support.servers import SqlServer, wait_until
 from tests.support.targets import target_at
-from tests.system.survival import TTL_S, events, is_exact, moved_at_s, shards_of, survived
+from tests.system.survival import (
+    HELD_UP_S,
+    TTL_S,
+    events,
+    is_exact,
+    moved_at_s,
+    shards_of,
+    survived,
+    until_worker_works,
+)
 
 pytestmark = [pytest.mark.full, pytest.mark.timed]
 SECRETS = {
@@ -172,7 +181,7 @@ def test_partitions_heal(cluster):
             listed = "SELECT id FROM information_schema.processlist WHERE host LIKE %s"
             return query(connection, listed, [f"{host.address}:%"])
 
-    arguments = ["--json", *settings(pressure__duration=20)]
+    arguments = ["--json", *settings(pressure__duration=OPEN_ENDED)]
     with cluster.stage("run", *arguments) as stage, cluster.servers.entered():
         before = stage.until_second(2)
         ids = {worker["host"]: worker["id"] for worker in before["workers"]}
@@ -181,11 +190,13 @@ def test_partitions_heal(cluster):
             stage.until(lambda now: len(shards_of(now, ids[spared.name])) == 12, "shards to move")
             assert not sessions_from(isolated)
             assert not sessions_from(orphan)
+        for again in ("w4", "w5"):
+            until_worker_works(stage, again)
         receipt = survived(stage)
     lost = {ids[isolated.name], ids[orphan.name]}
     assert set(receipt["leases"]["lost_workers"]) == lost
     for worker in lost:
-        assert moved_at_s(receipt, shards_of(before, worker)) - before["at_s"] < TTL_S + 2
+        assert moved_at_s(receipt, shards_of(before, worker)) - before["at_s"] < TTL_S + HELD_UP_S
     assert {event["host"] for event in events(receipt, "worker_joined")} == {
         isolated.name,
         orphan.name,

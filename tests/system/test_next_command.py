@@ -1,6 +1,7 @@
 """After each kind of failure, the command that a stage suggests works when it is pasted."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -14,6 +15,8 @@ from tests.system.conftest import ONE_WORKER, SHORT_RUN
 from tests.system.survival import sql
 
 pytestmark = pytest.mark.full
+# It leaves a test the time to act, and costs little when it is repeated.
+LEISURELY = settings(pressure__duration=6, pressure__rate=20)
 
 
 def failed(tipoc, stage, *arguments):
@@ -35,7 +38,7 @@ def test_a_run_that_the_server_failed_is_repeated_with_its_tables_of_settings(pr
 
 
 def test_an_interrupted_run_is_repeated(prepared):
-    with running(prepared, "run", *settings(label="it's 1.10")) as stage:
+    with running(prepared, "run", *LEISURELY, *settings(label="it's 1.10")) as stage:
         stage.until_second(0)
         stage.process.send_signal(signal.SIGINT)
         stage.receipt(status=130)
@@ -44,11 +47,11 @@ def test_an_interrupted_run_is_repeated(prepared):
 
 
 def test_a_failed_audit_is_followed_by_a_restore(prepared):
-    with running(prepared, "run", *settings(pressure__restore="false")) as stage:
+    with running(prepared, "run", *LEISURELY, *settings(pressure__restore="false")) as stage:
         stage.until_second(0)
         sql(prepared, "UPDATE broker SET b_num_trades = b_num_trades + 1")
         stage.receipt(status=1)
-    assert next_line(stage.stderr).endswith("trial.toml --set pressure.restore=true")
+    assert re.findall(r"--set pressure\.restore=(\S+)", next_line(stage.stderr)) == ["true"]
     prepared.paste_next(stage.stderr)
 
 

@@ -17,7 +17,7 @@ from shared.world.securities import symbol
 from shared.world.sizing import plan_world
 from tests.shared.workload.support import plan_for
 from tests.support.cli import Tipoc
-from tests.support.fleets import journal_of, newest_run, settings
+from tests.support.fleets import OPEN_ENDED, journal_of, newest_run, running, settings
 from tests.support.servers import SqlServer, url_of
 from tests.worker.emulators.lineage.support import consume, of
 from worker.emulators.lineage import Lineage
@@ -54,14 +54,14 @@ def tipoc(tmp_path_factory):
 
 def logged_run(tipoc, *arguments):
     """The receipt and general log of a run that is long enough to place FEWEST_ORDERS."""
-    for seconds in (4, 12, 36):
-        log = tipoc.folder / f"{uuid.uuid4().hex}.log"
-        with connect(tipoc.endpoint) as connection:
-            query(connection, "SET GLOBAL general_log_file = %s, general_log = ON", [str(log)])
-            receipt = tipoc.passes("run", *arguments, *settings(pressure__duration=seconds))
-            query(connection, "SET GLOBAL general_log = OFF")
-        if receipt["transactions"]["trade_order"]["count"] >= FEWEST_ORDERS:
-            break
+    log = tipoc.folder / f"{uuid.uuid4().hex}.log"
+    with connect(tipoc.endpoint) as connection:
+        query(connection, "SET GLOBAL general_log_file = %s, general_log = ON", [str(log)])
+        with running(tipoc, "run", *arguments, *settings(pressure__duration=OPEN_ENDED)) as stage:
+            stage.until_second(2)
+            stage.until_measured("trade_order", FEWEST_ORDERS)
+            receipt = stage.finish().receipt()
+        query(connection, "SET GLOBAL general_log = OFF")
     return receipt, log
 
 

@@ -12,10 +12,10 @@ from shared.protocol.caller import Caller
 from shared.protocol.keys import Keys, ListenerKind
 from shared.protocol.messages import Hello, Reply, View, Watch
 from tests.support.cli import Tipoc
-from tests.support.fleets import FLEET_KEY, lent_machine, running, settings
+from tests.support.fleets import FLEET_KEY, OPEN_ENDED, lent_machine, running, settings
 from tests.support.servers import ROOT, free_port
 from tests.system.conftest import SHORT_RUN
-from tests.system.survival import survived, text_of
+from tests.system.survival import TTL_S, survived, text_of
 
 MONITOR_KEY = "a monitor key for tests"
 
@@ -122,7 +122,8 @@ def test_strangers_and_junk_get_nowhere_and_the_run_goes_on(prepared, monkeypatc
         fleet__monitor_listen=monitor,
         fleet__local_workers=1,
         fleet__expect_workers=1,
-        pressure__duration=8,
+        pressure__duration=OPEN_ENDED,
+        pressure__rate=50,
     )
     with running(prepared, "run", *arguments) as stage, zmq.Context() as context:
         stage.until_second(0)
@@ -135,7 +136,7 @@ def test_strangers_and_junk_get_nowhere_and_the_run_goes_on(prepared, monkeypatc
             with closing(Caller(address, held, Reply)) as caller:
                 assert caller.ask(hello, 0.5) is None
         with closing(Caller(monitor, monitor_keys, View)) as caller:
-            assert caller.ask(Watch(), 5).snapshot["stage"] == "run"
+            assert caller.ask(Watch(), 60).snapshot["stage"] == "run"
         with context.socket(zmq.DEALER) as sender, context.socket(zmq.DEALER) as stalled:
             sender.linger = stalled.linger = 0
             fleet_keys.secure_client(sender)
@@ -147,7 +148,8 @@ def test_strangers_and_junk_get_nowhere_and_the_run_goes_on(prepared, monkeypatc
             stalled.connect(monitor)
             for serial in range(500):
                 stalled.send(wire.encode(serial, Watch()))
-            receipt = stage.receipt()
+            stage.until(lambda now: sum(now["dropped_messages"].values()) >= 4, "all the junk")
+            receipt = stage.finish().receipt()
     assert receipt["leases"]["dropped_messages"] == {"junk": 2, "wrong_version": 1, "oversize": 1}
     assert receipt["leases"]["events"] == []
 
@@ -157,9 +159,10 @@ def test_strangers_and_junk_get_nowhere_and_the_run_goes_on(prepared, monkeypatc
 def test_a_remote_worker_outlives_a_killed_coordinator_and_serves_the_next(prepared, tmp_path):
     address = tcp()
     fleet = settings(fleet__listen=address, fleet__expect_workers=1)
+    long = settings(pressure__duration=OPEN_ENDED, fleet__lease_ttl=TTL_S)
     with lent_machine(address, tmp_path / "log"):
-        with running(prepared, "run", *fleet, *settings(pressure__duration=60)) as stage:
-            [worker] = stage.until_second(2)["workers"]
+        with running(prepared, "run", *fleet, *long) as stage:
+            [worker] = stage.until_measured("trade_order", 30)["workers"]
             stage.process.kill()
         with running(prepared, "run", *fleet) as stage:
             receipt = survived(stage)

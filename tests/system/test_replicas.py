@@ -2,8 +2,9 @@
 
 import pytest
 
+from coordinator.analysis.verdict.cautions import MOST_LAG_S
 from tests.coordinator.guard.evidence import assert_valid
-from tests.support.fleets import newest_run, running, settings
+from tests.support.fleets import OPEN_ENDED, newest_run, running, settings
 from tests.support.replication import as_root, catch_up, replicated
 from tests.support.servers import url_of, wait_until
 from tests.system.conftest import prepared_on
@@ -11,6 +12,7 @@ from tests.system.survival import codes, text_of
 
 pytestmark = pytest.mark.full
 PACED = settings(pressure__rate=150, pressure__duration=6)
+UNTIL_FINISHED = settings(pressure__rate=150, pressure__duration=OPEN_ENDED)
 HIDE_ROWS = (
     "SET sql_log_bin = 0",
     "CREATE TABLE mysql.hidden SELECT * FROM tpce.company_competitor",
@@ -49,8 +51,9 @@ def test_the_replica_serves_every_read_and_the_primary_every_write(pair):
     assert (reader["address"], reader["role"]) == (replica.endpoint.address, "replica")
     counts = {each["name"]: each["count"] for each in receipt["mix"]}
     writes = counts.pop("trade_order") + counts.pop("trade_update")
-    assert writer["transactions"] == pytest.approx(writes, abs=8)
-    assert reader["transactions"] == pytest.approx(sum(counts.values()), abs=8)
+    slack = 8 + receipt["outcomes"]["stale_reads"]  # The primary answers those.
+    assert writer["transactions"] == pytest.approx(writes, abs=slack)
+    assert reader["transactions"] == pytest.approx(sum(counts.values()), abs=slack)
     assert reader["share"] + writer["share"] == pytest.approx(1, abs=1e-4)
     assert reader["latency_ms"]["p99"] > 0
     assert int(receipt["conditions"]["variables"]["replica innodb_buffer_pool_size"]) > 0
@@ -78,11 +81,13 @@ def test_a_delayed_replica_is_waited_for_after_a_restore_and_its_lag_is_shown(pa
 
 def test_a_replica_whose_replication_stops_is_a_warning(pair):
     tipoc, _, replica = pair
-    with running(tipoc, "run", *PACED) as stage:
+    with running(tipoc, "run", *UNTIL_FINISHED) as stage:
         stage.until_second(0)
         as_root(replica, "STOP SLAVE")
         try:
-            stage.until_second(6)
+            stage.until_working()
+            stage.for_seconds(MOST_LAG_S + 2)
+            stage.finish()
         finally:
             as_root(replica, "START SLAVE")
         receipt = stage.receipt()
@@ -106,10 +111,11 @@ def test_rows_that_arrive_late_are_stale_reads_and_those_that_never_do_are_wrong
     try:
         with running(tipoc, "run") as stage:
             lost = stage.receipt(status=1)
-        with running(tipoc, "run", *PACED) as stage:
-            stage.until_second(2)
+        with running(tipoc, "run", *UNTIL_FINISHED) as stage:
+            stage.until_measured("security_detail", 20)
             as_root(replica, *SHOW_ROWS)
-            late = stage.receipt()
+            stage.until_second(8)  # A shorter window allows less lag than a busy machine causes.
+            late = stage.finish().receipt()
     finally:
         as_root(replica, "SET sql_log_bin = 0", "DROP TABLE IF EXISTS mysql.hidden")
     assert codes(lost, "failure") == ["wrong_answer"]
@@ -122,7 +128,7 @@ def test_rows_that_arrive_late_are_stale_reads_and_those_that_never_do_are_wrong
 
 def test_a_replica_that_is_lost_between_windows_leaves_the_next_to_the_primary(pair):
     tipoc, _, replica = pair
-    ramp = settings(pressure__mode="ramp", pressure__steps="[2, 4]", pressure__duration=2)
+    ramp = settings(pressure__mode="ramp", pressure__steps="[2, 4]", pressure__duration=3)
     with running(tipoc, "run", *ramp) as stage:
         stage.until_second(0)
         as_root(replica, "STOP SLAVE")  # So that the second window cannot open before the kill.
@@ -140,10 +146,12 @@ def test_a_replica_that_is_lost_between_windows_leaves_the_next_to_the_primary(p
 
 def test_the_reads_of_a_killed_replica_move_to_the_primary(pair):
     tipoc, _, replica = pair
-    with running(tipoc, "run", *settings(pressure__duration=6)) as stage:
-        stage.until_second(2)
+    with running(tipoc, "run", *UNTIL_FINISHED) as stage:
+        before = stage.until_measured("trade_status", 20)["window"]["measured"]["trade_status"]
         replica.kill()
-        receipt = stage.receipt()
+        stage.until_outage()
+        stage.until_measured("trade_status", 2 * before["count"])
+        receipt = stage.finish().receipt()
     [outage], (writer, reader) = receipt["outages"], receipt["addresses"]
     assert (outage["endpoint"], outage["recovery_seconds"]) == (replica.endpoint.address, None)
     writes = sum(receipt["transactions"][x]["count"] for x in ("trade_order", "trade_update"))

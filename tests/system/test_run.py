@@ -29,8 +29,9 @@ def test_the_rate_follows_from_the_intervals_and_agrees_with_the_server(run):
     statements = sum(int(row["statements"]) for row in rows)
     assert speed["executed_statement_count"] == statements
     assert speed["statement_qps"] == statements / 4
-    # On a busy machine the server is asked a little late, at either end.
-    assert speed["server_statement_count"] == pytest.approx(statements, rel=0.15)
+    # The server is asked up to a second late, or else not at all. test_departures.py is exact.
+    theirs, busiest = speed["server_statement_count"], max(int(x["statements"]) for x in rows)
+    assert speed["server_statement_count_reason"] or abs(theirs - statements) < busiest
     assert statements < sum(each["count"] for each in receipt["query_evidence"].values())
 
 
@@ -69,7 +70,7 @@ def test_both_workers_place_orders_and_own_shards(run):
     assert all(worker["tokens"] for worker in receipt["workers"])
     grants = [entry for entry in journal_of(folder) if entry["event"] == "lease_granted"]
     owners = [entry["worker"] for entry in grants if entry["kind"] == "mee_shard"]
-    assert sorted(owners) == ["w1"] * 4 + ["w2"] * 4
+    assert sorted(owners[:8]) == ["w1"] * 4 + ["w2"] * 4
     facts = receipt["temporal_closeout"]["facts"]
     assert facts["orders_received"] == facts["orders_sent"]
     assert facts["orders_swept"]["high"] == facts["results_repeated"]["high"] == 0
@@ -114,7 +115,8 @@ def test_a_rate_under_the_minimum_fails_the_run(prepared):
 @pytest.mark.full
 def test_ctrl_c_leaves_a_receipt_and_no_process_and_the_next_run_recovers(prepared):
     with running(prepared, "run", *settings(pressure__duration=60)) as stage:
-        stage.until_second(2)
+        stage.until_second(1)
+        stage.until_working()
         family = stage.family()
         stage.process.send_signal(signal.SIGINT)
         receipt = stage.receipt(status=130)
@@ -127,7 +129,8 @@ def test_ctrl_c_leaves_a_receipt_and_no_process_and_the_next_run_recovers(prepar
     reached_ms = (
         WorldState.read(prepared.root).latest_ms - receipt["temporal_closeout"]["origin_ms"]
     )
-    assert reached_ms / 1000 < receipt["throughput"]["elapsed_seconds"] + 9
+    leased_s = receipt["throughput"]["elapsed_seconds"] + receipt["leases"]["ttl_seconds"]
+    assert reached_ms / 1000 < leased_s + 10 < 60
     broken = newest_run(prepared).name
     [(left_open,)] = sql(prepared, "SELECT COUNT(*) FROM trade WHERE t_st_id IN ('PNDG', 'SBMT')")
     assert left_open

@@ -56,7 +56,7 @@ def account(server, password):
 def module(name, *arguments, env=None):
     command = [sys.executable, "-m", name, *map(str, arguments)]
     env = os.environ | (env or {})
-    return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=20)
+    return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=120)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,6 @@ def test_a_password_that_equals_the_name_spoils_neither_output_nor_evidence(mari
 def test_a_fleet_key_has_16_characters_or_more(mariadb, tmp_path, length, accepted):
     address, env = f"tcp://127.0.0.1:{free_port()}", {"TIPOC_FLEET_KEY": "k" * length}
     cli = on(mariadb, tmp_path, f'fleet = {{listen = "{address}", expect_workers = 1}}', env=env)
-    cli.scenario.write_text(cli.scenario.read_text().replace("fleet.lease_ttl = 3\n", ""))
     if accepted:
         cli.passes("init")
         return

@@ -10,10 +10,10 @@ import pytest
 
 from coordinator.analysis.search.points import flaw_of
 from coordinator.evidence.run import RunReceipt
-from tests.support.fleets import journal_of, lent_machine, newest_run, running, settings
+from tests.support.fleets import OPEN_ENDED, journal_of, lent_machine, newest_run, running, settings
 from tests.support.proxy import Proxy
 from tests.support.servers import ROOT, free_port, url_of, wait_until
-from tests.system.survival import TTL_S, events, intervals, survived, text_of
+from tests.system.survival import TTL_S, events, intervals, survived, text_of, until_worker_works
 
 pytestmark = pytest.mark.full
 
@@ -44,7 +44,8 @@ class Machine:
         try:
             yield
         finally:
-            self._slept_s += time.monotonic() - began_s
+            self.last_sleep_s = time.monotonic() - began_s
+            self._slept_s += self.last_sleep_s
             with self._path.open("r+b") as file:
                 file.write(struct.pack("d", self._slept_s))
             for process in processes:
@@ -61,9 +62,9 @@ def test_a_worker_that_wakes_after_its_fencing_sends_no_sql_under_its_old_leases
         running(
             prepared,
             "run",
-            *settings(target__url=url_of(proxy.endpoint), pressure__duration=14),
+            *settings(target__url=url_of(proxy.endpoint), pressure__duration=OPEN_ENDED),
             *settings(fleet__listen=address, fleet__local_workers=0, fleet__expect_workers=1),
-            *settings(pressure__observe="false"),
+            *settings(pressure__observe="false", fleet__lease_ttl=TTL_S),
         ) as stage,
     ):
         worker = psutil.Process(stage.until_second(1)["workers"][0]["pid"])
@@ -77,6 +78,7 @@ def test_a_worker_that_wakes_after_its_fencing_sends_no_sql_under_its_old_leases
             on_waking = b"".join(proxy.requests[sent:])
         finally:
             coordinator.resume()
+        until_worker_works(stage, "w2")
         receipt = survived(stage)
     assert b"GET_LOCK" not in on_waking  # With that, a session takes its name again.
     assert b"COMMIT" not in on_waking
@@ -86,20 +88,22 @@ def test_a_worker_that_wakes_after_its_fencing_sends_no_sql_under_its_old_leases
 def test_a_coordinators_sleep_is_a_gap_in_its_window(prepared, tmp_path, monkeypatch):
     machine = Machine(tmp_path)
     monkeypatch.setattr(prepared, "env", prepared.env | machine.env)
-    options = settings(pressure__duration=16, fleet__local_workers=2)
+    options = settings(
+        pressure__duration=OPEN_ENDED, fleet__local_workers=2, fleet__lease_ttl=TTL_S
+    )
     with running(prepared, "run", *options) as stage:
         began_s = stage.until_second(2)["window"]["elapsed_s"]
         with machine.asleep(psutil.Process(stage.process.pid), *stage.family()):
-            time.sleep(2 * TTL_S)
+            time.sleep(TTL_S + 2)
+        woken_s = stage.until_working()["window"]["elapsed_s"]
         receipt = survived(stage)
     [sleep] = events(receipt, "coordinator_slept")
-    assert sleep["seconds"] == pytest.approx(2 * TTL_S, abs=1.5)
-    assert sleep["second"] - sleep["seconds"] == pytest.approx(began_s, abs=1.5)
+    assert sleep["seconds"] == pytest.approx(machine.last_sleep_s, abs=0.2)
+    assert began_s - 0.2 < sleep["second"] - sleep["seconds"] < woken_s - machine.last_sleep_s
     assert [x["event"] for x in journal_of(newest_run(prepared))].count("coordinator_slept") == 1
     rows = intervals(prepared)
-    assert len(rows) == 16
-    assert sum(row["statements"] == "0" for row in rows) >= 2 * TTL_S - 1
-    assert int(rows[-1]["statements"]) > 0
+    assert len(rows) == receipt["throughput"]["elapsed_seconds"]
+    assert sum(row["statements"] == "0" for row in rows) >= TTL_S + 1
     assert f"slept for {sleep['seconds']:g} s" in text_of(receipt, "coordinator_slept")
     assert "slept" in flaw_of(RunReceipt.of(receipt).result)
     assert f"A gap of {sleep['seconds']:g} s" in (newest_run(prepared) / "report.html").read_text()

@@ -5,7 +5,6 @@ import errno
 import os
 import socket
 import stat
-import time
 
 import pytest
 
@@ -36,7 +35,7 @@ def send(tipoc, command, status=0):
 
 
 def sessions(connection, tipoc):
-    """With the coordinator's own."""
+    """With any that the coordinator has open for a moment."""
     listed = "SELECT COUNT(*) FROM information_schema.processlist WHERE db = %s AND id <> %s"
     return query(connection, listed, [tipoc.endpoint.database, connection.thread_id()])[0][0]
 
@@ -57,38 +56,35 @@ def test_a_manual_run_grows_pauses_and_finishes(world, tmp_path):
     with running(world, "run", *manual) as run, connect(world.endpoint) as outside:
         run.until_second(1)
         assert stat.S_IMODE(runtime_folder(world.root).stat().st_mode) == 0o700
-        beside = sessions(outside, world) - (2 + 2 + 1)  # Customers, market and maintenance.
+        # Customers, market and maintenance.
+        wait_until(lambda: sessions(outside, world) == 2 + 2 + 1)
         assert "no rate to change" in send(world, "rate=50", 2)
         assert "no room for 5,000 sessions" in send(world, "sessions=5000", 2)
         assert send(world, "sessions=16") == "Pressure: 16 sessions.\n"
-        wait_until(lambda: sessions(outside, world) == beside + 16 + 8 + 1)
+        wait_until(lambda: sessions(outside, world) == 16 + 8 + 1)
         send(world, "pause")
         newest = "SELECT MAX(t_id), COUNT(*) FROM trade"
-        run.until(lambda now: now["window"]["seconds"][-1]["in_flight"] == 0)
-        trades = query(outside, newest)
-        time.sleep(3)
+        run.until_a_second(lambda x: not x["in_flight"], "the pause")
+        trades, idle_in = query(outside, newest), int(run.second()) + 1
+        run.for_seconds(3)
         assert query(outside, newest) == trades
-        assert sessions(outside, world) == beside + 16 + 8 + 1
+        wait_until(lambda: sessions(outside, world) == 16 + 8 + 1)
         send(world, "resume")
         wait_until(lambda: query(outside, newest) != trades)
         send(world, "sessions=4")
-        wait_until(lambda: sessions(outside, world) == beside + 4 + 2 + 1)
+        wait_until(lambda: sessions(outside, world) == 4 + 2 + 1)
         send(world, f"mark={MARKUP[:80]}")
         send(world, "finish")
         receipt = run.receipt()
     stretches = receipt["stretches"]
     pressures = [(each["concurrency"], each["paused"]) for each in stretches]
     assert pressures == [(2, False), (16, False), (16, True), (16, False), (4, False), (4, False)]
-    assert (receipt["stalls"], receipt["partial"], "partial" in codes(receipt)) == (
-        [],
-        False,
-        False,
-    )
+    assert (receipt["partial"], "partial" in codes(receipt)) == (False, False)
+    assert not [x for x in receipt["stalls"] if 0 <= idle_in - x["second"] < x["seconds"]]
     assert sum(x["seconds"] for x in stretches) == receipt["throughput"]["elapsed_seconds"]
-    pause, folder = stretches[2], newest_run(world)
+    folder = newest_run(world)
     rows = list(csv.DictReader((folder / "intervals.csv").read_text().splitlines()))
-    assert rows[pause["second"] + 2]["trade_status"] == "0"
-    assert receipt["throughput"]["server_statement_count"]
+    assert rows[idle_in]["trade_status"] == "0"
     assert [each["event"] for each in journal_of(folder)].count("pressure_changed") == 4
     assert assert_valid(world.root).runs[-1].outcome == "passed"
     page = Page(folder / "report.html")
@@ -111,14 +107,15 @@ def test_a_rate_is_changed_and_a_pause_offers_nothing(world):
         run.until_second(1)
         for command in ("pause", "rate=60", "resume"):
             send(world, command)
-        time.sleep(2)
+        run.for_seconds(4)
         send(world, "finish")
         receipt = run.receipt()
     first, *paused, last = receipt["stretches"]
     assert (first["rate"], last["rate"], {x["paused"] for x in paused}) == (20, 60, {True})
     loop = receipt["open_loop"]
     assert loop["offered"] == 20 * first["seconds"] + 60 * last["seconds"]
-    assert loop["completed"] + loop["dropped"] == pytest.approx(loop["offered"], rel=0.15)
+    # A worker that hears late of a change goes on as before meanwhile.
+    assert -60 * 3 < loop["completed"] + loop["dropped"] - loop["offered"] < 20 * 3
     assert_valid(world.root)
 
 

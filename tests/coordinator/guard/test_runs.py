@@ -154,7 +154,7 @@ def test_a_real_attempt_with_a_killed_run_and_every_kind_of_start(tmp_path, mari
     tipoc = Tipoc(
         tmp_path,
         f'size = "10M"\ntarget.url = "{url_of(mariadb.unused_database())}"\n'
-        "prepare.layout_version = 2\nfleet = {local_workers = 1, lease_ttl = 3}\n"
+        "prepare.layout_version = 2\nfleet.local_workers = 1\n"
         "pressure = {concurrency = 2, warmup = 0, duration = 1.5}",
     )
     tipoc.passes("init")

@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import signal
+import sys
 from contextlib import contextmanager
+from unittest.mock import patch
 
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
@@ -73,10 +76,19 @@ class Load(Tipoc):
             finally:
                 process.kill()
 
+    def kill_at(self, point, stage, *arguments):
+        """`point` is the name of a step, or the path of a file that the stage will make."""
+        kind = "step" if isinstance(point, str) else "file"
+        program = [sys.executable, "-m", "tests.support.killed_stage", kind, point]
+        with (
+            patch.object(self, "program", program),
+            (self.folder / "killed.err").open("a") as errors,
+            self.start(stage, *arguments, stdout=errors, stderr=errors) as process,
+        ):
+            assert process.wait() == -signal.SIGKILL, (self.folder / "killed.err").read_text()
+
     def kill_prepare_at(self, step):
-        log = self.root / "logs" / "prepare.log"
-        log.unlink(missing_ok=True)
-        self.kill_prepare_when(lambda: log.exists() and f"Step {step} begins" in log.read_text())
+        self.kill_at(step, "prepare")
 
     def environment(self, stage, *overrides):
         scenario = load_scenario(self.scenario, list(overrides))

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -188,33 +187,20 @@ def test_without_room_prepare_keeps_no_copy(private, tmp_path, monkeypatch):
     assert not (tmp_path / "copy").exists()
 
 
-def kill_when(load, stage, condition, *arguments):
-    with load.start(stage, *arguments, stdout=subprocess.DEVNULL) as process:
-        try:
-            while not condition():  # Some of the states last for milliseconds.
-                assert process.poll() is None, process.stderr.read()
-        finally:
-            process.kill()
-
-
 @pytest.mark.full
 def test_kills_in_prepare_and_restore_then_the_guard_and_cleanup(tmp_path, prepared):
     load = Load(tmp_path, None)
-    copy, server, log = (load.root / x for x in ("data/baseline", "data/mariadb", "logs/run.log"))
+    copy, server = load.root / "data/baseline", load.root / "data/mariadb"
     load.kill_prepare_at("baseline")
-    kill_when(load, "prepare", (copy / "new/tipoc/trade.ibd").exists)
+    load.kill_at(copy / "new/tipoc/trade.ibd", "prepare")
     assert not (load.root / "prepare.json").exists()
     assert digests(load.passes("prepare")) == digests(prepared.receipt)
     assert sorted(each.name for each in copy.iterdir()) == ["data"]
 
-    def at(step):
-        log.unlink(missing_ok=True)
-        return lambda: log.exists() and f"Step {step} begins" in log.read_text()
-
-    kill_when(load, "run", at("restore"), *RESTORING)
-    kill_when(load, "run", (server / "new/ibdata1").exists, *RESTORING)
+    load.kill_at("restore", "run", *RESTORING)
+    load.kill_at(server / "new/ibdata1", "run", *RESTORING)
     assert not (server / "data").exists()
-    kill_when(load, "run", at("warm"), *RESTORING)
+    load.kill_at("warm", "run", *RESTORING)
     assert "did not finish" in load.refuses("run")
     with opened(load) as (env, target):
         restore_baseline(env, target)

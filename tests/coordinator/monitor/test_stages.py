@@ -23,9 +23,12 @@ from tests.coordinator.monitor.conftest import MONITOR_KEY, Monitors
 from tests.coordinator.monitor.snapshots import window
 from tests.coordinator.monitor.viewers import scrape, screens
 from tests.support.cli import Tipoc
-from tests.support.fleets import running, settings
+from tests.support.fleets import OPEN_ENDED, running, settings
 from tests.support.servers import ROOT, free_port, url_of, wait_until
 from tests.system.conftest import SHORT_RUN
+from tests.system.survival import HELD_UP_S
+
+UNTIL_FINISHED = settings(pressure__duration=OPEN_ENDED, pressure__rate=100)
 
 
 @contextmanager
@@ -43,6 +46,7 @@ def watched(mariadb, tmp_path_factory):
     scenario = f'{SHORT_RUN}fleet.local_workers = 2\ntarget.url = "{url_of(endpoint)}"'
     tipoc = Tipoc(tmp_path_factory.mktemp("watched"), scenario, {"TIPOC_MONITOR_KEY": MONITOR_KEY})
     tipoc.passes("init")
+    tipoc.endpoint = endpoint
     address = f"tcp://127.0.0.1:{free_port()}"
     with ExitStack() as stack:
         remote = stack.enter_context(monitors.start("--connect", address, "--json"))
@@ -78,9 +82,7 @@ def test_a_run_is_watched_and_scraped_and_waits_for_no_stalled_watcher(watched, 
         local = stack.enter_context(monitors.start("--attempt-root", watched.root, "--json"))
         remote = stack.enter_context(monitors.start("--connect", address, "--json"))
         assert "Waiting" in local.stderr.readline()
-        stage = stack.enter_context(
-            running(watched, "run", *listen, *settings(pressure__duration=6))
-        )
+        stage = stack.enter_context(running(watched, "run", *listen, *UNTIL_FINISHED))
 
         stage.until(lambda now: now["window"])
         deaf = Caller(monitor_socket(runtime_folder(watched.root)), None, View)
@@ -98,14 +100,17 @@ def test_a_run_is_watched_and_scraped_and_waits_for_no_stalled_watcher(watched, 
             }
         stage.until(lambda now: now["window"]["measured"]["trade_status"]["count"])
         values = scrape(f"127.0.0.1:{port}")
-        over = stage.until(lambda now: (now["window"] or now["last_window"])["overall"])
+        with locked_table(watched.endpoint, "broker"):
+            stage.finish()
+            over = stage.until(lambda now: (now["window"] or now["last_window"])["overall"])
         receipt = stage.receipt()
 
     assert values["tipoc_workers live"] == 2
     counted = receipt["transactions"]["trade_status"]["count"]
     assert 0 < values["tipoc_transactions_total trade_status"] <= counted
     assert not [e for e in receipt["leases"]["events"] if e["event"] == "worker_expelled"]
-    assert receipt["temporal_closeout"]["phases"]["drain"] == pytest.approx(6, abs=2)
+    ended_s = receipt["temporal_closeout"]["phases"]["drain"]
+    assert ended_s < receipt["throughput"]["elapsed_seconds"] + HELD_UP_S
     overall = (over["window"] or over["last_window"])["overall"]
     assert overall["statements"] == pytest.approx(receipt["throughput"]["statement_qps"], abs=0.1)
     assert snapshot["window"].keys() == window().keys()
@@ -145,7 +150,7 @@ def test_a_workers_death_is_seen_in_a_real_terminal(watched, monitors):
     command = ["env", "NO_COLOR=1", "COLORTERM=truecolor", f"PYTHONPATH={ROOT}", *monitors.program]
     with terminal(shlex.join([*command, "--attempt-root", str(watched.root)])) as tmux:
         until("No stage is at work")
-        with running(watched, "run", *settings(pressure__duration=12)) as stage:
+        with running(watched, "run", *UNTIL_FINISHED) as stage:
             until(r"[1-9][\d,]* stmt/s")
             os.kill(int(until(r"w1 +live +\S+ +(\d+)")[1]), signal.SIGKILL)
             until(r"w1 +fenced")
@@ -157,7 +162,7 @@ def test_a_workers_death_is_seen_in_a_real_terminal(watched, monitors):
             until("w1 fenced: .*ce_tokens.* written off; . mee_shard freed")
             colours = re.findall(r"[34]8;2;(\d+);(\d+);(\d+)", tmux("capture-pane", "-p", "-e"))
             assert {len(set(colour)) for colour in colours} == {1}, "only greys"
-            stage.receipt()
+            stage.finish().receipt()
         until("The last run passed")
         tmux("send-keys", "q")
         assert "WORKER" not in until("status 0").string

@@ -18,11 +18,12 @@ from tests.coordinator.monitor.conftest import MONITOR_KEY
 from tests.coordinator.monitor.snapshots import HOSTILE, scene, window
 from tests.coordinator.report.browser import chromium
 from tests.deploy.prometheus import DASHBOARD, dashboard_queries, prometheus
-from tests.support.fleets import running, settings
+from tests.support.fleets import OPEN_ENDED, running, settings
 from tests.support.servers import free_port, wait_until
 from tests.system.conftest import prepared_on
 
 pytestmark = pytest.mark.full
+UNTIL_FINISHED = settings(pressure__duration=OPEN_ENDED, pressure__rate=200)
 
 
 @pytest.fixture(scope="module")
@@ -49,11 +50,11 @@ def test_chromium_follows_a_killed_worker_a_stalled_server_and_the_next_run(
         browser = stack.enter_context(chromium(tmp_path / "profile"))
         browser.open(url)
         until("#verdict", "Waiting for a stage")
-        with running(world, "run", *settings(pressure__duration=22)) as stage:
+        with running(world, "run", *UNTIL_FINISHED) as stage:
             until("#speed", r"[1-9][\d,]*\s+statements a second")
             until("#server", "Rows read a second")
             until("#leases", "mee_shard")
-            os.kill(stage.snapshot()["workers"][0]["pid"], signal.SIGKILL)
+            os.kill(stage.until_second(0)["workers"][0]["pid"], signal.SIGKILL)
             until("#workers", r"w1\s+fenced")
             until("#marks", "w1 expelled: its process ended")
             mariadb.process.send_signal(signal.SIGSTOP)
@@ -62,7 +63,8 @@ def test_chromium_follows_a_killed_worker_a_stalled_server_and_the_next_run(
                 until("#findings", "A stall of")
             finally:
                 mariadb.process.send_signal(signal.SIGCONT)
-            stage.receipt()
+            stage.until_working()
+            stage.finish().receipt()
         until("#verdict", "The run stage passed")
         until("#findings", "Lost w1")
         assert count("rect.stall") >= 2  # On both charts.
@@ -71,10 +73,11 @@ def test_chromium_follows_a_killed_worker_a_stalled_server_and_the_next_run(
             browser.resize(width)
             assert browser.evaluate("document.documentElement.scrollWidth") <= width
 
-        with running(world, "run", *settings(pressure__duration=3)) as stage:
+        with running(world, "run", *UNTIL_FINISHED) as stage:
             until("#heading", "Run 0002")
             assert count("rect.stall, .mark.fault") == 0
-            stage.receipt()
+            stage.until_second(0)
+            stage.finish().receipt()
         heard = browser.heard()
         assert heard["console"] == []
         assert set(heard["requests"]) == {f"{url}live.css", f"{url}live.js"}
@@ -123,13 +126,15 @@ def test_prometheus_answers_the_dashboard_and_has_the_receipts_p99(world, tmp_pa
             return not asked
 
         with suppress(AssertionError):
-            wait_until(all_answered, timeout_s=10)
+            wait_until(all_answered)
         assert asked == []
 
     with prometheus(tmp_path, target) as server:
-        options = settings(pressure__duration=12, pressure__warmup=1, fleet__metrics_listen=target)
-        with running(world, "run", *options) as stage:
-            stage.until_second(5)
+        options = settings(
+            pressure__mode="manual", pressure__warmup=1, fleet__metrics_listen=target
+        )
+        with running(world, "run", *options, *UNTIL_FINISHED) as stage:
+            stage.until_measured("trade_status", 200)
             await_answers(list(queries))
             for variable in DASHBOARD["templating"]["list"][1:]:
                 metric, label = re.findall(r"\w+", variable["query"])[1:]
@@ -137,7 +142,12 @@ def test_prometheus_answers_the_dashboard_and_has_the_receipts_p99(world, tmp_pa
             [group] = server.get("rules")["groups"]
             assert {rule["health"] for rule in group["rules"]} == {"ok"}
             await_answers(re.findall(r"tipoc_\w+", " ".join(x["query"] for x in group["rules"])))
-            receipt = stage.receipt()
+            # So that the last scrape misses no slow transaction.
+            stage.steer("pause")
+            measured = stage.until_idle()["window"]["measured"]
+            done = sum(each["count"] for each in measured.values())
+            wait_until(lambda: sum(server.values("tipoc_transactions_total").values()) >= done)
+            receipt = stage.finish().receipt()
         p99_s = server.values(f"histogram_quantile(0.99, {buckets})")
         [p99_s["all"]] = server.values(shown).values()
     stated = receipt["transactions"] | {"all": receipt["all_transactions"]}

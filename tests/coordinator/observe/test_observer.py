@@ -33,16 +33,23 @@ def test_a_server_that_is_not_there_gives_nulls_and_a_reason(mariadb):
 @pytest.mark.full
 def test_an_observer_holds_nobody_up_and_comes_back_after_a_cut(mariadb):
     with Proxy(mariadb.endpoint) as proxy:
-        watch = watching(proxy.endpoint)
+        began_s, watch = monotonic(), watching(proxy.endpoint)
         wait_until(lambda: watch.latest)
         proxy.cut_at(b"SHOW GLOBAL STATUS", "before")
-        wait_until(lambda: not watch.latest)
-        wait_until(lambda: watch.latest)
+        seconds = []
+
+        def is_back():
+            seconds.extend(watch.take([], None, to_the_end=True))
+            return any(each.second > cut_s for each in seconds)
+
+        wait_until(lambda: proxy.has_cut)
+        cut_s = monotonic() - began_s
+        wait_until(is_back)
         proxy.flowing.clear()
-        seconds = watch.take([], None, to_the_end=True)
+        seconds += watch.take([], None, to_the_end=True)
         watch.close()
         assert watch.activity([], None, 0).rows_read == sum(each.rows_read for each in seconds)
-    assert seconds[-1].seconds > 1.5
+    assert max(each.seconds for each in seconds) > 1.4, "a reading spans the cut"
 
 
 @pytest.mark.full

@@ -13,7 +13,7 @@ from shared.protocol.caller import Caller
 from shared.protocol.keys import Keys, ListenerKind
 from shared.protocol.messages import View, Watch
 from tests.support.namespaces import Network
-from tests.support.servers import ROOT, wait_until
+from tests.support.servers import ROOT, free_port, wait_until
 
 DIAL_BY_NAME = """
 import zmq
@@ -33,7 +33,8 @@ for listen, name in ("[::1]", "only6"), ("127.0.0.1", "both"):
 def test_it_dials_again_after_an_answer_in_another_protocol(monkeypatch, answer):
     monkeypatch.setattr(module, "REDIAL_AFTER_S", 1)
     monkeypatch.setenv(ListenerKind.FLEET.value, "a fleet key for tests")
-    keys, stranger = Keys.for_listener(ListenerKind.FLEET), socket.create_server(("127.0.0.1", 0))
+    keys = Keys.for_listener(ListenerKind.FLEET)
+    stranger = socket.create_server(("127.0.0.1", free_port()))
     address = f"tcp://127.0.0.1:{stranger.getsockname()[1]}"
     with closing(Caller(address, keys, View)) as caller, zmq.Context() as context:
         with stranger, stranger.accept()[0] as connection, suppress(ConnectionResetError):

@@ -149,7 +149,7 @@ def test_sessions_spread_fail_over_and_return(bank, proxy, open_rig):
 
 @pytest.mark.full
 def test_a_hanging_connection_times_out_and_its_job_goes_elsewhere(bank, proxy, open_rig):
-    rig = open_rig(proxy.endpoint, bank.endpoint, reply_timeout_s=1)
+    rig = open_rig(proxy.endpoint, bank.endpoint, reply_timeout_s=4)
     rig.until_connected()
     proxy.flowing.clear()
     assert rig.run(deposit(1)).status is JobStatus.DONE

@@ -12,6 +12,7 @@ from tests.coordinator.engines.tidb.bench import assert_no_secret
 from tests.coordinator.engines.tidb.on_tidb import OnTidb
 from tests.coordinator.guard.evidence import assert_valid, unmet
 from tests.support.cli import Tipoc
+from tests.support.fleets import OPEN_ENDED, running, settings
 from tests.support.servers import free_port, url_of, wait_until
 
 
@@ -115,14 +116,12 @@ def test_load_data_works_and_striped_trades_outlive_a_worker(
     tipoc.passes("init", "--set", executor, "--set", "baseline.kind=reload")
     assert digests(tipoc.passes("prepare")) == local_digests
 
-    settings = ["pressure.presplit=true", "pressure.duration=6", "fleet.local_workers=2"]
-    with tipoc.start("run", "--json", *(f"--set={x}" for x in settings)) as run:
-        wait_until(lambda: run.poll() is not None or len(stripes_in(tipoc)) == 16, 600)
-        workers = psutil.Process(run.pid).children(recursive=True)
-        next(x for x in workers if "worker" in " ".join(x.cmdline())).kill()
-        stdout, stderr = run.communicate()
-    assert run.returncode == 0, stderr
-    receipt = json.loads(stdout)
+    split = settings(pressure__presplit="true", pressure__duration=OPEN_ENDED)
+    with running(tipoc, "run", *split, *settings(fleet__local_workers=2)) as run:
+        wait_until(lambda: run.process.poll() is not None or len(stripes_in(tipoc)) == 16, 600)
+        psutil.Process(run.until_second(0)["workers"][0]["pid"]).kill()
+        run.until(lambda now: now["worker_counts"]["fenced"], "the worker to be fenced")
+        receipt = run.finish().receipt()
     leases = receipt["leases"]
     assert (len(leases["lost_workers"]), leases["trade_id_stripes"]) == (1, 16)
     assert stripes_in(tipoc) == {leases["first_trade_id"] + n * 10**9 for n in range(16)}
