@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from tests.support.environment import isolated
 from tests.support.order import rank_of
+from tests.support.postgresql import PostgresqlServer
 from tests.support.servers import SqlServer
 
 _environment = isolated(os.environ)
@@ -48,7 +49,29 @@ def mysql(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="session", params=["mariadb", pytest.param("mysql", marks=pytest.mark.full)])
+@pytest.fixture(scope="session")
+def postgresql(tmp_path_factory):
+    with PostgresqlServer(tmp_path_factory.mktemp("postgresql")) as server:
+        yield server
+
+
+def _in_turn(*others):
+    return ["mariadb", *(pytest.param(each, marks=pytest.mark.full) for each in others)]
+
+
+@pytest.fixture(scope="session", params=_in_turn("mysql"))
 def sql_server(request):
+    """Each real server of MySQL's family in turn."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session", params=_in_turn("mysql", "postgresql"))
+def any_server(request):
     """Each real server in turn."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session", params=_in_turn("postgresql"))
+def each_family(request):
+    """One real server of each protocol in turn."""
     return request.getfixturevalue(request.param)

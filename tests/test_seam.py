@@ -13,6 +13,7 @@ SEAM = (
     "shared/db/connections.py",
     "shared/db/dialects/",
     "worker/sessions/mysql/",
+    "worker/sessions/postgresql/",
 )
 KINDS = {kind.value for kind in ServerKind}
 OWN_CLASSES = ("Engine", "Dialect")
@@ -60,5 +61,5 @@ def test_each_way_to_test_one_is_found(source):
 
 def test_no_stage_or_part_imports_one_servers_engine():
     outside = [x for x in (ROOT / "coordinator").rglob("*.py") if "engines" not in x.parts[-3:]]
-    own = ("coordinator.engines.tidb", "coordinator.engines.mysql")
+    own = [f"coordinator.engines.{name}" for name in ("mysql", "postgresql", "tidb")]
     assert [x.name for x in outside if any(name in x.read_text() for name in own)] == []

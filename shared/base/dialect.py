@@ -8,10 +8,13 @@ from typing import NamedTuple
 class ServerKind(StrEnum):
     MARIADB = "mariadb"
     MYSQL = "mysql"
+    POSTGRESQL = "postgresql"
     TIDB = "tidb"
 
     @classmethod
     def of(cls, version: str) -> "ServerKind":
+        if version.startswith("PostgreSQL"):
+            return cls.POSTGRESQL
         if "TiDB" in version:
             return cls.TIDB
         return cls.MARIADB if "MariaDB" in version else cls.MYSQL
@@ -32,6 +35,7 @@ class Facts(NamedTuple):
 _FACTS = {
     ServerKind.MARIADB: Facts("MariaDB", "InnoDB", full_redo_share=0.97),
     ServerKind.MYSQL: Facts("MySQL", "InnoDB", full_redo_share=0.85),
+    ServerKind.POSTGRESQL: Facts("PostgreSQL", "PostgreSQL"),
     ServerKind.TIDB: Facts("TiDB", "TiKV", can_be_formal=True, counts_rows_exactly=True),
 }
 
@@ -42,5 +46,5 @@ def product_name(version: str) -> str:
 
 
 def release_of(version: str) -> tuple[int, ...]:
-    """Of a MySQL or a MariaDB, such as (10, 11, 6)."""
+    """Such as (10, 11, 6). Of a PostgreSQL, only the first two mean anything."""
     return tuple(map(int, re.findall(r"\d+", version.removeprefix("5.5.5-"))[:3]))

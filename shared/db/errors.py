@@ -36,9 +36,14 @@ OF_STATEMENTS = frozenset(Fault) - {Fault.NO_ANSWER, Fault.CLIENT}  # The connec
 
 
 class DbError(Exception):
-    def __init__(self, number: int, words: str, fault: Fault) -> None:
+    def __init__(self, number: int, words: str, fault: Fault, sqlstate: str = "") -> None:
         super().__init__(number, words)
-        self.number, self.fault = number, fault
+        self.number, self.fault, self.sqlstate = number, fault, sqlstate
+
+    @property
+    def code(self) -> str:
+        """As the server's manual lists it. PostgreSQL has no numbers."""
+        return self.sqlstate or str(self.number)
 
     @property
     def text(self) -> str:
@@ -47,7 +52,7 @@ class DbError(Exception):
 
     @property
     def numbered(self) -> str:
-        return f"error {self.number}: {self.text}"
+        return f"error {self.code}: {self.text}"
 
     @property
     def is_of_connection(self) -> bool:

@@ -11,8 +11,7 @@ from pathlib import Path
 from attrs import evolve
 
 from coordinator.engines.private.server import find_programs
-from shared.db.connections import connect
-from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.connections import connect, dialect_at
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError
 from shared.db.queries import query
@@ -31,7 +30,7 @@ def wait_until(condition, timeout_s=60, what="the condition"):
 
 
 def url_of(endpoint):
-    return f"mysql://{endpoint.user}@{endpoint.address}/{endpoint.database}"
+    return f"{endpoint.protocol}://{endpoint.user}@{endpoint.address}/{endpoint.database}"
 
 
 class SqlServer:
@@ -105,7 +104,7 @@ class SqlServer:
     def new_database(self):
         endpoint = self.unused_database()
         with connect(self.endpoint) as connection:
-            query(connection, f"CREATE DATABASE {quote_name(endpoint.database)}")
+            query(connection, f"CREATE DATABASE {dialect_at(endpoint).quote(endpoint.database)}")
         return endpoint
 
 

@@ -5,7 +5,7 @@ from collections import deque
 
 from shared.base.clock import RunClock, monotonic
 from shared.base.dialect import ServerKind
-from shared.db.connections import connect
+from shared.db.connections import connect, dialect_at
 from shared.db.session_settings import SessionSettings
 from shared.db.topology import Topology
 from worker.sessions.engine import EventKind, open_engine
@@ -13,7 +13,7 @@ from worker.sessions.engine import EventKind, open_engine
 
 def kind_of(endpoint):
     with connect(endpoint) as connection:
-        return ServerKind.of(connection.get_server_info())
+        return ServerKind.of(dialect_at(endpoint).version(connection))
 
 
 class Rig:

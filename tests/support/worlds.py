@@ -9,9 +9,9 @@ from pathlib import Path
 
 from coordinator.attempt.planner import plan_generation
 from shared.base.dialect import ServerKind
-from shared.db.connections import DIALECTS, connect
+from shared.db.connections import DIALECTS, connect, dialect_at
 from shared.db.dialects.mysql.ddl import CSV_DIALECT_SQL, csv_columns_sql, quote_name
-from shared.db.dialects.mysql.dialect import MysqlDialect
+from shared.db.dialects.postgresql.copy_format import copy_sql, for_copy
 from shared.db.digest import Digest
 from shared.db.queries import query
 from shared.object_store import StoreSpec
@@ -51,7 +51,14 @@ def generated(world, layout):
     return folder, generate_world(world, folder, layout)
 
 
+def connect_to_load(endpoint):
+    return connect(endpoint, **{"local_infile": True} if endpoint.protocol == "mysql" else {})
+
+
 def load_csv(connection, table, path, layout=1):
+    if hasattr(connection, "copy_in"):
+        connection.copy_in(copy_sql(table), [for_copy(table, Path(path).read_bytes())])
+        return
     query(
         connection,
         f"LOAD DATA LOCAL INFILE %s INTO TABLE {quote_name(table.name)} "
@@ -64,13 +71,14 @@ def load_csv(connection, table, path, layout=1):
 def load_world(endpoint, world=None, layout=1):
     """Creates, fills, indexes and analyzes the tables in an empty database; returns the results."""
     folder, tables = generated(world or small_world(), layout)
-    with connect(endpoint, local_infile=True) as connection:
-        kind = ServerKind.of(connection.get_server_info())
+    with connect_to_load(endpoint) as connection:
+        dialect = DIALECTS[ServerKind.of(dialect_at(endpoint).version(connection))]
         for name, table in TABLES.items():
-            query(connection, DIALECTS[kind].create_table_sql(table, layout))
+            query(connection, dialect.create_table_sql(table, layout))
             for receipt in tables[name].objects:
                 load_csv(connection, table, folder / receipt.key, layout)
             for index in table.late_indexes:
-                query(connection, MysqlDialect().add_index_sql(table, index))
-        query(connection, f"ANALYZE TABLE {', '.join(map(quote_name, TABLES))}")
+                query(connection, dialect.add_index_sql(table, index))
+        analyze = "ANALYZE TABLE" if endpoint.protocol == "mysql" else "VACUUM (ANALYZE)"
+        query(connection, f"{analyze} {', '.join(map(dialect.quote, TABLES))}")
     return tables

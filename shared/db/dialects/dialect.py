@@ -27,14 +27,19 @@ class Dialect(Protocol):
         """Any dialect takes `select_database`, `multi_statements`, and `connect_timeout`,
         `read_timeout` and `write_timeout` in seconds."""
 
+    def version(self, connection: Queryable) -> str:
+        return str(query(connection, "SELECT VERSION()")[0][0])
+
     def quote(self, *names: str) -> str:
         """An identifier, or one that those before it qualify."""
 
     def expand(self, sql: str) -> str:
         return _MACRO.sub(lambda use: self.macros[use[1] or use[2]].format(use[3]), sql)
 
-    def create_table_sql(self, table: Table, layout: int, comment: str = "") -> str:
-        """A user's table options may follow it."""
+    def create_table_sql(
+        self, table: Table, layout: int, comment: str = "", options: str = ""
+    ) -> str:
+        """One statement, with all but the late indexes. `options` are a user's."""
 
     def add_index_sql(self, table: Table, index: Index) -> str: ...
 
@@ -43,6 +48,10 @@ class Dialect(Protocol):
 
     def definition_of(self, connection: Queryable, *names: str) -> str:
         """The SQL that would make this table as it is now, with its comment."""
+
+    def comment_of(self, connection: Queryable, table: str) -> str:
+        """A text that holds the comment of this table of the session's database."""
+        return self.definition_of(connection, table)
 
     def digest_sql(self, table: Table, key_range: KeyRange) -> str:
         """Hashes the business columns in the server. Its one row goes to `digest_from_sql`."""

@@ -207,7 +207,7 @@ def test_any_punctuation_in_a_password_works_raw_or_encoded(password):
     [
         'target.url = "mysql://u:hunter@h:99999/t"',
         'target.url = "u:hunter@h/t"',
-        'target.url = ["postgres://u:hun/ter@h/t"]',
+        'target.url = ["oracle://u:hun/ter@h/t"]',
         "target.url = mysql://u:hunter@h/t",
         'target.password = "hunter"',
         'object_store.uri = "s3://b1/p?secret-access-key=hunter"',

@@ -13,7 +13,7 @@ from shared.world import schema
 from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange, key_ranges
 from tests.support.digests import csv_line, digest_of_lines
-from tests.support.worlds import load_csv, load_world, small_world
+from tests.support.worlds import connect_to_load, load_csv, load_world, small_world
 from worker.generate.cells import from_values
 from worker.generate.encoder import Encoder
 
@@ -48,6 +48,7 @@ AWKWARD = [
     "\n",
     "\\n",
     "\r\n",
+    "\n\\.\n",
     "\0",
     " ",
     "é𝄞",
@@ -111,9 +112,12 @@ def test_literal_vectors_fix_the_line_and_the_digest():
 
 
 @pytest.mark.parametrize("layout", [1, 2])
-def test_compiled_python_and_sql_forms_agree(sql_server, layout, tmp_path):
-    kind = ServerKind(sql_server.kind)
-    with connect(sql_server.new_database(), local_infile=True) as connection:
+def test_compiled_python_and_sql_forms_agree(any_server, layout, tmp_path):
+    kind = ServerKind(any_server.kind)
+    is_postgresql = kind is ServerKind.POSTGRESQL
+    if is_postgresql and layout == 2:
+        pytest.skip("PostgreSQL has no layout 2")
+    with connect_to_load(any_server.new_database()) as connection:
         query(connection, DIALECTS[kind].create_table_sql(SAMPLE, layout))
 
         @settings(max_examples=40)
@@ -123,6 +127,10 @@ def test_compiled_python_and_sql_forms_agree(sql_server, layout, tmp_path):
             [(10**n, 1 - 10**n, -1, -1, -1, "", "x" * n, bytes(range(256))) for n in range(16)]
         )
         def check(drawn):
+            if is_postgresql:  # Its text cannot hold a zero byte, which its blobs can.
+                drawn = [
+                    (*row, text and text.replace("\0", "0"), blob) for *row, text, blob in drawn
+                ]
             cells = [(n, *row) for n, row in enumerate(drawn)]
             rows = [as_python(*row) for row in cells]
             expected = digest_of_lines(csv_line(SAMPLE, row) for row in rows)

@@ -54,12 +54,15 @@ class MysqlDialect(Dialect):
     def quote(self, *names: str) -> str:
         return ".".join(map(quote_name, names))
 
-    def create_table_sql(self, table: Table, layout: int, comment: str = "") -> str:
+    def create_table_sql(
+        self, table: Table, layout: int, comment: str = "", options: str = ""
+    ) -> str:
         parts = table_definitions(table, layout, self._after_key)
         return (
             f"CREATE TABLE {quote_name(table.name)} ({', '.join(parts)}) "
-            f"ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin COMMENT='{comment}'"
-        )
+            f"ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin "
+            f"COMMENT='{comment}' {options}"
+        ).rstrip()
 
     def add_index_sql(self, table: Table, index: Index) -> str:
         return (

@@ -1,0 +1,1 @@
+"""The servers that speak PostgreSQL's protocol."""
