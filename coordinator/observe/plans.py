@@ -60,6 +60,12 @@ class PlanKeeper:
                 new.append(plan)
         return plans, new
 
+    def unexplained(self, window: int, examples: Mapping[str, str]) -> list[Plan]:
+        """The SQL alone, for a window that broke off: its server may no longer answer."""
+        reason = "The window was cut short, so the server was not asked."
+        new = (id for id in examples if id not in self._last)
+        return [Plan(window=window, id=id, sql=examples[id], reason=reason) for id in new]
+
     def _explained(self, connection: Connection, plans: list[Plan]) -> Iterator[Plan]:
         explain = self._target.engine.explain_sql
         deadline_s = monotonic() + ALL_WITHIN_S

@@ -99,6 +99,7 @@ class WindowActivity(WindowState, Activity):
             self.assignments.sweep(self.assignments.active())
         assignment.status, assignment.totals = status, status.totals or assignment.totals
         assignment.timings = status.timings or assignment.timings
+        assignment.counts = status.counts or assignment.counts
         member.sessions = status.sessions
         self.assignments.route(assignment.orders.take(status.orders))
         for interval in status.intervals:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from shared.protocol.latency import Histogram
 from shared.workload.counters import WorkloadCounter
@@ -108,6 +108,16 @@ def coarse_histogram(seconds: Sequence[float]) -> Histogram:
 
 
 @frozen
+class MeasuredCounts:
+    """The counts of Timings, up to the end of a second. They are cheap enough to send with each."""
+
+    statements: dict[str, tuple[int, int]]
+    commits: int
+    trips: int
+    selects: int
+
+
+@frozen
 class Timings:
     counts: dict[str, tuple[int, int]] = Factory(dict)  # All executions and their rows, by id.
     statements: dict[str, Histogram] = Factory(dict)  # The server's time for a sample of them.
@@ -117,7 +127,17 @@ class Timings:
     fastest_round_trip_s: float | None = None  # Also before the start, when nothing is busy.
     trips: int = 0
     selects: int = 0  # Those that fetched the times, which the server counts as statements.
-    examples: dict[str, str] = Factory(dict)  # SQL with real inputs. Only in the last report.
+    examples: dict[str, str] = Factory(dict)  # SQL with real inputs.
+    commit_count: int | None = None  # Where it is not that of `commits`.
+
+    def up_to(self, later: MeasuredCounts) -> "Timings":
+        return evolve(
+            self,
+            counts=later.statements,
+            commit_count=later.commits,
+            trips=later.trips,
+            selects=later.selects,
+        )
 
 
 class Commit(NamedTuple):

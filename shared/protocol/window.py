@@ -180,3 +180,4 @@ class WindowStatus:
     intervals: list[Interval] = Factory(list)
     totals: str | None = None  # Totals, as text: only the last are ever read.
     timings: str | None = None  # Timings, as text, every few seconds and at the end.
+    counts: str | None = None  # MeasuredCounts, as text, with each of the totals.

@@ -1,12 +1,13 @@
 """What a worker reports beside its seconds: its outages, and the timing of its statements."""
 
-from shared.protocol.tallies import OutageSpell
+from shared.protocol.tallies import MeasuredCounts, OutageSpell
 from shared.protocol.window import WindowPlan
 from shared.protocol.wire import to_text
 from worker.sessions.engine import Engine, Feeder
 
 SPELLS_KEPT = 32  # All are reported each time, so a lost report loses none.
 SAME_OUTAGE_WITHIN_S = 2.0  # A server that lets sessions in, and then fails their work, flaps.
+FIRST_REPORT_S = 0.5  # A window that is soon cut short has times too.
 REPORT_EVERY_S = 4.0
 PING_EVERY_S = 0.2
 
@@ -50,15 +51,18 @@ class StatementReport:
         self._plan, self._engine, self._timer = plan, engine, engine.timer
         self._at_start: dict[str, tuple[int, int]] = {}
         self._counts: dict[str, tuple[int, int]] = {}
+        self._counted: MeasuredCounts | None = None
         self._ping_at_s = self._report_at_s = 0.0
+        self._pause_s = FIRST_REPORT_S
 
     def second_opened(self, second: int, just_ended: int) -> None:
         """`just_ended` statements are of a transaction that belongs to the new second."""
         measuring = 0 <= second < self._plan.seconds
         if measuring and not self._timer.measuring:
             self._at_start = self._engine.statement_counts(but_last=just_ended)
-        elif self._timer.measuring and not measuring:
+        elif self._timer.measuring:
             self._count(just_ended)
+            self._counted = self._timer.counted(self._counts)
         self._timer.measuring = measuring
 
     def tick(self, now_s: float, mostly_idle: Feeder) -> None:
@@ -71,10 +75,16 @@ class StatementReport:
     def text(self, now_s: float, final: bool, with_examples: bool) -> str | None:
         if not (final or (self._timer.measuring and now_s >= self._report_at_s)):
             return None
-        self._report_at_s = now_s + REPORT_EVERY_S
+        self._report_at_s = now_s + self._pause_s
+        self._pause_s = min(2 * self._pause_s, REPORT_EVERY_S)
         if self._timer.measuring:
             self._count(0)
-        return to_text(self._timer.timings(self._counts, final and with_examples))
+        if final:
+            self._counted = self._timer.counted(self._counts)
+        return to_text(self._timer.timings(self._counts, with_examples))
+
+    def counts_text(self) -> str | None:
+        return to_text(self._counted) if self._counted else None
 
     def _count(self, just_ended: int) -> None:
         start = self._at_start

@@ -288,6 +288,7 @@ class _WindowLoop:
             intervals=recorder.closed,
             totals=to_text(self._totals()) if recorder.closed or self._closed else None,
             timings=self._timings() if self._plan.observe else None,
+            counts=self._statements.counts_text() if recorder.closed or self._closed else None,
         )
 
     def _timings(self) -> str | None:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from attrs import define
 
 from shared.protocol.latency import Histogram
-from shared.protocol.tallies import Timings, coarse_histogram
+from shared.protocol.tallies import MeasuredCounts, Timings, coarse_histogram
 from worker.sessions.literals import Spelling
 from worker.transactions.statement import Call, Statement
 
@@ -135,6 +135,10 @@ class StatementTimer:
         gap = min(RAREST, 4 * gap, int(affordable) + 1)
         self._last[first] = gap, took_s
         self._skips[first] = random.randint(0, 2 * gap - 2)
+
+    def counted(self, counts: dict[str, tuple[int, int]]) -> MeasuredCounts:
+        commits = self._kept.commits.count() + len(self.commits_s)
+        return MeasuredCounts(counts, commits, self._trips, self._selects)
 
     def timings(self, counts: dict[str, tuple[int, int]], with_examples: bool) -> Timings:
         kept = self._kept

@@ -17,7 +17,7 @@ from coordinator.run.window_state import WindowState
 from coordinator.targets.plan_cache import CacheUse
 from coordinator.targets.target import Target
 from shared.db.session_tags import session_name
-from shared.protocol.tallies import Timings
+from shared.protocol.tallies import MeasuredCounts, Timings
 from shared.protocol.wire import from_text
 from shared.workload.statements import COMMIT
 
@@ -31,7 +31,7 @@ class Observation(Part):
         self._target, self._files, self._keeper = target, files, keeper
         self._plans: dict[str, Plan] = {}
         self._timings = FleetTimings([])
-        self._reports: list[str] = []
+        self._reports: list[tuple[str, str | None]] = []
 
     def before(self) -> None:
         self._plan_cache = self._target.engine.plan_cache()
@@ -48,6 +48,10 @@ class Observation(Part):
         window.servers = self._watch.latest
         seconds = self._watch.take(window.measurement.measured, window.writers, is_last)
         self._files.side.add_server_seconds(seconds, self._files.unix_start_s)
+        if is_last and not self._plans and (examples := self._fleet_timings().examples):
+            self._files.side.add_lines(
+                PLANS, self._keeper.unexplained(window.plan.number, examples)
+            )
 
     def finish(self) -> None:
         self._plan_cache.finish()
@@ -89,15 +93,21 @@ class Observation(Part):
 
     def _fleet_timings(self) -> FleetTimings:
         assignments = list(self.window.assignments.all.values())
-        reports = [each.timings for each in assignments if each.timings]
+        reports = [(each.timings, each.counts) for each in assignments if each.timings]
         if reports != self._reports:
             self._reports = reports
-            self._timings = FleetTimings(from_text(each, Timings) for each in reports)
+            self._timings = FleetTimings(_timings(*each) for each in reports)
         return self._timings
 
     def _session_names(self) -> list[str]:
         members = [each.member for each in list(self.window.assignments.all.values())]
         return [session_name(x.tag, slot) for x in members if x.tag for slot in range(x.slots)]
+
+
+def _timings(timings: str, counts: str | None) -> Timings:
+    """The samples may be some seconds old, but the counts end where the measured seconds do."""
+    sampled = from_text(timings, Timings)
+    return sampled.up_to(from_text(counts, MeasuredCounts)) if counts else sampled
 
 
 def _others(result: WindowResult) -> int | None:

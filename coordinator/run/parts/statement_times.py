@@ -34,7 +34,7 @@ class FleetTimings:
         )
 
     def _add(self, report: Timings) -> None:
-        commits = report.commits.count()
+        commits = report.commits.count() if report.commit_count is None else report.commit_count
         self.trips += report.trips + commits
         self.selects += report.selects
         self.examples |= report.examples

@@ -87,6 +87,7 @@ class WorkerAssignment:
     next_second: int | None = None
     totals: str | None = None
     timings: str | None = None
+    counts: str | None = None
     orders: OrderStream = Factory(OrderStream)
 
     @property
