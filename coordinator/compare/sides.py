@@ -79,6 +79,11 @@ def read_sides(request: Request) -> Sides:
     if problems := problems or list(_mismatches(*found)):
         raise Refusal(*dict.fromkeys(problems))
     restore = request.restore or any(side.scenario.pressure.restore for side in found)
+    if not restore and any(side.scenario.pressure.has_sql_events for side in found):
+        raise Refusal(
+            "pressure.events has SQL, which only a restore can undo before the next trial. "
+            "Add --restore."
+        )
     for side in found:
         if side.attempt and side.is_prepared:
             pressure = evolve(side.scenario.pressure, restore=restore)

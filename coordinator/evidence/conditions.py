@@ -58,6 +58,8 @@ class WindowSchema:
     by_hand: list[str] = Factory(list)  # What has changed since prepare or the last restore.
     table_options: TableOptions = None
     after_load: list[str] = Factory(list)
+    earlier_events: list[str] = Factory(list)  # The SQL that events have sent since the baseline.
+    in_window: list[str] = Factory(list)  # The changes seen after each event, and at the audit.
 
 
 @frozen

@@ -59,6 +59,7 @@ class StoredHistogram:
     window: Count
     transaction: str
     # "latency". An open loop adds "service_time", and "dropped_wait", which is part of "latency".
+    # An event's impact adds such as "seconds 10 to 19", for the transaction "all".
     measure: str
     max_us: Count
     buckets: list[tuple[Count, Count]]  # The highest microsecond of each, and its count.

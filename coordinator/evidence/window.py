@@ -299,10 +299,32 @@ class CommandResult:
 
 
 @frozen(kw_only=True)
+class ImpactFigures:
+    second: Count  # The first.
+    seconds: Count
+    transactions_per_second: Amount
+    p99_ms: Amount | None  # None if no transaction ended.
+    max_ms: Amount | None
+
+
+@frozen
+class Impact:
+    """What an event cost. Each part is None if it was too short to tell."""
+
+    before: ImpactFigures | None
+    during: ImpactFigures | None
+    after: ImpactFigures | None
+
+
+@frozen(kw_only=True)
 class EventResult(CommandResult):
+    """For SQL, the exit status is 0, or 1 if it failed."""
+
     name: str
-    program: str
+    program: str  # Empty for SQL.
+    sql: list[str] = Factory(list)
     second: float  # At which it began.
+    impact: Impact | None = None  # None in a run of an earlier release.
 
 
 @frozen(kw_only=True)

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Self
 
-from attrs import define, frozen
+from attrs import Factory, define, frozen
 
 from coordinator.evidence.codec import read_part, write_parts
-from coordinator.evidence.conditions import RecordedSchema
+from coordinator.evidence.conditions import RecordedSchema, SchemaChange
 from coordinator.evidence.events import WindowOpened
 from coordinator.evidence.values import Count
 from shared.workload.deck import STANDARD_MIX, Mix
@@ -33,6 +33,15 @@ class Damage:
 
 
 @define
+class EventSql:
+    """What the SQL of events has done since the baseline. The next restore undoes it."""
+
+    statements: list[str] = Factory(list)
+    changes: list[SchemaChange] = Factory(list)
+    unsettled: list[str] = Factory(list)  # Statements whose end was not seen.
+
+
+@define
 class WorldState:
     windows: Count = 0  # Ever opened. The guard holds the journals to it, so that none is hidden.
     windows_since_baseline: Count = 0  # That have changed the world. With any, it has evolved.
@@ -43,6 +52,7 @@ class WorldState:
     totals: dict[str, str] | None = None  # Hashes of those that the last stage left, if known.
     damage: Damage | None = None
     schema: RecordedSchema | None = None  # As the last restore left it.
+    event_sql: EventSql = Factory(EventSql)
 
     @classmethod
     def read(cls, root: Path) -> Self:

@@ -59,7 +59,7 @@ def run_statements(
             shown = shown_sql(sql, env.scenario)
             env.console.say(f"schema.after_load, {number} of {len(statements)}: {shown}")
             subject = f"Statement {number} of schema.after_load ({shown})"
-            if said := _rejection(connection, sql, is_allowed(sql, env.scenario)):
+            if said := rejection_of(connection, sql, is_allowed(sql, env.scenario)):
                 raise Failure(
                     f"{subject} failed: {said}. Correct it, and run the stage again.",
                     code=Code.AFTER_LOAD_FAILED,
@@ -69,7 +69,7 @@ def run_statements(
             on_done(max(number, skipped))
 
 
-def _rejection(connection: Connection, sql: str, allowed: bool) -> str | None:
+def rejection_of(connection: Connection, sql: str, allowed: bool) -> str | None:
     try:
         rows = query_named(connection, sql)
     except DbError as error:

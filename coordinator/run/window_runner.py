@@ -59,7 +59,7 @@ class WindowRunner:
         self._world = WorldKeeper(env, target, folder.name, fleet.record)
         self._files = RunFiles(folder)
         self._sessions = SessionChoice(target, env.attempt.table_owner, env.findings)
-        self._parts = Parts(env, target, fleet, self._files)
+        self._parts = Parts(env, target, fleet, self._files, self._world.schema)
         self._windows = 0
 
     @property

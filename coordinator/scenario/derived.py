@@ -52,7 +52,11 @@ def pressures(scenario: Scenario) -> list[PressureSettings]:
 
 def only_reads(scenario: Scenario) -> bool:
     """Whether a run writes nothing at all."""
-    return not (restores_first(scenario) or scenario.pressure.declared_mix.writes)
+    return not (
+        restores_first(scenario)
+        or scenario.pressure.has_sql_events
+        or scenario.pressure.declared_mix.writes
+    )
 
 
 def sessions_asked(scenario: Scenario) -> int:

@@ -24,6 +24,7 @@ from coordinator.scenario.row_keys import (
 )
 from coordinator.scenario.urls import read_replica_urls, read_urls
 from coordinator.scenario.values import Key, Mistake
+from shared.base.phrases import counted
 from shared.db.session_settings import SessionValue
 from shared.object_store.model import Addressing
 from shared.workload.deck import Mix
@@ -194,27 +195,46 @@ class HotspotSettings:
 
 @frozen
 class PressureEvent:
-    """A user's command, to be run at a second of the measured window."""
+    """A user's command or SQL, to be run at a second of the measured window."""
 
     at: float
     name: str
     command: Command
+    sql: tuple[str, ...] | None = None  # In place of a command.
 
 
 def _event(value: object) -> PressureEvent:
-    if not isinstance(value, dict) or value.keys() - {"name"} != {"at", "command"}:
-        raise Mistake('Write each as {at = "10s", name = "failover", command = ["./fail.sh"]}.')
-    if not (command := read_command(value["command"])):
-        raise Mistake("An event's command is empty. Give a program, and then its arguments.")
-    name = read.text(value.get("name", command.program))
+    if not isinstance(value, dict) or value.keys() - {"name", "command", "sql"} != {"at"}:
+        raise Mistake(
+            'Write each as {at = "10s", name = "failover", command = ["./fail.sh"]}, or with '
+            'sql = "ALTER TABLE ..." in place of the command.'
+        )
+    command = read_command(value.get("command", []))
+    sql = None if value.get("sql") is None else read_statements(value["sql"]) or None
+    if command and sql:
+        raise Mistake("An event has both a command and SQL. Make them two events.")
+    if sql:
+        default_name = " ".join(sql[-1].split())[:LONGEST_EVENT_NAME]
+    elif command:
+        default_name = command.program
+    else:
+        raise Mistake(
+            "An event's command is empty. Give a program and then its arguments, or give sql."
+        )
+    name = read.text(value.get("name", default_name))
     if len(name) > LONGEST_EVENT_NAME:
         raise Mistake(f"An event's name has up to {LONGEST_EVENT_NAME} characters.")
-    return PressureEvent(read.duration(0, LONGEST_WINDOW_S)(value["at"]), name, command)
+    return PressureEvent(read.duration(0, LONGEST_WINDOW_S)(value["at"]), name, command, sql)
 
 
 def _events(value: object) -> tuple[PressureEvent, ...]:
     events = read.list_of(_event, MOST_EVENTS)(value if isinstance(value, list) else [value])
     return tuple(sorted(events, key=lambda event: event.at))
+
+
+def _events_departure(events: tuple[PressureEvent, ...]) -> str | None:
+    count = sum(len(event.sql or ()) for event in events)
+    return f"pressure.events has {counted(count, 'SQL statement')}." if count else None
 
 
 @frozen
@@ -272,12 +292,19 @@ class PressureSettings:
     audit: Annotated[Literal["run", "full"], Key(read.one_of("run", "full"))] = "run"
     observe: _Flag = True  # Time the statements, watch the server, and name the limit.
     presplit: _Flag = False  # On TiDB, spread new trades over Regions.
-    # Commands to run in the window, each as {at = "10s", name = "...", command = ["..."]}.
-    events: Annotated[tuple[PressureEvent, ...], Key(_events, free_text=True)] = ()
+    # What to run in the window, each as {at = "10s", name = "...", command = ["..."]}, or with
+    # sql = "..." in place of the command.
+    events: Annotated[
+        tuple[PressureEvent, ...], Key(_events, free_text=True, departure=_events_departure)
+    ] = ()
 
     @property
     def declared_mix(self) -> Mix:
         return mix_of(self.mix)
+
+    @property
+    def has_sql_events(self) -> bool:
+        return any(event.sql for event in self.events)
 
     @property
     def level(self) -> Isolation | None:

@@ -1,4 +1,4 @@
-"""Whether the SQL in a scenario's `schema.*` is allowed. No answer repeats any of it."""
+"""Whether the SQL in a scenario's `schema.*` and events is allowed. No answer repeats any of it."""
 
 import re
 from collections.abc import Container, Iterator, Mapping
@@ -8,7 +8,7 @@ from typing import Literal
 from attrs import frozen
 
 from coordinator.scenario.keys import SIDES
-from coordinator.scenario.model import Scenario
+from coordinator.scenario.model import PressureEvent, Scenario
 from coordinator.scenario.sql.options import check_options
 from coordinator.scenario.sql.statements import check_statement
 from coordinator.scenario.sql.tokens import Cursor, NotAllowed, readings
@@ -27,7 +27,7 @@ _CREDENTIAL = re.compile(
 @frozen
 class OwnSql:
     key: str
-    kind: Literal["statement", "options"]
+    kind: Literal["statement", "event", "options"]
     which: str  # Among those of its key.
     text: str
 
@@ -38,8 +38,10 @@ class OwnSql:
     def problem(self, database: str) -> str | None:
         try:
             for tokens in readings(self.text):
-                if self.kind == "statement":
-                    check_statement(Cursor(tokens), database, of_side=self.is_of_side)
+                if self.kind != "options":
+                    # A restore must undo what an event does, as it must what a side does.
+                    of_side = self.is_of_side or self.kind == "event"
+                    check_statement(Cursor(tokens), database, of_side=of_side)
                 else:
                     check_options(Cursor(tokens).until(";"), database)
                     _require_end(Cursor(tokens))
@@ -65,6 +67,11 @@ def sql_in(values: Mapping[str, object]) -> Iterator[OwnSql]:
         if key.endswith(_STATEMENTS) and isinstance(value, list | tuple):
             for number, text in enumerate(value, 1):
                 yield OwnSql(key, "statement", f"Statement {number}", str(text))
+        elif key.endswith("pressure.events") and isinstance(value, tuple):
+            for event in (each for each in value if isinstance(each, PressureEvent)):
+                for number, text in enumerate(event.sql or (), 1):
+                    which = f"Statement {number} of the event at {event.at:g}s"
+                    yield OwnSql(key, "event", which, text)
         elif key.startswith(_OPTIONS) and isinstance(value, dict):
             for table, text in value.items():
                 yield OwnSql(key, "options", f"The text for table {table}", str(text))
@@ -95,7 +102,7 @@ def sql_problems(
     A side's does not if the stage `compares`, since it may reach the other side's trials.
     """
     for each in sql_in(values):
-        if each.text in stored and not (each.is_of_side and compares):
+        if each.text in stored and each.kind != "event" and not (each.is_of_side and compares):
             continue
         if problem := each.problem(database_of(scenario)):
             yield each.key, problem

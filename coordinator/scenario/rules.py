@@ -24,7 +24,17 @@ _OF_SESSIONS = ("pressure.concurrency", "pressure.max_concurrency")
 
 
 def conflicts(scenario: Scenario) -> Iterator[Conflict]:
-    for rules in (_target, _socket, _replicas, _store, _pressure, _workload, _schema, _fleet):
+    for rules in (
+        _target,
+        _socket,
+        _replicas,
+        _store,
+        _pressure,
+        _workload,
+        _schema,
+        _events,
+        _fleet,
+    ):
         yield from rules(scenario)
 
 
@@ -170,6 +180,17 @@ def _schema(scenario: Scenario) -> Iterator[Conflict]:
                 "Only a restore can take one side's statements away before the other's trial. "
                 'Set compare.restore to "each".',
             )
+
+
+def _events(scenario: Scenario) -> Iterator[Conflict]:
+    if not any(each.has_sql_events for each in pressures(scenario)):
+        return
+    why = "Only a restore can undo an event's SQL before the next window."
+    keys, mode = _on_any_side("pressure.events"), scenario.pressure.mode
+    if mode == "ramp":
+        yield (*keys, "pressure.mode"), f"{why} A ramp has none between steps, so use a ceiling."
+    elif mode == "compare" and scenario.compare.restore == "once":
+        yield (*keys, "compare.restore"), f'{why} Set compare.restore to "each".'
 
 
 def _on_any_side(*names: str) -> tuple[str, ...]:

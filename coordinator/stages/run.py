@@ -80,6 +80,11 @@ def _execute(env: Environment, receipt: ReceiptWriter) -> None:
         )
     if not restores_first(env.scenario):
         require_admitted(WorldState.read(env.attempt.root).damage, env.scenario.pressure)
+    if env.attempt.attached_to and env.scenario.pressure.has_sql_events:
+        raise Refusal(
+            "pressure.events has SQL, and an attached attempt has no restore to undo it. "
+            "Run it from the attempt that loaded the tables."
+        )
     csv_bytes = env.attempt.manifest.plan.bytes
     refuse_for(preflight.run_disk_problems(env.scenario, env.attempt.root, csv_bytes))
     with open_target(env) as target:

@@ -53,7 +53,7 @@ class Code(StrEnum):
     TRADES_LEFT = _failure("Submitted trades were still open after the market had drained.")
     CAUSALITY_BROKEN = _failure("Work happened in the wrong order.")
     JOURNAL_UNSOUND = _failure("The journal breaks a rule of the leases.")
-    COMMAND_FAILED = _failure("An event's command or a `before` command failed.")
+    COMMAND_FAILED = _failure("An event's command or SQL, or a `before` command, failed.")
     LOCK_LOST = _failure("The stage lost its lock on the database.")
     SERVER_STOPPED = _failure("The private MariaDB stopped.")
     AFTER_LOAD_FAILED = _failure("A statement of `schema.after_load` failed or broke a rule.")

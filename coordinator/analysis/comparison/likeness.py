@@ -193,5 +193,5 @@ def _unknown(a: Sequence[Measured], b: Sequence[Measured]) -> Iterator[str]:
     keys = [set(record.scenario) for record in known] or [set()]
     if new := sorted(set.union(*keys) - set.intersection(*keys)):
         yield f"{', '.join(new)}, which not every run's release has"
-    if all(any(each.window.events for each in side) for side in (a, b)):
+    if all(any(x.program for each in side for x in each.window.events) for side in (a, b)):
         yield "the arguments of the events' commands, which are never recorded"

@@ -41,6 +41,10 @@ def _of_schema(schema: WindowSchema) -> Iterator[str]:
         yield "The tables were created with schema.table_options."
     if schema.after_load:
         yield f"schema.after_load ran {counted(len(schema.after_load), 'statement')}."
+    if earlier := schema.earlier_events:
+        yield f"Since the baseline, earlier events have sent {counted(len(earlier), 'statement')}."
     yield from schema.differences[:MOST_DIFFERENCES_TOLD]
     if more := len(schema.differences[MOST_DIFFERENCES_TOLD:]):
         yield f"The schema has {counted(more, 'other difference')}."
+    if changes := schema.in_window:
+        yield " ".join(["The schema changed in the window.", *changes[:MOST_DIFFERENCES_TOLD]])

@@ -52,7 +52,7 @@ def _latencies(histograms: Iterable[StoredHistogram]) -> Latencies:
     counts: defaultdict[tuple[str, str], Counter[int]] = defaultdict(Counter)
     max_us: Counter[tuple[str, str]] = Counter()
     for each in histograms:
-        for key in ((each.transaction, each.measure), (ALL, each.measure)):
+        for key in {(each.transaction, each.measure), (ALL, each.measure)}:
             counts[key].update(dict(each.buckets))
             max_us[key] = max(max_us[key], each.max_us)
     return {key: _latency(counts[key], max_us[key]) for key in counts}

@@ -1,12 +1,15 @@
 """The figures of a window that follow from histograms, from the journal or from other figures."""
 
+from coordinator.analysis.impact import Span, impact_of, spans_in
 from coordinator.analysis.journal.stretches import stretches_of
 from coordinator.analysis.verdict.driver import judge_driver
 from coordinator.analysis.verdict.failures import counts_for_mix
 from coordinator.evidence.receipt import INTERVALS
+from coordinator.evidence.side_files import HISTOGRAMS
 from coordinator.guard.checks import require, require_same, require_same_fields
 from coordinator.guard.reading.histograms import require_percentiles
 from coordinator.guard.run.windows import WindowEvidence
+from coordinator.scenario.row_keys import ALL
 from shared.protocol.leases import LeaseKind
 from shared.workload.counters import WorkloadCounter
 from shared.workload.deck import DECK_TYPES, judge_mix
@@ -35,6 +38,32 @@ def open_loop(window: WindowEvidence) -> str:
     require_same("open_loop.completed", loop.completed, completed, INTERVALS)
     require_same("open_loop.dropped", loop.dropped, dropped, "the workers' counts")
     return f"Of {offered:,} tokens offered, {completed:,} were completed and {dropped:,} dropped."
+
+
+def impact(window: WindowEvidence) -> str:
+    """What each event cost follows from its time, intervals.csv and histograms.jsonl."""
+
+    def transactions(seconds: range) -> float:
+        return sum(window.seconds.each_transactions[seconds.start : seconds.stop])
+
+    def p99_and_max_ms(span: Span) -> tuple[float | None, float | None]:
+        found = (window.latencies or {}).get((ALL, span.measure))
+        require(found or not transactions(span.timed), f"{HISTOGRAMS} lacks the {span.measure}.")
+        return (found.p99, found.max) if found else (None, None)
+
+    stated, source = window.stated, f"{INTERVALS} and {HISTOGRAMS}"
+    for number, (event, spans) in enumerate(zip(stated.events, spans_in(stated), strict=True)):
+        due = impact_of(spans, transactions, p99_and_max_ms)
+        require(event.impact, f"events[{number}] has no impact.")
+        for part in spans._fields:
+            name = f"events[{number}].impact.{part}"
+            given, found = getattr(event.impact, part), getattr(due, part)
+            require_same(f"Having {name}", bool(given), bool(found), source)
+            if found:
+                require_same_fields(name, given, found, source)
+    if not stated.events:
+        return "It had no event."
+    return f"The impact of each event follows from {source}."
 
 
 def summaries(window: WindowEvidence) -> str:

@@ -51,9 +51,10 @@ def judge_run(root: Root, name: str) -> CheckedRun:
         verdict = partial(other_rules.verdict, root, name, run.notes)
         if run.rules == RULES and run.stands:
             finds += (*windows.FAULTS, *windows.OF_A_PASS, figures.closeout, figures.summaries)
+            finds += (figures.impact,)
             verdict = partial(modes.verdict, root, name, run.windows)
         elif run.rules == RULES:
-            finds += windows.FAULTS
+            finds += (*windows.FAULTS, figures.impact)
             verdict = partial(_lost_commits, run.windows)
         for find in finds:
             run.checks.append(check(f"{name} {find.__name__}", _in_each, run.windows, find))

@@ -5,6 +5,8 @@ from coordinator.fleet.fleet import Fleet
 from coordinator.observe.plans import PlanKeeper
 from coordinator.run.parts.counters import Counters
 from coordinator.run.parts.durability import AcknowledgedCommits
+from coordinator.run.parts.event_impact import EventImpact
+from coordinator.run.parts.event_schema import EventSchema
 from coordinator.run.parts.events import Events
 from coordinator.run.parts.observation import Observation
 from coordinator.run.parts.part import Part, WindowSetup
@@ -13,15 +15,19 @@ from coordinator.run.parts.record import Record
 from coordinator.run.parts.replica_wait import ReplicaWait
 from coordinator.run.parts.replicas import Replicas
 from coordinator.run.run_files import RunFiles
+from coordinator.run.world.schema import SchemaKeeper
 from coordinator.targets.target import Target
 
 
 class Parts:
     """It gives each part what it needs of the run."""
 
-    def __init__(self, env: Environment, target: Target, fleet: Fleet, files: RunFiles) -> None:
+    def __init__(
+        self, env: Environment, target: Target, fleet: Fleet, files: RunFiles, schema: SchemaKeeper
+    ) -> None:
         self._env, self._target, self._fleet, self._files = env, target, fleet, files
         self._plans = PlanKeeper(target)
+        self._schema = schema
 
     def of(self, setup: WindowSetup) -> list[Part]:
         """Each part sees the pieces of those above it, so the diagnosis comes last."""
@@ -34,7 +40,12 @@ class Parts:
             Counters(setup, target),
             Replicas(setup, target, wait),
             Record(setup, target, env.scenario, env.attempt.load(), files, env.findings),
-            Events(setup.pressure.events, env.console, self._fleet.record),
+            *(self._of_events(setup) if setup.pressure.events else []),
             AcknowledgedCommits(target, env.attempt.data),
             *([Observation(target, files, self._plans)] if setup.pressure.observe else []),
         ]
+
+    def _of_events(self, setup: WindowSetup) -> list[Part]:
+        schema = EventSchema(self._target, self._schema)
+        events = Events(setup.pressure.events, self._env.console, self._fleet.record, schema)
+        return [schema, events, EventImpact(events, self._files.side)]

@@ -1,7 +1,7 @@
 """Adds up the workers' intervals, each second once all of them have reported it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from attrs import Factory, define
@@ -57,6 +57,7 @@ class Measurement:
         self.loads: dict[str, WorkerLoad] = defaultdict(WorkerLoad)
         self.unwritten: list[TypeSecond] = []  # For the runner to take.
         self.stretches: dict[int, StretchTally] = {}  # By first second, in order, if steered.
+        self.on_second: list[Callable[[Second, Histogram], None]] = []  # With its latencies.
         self._plan = plan
         self._waiting: dict[int, list[_Report]] = defaultdict(list)
 
@@ -149,6 +150,8 @@ class Measurement:
         self.complete.append(second)
         if in_window:
             self.measured.append(second)
+            for hear in self.on_second:
+                hear(second, latency)
             self._add_to_stretch(second, latency)
 
     def _stretch_at(self, second: int) -> StretchTally | None:

@@ -1,5 +1,6 @@
 """Makes the world ready for each window, and records what the window did to it."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -48,7 +49,8 @@ class WorldKeeper:
     ) -> None:
         self.state = WorldState.read(env.attempt.root)
         self._env, self._target, self._run, self._journal = env, target, run, journal
-        self.schema = SchemaKeeper(env, target, self.state)
+        self.schema = SchemaKeeper(env, target, self.state, self._write)
+        self._writing = threading.Lock()  # An event's thread writes too.
         self.has_restored = self._has_audited_whole = False
 
     def make_ready(
@@ -57,6 +59,7 @@ class WorldKeeper:
         """`after_load` is a side's own, in a comparison."""
         env, state = self._env, self.state
         recovery = restored = None
+        self.schema.end_unsettled_events()
         if restore:
             self.schema.require_restorable(after_load)
         else:
@@ -157,7 +160,8 @@ class WorldKeeper:
         return cancel_open_trades(self._target, first_id, self.next_origin_ms())
 
     def _write(self) -> None:
-        self.state.write(self._env.attempt.root)
+        with self._writing:
+            self.state.write(self._env.attempt.root)
 
 
 def _run_time_ms(plan: WindowPlan, elapsed_s: float) -> int:

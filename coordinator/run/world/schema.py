@@ -1,6 +1,6 @@
 """Tells declared changes of the schema from those made by hand, and lets no restore undo one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from coordinator.analysis.table_schema import (
     Schema,
@@ -13,9 +13,10 @@ from coordinator.analysis.table_schema import (
 )
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.conditions import RecordedSchema, SchemaChange, WindowSchema
-from coordinator.evidence.world_state import WorldState
+from coordinator.evidence.world_state import EventSql, WorldState
 from coordinator.load.after_load import prepared_schema, shown_sql
 from coordinator.load.restore import is_restoring
+from coordinator.targets.database_lock import end_leftover_sessions
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
@@ -26,7 +27,10 @@ _MOST_TOLD = 8
 class SchemaKeeper:
     """`of_side` is a side's own after_load, in a comparison."""
 
-    def __init__(self, env: Environment, target: Target, state: WorldState) -> None:
+    def __init__(
+        self, env: Environment, target: Target, state: WorldState, write: Callable[[], None]
+    ) -> None:
+        self._write = write
         self._env, self._target, self._state = env, target, state
         self._standard = standard_schema(env.attempt.layout)
         self._prepared = prepared_schema(env.attempt)
@@ -37,13 +41,30 @@ class SchemaKeeper:
         of_both = self._env.scenario.schema.after_load
         return [*(sql for sql in of_both if sql not in self._prepared.after_load), *of_side]
 
+    def event_begins(self, statements: Sequence[str]) -> None:
+        """It is recorded first, so that a change which outlives a crash is known for an event's."""
+        self._state.event_sql.statements.extend(statements)
+        self._state.event_sql.unsettled.extend(statements)
+        self._write()
+
+    def event_ended(self, statements: Sequence[str], changes: Sequence[SchemaChange]) -> None:
+        events = self._state.event_sql
+        events.changes.extend(changes)
+        for sql in statements:
+            events.unsettled.remove(sql)
+        self._write()
+
+    def end_unsettled_events(self) -> None:
+        if self._state.event_sql.unsettled:
+            end_leftover_sessions(self._target, self._env.console)
+
     def require_restorable(self, of_side: Sequence[str]) -> None:
         if is_restoring(self._env.attempt):
             return  # The tables are as a restore left them half way.
         left, prepared = self._schema(self._recorded), self._schema(self._prepared)
         self._to_keep = [
             each
-            for each in changes_between(left, self._target.schema())
+            for each in self._by_hand(self._target.schema())
             if each.definition != prepared.get((each.table, each.part))
         ]
         new = [x for x in self.further_statements(of_side) if x not in self._recorded.after_load]
@@ -64,6 +85,7 @@ class SchemaKeeper:
         now, further = self._target.schema(), self.further_statements(of_side)
         statements = [*self._prepared.after_load, *further]
         self._state.schema = RecordedSchema(changes_between(self._standard, now), statements)
+        self._state.event_sql = EventSql()
         due = with_changes(now if further else self._schema(self._prepared), self._to_keep)
         if unlike := in_words(changes_between(due, now), due):
             text = " ".join(["The restore did not bring the whole schema back.", *unlike])
@@ -86,10 +108,20 @@ class SchemaKeeper:
         return WindowSchema(
             digest=digest_of(now),
             differences=in_words(changes_between(self._standard, now), self._standard),
-            by_hand=in_words(changes_between(left, now), left),
+            by_hand=in_words(self._by_hand(now), left),
             table_options=None if attached else self._env.scenario.schema.table_options or None,
             after_load=self._recorded.after_load,
+            earlier_events=list(self._state.event_sql.statements),
         )
+
+    def _by_hand(self, now: Schema) -> list[SchemaChange]:
+        left, events = self._schema(self._recorded), self._state.event_sql
+        return [
+            each
+            for each in changes_between(left, now)
+            if each not in events.changes
+            and not (events.unsettled and may_remake(events.unsettled, each, left))
+        ]
 
     @property
     def _recorded(self) -> RecordedSchema:

@@ -88,7 +88,7 @@ def test_no_event_starts_at_or_after_an_early_finish_and_a_warning_names_them(tm
     command, console = Command([sys.executable, "-Sc", ""]), SimpleNamespace(say=print, log=print)
     seconds = {"stop": 0.5, "in closeout": 1, "start": 50}
     planned, journal = [PressureEvent(at, name, command) for name, at in seconds.items()], []
-    events = Events(planned, console, journal.append)
+    events = Events(planned, console, journal.append, SimpleNamespace(after_event=print))
     with serving(tmp_path) as server:
         window = server.activity
         window.phase = Phase.PRESSURE
