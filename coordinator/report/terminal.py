@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import assert_never
 
+from coordinator.analysis.impact import impact_sentence
 from coordinator.analysis.journal.stretches import pressure_phrase
 from coordinator.analysis.verdict.failures import durability_sentence
 from coordinator.attempt.console import Console
@@ -96,6 +97,8 @@ def _show_window(console: Console, window: WindowResult) -> None:
             f"Tokens:   {loop.offered:,} offered, {loop.completed:,} completed, "
             f"{loop.dropped:,} dropped; latency counts from each scheduled start"
         )
+    for event in window.events:
+        console.say(f"Event:    {impact_sentence(event, speed.elapsed_seconds)}")
     for each in window.addresses:
         lag = "" if each.highest_lag_s is None else f", lag up to {each.highest_lag_s:g} s"
         p99 = "" if each.latency_ms.p99 is None else f", p99 {each.latency_ms.p99:,.2f} ms"

@@ -79,9 +79,10 @@ def server_activity(evidence: Evidence, line: Timeline) -> Chart:
 
 
 def _marked(line: Timeline, description: str, panels: Sequence[Panel]) -> Chart:
-    """Shades every other window, the stalls and the outages, and flags the events."""
+    """Shades every other window, the user's events, the stalls and the outages, and adds flags."""
     points = [point for _, each in line.windows for point in each]
     spans = [Box("window", (xs[0].start_s, xs[-1].end_s)) for _, xs in line.windows[1::2]]
+    spans += chart.shaded("event", line.event_spans)
     spans += chart.shaded("stall", ((x.start_s, x.end_s) for x in points if x.stall))
     spans += chart.shaded("outage", ((x.start_s, x.end_s) for x in points if x.outage))
     events = enumerate(line.events[:MOST_MARKED], 1)

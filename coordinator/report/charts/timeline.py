@@ -7,6 +7,7 @@ from typing import NamedTuple
 from attrs import Factory, define
 from msgspec import UNSET
 
+from coordinator.analysis.impact import impact_sentence, period_of
 from coordinator.analysis.journal.stretches import steering_phrase
 from coordinator.analysis.verdict.gaps import sleeps_of
 from coordinator.evidence import events
@@ -44,6 +45,7 @@ class Timeline:
     step_s: int
     windows: list[tuple[LabelledWindow, list[ChartPoint]]] = Factory(list)
     events: list[ChartEvent] = Factory(list)
+    event_spans: list[tuple[float, float]] = Factory(list)  # Of `pressure.events`, on the axis.
     length_s: float = 0.0
 
 
@@ -56,6 +58,11 @@ def timeline_of(evidence: Evidence) -> Timeline:
         for second, text, fault in sorted(_events(window.result), key=lambda x: x[0] or 0):
             at_s = line.length_s + second if second is not None and 0 <= second < length_s else None
             line.events.append(ChartEvent(window.label, second, at_s, text, fault))
+        line.event_spans += (
+            (line.length_s + max(0, start), line.length_s + min(end, length_s))
+            for start, end in map(period_of, window.result.events)
+            if start < length_s
+        )
         if rows:
             groups = (rows[at : at + line.step_s] for at in range(0, len(rows), line.step_s))
             points = [_point(x, line.length_s, length_s, window.result.stalls) for x in groups]
@@ -108,8 +115,9 @@ def _events(result: WindowResult) -> Iterator[tuple[float | None, str, bool]]:
     for sleep in sleeps_of(result):
         text = f"A gap of {plain(sleep.seconds)} s, while the coordinator's machine slept"
         yield max(0, sleep.second), text, True
-    for command in result.events:
-        yield command.second, f"Event: {command.name}", bool(command.problem)
+    for planned in result.events:
+        text = impact_sentence(planned, result.throughput.elapsed_seconds)
+        yield planned.second, f"Event: {text}", bool(planned.problem)
     for stall in result.stalls:
         cause = f" ({words(stall.cause)})" if stall.cause and stall.cause != "unknown" else ""
         yield stall.second, f"A stall of {stall.seconds:,} s{cause}", True
