@@ -49,7 +49,7 @@ def _require_fit_for_writes(connection: Queryable, settings: SessionSettings, pr
         if proven and dialect.is_read_only(connection):
             raise CannotWork("The server is read-only.")
         # A load balancer may have moved the address to another server, unknown to the coordinator.
-        if owner and f" attempt {owner}" not in dialect.definition_of(connection, "trade"):
+        if owner and f" attempt {owner}" not in dialect.comment_of(connection, "trade"):
             raise CannotWork("The server's tables are not this attempt's.")
     except DbError as error:
         raise Outage(error.numbered) from error
@@ -71,7 +71,7 @@ def _take_over(
             raise Outage("The session that this one replaces has not ended yet.")
     except DbError as error:
         what = f"{endpoint.address} won't let a session take a name"
-        raise _fault(error, what, "tipoc needs GET_LOCK, or TiDB 7.4 or later.") from error
+        raise _fault(error, what, "tipoc needs named locks, or TiDB 7.4 or later.") from error
 
 
 def _fault(error: DbError, what: str, cure: str) -> Exception:

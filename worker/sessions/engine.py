@@ -1,7 +1,7 @@
 """Runs jobs on lanes of sessions, over either transport. Its caller sees one thread."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import partial
 from itertools import count, islice
@@ -11,11 +11,14 @@ from threading import Thread
 from attrs import evolve
 
 from shared.base.clock import RunClock, monotonic
+from shared.base.errors import Refusal
 from shared.db.connections import connect
+from shared.db.dialects.postgresql.dialect import NO_CLIENT
 from shared.db.errors import DbError
 from shared.db.session_settings import SessionSettings
 from shared.protocol.tallies import Silence
 from shared.workload.statements import STATEMENT_IDS
+from worker.sessions.channel import Transport
 from worker.sessions.front_ends import FrontEnd, FrontEnds
 from worker.sessions.job import EventKind, Feeder, Job, JobStatus, SessionEvent
 from worker.sessions.mysql.transport import MysqlTransport
@@ -24,9 +27,22 @@ from worker.sessions.statement_timer import StatementTimer
 
 __all__ = ["Engine", "EventKind", "Feeder", "Job", "JobStatus", "SessionEvent", "open_engine"]
 
-_TRANSPORTS = {"mysql": MysqlTransport}
 INSPECT_EVERY_S = 0.25
 _COUNTED_AT_ONCE = 400  # Cheaper than a transaction at a time, and too few to hold anything up.
+
+
+def _postgresql_transport(settings: SessionSettings) -> Transport:
+    try:  # Its client library is an extra, and slow to load.
+        from worker.sessions.postgresql.transport import PostgresqlTransport
+    except ImportError as error:
+        raise Refusal(NO_CLIENT) from error
+    return PostgresqlTransport(settings)
+
+
+_TRANSPORTS: dict[str, Callable[[SessionSettings], Transport]] = {
+    "mysql": MysqlTransport,
+    "postgresql": _postgresql_transport,
+}
 
 
 def open_engine(

@@ -49,6 +49,7 @@ def lock_key(name: str) -> int:
 class PostgresqlDialect(Dialect):
     protocol = "postgresql"
     macros = _MACROS
+    caches_prepared_plans = True
 
     def connect(self, endpoint: Endpoint, **options: Any) -> Connection:
         try:

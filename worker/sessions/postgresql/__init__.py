@@ -1,0 +1,1 @@
+"""Sessions on PostgreSQL, over libpq."""
