@@ -28,6 +28,7 @@ from coordinator.audit.catalog import LOAD_CHECKS, RUN_CHECKS
 from coordinator.audit.tallies import TALLY_CHECKS
 from coordinator.evidence import schema
 from coordinator.evidence.experiments import Trial
+from coordinator.evidence.hosts import HostSecond
 from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.side_files import IntervalFile, Second, SideFiles, TypeSecond
 from coordinator.evidence.snapshot import LATENCY_BOUNDS_S, FleetSnapshot
@@ -277,12 +278,13 @@ def columns() -> Iterator[str]:
         folder = Path(name)
         with closing(IntervalFile(folder / "intervals.csv")), closing(SideFiles(folder)) as files:
             files.add_type_seconds([_sample(types.type_info(TypeSecond))], 0)
+            files.add_host_seconds([_sample(types.type_info(HostSecond))], 0)
             files.add_server_seconds([_sample(types.type_info(ServerSecond))], 0)
         headers = {x.name: x.read_text().splitlines()[0] for x in sorted(folder.iterdir())}
     headers["tipoc-results list --csv"] = ",".join(attrs.fields_dict(Row))
     yield (
         "The columns mean what the fields of [Second](#second), [TypeSecond](#typesecond), "
-        f"[ServerSecond](#serversecond) and {_link(Row)} do. `time` is in UTC."
+        f"[Host](#host), [ServerSecond](#serversecond) and {_link(Row)} do. `time` is in UTC."
     )
     yield table("file, columns", ((f"`{x}`", names(y.split(","))) for x, y in headers.items()))
 

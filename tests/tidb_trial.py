@@ -16,7 +16,7 @@ from urllib.parse import quote
 from attrs import asdict, frozen
 
 from coordinator.engines.tidb.release import release_in
-from coordinator.observe.watch import _NOT_HERE
+from coordinator.observe.hosts.watch import NOT_SEEN
 from shared.base.redaction import redact, remember
 from shared.db.errors import DbError
 from tests.standins.real import VARIABLE, RealTidb
@@ -31,7 +31,7 @@ USAGE = (
 )
 _SHARED_TIERS = ("essential", "starter")
 # What TiDB Cloud shows to nobody: on any tier, and on the shared ones.
-_HIDDEN = {"the nodes' hardware", "the nodes' settings"}
+_HIDDEN = {"the nodes' hardware", "the nodes' load", "the nodes' settings"}
 _HIDDEN_IF_SHARED = {"the cluster's nodes", "the cluster's topology", "the statement summary"}
 _SECRETS = ("TIPOC_DB_PASSWORD", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _LOG_LINES = 500
@@ -101,8 +101,8 @@ class Trial:
     def observer(self, receipt):
         activity, cluster = receipt["server_activity"], receipt["server"]["cluster"]
         unread = [x for part in (activity, cluster) if part for x in part["unreadable"]]
-        # Any remote cluster has this entry, and it is no fault.
-        unread = [each for each in unread if each["what"] != _NOT_HERE.what]
+        # It follows from another entry, or from a run too short for a reading.
+        unread = [each for each in unread if each["what"] != NOT_SEEN.what]
         lines = [f"Not read: {each['what']}: {each['reason']}" for each in unread]
         cloud, is_shared = self.cluster.cloud, self.cluster.cloud in _SHARED_TIERS
         hidden = (_HIDDEN if cloud else set()) | (_HIDDEN_IF_SHARED if is_shared else set())

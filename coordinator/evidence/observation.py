@@ -1,7 +1,8 @@
 """What was seen of a window's statements and of its server, and what follows from it."""
 
-from attrs import Factory, frozen
+from attrs import Factory, field, frozen
 
+from coordinator.evidence.hosts import Host
 from coordinator.evidence.values import Amount, Count
 
 
@@ -77,14 +78,14 @@ class ServerFigures:
     flushes: Count | None = None
     other_statements: Count | None = None  # The server's count, less tipoc's.
     server_cpu_ms: Count | None = None
-    disk_read_bytes: Count | None = None
+    disk_read_bytes: Count | None = None  # Of a local server's whole machine, as is the next.
     disk_write_bytes: Count | None = None
     # Means.
     threads_running: Amount | None = None
     own_running: Amount | None = None  # tipoc's statements.
     other_running: Amount | None = None  # Other clients' statements.
     lock_waiting: Amount | None = None
-    host_cpu_share: Amount | None = None
+    host_cpu_share: Amount | None = None  # For a remote server, that of its busiest machine.
     # Peaks.
     longest_statement_s: Amount | None = None
     checkpoint_share: Amount | None = None  # Of the redo log, that is not yet checkpointed.
@@ -92,7 +93,7 @@ class ServerFigures:
     replica_lag_s: Amount | None = None
     server_memory_bytes: Amount | None = None
     host_memory_share: Amount | None = None
-    host_cores: Amount | None = None
+    host_cores: Amount | None = None  # That a local server may use.
     longest_statement: str | None = None  # The id of tipoc's that had run longest.
 
     def per_second(self, total: str) -> float | None:
@@ -174,6 +175,7 @@ class ServerActivity(ServerFigures):
     others: list[OtherStatement] = Factory(list)
     stalls: list[StallActivity] = Factory(list)
     nodes: list[ClusterNode] = Factory(list)  # Of a TiDB cluster.
+    hosts: list[Host] = Factory(list)
     unreadable: list[Unreadable] = Factory(list)
 
 
@@ -182,3 +184,5 @@ class Diagnosis:
     code: str
     text: str  # The measured evidence, and what to try next.
     statement: str | None = None
+    # The address of a machine in `server_activity.hosts`.
+    host: str | None = field(default=None, kw_only=True)

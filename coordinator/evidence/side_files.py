@@ -4,23 +4,27 @@ import csv
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
 import attrs
 import msgspec
 from attrs import Factory, astuple, define, fields, frozen
 
 from coordinator.evidence.files import AppendOnlyFile, whole_lines
+from coordinator.evidence.hosts import LOAD_FIGURES, HostSecond
 from coordinator.evidence.limits import bounded_lines
 from coordinator.evidence.observation import MEANS, PEAKS, TOTALS, ServerSecond
 from coordinator.evidence.values import Amount, Count
 from shared.base.errors import Refusal
 from shared.workload.transaction_types import TransactionType
 
-SERVER_SECONDS, PLANS = "server.csv", "plans.jsonl"
+SERVER_SECONDS, HOST_SECONDS, PLANS = "server.csv", "hosts.csv", "plans.jsonl"
 TYPE_SECONDS, HISTOGRAMS = "latency.csv", "histograms.jsonl"
-SIDE_FILES = (SERVER_SECONDS, PLANS, TYPE_SECONDS, HISTOGRAMS)
+SIDE_FILES = (SERVER_SECONDS, HOST_SECONDS, PLANS, TYPE_SECONDS, HISTOGRAMS)
 
 _SERVER_FIELDS = ("window", "second", "address", "seconds", *TOTALS, *MEANS, *PEAKS)
+_HOST_FIELDS = ("window", "second", "address", "seconds", *LOAD_FIGURES)
+_Row = TypeVar("_Row")
 
 
 @frozen(kw_only=True)
@@ -91,6 +95,13 @@ class SideFiles:
         )
         self._add_rows(SERVER_SECONDS, header, rows)
 
+    def add_host_seconds(self, seconds: Iterable[HostSecond], unix_start_s: float) -> None:
+        rows = (
+            (*(getattr(each, name) for name in _HOST_FIELDS), utc_time(unix_start_s + each.second))
+            for each in seconds
+        )
+        self._add_rows(HOST_SECONDS, (*_HOST_FIELDS, "time"), rows)
+
     def add_type_seconds(self, seconds: Iterable[TypeSecond], unix_start_s: float) -> None:
         rows = ((*astuple(each), utc_time(unix_start_s + each.second)) for each in seconds)
         self._add_rows(TYPE_SECONDS, (*(field.name for field in fields(TypeSecond)), "time"), rows)
@@ -129,13 +140,21 @@ def _lines(path: Path) -> Iterator[bytes]:
 
 def read_server_seconds(folder: Path) -> Iterator[ServerSecond]:
     """The servers' seconds, with their figures alone. A run that did not observe has none."""
-    rows = csv.DictReader(line.decode(errors="replace") for line in _lines(folder / SERVER_SECONDS))
+    return _read_rows(folder / SERVER_SECONDS, _SERVER_FIELDS, ServerSecond)
+
+
+def read_host_seconds(folder: Path) -> Iterator[HostSecond]:
+    return _read_rows(folder / HOST_SECONDS, _HOST_FIELDS, HostSecond)
+
+
+def _read_rows(path: Path, names: Collection[str], kind: type[_Row]) -> Iterator[_Row]:
+    rows = csv.DictReader(line.decode(errors="replace") for line in _lines(path))
     try:
         for row in rows:
-            known = {name: row[name] or None for name in _SERVER_FIELDS if name in row}
-            yield msgspec.convert(known, ServerSecond, strict=False)
+            known = {name: row[name] or None for name in names if name in row}
+            yield msgspec.convert(known, kind, strict=False)
     except (csv.Error, msgspec.ValidationError) as error:
-        raise Refusal(f"Line {rows.line_num} of {SERVER_SECONDS} is damaged.") from error
+        raise Refusal(f"Line {rows.line_num} of {path.name} is damaged.") from error
 
 
 def read_plans(folder: Path) -> Iterator[Plan]:

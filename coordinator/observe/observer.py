@@ -7,15 +7,12 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count, takewhile
-from pathlib import Path
 from typing import Any
 
-import psutil
-
 from coordinator.evidence.observation import TOTALS, ServerSecond, Unreadable
+from coordinator.observe.hosts.local import HOST_ALL, HOST_BUSY, LocalServer
 from coordinator.targets.reader import POOL_PAGES, Reader, Reading
 from shared.base.clock import monotonic
-from shared.base.host import is_this_machine, usable_cores
 from shared.base.redaction import redact
 from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
@@ -23,48 +20,9 @@ from shared.db.errors import DbError
 from shared.db.queries import Connection
 from shared.protocol.window import WindowPlan
 
-HOST_BUSY, HOST_ALL = "host_busy_ms", "host_all_ms"
-_SERVER_PROGRAMS = ("mariadbd", "mysqld")
 PATIENCE_S = 10
 _EARLY_S = 0.5  # A reading that comes this much after a second's end is still that second's.
 _log = logging.getLogger(__name__)
-
-
-class Host:
-    """CPU, disk and memory of a server that runs on this machine."""
-
-    def __init__(self, pid_file: Path) -> None:
-        self._cores = usable_cores()
-        self._process: psutil.Process | None = None
-        with suppress(OSError, ValueError, psutil.Error):
-            process = psutil.Process(int(pid_file.read_text()))
-            self._process = process if process.name().startswith(_SERVER_PROGRAMS) else None
-
-    @classmethod
-    def of(cls, reader: Reader, endpoint: Endpoint) -> "Host | None":
-        """A port on this machine may be a tunnel's, so the server must also bear its name."""
-        if not (endpoint.unix_socket or is_this_machine(endpoint.host)):
-            return None
-        pid_file = reader.pid_file()
-        return cls(pid_file) if pid_file else None
-
-    def add_to(self, reading: Reading) -> None:
-        counters, gauges = reading.counters, reading.gauges
-        with suppress(OSError, RuntimeError, psutil.Error):
-            times = psutil.cpu_times()._asdict()
-            all_s = sum(value for name, value in times.items() if not name.startswith("guest"))
-            idle_s = times["idle"] + times.get("iowait", 0)
-            counters[HOST_ALL] = int(1000 * all_s)
-            counters[HOST_BUSY] = int(1000 * (all_s - idle_s))
-            gauges["host_cores"] = self._cores
-            gauges["host_memory_share"] = round(psutil.virtual_memory().percent / 100, 3)
-            if disks := psutil.disk_io_counters():
-                counters["disk_read_bytes"] = disks.read_bytes
-                counters["disk_write_bytes"] = disks.write_bytes
-        if self._process:
-            with suppress(OSError, psutil.Error):
-                counters["server_cpu_ms"] = int(1000 * sum(self._process.cpu_times()[:2]))
-                gauges["server_memory_bytes"] = self._process.memory_info().rss
 
 
 class Observer:
@@ -74,10 +32,9 @@ class Observer:
         self.latest: ServerSecond | None = None
         self.selects = 0  # In the measured seconds.
         self.problem: Unreadable | None = None
-        self.is_here = False
+        self.local_server: LocalServer | None = None
         self._endpoint, self._plan = endpoint, plan
         self._connection: Connection | None = None
-        self._host: Host | None = None
         self._stop = threading.Event()
 
     def start(self, measuring_s: float) -> None:
@@ -121,8 +78,8 @@ class Observer:
             if connect_only:
                 return None
             reading = self.reader.read()
-            if self._host:
-                self._host.add_to(reading)
+            if self.local_server:
+                self.local_server.add_to(reading)
         except Exception as error:  # Whatever a server answers, it may not fail the run.
             _log.info("observer of %s", self.address, exc_info=not isinstance(error, DbError))
             self.problem = Unreadable(f"{self.address} at times", redact(str(error)))
@@ -140,8 +97,7 @@ class Observer:
             write_timeout=PATIENCE_S,
         )
         self.reader.connected(self._connection)
-        self._host = Host.of(self.reader, self._endpoint)
-        self.is_here = self._host is not None
+        self.local_server = LocalServer.of(self.reader, self._endpoint)
 
     def _hang_up(self) -> None:
         connection, self._connection = self._connection, None

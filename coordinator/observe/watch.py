@@ -4,18 +4,18 @@ import math
 from collections.abc import Callable, Collection, Sequence
 
 from coordinator.analysis.verdict.gaps import WAITING_MS
-from coordinator.evidence.observation import ServerActivity, ServerSecond, StallActivity, Unreadable
+from coordinator.evidence.observation import ServerActivity, ServerSecond, StallActivity
 from coordinator.evidence.side_files import Second
 from coordinator.evidence.window import Stall
+from coordinator.observe.hosts.local import LocalMachine
 from coordinator.observe.observer import Observer
 from coordinator.observe.totals import ServerTotals
+from coordinator.targets.host_source import HostSource
 from coordinator.targets.target import Target
+from shared.base.host import is_this_machine
 from shared.protocol.window import WindowPlan
 
 MOST_STALLS = 20
-_NOT_HERE = Unreadable(
-    "the server's CPU, disk and memory", "The server is not on the coordinator's machine."
-)
 
 
 class ServerWatch:
@@ -25,6 +25,7 @@ class ServerWatch:
         readers = target.engine.readers(session_names)
         self._observers = [Observer(each, reader, plan) for each, reader in readers.items()]
         self._topology, self._every_s = target.topology, self._observers[0].reader.every_s
+        self._readers = readers
         self._totals = ServerTotals()
         self._while_waiting: list[ServerSecond] = []  # Only those can be a stall's.
 
@@ -35,6 +36,20 @@ class ServerWatch:
     def close(self) -> None:
         for observer in self._observers:
             observer.stop()
+
+    def host_sources(self) -> list[HostSource]:
+        """What shows the servers' machines with no setting."""
+        sources = [x for each, reader in self._readers.items() if (x := reader.host_source(each))]
+        here = {x.address for x in self._readers if x.unix_socket or is_this_machine(x.host)}
+        writers = {each.address for each in self._topology.writers}
+        observers = [each for each in self._observers if each.address in here]
+        observers.sort(key=lambda each: each.address not in writers)
+        local = LocalMachine(lambda: [each.local_server for each in observers])
+        return [local, *sources] if observers else sources
+
+    @property
+    def local_addresses(self) -> list[str]:
+        return [each.address for each in self._observers if each.local_server]
 
     @property
     def latest(self) -> list[ServerSecond]:
@@ -79,8 +94,6 @@ class ServerWatch:
         totals, observers = self._totals, self._observers
         unreadable = [x for each in observers for x in list(each.reader.unreadable.values())]
         unreadable += [each.problem for each in observers if each.problem]
-        if totals.readings and not any(each.is_here for each in observers):
-            unreadable.append(_NOT_HERE)
         longest = sorted(stalls, key=lambda stall: -stall.seconds)[:MOST_STALLS]
         figures = totals.figures()
         figures.setdefault("other_statements", other_statements)

@@ -17,6 +17,7 @@ _FAULTS: dict[str, str] = {
     Code.PARTIAL: "Partial",
     Code.COORDINATOR_SLEPT: "Coordinator slept",
     Code.STALL: "Stall",
+    Code.BUSY_MACHINE: "Busy machine",
     Code.DRIVER_SATURATED: "Driver saturated",
     Code.RATE_NOT_MET: "Rate not met",
     Code.OUTAGE: "Outage",

@@ -13,6 +13,7 @@ from coordinator.evidence import side_files
 from coordinator.evidence.codec import read_part
 from coordinator.evidence.experiments import LabelledWindow
 from coordinator.evidence.files import sha256_of
+from coordinator.evidence.hosts import HostSecond
 from coordinator.evidence.limits import bounded_lines
 from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
@@ -39,6 +40,7 @@ class Evidence:
     windows: list[LabelledWindow]
     seconds: dict[int, list[side_files.Second]]  # By window.
     server_seconds: dict[int, list[ServerSecond]] = Factory(dict)
+    host_seconds: dict[int, list[HostSecond]] = Factory(dict)
     plans: list[side_files.Plan] = Factory(list)
 
     @property
@@ -61,6 +63,9 @@ def read_evidence(folder: Path) -> Evidence:
     for reading in _at_most(most * _addresses(scenario), readings, side_files.SERVER_SECONDS):
         server_seconds[reading.window].append(reading)
     most_plans = (len(receipt.windows) + 1) * _MOST_PLANS
+    host_seconds = defaultdict(list)
+    for load in side_files.read_host_seconds(folder):
+        host_seconds[load.window].append(load)
     attempt = read_part(root / MANIFEST, Manifest)
     return Evidence(
         receipt=receipt,
@@ -72,6 +77,7 @@ def read_evidence(folder: Path) -> Evidence:
         windows=receipt.windows,
         seconds=dict(seconds),
         server_seconds=dict(server_seconds),
+        host_seconds=dict(host_seconds),
         plans=list(_at_most(most_plans, side_files.read_plans(folder), side_files.PLANS)),
     )
 

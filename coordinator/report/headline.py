@@ -6,6 +6,7 @@ from typing import Literal
 from attrs import Factory, frozen
 
 from coordinator.analysis.comparison.outcome import obstacles_of, only_latency_differs
+from coordinator.analysis.verdict.busy_machine import busy_machine
 from coordinator.analysis.verdict.failures import durability_sentence
 from coordinator.analysis.verdict.gaps import stall_phrase
 from coordinator.evidence.experiments import (
@@ -128,7 +129,8 @@ def _troubles(windows: Sequence[WindowResult]) -> str:
     outages = [outage for window in windows for outage in window.outages]
     found = [stall_phrase(stalls)] if stalls else []
     found += [_outage_phrase(outages)] if outages else []
-    return f", with {' and '.join(found)}" if found else ""
+    is_busy = any(x for window in windows for x in busy_machine(window))
+    return (f", with {' and '.join(found)}" if found else "") + ", on a busy machine" * is_busy
 
 
 def _outage_phrase(outages: Sequence[Outage]) -> str:

@@ -27,6 +27,7 @@ from coordinator.report.charts.timeline import timeline_of
 from coordinator.report.evidence import Evidence, read_evidence
 from coordinator.report.figures import key_figures
 from coordinator.report.headline import headline_of
+from coordinator.report.machines import machine_lines
 from coordinator.report.summary import step_rows
 from shared.base.dialect import product_name
 from shared.base.errors import Refusal
@@ -101,6 +102,7 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {each.__name__: each for each in (*formats.FILTERS, product_name)}
+    templates.filters["machine_lines"] = machine_lines
     templates.filters |= {"duration": format_duration, "pressure_phrase": pressure_phrase}
     templates.filters |= {"shell_word": shlex.quote} | {x.__name__: x for x in markup.FILTERS}
     return templates

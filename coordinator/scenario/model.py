@@ -10,6 +10,7 @@ from attrs import Factory, field, frozen
 
 from coordinator.scenario import values as read
 from coordinator.scenario.commands import Command, Flags, read_command, read_flags
+from coordinator.scenario.exporter_urls import read_exporter_urls
 from coordinator.scenario.row_keys import (
     STANDARD,
     MaxLatency,
@@ -120,6 +121,10 @@ class TargetSettings:
     ] = field(default=(), repr=False)  # Replicas, for the transactions that only read.
     # How long a stage waits for replicas and standbys to catch up.
     replica_timeout: Annotated[float, Key(read.duration(1, _WEEK_S), no_effect=True)] = 1800.0
+    # The URL of the Prometheus node_exporter on each of the servers' machines.
+    host_metrics: Annotated[
+        tuple[str, ...], Key(read_exporter_urls, free_text=True, no_effect=True)
+    ] = field(default=(), repr=False)
 
 
 @frozen

@@ -16,14 +16,18 @@ from shared.base.errors import Refusal
 from shared.base.phrases import format_size
 from shared.base.redaction import HIDDEN
 
+URL_KEYS = ("target.url", "target.read_url", "target.host_metrics")  # They may hold passwords.
 _SIZES = ("size", "prepare.csv_object_target_bytes")
 
 
 def public_form(scenario: Scenario) -> Scenario:
     """The scenario without any secret, so fit for the evidence."""
     target = scenario.target
-    url, read_url = (tuple(map(without_password, x)) for x in (target.url, target.read_url))
-    return with_public_commands(evolve(scenario, target=evolve(target, url=url, read_url=read_url)))
+    urls: dict[str, Any] = {
+        key.removeprefix("target."): tuple(map(without_password, attrgetter(key)(scenario)))
+        for key in URL_KEYS
+    }
+    return with_public_commands(evolve(scenario, target=evolve(target, **urls)))
 
 
 def bound_values(scenario: Scenario) -> dict[str, str | int | None]:

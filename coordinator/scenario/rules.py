@@ -241,6 +241,8 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
         if for_br and not for_pd and baseline_kind(scenario) != "br":
             yield key, "the baseline is not BR"
         has_copies = scenario.target.read_url or scenario.target.url[1:]
+        if key == "target.host_metrics" and not scenario.pressure.observe:
+            yield key, "pressure.observe is false"
         if key == "target.replica_timeout" and not has_copies:
             yield key, "target.read_url is not set, and target.url has no standby"
         if key == "prepare.global_sort_uri" and not scenario.prepare.global_sort:

@@ -43,7 +43,7 @@ def without_password(url: str) -> str:
     return re.sub(r"^((?:[\w:+]+://)?+[^:]*):.*@", r"\1@", url, flags=re.DOTALL)
 
 
-def _decoded(text: str) -> str:
+def percent_decoded(text: str) -> str:
     """Text with a "%" that starts no escape was not percent-encoded, and stands as typed."""
     if re.search(r"%(?![0-9a-fA-F]{2})", text):
         return text
@@ -57,14 +57,14 @@ def parse_url(url: str) -> Endpoint:
     parts = _URL.fullmatch(url.strip())
     if not parts:
         raise Mistake(f"Write it as {_FORM}.")
-    password = _decoded(parts["password"] or "")
+    password = percent_decoded(parts["password"] or "")
     remember(password)
     remember(parts["password"])
     scheme = _SCHEMES[parts["scheme"].casefold()]
     host, port = host_and_port(parts["address"], scheme.usual_port)
     if "?" in (parts["database"] or ""):
         raise Mistake("A URL takes no options. Use target.tls and target.session for them.")
-    database = _decoded(parts["database"] or "")
+    database = percent_decoded(parts["database"] or "")
     if not database:
         raise Mistake("Name a database at its end, such as /tipoc. init creates it if need be.")
     most, most_bytes = scheme.longest_name
@@ -75,7 +75,7 @@ def parse_url(url: str) -> Endpoint:
         )
     if database.lower() in scheme.system_databases:
         raise Mistake(f"{database} is the server's own database. Name another, such as /tipoc.")
-    user = _decoded(parts["user"])
+    user = percent_decoded(parts["user"])
     return Endpoint(user, database, host, port, password, protocol=scheme.protocol)
 
 

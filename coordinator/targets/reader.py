@@ -8,8 +8,10 @@ from typing import Any, ClassVar
 from attrs import Factory, define
 
 from coordinator.evidence.observation import Blocker, ClusterNode, OtherStatement, Unreadable
+from coordinator.targets.host_source import HostSource
 from coordinator.targets.process_list import LONG_S, Process, Running
 from shared.db.dialects.dialect import Dialect
+from shared.db.endpoint import Endpoint
 from shared.db.errors import PASSING, DbError, Fault
 from shared.db.queries import Connection, Row, query_named
 from shared.db.session_tags import NAMES_IN_A_QUERY, holders_of
@@ -70,6 +72,15 @@ class Reader(ABC):
 
     def pid_file(self) -> Path | None:
         """The server's, if it says that it runs on a machine of this one's name."""
+        return None
+
+    def process_id(self) -> int | None:
+        """Of any of the server's processes, if it runs here. Raises OSError or ValueError."""
+        pid_file = self.pid_file()
+        return int(pid_file.read_text().partition("\n")[0]) if pid_file else None
+
+    def host_source(self, endpoint: Endpoint) -> HostSource | None:
+        """For a server that reports the load of its own machines."""
         return None
 
     def _ask(

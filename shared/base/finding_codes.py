@@ -91,6 +91,7 @@ class Code(StrEnum):
     )
     UNFIT_STANDBY = _warning("A standby began to accept writes, but is unfit to get work.")
     DRIVER_SATURATED = _warning("The driver may have set the pace.")
+    BUSY_MACHINE = _warning("Other programs used much of a local server's CPU.")
     COUNTS_DIFFER = _warning("The server's count of statements is over 2% from tipoc's.")
     RATE_NOT_MET = _warning(
         "An open loop dropped over 1% of its tokens. A smaller shortfall is a note.", also="note"

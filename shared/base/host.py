@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import resource
 import shutil
 import socket
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-_CGROUP = Path("/sys/fs/cgroup")
+_CGROUP, _PROC = Path("/sys/fs/cgroup"), Path("/proc")
 # macOS calls its hard limit unlimited, and some releases turn down a high soft limit.
 _OPEN_FILE_GOALS = (2**20, 2**16, 24576, 10240)
 
@@ -35,6 +36,31 @@ def usable_cores() -> int:
     return cores or 1
 
 
+def cpu_quota(pid: int) -> float | None:
+    """The cores' worth of time to which a process's cgroup, or one above it, holds it."""
+    quotas = []
+    with suppress(OSError):
+        groups = (_PROC / str(pid) / "cgroup").read_text()
+        for group in map(Path, re.findall(r"^0::/(.*)", groups, re.MULTILINE)):
+            quotas += [_container_limit(f"{each}/cpu.max") for each in (group, *group.parents)]
+    return min((round(quota[0] / quota[1], 2) for quota in quotas if quota), default=None)
+
+
+@cache
+def cpu_model() -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        if sys.platform == "darwin":
+            return _sysctl("machdep.cpu.brand_string") or None
+        found = re.search(r"^model name\s*: (.+)", (_PROC / "cpuinfo").read_text(), re.MULTILINE)
+        return found[1] if found else None
+    return None
+
+
+def _sysctl(name: str) -> str:
+    program = shutil.which("sysctl") or "/usr/sbin/sysctl"
+    return subprocess.check_output([program, "-n", name], text=True).strip()
+
+
 def usable_memory_bytes() -> int:
     return min([psutil.virtual_memory().total, *_container_limit("memory.max")])
 
@@ -48,8 +74,7 @@ def raise_open_file_limit() -> int:
 @cache
 def _files_per_process() -> int:
     """macOS may grant a soft limit above this, and then hold a process to this in silence."""
-    sysctl = shutil.which("sysctl") or "/usr/sbin/sysctl"
-    return int(subprocess.check_output([sysctl, "-n", "kern.maxfilesperproc"]))
+    return int(_sysctl("kern.maxfilesperproc"))
 
 
 def _raise_soft_limit() -> int:

@@ -11,6 +11,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def cores_phrase(cores: float) -> str:
+    """A quota may give a part of one."""
+    return f"{cores:g} core{'s' * (cores != 1)}"
+
+
 def some(names: Sequence[str], most: int = MOST_NAMED) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

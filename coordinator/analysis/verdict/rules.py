@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from coordinator.analysis.verdict import cautions, failures
+from coordinator.analysis.verdict.busy_machine import busy_machine
 from coordinator.analysis.verdict.departures import planned_departures
 from coordinator.analysis.verdict.driver import slow_worker_findings
 from coordinator.analysis.verdict.formal import MIN_SIZE, MIN_STATEMENT_QPS
@@ -33,6 +34,7 @@ WINDOW_RULES: tuple[Callable[[WindowResult], failures.Findings], ...] = (
     cautions.unfinished_work,
     cautions.other_copy,
     cautions.changed_schema,
+    busy_machine,
     cautions.saturated_driver,
     slow_worker_findings,
     cautions.differing_counts,

@@ -2,10 +2,12 @@
 
 from functools import cached_property
 
+from coordinator.engines.tidb.cluster_load import ClusterLoad
 from coordinator.engines.tidb.summary import OF_OTHER_SCHEMAS, RunningTotal, is_whole
 from coordinator.evidence.observation import ClusterNode
 from coordinator.targets.process_list import first_blocker, running_in
 from coordinator.targets.reader import Reader, Reading, values_of
+from shared.db.endpoint import Endpoint
 from shared.db.queries import Connection
 
 PROCESS = "GRANT PROCESS ON *.*"
@@ -29,6 +31,9 @@ class TidbReader(Reader):
         super().connected(connection)
         if rows := values_of(self._ask("the cluster's topology", NODES, PROCESS)):
             self.nodes = [ClusterNode(*map(str, row)) for row in rows]
+
+    def host_source(self, endpoint: Endpoint) -> ClusterLoad:
+        return ClusterLoad(endpoint, PROCESS)
 
     def read(self) -> Reading:
         reading = Reading()

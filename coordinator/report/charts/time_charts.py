@@ -1,29 +1,33 @@
 """Charts along a run's timeline: its throughput and latency, and the server's readings."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from statistics import fmean
+from typing import TypeVar
 
+from coordinator.evidence.hosts import HostSecond
 from coordinator.evidence.observation import ServerSecond
 from coordinator.report.charts import chart
 from coordinator.report.charts.chart import Axis, Box, Chart, Flag, Line, Panel, Step
 from coordinator.report.charts.timeline import Timeline
 from coordinator.report.evidence import Evidence
+from coordinator.report.machines import hosts_of
 
 MOST_MARKED = 40
 MOST_IN_FULL = 10
 _BREAK = 0, 0, None  # No line joins two windows.
 
 Figure = Callable[[ServerSecond], float | None]
+Row = TypeVar("Row", ServerSecond, HostSecond)
 
 
 def _rate(name: str, scale: float = 1) -> Figure:
     return lambda row: None if (rate := row.per_second(name)) is None else scale * rate
 
 
-def _level(name: str, scale: float = 1) -> Figure:
+def _level(name: str, scale: float = 1) -> Callable[[ServerSecond | HostSecond], float | None]:
     return lambda row: None if (value := getattr(row, name)) is None else scale * value
 
 
@@ -48,6 +52,17 @@ SERVER_PANELS: dict[str, dict[str, Figure]] = {
     "Replica lag, s": {"": _level("replica_lag_s")},
 }
 
+# By title: a figure, and the highest value at which its panel is left out.
+HOST_PANELS = {
+    "CPU, %": (_level("cpu_share", 100), 0),
+    "CPU stolen by the hypervisor, %": (_level("steal_share", 100), 2),
+    "Disk busy, %": (_level("disk_busy_share", 100), 2),
+    "Disk latency, ms": (_level("disk_latency_ms"), 0),
+    "Network, M a second": (_level("network_bytes_per_s", 2**-20), 0.01),
+    "Memory in use, %": (_level("memory_share", 100), 0),
+}
+_HOST_STYLES = ("dark", "amber", "mid", "red")
+
 
 def speed(line: Timeline) -> Chart:
     series = partial(_series, line)
@@ -66,16 +81,43 @@ def server_activity(evidence: Evidence, line: Timeline) -> Chart:
     drawn = {"Statements a second": [_series(line, "mean_qps", "dark")]}
     for title, figures in SERVER_PANELS.items():
         lines = [
-            chart.stepped(style, _server_steps(evidence, line, figures[name]), name)
+            chart.stepped(style, _steps(evidence.server_seconds, line, figures[name]), name)
             for name, style in zip(figures, ("dark", "amber", "red"), strict=False)
         ]
         if any(each.highest for each in lines):
             drawn[title] = lines
+    return _stacked(line, "The server's activity over time", drawn)
+
+
+def host_load(evidence: Evidence, line: Timeline) -> Chart:
+    """The busiest machines have a line each, and any others share one."""
+    hosts = hosts_of(each.result for each in evidence.windows)
+    hosts.sort(key=lambda each: -max(each.cpu_share or 0, each.disk_busy_share or 0))
+    addresses = [each.address for each in hosts]
+    groups = {(style, x): {x} for style, x in zip(_HOST_STYLES, addresses, strict=False)}
+    if others := set(addresses[len(groups) :]):
+        groups["pale", "highest of the others"] = others
+    rows = {
+        key: {n: [x for x in xs if x.address in group] for n, xs in evidence.host_seconds.items()}
+        for key, group in groups.items()
+    }
+    drawn = {"Statements a second": [_series(line, "mean_qps", "dark")]}
+    for title, (figure, trifle) in HOST_PANELS.items():
+        lines = [
+            chart.stepped(style, _steps(of_group, line, figure), name if hosts[1:] else "")
+            for (style, name), of_group in rows.items()
+        ]
+        if any(each.highest > trifle for each in lines):
+            drawn[title] = lines
+    return _stacked(line, "The load of the servers' machines over time", drawn)
+
+
+def _stacked(line: Timeline, description: str, drawn: Mapping[str, Sequence[Line]]) -> Chart:
     panels = []
     for title, lines in drawn.items():
         y = chart.from_zero(90 if "%" in title else max(each.highest for each in lines), 3)
         panels.append(Panel(title, _time_axis(line), y, lines, height_em=6))
-    return _marked(line, "The server's activity over time", panels)
+    return _marked(line, description, panels)
 
 
 def _marked(line: Timeline, description: str, panels: Sequence[Panel]) -> Chart:
@@ -110,11 +152,13 @@ def _series(line: Timeline, figure: str, style: str, name: str = "") -> Line:
     return chart.stepped(style, steps, name)
 
 
-def _server_steps(evidence: Evidence, line: Timeline, figure: Figure) -> Iterator[Step]:
+def _steps(
+    rows: Mapping[int, Sequence[Row]], line: Timeline, figure: Callable[[Row], float | None]
+) -> Iterator[Step]:
     """Of several addresses, the highest stands."""
     for window, points in line.windows:
         by_second: dict[int, dict[str, float]] = defaultdict(dict)
-        for row in evidence.server_seconds.get(window.result.window, ()):
+        for row in rows.get(window.result.window, ()):
             if (value := figure(row)) is not None:
                 for second in range(max(0, row.second + 1 - round(row.seconds)), row.second + 1):
                     by_second[second][row.address] = value

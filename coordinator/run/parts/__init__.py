@@ -35,6 +35,7 @@ class Parts:
         marks_as = None if env.only_reads or env.attempt.attached_to else env.attempt
         limit_s = env.scenario.target.replica_timeout
         wait = ReplicaWait(target, env.attempt.table_owner, marks_as, limit_s, env.console)
+        exporters = env.scenario.target.host_metrics
         return [
             Presplitting(setup, target, env.console, env.findings),
             Counters(setup, target),
@@ -42,7 +43,11 @@ class Parts:
             Record(setup, target, env.scenario, env.attempt.load(), files, env.findings),
             *(self._of_events(setup) if setup.pressure.events else []),
             AcknowledgedCommits(target, env.attempt.data),
-            *([Observation(target, files, self._plans)] if setup.pressure.observe else []),
+            *(
+                [Observation(target, files, self._plans, exporters)]
+                if setup.pressure.observe
+                else []
+            ),
         ]
 
     def _of_events(self, setup: WindowSetup) -> list[Part]:

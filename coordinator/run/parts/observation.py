@@ -1,11 +1,15 @@
 """The part that adds to a window's result all that `pressure.observe` asks for."""
 
+from collections.abc import Sequence
+
 from attrs import evolve
 
 from coordinator.analysis.diagnosis.rules import diagnosed
-from coordinator.evidence.observation import StatementTime
+from coordinator.evidence.observation import ServerActivity, StatementTime
 from coordinator.evidence.side_files import PLANS, Plan
 from coordinator.evidence.window import WindowResult
+from coordinator.observe.hosts.exporter import Exporter
+from coordinator.observe.hosts.watch import HostWatch
 from coordinator.observe.plans import PlanKeeper
 from coordinator.observe.watch import ServerWatch
 from coordinator.run.parts.counters import without_own_selects
@@ -14,6 +18,7 @@ from coordinator.run.parts.statement_times import FleetTimings
 from coordinator.run.run_files import RunFiles
 from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window_state import WindowState
+from coordinator.scenario.exporter_urls import parse_exporter_url
 from coordinator.targets.plan_cache import CacheUse
 from coordinator.targets.target import Target
 from shared.db.session_tags import session_name
@@ -27,7 +32,10 @@ STATEMENTS_IN_A_RETRY = 30  # More than a transaction that writes has sent when 
 class Observation(Part):
     """None of it needs the fleet's lock."""
 
-    def __init__(self, target: Target, files: RunFiles, keeper: PlanKeeper) -> None:
+    def __init__(
+        self, target: Target, files: RunFiles, keeper: PlanKeeper, exporter_urls: Sequence[str]
+    ) -> None:
+        self._exporters = [Exporter(parse_exporter_url(url)) for url in exporter_urls]
         self._target, self._files, self._keeper = target, files, keeper
         self._plans: dict[str, Plan] = {}
         self._timings = FleetTimings([])
@@ -38,16 +46,20 @@ class Observation(Part):
 
     def open(self, window: WindowState) -> None:
         self._watch = ServerWatch(self._target, window.plan, self._session_names)
+        self._hosts = HostWatch([*self._watch.host_sources(), *self._exporters], window.plan)
         super().open(window)
 
     def start(self, measuring_s: float) -> None:
         self._watch.start(measuring_s)
+        self._hosts.start(measuring_s)
 
     def tick(self, is_last: bool) -> None:
         window = self.window
         window.servers = self._watch.latest
         seconds = self._watch.take(window.measurement.measured, window.writers, is_last)
         self._files.side.add_server_seconds(seconds, self._files.unix_start_s)
+        of_hosts = self._hosts.take(len(window.measurement.measured), is_last)
+        self._files.side.add_host_seconds(of_hosts, self._files.unix_start_s)
         if is_last and not self._plans and (examples := self._fleet_timings().examples):
             self._files.side.add_lines(
                 PLANS, self._keeper.unexplained(window.plan.number, examples)
@@ -73,12 +85,19 @@ class Observation(Part):
                 statements=[self._with_cache_use(each) for each in statements],
                 round_trip_ms=timings.round_trip(),
                 round_trips=timings.trips,
-                server_activity=self._watch.activity(result.stalls, _others(result), own_selects),
+                server_activity=self._activity(result, own_selects),
             )
         )
 
     def close(self) -> None:
         self._watch.close()
+        self._hosts.close()
+
+    def _activity(self, result: WindowResult, own_selects: int) -> ServerActivity:
+        activity = self._watch.activity(result.stalls, _others(result), own_selects)
+        topology, writers = self._target.topology, self.window.writers
+        topology = topology.with_writers(writers) if writers else topology
+        return self._hosts.added_to(activity, result, topology, self._watch.local_addresses)
 
     def _with_cache_use(self, time: StatementTime) -> StatementTime:
         use = self._plan_cache.use(time.id, self._timings.examples.get(time.id))

@@ -36,7 +36,7 @@ def test_a_real_run_writes_its_report_quietly_and_names_it_last(real):
     ):
         assert said in page.text
     assert not re.search("tpsE|certified|Evolved world", page.text)
-    assert page.html.count('class="chart"') == 5
+    assert page.html.count('class="chart"') == 5 + (real.first_run / "hosts.csv").exists()
     order = receipt["transactions"]["trade_order"]
     latencies = (order["latency_ms"][name] for name in ("p50", "p90", "p95", "p99", "p999"))
     cells = [formats.whole(order["count"]), *map(formats.figure, latencies)]
@@ -128,7 +128,7 @@ def test_a_comparison_opens_with_its_verdict_and_keeps_its_failed_pairs(run):
     assert f"3 not valid AB 1,003 {formats.MISSING} {formats.MISSING}" in page.says("pairs")
     rows = r"Condition A B sync_binlog \d \d or 77 version \S+ \S+ or 99.1$"
     assert re.search(rows, page.says("pairs"))
-    assert "; 99.1, upgraded World" in page.text
+    assert "; 99.1, upgraded " in page.text.partition("World")[0]
 
 
 @pytest.mark.parametrize("pairs", [0, 1])

@@ -1,0 +1,1 @@
+"""Watching the servers' machines: this one, and others through their exporters."""
