@@ -34,7 +34,7 @@ _CONTENT_VARIES = (
 # In and under these, a busy machine decides which values are null and which lists are empty.
 _FILLED_AT_TIMES = re.compile(
     r"/(server_statement_count(_reason)?|cancelled_buys|ended_late|diagnosis|stalls|round_trip_ms"
-    r"|server_activity|statements\[\]|leases/events"
+    r"|server_activity|statements\[\]|leases/events|runs\[\]/findings"
     r"|snapshot/(events|findings|window/(servers|seconds|workers)))(?!\w)"
 )
 

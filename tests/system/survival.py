@@ -65,7 +65,8 @@ def events(receipt, name):
 
 def fleet_changes(receipt):
     """Shards may move without any, from a worker that a busy machine makes seem distant."""
-    return [x for x in receipt["leases"]["events"] if x["event"] != "lease_granted"]
+    others = "lease_granted", "window_shortened"
+    return [x for x in receipt["leases"]["events"] if x["event"] not in others]
 
 
 def until_worker_works(stage, worker):

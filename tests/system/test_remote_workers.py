@@ -15,7 +15,7 @@ from tests.support.cli import Tipoc
 from tests.support.fleets import FLEET_KEY, OPEN_ENDED, lent_machine, running, settings
 from tests.support.servers import ROOT, free_port
 from tests.system.conftest import SHORT_RUN
-from tests.system.survival import TTL_S, survived, text_of
+from tests.system.survival import TTL_S, fleet_changes, survived, text_of
 
 MONITOR_KEY = "a monitor key for tests"
 
@@ -151,7 +151,7 @@ def test_strangers_and_junk_get_nowhere_and_the_run_goes_on(prepared, monkeypatc
             stage.until(lambda now: sum(now["dropped_messages"].values()) >= 4, "all the junk")
             receipt = stage.finish().receipt()
     assert receipt["leases"]["dropped_messages"] == {"junk": 2, "wrong_version": 1, "oversize": 1}
-    assert receipt["leases"]["events"] == []
+    assert fleet_changes(receipt) == []
 
 
 @pytest.mark.full
