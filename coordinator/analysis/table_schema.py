@@ -89,6 +89,14 @@ def changes_between(before: Schema, after: Schema) -> list[SchemaChange]:
     ]
 
 
+def changed_indexes(standard: Schema, now: Schema) -> list[SchemaChange]:
+    return [
+        SchemaChange(each.table, each.part, each.definition and shortened_sql(each.definition))
+        for each in changes_between(standard, now)
+        if each.part.startswith("index ") and (each.table, each.part) in standard
+    ]
+
+
 def with_changes(schema: Schema, changes: Iterable[SchemaChange]) -> Schema:
     found = schema | {(each.table, each.part): each.definition for each in changes}
     return {key: definition for key, definition in found.items() if definition is not None}

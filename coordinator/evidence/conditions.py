@@ -56,6 +56,7 @@ class WindowSchema:
     digest: Sha256
     differences: list[str]  # From the standard schema, a sentence each.
     by_hand: list[str] = Factory(list)  # What has changed since prepare or the last restore.
+    changed_indexes: list[SchemaChange] = Factory(list)  # Standard ones that are not as declared.
     table_options: TableOptions = None
     after_load: list[str] = Factory(list)
     earlier_events: list[str] = Factory(list)  # The SQL that events have sent since the baseline.

@@ -1,5 +1,7 @@
 """What was seen of a window's statements and of its server, and what follows from it."""
 
+from typing import Literal
+
 from attrs import Factory, field, frozen
 
 from coordinator.evidence.hosts import Host
@@ -15,7 +17,7 @@ class StatementTime:
     mean_ms: Amount | None
     p50_ms: Amount | None
     p99_ms: Amount | None
-    time_share: Amount  # Of the time that all statements took.
+    time_share: Amount  # Of the time that all statements took, with the slowest samples capped.
     rows: Count
     samples: Count  # The executions that were timed.
     plan_problem: str | None = None  # Such as "scans trade (about 40,000 rows)".
@@ -46,6 +48,7 @@ class Blocker:
     statement: str | None  # The id of a statement that waits for it.
     proven: bool = True  # Else the server showed only that its transaction is the oldest.
     seconds: Count = 1  # In which it was seen.
+    first_second: Count | None = None  # Of those.
 
 
 @frozen(kw_only=True)
@@ -53,6 +56,7 @@ class OtherStatement:
     user: str | None
     sql: str  # Without literals.
     seconds: Count = 1  # In which it was seen running.
+    first_second: Count | None = None  # Of those.
 
 
 @frozen(kw_only=True)
@@ -180,9 +184,20 @@ class ServerActivity(ServerFigures):
 
 
 @frozen
+class Tuning:
+    """A setting whose change may remove a cause."""
+
+    scope: Literal["scenario", "server"]  # A dotted key, or a global variable.
+    setting: str
+    present: int | float  # Sizes are in bytes, and times in seconds.
+    values: list[int | float]  # To try.
+
+
+@frozen
 class Diagnosis:
     code: str
     text: str  # The measured evidence, and what to try next.
     statement: str | None = None
+    tuning: Tuning | None = None  # Only if the cure is a setting.
     # The address of a machine in `server_activity.hosts`.
     host: str | None = field(default=None, kw_only=True)

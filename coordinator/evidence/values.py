@@ -38,5 +38,10 @@ class WorldSummary:
         return cls(world.seed, world.size, world.load_units, world.trade_days, world.trial, *counts)
 
     @property
+    def nominal_rate(self) -> float:
+        """The Trade-Results a second that TPC-E allows so many customers (clause 6.6)."""
+        return self.customers / 500
+
+    @property
     def world(self) -> World:
         return World(self.seed, self.size, self.load_units, self.trade_days, self.trial)

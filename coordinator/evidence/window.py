@@ -224,6 +224,15 @@ class Stall:
 
 
 @frozen
+class Steadiness:
+    """The trend of statements a second over a window."""
+
+    drift: float | None  # The fitted line's change from start to end, as a share of the mean.
+    is_steady: bool | None  # False if the drift is large, and beyond the noise.
+    reason: str | None = None  # Why those two are None.
+
+
+@frozen
 class EndedLate:
     """Transactions that began in the window, and ended after it."""
 
@@ -383,6 +392,7 @@ class WindowResult(Judged):
     start_check: StartCheck | None  # How the world was known to be sound.
     audit_scope: Literal["run", "full"]
     stalls: list[Stall]
+    steady: Steadiness | None = None  # None in a run of 0.1.0 or 0.2.0.
     ended_late: EndedLate
     unanswered: list[Unanswered]
     events: list[EventResult] = Factory(list)

@@ -1,6 +1,6 @@
 """A snapshot's figures as people read them."""
 
-from coordinator.analysis.diagnosis.causes import blocker_phrase
+from coordinator.analysis.diagnosis.locks import blocker_phrase
 from coordinator.analysis.verdict.gaps import stall_phrase
 from coordinator.evidence.snapshot import BarView, FleetSnapshot, WindowView
 from coordinator.scenario.model import LONGEST_WINDOW_S

@@ -30,6 +30,7 @@ class ServerTotals:
         self._longest: str | None = None
         self._blockers: Counter[Blocker] = Counter()
         self._others: Counter[OtherStatement] = Counter()
+        self._first_seconds: dict[Blocker | OtherStatement, int] = {}
         for second in seconds:
             self.add(second)
 
@@ -47,8 +48,11 @@ class ServerTotals:
         if second.blocker:
             self._blockers[second.blocker] += 1
         self._others.update(set(second.others))
+        for each in filter(None, (second.blocker, *second.others)):
+            self._first_seconds.setdefault(each, second.second)
         for seen in (self._blockers, self._others):
-            _trim(seen)
+            for dropped in _trim(seen):
+                del self._first_seconds[dropped]
 
     def add_peaks(self, second: ServerSecond, names: Iterable[str]) -> None:
         for name in names:
@@ -71,15 +75,23 @@ class ServerTotals:
         by_session: dict[int, Blocker] = {}
         for each, seconds in self._blockers.most_common():
             first = by_session.get(each.session, evolve(each, seconds=0))
-            by_session[each.session] = evolve(first, seconds=first.seconds + seconds)
+            since = self._first_seconds[each]
+            since = since if first.first_second is None else min(since, first.first_second)
+            total = first.seconds + seconds
+            by_session[each.session] = evolve(first, seconds=total, first_second=since)
         ranked = sorted(by_session.values(), key=lambda x: (not x.other_client, -x.seconds))
         return ranked[:MOST_LISTED]
 
     def others(self) -> list[OtherStatement]:
-        return [evolve(each, seconds=n) for each, n in self._others.most_common(MOST_LISTED)]
+        return [
+            evolve(each, seconds=seconds, first_second=self._first_seconds[each])
+            for each, seconds in self._others.most_common(MOST_LISTED)
+        ]
 
 
-def _trim(seen: Counter[Any]) -> None:
-    if len(seen) > 2 * _MOST_KEPT:
-        for key, _ in seen.most_common()[_MOST_KEPT:]:
-            del seen[key]
+def _trim(seen: Counter[Any]) -> list[Any]:
+    """Returns those that it has dropped."""
+    rare = [x for x, _ in seen.most_common()[_MOST_KEPT:]] if len(seen) > 2 * _MOST_KEPT else []
+    for key in rare:
+        del seen[key]
+    return rare

@@ -42,7 +42,7 @@ def _misses_cache(time: StatementTime) -> bool:
 
 def ceiling_limit(evidence: Evidence) -> tuple[WindowResult, Diagnosis] | None:
     result = evidence.receipt.result
-    return what_stopped(result.steps) if isinstance(result, CeilingRun) else None
+    return what_stopped(result) if isinstance(result, CeilingRun) else None
 
 
 def comparison_account(evidence: Evidence) -> Account | None:
@@ -57,6 +57,10 @@ def show_causes(console: Console, evidence: Evidence) -> None:
         _show_costliest(console, step)
         return
     windows = [each for each in featured(evidence) if each.result.diagnosis]
+    if windows and isinstance(evidence.receipt.result, CeilingRun):
+        console.say("Limit:    No step shows what limits the database.")
+        _show_costliest(console, windows[-1].result)
+        return
     for window in windows:
         console.say(f"Cause:    {window.prefix}{window.result.diagnosis[0].text}")
     if account := comparison_account(evidence):

@@ -18,6 +18,8 @@ _FAULTS: dict[str, str] = {
     Code.COORDINATOR_SLEPT: "Coordinator slept",
     Code.STALL: "Stall",
     Code.BUSY_MACHINE: "Busy machine",
+    Code.NOT_STEADY: "Not steady",
+    Code.NOT_DURABLE: "Not durable",
     Code.DRIVER_SATURATED: "Driver saturated",
     Code.RATE_NOT_MET: "Rate not met",
     Code.OUTAGE: "Outage",

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from coordinator.analysis.diagnosis.causes import blocker_phrase
+from coordinator.analysis.diagnosis.locks import blocker_phrase
 from coordinator.analysis.journal.stretches import pressure_phrase
 from coordinator.analysis.search.points import flaw_of
 from coordinator.analysis.verdict import driver

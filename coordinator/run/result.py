@@ -12,6 +12,7 @@ from coordinator.analysis.verdict.departures import departures_of
 from coordinator.analysis.verdict.driver import judge_driver
 from coordinator.analysis.verdict.gaps import StallFinder, with_throughput_back
 from coordinator.analysis.verdict.rules import findings_of
+from coordinator.analysis.verdict.steadiness import steadiness
 from coordinator.evidence.conditions import WindowSchema
 from coordinator.evidence.load import Restore
 from coordinator.evidence.values import CheckResult
@@ -79,7 +80,8 @@ def window_result(
     whole_seconds = [
         x for x in measurement.complete if -plan.warmup_s <= x.second <= plan.duration_s - 1
     ]
-    late = measurement.late
+    late, stretches = measurement.late, figures.stretches(window)
+    statements = [each.statements for each in measurement.measured]
     evidence = totals.query_evidence(plan.types)
     closeout = _closeout(window, totals, audit, evidence["trade_cleanup.f1.submitted"].rows)
     return WindowResult(
@@ -115,9 +117,10 @@ def window_result(
         start_check=given.start_check,
         audit_scope=given.audit_scope,
         stalls=StallFinder(measurement.measured).stalls(),
+        steady=steadiness(statements, measurement.measured_s, stretches),
         ended_late=EndedLate(late.count(), late.percentile_ms(100)),
         unanswered=[_unanswered(each, plan) for each in totals.silences[:MOST_UNANSWERED]],
-        stretches=figures.stretches(window),
+        stretches=stretches,
         think_time_seconds=plan.think_time_s,
         schema=given.schema,
     )

@@ -19,6 +19,7 @@ from coordinator.scenario.row_keys import (
     mix_departure,
     mix_of,
     read_max_latency,
+    read_max_p90,
     read_mix,
     read_statements,
     read_table_options,
@@ -86,9 +87,9 @@ _Flag = Annotated[bool, Key(read.boolean)]
 _BurstTime = Annotated[float, Key(read.duration(0.1, _WEEK_S), skews=(Skew.BURSTS,))]
 
 _IN_STEPS = ("ceiling", "ramp")
-_MaxLatency = Annotated[
-    MaxLatency, Key(read_max_latency, by_side=False, modes=(*ONE_WINDOW, *_IN_STEPS))
-]
+_WITH_LIMITS = (*ONE_WINDOW, *_IN_STEPS)
+_MaxP90 = Annotated[MaxLatency, Key(read_max_p90, by_side=False, modes=_WITH_LIMITS)]
+_MaxP99 = Annotated[MaxLatency, Key(read_max_latency, by_side=False, modes=_WITH_LIMITS)]
 _LEVELS = {level.lower().replace(" ", "-"): level for level in Isolation}
 _HOT_SETS = (Skew.HOT_SET, Skew.BURSTS, Skew.RECENT)
 
@@ -288,8 +289,8 @@ class PressureSettings:
     search: Annotated[
         Search, Key(read.one_of(*get_args(Search)), by_side=False, modes=("ceiling",))
     ] = "sessions"
-    max_p90: _MaxLatency = None  # One duration, or a table by transaction type.
-    max_p99: _MaxLatency = None  # One duration, or a table by transaction type.
+    max_p90: _MaxP90 = None  # One duration, a table by transaction type, or "tpc-e".
+    max_p99: _MaxP99 = None  # One duration, or a table by transaction type.
     max_concurrency: Annotated[int, Key(_sessions, by_side=False, modes=_IN_STEPS)] = 4096
     workload_profile: Annotated[str, Key(read.one_of(*PROFILES))] = CANONICAL
     hotspot: HotspotSettings = Factory(HotspotSettings)

@@ -13,7 +13,8 @@ from shared.workload.deck import DECK_TYPES, READ_ONLY_MIX, STANDARD_MIX, Mix
 from shared.workload.transaction_types import TransactionType
 from shared.world.catalog import TABLES
 
-MaxLatency = float | dict[str, float] | None  # In seconds. A lone number is for all transactions.
+# In seconds. A lone number is for all transactions, and a text is TPC_E.
+MaxLatency = float | dict[str, float] | str | None
 
 ALL = "all"
 LIMIT_KEYS = ("pressure.max_p90", "pressure.max_p99")
@@ -22,6 +23,20 @@ LIMITED = (ALL, *(x.value for x in TransactionType if x is not TransactionType.T
 TYPES_CURE = f"A limit is for one of: {', '.join(LIMITED)}."
 
 read_one_limit = read.duration(1e-6, 3600)
+
+TPC_E = "tpc-e"
+_TPC_E_P90_S = {  # Clause 6.5.1.
+    TransactionType.BROKER_VOLUME: 3.0,
+    TransactionType.CUSTOMER_POSITION: 3.0,
+    TransactionType.MARKET_FEED: 2.0,
+    TransactionType.MARKET_WATCH: 3.0,
+    TransactionType.SECURITY_DETAIL: 3.0,
+    TransactionType.TRADE_LOOKUP: 3.0,
+    TransactionType.TRADE_ORDER: 2.0,
+    TransactionType.TRADE_RESULT: 2.0,
+    TransactionType.TRADE_STATUS: 1.0,
+    TransactionType.TRADE_UPDATE: 3.0,
+}
 
 MixChoice = str | dict[str, int]
 
@@ -43,13 +58,33 @@ TableOptions = str | dict[str, str] | None  # A lone text is for every table.
 MOST_STATEMENTS = 256
 
 
+def _names_tpc_e(value: Any) -> bool:
+    return isinstance(value, str) and re.sub(r"[\s_-]", "", value.lower()) == "tpce"
+
+
+def read_max_p90(value: Any) -> MaxLatency:
+    if _names_tpc_e(value):
+        return TPC_E
+    if isinstance(value, dict):
+        return read_max_latency(value)
+    try:
+        return float(read_one_limit(value))
+    except Mistake as mistake:
+        raise Mistake(f'{mistake} For the limits of TPC-E, write "{TPC_E}".') from None
+
+
 def read_max_latency(value: Any) -> MaxLatency:
+    if _names_tpc_e(value):
+        raise Mistake("TPC-E limits only the 90th percentile. Give this to pressure.max_p90.")
     if not isinstance(value, dict):
         return float(read_one_limit(value))
     return dict(read.table_of(LIMITED, read_one_limit, lambda _: TYPES_CURE)(value))
 
 
-def by_type(limit: MaxLatency) -> dict[str, float]:
+def by_type(limit: MaxLatency, mix: Mix = STANDARD_MIX) -> dict[str, float]:
+    """Of TPC-E's limits, only those of the types that the mix has."""
+    if isinstance(limit, str):
+        return {kind.value: seconds for kind, seconds in _TPC_E_P90_S.items() if mix.gives(kind)}
     if isinstance(limit, dict):
         return limit
     return {ALL: limit} if limit else {}

@@ -156,7 +156,7 @@ def _workload(scenario: Scenario) -> Iterator[Conflict]:
             cure = "Regions are split for new trades, and this mix makes none. Leave presplit out."
             yield _on_any_side("pressure.presplit", "pressure.mix"), cure
         for key, limit in zip(LIMIT_KEYS, (settings.max_p90, settings.max_p99), strict=True):
-            absent = [kind for kind in by_type(limit) if kind != ALL and not mix.gives(kind)]
+            absent = [kind for kind in by_type(limit, mix) if kind != ALL and not mix.gives(kind)]
             if absent and mix.deck_size and settings.mode in (KEYS[key].modes or [settings.mode]):
                 yield (
                     (key, "pressure.mix"),

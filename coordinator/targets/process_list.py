@@ -14,7 +14,10 @@ _MOST_CHARACTERS = 100
 _AT_WORK = ("Query", "Execute")
 _KNOWN_IDS = frozenset(STATEMENT_IDS)
 # tipoc sends these without an id. From another client, they are no load to speak of.
-_CONTROL = re.compile(r"\s*(COMMIT|ROLLBACK|SET|SHOW|DO 0|EXECUTE s\d|SELECT @@)", re.IGNORECASE)
+_CONTROL = re.compile(r"\s*(COMMIT|ROLLBACK|SET|SHOW|DO 0|SELECT @@\w+)\b", re.IGNORECASE)
+# What lets such a statement do any amount of work, as in SET STATEMENT ... FOR SELECT.
+_CARRIES_A_QUERY = re.compile(r"\s*SET\s+STATEMENT\b|\s*(?!SHOW)\w[^;]*\b(FROM|SELECT)\b", re.I)
+_OUR_EXECUTE = re.compile(r"\s*EXECUTE s\d")
 _LEADING_COMMENTS = re.compile(r"\A(\s*/\*.*?\*/)+", re.DOTALL)
 _QUOTE_OR_COMMENT = re.compile(r"""['"#$]|--|/\*""")
 _NUMBER = re.compile(r"(?<!\w)\d[\w.]*")
@@ -62,6 +65,12 @@ def _own_id(process: Process, database: str) -> str | None:
     return COMMIT if process.sql == COMMIT else found if found in _KNOWN_IDS else None
 
 
+def _is_control(process: Process, database: str) -> bool:
+    if _OUR_EXECUTE.match(process.sql):
+        return process.database == database
+    return bool(_CONTROL.match(process.sql)) and not _CARRIES_A_QUERY.match(process.sql)
+
+
 def running_in(processes: Iterable[Process], database: str) -> Running:
     own: list[tuple[int, str]] = []
     others, table_lock_waits = [], 0
@@ -76,7 +85,7 @@ def running_in(processes: Iterable[Process], database: str) -> Running:
             waits
             or each.state in ("User sleep", "User lock")
             or each.user == "system user"  # Replication.
-            or _CONTROL.match(each.sql)
+            or _is_control(each, database)
             or (id_in(each.sql) and each.database in (None, database))
             or id_in(each.sql) == OBSERVER
         ):

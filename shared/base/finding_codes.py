@@ -69,6 +69,8 @@ class Code(StrEnum):
 
     # Warnings of a window.
     STALL = _warning("The server stalled. Only the first 20 stalls get a finding.")
+    NOT_STEADY = _warning("Throughput rose or fell over the window, beyond its noise.")
+    NOT_DURABLE = _warning("The server acknowledges commits before it has flushed them.")
     OUTAGE = _warning("A server was unreachable, or could do no work.")
     NO_REPLY = _warning("A server never answered a statement.")
     PARTIAL = _warning("The window was cut short, or told to finish early.")

@@ -16,4 +16,7 @@ def calm(window):
     window["driver"] |= {"saturated": False, "reasons": []}
     for host in (window["server_activity"] or {}).get("hosts", ()):
         host["other_programs_share"] = 0.0
+    window["steady"] = {"drift": 0.0, "is_steady": True, "reason": None}
+    for variables in (window["server"]["variables"], window["conditions"]["variables"]):
+        variables |= {"innodb_flush_log_at_trx_commit": "1", "sync_binlog": "1"}
     window |= {"warnings": [], "findings": []}

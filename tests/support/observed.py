@@ -7,6 +7,12 @@ from coordinator.evidence.observation import ServerActivity, StatementTime
 from tests.support.receipts import window
 
 HEALTHY = {"trade_status.f1.trades": 0.3, "market_watch.f1.holdings": 0.4, "COMMIT": 0.2}
+FLUSH = "innodb_flush_log_at_trx_commit"
+
+
+def server_with(**variables):
+    kept = window().server
+    return evolve(kept, variables=kept.variables | variables)
 
 
 def observed(times_ms=HEALTHY, bad_plan=None, server=(), **changes):

@@ -5,6 +5,7 @@ from statistics import fmean
 
 import pytest
 
+from coordinator.analysis.verdict.gaps import BACK_FOR_S, stays_back
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.coordinator.guard.evidence import assert_honest, assert_valid
@@ -39,11 +40,11 @@ def pair(tmp_path):
 
 
 def is_back(snapshot):
-    """Whether a second after the outage has had as much work as those before it."""
+    """Whether the last seconds, all after the outage, have had as much work as those before it."""
     seconds = snapshot["window"]["seconds"]
     down = [at for at, second in enumerate(seconds) if second["outage"]]
     counts = [second["transactions"] for second in seconds]
-    return max(counts[down[-1] + 1 :], default=0) >= fmean(counts[: down[0]])
+    return stays_back(counts[down[-1] + 1 :][-BACK_FOR_S:], 1.05 * fmean(counts[: down[0]]))
 
 
 def test_a_planned_switchover_is_an_outage_that_loses_nothing(pair):
@@ -54,7 +55,10 @@ def test_a_planned_switchover_is_an_outage_that_loses_nothing(pair):
     command = json.dumps(["./failover.sh", *(str(x.endpoint.port) for x in (primary, replica))])
     with tipoc.scenario.open("a") as file:
         file.write(f'pressure.events = [{{at = "3s", name = "<b>switch", command = {command}}}]')
-    with running(tipoc, "run", *settings(pressure__duration=OPEN_ENDED)) as stage:
+    paced = settings(
+        pressure__duration=OPEN_ENDED, pressure__rate=60
+    )  # A rate that any load allows.
+    with running(tipoc, "run", *paced) as stage:
         stage.until_second(3)
         stage.until_outage()
         stage.until(is_back, "throughput to come back")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attrs import frozen
 
-from coordinator.evidence.experiments import Pair, windows_by_side
+from coordinator.evidence.experiments import CeilingRun, Pair, windows_by_side
 from coordinator.evidence.observation import TOTALS, Diagnosis
 from coordinator.evidence.window import WindowResult
 from shared.workload.statements import COMMIT
@@ -14,8 +14,8 @@ MOST_LISTED = 5
 WORTH_TELLING = 0.1  # Of the faster side's time for a transaction.
 COUNTERS_DIFFER_BY = 1.5
 FEWEST_COUNTED = 100
-# Neither says what holds a database back: they say that it was not pushed.
-_NO_LIMIT = ("too_few_sessions", "offered_rate")
+# None says what holds a database back: they say that it was not pushed.
+_NO_LIMIT = ("too_few_sessions", "offered_rate", "driver")
 
 
 @frozen
@@ -51,16 +51,15 @@ class Account:
     side_by_side: list[StatementPair]  # All that both sides timed, the costliest first.
 
 
-def what_stopped(steps: Sequence[WindowResult]) -> tuple[WindowResult, Diagnosis] | None:
-    """The main cause at the fastest step, or at the next one up if it was not yet pushed."""
-    diagnosed = [step for step in steps if step.diagnosis and step.measured]
-    if not diagnosed:
+def what_stopped(run: CeilingRun) -> tuple[WindowResult, Diagnosis] | None:
+    """The main cause at the ceiling's step, or at the next one up if it was not yet pushed."""
+    if not (run.ceiling.observed and (best := run.best_step)):
         return None
-    best = max(diagnosed, key=lambda step: step.qps)
-    above = sorted((x for x in diagnosed if _pressure(x) > _pressure(best)), key=_pressure)
-    limited = (step for step in (best, *above) if step.diagnosis[0].code not in _NO_LIMIT)
-    step = next(limited, best)
-    return step, step.diagnosis[0]
+    above = sorted((x for x in run.steps if _pressure(x) > _pressure(best)), key=_pressure)
+    main = ((step, cause) for step in (best, *above) for cause in step.diagnosis[:1])
+    return next(
+        ((x, cause) for x, cause in main if x.measured and cause.code not in _NO_LIMIT), None
+    )
 
 
 def _pressure(window: WindowResult) -> tuple[float, int]:

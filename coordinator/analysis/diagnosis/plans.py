@@ -33,6 +33,12 @@ def problem_of(plan: Plan) -> str | None:
     return None
 
 
+def table_in(problem: str) -> str:
+    """The table that a problem is about."""
+    found = re.match(r"(?:scans (?:all of )?|sorts .* of )(\S+)", problem)
+    return found[1] if found else ""
+
+
 def change_between(before: Plan, after: Plan) -> str | None:
     """Inputs that match no row cut a plan short, so only tables in both are compared."""
     old, new = ({x.table: _access(x) for x in _steps(plan)} for plan in (before, after))

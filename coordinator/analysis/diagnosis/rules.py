@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 
 from attrs import evolve
 
-from coordinator.analysis.diagnosis import causes
+from coordinator.analysis.diagnosis import causes, load, locks, statements, storage
 from coordinator.analysis.diagnosis.stall_causes import stall_cause
+from coordinator.analysis.diagnosis.window_facts import cost_phrase, is_of_a_search
 from coordinator.evidence.observation import Diagnosis
 from coordinator.evidence.window import WindowResult
 
@@ -29,21 +30,21 @@ def long_stalls(window: WindowResult) -> Iterator[Diagnosis]:
 # A cause stands above those that it brings about: a scan fills the CPU, empties the buffer pool
 # and holds locks for longer, and a starved worker makes commits and round trips look slow.
 RULES: tuple[Rule, ...] = (
-    causes.blocked_by_another_client,
-    causes.bad_plan,
-    causes.blocked_by_someone,
+    locks.blocked_by_another_client,
+    statements.bad_plan,
+    locks.blocked_by_someone,
     long_stalls,
-    causes.other_load,
-    causes.small_buffer_pool,
-    causes.driver,
-    causes.slow_commits,
-    causes.slow_network,
-    causes.own_lock_waits,
-    causes.dominant_statement,
-    causes.full_redo_log,
-    causes.offered_rate,
-    causes.too_few_sessions,
-    causes.cold_cache,
+    load.other_load,
+    storage.small_cache,
+    load.driver,
+    load.offered_rate,  # What follows it takes time, but does not limit a load that is paced.
+    storage.slow_commits,
+    load.slow_network,
+    locks.own_lock_waits,
+    statements.dominant_statement,
+    storage.full_log,
+    load.too_few_sessions,
+    storage.cold_cache,
     causes.busy_cpu,
 )
 
@@ -65,6 +66,8 @@ def diagnosed(window: WindowResult) -> WindowResult:
 def _unknown(window: WindowResult) -> Diagnosis:
     server = window.server_activity
     text = "No statement, lock, cache or round trip stands out."
+    if commit := storage.costly_commit(window):
+        text = f"{cost_phrase(commit)}, though no setting makes it wait for a flush or a replica."
     if server and server.own_running is not None:
         text += f" The server ran {server.own_running:.1f} statements at a time, on average."
     if not (server and server.host_cores):
@@ -74,4 +77,6 @@ def _unknown(window: WindowResult) -> Diagnosis:
         break
     if window.stalls:
         text += f" {next(_stalls(window)).text}"
-    return Diagnosis(UNKNOWN, f"{text} A ceiling search shows whether more sessions help.")
+    if not is_of_a_search(window):
+        text += " A ceiling search shows whether more sessions help."
+    return Diagnosis(UNKNOWN, text)

@@ -1,24 +1,41 @@
 """Why work stalled, by what the server showed meanwhile."""
 
-from coordinator.analysis.diagnosis.causes import OTHERS_RUNNING, blocker_phrase
+from typing import NamedTuple
+
+from coordinator.analysis.diagnosis.load import OTHERS_RUNNING
+from coordinator.analysis.diagnosis.locks import blocker_phrase
+from coordinator.analysis.diagnosis.storage import commit_waits, larger_log
+from coordinator.analysis.diagnosis.window_facts import event_at, event_sentence
+from coordinator.analysis.server_terms import terms_of
 from coordinator.analysis.verdict.gaps import sleeps_of
-from coordinator.evidence.observation import Diagnosis, StallActivity
+from coordinator.evidence.observation import Diagnosis, StallActivity, Tuning
 from coordinator.evidence.window import Stall, WindowResult
 from shared.workload.statements import COMMIT
 
 LONG_S = 2
+_READ_THE_LOG = "Read the server's log."
+
+
+class _Cause(NamedTuple):
+    code: str
+    seen: str  # It goes on from "Work stalled".
+    advice: str
+    statement: str | None = None
+    tuning: Tuning | None = None
 
 
 def stall_cause(window: WindowResult, stall: Stall) -> Diagnosis:
-    code, text, statement = _cause(window, stall)
     when = f"Work stalled for {stall.seconds:,} s from second {stall.second:,}"
-    return Diagnosis(code, f"{when}{text}", statement)
+    if any(-x.seconds < x.second - stall.second < stall.seconds for x in sleeps_of(window)):
+        return Diagnosis("driver", f"{when}, while the coordinator's machine slept. Keep it awake.")
+    cause = _cause(window, stall)
+    if event := event_at(window, stall.second):
+        cause = cause._replace(advice=event_sentence(event), tuning=None)
+    text = f"{when}, {cause.seen}. {cause.advice}"
+    return Diagnosis(cause.code, text, cause.statement, cause.tuning)
 
 
-def _cause(window: WindowResult, stall: Stall) -> tuple[str, str, str | None]:
-    for sleep in sleeps_of(window):
-        if -sleep.seconds < sleep.second - stall.second < stall.seconds:
-            return "driver", ", while the coordinator's machine slept. Keep it awake.", None
+def _cause(window: WindowResult, stall: Stall) -> _Cause:
     for outage in window.outages:
         began = outage.second or 0
         lasted_s = (
@@ -27,40 +44,44 @@ def _cause(window: WindowResult, stall: Stall) -> tuple[str, str, str | None]:
             else outage.recovery_seconds
         )
         if began < stall.second + stall.seconds and stall.second < began + lasted_s:
-            return "outage", f", while {outage.endpoint} could do no work. Read its log.", None
+            return _Cause("outage", f"while {outage.endpoint} could do no work", "Read its log.")
     server = window.server_activity
     if server and server.seconds:
         for seen in (each for each in server.stalls if each.second == stall.second):
             if 2 * seen.readings * server.reading_every_s > stall.seconds:
                 return _seen_on_the_server(window, seen)
             if stall.seconds > 2 * server.reading_every_s:
-                text = (
-                    ", and the server did not answer the observer either. Look for a pause of its "
-                    "process, its machine or the network."
+                return _Cause(
+                    "outage",
+                    "and the server did not answer the observer either",
+                    "Look for a pause of its process, its machine or the network.",
                 )
-                return "outage", text, None
-    return "unknown", ", and no reading of the server falls in that time. Read its log.", None
+    return _Cause("unknown", "and no reading of the server falls in that time", _READ_THE_LOG)
 
 
-def _seen_on_the_server(window: WindowResult, seen: StallActivity) -> tuple[str, str, str | None]:
+def _seen_on_the_server(window: WindowResult, seen: StallActivity) -> _Cause:
     longest, longest_s = seen.longest_statement, seen.longest_statement_s or 0
     blocker = seen.blockers[0] if seen.blockers else None
     if seen.blocked_seconds or (seen.lock_waiting or 0) >= 1:
         statement = (blocker and blocker.statement) or longest
         holder = f" held by {blocker_phrase(blocker)}" if blocker else ""
-        text = f", while {statement or 'statements'} waited for a lock{holder}."
-        return "lock_wait", f"{text} Find out what kept that transaction open.", statement
+        waited = f"while {statement or 'statements'} waited for a lock{holder}"
+        return _Cause("lock_wait", waited, "Find out what kept that lock held.", statement)
     if (full := seen.checkpoint_share or 0) >= window.server.kind.facts.full_redo_share:
-        return "checkpoint", f", with the redo log {full:.0%} full. Enlarge it.", None
+        cure, tuning = larger_log(window)
+        state = f"with the {terms_of(window).log} {full:.0%} full"
+        return _Cause("checkpoint", state, cure, tuning=tuning)
     if longest == COMMIT and longest_s >= LONG_S:
-        text = f", while COMMIT took {longest_s:g} s. Look at the log's disk and at replication."
-        return "commit_flush", text, COMMIT
+        took = f"while COMMIT took {longest_s:g} s"
+        if waits := commit_waits(window):
+            return _Cause("commit_flush", took, " ".join(waits), COMMIT)
+        return _Cause("unknown", f"{took}, though it waits for no flush", _READ_THE_LOG, COMMIT)
     if (others := seen.other_running or 0) >= OTHERS_RUNNING:
-        text = f", while other clients had {others:.1f} statements running. Stop them."
-        return "other_load", text, None
+        running = f"while other clients had {others:.1f} statements running"
+        return _Cause("other_load", running, "Stop them.")
     if longest and longest_s >= LONG_S:
-        text = f", while {longest} ran for {longest_s:g} s. Read its plan."
-        return "slow_statement", text, longest
+        ran = f"while {longest} ran for {longest_s:g} s"
+        return _Cause("slow_statement", ran, "Read its plan.", longest)
     if seen.own_running == 0 and (window.driver.saturated or window.leases.lost_workers):
-        return "driver", ", while the server was idle. Look at the workers' machines.", None
-    return "unknown", ", and the server showed no lock wait or long statement. Read its log.", None
+        return _Cause("driver", "while the server was idle", "Look at the workers' machines.")
+    return _Cause("unknown", "and the server showed no lock wait or long statement", _READ_THE_LOG)

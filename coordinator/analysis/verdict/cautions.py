@@ -1,6 +1,8 @@
 """Each rule looks at a window's result for one thing to beware of: a warning or a note."""
 
+from coordinator.analysis.server_terms import settings_of, terms_of
 from coordinator.analysis.verdict.departures import MOST_DIFFERENCES_TOLD
+from coordinator.analysis.verdict.driver import driver_cure
 from coordinator.analysis.verdict.failures import (
     Findings,
     errors_sentence,
@@ -163,7 +165,7 @@ def _outage_sentence(outage: Outage) -> str:
             + (
                 f"back at {BACK_AT:.0%} after {back_s:g} s."
                 if back_s is not None
-                else "not seen to come back."
+                else "not seen to come back and stay."
             )
         )
     return text
@@ -180,7 +182,17 @@ def saturated_driver(window: WindowResult) -> Findings:
         yield warning(
             Code.DRIVER_SATURATED,
             f"The driver may have set the pace, not the database. {window.driver.reasons[0]} "
-            "Add workers, on cores that the database does not use.",
+            + driver_cure(window.workers),
+        )
+
+
+def unflushed_commits(window: WindowResult) -> Findings:
+    settings = terms_of(window).unflushed_by(settings_of(window))
+    if settings and window.declared_mix.writes:
+        yield warning(
+            Code.NOT_DURABLE,
+            f"With {' and '.join(settings)}, the server acknowledges commits before it flushes "
+            "them, so a crash of its machine can lose some. With durable commits it may be slower.",
         )
 
 

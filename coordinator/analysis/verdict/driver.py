@@ -44,6 +44,18 @@ def _reasons(worker: WorkerFigures) -> Iterator[str]:
         yield f"{worker.id} waited for leases {worker.lease_wait_share:.0%} of the time."
 
 
+def driver_cure(workers: Sequence[WorkerFigures]) -> str:
+    """For the first of a saturated driver's reasons."""
+    first = next((each for each in workers if any(_reasons(each))), None)
+    if first is None and any(each.holding_back_share for each in workers):
+        return "Look at those workers' machines, and at their distance from the database."
+    if first is None or first.cpu_share > CPU_LIMIT:
+        return "Add workers, on cores that the database does not use."
+    if first.lag_share > LAG_LIMIT:
+        return "Give the workers cores that nothing else uses."
+    return "Look at the coordinator's machine, and at its distance from the workers."
+
+
 def distant(round_trips_ms: Mapping[str, float]) -> set[str]:
     """The workers whose round trips stand out, who are at most half of them."""
     usual_ms = median_low(round_trips_ms.values() or [0])
@@ -55,12 +67,19 @@ def slow_worker_findings(window: WindowResult) -> Iterator[Finding]:
     workers = window.workers
     trips_ms = {each.id: each.round_trip_ms for each in workers if each.round_trip_ms is not None}
     far = distant(trips_ms)
-    if slow := [each for each in workers if each.id in far]:
+    # A host or its network is not to blame if another worker there is quick, or if the server is
+    # there too. Such a worker waited for a core, which its lag shows.
+    blameless = {each.host for each in workers if each.id in trips_ms and each.id not in far}
+    if window.server.shares_driver_host:
+        named = window.server.variables.get("hostname")
+        is_named = any(each.host == named for each in workers)
+        blameless.add(named if named and is_named else window.topology.coordinator_host)
+    if slow := [each for each in workers if each.id in far and each.host not in blameless]:
         hosts = list(dict.fromkeys(each.host for each in slow))
         yield warning(
             Code.SLOW_WORKER,
             f"From {some(hosts)} ({some([each.id for each in slow])}), a round trip to the "
-            f"database took up to {max(trips_ms[id] for id in far):,.1f} ms, against "
+            f"database took up to {max(trips_ms[each.id] for each in slow):,.1f} ms, against "
             f"{median_low(trips_ms.values()):,.1f} ms from the other workers. That delay is part "
-            "of the latencies. Repair that host or its network, or leave it out of the fleet.",
+            "of the latencies. Look at that host's load and network, or leave it out of the fleet.",
         )

@@ -20,6 +20,7 @@ GOOD_SECOND = 0.9  # The quantile. A median would be the stall's own, in a windo
 _WAITING, _HELD_BACK = 1, 2
 
 BACK_AT = 0.9  # Of what it was before.
+BACK_FOR_S = 5
 SECONDS_BEFORE = 10
 
 
@@ -87,13 +88,21 @@ def with_throughput_back(outage: Outage, seconds: Sequence[Second]) -> Outage:
     before = [each.transactions for each in seconds if each.second + 1 <= began_s]
     if not (usual := fmean(before[-SECONDS_BEFORE:]) if before else 0):
         return outage
-    for each in seconds:
+    counts = [each.transactions for each in seconds]
+    for at, each in enumerate(seconds):
         since_s = each.second - began_s
         if (
             since_s + 1 > outage.first_commit_seconds
             and since_s > 0
-            and each.transactions >= BACK_AT * usual
+            and stays_back(counts[at : at + BACK_FOR_S], usual)
         ):
             back_s = round(max(since_s, outage.first_commit_seconds), 1)
             return evolve(outage, throughput_back_seconds=back_s)
     return outage
+
+
+def stays_back(counts: Sequence[int], usual: float) -> bool:
+    """No second counts for more than usual, so a burst of queued work hides no relapse."""
+    if len(counts) < BACK_FOR_S or counts[0] < BACK_AT * usual:
+        return False
+    return fmean(min(each, usual) for each in counts) >= BACK_AT * usual

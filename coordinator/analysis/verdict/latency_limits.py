@@ -7,7 +7,7 @@ from coordinator.evidence.experiments import CeilingRun, LatencyLimit, RampRun
 from coordinator.evidence.findings import Finding, failure
 from coordinator.evidence.window import Latency, WindowResult
 from coordinator.scenario.model import PressureSettings
-from coordinator.scenario.row_keys import ALL, MaxLatency, by_type
+from coordinator.scenario.row_keys import ALL, MaxLatency, by_type, mix_of
 from shared.base.finding_codes import Code
 
 
@@ -30,7 +30,7 @@ def limits_of(pressure: PressureSettings) -> tuple[LatencyLimit, ...]:
     return tuple(
         LatencyLimit(percentile, kind, round(seconds * 1000, 9))
         for percentile, limit in given.items()
-        for kind, seconds in sorted(by_type(limit).items())
+        for kind, seconds in sorted(by_type(limit, mix_of(pressure.mix)).items())
     )
 
 

@@ -7,6 +7,7 @@ from coordinator.analysis.verdict.busy_machine import busy_machine
 from coordinator.analysis.verdict.departures import planned_departures
 from coordinator.analysis.verdict.driver import slow_worker_findings
 from coordinator.analysis.verdict.formal import MIN_SIZE, MIN_STATEMENT_QPS
+from coordinator.analysis.verdict.steadiness import trend_findings
 from coordinator.evidence.findings import Finding, note
 from coordinator.evidence.values import WorldSummary
 from coordinator.evidence.window import WindowResult
@@ -37,6 +38,8 @@ WINDOW_RULES: tuple[Callable[[WindowResult], failures.Findings], ...] = (
     busy_machine,
     cautions.saturated_driver,
     slow_worker_findings,
+    trend_findings,
+    cautions.unflushed_commits,
     cautions.differing_counts,
     cautions.unmet_rate,
     cautions.market_backlog,

@@ -12,6 +12,7 @@ from coordinator.analysis.table_schema import digest_of, standard_schema
 from coordinator.analysis.verdict.failures import counts_for_mix, durability_sentence
 from coordinator.analysis.verdict.gaps import stall_phrase
 from coordinator.analysis.verdict.rules import findings_of
+from coordinator.analysis.verdict.steadiness import steadiness
 from coordinator.audit.catalog import RUN_CHECK_NAMES
 from coordinator.evidence.events import PressureChanged
 from coordinator.evidence.findings import texts_of
@@ -307,6 +308,18 @@ def stalls(window: WindowEvidence) -> str:
     return f"It shows {stall_phrase(found)}." if found else "There was none."
 
 
+def steady(window: WindowEvidence) -> str:
+    """The drift of throughput, and whether it is steady, follow from intervals.csv."""
+    stated, seconds = window.stated, window.seconds.each_statements
+    found = steadiness(seconds, window.duration_s, stated.stretches)
+    if not stated.steady:
+        raise Unsound("The window does not say whether its throughput was steady.")
+    require_same_fields("steady", stated.steady, found, INTERVALS)
+    if found.drift is None:
+        return f"It is not judged: {found.reason}."
+    return f"It drifted by {found.drift:+.1%}, and is {'' if found.is_steady else 'not '}steady."
+
+
 def durability(window: WindowEvidence) -> str:
     """The acknowledged and lost commits agree with the workers' counts and the audit."""
     stated, closeout = window.stated.durability, window.stated.temporal_closeout
@@ -341,5 +354,5 @@ def durability(window: WindowEvidence) -> str:
 
 WindowCheck = Callable[[WindowEvidence], str]
 FOR_ALL_EVIDENCE: tuple[WindowCheck, ...] = (start, throughput, leases)
-FAULTS: tuple[WindowCheck, ...] = (stalls, durability)
+FAULTS: tuple[WindowCheck, ...] = (stalls, steady, durability)
 OF_A_PASS: tuple[WindowCheck, ...] = (causality, mix, audit)

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from coordinator.analysis.diagnosis.causes import blocker_phrase
+from coordinator.analysis.diagnosis.locks import blocker_phrase
 from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.snapshot import BarView, FleetSnapshot, StepView, TasksView, WindowView
 from coordinator.monitor.terminal import palette

@@ -2,13 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from math import isqrt
+from math import inf, isqrt
 from statistics import median
-
-from attrs import evolve
 
 from coordinator.evidence.observation import RoundTrip, StatementTime
 from coordinator.evidence.side_files import Plan
+from coordinator.targets.process_list import LONG_S
 from shared.protocol.latency import Histogram
 from shared.protocol.tallies import Timings
 from shared.workload.statements import COMMIT
@@ -58,47 +57,61 @@ class FleetTimings:
         self, plans: Mapping[str, Plan], long_waits_s: Mapping[str, float]
     ) -> list[StatementTime]:
         """Largest share first. A sample misses rare, long waits, so the observer gives those."""
+        spent_ms = {id: self._spent_ms(id, long_waits_s.get(id, 0)) for id in +self._counts}
+        total_ms = sum(spent_ms.values()) or 1
         found = [
-            self._statement(id, plans.get(id), long_waits_s.get(id, 0)) for id in +self._counts
-        ]
-        total_ms = sum(each.count * (each.mean_ms or 0) for each in found) or 1
-        found = [
-            evolve(each, time_share=round(each.count * (each.mean_ms or 0) / total_ms, 5))
-            for each in found
+            self._statement(id, plans.get(id), long_waits_s.get(id, 0), ms / total_ms)
+            for id, ms in spent_ms.items()
         ]
         return sorted(found, key=lambda each: (-each.time_share, each.id))
 
-    def _statement(self, id: str, plan: Plan | None, long_wait_s: float) -> StatementTime:
-        samples = self._samples[id]
-        times: tuple[float, ...] = ()
-        if id in self._means_ms:
-            typical_ms, high_ms = samples.percentiles_ms(50, 99)
-            times = min(self._means_ms[id], high_ms), typical_ms, high_ms
-        elif samples.parts:
-            times = self._of_commits(samples)
-        mean_ms, p50_ms, p99_ms = [round(max(0, x), 4) for x in times] or (None, None, None)
-        if long_wait_s and (p50_ms or 0) < USUALLY_LONG_MS:
-            mean_ms = round((mean_ms or 0) + 1000 * long_wait_s / self._counts[id], 4)
+    def _missed_ms(self, id: str, long_wait_s: float) -> float:
+        is_in_the_sample = (self._samples[id].percentile_ms(50) or 0) >= USUALLY_LONG_MS
+        return 0 if is_in_the_sample else 1000 * long_wait_s
+
+    def _spent_ms(self, id: str, long_wait_s: float) -> float:
+        """An estimate that no single sample decides, for the statement's share."""
+        mean_ms = self._capped_commit_ms() if id == COMMIT else self._means_ms.get(id, 0)
+        return self._counts[id] * mean_ms + self._missed_ms(id, long_wait_s)
+
+    def _times_ms(self, id: str, long_wait_s: float) -> list[float] | None:
+        """The sample's own mean, median and 99th percentile."""
+        if not (samples := self._samples[id]).parts:
+            return None
+        # Nothing may share COMMIT's trip, so the driver times each, less the way there and back.
+        way_ms = self._way.percentile_ms(50) or 0 if id == COMMIT else 0
+        mean_ms = _mean_ms(samples, inf)
+        if id != COMMIT and (missed_ms := self._missed_ms(id, long_wait_s)):
+            # The observer has counted all the time beyond LONG_S.
+            mean_ms = _mean_ms(samples, 1000 * LONG_S) + missed_ms / self._counts[id]
+        return [round(max(0, x - way_ms), 4) for x in (mean_ms, *samples.percentiles_ms(50, 99))]
+
+    def _statement(
+        self, id: str, plan: Plan | None, long_wait_s: float, share: float
+    ) -> StatementTime:
+        mean_ms, p50_ms, p99_ms = self._times_ms(id, long_wait_s) or (None, None, None)
         return StatementTime(
             id=id,
             count=self._counts[id],
             mean_ms=mean_ms,
             p50_ms=p50_ms,
             p99_ms=p99_ms,
-            time_share=0,
+            time_share=round(share, 5),
             rows=self._rows[id],
-            samples=samples.count(),
+            samples=self._samples[id].count(),
             plan_problem=plan.problem if plan else None,
             plan_change=plan.change if plan else None,
         )
 
-    def _of_commits(self, samples: Histogram) -> tuple[float, ...]:
-        """Nothing may share COMMIT's trip, so the driver times it, less the way there and back."""
-        way = self._transit if self._transit.parts else self._round_trips
+    @property
+    def _way(self) -> Histogram:
+        return self._transit if self._transit.parts else self._round_trips
+
+    def _capped_commit_ms(self) -> float:
+        samples, way = self._samples[COMMIT], self._way
         fewest = min(samples.count(), way.count() or samples.count())
         mean_ms, way_ms = (_mean_ms(each, _cap_ms(each, fewest)) for each in (samples, way))
-        usual_way_ms = way.percentile_ms(50) or 0
-        return mean_ms - way_ms, *(x - usual_way_ms for x in samples.percentiles_ms(50, 99))
+        return max(0, mean_ms - way_ms)
 
 
 def _means_ms(samples: Mapping[str, Histogram]) -> dict[str, float]:
@@ -128,5 +141,7 @@ def _cap_ms(samples: Histogram, fewest: int) -> float:
 
 def _mean_ms(samples: Histogram, cap_ms: float) -> float:
     buckets = samples.buckets() if samples.parts else []
-    total_ms = sum(min(top_us / 1000, cap_ms) * count for top_us, count in buckets)
+    total_ms = sum(
+        min(top_us / 1000, samples.max_us / 1000, cap_ms) * count for top_us, count in buckets
+    )
     return total_ms / max(1, sum(count for _, count in buckets))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from coordinator.analysis.table_schema import (
     Schema,
+    changed_indexes,
     changes_between,
     digest_of,
     in_words,
@@ -109,6 +110,7 @@ class SchemaKeeper:
             digest=digest_of(now),
             differences=in_words(changes_between(self._standard, now), self._standard),
             by_hand=in_words(self._by_hand(now), left),
+            changed_indexes=changed_indexes(self._standard, now),
             table_options=None if attached else self._env.scenario.schema.table_options or None,
             after_load=self._recorded.after_load,
             earlier_events=list(self._state.event_sql.statements),

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from coordinator.analysis.diagnosis.differences import account_for, what_stopped
+from coordinator.analysis.diagnosis.differences import account_for
 from coordinator.analysis.diagnosis.plans import change_between, problem_of
 from coordinator.evidence.observation import Blocker, RoundTrip, StallActivity, Unreadable
 from coordinator.evidence.side_files import Plan
@@ -86,13 +86,6 @@ def test_a_stall_gets_its_cause(seen, code):
     result = observed(stalls=[Stall(2, 4)], server={"stalls": [during]})
     assert (result.stalls[0].cause, result.diagnosis[0].code) == (code, code)
     assert "stalled for 4 s from second 2" in result.diagnosis[0].text
-
-
-def test_a_ceiling_is_stopped_by_a_limit_and_not_by_too_few_sessions():
-    steps = [observed(concurrency=1, qps=900), observed(concurrency=2, qps=890, server=BUSY)]
-    step, cause = what_stopped(steps)
-    assert (step.concurrency, cause.code) == (2, "server_cpu")
-    assert what_stopped([window()]) is None
 
 
 def test_a_difference_is_put_down_to_the_statement_and_the_counter_that_changed():

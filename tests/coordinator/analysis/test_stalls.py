@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -42,9 +43,17 @@ def test_idle_seconds_are_no_stall(counts):
     assert stalls(counts) == []
 
 
-def test_throughput_is_back_at_the_first_second_with_nine_tenths_of_the_earlier_rate():
+@pytest.mark.parametrize(
+    ("after", "back_s"),
+    [
+        ([89, 90, 100, 85, 100, 95], 2.5),
+        ([400, 30, 30, 30, 100, 100, 100, 100, 100], 5.5),  # A burst of queued work.
+        ([100, 100, 0, 100, 100, 100, 100, 100], 4.5),
+        ([100, 100, 100, 100], None),  # The window ended too soon to tell.
+        ([89] * 9, None),
+    ],
+)
+def test_throughput_is_back_once_it_stays_at_nine_tenths_of_the_earlier_rate(after, back_s):
     outage = Outage(endpoint="a", second=3.5, recovery_seconds=1, reason="", first_commit_seconds=1)
-    back = with_throughput_back(outage, seconds([100, 100, 100, 50, 20, 89, 90, 100]))
-    assert back.throughput_back_seconds == 2.5
-    never = with_throughput_back(outage, seconds([100, 100, 100, 50, 20, 89]))
-    assert never.throughput_back_seconds is None
+    found = with_throughput_back(outage, seconds([100, 100, 100, 50, 20, *after]))
+    assert found.throughput_back_seconds == back_s

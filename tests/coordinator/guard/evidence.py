@@ -11,6 +11,7 @@ from msgspec import ValidationError
 from coordinator.analysis.verdict.driver import judge_driver
 from coordinator.analysis.verdict.failures import counts_for_mix
 from coordinator.analysis.verdict.rules import RULES, findings_of
+from coordinator.analysis.verdict.steadiness import steadiness
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.files import sha256_of, to_json
 from coordinator.evidence.run import Readings, RunReceipt
@@ -63,6 +64,11 @@ def nothing_lost(window):
         facts[x]["low"] for x in ("orders_committed", "results_filled", "results_cancelled")
     )
     return {"acknowledged": commits, "lost": 0, "lost_trade_ids": [], "lost_seconds": 0}
+
+
+def steady_for(statements):
+    """Of a window that was not steered, with so many statements in each of its seconds."""
+    return {"steady": document_of(steadiness(statements, len(statements), []))}
 
 
 def findings_for(window):
@@ -184,6 +190,7 @@ class Evidence:
             receipt.update(durability=nothing_lost(receipt))
             self.write(HISTOGRAMS, histograms_for(receipt))
             receipt.update(summaries_for(receipt))
+            receipt.update(steady_for([int(x["statements"]) for x in self.read(INTERVALS)]))
             receipt.update(findings_for(receipt))
             receipt["files"] |= dict.fromkeys((READINGS, HISTOGRAMS), "0" * 64)
         return self.judged_by(RULES)

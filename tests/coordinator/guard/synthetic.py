@@ -33,6 +33,7 @@ from tests.coordinator.guard.evidence import (
     findings_for,
     histograms_for,
     nothing_lost,
+    steady_for,
     summaries_for,
 )
 
@@ -182,7 +183,7 @@ class Synthetic(Evidence):
         window["server"]["kind"] = "tidb"
         for worker in window["workers"]:
             worker.update(cpu_share=0.5, lag_share=0, lease_wait_share=0)
-        window |= summaries_for(window)
+        window |= summaries_for(window) | steady_for([qps] * seconds)
         self._histograms += histograms_for(window)
         window["workload_profile"] |= self._plan["workload_profile"]
         state.windows += 1

@@ -49,3 +49,20 @@ def test_a_cheap_statement_is_shown_if_it_keeps_missing_the_plan_cache(run):
     assert "does not report plan-cache hits" in run.page().says("causes")
     cheapest |= {"plan_cache_hits": 3, "plan_cache_executions": 5000, "plan_cache_reason": None}
     assert "3 of 5,000 executions of this SQL used a cached plan" in run.page().says("causes")
+
+
+def test_a_ceiling_that_was_not_observed_names_no_limit(run, capsys):
+    run.stepped("ceiling", {1: 250, 2: 500, 4: 1000})
+    for step in run.receipt["steps"]:
+        step["diagnosis"] = [{"code": "commit_flush", "text": "COMMIT took long."}]
+    assert "What stopped" not in run.page().html
+    assert "COMMIT took long" not in summary_of(run, capsys)
+
+
+def test_the_report_says_how_many_times_the_nominal_rate_the_run_had(run):
+    run.receipt["throughput"]["trade_results_per_second"] = 180
+    html = run.page().html
+    assert (
+        "had 90.0 times TPC-E's nominal rate, which is 2 Trade-Results a second for 1,000" in html
+    )
+    assert "that much hotter" in html

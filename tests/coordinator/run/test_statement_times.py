@@ -34,3 +34,15 @@ def test_a_commit_is_timed_without_its_way_there_and_back():
     commits, transit = coarse_histogram([0.007] * 50), coarse_histogram([0.005] * 20)
     commit = times_of({}, {}, commits=commits, transit=transit)["COMMIT"]
     assert (commit.count, commit.mean_ms) == (50, pytest.approx(2, rel=0.15))
+
+
+def test_a_mean_is_that_of_the_statements_own_sample():
+    draw = random.Random(2).uniform
+    samples = {id: [draw(0.04, 0.06) for _ in range(30)] for id in "abcdefghij"}
+    samples["a"][0], samples["locked"] = 20, [9000, *[1] * 9]
+    found = times_of(samples, dict.fromkeys(samples, 1000), {"locked": 7})
+    for id in "abcdefghij":
+        assert found[id].mean_ms == pytest.approx(sum(samples[id]) / 30, rel=0.04)
+        assert found[id].mean_ms < found[id].p99_ms
+    # What the observer saw of the one long wait is not counted again from the sample.
+    assert found["locked"].mean_ms == pytest.approx(2009 / 10 + 7000 / 1000, rel=0.01)
