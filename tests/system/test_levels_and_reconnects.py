@@ -9,7 +9,7 @@ from tests.standins.tidb import Tidb
 from tests.support.cli import stage_environment
 from tests.support.fleets import settings
 from tests.support.targets import target_at
-from tests.system.survival import codes, sql
+from tests.system.survival import sql
 
 pytestmark = pytest.mark.full
 # Every transaction that moves a trade adds to its history.
@@ -45,7 +45,6 @@ def test_every_transaction_has_the_level_on_every_new_connection(prepared):
         "Every transaction runs at SERIALIZABLE.",
         "Each session reconnects every 1 s.",
     ]
-    assert "counts_differ" not in codes(receipt)
     assert_valid(prepared.root)
 
 

@@ -83,7 +83,7 @@ class EventSchema(Part):
         return evolve(result, schema=result.schema and evolve(result.schema, in_window=changes))
 
     def _read(self, **patience: Any) -> None:
-        with self._reading, self._target.connect(select_database=False, **patience) as connection:
+        with self._reading, self._target.connect(**patience) as connection:
             before, now = self._seen, self._target.engine.catalog.schema(connection)
             changes = changes_between(before, now)
             self._seen = with_changes(before, changes)  # A table may be away for a moment.
