@@ -13,6 +13,7 @@ from coordinator.evidence.window import WindowResult
 from coordinator.report.terminal import speed_cells
 from coordinator.scenario.derived import timing_phrase
 from coordinator.scenario.model import PressureSettings
+from shared.base.finding_codes import Code
 
 Cell = TypeVar("Cell")
 
@@ -45,6 +46,9 @@ def take_in(
 ) -> None:
     """Make a window's failures and warnings the run's, and say how it went."""
     found = (x for x in outcome.findings if x.severity != "note" and x.code not in expected)
+    # The server's settings are those of every window, so once is enough.
+    said = {x.text.partition(": ")[2] for x in findings.all if x.code == Code.NOT_DURABLE}
+    found = (x for x in found if x.text not in said)
     findings.add(*(evolve(x, text=f"{label}: {x.text}") for x in found))
     if isinstance(outcome, WindowResult) and not outcome.failures:
         console.say(speed_sentence(label, outcome), "bold")

@@ -67,6 +67,7 @@ def heavy_client(endpoint, secret):
             while not over.is_set():
                 query(
                     connection,
+                    "SET STATEMENT max_statement_time = 99 FOR "
                     "SELECT COUNT(*) FROM security AS a, security AS b "
                     "WHERE CONCAT(a.s_name, b.s_name) <> %s",
                     [secret],

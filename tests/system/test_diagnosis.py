@@ -84,6 +84,9 @@ def test_ten_healthy_windows_name_no_fault(on_mariadb):
         assert step["diagnosis"]
         assert not FAULTS & {each["code"] for each in step["diagnosis"]}, step["diagnosis"]
         assert not any(each["plan_problem"] for each in step["statements"])
+        assert "commit_flush" not in {each["code"] for each in step["diagnosis"]}
+    [warning] = [each["text"] for each in receipt["findings"] if each["code"] == "not_durable"]
+    assert "innodb_flush_log_at_trx_commit = 2" in warning
 
 
 def test_one_session_is_too_few_and_its_evidence_adds_up(on_mariadb):
@@ -137,6 +140,8 @@ def test_a_useless_index_on_trade(on_either):
         receipt = on_either.passes("run")
     statement = first_cause(receipt, "slow_statement")["statement"]
     assert statement in BY_ACCOUNT
+    mend = "ALTER TABLE trade DROP INDEX i_t_ca_id_dts, ADD INDEX i_t_ca_id_dts (t_ca_id, t_dts)"
+    assert mend in receipt["diagnosis"][0]["text"]
     [plan] = [each for each in lines_of(on_either, "plans.jsonl") if each["id"] == statement]
     assert "scans all of trade" in plan["problem"]
     assert "t_ca_id = 4" in plan["sql"]
@@ -178,6 +183,17 @@ def test_another_client_that_holds_the_brokers(on_either):
     assert [stall["cause"] for stall in receipt["stalls"]] == ["lock_wait"]
 
 
+def test_a_lock_that_the_scenarios_own_event_holds(on_mariadb):
+    address = on_mariadb.endpoint
+    sql = "BEGIN; SELECT b_id FROM broker FOR UPDATE; DO SLEEP(5)"
+    client = ["mariadb", "--no-defaults", f"-h{address.host}", f"-P{address.port}", "-uroot"]
+    command = json.dumps([*client, "-e", sql, address.database])
+    events = f'pressure.events=[{{at = "1s", name = "hold brokers", command = {command}}}]'
+    receipt = on_mariadb.passes("run", "--set", events, *settings(pressure__duration=7))
+    text = first_cause(receipt, "lock_wait")["text"]
+    assert ('event "hold brokers"' in text, "Stop that client" in text) == (True, False)
+
+
 def test_slow_commits(on_mariadb):
     waiting = {"binlog_commit_wait_count": 100, "binlog_commit_wait_usec": 50_000}
     with global_settings(on_mariadb.server, **waiting):
@@ -208,4 +224,6 @@ def test_a_starved_worker(on_mariadb):
 def test_a_small_buffer_pool(on_either):
     with restarted_with(on_either.server, "--innodb-buffer-pool-size=8M"):
         receipt = on_either.passes("run")
-    assert "innodb_buffer_pool_size" in first_cause(receipt, "buffer_pool")["text"]
+    cause = first_cause(receipt, "buffer_pool")
+    assert "Try innodb_buffer_pool_size = 128M" in cause["text"]
+    assert cause["tuning"]["values"] == [2**27]
