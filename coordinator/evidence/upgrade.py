@@ -66,7 +66,7 @@ ADDED: dict[str, Stored] = {
         **_each(None, "round_trip_ms round_trips server_activity"),
         **_each([], "departures addresses stalls unanswered events skipped_events stretches"),
         **_each([], "statements diagnosis"),
-        "deck": {kind.value: weight for kind, weight in STANDARD_MIX.weights.items()},
+        "deck": dict(STANDARD_MIX.weights),
         "standard": True,
         "think_time_seconds": 0.0,
         "partial": False,

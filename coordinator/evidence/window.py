@@ -21,7 +21,6 @@ from shared.base.dialect import ServerKind
 from shared.db.session_settings import SessionValue
 from shared.workload.counters import Bound
 from shared.workload.deck import Mix, Share
-from shared.workload.transaction_types import TransactionType
 
 
 @frozen(kw_only=True)
@@ -428,4 +427,4 @@ class WindowResult(Judged):
 
     @property
     def declared_mix(self) -> Mix:
-        return Mix({TransactionType(name): weight for name, weight in self.deck.items()})
+        return Mix(self.deck)

@@ -103,7 +103,7 @@ def window_result(
         open_loop=figures.open_loop(window, totals, start.rate) if start.rate else None,
         outcomes=figures.outcomes(measurement, totals),
         driver=judge_driver(workers, 0.0),
-        deck={kind.value: weight for kind, weight in plan.mix.weights.items()},
+        deck=plan.mix.weights,
         mix=judge_mix(plan.mix, totals.observed.by_type if plan.open_loop else counts),
         workload_profile=observed_profile(plan.profile, plan.world, plan.mix, totals.observed),
         outages=[with_throughput_back(each, whole_seconds) for each in window.outages.results()],

@@ -110,13 +110,13 @@ def read_mix(value: Any) -> MixChoice:
 
 def weights_of(choice: MixChoice | None) -> dict[str, int]:
     if isinstance(choice, str):
-        return {kind.value: weight for kind, weight in _NAMED[choice].weights.items()}
+        return dict(_NAMED[choice].weights)
     return choice or {}
 
 
 def mix_of(choice: MixChoice) -> Mix:
     weights = weights_of(choice)
-    return Mix({kind: weights.get(kind, 0) for kind in DECK_TYPES})
+    return Mix({kind: weights.get(kind, 0) for kind in WEIGHED})
 
 
 def mix_departure(choice: MixChoice) -> str | None:

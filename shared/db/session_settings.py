@@ -14,6 +14,10 @@ from shared.db.topology import Topology
 PREPARED_PER_SESSION = 130  # The most that one session prepares: an identity may have variants.
 
 _VARIABLE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+# A query that only reads, in sessions of its own, may choose its level with one of these.
+LEVEL_VARIABLES = frozenset(
+    {"default_transaction_isolation", "transaction_isolation", "tx_isolation"}
+)
 # Commit, rollback, quoting and fencing are correct only while these stay as the driver sets them.
 _DRIVERS_OWN = {
     "autocommit",
@@ -54,13 +58,19 @@ class SessionSettings:
         return self.prepared_statements
 
     @property
+    def chosen_level(self) -> str | None:
+        return next((str(x) for name, x in self.variables.items() if name in LEVEL_VARIABLES), None)
+
+    @property
     def all_variables(self) -> dict[str, SessionValue]:
         """What pressure adds to a session's set-up: the driver's choices, then the user's."""
         ours = self.topology.dialect.pressure_variables(self.prepared)
         return ours | {name.lower(): value for name, value in self.variables.items()}
 
 
-def variable_problems(variables: Mapping[str, SessionValue]) -> list[str]:
+def variable_problems(
+    variables: Mapping[str, SessionValue], may_set_level: bool = False
+) -> list[str]:
     """What is wrong with `target.session`, as far as can be told without a server."""
     problems = []
     for name, value in variables.items():
@@ -69,7 +79,7 @@ def variable_problems(variables: Mapping[str, SessionValue]) -> list[str]:
                 f"target.session: {name!r} is not the name of a variable. "
                 "Use letters, digits and underscores, without @@ or a scope."
             )
-        elif name.lower() in _DRIVERS_OWN:
+        elif name.lower() in _DRIVERS_OWN - (LEVEL_VARIABLES if may_set_level else set()):
             problems.append(f"target.session: tipoc must set {name} itself. Remove it.")
         elif isinstance(value, float) and not math.isfinite(value):
             problems.append(f"target.session: {name} is {value}. Give a finite number.")

@@ -51,6 +51,10 @@ class Interval:
     in_flight: int = 0  # At the second's end.
     oldest_in_flight_s: float = 0.0
     acknowledged: bytes = b""  # Packed commits.
+    # Only beside the analytics. Each is a run time and a number of completed trades: of those newly
+    # acknowledged by then, and of all that an answer saw whose query was sent then.
+    fills: list[tuple[float, int]] = Factory(list)
+    answers: list[tuple[float, int]] = Factory(list)
 
 
 @define
@@ -99,6 +103,7 @@ class Totals:
     silences: list[Silence] = Factory(list)  # The first few.
     addresses: dict[str, AddressTally] = Factory(dict)
     planned_reconnects: int = 0
+    cut_off: dict[str, int] = Factory(dict)  # By query: those that were running at the end.
 
 
 def coarse_histogram(seconds: Sequence[float]) -> Histogram:

@@ -46,6 +46,17 @@ class Phase(IntEnum):
     FINISH = 5
 
 
+@frozen
+class QueryLane:
+    """Sessions that run queries beside the deck's: one of the user's, or all the analytics."""
+
+    names: tuple[str, ...]  # Each session runs these in turn.
+    sessions: int  # Of the whole fleet.
+    rate: float | None  # The most that they start in a second, together.
+    settings: SessionSettings
+    has_own_url: bool  # If not, it follows the primary.
+
+
 @define
 class WindowPlan:
     number: int
@@ -63,11 +74,18 @@ class WindowPlan:
     observe: bool = False  # Whether statements are timed.
     think_time_s: float = 0.0  # The mean pause between a customer's transactions.
     trade_id_stripes: int = 1
+    lanes: tuple[QueryLane, ...] = ()
+    first_token: int = 0  # It sets the lanes' inputs apart from those of earlier windows.
 
     @property
     def mix(self) -> Mix:
         """The mix as declared. Its scaled form is dealt."""
         return Mix.of(self.types)
+
+    @property
+    def aside(self) -> frozenset[str]:
+        """The types that stay out of the headline throughput and latency."""
+        return frozenset(each.name for each in self.types if each.is_aside)
 
     @property
     def stripes(self) -> TradeStripes:
@@ -137,6 +155,7 @@ class Share:
     replica_sessions: int = 0  # With replicas, a second session for each customer.
     paused: bool = False
     stretch: int = 0  # Rises with each change by hand, which starts a schedule afresh.
+    query_sessions: tuple[int, ...] = ()  # For each of the plan's lanes.
 
 
 @frozen

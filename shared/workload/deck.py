@@ -21,8 +21,9 @@ DeckType = Literal[
     TransactionType.BROKER_VOLUME,
     TransactionType.TRADE_UPDATE,
 ]
-DECK_TYPES: tuple[DeckType, ...] = get_args(DeckType)  # A card is an index into this.
+DECK_TYPES: tuple[DeckType, ...] = get_args(DeckType)  # A card is an index into `Mix.kinds`.
 _WRITING = frozenset(each.name for each in STANDARD_TYPES if each.writes)
+_BACKGROUND = (TransactionType.DATA_MAINTENANCE, TransactionType.TRADE_CLEANUP)
 MIX_TOLERANCE = 0.005  # Of the target, either way.
 STANDARD_ERRORS = 4
 _FEW_EXPECTED, _SPARE_COUNT = 10, 2
@@ -32,47 +33,56 @@ _FEW_EXPECTED, _SPARE_COUNT = 10, 2
 class Mix:
     """How many cards of each type one pass through the deck holds."""
 
-    weights: dict[TransactionType, int]
+    weights: dict[str, int]  # Of the customers' types, and of the user's queries.
 
     @classmethod
     def of(cls, types: Iterable[Declaration]) -> Self:
-        weights = {each.name: each.weight or 0 for each in types}
-        return cls({kind: weights[kind] for kind in DECK_TYPES})
+        weights = {each.name: each.weight for each in types if each.weight is not None}
+        return cls({kind.value: 0 for kind in DECK_TYPES} | weights)
+
+    @property
+    def queries(self) -> tuple[str, ...]:
+        return tuple(sorted(self.weights.keys() - DECK_TYPES))
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return (*(kind.value for kind in DECK_TYPES), *self.queries)
 
     def declarations(self) -> tuple[Declaration, ...]:
-        """All types of transaction, with this mix's weights."""
+        """All built-in types of transaction, with this mix's weights."""
         return tuple(
-            x if x.weight is None else evolve(x, weight=self.weight(TransactionType(x.name)))
-            for x in STANDARD_TYPES
+            x if x.weight is None else evolve(x, weight=self.weight(x.name)) for x in STANDARD_TYPES
         )
 
     @property
     def deck_size(self) -> int:
-        return sum(map(self.weight, DECK_TYPES))
+        return sum(self.weights.values())
 
-    def weight(self, kind: TransactionType) -> int:
+    def weight(self, kind: str) -> int:
         return self.weights.get(kind, 0)
 
     @property
     def writes(self) -> bool:
+        """Whether it writes to tipoc's tables."""
         return any(weight and kind in _WRITING for kind, weight in self.weights.items())
 
     @property
     def order_share(self) -> float:
-        return self.weight(TransactionType.TRADE_ORDER) / self.deck_size
+        return self.weight(TransactionType.TRADE_ORDER) / (self.deck_size or 1)
 
     def gives(self, name: str) -> bool:
         """Whether a window of this mix has such transactions. The market's follow from orders."""
-        kind = TransactionType(name)
-        if kind in (TransactionType.TRADE_RESULT, TransactionType.MARKET_FEED):
+        if name in (TransactionType.TRADE_RESULT, TransactionType.MARKET_FEED):
             return bool(self.weight(TransactionType.TRADE_ORDER))
-        return bool(self.weight(kind)) if kind in DECK_TYPES else self.writes
+        return self.writes if name in _BACKGROUND else bool(self.weight(name))
 
     def scaled(self) -> "Mix":
         """The deck to deal: the same shares, in no fewer cards than the standard one has.
 
         Inputs are drawn and tokens leased a pass at a time, so a tiny deck would starve workers.
         """
+        if not self.deck_size:
+            return self
         common = gcd(*self.weights.values())
         copies = ceil(STANDARD_MIX.deck_size * common / self.deck_size)
         return Mix({kind: weight // common * copies for kind, weight in self.weights.items()})
@@ -132,7 +142,8 @@ INPUT_TARGETS: dict[TransactionType, dict[str, InputTarget]] = {
 
 def shuffled_pass(mix: Mix, number: int, lineage_seed: int) -> NDArray[np.int64]:
     """The cards of tokens number * deck_size and up."""
-    cards = np.repeat(np.arange(len(DECK_TYPES), dtype=np.int64), [*map(mix.weight, DECK_TYPES)])
+    weights = [*map(mix.weight, mix.kinds)]
+    cards = np.repeat(np.arange(len(weights), dtype=np.int64), weights)
     # numpy keeps a bit generator's raw stream the same in every release, but not its shuffle.
     keys = np.random.PCG64([lineage_seed % 2**64, number]).random_raw(len(cards))
     return cards[np.argsort(keys, kind="stable")]
@@ -171,12 +182,12 @@ def judge_share(name: str, count: int, draws: int, target: float, tolerance: flo
     return Share(name, count, draws, observed, target, low, high, low <= observed <= high)
 
 
-def judge_mix(mix: Mix, counts: Mapping[str, int] | Mapping[TransactionType, int]) -> list[Share]:
+def judge_mix(mix: Mix, counts: Mapping[str, int]) -> list[Share]:
     """The customers' types against their weights. The market's types are left out."""
-    draws = sum(counts.get(kind, 0) for kind in DECK_TYPES)
-    targets = {kind: mix.weight(kind) / mix.deck_size for kind in DECK_TYPES}
+    draws = sum(counts.get(kind, 0) for kind in mix.kinds)
+    targets = {kind: mix.weight(kind) / (mix.deck_size or 1) for kind in mix.kinds}
     return [
-        judge_share(kind.value, counts.get(kind, 0), draws, target, target * MIX_TOLERANCE)
+        judge_share(kind, counts.get(kind, 0), draws, target, target * MIX_TOLERANCE)
         for kind, target in targets.items()
     ]
 

@@ -56,6 +56,8 @@ STATEMENT_IDS: Final[tuple[str, ...]] = (
 COMMIT: Final = "COMMIT"  # It is timed like a statement, and never counted as one.
 OBSERVER: Final = "observer"  # The id of all that tipoc sends only to watch the server.
 
+USER, ANALYTICS = "user.", "analytics."  # A query's ids go on with its name and a number.
+
 _HINTS: Final = re.compile(r" FORCE INDEX \(\w+\)| STRAIGHT_JOIN\b")
 _MARK: Final = re.compile(r"/\* tipoc:([a-z0-9_.]+) \*/")
 
@@ -68,6 +70,10 @@ def marked(statement_id: str, sql: str) -> str:
 def without_hints(sql: str) -> str:
     """The SQL with the choice of indexes and of the join order left to the optimizer."""
     return _HINTS.sub("", sql)
+
+
+def is_of_query(statement_id: str) -> bool:
+    return statement_id.startswith((USER, ANALYTICS))
 
 
 def id_in(sql: str) -> str | None:

@@ -5,6 +5,7 @@ from typing import Final
 
 from attrs import evolve, frozen
 
+from shared.workload.queries import Query
 from shared.workload.statements import STATEMENT_IDS
 
 DM_ROTATION = 12  # Data-Maintenance steps in one pass over its tables.
@@ -40,6 +41,12 @@ class Declaration:
     writes: bool = False
     isolation: Isolation = Isolation.READ_COMMITTED
     statement_ids: tuple[str, ...] = ()
+    query: Query | None = None  # One without a weight has sessions of its own.
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether it stays out of the headline throughput and latency."""
+        return self.query is not None and self.weight is None
 
 
 _TYPES = (
@@ -64,5 +71,8 @@ STANDARD_TYPES: Final = tuple(
 
 
 def at_level(types: tuple[Declaration, ...], level: Isolation | None) -> tuple[Declaration, ...]:
-    """With no level, each keeps its own."""
-    return tuple(evolve(each, isolation=level or each.isolation) for each in types)
+    """With no level, each keeps its own. So do the analytics, which must take no lock."""
+    return tuple(
+        x if x.query and x.query.is_analytic else evolve(x, isolation=level or x.isolation)
+        for x in types
+    )

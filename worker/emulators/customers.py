@@ -14,7 +14,7 @@ from shared.protocol.leases import Lease, LeaseKind
 from shared.protocol.messages import Finished
 from shared.protocol.window import Share, WindowPlan
 from shared.workload.counters import WorkloadCounter
-from shared.workload.deck import DECK_TYPES, Mix, shuffled_pass
+from shared.workload.deck import Mix, shuffled_pass
 from shared.workload.orders import Order
 from shared.workload.transaction_types import TransactionType
 from worker.emulators.lineage import Lineage
@@ -22,6 +22,7 @@ from worker.emulators.market import SELL_TYPES, Outbox
 from worker.emulators.recorder import Recorder
 from worker.sessions.job import Job, JobStatus
 from worker.transactions.catalog import procedures_for
+from worker.transactions.queries import query_procedure
 from worker.transactions.statement import ROLLBACK
 
 MOST_HELD_ORDERS = 10_000  # In an open loop. Any more are dropped.
@@ -44,7 +45,7 @@ def backlog_waits(mix: Mix, tokens: int, longest_s: float, gap_s: float) -> dict
         return np.asarray(passes * len(places) + places.searchsorted(rest), np.int64)
 
     waits: dict[str, Histogram] = {}
-    for card, kind in enumerate(DECK_TYPES):
+    for card, kind in enumerate(mix.kinds):
         places = np.flatnonzero(cards == card)
         if len(places) and places[0] < tokens:
             max_s = max(0.0, longest_s - gap_s * int(places[0]))
@@ -108,7 +109,12 @@ class Customers:
         self._most_released = 1
         self._stretch = 0
         self._plan, self._end_s, self._lineage = plan, plan.end_s, lineage
-        self._procedures = procedures_for(plan.types)
+        dialect = plan.sessions.topology.dialect
+        self._procedures = procedures_for(plan.types) | {
+            each.name: query_procedure(each, dialect.begin_reading(each.isolation))
+            for each in plan.types
+            if each.query and each.weight
+        }
         self._trade_order = self._procedures[TransactionType.TRADE_ORDER]
         self._tokens, self._trade_ids = tokens, trade_ids
         self._has_no_orders = not plan.mix.order_share

@@ -36,7 +36,7 @@ class Recorder:
         self.on_second: Callable[[int, int], None] = lambda second, statements: None
         self.closed: list[Interval] = []
         self.current = Interval(second=0)
-        self._plan = plan
+        self._plan, self._aside = plan, plan.aside
         self._ends_s = math.inf
         self._cpu_s = 0.0
         self._jobs: dict[str, list[_Timing]] = defaultdict(list)
@@ -63,6 +63,13 @@ class Recorder:
         self.current.by_type.setdefault(kind, TransactionTally()).errors += job.status in _ERRORS
         return self.in_doubt if job.status is JobStatus.UNKNOWN else None
 
+    def record_wait(self, job: Job) -> None:
+        """For a query that the window's end cut off. Its time so far enters its latency."""
+        self.roll(job.ended_s)
+        kind = job.procedure.transaction_type
+        self._jobs[kind].append((job.started_s, job.started_s, job.ended_s, 0, job.retries))
+        self._given_up[kind] += 1
+
     def record_dropped(self, waits: Mapping[str, Histogram]) -> None:
         for kind, histogram in waits.items():
             self.current.dropped.setdefault(kind, Histogram()).add(histogram)
@@ -87,14 +94,15 @@ class Recorder:
         for kind, jobs in self._jobs.items():
             tally = interval.by_type.setdefault(kind, TransactionTally())
             tally.count = len(jobs) - self._given_up[kind]
-            self._time(jobs, tally)
+            self._time(jobs, tally, kind)
         self._jobs.clear()
         self._given_up.clear()
-        # Data-Maintenance may rightly take long, and nobody waits for it.
+        # Data-Maintenance and reports may rightly take long, and no customer waits for them.
+        unhurried = (*BACKGROUND, *self._aside)
         ages_s = [
             self._ends_s - job.started_s
             for job in (*self.in_flight(), *just_ended)
-            if job.started_s < self._ends_s and job.procedure.transaction_type not in BACKGROUND
+            if job.started_s < self._ends_s and job.procedure.transaction_type not in unhurried
         ]
         interval.in_flight, interval.oldest_in_flight_s = len(ages_s), max(ages_s, default=0.0)
         interval.acknowledged, self.commits = pack_commits(self.commits), []
@@ -104,14 +112,15 @@ class Recorder:
         self.closed.append(interval)
         self._open(interval.second + 1, sum(job.statements for job in just_ended))
 
-    def _time(self, jobs: list[_Timing], tally: TransactionTally) -> None:
+    def _time(self, jobs: list[_Timing], tally: TransactionTally, kind: str) -> None:
         began, started, ended, statements, retries = zip(*jobs, strict=True)
         tally.statements, tally.retries = sum(statements), sum(retries)
         began_s, ended_s = np.array(began), np.array(ended)
         latency_s = ended_s - began_s
         inside = (began_s >= self._plan.warmup_s) & (began_s < self._plan.end_s)
         tally.latency = Histogram.of(latency_s[inside])
-        self.current.other_latency.add(Histogram.of(latency_s[~inside]))
+        if kind not in self._aside:
+            self.current.other_latency.add(Histogram.of(latency_s[~inside]))
         if self._plan.open_loop:
             tally.service = Histogram.of((ended_s - np.array(started))[inside])
 

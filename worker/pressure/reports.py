@@ -1,5 +1,7 @@
 """What a worker reports beside its seconds: its outages, and the timing of its statements."""
 
+from collections import defaultdict
+
 from shared.protocol.tallies import MeasuredCounts, OutageSpell
 from shared.protocol.window import WindowPlan
 from shared.protocol.wire import to_text
@@ -87,7 +89,7 @@ class StatementReport:
         return to_text(self._counted) if self._counted else None
 
     def _count(self, just_ended: int) -> None:
-        start = self._at_start
+        start = defaultdict(lambda: (0, 0), self._at_start)
         self._counts = {
             id: (count - start[id][0], rows - start[id][1])
             for id, (count, rows) in self._engine.statement_counts(but_last=just_ended).items()

@@ -3,6 +3,7 @@
 import gc
 import logging
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from attrs import evolve
@@ -34,6 +35,7 @@ from worker.emulators.maintenance_jobs import MaintenanceJobs
 from worker.emulators.market import Market, Outbox
 from worker.emulators.recorder import Recorder
 from worker.emulators.terminals import Terminals
+from worker.pressure.query_lanes import QueryLanes
 from worker.pressure.read_split import ReadSplit
 from worker.pressure.reports import OutageLog, StatementReport
 from worker.sessions.engine import EventKind, Feeder, Job, JobStatus, open_engine
@@ -48,9 +50,9 @@ log = logging.getLogger(__name__)
 
 def serve_window(client: LeaseClient, plan: WindowPlan, stop: StopRequest) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        settings = _with_local_tls_files(plan, Path(folder))
-        for endpoint in settings.topology.endpoints:
-            remember(endpoint.password)
+        localize = partial(_localized, paths=_write_tls_files(plan, Path(folder)))
+        settings = localize(plan.sessions)
+        plan.lanes = tuple(evolve(each, settings=localize(each.settings)) for each in plan.lanes)
         prefer_batch_scheduling()
         window = _WindowLoop(client, plan, settings, stop)
         # A full collection would walk all of numba's objects, in some transaction's time.
@@ -72,7 +74,7 @@ class _WindowLoop:
         self._clock = clock = RunClock(plan.origin_ms, monotonic())
         self._recorder = recorder = Recorder(plan)
         self._outbox = outbox = Outbox(recorder.counters)
-        self._lineage = lineage = Lineage(plan.world, plan.profile, plan.mix.scaled())
+        self._lineage = lineage = Lineage(plan.world, plan.profile, plan.mix.scaled(), plan.types)
         self._tokens = LeasedRanges(LeaseKind.CE_TOKENS, client.finish)
         self._trade_ids = LeasedRanges(LeaseKind.TRADE_IDS, client.finish)
         self._customers = Customers(
@@ -94,6 +96,7 @@ class _WindowLoop:
             self._engine.split(*self._customer_lanes)
         for lane in self._customer_lanes if plan.think_time_s else ():
             self._engine.dispatch_at_random(lane)
+        self._queries = QueryLanes(plan, number, self._engine, lineage, clock, recorder)
         recorder.in_flight = self._in_flight
         self._statements = StatementReport(plan, self._engine)
         if plan.observe:
@@ -134,6 +137,7 @@ class _WindowLoop:
         if not self._closed:
             self._closed = True
             self._member.on_renewal = lambda: None
+            self._queries.close()
             self._engine.close()
             if self._split:
                 self._split.close()
@@ -157,6 +161,7 @@ class _WindowLoop:
         self._watch_self(since_s)
         closing = control is not None and control.phase >= Phase.DRAIN
         self._exchange.advance(self._clock.elapsed_s(), closing)
+        self._queries.tick(now_s, closing or bool(self._leave_by_s))
         if self._plan.observe and not closing and not self._maintenance.waiting:
             self._statements.tick(now_s, self._maintenance)
         if client.is_waiting and (directive := client.receive()):
@@ -228,6 +233,7 @@ class _WindowLoop:
                 self._engine.resize(lane, sessions)
             self._engine.resize(self._market, control.share.market_sessions)
             self._engine.resize(self._maintenance, MAINTENANCE_SESSIONS)
+            self._queries.resize(control.share)
         if self._zero_s is not None:
             self._take_work(directive, control)
 
@@ -236,6 +242,7 @@ class _WindowLoop:
             taker.accept(directive.leases)
         if control.phase is Phase.PRESSURE:
             self._customers.pace(control.share)
+            self._queries.pace(control.share)
             if self._terminals:
                 self._terminals.resize(control.share.customer_sessions)
                 self._terminals.set_paused(control.share.paused)
@@ -268,11 +275,13 @@ class _WindowLoop:
     def _status(self) -> WindowStatus:
         engine, exchange, recorder = self._engine, self._exchange, self._recorder
         lanes: list[Feeder] = [*self._customer_lanes, self._market, self._maintenance]
+        lanes += self._queries.feeders
+        is_at_work = self._maintenance.waiting or self._in_flight() or self._queries.is_ending
         fastest_trip_s, recent_trip_s = engine.timer.round_trips_s()
         return WindowStatus(
             number=self._plan.number,
             version=self._version,
-            quiet=exchange.is_idle and not (self._maintenance.waiting or self._in_flight()),
+            quiet=exchange.is_idle and not is_at_work,
             final=self._closed,
             fatal=self._fatal,
             sessions=0 if self._closed else sum(map(engine.connected, lanes)),
@@ -308,16 +317,23 @@ class _WindowLoop:
             self._engine.silences,
             self._split.tallies() if self._split else {},
             planned_reconnects=self._engine.planned_reconnects,
+            cut_off=self._queries.cut_off,
         )
 
 
-def _with_local_tls_files(plan: WindowPlan, folder: Path) -> SessionSettings:
+def _write_tls_files(plan: WindowPlan, folder: Path) -> dict[str, str]:
     """A remote worker has none of the coordinator's files, so their text came with the plan."""
     paths: dict[str, str] = {}
     for name, text in plan.tls_files.items():
         path = folder / str(len(paths))
         path.write_text(text)
         paths[name] = str(path)
+    return paths
+
+
+def _localized(settings: SessionSettings, paths: dict[str, str]) -> SessionSettings:
+    for endpoint in settings.topology.endpoints:
+        remember(endpoint.password)
     endpoints = tuple(
         evolve(
             endpoint,
@@ -325,6 +341,6 @@ def _with_local_tls_files(plan: WindowPlan, folder: Path) -> SessionSettings:
             tls_cert=paths.get(endpoint.tls_cert or ""),
             tls_key=paths.get(endpoint.tls_key or ""),
         )
-        for endpoint in plan.sessions.topology.endpoints
+        for endpoint in settings.topology.endpoints
     )
-    return evolve(plan.sessions, topology=plan.sessions.topology.through(endpoints))
+    return evolve(settings, topology=settings.topology.through(endpoints))

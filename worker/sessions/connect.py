@@ -26,7 +26,7 @@ def open_channel(
     proven: bool,
 ) -> Channel:
     """Raises Outage or SetupRejected. Success proves the slot's session `lost_at` these gone."""
-    if problems := variable_problems(settings.variables):
+    if problems := variable_problems(settings.variables, may_set_level=not settings.writes):
         raise SetupRejected(" ".join(problems))
     with ExitStack() as on_failure:
         connection = on_failure.enter_context(transport.log_in(endpoint, proven))

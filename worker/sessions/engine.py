@@ -1,6 +1,6 @@
 """Runs jobs on lanes of sessions, over either transport. Its caller sees one thread."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import partial
@@ -16,6 +16,7 @@ from shared.db.connections import connect
 from shared.db.dialects.postgresql.dialect import NO_CLIENT
 from shared.db.errors import DbError
 from shared.db.session_settings import SessionSettings
+from shared.db.session_tags import end_named, session_name
 from shared.protocol.tallies import Silence
 from shared.workload.statements import STATEMENT_IDS
 from worker.sessions.channel import Transport
@@ -28,6 +29,7 @@ from worker.sessions.statement_timer import StatementTimer
 __all__ = ["Engine", "EventKind", "Feeder", "Job", "JobStatus", "SessionEvent", "open_engine"]
 
 INSPECT_EVERY_S = 0.25
+_ENDED_WITHIN_S = 5.0
 _COUNTED_AT_ONCE = 400  # Cheaper than a transaction at a time, and too few to hold anything up.
 
 
@@ -45,10 +47,14 @@ _TRANSPORTS: dict[str, Callable[[SessionSettings], Transport]] = {
 }
 
 
+def _transport_for(settings: SessionSettings) -> Transport:
+    return _TRANSPORTS[settings.topology.dialect.protocol](settings)
+
+
 def open_engine(
     settings: SessionSettings, clock: RunClock, tag: str, first_endpoint: int = 0
 ) -> "Engine":
-    transport = _TRANSPORTS[settings.topology.dialect.protocol](settings)
+    transport = _transport_for(settings)
     front_ends = FrontEnds(settings.topology.without_replicas, first_endpoint, clock)
     timer = StatementTimer(transport.spelling, transport.server_clock)
     context = SessionContext(settings, clock, tag, front_ends, transport, timer)
@@ -99,8 +105,28 @@ class Engine:
         for feeder, context in zip((at_primary, at_replicas), self._contexts, strict=True):
             self._lanes.append(Lane(feeder, context, notes_addresses=True))
 
+    def add_lane(self, feeder: Feeder, settings: SessionSettings, first: int | None) -> None:
+        """For sessions with settings of their own. With a `first` endpoint, they go elsewhere."""
+        main, transport = self._context, _transport_for(settings)
+        context = evolve(main, settings=settings, transport=transport)
+        if first is not None:
+            context.front_ends = FrontEnds(settings.topology, first, main.clock)
+        self._contexts.append(context)
+        self._lanes.append(Lane(feeder, context))
+
+    def end_lane(self, feeder: Feeder, problem: str) -> Callable[[], bool]:
+        """Hang up at once. The result blocks until the server has ended their statements too."""
+        lane, names = self._lane(feeder), defaultdict(list)
+        for session in lane.sessions:
+            session.retire()
+            session.abandon(problem)
+            if session.lingers_at:
+                names[session.lingers_at].append(session_name(lane.context.tag, session.slot))
+        dialect = lane.context.settings.topology.dialect
+        return lambda: all(end_named([x], dialect, names[x], _ENDED_WITHIN_S) for x in names)
+
     def is_a_replica_up(self) -> bool:
-        return not all(each.down for each in self._contexts[-1].front_ends.all)
+        return not all(each.down for each in self._contexts[1].front_ends.all)
 
     def dispatch_at_random(self, feeder: Feeder) -> None:
         """Of sessions that pause for exponential times, each is as likely to be the next."""
@@ -151,21 +177,21 @@ class Engine:
         self._count_executions(but_last)
         totals = dict.fromkeys(STATEMENT_IDS, (0, 0))
         for (statement_id, rows), times in self._executions.items():
-            executions, all_rows = totals[statement_id]
+            executions, all_rows = totals.get(statement_id, (0, 0))
             totals[statement_id] = executions + times, all_rows + rows * times
         return totals
 
     @property
     def reconnects(self) -> int:
-        return sum(each.front_ends.reconnects for each in self._contexts)
+        return sum(each.reconnects for each in self._front_ends())
 
     @property
     def planned_reconnects(self) -> int:
-        return sum(each.front_ends.planned_reconnects for each in self._contexts)
+        return sum(each.planned_reconnects for each in self._front_ends())
 
     @property
     def silences(self) -> list[Silence]:
-        return [silence for each in self._contexts for silence in each.front_ends.silences]
+        return [silence for each in self._front_ends() for silence in each.silences]
 
     def use_only(self, addresses: Container[str]) -> None:
         self._context.front_ends.use_only(addresses)
@@ -198,6 +224,9 @@ class Engine:
                 return lane
         self._lanes.append(Lane(feeder, self._context))
         return self._lanes[-1]
+
+    def _front_ends(self) -> list[FrontEnds]:
+        return list(dict.fromkeys(each.front_ends for each in self._contexts))
 
     def _sessions(self) -> list[Session]:
         return [session for lane in self._lanes for session in lane.sessions]

@@ -1,13 +1,14 @@
 """Values as SQL text, and statements as functions from values to SQL."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import cache
+from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from shared.workload.statements import marked
-from worker.transactions.statement import PLACEHOLDER, Kind, Statement
+from worker.transactions.statement import Kind, Statement
 
 EPOCH = datetime(1970, 1, 1)
 Values = tuple[Any, ...]
@@ -53,25 +54,25 @@ def literals_with(quote: Callable[[str], bytes]) -> dict[Kind, Spell]:
 @cache
 def placeholders(statement: Statement) -> tuple[list[Kind], Callable[[Values], Values] | None]:
     """The kind at each placeholder, and, where a name recurs, how to spread a call's values."""
-    names = list(statement.parameters)
-    used = [name for name, _ in PLACEHOLDER.findall(statement.sql)]
+    names, used = list(statement.parameters), statement.used
     spread = itemgetter(*map(names.index, used)) if used != names else None
     return [statement.parameters[name] for name in used], spread
 
 
-def as_sent(statement: Statement) -> str:
-    """COMMIT and its like are their own ids."""
-    return statement.sql if statement.id == statement.sql else marked(statement.id, statement.sql)
+def as_sent(statement: Statement, markers: Iterable[str], percent: str = "%") -> str:
+    """With a marker at each placeholder. COMMIT and its like are their own ids."""
+    first, *rest = (piece.replace("%", percent) for piece in statement.pieces)
+    sql = "".join([first, *chain.from_iterable(zip(markers, rest, strict=False))])
+    return sql if statement.id == statement.sql else marked(statement.id, sql)
 
 
 def filler(statement: Statement, literal: dict[Kind, Spell]) -> Callable[..., bytes]:
     """From a call's values to its SQL."""
     kinds, spread = placeholders(statement)
-    sql = as_sent(statement).replace("%", "%%")
     if not spread and all(kind is Kind.INT for kind in kinds):
-        numbers = PLACEHOLDER.sub("%d", sql).encode()
+        numbers = as_sent(statement, repeat("%d"), "%%").encode()
         return lambda *values: numbers % values
-    template = PLACEHOLDER.sub("%s", sql).encode()
+    template = as_sent(statement, repeat("%s"), "%%").encode()
     spells = [literal[kind] for kind in statement.parameters.values()]
 
     def fill(*values: int | str) -> bytes:

@@ -98,6 +98,11 @@ class Session:
     def is_connected(self) -> bool:
         return self.channel is not None or (self._is_reopening and not self.retired)
 
+    @property
+    def lingers_at(self) -> Endpoint | None:
+        """Where the server may still be at work for a connection that this slot has lost."""
+        return self._lost_on.endpoint if self._lost_on else None
+
     def start(self, job: Job) -> None:
         self.job = job
         job.started_s = self._context.clock.elapsed_s()

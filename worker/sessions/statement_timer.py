@@ -42,6 +42,9 @@ class SampledTrip:
 
     @classmethod
     def of(cls, calls: Sequence[Call]) -> "SampledTrip":
+        if calls[0][0].verbatim:  # A query's trip has one statement, perhaps in BEGIN and COMMIT.
+            first = next(place for place, call in enumerate(calls) if call[0].counted)
+            return cls(calls, first, first + 1)
         first = random.randint(0, len(calls) - MOST_TIMED) if len(calls) > MOST_TIMED else 0
         return cls(calls, first, min(first + MOST_TIMED, len(calls)))
 
@@ -84,7 +87,7 @@ class StatementTimer:
             self._skips[first] = left - 1
             return False
         self._skips[first] = RAREST  # Until its reply has come.
-        return first.counted and not self._server_refuses
+        return (first.counted or first.verbatim) and not self._server_refuses
 
     def give_up(self) -> None:
         self._server_refuses = True
@@ -124,9 +127,10 @@ class StatementTimer:
         return (self._fastest_s, median(recent)) if len(recent) >= FEWEST_PINGS else (None, None)
 
     def _add(self, trip: SampledTrip, times_s: Sequence[float], overhead_s: float) -> None:
-        self._examples.update(trip.calls)
+        self._examples.update(call for call in trip.calls if call[0].counted)
         for (statement, _), seconds in zip(trip.calls[trip.first :], times_s, strict=False):
-            self._new[statement.id].append(max(0, seconds - overhead_s))
+            if statement.counted:
+                self._new[statement.id].append(max(0, seconds - overhead_s))
         first = trip.calls[0][0]
         took_s = sum(times_s) * len(trip.calls) / len(times_s) + READING_S
         gap, before_s = self._last.get(first, (1, took_s))

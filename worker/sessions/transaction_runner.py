@@ -10,7 +10,7 @@ from typing import Any
 
 from shared.base.clock import monotonic
 from shared.db.errors import Fault
-from shared.workload.statements import OBSERVER
+from shared.workload.statements import OBSERVER, is_of_query
 from shared.workload.transaction_types import Isolation
 from worker.sessions.channel import Channel, Level, control
 from worker.sessions.faults import (
@@ -113,7 +113,7 @@ class TransactionRunner:
             except Outage:
                 raise
             except Exception as error:
-                fault = error
+                fault = error if procedure.writes else _of_reader(error)
             self._note(fault)
             if not (yield from self._undo(job, fault)):
                 return
@@ -205,9 +205,9 @@ class TransactionRunner:
             sent = trip.with_readings(self._timer.clock)
             results = (yield sent) if is_open else (yield from self._open(level, sent))
         except ServerError as error:
-            _require_able(error)
             if error.statement_id != OBSERVER or error.is_passing:
                 raise
+            _require_able(error)
             self._timer.give_up()
             raise TimingRefused(str(error)) from error
         results, of_clock = trip.take_apart(results)
@@ -299,6 +299,15 @@ def _require_able(fault: Exception) -> None:
     """A server that can do no work gets no ROLLBACK: the session hangs up, which undoes all."""
     if isinstance(fault, ServerError) and fault.fault in UNABLE:
         raise CannotWork(str(fault))
+
+
+def _of_reader(fault: Exception) -> Exception:
+    """It is the query's own transaction that is read-only, and not the server."""
+    if not isinstance(fault, ServerError):
+        return fault
+    if fault.fault is Fault.READ_ONLY and is_of_query(fault.statement_id):
+        return Unusable(f"{fault} If it is meant to write, give the query writes = true.")
+    return fault
 
 
 def _worth_retrying(fault: Exception) -> bool:

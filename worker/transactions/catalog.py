@@ -59,6 +59,7 @@ def procedures_for(types: tuple[Declaration, ...]) -> dict[str, Procedure]:
     return {
         x.name: Procedure(x.name, _code_of(x), x.writes, x.isolation, _COMMIT_PROBES.get(x.name))
         for x in types
+        if not x.query
     }
 
 

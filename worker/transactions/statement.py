@@ -5,14 +5,14 @@ receives one result for each. Its caller owns the socket, BEGIN, COMMIT, retry a
 """
 
 import re
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Container, Generator, Mapping, Sequence
 from copy import copy
 from enum import Enum, StrEnum
 from typing import Any, Final, Protocol, TypeVar
 
 from attrs import frozen
 
-from shared.workload.statements import STATEMENT_IDS
+from shared.workload.statements import STATEMENT_IDS, is_of_query
 from shared.workload.transaction_types import Isolation
 
 
@@ -45,17 +45,35 @@ def at_least(rows: int) -> range:
     return range(rows, ANY_NUMBER.stop)
 
 
+def _taken_apart(sql: str) -> tuple[list[str], list[str]]:
+    """The text around the placeholders, and their names."""
+    parts = PLACEHOLDER.split(sql)
+    return parts[::3], parts[1::3]
+
+
 class Statement:
     """SQL with placeholders such as `{account:int}`, which a call fills in order of first use.
 
     `expect` bounds the rows returned or matched. `reads` gives the kinds of the leading columns
     that the transaction uses: its result is then a list of tuples, and otherwise a row count.
-    A statement whose id is not in the frozen catalog is never counted.
+    A statement is counted only if its id is in the frozen catalog, or is a query's.
     `variants` holds, by protocol, the SQL for servers whose syntax must differ.
     """
 
     __slots__ = (
-        "counted", "expect", "fewest", "id", "most", "parameters", "reads", "sql", "variants",
+        "counted",
+        "expect",
+        "fewest",
+        "id",
+        "most",
+        "parameters",
+        "pieces",
+        "reads",
+        "small",
+        "sql",
+        "used",
+        "variants",
+        "verbatim",
     )  # fmt: skip
 
     def __init__(
@@ -74,12 +92,34 @@ class Statement:
         self.fewest, self.most = expect[0], expect[-1]  # Far cheaper to compare than a range.
         self.reads = tuple(reads)
         self.parameters = {name: Kind(kind) for name, kind in PLACEHOLDER.findall(sql)}
+        self.pieces, self.used = _taken_apart(self.sql)
+        self.verbatim = False
+        self.small: Container[str] = ()  # The integers that always fit in 32 bits.
         self.variants = {name: " ".join(text.split()) for name, text in (variants or {}).items()}
+
+    @classmethod
+    def as_written(
+        cls,
+        id: str,
+        pieces: Sequence[str],
+        between: Sequence[tuple[str, Kind]],
+        expect: range,
+        reads: Sequence[Kind] = (),
+    ) -> "Statement":
+        """A query's SQL. Nothing in it is changed, and it may return any number of rows."""
+        statement = cls(id, sql="", expect=expect, reads=reads)
+        statement.sql, statement.pieces = "?".join(pieces), list(pieces)
+        statement.used, statement.parameters = [name for name, _ in between], dict(between)
+        statement.counted, statement.verbatim = is_of_query(id), True
+        return statement
 
     def reworded(self, sql: str) -> "Statement":
         """It takes the same values in the same order, wherever their placeholders now stand."""
+        if self.verbatim:
+            return self
         other = copy(self)
         other.sql = sql
+        other.pieces, other.used = _taken_apart(other.sql)
         return other
 
     def __call__(self, *values: int | str) -> "Call":

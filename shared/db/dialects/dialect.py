@@ -74,6 +74,10 @@ class Dialect(Protocol):
             return f"the server says: {error.text}"
         return None
 
+    def begin_reading(self, level: Isolation | None) -> tuple[str, ...]:
+        """Opens a transaction that may not write. With no level, the session's own holds."""
+        return (f"START TRANSACTION {f'ISOLATION LEVEL {level}, ' if level else ''}READ ONLY",)
+
     def pressure_variables(self, prepared: bool) -> dict[str, SessionValue]:
         """The driver's own choices for a pressure session."""
         return {}

@@ -201,6 +201,8 @@ def draw_pass(
     orders = 0
     for place in range(len(rows)):
         row = rows[place]
+        if row[CARD] >= len(_CARDS):  # A query's, which another kernel completes.
+            continue
         card: DeckType = _CARDS[row[CARD]]  # Without the annotation, mypy would check no case.
         state = stream(seeds.tokens, lcg.LINEAGE, number * len(rows) + place)
         match card:

@@ -1,6 +1,7 @@
 """Counts what the consumed tokens selected, from the values themselves and in bounded memory."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, assert_never
 
 import numpy as np
@@ -103,7 +104,8 @@ class _Dimension:
 
 
 class Observer:
-    def __init__(self, plan: ProfilePlan, selector: Selector) -> None:
+    def __init__(self, plan: ProfilePlan, selector: Selector, queries: Sequence[str] = ()) -> None:
+        self._queries = queries
         self._by_type: Counter[str] = Counter()
         self._inputs: Counter[str] = Counter()
         self._dimensions = {name: _Dimension(name, plan, selector) for name in plan.watched}
@@ -145,6 +147,8 @@ class Observer:
             self._by_type[kind.value] += len(own)
             for name, present in _inputs(kind, own).items():
                 self._inputs[f"{kind}.{name}"] += int(np.count_nonzero(present))
+        for card, name in enumerate(self._queries, len(DECK_TYPES)):
+            self._by_type[name] += int(np.count_nonzero(rows[:, CARD] == card))
         for name, dimension in self._dimensions.items():
             if name == "status_account":
                 recent = int(np.count_nonzero(rows[:, FLAGS] & columns.RECENTLY_ORDERED))

@@ -41,7 +41,7 @@ class MysqlChannel(Channel):
         if autocommit is not self._autocommit:
             changes.append(_AUTOCOMMIT_ON if autocommit else _AUTOCOMMIT_OFF)
         # A write may follow only once the server has confirmed that it won't autocommit.
-        ahead = self._autocommit is not False and not all(map(_only_reads, calls))
+        ahead = level and self._autocommit is not False and not all(map(_only_reads, calls))
         self._asked = (level,), autocommit, level or self._level
         self.ready_for, self._autocommit, self._level = (), None, None
         return (changes, []) if ahead else ([], changes)
@@ -51,7 +51,10 @@ class MysqlChannel(Channel):
 
 
 def _only_reads(call: Call) -> bool:
-    return call[0].sql.startswith("SELECT") or call[0].id == OBSERVER
+    statement = call[0]
+    if statement.verbatim:
+        return False  # A user's SELECT may call a function that writes.
+    return statement.sql.startswith("SELECT") or statement.id == OBSERVER
 
 
 def fault_of(error: DbError, statement_id: str) -> Outage | ServerError:

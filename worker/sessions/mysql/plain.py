@@ -1,6 +1,7 @@
 """The plain transport: a thread for each session, on mysqlclient alone."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import MySQLdb
@@ -15,6 +16,7 @@ from worker.transactions.statement import Call, Statement
 
 # SQL, the statement that it serves, and whether its result is that statement's result.
 Piece = tuple[bytes, Statement, bool]
+_ROWS_AT_ONCE = 64
 
 
 class PlainChannel(MysqlChannel, ThreadedChannel):
@@ -62,6 +64,9 @@ class PlainChannel(MysqlChannel, ThreadedChannel):
                     connection.next_result()
                 else:
                     connection.query(b";".join([piece[0] for piece in pieces]))
+                if wanted and statement.verbatim and not statement.reads:
+                    results.append(self._count_rows())
+                    continue
                 rows = connection.store_result()
             except MySQLdb.Error as error:
                 raise fault_of(from_library(error), statement.id) from error
@@ -69,6 +74,12 @@ class PlainChannel(MysqlChannel, ThreadedChannel):
                 reads = statement.reads and rows is not None
                 results.append(rows.fetch_row(0) if reads else connection.affected_rows())
         return results
+
+    def _count_rows(self) -> int:
+        """A user's query may return millions, so none is kept."""
+        if (rows := self._connection.use_result()) is None:
+            return int(self._connection.affected_rows())
+        return sum(map(len, iter(partial(rows.fetch_row, _ROWS_AT_ONCE), ())))
 
 
 def _execute(

@@ -9,6 +9,8 @@ packet that merely separates is five bytes long, and one that ends a result in i
 
 import struct
 
+import orjson
+
 from worker.compiled import compiled, helper
 from worker.sessions.mysql.cells import (
     CLOSE,
@@ -32,6 +34,7 @@ _OK, _EOF, _ERROR = 0x00, 0xFE, 0xFF
 _HEADER = 4
 _SEPARATOR_SIZE = 5
 _ROOM_FOR_A_CELL = 32
+_SPARE = 0  # A first byte that no list has.
 
 
 def expectation(reply: int, reads: tuple[Kind, ...], layouts_at: int = 0) -> bytes:
@@ -70,6 +73,24 @@ def _past_definitions(
             layouts[layouts_at + column] = layout_of(data, end)
         at = end
     return _past_separator(data, at)
+
+
+@helper
+def _amid_rows(out: bytearray, number: int, rows: int, start: int, stop: int) -> int:
+    """Leaves what `spare_rows` reads."""
+    to = put(out, put(out, 0, _SPARE), OPEN)
+    for value in (number, rows, start):
+        to = put(out, put_number(out, to, value), COMMA)
+    put(out, put_number(out, to, stop), CLOSE)
+    return INCOMPLETE
+
+
+def spare_rows(out: bytearray) -> list[int] | None:
+    """After a walk that ended amid rows which are only counted, these may be cut from the data.
+
+    It gives their reply's number, how many they are, and where they start and stop.
+    """
+    return orjson.loads(out[1 : out.index(CLOSE) + 1]) if out[0] == _SPARE else None
 
 
 @compiled
@@ -111,12 +132,12 @@ def walk(data: bytes, plan: bytes, pipelined: bool, layouts: bytearray, out: byt
             at = _past_definitions(data, end, defined, layouts, layouts_at, kept)
             if not at:
                 return INCOMPLETE
-            rows, start = 0, to
+            rows, start, rows_at = 0, to, at
             to += reads > 0
             while True:
                 end, body = _packet_end(data, at), at + _HEADER
                 if not end:
-                    return INCOMPLETE
+                    return INCOMPLETE if reads else _amid_rows(out, number, rows, rows_at, at)
                 if data[body] >= _EOF and end - body < LONGEST_PACKET:
                     break
                 if reads and readable:

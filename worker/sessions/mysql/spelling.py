@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import repeat
 
 from shared.workload.statements import without_hints
 from worker.sessions.literals import Spelling, as_sent, filler, literals_with
-from worker.transactions.statement import PLACEHOLDER, Statement
+from worker.transactions.statement import Statement
 
 
 def quote(text: str) -> bytes:
@@ -19,7 +20,7 @@ LITERAL = literals_with(quote)
 
 
 def with_markers(statement: Statement) -> str:
-    return PLACEHOLDER.sub("?", as_sent(statement))
+    return as_sent(statement, repeat("?"))
 
 
 @cache

@@ -4,8 +4,10 @@ As text, a trip is one query of several statements. Prepared, it is a pipeline o
 """
 
 import socket
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from selectors import EVENT_READ, EVENT_WRITE
 from typing import Any
 
@@ -29,12 +31,14 @@ from worker.sessions.mysql.replies import (
     TEXT_REPLY,
     error_at,
     expectation,
+    spare_rows,
     walk,
 )
 from worker.transactions.statement import Call, Statement
 
 _RECEIVE_BYTES = 65536
 _FIRST_OUTPUT_BYTES = 8192
+_MOST_KEPT_BYTES = 2**18  # Of rows that are only counted. A user's query may return millions.
 _PONG = expectation(TEXT_REPLY, ())
 
 
@@ -62,6 +66,7 @@ class TunedChannel(MysqlChannel):
         self._preparing: Statement | None = None
         self._plan = self._received = self._unsent = b""
         self._awaits_room = False
+        self._rows_cut: Counter[int] = Counter()  # By the number of their reply.
 
     def attach(self, loop: Loop, deliver: Callable[[Reply], None]) -> None:
         self._loop, self._deliver = loop, deliver
@@ -174,10 +179,26 @@ class TunedChannel(MysqlChannel):
         ) == NEEDS_ROOM:
             self._output = bytearray(2 * len(self._output))
         if size == INCOMPLETE:
-            self._received = data
+            self._received = data if len(data) < _MOST_KEPT_BYTES else self._cut_rows(data)
             return None
         self._plan = self._received = b""
         return self._complete(data, size)
+
+    def _cut_rows(self, data: bytes) -> bytes:
+        if not (spare := spare_rows(self._output)):
+            return data
+        number, rows, start, stop = spare
+        if not self._rows_cut:  # So that other trips pay nothing for this.
+            self._deliver = partial(self._deliver_with_cut_rows, self._deliver)
+        self._rows_cut[number] += rows
+        return data[:start] + data[stop:]
+
+    def _deliver_with_cut_rows(self, deliver: Callable[[Reply], None], reply: Reply) -> None:
+        cut, self._rows_cut, self._deliver = self._rows_cut, Counter(), deliver
+        if isinstance(reply, list):
+            for number, rows in cut.items():
+                reply[number] += rows
+        deliver(reply)
 
     def _complete(self, data: bytes, size: int) -> None:
         try:

@@ -15,7 +15,8 @@ from shared.workload.statements import marked
 from worker.sessions.channel import Reply
 from worker.sessions.faults import unbuildable
 from worker.sessions.postgresql.channel import PostgresqlChannel, Rows, fault_of, loss_of
-from worker.sessions.postgresql.spelling import LITERAL, PARAMETER_TYPES, text_form, with_markers
+from worker.sessions.postgresql.chunks import Chunks, may_be_large
+from worker.sessions.postgresql.spelling import LITERAL, parameter_types, text_form, with_markers
 from worker.sessions.threaded import ThreadedChannel, read_rows
 from worker.transactions.statement import Call, Statement
 
@@ -38,7 +39,8 @@ class PlainChannel(PostgresqlChannel, ThreadedChannel):
                 self._add_prepared(statement, text, pieces)
             else:
                 pieces.append((text, statement))
-        results = self._run(b";".join([sql for sql, _ in pieces]))
+        chunks = Chunks(self._pg) if any(may_be_large(each) for each, _ in calls) else None
+        results = self._run(b";".join([sql for sql, _ in pieces]), chunks)
         reply = self._reply(calls, results, _read)
         if len(results) == 1 and (at_fault := _unparsed(pieces, results[0])):
             return fault_of(results[0], at_fault)
@@ -58,17 +60,19 @@ class PlainChannel(PostgresqlChannel, ThreadedChannel):
         name, is_new, replaces = self._handles.take(statement)
         ahead = [b"DEALLOCATE " + replaces] if replaces else []
         if is_new:
-            types = _listed([PARAMETER_TYPES[x].encode() for x in statement.parameters.values()])
+            types = _listed([each.encode() for each in parameter_types(statement)])
             ahead.append(b"PREPARE %s%s AS %s" % (name, types, with_markers(statement).encode()))
         for sql in ahead:
             self._preparing[len(pieces)] = statement
             pieces.append((sql, statement))
         pieces.append((marked(statement.id, "EXECUTE ").encode() + name + values, statement))
 
-    def _run(self, sql: bytes) -> list[PGresult]:
+    def _run(self, sql: bytes, chunks: Chunks | None) -> list[PGresult]:
         pg, results = self._pg, list[PGresult]()
         try:
             pg.send_query(sql)
+            if chunks:
+                chunks.ask()
             while True:
                 while pg.is_busy():
                     with suppress(OSError):
@@ -76,7 +80,8 @@ class PlainChannel(PostgresqlChannel, ThreadedChannel):
                     pg.consume_input()
                 if (result := pg.get_result()) is None:
                     break
-                results.append(result)
+                if not chunks or (result := chunks.whole(result)) is not None:
+                    results.append(result)
         except psycopg.OperationalError as error:
             raise loss_of(results, error) from error
         if pg.status == ConnStatus.BAD:

@@ -5,7 +5,7 @@ from functools import cache
 
 from shared.workload.statements import without_hints
 from worker.sessions.literals import Spelling, as_sent, filler, literals_with
-from worker.transactions.statement import PLACEHOLDER, Kind, Statement
+from worker.transactions.statement import Kind, Statement
 
 
 def text_value(text: str) -> bytes:
@@ -39,12 +39,13 @@ def text_form(statement: Statement) -> Callable[..., bytes]:
 def with_markers(statement: Statement) -> str:
     """A name has one number, however often it recurs."""
     numbers = {name: number for number, name in enumerate(statement.parameters, 1)}
-    return PLACEHOLDER.sub(lambda use: f"${numbers[use[1]]}", as_sent(_own(statement)))
+    own = _own(statement)
+    return as_sent(own, (f"${numbers[name]}" for name in own.used))
 
 
 SPELLING = Spelling(text_form, with_markers, quote)
 # Text takes the type of the column that it meets, or else a CHAR column's index would go unused.
-PARAMETER_TYPES = {
+_PARAMETER_TYPES = {
     Kind.INT: "int8",
     Kind.TEXT: "unknown",
     Kind.MONEY: "numeric",
@@ -52,3 +53,8 @@ PARAMETER_TYPES = {
     Kind.TIME: "timestamp",
     Kind.DATE: "date",
 }
+
+
+def parameter_types(statement: Statement) -> list[str]:
+    kinds = statement.parameters.items()
+    return ["int4" if name in statement.small else _PARAMETER_TYPES[x] for name, x in kinds]

@@ -19,17 +19,14 @@ from worker.sessions.faults import unbuildable
 from worker.sessions.literals import BARE, EPOCH
 from worker.sessions.loop import Loop
 from worker.sessions.postgresql.channel import PostgresqlChannel, Rows, loss_of
-from worker.sessions.postgresql.spelling import PARAMETER_TYPES, text_value, with_markers
+from worker.sessions.postgresql.chunks import Chunks, may_be_large
+from worker.sessions.postgresql.spelling import parameter_types, text_value, with_markers
 from worker.transactions.statement import Call, Kind, Statement
 
 _VALUES_KEPT = 1024  # Statuses, types and a transaction's time recur, and a hit runs no Python.
 _ENCODERS: dict[Kind, Callable[[Any], bytes]] = {
     kind: spell if kind is Kind.INT else lru_cache(_VALUES_KEPT)(spell)
     for kind, spell in (BARE | {Kind.TEXT: text_value}).items()
-}
-_OIDS = {
-    kind: 0 if name == "unknown" else psycopg.postgres.types[name].oid
-    for kind, name in PARAMETER_TYPES.items()
 }
 _SYNC, _BAD = int(ExecStatus.PIPELINE_SYNC), int(ConnStatus.BAD)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -71,7 +68,9 @@ def _encoder(statement: Statement) -> Callable[..., list[bytes]]:
 
 @cache
 def _source(statement: Statement) -> tuple[bytes, list[int]]:
-    return with_markers(statement).encode(), [_OIDS[x] for x in statement.parameters.values()]
+    types = parameter_types(statement)
+    oids = [0 if name == "unknown" else psycopg.postgres.types[name].oid for name in types]
+    return with_markers(statement).encode(), oids
 
 
 @cache
@@ -98,6 +97,7 @@ class TunedChannel(PostgresqlChannel):
         self._calls: Sequence[Call] = ()
         self._parameters: list[list[bytes]] = []
         self._results: list[PGresult] = []
+        self._chunks: Chunks | None = None
         self._awaits_room = self._will_look_again = False
 
     def attach(self, loop: Loop, deliver: Callable[[Reply], None]) -> None:
@@ -108,7 +108,10 @@ class TunedChannel(PostgresqlChannel):
         """A round's trips leave together: a local server takes the core as soon as it has one."""
         assert self._loop
         self._parameters = parameters = []
+        self._chunks = None
         for statement, values in calls:
+            if statement.verbatim and may_be_large(statement):
+                self._chunks = Chunks(self._pg)
             try:
                 parameters.append(_encoder(statement)(*values))
             except Exception as error:
@@ -134,6 +137,8 @@ class TunedChannel(PostgresqlChannel):
                     execute(name, self._parameters[position])
                 else:
                     self._queue(statement, position)
+            if self._chunks:
+                self._chunks.ask()
             pg.pipeline_sync()
             if pg.flush():
                 self._watch(room=True)
@@ -163,7 +168,7 @@ class TunedChannel(PostgresqlChannel):
     def _ready(self, _events: int) -> None:
         if not self._loop:
             return None  # It was closed earlier in this round.
-        pg, results = self._pg, self._results
+        pg, results, chunks = self._pg, self._results, self._chunks
         is_busy, get_result = pg.is_busy, pg.get_result
         try:
             pg.consume_input()
@@ -176,8 +181,12 @@ class TunedChannel(PostgresqlChannel):
             if result.status == _SYNC:
                 calls, self._calls, self._results = self._calls, (), []
                 return self._deliver(self._reply(calls, results, _read))
+            if chunks and (result := chunks.whole(result)) is None:
+                continue
             results.append(result)
             get_result()  # Each is followed by None.
+            if chunks:
+                chunks.ask()
         if pg.status == _BAD:
             return self._deliver(loss_of(results, None))
         if self._is_encrypted and self._calls and not self._will_look_again:

@@ -45,6 +45,7 @@ class MysqlDialect(Dialect):
     macros = _MACROS
     _sums = HexSums()
     _after_key = ""
+    _begin_reading = "START TRANSACTION READ ONLY"
 
     def connect(self, endpoint: Endpoint, **options: Any) -> Connection:
         from shared.db.dialects.mysql.client import connect  # Judging needs no client library.
@@ -104,6 +105,10 @@ class MysqlDialect(Dialect):
             return f"with {_MULTI_PRIMARY_CHECKS}, the server commits no write at that level"
         return super().level_problem(connection, level)
 
+    def begin_reading(self, level: Isolation | None) -> tuple[str, ...]:
+        setting = [f"SET TRANSACTION ISOLATION LEVEL {level}"] if level else []
+        return (*setting, self._begin_reading)
+
     def session_id(self, connection: Queryable) -> int:
         """The handshake's id may be a proxy's own."""
         return int(query(connection, "SELECT CONNECTION_ID()")[0][0])
@@ -141,6 +146,7 @@ class MariadbDialect(MysqlDialect):
 class TidbDialect(MysqlDialect):
     caches_prepared_plans = True
     _after_key = " /*T![clustered_index] CLUSTERED */"
+    _begin_reading = "START TRANSACTION"  # It rejects READ ONLY, which it would not enforce.
 
     def level_problem(self, connection: Queryable, level: Isolation) -> str | None:
         """With tidb_skip_isolation_level_check, TiDB would accept the level and not apply it."""
