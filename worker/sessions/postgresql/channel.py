@@ -18,6 +18,7 @@ from worker.sessions.channel import Channel, Level, Reply, control
 from worker.sessions.faults import Outage, ServerError, unreadable
 from worker.sessions.postgresql.handles import Handles
 from worker.transactions.statement import ANY_NUMBER, Call, Statement
+from worker.transactions.trade_result import SUMMARY_INSERT
 
 Rows = list[tuple[Any, ...]]
 _BEGIN = {level: control(f"BEGIN ISOLATION LEVEL {level}") for level in Isolation}
@@ -26,6 +27,8 @@ _ROWS, _DONE, _EMPTY = map(
     int, (ExecStatus.TUPLES_OK, ExecStatus.COMMAND_OK, ExecStatus.EMPTY_QUERY)
 )
 _WAIT_FOR_STANDBY = b"SyncRepWaitForLSN"  # A warning's words depend on the server's language.
+# Under a snapshot, a position that another has just opened is out of sight, even of a locking read.
+_POSITION_OPENED = "23505", SUMMARY_INSERT.id
 
 
 class PostgresqlChannel(Channel):
@@ -119,6 +122,8 @@ def fault_of(result: PGresult, statement: Statement) -> Outage | ServerError:
     error = error_of(result)
     if error.is_of_connection:
         return Outage(error.numbered)
+    if (error.sqlstate, statement.id) == _POSITION_OPENED:
+        error.fault = Fault.CONFLICT
     return ServerError(error, statement.id, "")
 
 
