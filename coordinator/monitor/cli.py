@@ -28,7 +28,7 @@ Exit status: 0 done; 2 refused, or --once found no stage; 130 interrupted.
     type=Folder(),
     metavar="DIR",
     help="Watch the stages that work on this attempt, on this machine. "
-    "By default, the newest attempt in runs/.",
+    "By default, it follows the newest attempt in runs/.",
 )
 @click.option(
     "--connect",
@@ -97,11 +97,13 @@ def _watch(
 ) -> int:
     from coordinator.attempt.folder import newest_root
     from coordinator.monitor import streams
-    from coordinator.monitor.watcher import AttemptWatcher, TcpWatcher
+    from coordinator.monitor.watcher import AttemptWatcher, TcpWatcher, Watcher
 
-    watcher = (
-        AttemptWatcher(attempt_root or newest_root()) if connect is None else TcpWatcher(connect)
-    )
+    watcher: Watcher
+    if connect is None:
+        watcher = AttemptWatcher(attempt_root or newest_root(), follows_newest=not attempt_root)
+    else:
+        watcher = TcpWatcher(connect)
     if web is not None:
         from coordinator.monitor.web.server import serve
 

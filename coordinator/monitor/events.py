@@ -30,6 +30,9 @@ class Line:
     tone: str
     text: str
     is_marked: bool = False
+    second: float | None = (
+        None  # Of its window, for a command: it takes effect after it comes.
+    )
 
 
 class EventLog:
@@ -49,23 +52,36 @@ class EventLog:
         self._stage, self._at_s, self._seen = stage, snapshot.at_s, snapshot.events
         now_s = monotonic()
         lines = [
-            Line(at_s, now_s - (snapshot.at_s - at_s), tone, text, is_marked)
-            for at_s, tone, text, is_marked in _told(entries, title(snapshot))
+            Line(
+                event.at_s,
+                now_s - (snapshot.at_s - event.at_s),
+                tone,
+                text,
+                is_marked=not isinstance(event, _UNMARKED),
+                second=_takes_effect_at(event),
+            )
+            for event, tone, text in _told(entries, title(snapshot))
         ]
         self.lines += lines
         return lines
 
 
-def _told(entries: list[events.AnyEvent], stage: str) -> Iterator[tuple[float, str, str, bool]]:
+def _told(entries: list[events.AnyEvent], stage: str) -> Iterator[tuple[events.AnyEvent, str, str]]:
     """A worker's leases end together, and share a line with its fencing."""
     together = (events.LeaseWrittenOff, events.LeaseRequeued, events.WorkerFenced)
     for holder, group in groupby(entries, lambda e: e.worker if isinstance(e, together) else ""):
         ends = list(group)
         if holder:
-            yield ends[-1].at_s, *_leases_ended(holder, ends), not isinstance(ends[-1], _UNMARKED)
+            yield ends[-1], *_leases_ended(holder, ends)
         else:
             for event in ends:
-                yield event.at_s, *_sentence(event, stage), not isinstance(event, _UNMARKED)
+                yield event, *_sentence(event, stage)
+
+
+def _takes_effect_at(event: events.AnyEvent) -> float | None:
+    if isinstance(event, events.PressureChanged | events.Marked):
+        return event.from_second
+    return event.duration_s if isinstance(event, events.WindowShortened) else None
 
 
 def _sentence(event: events.AnyEvent, stage: str) -> tuple[str, str]:

@@ -10,10 +10,17 @@ import msgspec
 from attrs import frozen
 
 from coordinator.attempt.folder import numbered_folders, runtime_folder
-from coordinator.evidence.codec import decode, read_part
-from coordinator.evidence.receipt import MANIFEST, Receipt
+from coordinator.evidence.codec import decode
+from coordinator.evidence.receipt import MANIFEST
 from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.fleet.listeners import monitor_socket
+from coordinator.monitor.ending import (
+    Ending,
+    latest_at_work,
+    latest_receipt,
+    newest_beside,
+    read_ending,
+)
 from shared.base.errors import Refusal, TipocError
 from shared.protocol.caller import Caller, tcp_address
 from shared.protocol.keys import Keys, ListenerKind
@@ -27,7 +34,8 @@ PATIENCE_S = 3.0  # For a connection, and again for a reply.
 @frozen
 class Absence:
     reason: str
-    receipt: Receipt | None = None  # Of the stage that was last seen, once it has ended.
+    ending: Ending | None = None  # Of the latest stage, if that ended during the watch.
+    newer: Path | None = None  # An attempt that has followed the one that is watched.
 
 
 Sighting = FleetSnapshot | Absence
@@ -86,16 +94,29 @@ class TcpWatcher(Watcher):
 
 
 class AttemptWatcher(Watcher):
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, follows_newest: bool = False) -> None:
         super().__init__()
-        self._root = root
+        self._root, self._follows_newest = root, follows_newest
         self._runtime: Path | None = None
-        self._receipt: Path | None = None  # Of the stage that was last seen.
+        # The path and time of the receipt last read. One from before the watch is no news.
+        self._read: tuple[Path, int] | None = None
+        self._ending: Ending | None = None
+        with suppress(OSError):
+            self._read = self._latest_receipt()
         attempts = numbered_folders(root, "attempt-")
         if attempts and not (root / MANIFEST).exists():
             raise Refusal(f"{root} is a folder of attempts. Name one, such as {attempts[-1]}.")
 
     def look(self) -> Sighting:
+        sighting = self._look()
+        if self._follows_newest and isinstance(sighting, Absence):
+            newest = latest_at_work(self._root)
+            if newest != self._root:
+                self._root = newest
+                return self._look()
+        return sighting
+
+    def _look(self) -> Sighting:
         try:
             runtime = runtime_folder(self._root)
         except OSError as error:
@@ -114,22 +135,34 @@ class AttemptWatcher(Watcher):
         )
         sighting = self._ask(monitor_socket(runtime), None, silence)
         if not isinstance(sighting, Absence):
-            run = sighting.run
-            self._receipt = self._root / (f"runs/{run}/receipt.json" if run else "prepare.json")
+            self._read = None
         elif runtime_folder(self._root) != runtime:
-            return self.look()  # The stage ended while it was being asked.
+            return self._look()  # The stage ended while it was being asked.
         return sighting
 
     def _idle(self) -> Absence:
         if not (self._root / MANIFEST).exists():
             return Absence(f"{self._root} holds no attempt. Check the path, or run `tipoc init`.")
-        receipt, verdict = self._last_receipt(), ""
-        if receipt and receipt.status != "interrupted":
-            verdict = f"The last {receipt.stage} {'passed' if receipt.claims_pass else 'FAILED'}. "
-        idle = f"No stage is at work on {self._root}. Start `tipoc prepare` or `tipoc run`."
-        return Absence(verdict + idle, receipt)
+        said = [f"No stage is at work on {self._root}. Start `tipoc prepare` or `tipoc run`."]
+        if ending := self._latest_ending():
+            outcome = ending.outcome.replace("failed", "FAILED", 1)
+            said.insert(0, f"The last {ending.receipt.stage} {outcome}. {ending.dateline}")
+        newest = newest_beside(self._root)
+        newer = None if newest == self._root else newest
+        if newer:
+            said.append(f"{newer} is a newer attempt.")
+        return Absence(" ".join(said), ending, newer)
 
-    def _last_receipt(self) -> Receipt | None:
-        with suppress(OSError, TipocError):
-            return read_part(self._receipt, Receipt) if self._receipt else None
-        return None
+    def _latest_receipt(self) -> tuple[Path, int]:
+        path = latest_receipt(self._root)
+        return path, path.stat().st_mtime_ns
+
+    def _latest_ending(self) -> Ending | None:
+        """From the files, since a stage may begin and fail between two looks."""
+        try:
+            if (latest := self._latest_receipt()) != self._read:
+                self._read, self._ending = latest, None
+                self._ending = read_ending(self._root, latest[0])
+        except (OSError, TipocError):
+            self._ending = None
+        return self._ending

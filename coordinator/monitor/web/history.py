@@ -6,6 +6,7 @@ from attrs import Factory, define, frozen
 
 from coordinator.analysis.verdict.gaps import SHORTEST_STALL_S
 from coordinator.evidence.snapshot import FleetSnapshot, SecondView, WindowView
+from coordinator.monitor.ending import Ending
 from coordinator.monitor.events import LINES_KEPT, EventLog, Line
 from coordinator.monitor.watcher import Absence, Sighting
 
@@ -37,7 +38,9 @@ class WindowHistory:
             self._take_seconds(view)
         if view.measuring_at_s is not None:
             for line in lines:
-                self._mark(line, line.at_s - view.measuring_at_s)
+                # The journal's latest lines may be an earlier window's.
+                if (came_s := line.at_s - view.measuring_at_s) >= -view.warmup_s:
+                    self._mark(line, came_s if line.second is None else line.second)
 
     def _take_seconds(self, view: WindowView) -> None:
         self.seconds |= {x.second: x for x in view.seconds if x.second < view.duration_s}
@@ -50,17 +53,17 @@ class WindowHistory:
         self.stalled |= {x.second + n for x in view.stalls for n in range(x.seconds)}
 
     def _mark(self, line: Line, second: float) -> None:
-        if not (line.is_marked and -self.view.warmup_s <= second <= self.view.duration_s):
+        if not (line.is_marked and second <= self.view.duration_s):
             return
         last = self.marks[-1] if self.marks else None
-        if last and second - last.second < TOGETHER_S:
+        if last and abs(second - last.second) < TOGETHER_S:
             last.lines.append(line)
         else:
             self.marks.append(Mark(last.number + 1 if last else 1, second, [line]))
 
 
 class History:
-    """The last stage that was seen stays until another answers."""
+    """The last stage that was seen stays until another answers, or has ended unseen."""
 
     def __init__(self) -> None:
         self.snapshot: FleetSnapshot | None = None
@@ -69,9 +72,16 @@ class History:
         self.lines: deque[Line] = deque(maxlen=LINES_KEPT)
         self._log = EventLog()
 
+    @property
+    def ending(self) -> Ending | None:
+        return self.absence.ending if self.absence else None
+
     def take(self, sighting: Sighting) -> None:
         if isinstance(sighting, Absence):
             self.absence = sighting
+            if (ending := sighting.ending) and not self._shows(ending):
+                self.snapshot = self.window = None
+                self.lines.clear()
             return
         if not self._continues(sighting):
             self.window = None
@@ -83,6 +93,11 @@ class History:
             if self.window is None or self.window.view.number != view.number:
                 self.window = WindowHistory(view)
             self.window.take(view, lines)
+
+    def _shows(self, ending: Ending) -> bool:
+        last, receipt = self.snapshot, ending.receipt
+        ended = receipt.attempt_id, receipt.stage, ending.run
+        return last is not None and (last.attempt_id, last.stage, last.run) == ended
 
     def _continues(self, now: FleetSnapshot) -> bool:
         last = self.snapshot

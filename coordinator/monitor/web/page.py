@@ -19,6 +19,12 @@ from coordinator.report.page import templates
 from shared.base.finding_codes import Severity
 
 
+class Subject(NamedTuple):
+    name: str
+    stage: str
+    run: str | None
+
+
 class LeaseRow(NamedTuple):
     kind: str
     held: int
@@ -41,6 +47,8 @@ class Page:
         snapshot, window = history.snapshot, history.window
         return self._files.get_template("live.html").render(
             snapshot=snapshot,
+            subject=_subject(history),
+            steps=_steps(history),
             is_live=history.absence is None,
             status=status_of(history),
             window=window and window.view,
@@ -57,9 +65,25 @@ class Page:
         )
 
 
+def _subject(history: History) -> Subject | None:
+    if ending := history.ending:
+        return Subject(ending.receipt.name, ending.receipt.stage, ending.run)
+    snapshot = history.snapshot
+    return snapshot and Subject(snapshot.name, snapshot.stage, snapshot.run)
+
+
+def _steps(history: History) -> dict[str, str]:
+    """The last snapshot of a stage comes before its end, so its receipt knows better."""
+    snapshot, ending = history.snapshot, history.ending
+    seen = snapshot.steps if snapshot and not snapshot.window else []
+    seconds = (ending and ending.step_seconds) or {step.name: step.seconds for step in seen}
+    unended = "last seen" if history.absence else "under way"
+    return {name: unended if x is None else words.clock(x) for name, x in seconds.items()}
+
+
 def _findings(history: History) -> list[Finding]:
     """The gravest first, and of those the newest."""
-    source = (history.absence and history.absence.receipt) or history.snapshot
+    source = history.ending.receipt if history.ending else history.snapshot
     found = dict.fromkeys(reversed(source.findings if source else []))
     return sorted(found, key=lambda finding: get_args(Severity).index(finding.severity))
 

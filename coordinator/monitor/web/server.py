@@ -18,7 +18,9 @@ from coordinator.monitor.web.history import History
 from coordinator.monitor.web.page import Page
 from coordinator.scenario.values import Mistake, host_and_port, listen_address
 from shared.base.errors import Refusal
+from shared.base.host import raise_open_file_limit
 
+MOST_CONNECTIONS = 256
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
@@ -75,7 +77,7 @@ def _listen(option: str, files: dict[str, File]) -> "_Server":
 
 class _Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
-    request_queue_size = 64
+    request_queue_size = MOST_CONNECTIONS
 
     def __init__(self, host: str, port: int, files: dict[str, File]) -> None:
         self.address_family, *_, address = socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM)[0]
@@ -86,6 +88,26 @@ class _Server(socketserver.ThreadingTCPServer):
         self._names = {"localhost", host} | (set() if self.is_private else {own_name})
         shown = own_name if bound.is_unspecified else f"[{host}]" if ":" in host else host
         self.url = f"http://{shown}:{port}/"
+        self._room = min(MOST_CONNECTIONS, raise_open_file_limit() // 2)
+        self._open: list[socket.socket] = []  # The oldest first.
+        self._closed = threading.Condition()
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        """Slow viewers may neither use up the monitor's open files nor shut a new viewer out."""
+        with self._closed:
+            if len(self._open) >= self._room:
+                with suppress(OSError):
+                    self._open[0].shutdown(socket.SHUT_RDWR)
+                self._closed.wait_for(lambda: len(self._open) < self._room)
+            self._open.append(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request: Any) -> None:
+        with self._closed:
+            request.close()
+            with suppress(ValueError):
+                self._open.remove(request)
+            self._closed.notify()
 
     def is_called(self, header: str) -> bool:
         """Another site can point a name of its own at this address, and so read the page.

@@ -2,16 +2,27 @@
 
 import html
 import re
+import resource
 import signal
 import socket
+from contextlib import ExitStack
 from http.client import HTTPConnection
 
 import psutil
 import pytest
 
-from coordinator.evidence.events import CommandBegan, PhaseBegan, TradeIdsSkipped, WorkerExpelled
+from coordinator.evidence.events import (
+    CommandBegan,
+    Marked,
+    PhaseBegan,
+    PressureChanged,
+    TradeIdsSkipped,
+    WindowShortened,
+    WorkerExpelled,
+)
 from coordinator.evidence.findings import failure, warning
 from coordinator.evidence.receipt import Receipt
+from coordinator.monitor.ending import Ending
 from coordinator.monitor.watcher import Absence
 from coordinator.monitor.web.chart import chart_of, marks_in_view
 from coordinator.monitor.web.history import SECONDS_KEPT, History
@@ -108,6 +119,21 @@ def test_any_event_but_a_routine_one_is_marked_at_its_second(fleet):
     assert [len(mark.lines) for mark in marks_in_view(shown)] == [2, 1]
 
 
+def test_a_command_is_marked_where_it_takes_effect_and_every_mark_keeps_its_words(fleet):
+    events = [Marked(n, f"number {n}.", at_s=40 + n - 1.05) for n in range(2, 22)]
+    events += [PressureChanged(30, 4, None, False, at_s=69.1), WindowShortened(42, at_s=80.1)]
+    fleet.server.journal.recent.extend(events)
+    snapshot = fleet.typed_snapshot(window=short_window([], measuring_at_s=40), at_s=90)
+    assert [flag.x for flag in chart_of(seen(snapshot).window).flags] == [*range(2, 22), 30, 42]
+    text = text_of(snapshot)
+    assert all(f"{n - 1} 0:{n:02} Mark: number {n}." in text for n in range(2, 22))
+
+
+def test_a_past_stall_does_not_hide_the_load(fleet):
+    shown = window(stalls=[{"second": 5, "seconds": 3, "held_back": False}])
+    assert "at second 5. 16 customer sessions on" in text_of(fleet.typed_snapshot(window=shown))
+
+
 def test_a_long_window_keeps_more_than_a_snapshot_holds_but_not_all(fleet):
     history = History()
     for stop in range(120, 1021, 100):
@@ -141,14 +167,17 @@ def test_trouble_and_old_figures_are_named(fleet, fields, said):
 
 def test_an_ended_run_stays_in_view_with_its_verdict_until_the_next_begins(fleet):
     receipt = Receipt(
-        **dict.fromkeys(("attempt_id", "name", "build", "started_at", "ended_at"), ""),
+        **dict.fromkeys(("name", "build", "started_at"), ""),
+        attempt_id=fleet.typed_snapshot().attempt_id,
+        ended_at="2025-03-04T05:06:07+00:00",
         stage="run",
         status="fail",
         findings=[failure(Code.LOST_COMMITS, "Commits were lost.")],
         previous={},
         files={},
     )
-    first, ended = fleet.typed_snapshot(window=window()), Absence("Idle.", receipt)
+    first = fleet.typed_snapshot(window=window())
+    ended = Absence("Idle.", Ending(receipt, "attempt-0001", "0001"))
     assert "Waiting for a stage Idle." in text_of(Absence("Idle."))
     assert "No stage is answering" in text_of(first, Absence("Silent."))
     for expected in ("The run stage failed", "Failure Commits were lost.", "12,345"):
@@ -181,6 +210,23 @@ def test_the_server_is_private_read_only_and_answers_only_to_its_own_names(monit
         assert ask("localhost", method="POST")[0] == 501
         process.send_signal(signal.SIGINT)
         assert (process.wait(30), process.stderr.read()) == (130, "")
+
+
+def test_slow_viewers_neither_end_the_monitor_nor_shut_another_out(monitors, tmp_path):
+    def few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+
+    port, arguments = free_port(), ("--attempt-root", tmp_path, "--web")
+    with monitors.start(*arguments, port, preexec_fn=few_files) as process, ExitStack() as stack:
+        process.stderr.readline()
+        for _ in range(280):
+            stack.enter_context(socket.create_connection(("127.0.0.1", port))).send(b"GET / HT")
+        connection = HTTPConnection("127.0.0.1", port, timeout=60)
+        connection.request("GET", "/")
+        with connection.getresponse() as reply:
+            assert "Waiting for a stage" in reply.read().decode()
+        assert psutil.Process(process.pid).num_fds() < 200
+        assert process.poll() is None
 
 
 def listening(process):

@@ -1,5 +1,6 @@
 """Headless Chromium, driven over its DevTools pipe."""
 
+import base64
 import json
 import os
 import shutil
@@ -19,6 +20,10 @@ FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--remote-debugging-pipe",
 ]
+# The parts of a page that are wider than the window. Only a plan may scroll.
+CLIPPED = """[...document.querySelectorAll("html, section")]
+  .filter(part => part.scrollWidth > part.clientWidth + 1)
+  .map(part => part.id || part.className || part.tagName)"""
 _COMPLAINTS = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")
 _SETTLED = "new Promise(done => requestAnimationFrame(() => setTimeout(done, 100)))"
 
@@ -64,6 +69,15 @@ class Browser:
     def resize(self, width):
         screen = {"height": 800, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", width=width, **screen)
+
+    def printed(self):
+        """The words of the page as an A4 PDF."""
+        pdf = self.call("Page.printToPDF", paperWidth=8.27, paperHeight=11.7)["data"]
+        command = ["pdftotext", "-raw", "-", "-"]
+        ended = subprocess.run(
+            command, input=base64.b64decode(pdf), capture_output=True, check=True
+        )
+        return ended.stdout.decode().split()
 
     def evaluate(self, expression):
         options = {"awaitPromise": True, "returnByValue": True}

@@ -7,9 +7,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from coordinator.analysis.comparison.outcome import judge_comparison
+from coordinator.compare.command import draw_comparison
+from coordinator.evidence.experiments import ComparedSide, ServerComparison, TrialRun
+from coordinator.report.causes import costly_statements
+from coordinator.report.evidence import read_evidence
+from coordinator.scenario.model import SideNames
 from tests.coordinator.guard.evidence import with_failure
-from tests.coordinator.report.browser import chromium
-from tests.coordinator.report.runs import MARKUP, NAME
+from tests.coordinator.report.browser import CLIPPED, chromium
+from tests.coordinator.report.runs import MARKUP, NAME, Page
 from tests.support.fleets import newest_run, running, settings
 
 pytestmark = pytest.mark.full
@@ -70,10 +76,20 @@ def test_real_steps_open_quietly(browser, real, mode, verdict):
 
 def test_an_interrupted_run_opens_quietly(browser, real):
     with running(real, "run", *settings(pressure__duration=120)) as stage:
-        stage.until_second(0)
+        stage.until_second(5.5)  # Midway between two reports of the timing samples.
+        stage.until_measured("trade_status", 100)
         stage.process.send_signal(signal.SIGINT)
-        stage.receipt(130)
-    assert verdict_of(browser, newest_run(real) / "report.html") == "Interrupted"
+        receipt = stage.receipt(130)
+    page, speed = Page(newest_run(real) / "report.html"), receipt["throughput"]
+    assert verdict_of(browser, page.path).startswith("Interrupted")
+    assert f"{speed['elapsed_seconds']:g} s measured of the 120 s planned" in page.text
+    counted = sum(each["count"] for each in receipt["statements"] if each["id"] != "COMMIT")
+    # These also hold the statements of the transactions under way.
+    assert counted == pytest.approx(speed["executed_statement_count"], rel=0.02, abs=400)
+    assert (
+        f"/* tipoc:{next(x['id'] for x in receipt['statements'] if '.' in x['id'])} */" in page.text
+    )
+    assert "No plan: The window was cut short" in page.text
 
 
 def test_a_troubled_run_that_failed_opens_quietly(browser, run):
@@ -87,6 +103,65 @@ def test_a_comparison_opens_quietly_and_a_name_full_of_markup_stays_text(browser
     assert browser.evaluate(HEADING) == MARKUP
     assert browser.evaluate("document.title").startswith(MARKUP)
     assert browser.evaluate("document.querySelectorAll('script, img').length") == 0
+
+
+@pytest.mark.parametrize("width", [1366, 375])
+def test_the_first_screen_has_the_verdict_the_figures_and_the_cause(browser, run, width):
+    run.plan["scenario"] |= {"label": "pool 8G", "note": "A line of a note.\n" * 40}
+    run.receipt["diagnosis"] = [{"code": "server_cpu", "text": "The server was busy. " * 8}]
+    run.receipt |= with_failure("Wrong.")
+    run.receipt["failures"] = [f"Check {n} found rows that are wrong." for n in range(9)]
+    browser.open(run.page().path)
+    browser.resize(width)
+    assert (
+        0
+        < browser.evaluate("document.querySelector('#main-cause').getBoundingClientRect().bottom")
+        < 660
+    )
+    assert "transactions and" in browser.evaluate("document.querySelector('#figures').innerText")
+    assert "Check 8 found" in browser.evaluate("document.querySelector('#reasons').innerText")
+
+
+def test_a_printed_report_has_the_sql_and_the_plans_in_whole_words(browser, real):
+    browser.open(real.first_run / "report.html")
+    printed, evidence = browser.printed(), read_evidence(real.first_run)
+    names = set(re.findall(r"\w+", " ".join(printed)))
+    plans = [x.plan for x in costly_statements(evidence, evidence.windows[0].result) if x.plan]
+    assert any(plan.steps for plan in plans)
+    for plan in plans:
+        assert f"tipoc:{plan.id}" in printed
+        cells = [*plan.columns, *(cell or "" for step in plan.steps for cell in step)]
+        assert set(re.findall(r"\w+", " ".join(cells))) <= names
+
+
+def test_two_servers_with_long_names_fit_print_and_link_to_their_trials(browser, run, tmp_path):
+    run.compared(gain=1.2).page()
+    evidence, names = read_evidence(run.folder), SideNames("a" * 40, "b" * 40)
+    pairs, header = evidence.receipt.result.pairs, evidence.receipt.header
+    plain = {"label": "", "note": "", "scenario_file": str(tmp_path / "a.toml"), "attempt_id": "0"}
+    a, b = (ComparedSide(name=x, attempt_root=str(tmp_path), **plain) for x in names)
+    trial = TrialRun(pair=1, side="A", run=str(run.folder), status="pass", receipt_sha256="0" * 64)
+    result = ServerComparison(
+        **{key: getattr(header, key) for key in ("status", "build", "started_at", "ended_at")},
+        a=a,
+        b=b,
+        world=evidence.attempt.world,
+        restore=False,
+        pairs=pairs,
+        comparison=judge_comparison(pairs, 10, 0, names),
+        runs=[trial],
+        differing_conditions=[],
+    )
+    (out := tmp_path / "comparisons/0001").mkdir(parents=True)
+    (out / "report.html").write_text(html := draw_comparison(result, out))
+    assert tmp_path.name not in html
+    assert verdict_of(browser, out / "report.html") == f"{names.b} is faster"
+    assert browser.evaluate("document.links[0].href") == (run.folder / "report.html").as_uri()
+    statement = next(x.id for x in pairs[0].a.window.statements if "." in x.id)
+    assert {statement, f"{pairs[-1].b.window.qps:,.0f}"} <= set(browser.printed())
+    for width in (1366, 760, 375):
+        browser.resize(width)
+        assert browser.evaluate(CLIPPED) == [], width
 
 
 def ranked(run):
@@ -117,6 +192,7 @@ def test_charts_are_legible_at_any_width(browser, run, change):
         browser.resize(width)
         assert browser.evaluate(ILLEGIBLE) == [], width
         assert browser.evaluate(NARROWEST_PLOT) > width / 3
+        assert width == 320 or browser.evaluate(CLIPPED) == [], width
 
 
 def test_the_check_objects_to_crowded_labels(browser, run):

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -70,3 +71,19 @@ def test_mistakes_are_refused_and_overwrite_nothing(call, released):
         "Cannot use" in call("show", receipt.parent, "--html", receipt / "x.html", status=2).stderr
     )
     assert receipt.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "said"),
+    [
+        ("intervals.csv", 0, "longer than a line of evidence may be"),
+        ("intervals.csv", 5000, "more lines than this run can have"),
+        ("server.csv", 5000, "more lines than this run can have"),
+    ],
+)
+def test_a_huge_file_of_seconds_is_refused_before_it_fills_the_memory(call, made, name, rows, said):
+    (folder,) = fixed_runs(made, 700)
+    (folder / name).write_text("window,second,address,seconds\n" + "1,0,db,1\n" * rows)
+    if not rows:
+        os.truncate(folder / name, 2**30)  # One endless line, which takes no disk.
+    assert said in call("show", folder, status=2).stderr
