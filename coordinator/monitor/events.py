@@ -30,9 +30,7 @@ class Line:
     tone: str
     text: str
     is_marked: bool = False
-    second: float | None = (
-        None  # Of its window, for a command: it takes effect after it comes.
-    )
+    second: float | None = None  # Of its window, for a command: it takes effect after it comes.
 
 
 class EventLog:

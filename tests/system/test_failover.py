@@ -69,6 +69,7 @@ def test_a_planned_switchover_is_an_outage_that_loses_nothing(pair):
     assert outage["endpoint"] == primary.endpoint.address
     assert outage["moved_to"] == replica.endpoint.address
     assert outage["second"] >= event["second"]
+    assert receipt["throughput"]["server_statement_count"] is None  # It would be one server's.
     assert 0 < outage["first_commit_seconds"] <= outage["throughput_back_seconds"]
     assert receipt["outcomes"]["blocked"] == receipt["outcomes"]["errors"] == 0
     assert f"0 of {durability['acknowledged']:,} acknowledged commits were lost" in stage.stderr

@@ -62,9 +62,15 @@ class Counters(Part):
             timer.join(READ_WITHIN_S)
 
     def contribute(self, result: WindowResult, totals: FleetTotals) -> WindowResult:
-        cpu_s = self._cpu_s[-1] - self._cpu_s[0] if self._cpu_s else 0.0
+        # A window that has not reached its end has no second reading.
+        readings = [*self._cpu_s, process_time()] if len(self._cpu_s) == 1 else self._cpu_s
+        cpu_s = readings[-1] - readings[0] if readings else 0.0
         speed, (first, last) = result.throughput, self._counts
-        if first is not None and last is not None and last >= first:
+        if result.broke_off and last is None:
+            speed = evolve(speed, server_statement_count_reason="the window was cut short")
+        elif any(outage.moved_to for outage in result.outages):
+            speed = evolve(speed, server_statement_count_reason="the work moved to another server")
+        elif first is not None and last is not None and last >= first:
             count = last - first
             speed = evolve(speed, server_statement_count=count, server_statement_count_reason=None)
         return evolve(result, throughput=speed, driver=judge_driver(result.workers, cpu_s))

@@ -89,6 +89,7 @@ def test_an_interrupted_run_opens_quietly(browser, real):
     assert (
         f"/* tipoc:{next(x['id'] for x in receipt['statements'] if '.' in x['id'])} */" in page.text
     )
+    assert "no count from the server: the window was cut short" in page.text
     assert "No plan: The window was cut short" in page.text
 
 
