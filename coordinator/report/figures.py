@@ -57,16 +57,17 @@ def key_figures(evidence: Evidence) -> KeyFigures:
         limits = limits_of(pressure) if pressure else ()
         if receipt.stands and len(window.stretches) <= 1:
             return KeyFigures(_tiles(window, limits), cause=cause)
-        over = f"{'Partial: over' if window.broke_off else 'Over'} "
-        over += format_duration(window.throughput.elapsed_seconds)
+        over = f"Over {format_duration(window.throughput.elapsed_seconds)}"
         over += " of changing pressure" * (len(window.stretches) > 1)
+        over += ", until it was cut short" * window.broke_off
         return KeyFigures(sentence=_sentence(over, window, limits), cause=cause)
     limits, load = result.search.latency_limits, counted(window.concurrency, "session")
     if result.search.by == "rate" and window.open_loop:
         load = f"{plain(window.open_loop.rate)} tokens a second"
     if isinstance(result, CeilingRun):
-        limit = ceiling_limit(evidence)
-        cause = f"At {counted(limit[0].concurrency, 'session')}: {limit[1].text}" if limit else ""
+        cause = ""
+        if (limit := ceiling_limit(evidence)) and limit[1].code != "unknown":
+            cause = f"At {counted(limit[0].concurrency, 'session')}: {limit[1].text}"
         if receipt.stands and result.ceiling.observed:
             return KeyFigures(_tiles(window, limits, f"at {load}"), cause=cause)
     where = f"In {shown.label}, at {load}"

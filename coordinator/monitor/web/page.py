@@ -69,14 +69,14 @@ def _subject(history: History) -> Subject | None:
     if ending := history.ending:
         return Subject(ending.receipt.name, ending.receipt.stage, ending.run)
     snapshot = history.snapshot
-    return snapshot and Subject(snapshot.name, snapshot.stage, snapshot.run)
+    return Subject(snapshot.name, snapshot.stage, snapshot.run) if snapshot else None
 
 
 def _steps(history: History) -> dict[str, str]:
     """The last snapshot of a stage comes before its end, so its receipt knows better."""
     snapshot, ending = history.snapshot, history.ending
     seen = snapshot.steps if snapshot and not snapshot.window else []
-    seconds = (ending and ending.step_seconds) or {step.name: step.seconds for step in seen}
+    seconds = {step.name: step.seconds for step in seen} | (ending.step_seconds if ending else {})
     unended = "last seen" if history.absence else "under way"
     return {name: unended if x is None else words.clock(x) for name, x in seconds.items()}
 

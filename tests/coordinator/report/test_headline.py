@@ -74,7 +74,7 @@ def test_no_go_is_said_only_of_a_finished_comparison_with_a_least_gain(
 def test_transactions_lead_and_the_main_cause_comes_before_the_cautions_and_the_note(made):
     made.fixed(seconds=2).set("runs/0001/manifest.json", "scenario/note", "A long note.")
     made.set(RECEIPT, "diagnosis", [{"code": "server_cpu", "text": "It was busy."}])
-    order = "Passed", "transactions a", "statements a", "Main cause. It was busy.", "Before you"
+    order = "Passed", "transactions a", "statements a", "figures. It was busy.", "Before you"
     assert re.search(".*".join([*order, "A long note"]), page_of(made).partition("Over time")[0])
 
 
@@ -85,7 +85,7 @@ def test_a_run_that_was_cut_short_gives_the_time_that_it_measured(made):
         receipt["temporal_closeout"]["complete"] = False
     page = page_of(made)
     assert "6 s measured of the 30 s planned" in page
-    assert re.search(r"Partial: over 6 s: [\d,.]+ transactions and", page)
+    assert re.search(r"Over 6 s, until it was cut short: [\d,.]+ transactions and", page)
 
 
 def test_a_search_shows_the_figure_that_its_limit_is_on(made, capsys):
