@@ -100,11 +100,13 @@ def _sentence(event: events.AnyEvent, stage: str) -> tuple[str, str]:
         case events.OutageBegan(endpoint, reason):
             return "bad", f"{endpoint} is unreachable: {reason}"
         case events.OutageEnded(endpoint):
-            return "good", f"{endpoint} is back"
+            return "good", f"the outage of {endpoint} is over"
         case events.CoordinatorSlept(seconds):
             return "bad", f"the coordinator's machine woke from {seconds:,g} s of sleep"
+        case events.WritesMoved([]):
+            return "warn", "no address accepts writes"
         case events.WritesMoved(addresses):
-            return "warn", f"writes now go to {', '.join(addresses) or 'no address'}"
+            return "warn", f"writes now go to {', '.join(addresses)}"
         case events.CommandBegan(name):
             return "", f"event: {name}"
         case events.CommandEnded(name, status):

@@ -59,10 +59,11 @@ def test_a_failover_is_shown_and_then_a_second_attempt_that_fails(browser, monit
                 catch_up(primary, replica)
                 as_root(replica, "STOP SLAVE", "SET GLOBAL read_only = 0")
                 assert f"{old} is unreachable" in until("#marks", f"writes now go to {new}")
+                until("#marks", f"the outage of {old} is over")
                 until("#verdict", "Measuring")
                 stage.until_working()
                 stage.finish().receipt()
-            verdict = until("#verdict", r"The run stage passed, finished early, with .*outage")
+            verdict = until("#verdict", r"The run stage passed, finished early, .*outage")
             assert f"The work moved from {old} to {new}. 0 of " in verdict
             assert re.search(r"Run 0001 of trial, in attempt-0001, ended at \d{4}-", verdict)
             assert browser.evaluate(TONE) == "pass"
@@ -95,7 +96,7 @@ def test_tables_fit_a_phone_and_selected_text_stays_until_the_stage_changes(
         snapshot = fleet.snapshot(window=window(servers=servers), at_s=90)
     with stage_on(root, snapshot), watching(browser, monitors, tmp_path) as until:
         until("#workers", "driver-17")
-        for width in (375, 320):
+        for width in (1366, 375, 320):
             browser.resize(width)
             assert browser.evaluate(CLIPPED) == [], width
 
