@@ -201,7 +201,7 @@ def _show(console: Console, result: ServerComparison, sides: Sides, out: Path) -
     if result.pairs:
         show_pairs(console, result.pairs, result.comparison)
     show_departures(console, departures_of_sides(result))
-    if account := account_for_pairs(result.pairs):
+    if account := account_for_pairs(result.pairs, result.comparison):
         show_account(console, account, result.a.name, result.b.name)
     for text in result.warnings:
         console.warn(text)
@@ -234,7 +234,7 @@ def draw_comparison(result: ServerComparison, folder: Path) -> str:
         for letter, trial in pair.trials()
         if trial.window
     }
-    account = account_for_pairs(result.pairs)
+    account = account_for_pairs(result.pairs, result.comparison)
     figures = comparison_figures(result.comparison, result.pairs, account)
     gravest_first = sorted(result.findings, key=lambda each: each.severity, reverse=True)
     page = templates().get_template("comparison.html")

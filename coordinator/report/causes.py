@@ -47,7 +47,9 @@ def ceiling_limit(evidence: Evidence) -> tuple[WindowResult, Diagnosis] | None:
 
 def comparison_account(evidence: Evidence) -> Account | None:
     result = evidence.receipt.result
-    return account_for_pairs(result.pairs) if isinstance(result, CompareRun) else None
+    if not isinstance(result, CompareRun):
+        return None
+    return account_for_pairs(result.pairs, result.comparison)
 
 
 def show_causes(console: Console, evidence: Evidence) -> None:
@@ -70,6 +72,8 @@ def show_causes(console: Console, evidence: Evidence) -> None:
 
 
 def show_account(console: Console, account: Account, a: str = "A", b: str = "B") -> None:
+    if not account.is_proved:
+        return
     lines = [
         *(
             f"{each.name} {figure(each.a)} ms in {a}, {figure(each.b)} ms in {b}"

@@ -11,6 +11,10 @@ def codes(receipt, *severities):
     return [code for code in found if code not in INCIDENTAL]
 
 
+def plain_headline(title):
+    return title.replace(", on a busy machine", "")
+
+
 def calm(window):
     """Takes out of a real window's document what the load on this machine may have put there."""
     window["driver"] |= {"saturated": False, "reasons": []}

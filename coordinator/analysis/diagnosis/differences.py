@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from coordinator.evidence.experiments import CeilingRun, Pair, windows_by_side
+from coordinator.analysis.comparison.ratios import welch_ratio
+from coordinator.evidence.experiments import CeilingRun, ComparisonVerdict, Pair, windows_by_side
 from coordinator.evidence.observation import TOTALS, Diagnosis
 from coordinator.evidence.window import WindowResult
 from shared.workload.statements import COMMIT
@@ -14,6 +15,8 @@ MOST_LISTED = 5
 WORTH_TELLING = 0.1  # Of the faster side's time for a transaction.
 COUNTERS_DIFFER_BY = 1.5
 FEWEST_COUNTED = 100
+# The disks' bytes are the whole machine's, with whatever else it does.
+_OWN_TOTALS = tuple(x for x in TOTALS if x not in ("disk_read_bytes", "disk_write_bytes"))
 # None says what holds a database back: they say that it was not pushed.
 _NO_LIMIT = ("too_few_sessions", "offered_rate", "driver")
 
@@ -49,6 +52,7 @@ class Account:
     a_ms: float  # All statements and round trips together.
     b_ms: float
     side_by_side: list[StatementPair]  # All that both sides timed, the costliest first.
+    is_proved: bool = True  # If no difference is proved, nothing accounts for one.
 
 
 def what_stopped(run: CeilingRun) -> tuple[WindowResult, Diagnosis] | None:
@@ -77,14 +81,35 @@ def account_for(a: Sequence[WindowResult], b: Sequence[WindowResult]) -> Account
     times = [Difference(x.name, x.a.ms_per_transaction, x.b.ms_per_transaction) for x in both]
     a_total, b_total = sum(x.a for x in times), sum(x.b for x in times)
     times = [x for x in times if abs(x.b - x.a) > WORTH_TELLING * min(a_total, b_total)]
+    of_each = [[_pooled_times([window]) for window in side] for side in (a, b)]
+    times = [
+        each
+        for each in times
+        if _is_beyond_noise(
+            *([x[each.name].ms_per_transaction for x in side if each.name in x] for side in of_each)
+        )
+    ]
     times.sort(key=lambda each: -abs(each.b - each.a))
-    counters = [found for name in TOTALS if (found := _counter(name, a, b))]
+    counters = [found for name in _OWN_TOTALS if (found := _counter(name, a, b))]
     counters.sort(key=lambda each: min(each.a, each.b) / max(each.a, each.b))
     return Account(times[:MOST_LISTED], counters[:MOST_LISTED], a_total, b_total, both)
 
 
-def account_for_pairs(pairs: Sequence[Pair]) -> Account | None:
-    return account_for(*windows_by_side([pair for pair in pairs if pair.ratio]))
+def account_for_pairs(pairs: Sequence[Pair], verdict: ComparisonVerdict) -> Account | None:
+    account = account_for(*windows_by_side([pair for pair in pairs if pair.ratio]))
+    low, high = verdict.interval or (1, 1)
+    if account and low <= 1 <= high:
+        return evolve(account, statements=[], counters=[], is_proved=False)
+    return account
+
+
+def _is_beyond_noise(a: Sequence[float], b: Sequence[float]) -> bool:
+    """By how each side's windows vary. One odd window, such as a checkpoint's, proves nothing."""
+    if not (a and b and (highest := max(*a, *b))):
+        return False
+    floor = highest / 1000  # A count of zero has no logarithm.
+    low, high = welch_ratio(*([x + floor for x in side] for side in (a, b))).interval or (1, 1)
+    return not low <= 1 <= high
 
 
 def _pooled_times(windows: Sequence[WindowResult]) -> dict[str, PooledTime]:
@@ -107,13 +132,14 @@ def _pooled_times(windows: Sequence[WindowResult]) -> dict[str, PooledTime]:
 
 
 def _counter(name: str, *sides: Sequence[WindowResult]) -> Difference | None:
-    rates, most = [], 0
+    rates, of_each, most = [], [], 0
     for side in sides:
         counts = [(getattr(x.server_activity, name, None), x.all_transactions.count) for x in side]
         if not (known := [(count, of) for count, of in counts if count is not None]):
             return None
         total = sum(count for count, _ in known)
         rates.append(total / sum(of for _, of in known))
+        of_each.append([count / of for count, of in known])
         most = max(most, total)
     differs = most >= FEWEST_COUNTED and max(rates) >= COUNTERS_DIFFER_BY * min(rates)
-    return Difference(name, *rates) if differs else None
+    return Difference(name, *rates) if differs and _is_beyond_noise(*of_each) else None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from attrs import evolve
 
-from coordinator.analysis.diagnosis import causes, load, locks, statements, storage
+from coordinator.analysis.diagnosis import load, locks, machines, statements, storage
 from coordinator.analysis.diagnosis.stall_causes import stall_cause
 from coordinator.analysis.diagnosis.window_facts import cost_phrase, is_of_a_search
 from coordinator.evidence.observation import Diagnosis
@@ -38,14 +38,18 @@ RULES: tuple[Rule, ...] = (
     storage.small_cache,
     load.driver,
     load.offered_rate,  # What follows it takes time, but does not limit a load that is paced.
+    machines.disk_behind_slow_commits,
     storage.slow_commits,
     load.slow_network,
     locks.own_lock_waits,
     statements.dominant_statement,
     storage.full_log,
+    machines.slow_disk,
     load.too_few_sessions,
     storage.cold_cache,
-    causes.busy_cpu,
+    machines.uneven_nodes,
+    machines.busy_local_server,
+    machines.busy_host,
 )
 
 
@@ -70,8 +74,13 @@ def _unknown(window: WindowResult) -> Diagnosis:
         text = f"{cost_phrase(commit)}, though no setting makes it wait for a flush or a replica."
     if server and server.own_running is not None:
         text += f" The server ran {server.own_running:.1f} statements at a time, on average."
-    if not (server and server.host_cores):
-        text += " Its CPU and disks cannot be seen from here: look at them over the same seconds."
+    if shares := [x.cpu_share for x in machines.well_seen(window) if x.cpu_share is not None]:
+        text += f" Its {'busiest ' * (len(shares) > 1)}machine was {max(shares):.0%} busy."
+    elif not (server and server.host_cores):
+        text += (
+            " Its CPU and disks were not seen. To see them, list a node_exporter that answers on "
+            "each of its machines in target.host_metrics."
+        )
     for grant in dict.fromkeys(x.grant for x in (server.unreadable if server else ()) if x.grant):
         text += f" tipoc would see more after {grant}."
         break

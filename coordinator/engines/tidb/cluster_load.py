@@ -79,7 +79,11 @@ def _load(devices: Devices) -> HostLoad:
     disk = max(devices["io"].values(), key=lambda each: each.get("io_ticks/s", 0), default={})
     requests = disk.get("read_io/s", 0) + disk.get("write_io/s", 0)
     waited_ms = disk.get("read_ticks/s", 0) + disk.get("write_ticks/s", 0)
-    interfaces = (sum(each.values()) for name, each in devices["net"].items() if name != "lo")
+    interfaces = (
+        each["rx-bytes/s"] + each.get("tx-bytes/s", 0)
+        for name, each in devices["net"].items()
+        if name != "lo" and "rx-bytes/s" in each
+    )
     return HostLoad(
         cpu_share=max(0, 1 - cpu["idle"] - cpu.get("iowait", 0)) if "idle" in cpu else None,
         steal_share=cpu.get("steal"),

@@ -1,9 +1,11 @@
 import re
 
 import pytest
+from attrs import evolve
 
 from coordinator.analysis.diagnosis.differences import account_for
 from coordinator.analysis.diagnosis.plans import change_between, problem_of
+from coordinator.evidence.hosts import Host
 from coordinator.evidence.observation import Blocker, RoundTrip, StallActivity, Unreadable
 from coordinator.evidence.side_files import Plan
 from coordinator.evidence.window import OpenLoop, Stall, Stretch
@@ -13,11 +15,14 @@ from tests.support.servers import ROOT
 
 TRADES = "trade_status.f1.trades"
 BUSY = {"host_cores": 2, "host_cpu_share": 1}
+HOST = Host(address="db", source="node_exporter", seconds=10, cpu_share=0.1)
 MISSES = {"buffer_pool_misses": 9000, "buffer_pool_evictions": 9000}
 FOREIGN = Blocker(session=7, user="dba", other_client=True, sql=None, statement=TRADES)
 CASES = {
     "unknown": {},
     "server_cpu": {"server": BUSY},
+    "server_disk": {"server": {"hosts": [evolve(HOST, disk_busy_share=1)]}},
+    "uneven_nodes": {"server": {"hosts": [HOST, evolve(HOST, cpu_share=0.9)]}},
     "too_few_sessions": {"server": BUSY, "concurrency": 1},
     "slow_statement": {"server": BUSY | MISSES, "bad_plan": TRADES, "saturated": True},
     "buffer_pool": {"server": BUSY | MISSES, "times_ms": HEALTHY | {TRADES: 30}},
@@ -91,13 +96,21 @@ def test_a_stall_gets_its_cause(seen, code):
 def test_a_difference_is_put_down_to_the_statement_and_the_counter_that_changed():
     a = observed(server={"rows_read": 1000, "sorts": 500})
     b = observed(HEALTHY | {TRADES: 5}, server={"rows_read": 90_000, "sorts": 520})
-    account = account_for([a, a], [b])
+    account = account_for([a] * 4, [b] * 3)
     assert [(x.name, x.a, x.b) for x in account.statements] == [(TRADES, 0.3, 5)]
     assert [(x.name, x.a, x.b) for x in account.counters] == [("rows_read", 1, 90)]
     costliest, *others = account.side_by_side
     assert (costliest.name, costliest.a.mean_ms, costliest.b.mean_ms) == (TRADES, 0.3, 5)
     assert {each.name for each in others} >= HEALTHY.keys() - {TRADES}
     assert (account_for([a], [a]).statements, account_for([a], [window()])) == ([], None)
+
+
+def test_neither_the_machines_disks_nor_one_odd_window_account_for_a_difference():
+    usual = {"flushes": 1000, "disk_write_bytes": 10**6}
+    b = [observed(server=usual | {"disk_write_bytes": 10**9})] * 9
+    b.append(observed(HEALTHY | {TRADES: 50}, server=usual | {"flushes": 90_000}))
+    account = account_for([observed(server=usual)] * 10, b)
+    assert (account.statements, account.counters) == ([], [])
 
 
 def mysql_plan(*step):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from coordinator.attempt.console import Console
@@ -41,6 +43,16 @@ def test_a_comparison_says_what_accounts_for_the_difference(run, capsys):
     assert f"A B {slower['id']} , ms" in said
     assert "Server counter rows_read" in said
     assert f"transaction:\n          {slower['id']} " in summary_of(run, capsys)
+
+
+def test_nothing_accounts_for_a_difference_that_is_not_proved(run, capsys):
+    for pair in run.compared(gain=1).receipt["pairs"]:
+        pair["b"]["server_activity"]["rows_read"] *= 100
+    page = run.page()
+    assert "No difference is proved" in page.text
+    assert "side by side" in page.text
+    assert not re.search("accounts for|Server counter", page.text)
+    assert "Differs" not in summary_of(run, capsys)
 
 
 def test_a_cheap_statement_is_shown_if_it_keeps_missing_the_plan_cache(run):
