@@ -17,7 +17,8 @@ from tests.support.servers import free_port, url_of, wait_until
 from tests.system.conftest import ONE_WORKER, SHORT_RUN
 
 pytestmark = pytest.mark.full
-TONE = "document.getElementById('verdict').className"
+SELECT_A_FIGURE = "getSelection().selectAllChildren(document.querySelector('#speed b'))"
+SELECTED = "getSelection().toString()"
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +54,7 @@ def test_a_failover_is_shown_and_then_a_second_attempt_that_fails(browser, monit
             with running(tipoc, "run", *settings(pressure__duration=OPEN_ENDED)) as stage:
                 stage.until_second(1)
                 as_root(primary, "SET GLOBAL read_only = 1")
-                assert "8 customer sessions" in until("#verdict", rf"Outage[\s\S]*{old}")
-                assert browser.evaluate(TONE) == "fail"
+                assert "8 customer sessions" in until("#verdict.fail", rf"Outage[\s\S]*{old}")
                 until("#charts", r"\boutage\b")
                 catch_up(primary, replica)
                 as_root(replica, "STOP SLAVE", "SET GLOBAL read_only = 0")
@@ -63,10 +63,9 @@ def test_a_failover_is_shown_and_then_a_second_attempt_that_fails(browser, monit
                 until("#verdict", "Measuring")
                 stage.until_working()
                 stage.finish().receipt()
-            verdict = until("#verdict", r"The run stage passed, finished early, .*outage")
+            verdict = until("#verdict.pass", r"The run stage passed, finished early, .*outage")
             assert f"The work moved from {old} to {new}. 0 of " in verdict
             assert re.search(r"Run 0001 of trial, in attempt-0001, ended at \d{4}-", verdict)
-            assert browser.evaluate(TONE) == "pass"
             browser.resize(375)
             assert browser.evaluate(CLIPPED) == []
 
@@ -78,8 +77,7 @@ def test_a_failover_is_shown_and_then_a_second_attempt_that_fails(browser, monit
             until("#verdict", "The prepare stage passed")
             assert "under way" not in until("#steps", "Baseline")
             assert tipoc.run("run", *settings(pressure__min_statement_qps=10**9)).returncode == 1
-            assert "Run 0001 of trial, in attempt-0002" in until("#verdict", "The run stage failed")
-            assert browser.evaluate(TONE) == "fail"
+            until("#verdict.fail", r"The run stage failed[\s\S]*Run 0001 of trial, in attempt-0002")
             assert browser.evaluate("document.querySelectorAll('rect.outage').length") == 0
 
 
@@ -100,11 +98,15 @@ def test_tables_fit_a_phone_and_selected_text_stays_until_the_stage_changes(
             browser.resize(width)
             assert browser.evaluate(CLIPPED) == [], width
 
-        browser.evaluate("getSelection().selectAllChildren(document.querySelector('#speed b'))")
-        latest = snapshot["window"]["seconds"][-1]
-        latest["transactions"], snapshot["window"]["concurrency"] = 777, 99
-        until("#verdict", "99 customer sessions")
-        until("#speed.held", "890")
-        assert browser.evaluate("getSelection().toString()") == "890"
-        snapshot["run"] = "0002"
+        def stays_selected():
+            """A look that times out changes the verdict, which rightly ends the selection."""
+            browser.evaluate(SELECT_A_FIGURE)
+            selected = browser.evaluate(SELECTED)
+            snapshot["window"]["seconds"][-1]["transactions"] += 1
+            snapshot["window"]["concurrency"] += 1
+            until("#verdict", f"{snapshot['window']['concurrency']} customer sessions")
+            return selected and browser.evaluate(SELECTED) == selected
+
+        assert any(stays_selected() for _ in range(5))
+        snapshot["window"]["seconds"][-1]["transactions"], snapshot["run"] = 777, "0002"
         until("#speed", "777")

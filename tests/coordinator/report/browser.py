@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import unicodedata
 from contextlib import contextmanager
 from itertools import count
 
@@ -77,7 +78,7 @@ class Browser:
         ended = subprocess.run(
             command, input=base64.b64decode(pdf), capture_output=True, check=True
         )
-        return ended.stdout.decode().split()
+        return unicodedata.normalize("NFKC", ended.stdout.decode()).split()  # Without ligatures.
 
     def evaluate(self, expression):
         options = {"awaitPromise": True, "returnByValue": True}
