@@ -16,9 +16,9 @@ pytestmark = pytest.mark.full
 ORDER = """
     INSERT INTO trade (t_id, t_dts, t_st_id, t_tt_id, t_is_cash, t_s_symb, t_qty, t_bid_price,
         t_ca_id, t_exec_name, t_chrg, t_comm, t_tax, t_lifo)
-    SELECT %s, now(), 'SBMT', 'TMB', 0, (SELECT MIN(s_symb) FROM security), 100, 25,
-        ca_id, 'A B', 1, 1, 0, 0
-    FROM customer_account WHERE ca_id NOT IN (SELECT hs_ca_id FROM holding_summary) LIMIT 1
+    SELECT %s, now(), 'SBMT', 'TMB', 0, s_symb, 100, 25, ca_id, 'A B', 1, 1, 0, 0
+    FROM customer_account, security
+    WHERE (ca_id, s_symb) NOT IN (SELECT hs_ca_id, hs_s_symb FROM holding_summary) LIMIT 1
     RETURNING t_ca_id, t_s_symb"""
 WAITING = (
     "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
