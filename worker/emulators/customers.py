@@ -109,9 +109,10 @@ class Customers:
         self._most_released = 1
         self._stretch = 0
         self._plan, self._end_s, self._lineage = plan, plan.end_s, lineage
-        dialect = plan.sessions.topology.dialect
         self._procedures = procedures_for(plan.types) | {
-            each.name: query_procedure(each, dialect.begin_reading(each.isolation))
+            each.name: query_procedure(
+                each, plan.sessions.topology.dialect.begin_reading(each.isolation)
+            )
             for each in plan.types
             if each.query and each.weight
         }

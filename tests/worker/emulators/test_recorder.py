@@ -12,7 +12,7 @@ KIND = TransactionType.TRADE_STATUS
 
 def recorder_for(open_loop=False):
     """Two seconds of warm-up, then a window of two and a half."""
-    recorder = Recorder(WindowPlan(1, None, None, None, None, {}, 2.0, 2.5, open_loop, 8, 1, 0))
+    recorder = Recorder(WindowPlan(1, None, None, (), None, {}, 2.0, 2.5, open_loop, 8, 1, 0))
     recorder.start(0.0)
     return recorder
 
