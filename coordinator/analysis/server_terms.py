@@ -106,8 +106,16 @@ def _postgresql_unflushed_by(settings: Settings) -> list[str]:
     return _told(settings, *(x for x in names if settings.get(x, "").lower() in off))
 
 
+def _postgresql_commit_waits(settings: Settings) -> Iterator[CommitWait]:
+    if "synchronous_commit" in settings and not _postgresql_unflushed_by(settings):
+        what = f"a flush ({_told(settings, 'synchronous_commit')[0]})"
+        yield CommitWait(what, "Look at the WAL's disk, and at any synchronous standby.", True)
+
+
 _BY_STORAGE = {
-    "PostgreSQL": Terms(unflushed_by=_postgresql_unflushed_by),
+    "PostgreSQL": Terms(
+        commit_waits=_postgresql_commit_waits, unflushed_by=_postgresql_unflushed_by
+    ),
     "InnoDB": Terms(
         cache="buffer pool",
         cache_setting="innodb_buffer_pool_size",

@@ -71,7 +71,7 @@ def _unknown(window: WindowResult) -> Diagnosis:
     server = window.server_activity
     text = "No statement, lock, cache or round trip stands out."
     if commit := storage.costly_commit(window):
-        text = f"{cost_phrase(commit)}, though no setting makes it wait for a flush or a replica."
+        text = f"{cost_phrase(commit)}, but no known setting makes it wait for a flush."
     if server and server.own_running is not None:
         text += f" The server ran {server.own_running:.1f} statements at a time, on average."
     if shares := [x.cpu_share for x in machines.well_seen(window) if x.cpu_share is not None]:

@@ -75,7 +75,7 @@ def _seen_on_the_server(window: WindowResult, seen: StallActivity) -> _Cause:
         took = f"while COMMIT took {longest_s:g} s"
         if waits := commit_waits(window):
             return _Cause("commit_flush", took, " ".join(waits), COMMIT)
-        return _Cause("unknown", f"{took}, though it waits for no flush", _READ_THE_LOG, COMMIT)
+        return _Cause("unknown", took, _READ_THE_LOG, COMMIT)
     if (others := seen.other_running or 0) >= OTHERS_RUNNING:
         running = f"while other clients had {others:.1f} statements running"
         return _Cause("other_load", running, "Stop them.")

@@ -77,8 +77,9 @@ def trend_findings(window: WindowResult) -> Iterator[Finding]:
         advice = "Lengthen pressure.warmup, so that the rise is over when the window begins."
     else:
         advice = "The mean may not last. A longer window shows where it settles."
+    amount = f"{abs(drift):.0%} of" if abs(drift) <= 1 else "more than"
     yield warning(
         Code.NOT_STEADY,
-        f"Throughput {'rose' if drift > 0 else 'fell'} by {abs(drift):.0%} of its mean over the "
+        f"Throughput {'rose' if drift > 0 else 'fell'} by {amount} its mean over the "
         f"window, which is beyond its noise. {advice}",
     )

@@ -72,6 +72,10 @@ def test_slow_commits_are_put_down_to_what_they_wait_for(variables, said, unsaid
 def test_a_cure_is_in_the_servers_own_words():
     text = on(evolve(server_with(), kind=ServerKind.TIDB), times_ms=SLOW_COMMITS).diagnosis[0].text
     assert ("TiKV" in text, "innodb" in text) == (True, False)
+    for value, code in (("on", "commit_flush"), ("off", "unknown")):
+        server = evolve(server_with(synchronous_commit=value), kind=ServerKind.POSTGRESQL)
+        cause = on(server, times_ms=SLOW_COMMITS).diagnosis[0]
+        assert (cause.code, "innodb" in cause.text) == (code, False)
 
 
 def ceiling_of(*steps):

@@ -77,6 +77,7 @@ def test_only_an_undisturbed_rise_asks_for_a_longer_warm_up():
     assert "rose by 25%" in said("not_steady", steady=rise)
     assert "pressure.warmup" in said("not_steady", steady=rise)
     assert "fell by 35%" in said("not_steady", steady=fall)
+    assert "fell by more than its mean" in said("not_steady", steady=Steadiness(-2.9, False))
     assert "warmup" not in said("not_steady", steady=fall)
     assert "warmup" not in said("not_steady", steady=rise, stalls=[Stall(0, 9)])
     assert not said("not_steady", steady=Steadiness(0.25, True))
