@@ -51,7 +51,7 @@ Shell completion (for zsh, write zsh_source):
 @click.group(cls=DiscreetGroup, epilog=_EPILOG, context_settings=CONTEXT)
 @version_option("tipoc")
 def tipoc() -> None:
-    """A TPC-E-derived securities benchmark for TiDB, MySQL and MariaDB, in four stages."""
+    """A TPC-E-derived securities benchmark for TiDB, MySQL, MariaDB and PostgreSQL."""
 
 
 def _add_stage(stage: StageName, summary: str, detail: str, examples: tuple[str, ...]) -> None:

@@ -41,6 +41,7 @@ from coordinator.scenario.keys import KEYS, SIDE_KEYS
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.row_keys import read_one_limit
 from coordinator.scenario.sql import options as sql_options
+from coordinator.scenario.sql import postgresql as postgresql_sql
 from coordinator.scenario.values import Key
 from shared.base.finding_codes import REGISTRY
 from shared.base.phrases import format_size
@@ -185,6 +186,7 @@ def keys() -> Iterator[str]:
     options = ("PARTITION BY", "WITH SYSTEM VERSIONING", *sql_options.WITH_A_VALUE)
     engines = ", ".join(sql_options.ENGINES)
     yield f"SQL in `schema.*` may use {names(options)}, and `ENGINE` with one of {engines}."
+    yield f"On PostgreSQL, it may use {names(postgresql_sql.OPTIONS)}."
 
 
 def findings() -> Iterator[str]:

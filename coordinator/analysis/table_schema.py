@@ -138,6 +138,8 @@ def shortened_sql(sql: str) -> str:
 def may_remake(statements: Iterable[str], change: SchemaChange, before: Schema) -> bool:
     """Only the schema after they have run shows whether they did."""
     said = [_words(sql) for sql in statements]
+    # PostgreSQL drops or alters an index by its name alone.
+    said = [words if words & TABLES.keys() else words | {change.table} for words in said]
     return all(
         any(words >= {change.table, *wanted} for words in said)
         for wanted in _wanted(change, before.get((change.table, change.part)))

@@ -16,7 +16,7 @@ from attrs import frozen
 
 from coordinator.evidence.codec import decode, read_part
 from coordinator.evidence.files import read_json
-from coordinator.evidence.load import FileCopy, Load
+from coordinator.evidence.load import FileCopy, Load, TemplateCopy
 from coordinator.evidence.manifest import Manifest, Origin
 from coordinator.evidence.receipt import CLEANUP, MANIFEST, PREPARE, RECEIPT_FILES, Cleanup, Receipt
 from coordinator.scenario.model import Scenario
@@ -167,11 +167,18 @@ class Attempt:
         return [kind for kind in kinds if kind not in removed]
 
     def has_lost_baseline(self, dropped: Container[str]) -> bool:
-        """Dropping a copy of the server's files still leaves the source to reload."""
+        """Dropping a copy of the files or of the database still leaves the source to reload."""
         if "baseline" not in dropped:
             return False
         load = self.load()
-        return "source" in dropped or not (load and isinstance(load.baseline, FileCopy))
+        return "source" in dropped or not (
+            load and isinstance(load.baseline, FileCopy | TemplateCopy)
+        )
+
+    @property
+    def made_database(self) -> bool:
+        target = self.manifest.target
+        return target is not msgspec.UNSET and target.created_database
 
 
 def is_abandoned(root: Path) -> bool:

@@ -18,6 +18,10 @@ from shared.db.errors import DbError
 from shared.db.queries import CONNECT_TIMEOUT_S, Connection
 
 OR_LOAD_DATA = f'set prepare.import_executor to "{LOAD_DATA}"'
+CHECK_PASSWORD = (
+    "Check the user and the password. The password goes in target.url or in TIPOC_DB_PASSWORD; "
+    "one given with --set is not kept for later stages."
+)
 
 
 @frozen

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from coordinator.engines.base import BaseEngine, Route, connected
 from coordinator.engines.mysql.engine import MariadbEngine, MysqlEngine
+from coordinator.engines.postgresql.engine import PostgresqlEngine
 from coordinator.engines.tidb.engine import TidbEngine
 from coordinator.engines.tidb.jobs import TABLE_IS_CLOSED, closed_table_problem
 from coordinator.scenario.derived import endpoints_of
@@ -21,15 +22,16 @@ from shared.base.redaction import quotable
 from shared.db.connections import dialect_at
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError, Fault
-from shared.db.queries import query
 from shared.db.topology import Address, Role, Topology
 
 _ENGINES: dict[ServerKind, type[BaseEngine]] = {
     ServerKind.MARIADB: MariadbEngine,
     ServerKind.MYSQL: MysqlEngine,
+    ServerKind.POSTGRESQL: PostgresqlEngine,
     ServerKind.TIDB: TidbEngine,
 }
-_BY_PROTOCOL = {"mysql": _ENGINES[ServerKind.MYSQL]}  # Until the server has told its version.
+# Until the server has told its version.
+_BY_PROTOCOL: dict[str, type[BaseEngine]] = {"mysql": MysqlEngine, "postgresql": PostgresqlEngine}
 _LOOKS_AT_AN_ADDRESS = 10  # A balancer that tosses a coin escapes once in a thousand times.
 
 
@@ -66,7 +68,7 @@ def probe_servers(endpoints: Sequence[Endpoint], *, writes: bool = True) -> tupl
     for endpoint in endpoints:
         try:
             with connected(endpoint) as link:
-                versions.append(str(query(link, "SELECT VERSION()")[0][0]))
+                versions.append(dialect_at(endpoint).version(link))
                 kind = ServerKind.of(versions[-1])
                 role = Role.STANDBY if dialect_at(endpoint).is_read_only(link) else Role.PRIMARY
                 addresses.append(Address(endpoint, role, _ENGINES[kind].identity(link)))
@@ -140,9 +142,7 @@ def problem_of(error: DbError) -> str:
         )
     if error.number == TABLE_IS_CLOSED:
         return closed_table_problem(error)
-    return (
-        f"The database gave error {error.number}: {error.text}. Mend that, and run the stage again."
-    )
+    return f"The database gave {error.numbered}. Mend that, and run the stage again."
 
 
 def size_problems_on_any_server(scenario: Scenario, table_bytes: Mapping[str, int]) -> list[str]:

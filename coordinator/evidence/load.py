@@ -165,6 +165,12 @@ class FileCopy(Struct, frozen=True, tag_field="kind", tag="files"):
     files: dict[str, Sha256]
 
 
+class TemplateCopy(Struct, frozen=True, tag_field="kind", tag="template"):
+    kind: ClassVar[str] = "template"
+    source_uri: str  # What a restore reloads, where it may not use the copy.
+    database: str  # The copy, in the same PostgreSQL.
+
+
 class BrBackup(Struct, frozen=True, kw_only=True, tag_field="kind", tag="br"):
     kind: ClassVar[str] = "br"
     tiup_component: str
@@ -181,7 +187,7 @@ class BrBackup(Struct, frozen=True, kw_only=True, tag_field="kind", tag="br"):
     new_collations: str | None
 
 
-TakenBaseline = KeptSource | FileCopy | BrBackup
+TakenBaseline = KeptSource | FileCopy | TemplateCopy | BrBackup
 
 
 class Load(Struct, frozen=True, kw_only=True, rename={"imported": "import"}):
@@ -229,11 +235,12 @@ class LoadSoFar(Struct, kw_only=True, omit_defaults=True, rename={"imported": "i
 
 
 class RestoreDetail(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A reload has the first two, a copy of files the third, and BR the rest."""
+    """A reload has the first two, a copy the third or the fourth, and BR the rest."""
 
     imports: dict[str, ImportReceipt] | None = None
     indexes: list[LateIndex] | None = None
     files: dict[str, Sha256] | None = None
+    template: str | None = None
     storage_uri: str | None = None
     tiup_component: str | None = None
     command: list[str] | None = None

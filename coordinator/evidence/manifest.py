@@ -21,7 +21,7 @@ class TablePlan:
 
 @frozen
 class BaselinePlan:
-    kind: Literal["br", "files", "reload"]
+    kind: Literal["br", "files", "reload", "template"]
     tiup_component: str | UnsetType = UNSET
     pd: str | UnsetType | None = UNSET
     storage_uri: str | UnsetType | None = UNSET

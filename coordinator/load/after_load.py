@@ -76,7 +76,7 @@ def rejection_of(connection: Connection, sql: str, allowed: bool) -> str | None:
         if error.is_of_connection:
             raise
         if not allowed:  # What it made outside the tables outlasts a reload.
-            return None if error.fault is Fault.EXISTS else f"error {error.number}"
+            return None if error.fault is Fault.EXISTS else f"error {error.code}"
         return error.numbered
     # OPTIMIZE, ANALYZE and their like report a failure in their rows.
     errors = (row for row in rows if str(row.get("Msg_type")).lower() == "error")

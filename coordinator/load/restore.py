@@ -19,7 +19,7 @@ from coordinator.load.steps import Steps
 from coordinator.load.table_check import Boundary, check_tables
 from coordinator.scenario.derived import baseline_kind
 from coordinator.targets.database_lock import end_leftover_sessions
-from coordinator.targets.loading import Baseline
+from coordinator.targets.loading import Baseline, CannotServe
 from coordinator.targets.ownership import LoadState, record_load
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
@@ -74,7 +74,12 @@ def restore_baseline(env: Environment, target: Target, further: Sequence[str] = 
     write_json(_mark(env.attempt), {"state": "restoring", "attempt_id": env.attempt.id})
     with step("restore"):
         end_leftover_sessions(target, env.console)
-        restored = baseline.restore(taken)
+        try:
+            restored = baseline.restore(taken)
+        except CannotServe:
+            baseline = ReloadBaseline(env, target, source)
+            baseline.check(taken)
+            restored = baseline.restore(taken)
         record_load(target, env.attempt, LoadState.BEGUN)
         stale = _finish_tables(env, target, source, baseline, further)
     is_untouched_copy = baseline.is_exact_copy and not further

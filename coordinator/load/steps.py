@@ -17,7 +17,7 @@ _IN_THE_SERVER = {
     "analyze": 0.5,
     "audit": 29.0,
 }
-_BASELINES = {"reload": 0.0, "files": 7.0, "br": 7.0}
+_BASELINES = {"reload": 0.0, "files": 7.0, "template": 7.0, "br": 7.0}
 _ENOUGH_TO_JUDGE = 3.0
 
 

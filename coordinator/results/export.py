@@ -29,7 +29,7 @@ from coordinator.report.page import REPORT, write_report
 from coordinator.results.stored_runs import read_run
 from coordinator.scenario.commands import Flags
 from coordinator.scenario.model import Scenario
-from coordinator.scenario.own_sql import database_of, sql_in, sql_of
+from coordinator.scenario.own_sql import sql_in, sql_of
 from shared.base.errors import Refusal
 
 _OF_A_RUN = (MANIFEST, RUN_RECEIPT, JOURNAL, INTERVALS, REPORT)
@@ -130,8 +130,10 @@ def _with_other_sql(root: Root, scenarios: Mapping[str, Scenario]) -> list[str]:
     stored[MANIFEST] = root.manifest.own_sql
     if not root.is_attached and (schema := root.prepared.schema):
         stored[PREPARE] = list(sql_in({"schema.after_load": schema.after_load}))
-    database = database_of(root.manifest.scenario)
-    found = (f"{x.key} in {name}" for name in stored for x in stored[name] if x.problem(database))
+    scenario = root.manifest.scenario
+    found = (
+        f"{x.key} in {name}" for name in stored for x in stored[name] if x.problem_in(scenario)
+    )
     return list(dict.fromkeys(found))
 
 

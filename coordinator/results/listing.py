@@ -51,8 +51,9 @@ def table_of(rows: Sequence[Sequence[str]]) -> str:
 
 def _server(version: str) -> str:
     """A server's product and release, without the packager's suffix."""
-    release = version.rpartition("-TiDB-")[2].partition("-")[0]
-    return f"{ServerKind.of(version).facts.product} {release}"
+    product = ServerKind.of(version).facts.product
+    release = version.rpartition("-TiDB-")[2].removeprefix(product).partition("-")[0]
+    return " ".join([product, *release.split()[:1]])
 
 
 def _cut(text: str, width: int) -> str:

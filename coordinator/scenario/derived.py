@@ -1,18 +1,25 @@
 """What follows from a scenario's keys, taken together."""
 
 import os
+from contextlib import suppress
+from typing import NamedTuple
 
 import attrs
 from attrs import evolve
 
 from coordinator.scenario.model import (
+    COPY,
+    IMPORT_INTO,
+    LOAD_DATA,
     LONGEST_WINDOW_S,
     BaselineKind,
+    Executor,
     PressureSettings,
     Scenario,
     TargetSettings,
 )
 from coordinator.scenario.urls import parse_url
+from coordinator.scenario.values import Mistake
 from shared.base.host import usable_cores
 from shared.base.phrases import format_duration
 from shared.base.redaction import remember
@@ -32,8 +39,33 @@ def expected_workers(scenario: Scenario) -> int:
     return scenario.fleet.expect_workers or local_workers(scenario)
 
 
+class Methods(NamedTuple):
+    """What the servers of one protocol may be asked for."""
+
+    executors: tuple[Executor, ...]
+    usual_baseline: BaselineKind
+
+
+_METHODS = {
+    "mysql": Methods((LOAD_DATA, IMPORT_INTO), "reload"),
+    "postgresql": Methods((COPY,), "template"),
+}
+
+
+def protocol_of(scenario: Scenario) -> str:
+    """The private MariaDB's, unless there is a URL that can be read."""
+    with suppress(Mistake):
+        for url in scenario.target.url:
+            return parse_url(url).protocol
+    return "mysql"
+
+
+def methods_of(scenario: Scenario) -> Methods:
+    return _METHODS[protocol_of(scenario)]
+
+
 def baseline_kind(scenario: Scenario) -> BaselineKind:
-    without_br: BaselineKind = "reload" if scenario.target.url else "files"
+    without_br = methods_of(scenario).usual_baseline if scenario.target.url else "files"
     return scenario.baseline.kind or ("br" if scenario.baseline.pd else without_br)
 
 

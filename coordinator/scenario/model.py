@@ -45,6 +45,7 @@ _WEEK_S = 7 * 86400
 LONGEST_WINDOW_S = _WEEK_S
 
 LOAD_DATA: Final = "mysql_load_data"
+COPY: Final = "postgresql_copy"
 IMPORT_INTO: Final = "tidb_import_into_file"
 
 Mode = Literal["fixed", "ceiling", "ramp", "compare", "manual"]
@@ -52,8 +53,8 @@ ONE_WINDOW = ("fixed", "manual")
 Search = Literal["sessions", "rate"]
 IsolationChoice = Literal["standard", "read-committed", "repeatable-read", "serializable"]
 Tls = Literal["auto", "off", "required", "verify"]
-Executor = Literal["tidb_import_into_file", "mysql_load_data"]
-BaselineKind = Literal["br", "files", "reload"]
+Executor = Literal["tidb_import_into_file", "mysql_load_data", "postgresql_copy"]
+BaselineKind = Literal["br", "files", "reload", "template"]
 Droppable = Literal["database", "source", "sort_workspace", "baseline"]
 
 _seed = read.integer(0, 2**63 - 1)
@@ -103,8 +104,8 @@ def _steps(value: object) -> tuple[int, ...]:
 
 @frozen
 class TargetSettings:
-    # mysql://user[:password]@host:port/database, or a list. Without it, a private MariaDB.
-    # The database's name is **bound**.
+    # mysql://user[:password]@host:port/database, the same with postgresql://, or a list. Without
+    # it, a private MariaDB. The database's name is **bound**.
     url: Annotated[tuple[str, ...], Key(read_urls, free_text=True, is_address=True)] = field(
         default=(), repr=False
     )
@@ -153,7 +154,7 @@ class PrepareSettings:
     source_kind: Annotated[str, Key(read.one_of("generated_tpce"), bound=True)] = "generated_tpce"
     source_format: Annotated[str, Key(read.one_of("csv"), bound=True)] = "csv"
     import_mode: Annotated[str, Key(read.one_of("import"))] = "import"
-    # By default, the first on TiDB and the second elsewhere.
+    # By default, the first on TiDB, the last on PostgreSQL, and otherwise the second.
     import_executor: Annotated[Executor | None, Key(read.one_of(*get_args(Executor)))] = None
     csv_object_target_bytes: Annotated[
         int, Key(read.size(2**16, 2**36), bound=True, no_effect=True)
@@ -177,7 +178,8 @@ class SchemaSettings:
 
 @frozen
 class BaselineSettings:
-    # By default, "br" if pd is given, "files" on the private MariaDB, and otherwise "reload".
+    # By default, "br" if pd is given, "files" on the private MariaDB, "template" on PostgreSQL,
+    # and otherwise "reload".
     kind: Annotated[BaselineKind | None, Key(read.one_of(*get_args(BaselineKind)))] = None
     # PD's host:port.
     pd: Annotated[str | None, Key(read.pd_addresses, free_text=True, no_effect=True)] = None

@@ -1,17 +1,19 @@
 """Whether the SQL in a scenario's `schema.*` and events is allowed. No answer repeats any of it."""
 
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from attrs import frozen
 
+from coordinator.scenario.derived import protocol_of
 from coordinator.scenario.keys import SIDES
 from coordinator.scenario.model import PressureEvent, Scenario
+from coordinator.scenario.sql import postgresql
 from coordinator.scenario.sql.options import check_options
 from coordinator.scenario.sql.statements import check_statement
-from coordinator.scenario.sql.tokens import Cursor, NotAllowed, readings
+from coordinator.scenario.sql.tokens import Cursor, NotAllowed, Token, readings
 from coordinator.scenario.urls import parse_url
 from coordinator.scenario.values import Mistake
 
@@ -22,6 +24,20 @@ _CREDENTIAL = re.compile(
     r"://[^\s/:@]*:[^\s@]+@|\bidentified\s+by\b|(?:password|passwd|\bpwd|access[-_]?key|token)=",
     re.IGNORECASE,
 )
+
+
+class _Grammar(NamedTuple):
+    readings: Callable[[str], Iterator[tuple[Token, ...]]]
+    check_statement: Callable[..., None]
+    check_options: Callable[[Cursor, str], None]
+
+
+_GRAMMARS = {
+    "mysql": _Grammar(readings, check_statement, check_options),
+    "postgresql": _Grammar(
+        postgresql.readings, postgresql.check_statement, postgresql.check_options
+    ),
+}
 
 
 @frozen
@@ -35,15 +51,16 @@ class OwnSql:
     def is_of_side(self) -> bool:
         return self.key.startswith(SIDES)
 
-    def problem(self, database: str) -> str | None:
+    def problem(self, database: str, protocol: str = "mysql") -> str | None:
+        grammar = _GRAMMARS[protocol]
         try:
-            for tokens in readings(self.text):
+            for tokens in grammar.readings(self.text):
                 if self.kind != "options":
                     # A restore must undo what an event does, as it must what a side does.
                     of_side = self.is_of_side or self.kind == "event"
-                    check_statement(Cursor(tokens), database, of_side=of_side)
+                    grammar.check_statement(Cursor(tokens), database, of_side=of_side)
                 else:
-                    check_options(Cursor(tokens).until(";"), database)
+                    grammar.check_options(Cursor(tokens).until(";"), database)
                     _require_end(Cursor(tokens))
             if found := _CREDENTIAL.search(self.text):
                 sentence = "seems to hold a password, which the evidence would keep. Leave it out."
@@ -52,6 +69,9 @@ class OwnSql:
             where = f", at character {refusal.at + 1:,}," if refusal.at else ""
             return f"{self.which}{where} {refusal.sentence}"
         return None
+
+    def problem_in(self, scenario: Scenario) -> str | None:
+        return self.problem(database_of(scenario), protocol_of(scenario))
 
 
 def _require_end(options: Cursor) -> None:
@@ -104,12 +124,12 @@ def sql_problems(
     for each in sql_in(values):
         if each.text in stored and each.kind != "event" and not (each.is_of_side and compares):
             continue
-        if problem := each.problem(database_of(scenario)):
+        if problem := each.problem_in(scenario):
             yield each.key, problem
 
 
 def is_allowed(statement: str, scenario: Scenario) -> bool:
-    return not OwnSql(_STATEMENTS, "statement", "", statement).problem(database_of(scenario))
+    return not OwnSql(_STATEMENTS, "statement", "", statement).problem_in(scenario)
 
 
 def is_setting(statement: str) -> bool:

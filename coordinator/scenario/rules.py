@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from itertools import combinations, pairwise
 
-from coordinator.scenario.derived import baseline_kind, local_workers, pressures
+from coordinator.scenario.derived import baseline_kind, local_workers, methods_of, pressures
 from coordinator.scenario.keys import KEYS, SIDES
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.row_keys import ALL, LIMIT_KEYS, by_type
@@ -47,6 +47,13 @@ def _target(scenario: Scenario) -> Iterator[Conflict]:
             yield (key, "target.tls"), 'To use that file, set target.tls to "required" or "verify".'
     if bool(target.tls_cert) != bool(target.tls_key):
         yield _TLS_FILES[1:], "Give target.tls_cert and target.tls_key together."
+    methods = methods_of(scenario)
+    if scenario.prepare.import_executor not in (None, *methods.executors):
+        cure = "That executor is for another kind of server. Leave prepare.import_executor out."
+        yield ("prepare.import_executor", "target.url"), cure
+    if scenario.baseline.kind == "template" != methods.usual_baseline:
+        cure = "Only PostgreSQL has template databases. Leave baseline.kind out."
+        yield ("baseline.kind", "target.url"), cure
     if target.url:
         if baseline_kind(scenario) == "files":
             cure = 'Only the private MariaDB\'s files can be copied. Set baseline.kind to "reload".'
@@ -74,7 +81,7 @@ def _socket(scenario: Scenario) -> Iterator[Conflict]:
     if not target.socket:
         return
     if [parse_url(url).host for url in target.url] not in (["localhost"], ["127.0.0.1"], ["::1"]):
-        cure = "Give the user and the database in one target.url: mysql://USER@localhost/DATABASE."
+        cure = "Give the user and the database in one target.url, with localhost as its host."
         yield ("target.socket", "target.url"), cure
     if target.tls in ("required", "verify"):
         yield ("target.socket", "target.tls"), "A Unix socket needs no TLS. Leave one of them out."

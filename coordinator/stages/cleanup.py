@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from attrs import frozen
-from msgspec import UNSET
 
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
@@ -21,7 +20,7 @@ from coordinator.evidence.receipt import Cleanup, Disposal
 from coordinator.load.generation import SourceKeys, plan_of
 from coordinator.load.restore import is_restoring
 from coordinator.report.page import write_missing_reports
-from coordinator.scenario.derived import endpoints_of
+from coordinator.scenario.derived import baseline_kind, endpoints_of
 from coordinator.scenario.model import Scenario
 from coordinator.stages.overrides import private_file
 from coordinator.stages.receipt_writer import ReceiptWriter
@@ -56,12 +55,14 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
             f"{endpoints[0].address}"
             + (
                 ", and the database if it is then proved empty."
-                if _made_database(env.attempt)
+                if env.attempt.made_database
                 else "."
             )
         )
     if copy := _file_copy_to_remove(env.scenario, env.attempt):
         actions.append(f"Remove the copy of the private MariaDB's files in {copy}.")
+    if _drops_template(env):
+        actions.append("Drop this attempt's template database.")
     actions += [f"Remove {location}." for location in removals.remove]
     return [*actions, *removals.kept, f"Keep the evidence in {env.attempt.root}."]
 
@@ -85,6 +86,8 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         if env.attempt.attached_to and not drops_database:
             log.kept("database", _OF_ANOTHER_ATTEMPT)
         unfinished = {each.kind for each in removals.remove if not _empty(log, env, each)}
+        if _drops_template(env) and not _drop_template(log, env, target, stack):
+            unfinished.add("baseline")
         # It comes last, since on a full disk it needs the room that the rest has freed.
         if drops_database and not target and not _remove_private_server(log, env):
             unfinished.add("database")
@@ -99,6 +102,29 @@ def _file_copy_to_remove(scenario: Scenario, attempt: Attempt) -> Path | None:
     folder = file_copy_folder(attempt)
     is_named = "baseline" in scenario.cleanup.drop and not scenario.target.url
     return folder if is_named and folder.is_dir() else None
+
+
+def _drops_template(env: Environment) -> bool:
+    """A prepare that was killed may have made one without a word in the evidence."""
+    if not env.scenario.target.url or "baseline" not in env.scenario.cleanup.drop:
+        return False
+    attempt, load = env.attempt, env.attempt.load()
+    kinds = (attempt.manifest.plan.baseline.kind, baseline_kind(env.scenario))
+    may_have = load.baseline.kind == "template" if load else "template" in kinds
+    return may_have and attempt.made_database and "baseline" not in attempt.gone()
+
+
+def _drop_template(log: "_Log", env: Environment, target: Target | None, stack: ExitStack) -> bool:
+    """False if it may remain. A server that is gone must not keep the rest from being removed."""
+    try:
+        target = target or stack.enter_context(open_target(env))
+    except Refusal as refusal:
+        text = f"The server may still hold this attempt's template. {refusal.problems[0]}"
+        env.findings.warn(Code.DATA_REMAINS, text)
+        return False
+    for name in target.engine.drop_baseline(env):
+        log.removed("baseline", f"database {name}, a copy of the tables")
+    return True
 
 
 def _write_ahead(receipt: ReceiptWriter) -> None:
@@ -193,11 +219,6 @@ def _empty(log: _Log, env: Environment, location: Location) -> bool:
     return not deletion.remains
 
 
-def _made_database(attempt: Attempt) -> bool:
-    target = attempt.manifest.target
-    return target is not UNSET and target.created_database
-
-
 def _intent(attempt: Attempt, policy: Sequence[str], dropping: Iterable[str]) -> Cleanup:
     earlier = attempt.cleanup()
     after_runs = earlier.database_dropped_after_runs
@@ -248,7 +269,7 @@ def _drop_tables(log: _Log, target: Target, attempt: Attempt) -> None:
     tables = drop_tables(target, attempt)
     what = f"{len(tables)} tables of database {target.database}"
     # With no tables of ours in it, a database of that name may be someone else's by now.
-    if not (tables and _made_database(attempt)):
+    if not (tables and attempt.made_database):
         log.removed("database", what)
     elif reason := ownership.drop_database_if_empty(target):
         log.removed("database", what)

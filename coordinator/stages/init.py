@@ -87,7 +87,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
                 as_found = _as_found(target)
                 receipt.record(evolve(manifest, target=as_found))
                 receipt.write_ahead()  # So that cleanup can claim the tables, whatever follows.
-                _create_tables(env.scenario, env.attempt, target, as_found.created_database)
+                _create_tables(env, target, as_found.created_database)
     except Refusal as refusal:
         problems += refusal.problems
     refuse_for(problems)
@@ -101,19 +101,24 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         env.findings.warn(Code.KEY_MISSING, f"Before prepare: {problem}")
 
 
-def _create_tables(
-    scenario: Scenario, attempt: Attempt, target: Target, creates_database: bool
-) -> None:
-    """Only the server can judge the options. If it turns them down, all is put back."""
+def _create_tables(env: Environment, target: Target, creates_database: bool) -> None:
+    """Only now can the server judge the options, and be judged. A refusal puts all back."""
+
+    def put_back() -> None:
+        drop_tables(target, env.attempt)
+        if creates_database:
+            ownership.drop_database_if_empty(target)
+
     try:
-        ownership.create_tables(target, attempt, options=scenario.schema.table_options)
+        ownership.create_tables(target, env.attempt, options=env.scenario.schema.table_options)
     except Failure as failure:
         if failure.code != Code.BAD_TABLE_OPTIONS:
             raise
-        drop_tables(target, attempt)
-        if creates_database:
-            ownership.drop_database_if_empty(target)
+        put_back()
         raise Refusal(*failure.problems, code=failure.code) from failure
+    if problems := target.engine.behaviour_problems(env):
+        put_back()
+        raise Refusal(*problems)
 
 
 def _attach(env: Environment, receipt: ReceiptWriter, plan: GenerationPlan) -> None:

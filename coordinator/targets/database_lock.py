@@ -110,6 +110,6 @@ def end_leftover_sessions(target: Target, console: Console) -> None:
         ended = end_sessions(target.topology, _tag(target), MOST_SESSIONS, _ROLLBACK_PATIENCE_S)
     if not ended:
         raise Failure(
-            "A LOAD DATA or ALTER TABLE of an earlier stage has not ended. "
-            "Wait until SHOW PROCESSLIST no longer has it, then run this stage again."
+            "A load or an ALTER TABLE of an earlier stage has not ended. "
+            "Wait until the server's process list no longer has it, then run this stage again."
         )

@@ -1,6 +1,6 @@
 """What the coordinator asks of a server's engine. A default suits a server without the feature."""
 
-from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from coordinator.analysis.table_schema import Schema
@@ -44,8 +44,8 @@ class Catalog(Protocol):
     def references(self, connection: Connection) -> list[tuple[str, str]]:
         """For each foreign key within the database, its table and the one that it refers to."""
 
-    def stop_imports(self, connection: Connection, tables: Container[str]) -> None:
-        """End what the server does by itself to fill these tables."""
+    def release(self, connection: Connection, tables: Collection[str]) -> None:
+        """End what would keep these tables from being dropped, such as an import."""
         return
 
     def drop_table(self, connection: Connection, table: str) -> None: ...
@@ -112,6 +112,10 @@ class Engine(Protocol):
     def method_problems(self, env: Environment) -> list[str]:
         """What would stop the import or the baseline that the scenario chose."""
 
+    def behaviour_problems(self, env: Environment) -> list[str]:
+        """Where the server does not do as it says. The database exists by now."""
+        return []
+
     @staticmethod
     def size_problems(scenario: Scenario, table_bytes: Mapping[str, int]) -> list[str]:
         """Tables with more CSV than the import takes. No server is asked."""
@@ -142,6 +146,10 @@ class Engine(Protocol):
     def baseline(self, kind: BaselineKind, env: Environment) -> Baseline:
         """Any kind but a reload, which is the same on every server."""
 
+    def drop_baseline(self, env: Environment) -> list[str]:
+        """Drop the copies that the server itself keeps for this attempt, and return their names."""
+        return []
+
     def warm(self, tables: list[str], threads: int, *, is_cold: bool) -> list[str] | None:
         """Bring a private server's cache to one state. Returns those of the tables that fit."""
         return None
@@ -167,7 +175,7 @@ class Engine(Protocol):
     def variables(self, connection: Connection) -> dict[str, str]:
         """All of the server's settings. Some may hold passwords."""
 
-    def statement_counter(self, topology: Topology) -> Callable[[], int | None]:
+    def statement_counter(self, topology: Topology) -> Callable[[], int | None] | None:
         """It counts SELECT, INSERT, UPDATE and DELETE at all front ends; None if one won't say.
 
         Only a difference means anything, and a negative one means that the count was reset.

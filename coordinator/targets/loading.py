@@ -65,6 +65,10 @@ class Statistics(Protocol):
         """Judge each table's statistics against its true row count, which may be 0."""
 
 
+class CannotServe(Exception):
+    """A baseline has found that only a reload will do. It has left the tables as they were."""
+
+
 class Baseline(Protocol):
     """A way back to the prepared world."""
 

@@ -199,11 +199,12 @@ def create_tables(
     with target.connect(multi_statements=False) as connection:
         for name in (name for name in names if name not in present):
             comment = comment_of(mark_of(attempt), name)
-            sql = target.dialect.create_table_sql(TABLES[name], attempt.layout, comment)
+            own = by_table(options).get(name, "")
+            sql = target.dialect.create_table_sql(TABLES[name], attempt.layout, comment, own)
             if definitions and name in definitions:
                 query(connection, definitions[name])
-            elif own := by_table(options).get(name):
-                _create_with_options(connection, name, f"{sql} {own}")
+            elif own:
+                _create_with_options(connection, name, sql)
             else:
                 query(connection, sql)
 
@@ -235,7 +236,7 @@ def drop_tables(target: Target, attempt: Attempt, names: Iterable[str] = TABLES)
     doomed = [name for name in names if name in present]
     with target.connect(select_database=False, read_timeout=DROP_LIMIT_S) as connection:
         if doomed:
-            target.engine.catalog.stop_imports(connection, doomed)
+            target.engine.catalog.release(connection, doomed)
         for name in doomed:
             try:
                 target.engine.catalog.drop_table(connection, name)

@@ -1,6 +1,7 @@
 """Tries, on every address, what the later steps will need of it. Each problem names the address."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
@@ -104,17 +105,18 @@ def _unseen_writes(
     attempt: Attempt, console: Console, target: Target, writers: Sequence[Endpoint]
 ) -> list[str]:
     with ownership.probe_table(target, attempt) as name:
-        table = target.dialect.quote(target.database, name)
+        table = target.dialect.quote(name)
 
-        def holds(rows: int) -> Callable[[Connection], bool]:
-            return lambda link: query(link, f"SELECT COUNT(*) FROM {table}") == [(rows,)]
+        def holds(rows: int, link: Connection) -> bool:
+            link.use(target.database)
+            return query(link, f"SELECT COUNT(*) FROM {table}") == [(rows,)]
 
         for rows, writer in enumerate(writers, 1):
             with target.connect_to(writer) as connection:
                 query(connection, f"INSERT INTO {table} VALUES ({rows})")
             # The first's write must reach all, and each other's must reach the first.
             readers = writers if rows == 1 else [writers[0], *writers[rows : rows + 1]]
-            if blind := _not_showing(console, target, readers, holds(rows)):
+            if blind := _not_showing(console, target, readers, partial(holds, rows)):
                 return [
                     f"{each.address} does not show what was written at {writer.address}, though "
                     f"both accept writes. {_ONE_DATABASE}"

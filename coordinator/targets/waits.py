@@ -39,7 +39,7 @@ class WaitWatcher:
                 del self._silent_since_s[endpoint]
             for endpoint, sessions in lasting.items():
                 try:
-                    with connect(endpoint, select_database=True, **patience) as connection:
+                    with connect(endpoint, select_database=False, **patience) as connection:
                         self._look(connection, endpoint, sessions)
                 except DbError as error:
                     if error.fault is Fault.NO_ANSWER:

@@ -157,6 +157,7 @@ class Code(StrEnum):
     RECOVERY = _note("The run first cancelled the trades that a broken run had left open.")
     TOTALS_NOT_COMPARED = _note("No totals were stored, so outside changes were not sought.")
     SALES_CANCELLED = _note("Over 10% of sales were cancelled for lack of shares.")
+    NO_TEMPLATE = _note("PostgreSQL's database cannot be replaced by a copy, so a restore reloads.")
     NO_FILE_COPY = _note("The private MariaDB's files have no usable copy, so a restore reloads.")
     OTHER_TABLES = _note("The database also holds tables that are not tipoc's.")
     SHARED_MACHINE = _note("The database ran on a machine of the driver's.")

@@ -29,6 +29,10 @@ _DRIVERS_OWN = {
     "tidb_session_alias",
     "transaction_isolation",
     "tx_isolation",
+    # PostgreSQL's.
+    *("application_name", "bytea_output", "client_encoding", "client_min_messages", "datestyle"),
+    *("default_transaction_isolation", "role", "search_path", "session_authorization"),
+    "standard_conforming_strings",
 }
 
 

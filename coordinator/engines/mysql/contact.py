@@ -4,7 +4,7 @@ import uuid
 
 from attrs import evolve
 
-from coordinator.engines.base import Route, connected
+from coordinator.engines.base import CHECK_PASSWORD, Route, connected
 from coordinator.scenario.model import Tls
 from shared.base.errors import Refusal
 from shared.base.host import is_loopback
@@ -19,16 +19,12 @@ from shared.db.queries import Connection, query
 # The server is away, full or closed to us, which says nothing of TLS. Each kind has its own words
 # for "TLS is demanded", and an account's REQUIRE SSL looks like a wrong password.
 _NOT_OF_TLS = (Fault.NO_ANSWER, Fault.NO_ROOM, Fault.UNAVAILABLE, Fault.BARRED)
-_CHECK_PASSWORD = (
-    "Check the user and the password. The password goes in target.url or in TIPOC_DB_PASSWORD; "
-    "one given with --set is not kept for later stages."
-)
 LOGIN_CURES = {
     1040: "Close other sessions, or raise the server's max_connections.",
-    1045: _CHECK_PASSWORD,
+    1045: CHECK_PASSWORD,
     1203: "Close this account's other sessions, or raise max_user_connections.",
     1226: "Lift the account's limit with ALTER USER.",
-    1698: _CHECK_PASSWORD,
+    1698: CHECK_PASSWORD,
     2026: "Check target.tls and its files against the server's TLS settings.",
     2061: (
         "This account sends its password only over TLS or a socket. Turn TLS on in the server "

@@ -208,6 +208,7 @@ class MysqlFamilyEngine(BaseEngine):
     def lock_waits(
         self, connection: Connection, at: Endpoint, sessions: list[int], longer_than_s: float
     ) -> dict[int, str]:
+        connection.use(at.database)
         return self._lock_waits(self._target, connection, at).of(sessions, longer_than_s)
 
     def _session_variables(self, connection: Connection, *names: str) -> dict[str, str]:

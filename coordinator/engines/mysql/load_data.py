@@ -6,13 +6,15 @@ import os
 import threading
 from collections.abc import Container, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import compress
 
-from attrs import evolve
-
-from coordinator.evidence.load import ImportReceipt
+from coordinator.engines.streamed_import import (
+    StreamedImporter,
+    by_object,
+    cut_at_lines,
+    load_cost,
+    require_all_rows,
+)
 from coordinator.scenario.model import LOAD_DATA
-from coordinator.targets.database_lock import enlist
 from coordinator.targets.loading import Imported, TableSource
 from coordinator.targets.target import Target
 from shared.base.errors import Failure
@@ -38,13 +40,14 @@ BULK_SESSION_SQL = "SET SESSION unique_checks = 0, foreign_key_checks = 0"
 LARGEST_BYTES = 2**30  # The server sorts the table in its temporary folder.
 _SPEED_UP = 1.4
 _SAFE_SHARE = 0.75  # Of a size that was refused. A piece nearer to it is not worth trying.
-_BYTES_AS_DEAR_AS_A_ROW = 100
 
 
-class LoadDataImporter:
+class LoadDataImporter(StreamedImporter):
+    executor = LOAD_DATA
+
     def __init__(self, target: Target, layout: int, threads: int, may_bulk: bool = False) -> None:
-        self._target, self._layout, self._threads = target, layout, threads
-        self.may_bulk = may_bulk
+        super().__init__(target, threads)
+        self._layout, self.may_bulk = layout, may_bulk
         self._too_many_bytes = math.inf  # The smallest piece that the server found too large.
 
     def import_tables(
@@ -55,15 +58,6 @@ class LoadDataImporter:
         if declined := self._load_all(empty, bulk, advance, imported):
             self._load_all(self._empty_ones(declined, advance, imported), (), advance, imported)
 
-    def _empty_ones(
-        self, sources: Sequence[TableSource], advance: Advance, imported: Imported
-    ) -> list[TableSource]:
-        whole = self._target.parallel(self._keep_or_empty, sources, self._threads)
-        for source in compress(sources, whole):
-            advance(source.bytes)
-            imported(source, ImportReceipt(LOAD_DATA, source.rows, adopted=True))
-        return [source for source, is_whole in zip(sources, whole, strict=True) if not is_whole]
-
     def _load_all(
         self,
         sources: Sequence[TableSource],
@@ -72,44 +66,16 @@ class LoadDataImporter:
         imported: Imported,
     ) -> list[TableSource]:
         """Returns the tables whose bulk insert came to nothing."""
-        loads = [
-            part
-            for source in sources
-            for part in (
-                [source]
-                if source.table in bulk
-                else [evolve(source, objects=(each,)) for each in source.objects]
-            )
-        ]
-        # The longest loads go first, so that no session is left working alone at the end.
-        loads.sort(key=load_cost, reverse=True)
-        rows_left = {source.table: source.rows for source in sources}
-        by_table = {source.table: source for source in sources}
+        parts = (x for each in sources for x in ([each] if each.table in bulk else by_object(each)))
 
         def load(connection: Connection, part: TableSource) -> int:
-            enlist(connection, self._target)
             method = self._load_in_bulk if part.table in bulk else self._load_in_pieces
             return method(connection, part, advance)
 
-        def loaded(part: TableSource, rows: int) -> None:
-            rows_left[part.table] -= rows
-            if not rows_left[part.table]:
-                source = by_table.pop(part.table)
-                imported(source, ImportReceipt(LOAD_DATA, source.rows))
+        return self._load_parts(sources, parts, load, imported, local_infile=True)
 
-        self._target.parallel(
-            load, loads, self._threads, loaded, reconnect=True, bulk=True, local_infile=True
-        )
-        return list(by_table.values())
-
-    def _keep_or_empty(self, connection: Connection, source: TableSource) -> bool:
-        """True if an earlier prepare loaded the whole table but died before it could say so."""
-        enlist(connection, self._target)
-        table = quote_name(source.table)
-        [(count,)] = query(connection, f"SELECT COUNT(*) FROM {table}")
-        if count not in (0, source.rows):
-            query(connection, f"TRUNCATE TABLE {table}")
-        return bool(count == source.rows)
+    def _must_be_emptied(self, connection: Connection, table: str, rows: int) -> bool:
+        return bool(rows)
 
     def _load_in_bulk(self, connection: Connection, source: TableSource, advance: Advance) -> int:
         """All rows or none. Where it fails, a load in pieces does the work or names the fault."""
@@ -145,11 +111,7 @@ class LoadDataImporter:
                 except (DbError, _Unfaithful) as error:
                     raise Failure(_explain(error, source, stored, rows)) from error
                 advance(len(piece))
-        if rows != stored.rows:
-            raise Failure(
-                f"Table {source.table} took {rows:,} rows from {source.store.uri_of(stored.key)}, "
-                f"whose receipt says {stored.rows:,}. The object has changed since it was checked."
-            )
+        require_all_rows(source, rows)
         return rows
 
     def _load_piece(self, connection: Connection, table: str, piece: bytes) -> int:
@@ -213,21 +175,6 @@ def _explain(error: Exception, source: TableSource, stored: SourceObject, rows: 
     )
 
 
-def cut_at_lines(chunks: Iterable[bytes], least_bytes: int) -> Iterator[bytes]:
-    """The same bytes, in pieces that end with a line."""
-    held: list[bytes] = []
-    size = 0
-    for chunk in chunks:
-        size += len(chunk)
-        if size >= least_bytes and (end := chunk.rfind(b"\n") + 1):
-            yield b"".join([*held, chunk[:end]])
-            held, size = [chunk[end:]], len(chunk) - end
-        else:
-            held.append(chunk)
-    if size:
-        yield b"".join(held)
-
-
 @contextmanager
 def _served(data: Iterable[bytes]) -> Iterator[str]:
     """A path from which the client library can read `data`, without it touching a disk."""
@@ -244,10 +191,6 @@ def _served(data: Iterable[bytes]) -> Iterator[str]:
     finally:
         os.close(reading)  # Frees the writer if the statement was refused.
         writer.join()
-
-
-def load_cost(source: TableSource) -> int:
-    return source.rows * _BYTES_AS_DEAR_AS_A_ROW + source.bytes
 
 
 def bulk_tables(

@@ -1,6 +1,6 @@
 """TiDB's engine."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment, FindingLog
@@ -47,7 +47,7 @@ _TIDB_HOLDERS = "SELECT session_id FROM mysql.tidb_mdl_view WHERE db_name = DATA
 
 
 class TidbCatalog(MysqlCatalog):
-    def stop_imports(self, connection: Connection, tables: Container[str]) -> None:
+    def release(self, connection: Connection, tables: Collection[str]) -> None:
         jobs.cancel_jobs(connection, self._database, tables)
 
     def _reason_to_keep(self, connection: Connection) -> str | None:

@@ -1,6 +1,7 @@
 """The part that reads the coordinator's CPU and the server's counters at a window's two ends."""
 
 import threading
+from collections.abc import Callable
 from time import process_time
 
 from attrs import evolve
@@ -28,6 +29,7 @@ class Counters(Part):
     def __init__(self, setup: WindowSetup, target: Target) -> None:
         self._setup, self._target = setup, target
         self._start_s: float | None = None
+        self._count: Callable[[], int | None] | None = lambda: None
         self._cpu_s: list[float] = []
         self._counts: list[int | None] = [None, None]
         self._timers: dict[int, threading.Timer] = {}
@@ -73,10 +75,12 @@ class Counters(Part):
         elif first is not None and last is not None and last >= first:
             count = last - first
             speed = evolve(speed, server_statement_count=count, server_statement_count_reason=None)
+        elif not self._count:
+            speed = evolve(speed, server_statement_count_reason="this server counts no statements")
         return evolve(result, throughput=speed, driver=judge_driver(result.workers, cpu_s))
 
     def _read(self, end: int, at_s: float) -> None:
         self._cpu_s.append(process_time())
-        count = self._count()
+        count = self._count() if self._count else None
         if monotonic() - at_s < READ_WITHIN_S:
             self._counts[end] = count

@@ -41,6 +41,8 @@ def check_names(sql: Cursor, database: str, *, in_tables: bool = False) -> None:
             raise sql.refusal(_FOREIGN)
         if sql.take("FOR JOIN", "FOR ORDER BY", "FOR GROUP BY"):  # Of an index hint.
             continue
+        if sql.take("IS DISTINCT FROM", "IS NOT DISTINCT FROM"):
+            continue
         sql.next()
         if token.key in _FROM_IN_ARGUMENTS and sql.peek().kind == "group":
             for argument in Cursor(sql.next().inner).parts("FROM"):

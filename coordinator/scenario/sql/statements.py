@@ -7,17 +7,17 @@ from coordinator.scenario.sql.names import check_names, take_own_name, take_tabl
 from coordinator.scenario.sql.options import check_options, take_partitions
 from coordinator.scenario.sql.tokens import Cursor
 
-_ELSEWHERE = (
+ELSEWHERE = (
     "Run it yourself beforehand or, for one side of a comparison, in a `before` command. "
     "The other side's `before` must then undo it."
 )
 _UNLISTED = (
     "is not of an allowed kind: ALTER TABLE, CREATE or DROP of an index, a trigger or a placement "
-    f"policy, ANALYZE, OPTIMIZE, CHECK or SPLIT TABLE, or SET for the session. {_ELSEWHERE}"
+    f"policy, ANALYZE, OPTIMIZE, CHECK or SPLIT TABLE, or SET for the session. {ELSEWHERE}"
 )
-_BEYOND_SESSION = f"sets something beyond its own session. {_ELSEWHERE}"
-_OUTLASTS_SIDE = f"changes a policy, which no restore takes back. {_ELSEWHERE}"
-_MOVES_TABLE = "renames a table, or takes rows out of it. Leave that out."
+BEYOND_SESSION = f"sets something beyond its own session. {ELSEWHERE}"
+_OUTLASTS_SIDE = f"changes a policy, which no restore takes back. {ELSEWHERE}"
+MOVES_TABLE = "renames a table, or takes rows out of it. Leave that out."
 _IN_A_TRIGGER = (
     "has a trigger that does more than SET, SIGNAL, and read or write tipoc's tables. "
     "Leave the rest out."
@@ -45,15 +45,20 @@ def check_statement(sql: Cursor, database: str, *, of_side: bool) -> None:
         if sql.take("TRIGGER"):
             _check_trigger(sql, database)
             return
+    statement = one_statement(sql)
+    if creates:
+        _check_creation(statement, database, replaces_for_side=of_side and creates != "CREATE")
+    elif statement:
+        _check_other(statement, database, of_side)
+
+
+def one_statement(sql: Cursor) -> Cursor:
     statement = sql.until(";")
     while sql.take(";"):
         pass
     if sql:
         raise sql.refusal("holds several statements. Give each as an item of its own.")
-    if creates:
-        _check_creation(statement, database, replaces_for_side=of_side and creates != "CREATE")
-    elif statement:
-        _check_other(statement, database, of_side)
+    return statement
 
 
 def _check_creation(sql: Cursor, database: str, replaces_for_side: bool) -> None:
@@ -124,7 +129,7 @@ def _check_alterations(sql: Cursor, database: str) -> None:
         elif sql.take(*_ALTERATIONS):
             check_names(sql.until(",", "PARTITION BY"), database)
         elif sql.sees("RENAME", "EXCHANGE", "TRUNCATE", "DISCARD", "IMPORT", "CONVERT"):
-            raise sql.refusal(_MOVES_TABLE)
+            raise sql.refusal(MOVES_TABLE)
         else:
             check_options(sql.until(","), database)
         sql.take(",")
@@ -135,7 +140,7 @@ def _check_assignments(sql: Cursor, database: str, *, in_trigger: bool = False) 
         check_names(sql, database)
     for each in sql.parts(","):
         if not each.take("NAMES", "CHARACTER SET", "CHARSET"):
-            refusal = each.refusal(_BEYOND_SESSION)
+            refusal = each.refusal(BEYOND_SESSION)
             each.take("SESSION", "LOCAL", *(["NEW ."] if in_trigger else []))
             name = each.next()
             scope, _, rest = name.value.upper().rpartition(".")

@@ -55,7 +55,7 @@ def readings(sql: str) -> Iterator[tuple[Token, ...]]:
         raise NotAllowed("has too many kinds of executable comment. Write it for your server.")
     for choice in product((True, False), repeat=len(conditions)):
         is_run = {"": True, **dict(zip(conditions, choice, strict=True))}
-        yield _grouped([token for token, condition in tokens if is_run[condition]])
+        yield grouped([token for token, condition in tokens if is_run[condition]])
 
 
 def _tokens(sql: str) -> Iterator[tuple[Token, str]]:
@@ -89,7 +89,7 @@ def _tokens(sql: str) -> Iterator[tuple[Token, str]]:
         raise NotAllowed("has a comment that is not closed. Close it.")
 
 
-def _grouped(tokens: Sequence[Token]) -> tuple[Token, ...]:
+def grouped(tokens: Sequence[Token]) -> tuple[Token, ...]:
     levels: list[list[Token]] = [[]]
     for token in tokens:
         if token.key == "(":

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from coordinator.attempt.console import Console
 from coordinator.engines.mysql import load_data
-from coordinator.engines.mysql.load_data import cut_at_lines
 from coordinator.engines.mysql.statistics import InnodbStatistics
+from coordinator.engines.streamed_import import cut_at_lines
 from coordinator.scenario.model import LOAD_DATA, PrepareSettings, Scenario
 from coordinator.targets.database_lock import end_leftover_sessions, enlist
 from coordinator.targets.loading import TableSource

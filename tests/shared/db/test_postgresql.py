@@ -56,7 +56,7 @@ def test_errors_of_logins_and_of_statements_have_their_faults(postgresql):
 def test_a_silent_server_is_given_up(postgresql):
     with connect(postgresql.endpoint) as holder, connect(postgresql.endpoint) as waiter:
         query(holder, "SELECT pg_advisory_lock(7)")
-        waiter._timeout_s = 0.05
+        waiter.timeout_s = 0.05
         assert error_of(query, waiter, "SELECT pg_advisory_lock(7)").fault is Fault.NO_ANSWER
         assert error_of(query, waiter, "SELECT 1").fault is Fault.NO_ANSWER
 

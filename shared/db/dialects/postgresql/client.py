@@ -56,7 +56,7 @@ class PostgresqlConnection:
         set_up: bool = True,
     ) -> None:
         self.endpoint = endpoint
-        self._connect_timeout_s, self._timeout_s = connect_timeout, read_timeout or write_timeout
+        self._connect_timeout_s, self.timeout_s = connect_timeout, read_timeout or write_timeout
         self._multi_statements, self._sets_up = multi_statements, set_up
         self._open(database)
 
@@ -78,7 +78,7 @@ class PostgresqlConnection:
                 # A pooler lets a client in at once, and has its first statement wait for a server.
                 with self._exchange():
                     self.pgconn.send_query(SET_UP_SQL.encode())
-                    self._last_result(self._timeout_s or self._connect_timeout_s)
+                    self._last_result(self.timeout_s or self._connect_timeout_s)
             on_failure.pop_all()
 
     @property
@@ -92,7 +92,7 @@ class PostgresqlConnection:
                 self.pgconn.send_query(text)
             else:
                 self.pgconn.send_query_params(text, None)
-            result = self._last_result(self._timeout_s)
+            result = self._last_result(self.timeout_s)
         if result.command_status == b"ROLLBACK" and sql.lstrip().upper().startswith("COMMIT"):
             raise db_error("25P02", "the transaction had failed, so its COMMIT rolled it back")
         names = [(result.fname(n) or b"").decode() for n in range(result.nfields)]
@@ -105,14 +105,14 @@ class PostgresqlConnection:
         pgconn = self.pgconn
         with self._exchange():
             pgconn.send_query(sql.encode())
-            self._last_result(self._timeout_s)
+            self._last_result(self.timeout_s)
             for piece in data:
                 while not pgconn.put_copy_data(piece):
-                    self._flush(self._timeout_s)
-                self._flush(self._timeout_s)
+                    self._flush(self.timeout_s)
+                self._flush(self.timeout_s)
             while not pgconn.put_copy_end():
-                self._flush(self._timeout_s)
-            return self._last_result(self._timeout_s).command_tuples or 0
+                self._flush(self.timeout_s)
+            return self._last_result(self.timeout_s).command_tuples or 0
 
     def as_sql(self, value: Any) -> str:
         if isinstance(value, list | tuple):

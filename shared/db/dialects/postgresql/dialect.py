@@ -15,6 +15,7 @@ from shared.db.dialects.postgresql.session_setup import APPLICATION_NAME
 from shared.db.endpoint import Endpoint
 from shared.db.queries import Connection, Queryable, query
 from shared.workload.statements import without_hints
+from shared.workload.transaction_types import Isolation
 from shared.world.key_ranges import KeyRange
 from shared.world.schema import Index, Table
 
@@ -111,6 +112,16 @@ class PostgresqlDialect(Dialect):
 
     def ignores_case(self, connection: Queryable) -> bool:
         return False
+
+    def level_problem(self, connection: Queryable, level: Isolation) -> str | None:
+        """A relative may give another level without a word."""
+        query(connection, "BEGIN")
+        problem = super().level_problem(connection, level)
+        if not problem:
+            [(given,)] = query(connection, "SHOW transaction_isolation")
+            problem = None if given.upper() == level else f"the server gives {given.upper()} for it"
+        query(connection, "ROLLBACK")
+        return problem
 
     def session_id(self, connection: Queryable) -> int:
         """The id that came with the login may be a pooler's own."""

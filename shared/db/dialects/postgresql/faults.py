@@ -9,6 +9,7 @@ CONNECTION_LOST = "08006"
 LOGIN_REFUSED = "28000"
 WRONG_PASSWORD = "28P01"
 NO_DATABASE = "3D000"
+NO_PRIVILEGE = "42501"
 TOO_MANY_CONNECTIONS = "53300"
 IN_USE = "55006"
 # A SQLSTATE, or the two characters of its class.
@@ -28,7 +29,7 @@ _STATES: dict[Fault, tuple[str, ...]] = {
         *("25P03", "25P04", "57P05"),  # the limits on an idle session, and on a transaction
     ),
     Fault.NO_ROOM: (TOO_MANY_CONNECTIONS,),
-    Fault.DENIED: ("42501",),
+    Fault.DENIED: (NO_PRIVILEGE,),
     Fault.NO_TABLE: (NO_DATABASE, "3F000", "42P01"),  # database, schema, table
     Fault.NO_COLUMN: ("42703",),
     Fault.EXISTS: ("42P04", "42P06", "42P07", "42710", "42723"),
@@ -39,7 +40,7 @@ _FAULTS = {state: fault for fault, states in _STATES.items() for state in states
 _LOGINS = {
     r"password authentication failed|SASL authentication failed": WRONG_PASSWORD,
     r'database ".*" does not exist|no such database': NO_DATABASE,
-    r"permission denied for database": "42501",
+    r"permission denied for database": NO_PRIVILEGE,
     r"too many (clients|connections)|connection slots are reserved|no more connections": "53300",
     r"the database system is|not currently accepting connections": "57P03",
     r"terminating connection|server login has been failing|cannot connect": CONNECTION_LOST,
