@@ -16,6 +16,7 @@ from coordinator.scenario.model import SideNames
 from tests.coordinator.guard.evidence import with_failure
 from tests.coordinator.report.browser import CLIPPED, chromium
 from tests.coordinator.report.runs import MARKUP, NAME, Page
+from tests.support.findings import plain_headline
 from tests.support.fleets import newest_run, running, settings
 
 pytestmark = pytest.mark.full
@@ -58,7 +59,7 @@ def web_server():
 def verdict_of(browser, path):
     assert browser.open(path) == QUIET
     assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    return browser.evaluate(VERDICT)
+    return plain_headline(browser.evaluate(VERDICT))
 
 
 def test_a_fixed_run_opens_quietly_under_its_own_name(browser, real):
