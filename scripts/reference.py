@@ -37,8 +37,10 @@ from coordinator.guard import judge
 from coordinator.guard.run import figures, outcome, windows
 from coordinator.results.diff import Diff
 from coordinator.results.rows import Row
-from coordinator.scenario.keys import KEYS, SIDE_KEYS
+from coordinator.scenario.keys import KEYS, QUERY_KEYS, SIDE_KEYS
 from coordinator.scenario.model import Scenario, Variant
+from coordinator.scenario.queries.analytics import ANALYTICS
+from coordinator.scenario.query_keys import AnalyticsSettings, QuerySettings
 from coordinator.scenario.row_keys import read_one_limit
 from coordinator.scenario.sql import options as sql_options
 from coordinator.scenario.sql import postgresql as postgresql_sql
@@ -138,6 +140,8 @@ def _limits(reader: Callable[..., Any]) -> str:
 
 def _meaning(name: str, kind: type) -> str:
     first, _, rest = name.partition(".")
+    if first == "analytics":
+        return _meaning(rest, AnalyticsSettings)
     if rest:
         return _meaning(rest, attrs.fields_dict(kind)[first].type)
     return " ".join(comments(kind)[name]).strip()
@@ -167,7 +171,7 @@ def keys() -> Iterator[str]:
         "number counts bytes or seconds. A key that the mode does not read gets a warning."
     )
     rows = {name: _key_row(name, key) for name, key in KEYS.items()}
-    for name in ("target.session", "compare.a", "compare.b"):  # Their keys are the user's choice.
+    for name in ("target.session", "analytics.session", "compare.a", "compare.b"):  # Of any keys.
         rows[name] = f"`{name}`", "", "", _meaning(name, Scenario)
     sections: dict[str, list[tuple[str, ...]]] = {}
     for name, row in rows.items():
@@ -175,12 +179,29 @@ def keys() -> Iterator[str]:
     for section, its_rows in sections.items():
         yield f"### Keys of [{section}]" if section else "### Keys at the top"
         yield table("key, default, limits, meaning", its_rows)
+    yield "### Keys of a query"
+    yield "They stand under `[queries.NAME]`."
+    limits = {name: _limits(key.reader) for name, key in QUERY_KEYS.items() if name != "sql"}
+    fields = attrs.fields_dict(QuerySettings)
+    yield table(
+        "key, limits, meaning",
+        ((f"`{x}`", limits.get(x, ""), _meaning(x, QuerySettings)) for x in fields),
+    )
+    yield "### Analytic queries"
+    yield table(
+        "name, asks for, fails on",
+        (
+            (f"`{name}`", x.question, f"Any {x.invariant}." if x.invariant else "")
+            for name, x in ANALYTICS.items()
+        ),
+    )
     yield "### Keys of a side"
     yield (
-        "`compare.a` and `compare.b` take the keys below, `target.session`, and the `pressure` "
-        "keys that the `compare` mode reads and the sides need not share."
+        "`compare.a` and `compare.b` take the keys below, `target.session`, those of `queries` and "
+        "`analytics`, and the `pressure` keys that the `compare` mode reads and the sides need not "
+        "share."
     )
-    own = (name for name in SIDE_KEYS if not name.startswith("pressure."))
+    own = (name for name in SIDE_KEYS if not name.startswith(("pressure.", "analytics.")))
     yield table("key, meaning", ((f"`{name}`", _meaning(name, Variant)) for name in own))
     yield "### Table options"
     options = ("PARTITION BY", "WITH SYSTEM VERSIONING", *sql_options.WITH_A_VALUE)

@@ -146,7 +146,7 @@ class RunReceipt:
     def is_only_too_slow(self) -> bool:
         """It missed its minimum rate or a latency limit, and is still a true measurement."""
         window, header = self.result, self.header
-        if not (isinstance(window, WindowResult) and header.status == "fail" and window.qps):
+        if not (isinstance(window, WindowResult) and header.status == "fail" and window.measured):
             return False
         past_limits = sum(each.code == Code.LATENCY_LIMIT for each in header.findings)
         below_minimum = window.qps < window.throughput.required_min_qps

@@ -201,15 +201,18 @@ def _cells(second: Second) -> Iterator[tuple[str, object]]:
 
 
 class IntervalFile(AppendOnlyFile):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, queries: Collection[str] = ()) -> None:
+        """Each of the run's queries gets a column, after those that every run has."""
         super().__init__(path)
-        self.add_row([*(name for name, _ in _cells(Second(0, 0))), "time"])
+        self._queries = queries
+        self.add_row([*(name for name, _ in _cells(Second(0, 0))), "time", *queries])
 
     def add_seconds(self, seconds: Iterable[Second], unix_start_s: float) -> None:
         """`unix_start_s` is the wall clock's time at which their window's second 0 began."""
         for second in seconds:
             time = utc_time(unix_start_s + second.second)
-            self.add_row([*(cell for _, cell in _cells(second)), time])
+            counts = (second.counts.get(name, 0) for name in self._queries)
+            self.add_row([*(cell for _, cell in _cells(second)), time, *counts])
         self.flush()
 
 

@@ -16,6 +16,7 @@ from coordinator.evidence.observation import (
     ServerActivity,
     StatementTime,
 )
+from coordinator.evidence.queries import Analytics, QueryRecord
 from coordinator.evidence.values import Amount, CheckResult, Count
 from shared.base.dialect import ServerKind
 from shared.db.session_settings import SessionValue
@@ -407,10 +408,21 @@ class WindowResult(Judged):
     diagnosis: list[Diagnosis] = Factory(list)  # Most important first.
     before: CommandResult | UnsetType | None = UNSET  # Only in a comparison.
     conditions: WindowConditions | None = None
+    queries: dict[str, QueryRecord] = Factory(dict)  # By name, with the analytic ones.
+    analytics: Analytics | None = None
 
     @property
     def measured(self) -> bool:
-        return bool(self.throughput.executed_statement_count)
+        if self.declared_mix.has_built_in:
+            return bool(self.throughput.executed_statement_count)
+        return any(
+            self.transactions[name].count for name in self.queries.keys() & self.transactions
+        )
+
+    @property
+    def aside(self) -> list[str]:
+        """The queries that stay out of the headline throughput and latency."""
+        return [name for name, each in self.queries.items() if not each.weight]
 
     @property
     def broke_off(self) -> bool:

@@ -76,7 +76,7 @@ class WorldState:
         return range(first, self.first_trade_id(world))
 
     def first_token(self, mix: Mix) -> int:
-        return self.token_streams * PASSES_FOR_A_WINDOW * mix.deck_size
+        return self.token_streams * PASSES_FOR_A_WINDOW * (mix.deck_size or 1)
 
 
 def _first_block(world: World) -> int:

@@ -29,6 +29,7 @@ from shared.base.host import usable_cores
 from shared.base.phrases import counted
 from shared.base.waiting import polls
 from shared.db.session_tags import end_sessions
+from shared.db.topology import Topology
 from shared.protocol.keys import ListenerKind, read_secret
 from shared.protocol.leases import LeaseKind
 from shared.protocol.messages import Request, Steer, View, Watch
@@ -237,11 +238,17 @@ class Fleet:
             self.server.activity.on_waking(event)
 
     def _fence(self, member: WorkerInfo) -> None:
+        def end_at(topology: Topology) -> bool:
+            return end_sessions(topology, member.tag, member.slots, _FENCE_TRY_S)
+
         def end_its_sessions() -> None:
             deadline_s = monotonic() + FENCE_WITHIN_S
             while not self._stopping.is_set():
                 is_last_try = monotonic() >= deadline_s  # After a sleep, too, there is one more.
-                gone = end_sessions(self._target.topology, member.tag, member.slots, _FENCE_TRY_S)
+                # Where its queries only read, a server that is out of reach holds nothing up.
+                gone = end_at(self._target.topology) and all(
+                    end_at(each) or each.read_only for each in member.elsewhere
+                )
                 with self.lock:
                     if gone:
                         self.server.fenced(member)

@@ -29,6 +29,7 @@ from shared.base.build import SHOWN_DIGITS
 from shared.base.clock import monotonic
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
+from shared.db.topology import Topology
 from shared.protocol import messages
 from shared.protocol.leases import Lease
 from shared.protocol.window import WindowControl
@@ -57,6 +58,7 @@ class WorkerInfo:
     sessions: int = 0
     tag: str = ""  # On its database sessions.
     slots: int = 0  # No session of that tag has a slot this high.
+    elsewhere: list[Topology] = Factory(list)  # Where it has sessions, beside the target.
     has_crashed: bool = False
 
 

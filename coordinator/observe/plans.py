@@ -14,7 +14,7 @@ from shared.base.redaction import redact
 from shared.db.errors import DbError
 from shared.db.queries import Connection, query, query_named
 from shared.db.session_settings import SessionSettings
-from shared.workload.statements import marked
+from shared.workload.statements import is_of_query, marked
 
 PATIENCE_S = 5  # For one plan, which may have to wait for a lock.
 ALL_WITHIN_S = 30
@@ -71,12 +71,14 @@ class PlanKeeper:
         deadline_s = monotonic() + ALL_WITHIN_S
         for plan in plans:
             sql = plan.sql.removeprefix(marked(plan.id, ""))
-            if not sql.startswith(("SELECT", "UPDATE", "DELETE")):
+            if not (is_of_query(plan.id) or sql.startswith(("SELECT", "UPDATE", "DELETE"))):
                 yield evolve(plan, reason="An INSERT has no plan to speak of.")
             elif monotonic() < deadline_s:
                 try:
                     rows = query_named(connection, marked(plan.id, f"{explain} {sql}"))
                 except DbError as error:
+                    if error.is_of_connection:  # To plan a query, a server may run part of it.
+                        self._target.end_statements({connection})
                     yield evolve(plan, reason=error.text)
                     continue
                 steps = [[None if x is None else str(x) for x in row.values()] for row in rows]

@@ -20,7 +20,6 @@ from shared.protocol.latency import Histogram
 from shared.protocol.tallies import Timings, TransactionTally
 from shared.protocol.wire import from_text
 from shared.workload.counters import WorkloadCounter
-from shared.workload.deck import DECK_TYPES
 from shared.workload.transaction_types import TransactionType
 
 
@@ -68,7 +67,7 @@ def open_loop(window: WindowState, totals: FleetTotals, rate: float) -> OpenLoop
     return OpenLoop(
         rate=rate,
         offered=round(sum((each.rate or rate) * each.seconds for each in paced)),
-        completed=sum(measurement.by_type[kind].count for kind in DECK_TYPES),
+        completed=sum(measurement.by_type[kind].count for kind in window.plan.mix.kinds),
         dropped=totals.counters[WorkloadCounter.TOKENS_DROPPED].low,
     )
 

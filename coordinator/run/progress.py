@@ -53,8 +53,10 @@ class ProgressLines:
 
     def opening(self, workers: int) -> str:
         window, plan = self._window, self._window.plan
+        of_queries = sum(lane.sessions for lane in plan.lanes)
+        beside = f", and {of_queries:,} for queries," if of_queries else ""
         line = (
-            f"Pressure: {counted(window.start.concurrency, 'session')} on "
+            f"Pressure: {counted(window.start.concurrency, 'session')}{beside} on "
             f"{counted(workers, 'worker')}, {timing_phrase(plan.warmup_s, plan.duration_s)}."
         )
         if window.start.manual:
@@ -109,6 +111,10 @@ class ProgressLines:
                 f"worst p99 {f'{max(p99s):.1f}' if p99s else '-':>6} ms  "
                 f"errors {sum(second.errors for second in recent)}"
             )
+            if aside := plan.aside:
+                line += (
+                    f"  queries {sum(x.counts.get(name, 0) for x in recent for name in aside):,}"
+                )
             if (oldest_ms := max(second.oldest_in_flight_ms for second in recent)) >= WAITING_MS:
                 line += f"  work waited {oldest_ms / 1000:.0f} s"
             lines.append(f"{line}  held back" if any(x.held_back for x in recent) else line)

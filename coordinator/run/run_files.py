@@ -1,6 +1,7 @@
 """Writes a run's rows for each second, as its windows go."""
 
 import time
+from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 
@@ -10,10 +11,10 @@ from coordinator.run.window_state import WindowState
 
 
 class RunFiles:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, queries: Collection[str] = ()) -> None:
         self.side = SideFiles(folder)
         self.unix_start_s = 0.0  # Of the present window's second 0.
-        self._folder = folder
+        self._folder, self._queries = folder, queries
         self._intervals: IntervalFile | None = None
         self._seconds_written = 0
 
@@ -21,7 +22,7 @@ class RunFiles:
         self._seconds_written = 0
 
     def write_seconds(self, window: WindowState) -> None:
-        self._intervals = self._intervals or IntervalFile(self._folder / INTERVALS)
+        self._intervals = self._intervals or IntervalFile(self._folder / INTERVALS, self._queries)
         measurement = window.measurement
         seconds, by_type = measurement.measured[self._seconds_written :], measurement.unwritten[:]
         if not self._seconds_written:

@@ -1,5 +1,6 @@
 """Settles how a run's sessions talk to the target, by what the target can take."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from coordinator.targets.preflight import prepared_limit
 from coordinator.targets.target import Target
 from shared.base.finding_codes import Code
 from shared.db.session_settings import (
+    PREPARED_PER_SESSION,
     SessionSettings,
     SessionValue,
     fit_prepared_limit,
@@ -30,6 +32,7 @@ class SessionChoice:
         self, pressure: PressureSettings, variables: Variables, sessions: int
     ) -> SessionSettings:
         """Raises Refusal if the server can't hold the prepared statements that are asked for."""
+        in_the_deck = [each for each in pressure.running_queries.values() if each.weight]
         settings = SessionSettings(
             self._target.bulk,
             dict(variables),
@@ -37,7 +40,7 @@ class SessionChoice:
             pressure.batch_statements,
             pressure.prepared_statements,
             index_hints=pressure.index_hints,
-            writes=pressure.declared_mix.writes,
+            writes=pressure.declared_mix.writes or any(x.writes for x in in_the_deck),
             table_owner=self._table_owner,
             reconnect_every_s=pressure.reconnect_every,
         )
@@ -50,6 +53,10 @@ class SessionChoice:
             settings = evolve(settings, transport="plain")
         if settings.tuned and self._address_without_pipelining:
             settings = one_at_a_time(settings, self._address_without_pipelining)
+        # Each session prepares the queries' statements too.
+        sessions += math.ceil(
+            sessions * sum(len(x.sql) for x in in_the_deck) / PREPARED_PER_SESSION
+        )
         return fit_prepared_limit(settings, sessions, prepared_limit(self._target))
 
     @cached_property

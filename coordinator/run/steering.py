@@ -89,6 +89,11 @@ class Steering:
                 "This run began without pressure.rate, so it has no rate to change. Send "
                 "sessions=N, or run again with a rate."
             )
+        if command.sessions and not load.concurrency:
+            raise Refusal(
+                "This run began with pressure.concurrency = 0, so it has no customers to change. "
+                "Run again with 1 or more."
+            )
         if command.sessions and command.sessions > self._window.start.concurrency:
             self._require_room(command.sessions)
         return evolve(

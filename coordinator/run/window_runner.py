@@ -14,11 +14,13 @@ from coordinator.audit.snapshot import Snapshot
 from coordinator.evidence.side_files import HISTOGRAMS
 from coordinator.evidence.window import WindowResult
 from coordinator.fleet.fleet import Fleet
-from coordinator.load.restore import check_baseline
+from coordinator.load.restore import check_baseline, is_restoring
 from coordinator.run.auditing import audit_whole_world, audit_window, merged_checks, patiently
 from coordinator.run.parts import Parts
 from coordinator.run.parts.part import Part, WindowSetup
 from coordinator.run.progress import ProgressLines
+from coordinator.run.queries.check import QueryCheck
+from coordinator.run.queries.routes import QueryRoutes
 from coordinator.run.result import Circumstances, RunAudit, judged, window_result
 from coordinator.run.run_files import RunFiles
 from coordinator.run.session_choice import SessionChoice, Variables
@@ -27,15 +29,16 @@ from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart
 from coordinator.run.world.keeper import WorldKeeper
-from coordinator.scenario.derived import expected_workers, profile_of
+from coordinator.scenario.derived import expected_workers, pressures, profile_of, restores_first
 from coordinator.scenario.model import PressureSettings, Variant
+from coordinator.scenario.queries.declarations import declarations_of, statement_ids_of
 from coordinator.targets.preflight import session_room
 from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic
-from shared.base.errors import Failure, Refusal
+from shared.base.errors import Failure, Refusal, refuse_for
 from shared.db.session_settings import SessionSettings
-from shared.protocol.window import WindowPlan
+from shared.protocol.window import QueryLane, WindowPlan
 from shared.workload.transaction_types import at_level
 from shared.world.trade_stripes import TradeStripes
 
@@ -57,10 +60,16 @@ class WindowRunner:
         self.changed = False  # Whether this run has done anything to the server yet.
         self._on_progress = on_progress
         self._world = WorldKeeper(env, target, folder.name, fleet.record)
-        self._files = RunFiles(folder)
+        names = (name for each in pressures(env.scenario) for name in statement_ids_of(each))
+        self._files = RunFiles(folder, dict.fromkeys(names))
         self._sessions = SessionChoice(target, env.attempt.table_owner, env.findings)
-        self._parts = Parts(env, target, fleet, self._files, self._world.schema)
+        self._routes = QueryRoutes(env, target, self._sessions)
+        queries = QueryCheck(env.scenario, env.attempt.world, target, self._routes)
+        self._parts = Parts(env, target, fleet, self._files, self._world.schema, queries)
         self._windows = 0
+        if restores_first(env.scenario):
+            is_whole = not (is_restoring(env.attempt) or env.attempt.began_dropping_database())
+            refuse_for(queries.problems_ahead_of_a_restore(has_tables=is_whole))
 
     @property
     def workers(self) -> int:
@@ -122,7 +131,7 @@ class WindowRunner:
             server=self.target.server(fleet.workers()),
             required_qps=required_qps(pressure, world),
         )
-        window = self._open_window(setup, sessions)
+        window = self._open_window(setup, sessions, self._routes.planned(pressure, variables))
 
         def result(audit: RunAudit | str | None = None) -> WindowResult:
             with fleet.lock:
@@ -141,16 +150,19 @@ class WindowRunner:
                 return result()
             return result(self._audit(window, parts, pressure, ready.snapshot))
 
-    def _open_window(self, setup: WindowSetup, sessions: SessionSettings) -> WindowActivity:
+    def _open_window(
+        self, setup: WindowSetup, sessions: SessionSettings, lanes: tuple[QueryLane, ...]
+    ) -> WindowActivity:
         world, state, pressure = self.env.attempt.world, self._world.state, setup.pressure
         endpoint = sessions.topology.endpoints[0]
         tls_files = filter(None, (endpoint.tls_ca, endpoint.tls_cert, endpoint.tls_key))
         self._windows = setup.number
+        mix, queries = pressure.declared_mix, declarations_of(self.env.scenario, pressure)
         plan = WindowPlan(
             number=setup.number,
             world=world,
             profile=profile_of(pressure, world),
-            types=at_level(pressure.declared_mix.declarations(), pressure.level),
+            types=at_level((*mix.declarations(), *queries), pressure.level),
             sessions=evolve(sessions, topology=sessions.topology.with_lost(setup.lost)),
             tls_files={path: Path(path).read_text() for path in tls_files},
             warmup_s=pressure.warmup,
@@ -162,12 +174,14 @@ class WindowRunner:
             observe=pressure.observe,
             think_time_s=pressure.think_time,
             trade_id_stripes=setup.stripes.count,
+            lanes=lanes,
+            first_token=state.first_token(mix.scaled()),
         )
         topology = self.target.topology.with_lost(setup.lost)
         start = WindowStart(
             pressure.concurrency,
             pressure.rate,
-            first_token=state.first_token(plan.mix.scaled()),
+            first_token=plan.first_token,
             windows_before=state.windows,
             earlier_windows=state.windows_since_baseline,
             mode=self.env.scenario.pressure.mode,

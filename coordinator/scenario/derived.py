@@ -88,6 +88,7 @@ def only_reads(scenario: Scenario) -> bool:
         restores_first(scenario)
         or scenario.pressure.has_sql_events
         or scenario.pressure.declared_mix.writes
+        or any(x.writes and not x.url for x in scenario.pressure.running_queries.values())
     )
 
 

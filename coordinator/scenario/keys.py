@@ -6,8 +6,9 @@ from difflib import get_close_matches
 from typing import Any
 
 from coordinator.scenario.model import Scenario, Variant
-from coordinator.scenario.row_keys import ROW_KEYS, Rows
-from coordinator.scenario.values import Mistake, Reader, declared_keys
+from coordinator.scenario.query_keys import QuerySettings
+from coordinator.scenario.row_keys import QUERY_NAME, ROW_KEYS, Rows
+from coordinator.scenario.values import Key, Mistake, Reader, declared_keys
 from shared.db.session_settings import SessionValue, variable_problems
 
 SESSION = "target.session."
@@ -32,12 +33,26 @@ def _drivers_own(_value: Any) -> None:
 
 KEYS = dict(declared_keys(Scenario))
 SIDE_KEYS = {name: key for name, key in declared_keys(Variant) if key.by_side}
-PATH_KEYS = tuple(name for name, key in KEYS.items() if key.is_path)
+QUERY_KEYS = dict(declared_keys(QuerySettings))
 _ALL_KEYS = KEYS | {side + name: key for side in SIDES for name, key in SIDE_KEYS.items()}
 _SESSION_TABLES = [side + SESSION for side in ("", *SIDES)]
+_SIDE = r"(?:compare\.[ab]\.)?"
+_OF_A_QUERY = re.compile(rf"{_SIDE}queries\.{QUERY_NAME.pattern}\.(\w+)")
+_OF_SESSIONS = rf"{_SIDE}(?:analytics|queries\.{QUERY_NAME.pattern})"
+_QUERY_SESSION = re.compile(rf"{_OF_SESSIONS}\.session")
+_OPEN_TABLES = [x + y for x in ("", *SIDES) for y in (SESSION, "analytics.session.", "queries.")]
 TABLES = {
-    key[: dot.start()] for key in (*_ALL_KEYS, *_SESSION_TABLES) for dot in re.finditer(r"\.", key)
+    key[: dot.start()] for key in (*_ALL_KEYS, *_OPEN_TABLES) for dot in re.finditer(r"\.", key)
 }
+
+
+def declared_key(key: str) -> Key | None:
+    of_query = _OF_A_QUERY.fullmatch(key)
+    return QUERY_KEYS.get(of_query[1]) if of_query else _ALL_KEYS.get(key)
+
+
+def is_url_of_queries(key: str) -> bool:
+    return bool(re.fullmatch(rf"{_OF_SESSIONS}\.url", key))
 
 
 def _rows_of(table: str) -> Rows | None:
@@ -46,16 +61,18 @@ def _rows_of(table: str) -> Rows | None:
 
 def reader_of(key: str) -> Reader | None:
     table, _, name = key.rpartition(".")
-    if f"{table}." in _SESSION_TABLES and re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
-        return _drivers_own if variable_problems({name: 0}) else _session_value
+    of_query = bool(_QUERY_SESSION.fullmatch(table))
+    if (of_query or f"{table}." in _SESSION_TABLES) and re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
+        return _drivers_own if variable_problems({name: 0}, of_query) else _session_value
     if (rows := _rows_of(table)) and name in rows.names:
         return rows.reader
-    return _ALL_KEYS[key].reader if key in _ALL_KEYS else None
+    return declared.reader if (declared := declared_key(key)) else None
 
 
 def may_hold_secret(key: str) -> bool:
     """Whether its value is free text, which no message repeats."""
-    return key not in _ALL_KEYS or _ALL_KEYS[key].free_text
+    declared = declared_key(key)
+    return not declared or declared.free_text
 
 
 def cure_for_unknown(key: str) -> str:
@@ -63,8 +80,15 @@ def cure_for_unknown(key: str) -> str:
     leaf = key.rpartition(".")[2]
     if key in TABLES:
         return f"It is a table. Write [{key}], and its keys beneath."
-    if key.startswith(tuple(_SESSION_TABLES)):
+    if key.startswith(tuple(_SESSION_TABLES)) or _QUERY_SESSION.fullmatch(key.rpartition(".")[0]):
         return "A variable's name has only letters, digits and underscores."
+    if _OF_A_QUERY.fullmatch(key):
+        return f"A query takes {', '.join(QUERY_KEYS)} and a table named session."
+    if re.match(rf"{_SIDE}queries\.", key):
+        return (
+            "Write [queries.NAME], with sql or file beneath it. A name has up to 40 letters from "
+            "a to z, digits and underscores, and begins with a letter."
+        )
     if rows := _rows_of(key.rpartition(".")[0]):
         return rows.cure_for(leaf)
     if "password" in leaf:

@@ -11,6 +11,7 @@ from attrs import Factory, field, frozen
 from coordinator.scenario import values as read
 from coordinator.scenario.commands import Command, Flags, read_command, read_flags
 from coordinator.scenario.exporter_urls import read_exporter_urls
+from coordinator.scenario.query_keys import AnalyticsSettings, QuerySettings
 from coordinator.scenario.row_keys import (
     STANDARD,
     MaxLatency,
@@ -25,7 +26,7 @@ from coordinator.scenario.row_keys import (
     read_table_options,
 )
 from coordinator.scenario.urls import read_replica_urls, read_urls
-from coordinator.scenario.values import Key, Mistake
+from coordinator.scenario.values import AT_THE_TOP, Key, Mistake
 from shared.base.phrases import counted
 from shared.db.session_settings import SessionValue
 from shared.object_store.model import Addressing
@@ -248,8 +249,15 @@ def _events_departure(events: tuple[PressureEvent, ...]) -> str | None:
 @frozen
 class PressureSettings:
     mode: Annotated[Mode, Key(read.one_of(*get_args(Mode)), by_side=False)] = "fixed"
-    # Customer sessions, over all workers.
-    concurrency: Annotated[int, Key(_sessions, modes=(*ONE_WINDOW, "compare"))] = 8
+    # Customer sessions, over all workers. With 0, only the queries' own sessions run.
+    concurrency: Annotated[
+        int,
+        Key(
+            read.integer(0, MOST_SESSIONS),
+            modes=(*ONE_WINDOW, "compare"),
+            departure=lambda sessions: None if sessions else "No customer session runs.",
+        ),
+    ] = 8
     warmup: Annotated[float, Key(read.duration(0, _WEEK_S))] = 30.0
     # The measured window. A manual run has seven days by default.
     duration: Annotated[float, Key(read.duration(1, LONGEST_WINDOW_S))] = 180.0
@@ -305,10 +313,24 @@ class PressureSettings:
     events: Annotated[
         tuple[PressureEvent, ...], Key(_events, free_text=True, departure=_events_departure)
     ] = ()
+    # These are part of a window's load, and so a side may override them.
+    queries: Annotated[dict[str, QuerySettings], AT_THE_TOP] = Factory(dict)
+    analytics: Annotated[AnalyticsSettings, AT_THE_TOP] = Factory(AnalyticsSettings)
+
+    @property
+    def running_queries(self) -> dict[str, QuerySettings]:
+        """In the order of their names, which no way of writing the scenario changes."""
+        declared = sorted(self.queries.items())
+        return {name: x for name, x in declared if x.sessions or (x.weight and self.concurrency)}
+
+    @property
+    def has_writing_query(self) -> bool:
+        return any(each.writes for each in self.running_queries.values())
 
     @property
     def declared_mix(self) -> Mix:
-        return mix_of(self.mix)
+        weights = {name: x.weight for name, x in self.running_queries.items() if x.weight}
+        return Mix(mix_of(self.mix if self.concurrency else {}).weights | weights)
 
     @property
     def has_sql_events(self) -> bool:
@@ -410,3 +432,8 @@ class Scenario:
     compare: CompareSettings = Factory(CompareSettings)
     fleet: FleetSettings = Factory(FleetSettings)
     cleanup: CleanupSettings = Factory(CleanupSettings)
+
+    @property
+    def analytics(self) -> AnalyticsSettings:
+        """So that each key is also a path of attributes."""
+        return self.pressure.analytics

@@ -20,7 +20,7 @@ from coordinator.scenario.values import Mistake
 PRIVATE_DATABASE = "tipoc"
 _STATEMENTS, _OPTIONS = "schema.after_load", "schema.table_options"
 # In a comment or in quotes too, since the evidence holds the whole text.
-_CREDENTIAL = re.compile(
+CREDENTIAL = re.compile(
     r"://[^\s/:@]*:[^\s@]+@|\bidentified\s+by\b|(?:password|passwd|\bpwd|access[-_]?key|token)=",
     re.IGNORECASE,
 )
@@ -62,7 +62,7 @@ class OwnSql:
                 else:
                     grammar.check_options(Cursor(tokens).until(";"), database)
                     _require_end(Cursor(tokens))
-            if found := _CREDENTIAL.search(self.text):
+            if found := CREDENTIAL.search(self.text):
                 sentence = "seems to hold a password, which the evidence would keep. Leave it out."
                 raise NotAllowed(sentence, found.start())
         except NotAllowed as refusal:

@@ -10,7 +10,14 @@ import attrs
 
 from coordinator.scenario.commands import Command
 from coordinator.scenario.entries import Entry, read_file, read_options
-from coordinator.scenario.keys import KEYS, PATH_KEYS, SESSION, SIDES, cure_for_unknown, reader_of
+from coordinator.scenario.keys import (
+    KEYS,
+    SESSION,
+    SIDES,
+    cure_for_unknown,
+    declared_key,
+    reader_of,
+)
 from coordinator.scenario.model import (
     LONGEST_WINDOW_S,
     PressureEvent,
@@ -20,6 +27,8 @@ from coordinator.scenario.model import (
     Variant,
 )
 from coordinator.scenario.own_sql import sql_problems
+from coordinator.scenario.queries.reading import rival_of, statement_problems, with_statements
+from coordinator.scenario.query_keys import AnalyticsSettings, QuerySettings
 from coordinator.scenario.row_keys import with_rows_gathered
 from coordinator.scenario.rules import conflicts, unused_keys
 from coordinator.scenario.values import Mistake, require_short_numbers
@@ -69,6 +78,8 @@ def read_scenario(
         seen = set()
         tables = {entry.key for entry in layer if reader_of(entry.key)}  # They replace rows too.
         entries = {key: x for key, x in entries.items() if key.rpartition(".")[0] not in tables}
+        for rival in filter(None, (rival_of(entry.key) for entry in layer)):
+            entries.pop(rival, None)
         for entry in layer:
             if entry.key in seen:
                 problems.append(
@@ -97,12 +108,17 @@ def read_scenario(
             else "size is missing. Add an option such as --set size=1G, or name a scenario file."
         )
 
+    misread = entries.keys() - found.keys()
+    if stage != "cleanup":  # A query's file may be gone by then.
+        found, of_queries = with_statements(found)
+        problems += (f"{entries[key]}: {problem}" for key, problem in of_queries.items())
+        misread |= of_queries.keys()
     scenario = _assemble(found)
     if stage != "cleanup":  # It neither runs nor stores any SQL of the scenario's.
         compares = stage == "run" and scenario.pressure.mode == "compare"
         for key, problem in sql_problems(found, scenario, stored_sql, compares):
             problems.append(f"{entries[key]}: {problem}")
-    misread = entries.keys() - found.keys()
+        problems += (f"{where}: {table}: {text}" for table, text in statement_problems(scenario))
     misread |= {key.rpartition(".")[0] for key in misread}  # A row stands for its table.
     for keys, cure in conflicts(scenario):
         if not misread.intersection(keys):
@@ -119,7 +135,7 @@ def value_of(entry: Entry) -> Any:
     assert reader
     require_short_numbers(entry.value)
     value = reader(entry.value)
-    if entry.key in PATH_KEYS:
+    if (declared := declared_key(entry.key)) and declared.is_path:
         return _anchored(value, entry)
     return _with_anchored_programs(value, entry)
 
@@ -155,16 +171,31 @@ def _settings(kind: Any, found: Mapping[str, Any]) -> Any:
     return kind(**given)
 
 
+def _with_queries(found: Mapping[str, Any]) -> dict[str, Any]:
+    """Their tables stand at the scenario's top, and their settings among the pressure's."""
+
+    def settings(kind: type, table: str) -> Any:
+        given = _under(f"{table}.", found)
+        return _settings(kind, given | {"session": _under("session.", given)})
+
+    names = dict.fromkeys(key.partition(".")[0] for key in _under("queries.", found))
+    return {
+        **found,
+        "pressure.queries": {name: settings(QuerySettings, f"queries.{name}") for name in names},
+        "pressure.analytics": settings(AnalyticsSettings, "analytics"),
+    }
+
+
 def _assemble(found: Mapping[str, Any]) -> Scenario:
     found = with_rows_gathered(found, {})
-    whole = {"size": 0, **found, "target.session": _under(SESSION, found)}
+    whole = {"size": 0, **_with_queries(found), "target.session": _under(SESSION, found)}
     if found.get("pressure.mode") == "manual":
         whole.setdefault("pressure.duration", float(LONGEST_WINDOW_S))
     if found.get("pressure.mode") == "compare":
         for side in SIDES:
             overrides = with_rows_gathered(_under(side, found), found)
             before, name = overrides.pop("before", Command()), overrides.pop("name", "")
-            merged = {**found, **overrides}
+            merged = _with_queries({**found, **overrides})
             pressure = _settings(PressureSettings, _under("pressure.", merged))
             session = _under(SESSION, merged)
             schema = _settings(SchemaSettings, _under("schema.", overrides))

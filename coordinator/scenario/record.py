@@ -9,8 +9,8 @@ from typing import Any
 from attrs import evolve
 
 from coordinator.scenario.commands import with_public_commands
-from coordinator.scenario.keys import KEYS
-from coordinator.scenario.model import Scenario
+from coordinator.scenario.keys import KEYS, is_url_of_queries
+from coordinator.scenario.model import PressureSettings, Scenario, Variant
 from coordinator.scenario.urls import parse_url, without_password
 from shared.base.errors import Refusal
 from shared.base.phrases import format_size
@@ -27,7 +27,36 @@ def public_form(scenario: Scenario) -> Scenario:
         key.removeprefix("target."): tuple(map(without_password, attrgetter(key)(scenario)))
         for key in URL_KEYS
     }
-    return with_public_commands(evolve(scenario, target=evolve(target, **urls)))
+    a, b = (side and public_side(side) for side in (scenario.compare.a, scenario.compare.b))
+    return with_public_commands(
+        evolve(
+            scenario,
+            target=evolve(target, **urls),
+            pressure=_public_pressure(scenario.pressure),
+            compare=evolve(scenario.compare, a=a, b=b),
+        )
+    )
+
+
+def public_side(side: Variant) -> Variant:
+    pressure, overrides = _public_pressure(side.pressure), without_passwords(side.overrides)
+    return with_public_commands(evolve(side, pressure=pressure, overrides=overrides))
+
+
+def without_passwords(values: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` are by dotted key."""
+    return {
+        key: [*map(without_password, x)] if key in URL_KEYS or is_url_of_queries(key) else x
+        for key, x in values.items()
+    }
+
+
+def _public_pressure(pressure: PressureSettings) -> PressureSettings:
+    def public(settings: Any) -> Any:
+        return evolve(settings, url=tuple(map(without_password, settings.url)))
+
+    queries = {name: public(each) for name, each in pressure.queries.items()}
+    return evolve(pressure, queries=queries, analytics=public(pressure.analytics))
 
 
 def bound_values(scenario: Scenario) -> dict[str, str | int | None]:

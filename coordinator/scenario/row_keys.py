@@ -1,7 +1,7 @@
 """Keys that may hold a table, of which a dotted key gives one row: pressure.mix.trade_order."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Container, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -20,7 +20,16 @@ ALL = "all"
 LIMIT_KEYS = ("pressure.max_p90", "pressure.max_p99")
 # Trade-Cleanup runs after the window.
 LIMITED = (ALL, *(x.value for x in TransactionType if x is not TransactionType.TRADE_CLEANUP))
-TYPES_CURE = f"A limit is for one of: {', '.join(LIMITED)}."
+TYPES_CURE = f"A limit is for one of: {', '.join(LIMITED)}. It may also be for a query that runs."
+QUERY_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
+
+
+class _MayBeLimited(Container[str]):
+    """Which queries there are is known only once all keys are read."""
+
+    def __contains__(self, name: object) -> bool:
+        return bool(QUERY_NAME.fullmatch(str(name))) and name != TransactionType.TRADE_CLEANUP
+
 
 read_one_limit = read.duration(1e-6, 3600)
 
@@ -78,7 +87,7 @@ def read_max_latency(value: Any) -> MaxLatency:
         raise Mistake("TPC-E limits only the 90th percentile. Give this to pressure.max_p90.")
     if not isinstance(value, dict):
         return float(read_one_limit(value))
-    return dict(read.table_of(LIMITED, read_one_limit, lambda _: TYPES_CURE)(value))
+    return dict(read.table_of(_MayBeLimited(), read_one_limit, lambda _: TYPES_CURE)(value))
 
 
 def by_type(limit: MaxLatency, mix: Mix = STANDARD_MIX) -> dict[str, float]:
@@ -159,14 +168,14 @@ def by_table(options: TableOptions) -> dict[str, str]:
 
 @frozen
 class Rows:
-    names: Collection[str]
+    names: Container[str]
     reader: Reader  # Of one row's value.
     cure_for: Callable[[str], str]  # An unknown name.
     as_table: Callable[[Any], Mapping[str, Any]]  # From the whole key's value, or from None.
 
 
 _LIMITS = Rows(
-    LIMITED,
+    _MayBeLimited(),
     read_one_limit,
     lambda _: TYPES_CURE,
     by_type,

@@ -6,12 +6,13 @@ from itertools import combinations, pairwise
 from coordinator.scenario.derived import baseline_kind, local_workers, methods_of, pressures
 from coordinator.scenario.keys import KEYS, SIDES
 from coordinator.scenario.model import Scenario
-from coordinator.scenario.row_keys import ALL, LIMIT_KEYS, by_type
+from coordinator.scenario.queries.analytics import ANALYTICS
+from coordinator.scenario.queries.declarations import lanes_of, statement_ids_of
+from coordinator.scenario.queries.rules import Conflict, query_conflicts
+from coordinator.scenario.row_keys import ALL, LIMIT_KEYS, LIMITED, TYPES_CURE, by_type
 from coordinator.scenario.urls import parse_url
 from shared.base.phrases import counted
 from shared.workload.profiles import PROFILES, Skew
-
-Conflict = tuple[tuple[str, ...], str]  # The keys at odds, and the cure.
 
 _TLS_FILES = ("target.tls_ca", "target.tls_cert", "target.tls_key")
 _OF_A_BUCKET = ("object_store.region", "object_store.addressing")
@@ -36,6 +37,8 @@ def conflicts(scenario: Scenario) -> Iterator[Conflict]:
         _fleet,
     ):
         yield from rules(scenario)
+    for keys, cure in query_conflicts(scenario):
+        yield _on_any_side(*keys), cure
 
 
 def _target(scenario: Scenario) -> Iterator[Conflict]:
@@ -153,18 +156,26 @@ def _pressure(scenario: Scenario) -> Iterator[Conflict]:
 def _workload(scenario: Scenario) -> Iterator[Conflict]:
     for settings in pressures(scenario):
         mix = settings.declared_mix
-        if not mix.deck_size:
+        if settings.concurrency and not mix.deck_size:
             cure = "Every weight of pressure.mix is 0. Give some transaction a weight of 1 or more."
             yield _on_any_side("pressure.mix"), cure
         elif PROFILES[settings.workload_profile].skew is Skew.RECENT and not mix.order_share:
             cure = "This profile follows recent orders. Give trade_order a weight in pressure.mix."
             yield _on_any_side("pressure.workload_profile", "pressure.mix"), cure
-        if settings.presplit and mix.deck_size and not mix.order_share:
+        if (
+            settings.presplit
+            and (mix.deck_size or not settings.concurrency)
+            and not mix.order_share
+        ):
             cure = "Regions are split for new trades, and this mix makes none. Leave presplit out."
             yield _on_any_side("pressure.presplit", "pressure.mix"), cure
         for key, limit in zip(LIMIT_KEYS, (settings.max_p90, settings.max_p99), strict=True):
-            absent = [kind for kind in by_type(limit, mix) if kind != ALL and not mix.gives(kind)]
-            if absent and mix.deck_size and settings.mode in (KEYS[key].modes or [settings.mode]):
+            kinds = [kind for kind in by_type(limit, mix) if kind not in statement_ids_of(settings)]
+            absent = [x for x in kinds if not (mix.deck_size if x == ALL else mix.gives(x))]
+            has_work = mix.deck_size or not settings.concurrency
+            if unknown := [x for x in kinds if x not in (*LIMITED, *settings.queries, *ANALYTICS)]:
+                yield (key, f"{key}.{unknown[0]}"), f"{unknown[0]} has no place here. {TYPES_CURE}"
+            elif absent and has_work and settings.mode in (KEYS[key].modes or [settings.mode]):
                 yield (
                     (key, "pressure.mix"),
                     f"This mix has no {absent[0]}, so that limit could never be shown to be met. "
@@ -248,6 +259,8 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
         if for_br and not for_pd and baseline_kind(scenario) != "br":
             yield key, "the baseline is not BR"
         has_copies = scenario.target.read_url or scenario.target.url[1:]
+        lanes = (lane for each in pressures(scenario) for lane in lanes_of(each))
+        has_copies = has_copies or tuple(url for lane in lanes for url in lane.settings.url)
         if key == "target.host_metrics" and not scenario.pressure.observe:
             yield key, "pressure.observe is false"
         if key == "target.replica_timeout" and not has_copies:

@@ -4,7 +4,7 @@ from attrs import frozen
 
 from coordinator.scenario import values as read
 from coordinator.scenario.keys import KEYS
-from coordinator.scenario.model import LONGEST_EVENT_NAME
+from coordinator.scenario.model import LONGEST_EVENT_NAME, MOST_SESSIONS
 from coordinator.scenario.values import Mistake
 from shared.base.errors import Refusal
 
@@ -27,7 +27,7 @@ def read_steering(text: str) -> SteeringCommand:
     try:
         match name.lower(), bool(equals):
             case "sessions", True:
-                return SteeringCommand(sessions=KEYS["pressure.concurrency"].reader(value))
+                return SteeringCommand(sessions=read.integer(1, MOST_SESSIONS)(value))
             case "rate", True:
                 return SteeringCommand(rate=KEYS["pressure.rate"].reader(value))
             case "pause" | "resume" as word, False:

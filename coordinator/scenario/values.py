@@ -3,7 +3,7 @@
 import ipaddress
 import math
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Container, Iterator
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, get_args
@@ -17,6 +17,8 @@ from shared.workload.profiles import Skew
 
 Reader = Callable[[Any], Any]
 MOST_DIGITS = 30
+# Marks a field whose keys stand in a table at the scenario's top, and not in its owner's.
+AT_THE_TOP = "at the top"
 
 _NUMBER = r"(?:\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})"
 _SECONDS_IN = {
@@ -187,7 +189,7 @@ def list_of(item: Reader, most: int) -> Reader:
     return read
 
 
-def table_of(names: Collection[str], item: Reader, cure_for: Callable[[str], str]) -> Reader:
+def table_of(names: Container[str], item: Reader, cure_for: Callable[[str], str]) -> Reader:
     """A reader of a TOML table. `cure_for` is given a name that is not among `names`."""
 
     def read(value: dict[str, Any]) -> dict[str, Any]:
@@ -296,5 +298,7 @@ def declared_keys(kind: type, prefix: str = "") -> Iterator[tuple[str, Key]]:
     for field in attrs.fields(kind):
         if key := next((x for x in get_args(field.type) if isinstance(x, Key)), None):
             yield prefix + field.name, key
+        elif AT_THE_TOP in (parts := get_args(field.type)):
+            yield from declared_keys(parts[0], f"{field.name}.") if attrs.has(parts[0]) else ()
         elif isinstance(field.type, type) and attrs.has(field.type):
             yield from declared_keys(field.type, f"{prefix}{field.name}.")

@@ -15,8 +15,7 @@ from coordinator.evidence.receipt import Owner
 from coordinator.scenario.commands import as_data, holds_command
 from coordinator.scenario.entries import Entry
 from coordinator.scenario.reader import value_of
-from coordinator.scenario.record import URL_KEYS
-from coordinator.scenario.urls import without_password
+from coordinator.scenario.record import without_passwords
 from shared.base.errors import Refusal
 from shared.base.redaction import HIDDEN
 
@@ -28,9 +27,7 @@ class Overrides:
 
     @classmethod
     def of(cls, options: Sequence[Entry]) -> "Overrides":
-        values = {entry.key: value_of(entry) for entry in options}
-        for key in values.keys() & URL_KEYS:
-            values[key] = [without_password(url) for url in values[key]]
+        values = without_passwords({entry.key: value_of(entry) for entry in options})
         private = {key: value for key, value in values.items() if holds_command(value)}
         public = {key: as_data(value) for key, value in values.items() if key not in private}
         return cls(public, private)

@@ -6,6 +6,7 @@ from attrs import frozen
 
 from coordinator.scenario.derived import expected_workers, most_sessions, pressures
 from coordinator.scenario.model import Scenario
+from coordinator.scenario.queries.declarations import lanes_of
 from shared.protocol.window import MAINTENANCE_SESSIONS, market_sessions
 
 COORDINATOR_CONNECTIONS = 4  # The lock, fencing, counters and the watch on its role.
@@ -54,14 +55,19 @@ class ResourceEstimate:
         market = (market_sessions(each, x.declared_mix, x.think_time) for x in pressures(scenario))
         beside_ce = max(market) + MAINTENANCE_SESSIONS
         sessions = ce_sessions + workers * beside_ce
+        of_queries = max(
+            sum(lane.settings.sessions or 0 for lane in lanes_of(each) if not lane.settings.url)
+            for each in pressures(scenario)
+        )
         return cls(
             sessions,
-            for_pressure=sessions + COORDINATOR_CONNECTIONS,
+            for_pressure=sessions + of_queries + COORDINATOR_CONNECTIONS,
             for_replicas=ce_sessions + COORDINATOR_CONNECTIONS * len(scenario.target.read_url),
             for_load=load_sessions(scenario) + COORDINATOR_CONNECTIONS,
             for_audit=AUDIT_SESSIONS * (len(scenario.target.url) or 1) + COORDINATOR_CONNECTIONS,
             worker_files=each * (1 + bool(scenario.target.read_url))
             + beside_ce
+            + math.ceil(of_queries / workers)
             + _OTHER_OPEN_FILES,
             coordinator_files=2 * workers + _OTHER_OPEN_FILES,
         )

@@ -33,7 +33,8 @@ class Code(StrEnum):
     STATEMENT_REJECTED = _failure("The server rejected at least one statement.")
     STOPPED_EARLY = _failure("The window was stopped, since a statement was rejected.")
     WRONG_ANSWER = _failure(
-        "A statement returned or matched an impossible number of rows, or a replica lacks rows."
+        "A statement returned or matched an impossible number of rows, an analytic answer broke "
+        "its invariant, or a replica lacks rows."
     )
     ERRORS = _failure(
         "Transactions used up their retries. A share of up to 0.1% is a warning.", also="warning"
@@ -92,6 +93,8 @@ class Code(StrEnum):
         "A replica's lag could not be measured, or it was lost before its rows were counted."
     )
     UNFIT_STANDBY = _warning("A standby began to accept writes, but is unfit to get work.")
+    QUERY_UNFINISHED = _warning("A query with sessions of its own never ended in the window.")
+    QUERY_RATE_NOT_MET = _warning("A query's sessions could not keep its rate.")
     DRIVER_SATURATED = _warning("The driver may have set the pace.")
     BUSY_MACHINE = _warning("Other programs used much of a local server's CPU.")
     COUNTS_DIFFER = _warning("The server's count of statements is over 2% from tipoc's.")

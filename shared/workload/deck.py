@@ -37,7 +37,7 @@ class Mix:
 
     @classmethod
     def of(cls, types: Iterable[Declaration]) -> Self:
-        weights = {each.name: each.weight for each in types if each.weight is not None}
+        weights = {each.name: each.weight for each in types if each.weight}
         return cls({kind.value: 0 for kind in DECK_TYPES} | weights)
 
     @property
@@ -65,6 +65,10 @@ class Mix:
     def writes(self) -> bool:
         """Whether it writes to tipoc's tables."""
         return any(weight and kind in _WRITING for kind, weight in self.weights.items())
+
+    @property
+    def has_built_in(self) -> bool:
+        return any(map(self.weight, DECK_TYPES))
 
     @property
     def order_share(self) -> float:

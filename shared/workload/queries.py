@@ -1,5 +1,6 @@
 """A query as a window's plan carries it: a user's own, or one of the built-in analytics."""
 
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
 from attrs import frozen
@@ -38,6 +39,11 @@ class QueryStatement:
     id: str
     pieces: tuple[str, ...]  # The text before, between and after its placeholders, as written.
     inputs: tuple[int, ...]  # For each placeholder, its place among the query's inputs.
+
+    def with_values(self, spelled: Sequence[str] | Mapping[int, str]) -> str:
+        """`spelled` holds the SQL for each of the query's inputs."""
+        rest = (spelled[x] + piece for x, piece in zip(self.inputs, self.pieces[1:], strict=True))
+        return "".join([self.pieces[0], *rest])
 
 
 @frozen

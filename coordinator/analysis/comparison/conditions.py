@@ -11,9 +11,10 @@ from attrs import evolve
 
 from coordinator.evidence.conditions import Setting, WindowConditions
 from coordinator.evidence.load import Load
-from coordinator.scenario.commands import Command, with_public_commands
-from coordinator.scenario.model import Scenario, Variant
-from coordinator.scenario.record import public_form
+from coordinator.scenario.commands import Command
+from coordinator.scenario.keys import QUERY_KEYS
+from coordinator.scenario.model import PressureSettings, Scenario, Variant
+from coordinator.scenario.record import public_form, public_side
 from coordinator.scenario.rules import unused_keys
 from coordinator.scenario.values import Key, declared_keys
 from shared.base.phrases import counted
@@ -74,7 +75,7 @@ def scenario_conditions(scenario: Scenario, side: Variant | None = None) -> dict
 
     The scenario in a run's manifest gives the same as the one that the run was given.
     """
-    scenario, side = public_form(scenario), with_public_commands(side)
+    scenario, side = public_form(scenario), side and public_side(side)
     keys = dict(declared_keys(type(scenario)))
     unused = {name for name, _ in unused_keys(scenario, keys)}
     if side:
@@ -94,7 +95,21 @@ def scenario_conditions(scenario: Scenario, side: Variant | None = None) -> dict
         for name, key in keys.items()
         if not key.no_effect
     }
-    return found | {SESSION_KEY: _session(scenario.target.session)}
+    return found | {
+        SESSION_KEY: _session(scenario.target.session),
+        "analytics.session": _session(scenario.analytics.session),
+        "queries": _queries(scenario.pressure),
+    }
+
+
+def _queries(pressure: PressureSettings) -> str | None:
+    """They are one condition, so that every window has the same keys."""
+    found = []
+    for name, query in pressure.running_queries.items():
+        given = {key: _setting(x, getattr(query, key)) for key, x in QUERY_KEYS.items()}
+        given["session"] = _session(query.session)
+        found.append(f"{name}: {_text({key: x for key, x in given.items() if x})}")
+    return "; ".join(found) or None
 
 
 def _public(variables: Mapping[str, str]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from coordinator.analysis.comparison.conditions import OF_REPLICAS, scenario_con
 from coordinator.evidence.conditions import DifferingCondition, Setting, Topic, WindowConditions
 from coordinator.evidence.experiments import Pair, windows_by_side
 from coordinator.evidence.window import WindowResult
+from coordinator.scenario.derived import pressures
 from coordinator.scenario.model import Scenario
 from shared.workload.deck import READ_ONLY_MIX, STANDARD_MIX
 
@@ -76,6 +77,8 @@ def declared_differences(scenario: Scenario) -> set[str]:
     names = {name for name in a if a[name] != b[name]}
     if names & {"pressure.prepared_statements", "pressure.transport"}:
         names.add(STATEMENT_FORM)
+    if pressures(scenario)[0].declared_mix != pressures(scenario)[-1].declared_mix:
+        names.add("pressure.mix")  # A query's weight is part of it.
     if "schema.after_load" in names:
         names.add(SCHEMA)
     return names

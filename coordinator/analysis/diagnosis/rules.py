@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from attrs import evolve
 
 from coordinator.analysis.diagnosis import load, locks, machines, statements, storage
+from coordinator.analysis.diagnosis.queries import of_the_trading, queries_beside
 from coordinator.analysis.diagnosis.stall_causes import stall_cause
 from coordinator.analysis.diagnosis.window_facts import cost_phrase, is_of_a_search
 from coordinator.evidence.observation import Diagnosis
@@ -39,6 +40,7 @@ RULES: tuple[Rule, ...] = (
     load.driver,
     load.offered_rate,  # What follows it takes time, but does not limit a load that is paced.
     machines.disk_behind_slow_commits,
+    queries_beside,
     storage.slow_commits,
     load.slow_network,
     locks.own_lock_waits,
@@ -51,6 +53,7 @@ RULES: tuple[Rule, ...] = (
     machines.busy_local_server,
     machines.busy_host,
 )
+_WITHOUT_CUSTOMERS: tuple[Rule, ...] = (load.driver, statements.dominant_statement)
 
 
 def diagnosed(window: WindowResult) -> WindowResult:
@@ -59,7 +62,10 @@ def diagnosed(window: WindowResult) -> WindowResult:
         return window
     stalls = [evolve(each, cause=stall_cause(window, each).code) for each in window.stalls]
     window = evolve(window, stalls=stalls)
-    found = [each for rule in RULES for each in rule(window)] or [_unknown(window)]
+    trading, rules = of_the_trading(window), RULES if window.concurrency else _WITHOUT_CUSTOMERS
+    found = [
+        each for rule in rules for each in rule(window if rule is queries_beside else trading)
+    ] or [_unknown(trading)]
     distinct: dict[tuple[str, str | None], Diagnosis] = {}
     for each in (*found, *_stalls(window)):
         statement = each.statement if each.code == "slow_statement" else None
@@ -86,6 +92,6 @@ def _unknown(window: WindowResult) -> Diagnosis:
         break
     if window.stalls:
         text += f" {next(_stalls(window)).text}"
-    if not is_of_a_search(window):
+    if window.concurrency and not is_of_a_search(window):
         text += " A ceiling search shows whether more sessions help."
     return Diagnosis(UNKNOWN, text)

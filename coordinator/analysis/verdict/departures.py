@@ -1,11 +1,13 @@
 """How a window departs from the standard workload, in sentences."""
 
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 from operator import attrgetter
 
 from coordinator.evidence.conditions import WindowSchema
 from coordinator.evidence.window import WindowResult
 from coordinator.scenario.model import PressureSettings
+from coordinator.scenario.query_keys import query_departure
 from coordinator.scenario.values import declared_keys
 from shared.base.phrases import counted
 
@@ -28,7 +30,8 @@ def planned_departures(pressure: PressureSettings) -> list[str]:
         for key, value in values
         if key.departure and value(pressure) != value(_STANDARD)
     )
-    return [text for text in found if text]
+    queries = starmap(query_departure, pressure.running_queries.items())
+    return [text for text in (*found, *queries) if text]
 
 
 def distinct_departures(windows: Iterable[WindowResult]) -> list[str]:

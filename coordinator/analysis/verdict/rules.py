@@ -7,6 +7,7 @@ from coordinator.analysis.verdict.busy_machine import busy_machine
 from coordinator.analysis.verdict.departures import planned_departures
 from coordinator.analysis.verdict.driver import slow_worker_findings
 from coordinator.analysis.verdict.formal import MIN_SIZE, MIN_STATEMENT_QPS
+from coordinator.analysis.verdict.queries import slow_queries
 from coordinator.analysis.verdict.steadiness import trend_findings
 from coordinator.evidence.findings import Finding, note
 from coordinator.evidence.values import WorldSummary
@@ -42,6 +43,7 @@ WINDOW_RULES: tuple[Callable[[WindowResult], failures.Findings], ...] = (
     cautions.unflushed_commits,
     cautions.differing_counts,
     cautions.unmet_rate,
+    slow_queries,
     cautions.market_backlog,
     cautions.stray_inputs,
     cautions.starting_world,

@@ -5,7 +5,7 @@ It shares no code with the histograms of a run, so it can judge them.
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import accumulate, groupby
 from pathlib import Path
 
@@ -27,14 +27,14 @@ _PER_MILLE = (500, 900, 950, 990, 999)
 _NOT_MEASURED = Latency(p50=None, p90=None, p95=None, p99=None, p999=None, max=None)
 
 
-def read_latencies(path: Path) -> dict[int, Latencies]:
-    """Each window's latencies, by its number."""
+def read_latencies(path: Path, aside: Mapping[int, Collection[str]]) -> dict[int, Latencies]:
+    """Each window's latencies, by its number. `aside` has the types that "all" leaves out."""
     found: dict[int, Latencies] = {}
     with within_memory(HISTOGRAMS):
         for window, histograms in groupby(_histograms(path), lambda each: each.window):
             require(window not in found, f"{HISTOGRAMS} holds window {window} twice.")
             require(len(found) < MOST_WINDOWS, f"{HISTOGRAMS} holds more windows than a run can.")
-            found[window] = _latencies(histograms)
+            found[window] = _latencies(histograms, aside.get(window, ()))
     return found
 
 
@@ -48,11 +48,12 @@ def _histograms(path: Path) -> Iterator[StoredHistogram]:
                 raise Unsound(f"Line {number} of {HISTOGRAMS} is damaged.") from error
 
 
-def _latencies(histograms: Iterable[StoredHistogram]) -> Latencies:
+def _latencies(histograms: Iterable[StoredHistogram], aside: Collection[str]) -> Latencies:
     counts: defaultdict[tuple[str, str], Counter[int]] = defaultdict(Counter)
     max_us: Counter[tuple[str, str]] = Counter()
     for each in histograms:
-        for key in {(each.transaction, each.measure), (ALL, each.measure)}:
+        for kind in {each.transaction} if each.transaction in aside else {each.transaction, ALL}:
+            key = kind, each.measure
             counts[key].update(dict(each.buckets))
             max_us[key] = max(max_us[key], each.max_us)
     return {key: _latency(counts[key], max_us[key]) for key in counts}

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from math import ceil
 from pathlib import Path
 
@@ -107,7 +107,7 @@ class SecondTotals:
     each_transactions: "array[float]" = Factory(lambda: array("d"))
     each_errors: "array[float]" = Factory(lambda: array("d"))
 
-    def add(self, second: Second) -> None:
+    def add(self, second: Second, aside: Collection[str] = ()) -> None:
         self.in_order &= second.second == self.count
         self.count += 1
         self.statements += second.statements
@@ -115,7 +115,8 @@ class SecondTotals:
         self.retries += second.retries
         self.errors += second.errors
         self.by_type.update(second.counts)
-        if self.unbalanced is None and second.transactions != sum(second.counts.values()):
+        in_all = sum(count for kind, count in second.counts.items() if kind not in aside)
+        if self.unbalanced is None and second.transactions != in_all:
             self.unbalanced = second.second
         self.latency.add(second)
         self.stalls.add(second)
@@ -124,12 +125,14 @@ class SecondTotals:
         self.each_errors.append(second.errors)
 
 
-def read_intervals(path: Path, name: str, types: Collection[str]) -> dict[int, SecondTotals]:
-    """Each window's totals, by its number."""
+def read_intervals(
+    path: Path, name: str, types: Collection[str], aside: Mapping[int, Collection[str]]
+) -> dict[int, SecondTotals]:
+    """Each window's totals, by its number. `aside` has the types that its headline leaves out."""
     windows: defaultdict[int, SecondTotals] = defaultdict(SecondTotals)
     with path.open("rb") as file:
         for second in read_seconds((line for _, line in bounded_lines(file, name)), name, types):
-            windows[second.window].add(second)
+            windows[second.window].add(second, aside.get(second.window, ()))
             if len(windows) > MOST_WINDOWS or windows[second.window].count > MOST_SECONDS:
                 raise Unsound(
                     f"{name} holds more than a run can: {MOST_WINDOWS:,} windows of "

@@ -174,13 +174,16 @@ class Root:
         if not (self.receipt(run).rules or self.has(name)):
             return None
         if run not in self._latencies:
-            self._latencies[run] = read_latencies(self.path(name))
+            self._latencies[run] = read_latencies(self.path(name), self._aside(run))
         return self._latencies[run]
 
     def intervals(self, run: str, types: Collection[str]) -> dict[int, SecondTotals]:
         """Each window's totals, by its number."""
         name = f"{run}/{INTERVALS}"
-        return read_intervals(self.path(name), name, types)
+        return read_intervals(self.path(name), name, types, self._aside(run))
+
+    def _aside(self, run: str) -> dict[int, list[str]]:
+        return {each.result.window: each.result.aside for each in self.receipt(run).windows}
 
 
 def _require_possible(name: str, replay: Replay) -> None:

@@ -12,7 +12,7 @@ from coordinator.guard.run.windows import WindowEvidence
 from coordinator.scenario.row_keys import ALL
 from shared.protocol.leases import LeaseKind
 from shared.workload.counters import WorkloadCounter
-from shared.workload.deck import DECK_TYPES, judge_mix
+from shared.workload.deck import judge_mix
 
 
 def latency(window: WindowEvidence) -> str:
@@ -32,7 +32,7 @@ def open_loop(window: WindowEvidence) -> str:
         return "It was a closed loop."
     paced = (x for x in stretches_of(record, window.duration_s) if not x.paused)
     offered = round(sum((each.rate or loop.rate) * each.seconds for each in paced))
-    completed = sum(window.seconds.by_type[kind] for kind in DECK_TYPES)
+    completed = sum(window.seconds.by_type[kind] for kind in window.stated.declared_mix.kinds)
     dropped = window.stated.temporal_closeout.facts[WorkloadCounter.TOKENS_DROPPED].low
     require_same("open_loop.offered", loop.offered, offered, "its rate")
     require_same("open_loop.completed", loop.completed, completed, INTERVALS)

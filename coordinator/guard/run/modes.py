@@ -38,12 +38,12 @@ from coordinator.evidence.window import WindowResult
 from coordinator.guard.chain import require_texts_of_findings
 from coordinator.guard.checks import Unsound, require, require_same, require_same_fields
 from coordinator.guard.reading.root import Root
+from coordinator.guard.run.queries import require_planned_queries
 from coordinator.guard.run.windows import WindowEvidence
 from coordinator.scenario.derived import pressures
 from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario, Variant
 from coordinator.scenario.urls import parse_url
 from shared.base.finding_codes import Code
-from shared.workload.deck import DECK_TYPES
 
 _PLAN = "the run's scenario"
 _SEARCH = "the search"
@@ -83,7 +83,7 @@ def require_declared_replicas(result: RunResult, scenario: Scenario) -> None:
         require_same("topology.replicas", window.topology.replicas, planned, _PLAN)
         if planned and not window.leases.lost_workers:
             served = sum(each.transactions for each in window.addresses)
-            completed = sum(window.transactions[kind].count for kind in DECK_TYPES)
+            completed = sum(window.transactions[kind].count for kind in window.declared_mix.kinds)
             # A worker's clock may be corrected just as the window begins or ends.
             require(
                 abs(served - completed) <= window.concurrency + _CLOCK_SHARE * completed,
@@ -139,6 +139,7 @@ def _require_window(
     require(stated.declared_mix == pressure.declared_mix, f"Its deck is not that of {_PLAN}.")
     require_same("think_time_seconds", stated.think_time_seconds, pressure.think_time, _PLAN)
     require_same("index_hints", stated.topology.index_hints, pressure.index_hints, _PLAN)
+    require_planned_queries(stated, pressure, _PLAN)
     due = departures_of(stated, pressure)  # Another build may word them differently.
     require_same("standard", stated.standard, not due, _PLAN)
     require_same("The number of departures", len(stated.departures), len(due), _PLAN)

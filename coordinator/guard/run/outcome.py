@@ -136,7 +136,8 @@ def _windows(root: Root, run: str, result: RunResult) -> list[WindowEvidence]:
     """Receipt, journal and intervals must hold the same ones, so that none can be left out."""
     stated = [each.result for each in windows_of(result)]
     require(stated, "It has no window.")
-    replay, seconds = root.journal(run), root.intervals(run, stated[0].transactions)
+    types = dict.fromkeys(kind for each in stated for kind in each.transactions)
+    replay, seconds = root.journal(run), root.intervals(run, types)
     numbers = [each.window for each in stated]
     opened = [record.opened.window for record in replay.windows]
     require_same("The list of windows", numbers, opened, "the journal")

@@ -34,7 +34,7 @@ from shared.base.finding_codes import Code
 from shared.base.phrases import counted
 from shared.protocol.leases import LeaseKind
 from shared.workload.counters import WorkloadCounter
-from shared.workload.deck import DECK_TYPES, judge_mix
+from shared.workload.deck import judge_mix
 from shared.workload.statements import STATEMENT_IDS
 from shared.workload.transaction_types import TransactionType
 from shared.world.catalog import LAYOUTS
@@ -108,7 +108,15 @@ def throughput(window: WindowEvidence) -> str:
 def _require_counts(stated: WindowResult, seconds: SecondTotals) -> None:
     for kind, figures in stated.transactions.items():
         require_same(f"The count of {kind}", figures.count, seconds.by_type[kind], INTERVALS)
-    types, overall = stated.transactions.values(), stated.all_transactions
+    for name, query in stated.queries.items():
+        figures, due = stated.transactions[name], seconds.by_type[name] * len(query.statements)
+        require_same(f"The statements of {name}", figures.statements, due, INTERVALS)
+    types = [
+        evolve(figures, statements=0) if kind in stated.queries else figures
+        for kind, figures in stated.transactions.items()
+        if kind not in stated.aside
+    ]
+    overall = stated.all_transactions
     for field, by_type, given, found in (
         ("count", [x.count for x in types], overall.count, seconds.transactions),
         ("statements", [x.statements for x in types], overall.statements, seconds.statements),
@@ -145,7 +153,8 @@ def _require_statements(window: WindowEvidence) -> None:
     stated, seconds = window.stated, window.seconds
     identities, outcomes, lost = stated.query_evidence, stated.outcomes, stated.leases.lost_workers
     if window.of_this_build:
-        odd = sorted(identities.keys() ^ set(STATEMENT_IDS))
+        of_queries = (id for each in stated.queries.values() for id in each.statements)
+        odd = sorted(identities.keys() ^ {*STATEMENT_IDS, *of_queries})
         require(not odd, f"query_evidence and the catalog differ in {', '.join(odd[:3])}.")
     executed = sum(each.count for each in identities.values())
     require(
@@ -155,7 +164,7 @@ def _require_statements(window: WindowEvidence) -> None:
     )
     blocked = stated.throughput.blocked_statement_count
     require_same("blocked_statement_count", blocked, outcomes.blocked, "the outcomes")
-    completed = seconds.transactions + sum(outcomes.outside_window.values())
+    completed = seconds.by_type.total() + sum(outcomes.outside_window.values())
     require_same("outcomes.completed", outcomes.completed, completed, INTERVALS)
     require(
         seconds.errors <= outcomes.errors + blocked or lost,
@@ -189,7 +198,8 @@ def leases(window: WindowEvidence) -> str:
     )
     tokens = record.accounts[LeaseKind.CE_TOKENS]
     outside = window.stated.outcomes.outside_window
-    served = sum(window.seconds.by_type[kind] + outside[kind] for kind in DECK_TYPES)
+    kinds = window.stated.declared_mix.kinds
+    served = sum(window.seconds.by_type[kind] + outside[kind] for kind in kinds)
     require(
         served <= tokens.used + tokens.written_off,
         f"{served:,} customer transactions are counted, and only {tokens.used:,} tokens were used.",
@@ -265,17 +275,15 @@ def causality(window: WindowEvidence) -> str:
 
 def mix(window: WindowEvidence) -> str:
     """The counts of the transaction types match the deck."""
-    completed = window.seconds.by_type
+    completed, kinds = window.seconds.by_type, window.stated.declared_mix.kinds
     counts = counts_for_mix(window.stated, completed)
     shares = judge_mix(window.stated.declared_mix, counts)
     for share in shares:
         require(share.passed, f"The mix is off: {share}.")
     tokens = window.record.accounts[LeaseKind.CE_TOKENS]
     require(
-        sum(counts[kind] for kind in DECK_TYPES) <= tokens.used + tokens.written_off
-        and (
-            all(completed[x] <= counts[x] for x in DECK_TYPES) or window.stated.leases.lost_workers
-        ),
+        sum(counts[kind] for kind in kinds) <= tokens.used + tokens.written_off
+        and (all(completed[x] <= counts[x] for x in kinds) or window.stated.leases.lost_workers),
         "The tokens that were drawn do not fit the leases and the transactions.",
     )
     return f"All {len(shares)} transaction types are within range, over {shares[0].draws:,} tokens."

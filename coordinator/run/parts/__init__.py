@@ -11,11 +11,14 @@ from coordinator.run.parts.events import Events
 from coordinator.run.parts.observation import Observation
 from coordinator.run.parts.part import Part, WindowSetup
 from coordinator.run.parts.presplit import Presplitting
+from coordinator.run.parts.queries import Queries
 from coordinator.run.parts.record import Record
 from coordinator.run.parts.replica_wait import ReplicaWait
 from coordinator.run.parts.replicas import Replicas
+from coordinator.run.queries.check import QueryCheck
 from coordinator.run.run_files import RunFiles
 from coordinator.run.world.schema import SchemaKeeper
+from coordinator.scenario.queries.declarations import statement_ids_of
 from coordinator.targets.target import Target
 
 
@@ -23,11 +26,17 @@ class Parts:
     """It gives each part what it needs of the run."""
 
     def __init__(
-        self, env: Environment, target: Target, fleet: Fleet, files: RunFiles, schema: SchemaKeeper
+        self,
+        env: Environment,
+        target: Target,
+        fleet: Fleet,
+        files: RunFiles,
+        schema: SchemaKeeper,
+        queries: QueryCheck,
     ) -> None:
         self._env, self._target, self._fleet, self._files = env, target, fleet, files
         self._plans = PlanKeeper(target)
-        self._schema = schema
+        self._schema, self._queries = schema, queries
 
     def of(self, setup: WindowSetup) -> list[Part]:
         """Each part sees the pieces of those above it, so the diagnosis comes last."""
@@ -36,10 +45,12 @@ class Parts:
         limit_s = env.scenario.target.replica_timeout
         wait = ReplicaWait(target, env.attempt.table_owner, marks_as, limit_s, env.console)
         exporters = env.scenario.target.host_metrics
+        has_queries = statement_ids_of(setup.pressure)
         return [
             Presplitting(setup, target, env.console, env.findings),
             Counters(setup, target),
             Replicas(setup, target, wait),
+            *([Queries(setup, self._queries, wait, files.side)] if has_queries else []),
             Record(setup, target, env.scenario, env.attempt.load(), files, env.findings),
             *(self._of_events(setup) if setup.pressure.events else []),
             AcknowledgedCommits(target, env.attempt.data),

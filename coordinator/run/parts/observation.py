@@ -60,7 +60,7 @@ class Observation(Part):
         self._files.side.add_server_seconds(seconds, self._files.unix_start_s)
         of_hosts = self._hosts.take(len(window.measurement.measured), is_last)
         self._files.side.add_host_seconds(of_hosts, self._files.unix_start_s)
-        if is_last and not self._plans and (examples := self._fleet_timings().examples):
+        if is_last and not self._plans and (examples := self._examples()):
             self._files.side.add_lines(
                 PLANS, self._keeper.unexplained(window.plan.number, examples)
             )
@@ -69,7 +69,8 @@ class Observation(Part):
         self._plan_cache.finish()
         timings, plan = self._fleet_timings(), self.window.plan
         costliest = [each.id for each in timings.statements({}, {})]
-        examples = {id: timings.examples[id] for id in costliest if id in timings.examples}
+        known = self._examples()
+        examples = {id: known[id] for id in costliest if id in known}
         if examples and self.window.closed_out:
             self._plans, new = self._keeper.explain(plan.number, examples, plan.sessions)
             self._files.side.add_lines(PLANS, new)
@@ -117,6 +118,13 @@ class Observation(Part):
             self._reports = reports
             self._timings = FleetTimings(_timings(*each) for each in reports)
         return self._timings
+
+    def _examples(self) -> dict[str, str]:
+        """Queries with sessions of their own are explained where they ran."""
+        aside = {
+            id for each in self.window.plan.types if each.is_aside for id in each.statement_ids
+        }
+        return {id: sql for id, sql in self._fleet_timings().examples.items() if id not in aside}
 
     def _session_names(self) -> list[str]:
         members = [each.member for each in list(self.window.assignments.all.values())]

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
+from itertools import accumulate, zip_longest
 
 from attrs import Factory, define, evolve, frozen
 
@@ -44,7 +45,14 @@ def allocate(plan: WindowPlan, concurrency: int, rate: float | None, workers: in
         part = part_of(concurrency, place, workers)
         market = market_sessions(part, plan.mix, plan.think_time_s)
         reading = part if plan.sessions.topology.of_replicas.endpoints else 0
-        return Share(part, market, rate and rate * part / concurrency, place, workers, reading)
+        # Each lane's sessions are dealt on from where those before it ended.
+        dealt = accumulate((lane.sessions for lane in plan.lanes), initial=concurrency)
+        queries = tuple(
+            part_of(lane.sessions, (place - before) % workers, workers)
+            for lane, before in zip(plan.lanes, dealt, strict=False)
+        )
+        its_rate = rate and rate * part / concurrency
+        return Share(part, market, its_rate, place, workers, reading, query_sessions=queries)
 
     return [share(place) for place in range(workers)]
 
@@ -56,7 +64,7 @@ def shard_quotas(shards: int, workers: Sequence[str], distant: Container[str]) -
 
 def sessions_of(share: Share) -> int:
     customers = share.customer_sessions + share.replica_sessions
-    return customers + share.market_sessions + MAINTENANCE_SESSIONS
+    return customers + share.market_sessions + sum(share.query_sessions) + MAINTENANCE_SESSIONS
 
 
 def room_left(room: SessionRoom, shares: Sequence[Share]) -> SessionRoom:
@@ -138,6 +146,8 @@ class Assignments:
             member.slots += max(0, share.customer_sessions - assignment.share.customer_sessions)
             member.slots += max(0, share.market_sessions - assignment.share.market_sessions)
             member.slots += max(0, share.replica_sessions - assignment.share.replica_sessions)
+            lanes = zip_longest(share.query_sessions, assignment.share.query_sessions, fillvalue=0)
+            member.slots += sum(max(0, new - old) for new, old in lanes)
             assignment.share = share
             if phase <= Phase.PRESSURE:
                 assignment.measured_share = share
@@ -171,6 +181,7 @@ class Assignments:
     def assign(self, member: WorkerInfo, status: WindowStatus) -> WorkerAssignment:
         if member.id not in self.all:
             member.tag, member.slots = self._plan.tag(member.key), MAINTENANCE_SESSIONS
+            member.elsewhere = [x.settings.topology for x in self._plan.lanes if x.has_own_url]
             self.all[member.id] = WorkerAssignment(member, status)
             self._record_sessions(self.all[member.id])
         return self.all[member.id]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from coordinator.evidence.side_files import Second, StoredHistogram, TypeSecond
 from shared.protocol.latency import Histogram
@@ -58,7 +58,8 @@ class Measurement:
         self.unwritten: list[TypeSecond] = []  # For the runner to take.
         self.stretches: dict[int, StretchTally] = {}  # By first second, in order, if steered.
         self.on_second: list[Callable[[Second, Histogram], None]] = []  # With its latencies.
-        self._plan = plan
+        self._plan, self._aside = plan, plan.aside
+        self._queries = {each.name for each in plan.types if each.query}
         self._waiting: dict[int, list[_Report]] = defaultdict(list)
 
     @property
@@ -67,8 +68,9 @@ class Measurement:
 
     def overall(self) -> TransactionTally:
         total = TransactionTally()
-        for tally in self.by_type.values():
-            total.add(tally)
+        for kind, tally in self.by_type.items():
+            if kind not in self._aside:
+                total.add(evolve(tally, statements=0) if kind in self._queries else tally)
         return total
 
     def histograms(self) -> Iterator[StoredHistogram]:
@@ -124,17 +126,20 @@ class Measurement:
                 second.oldest_in_flight_ms = max(second.oldest_in_flight_ms, oldest_ms)
             for kind, tally in interval.by_type.items():
                 second.counts[kind] = second.counts.get(kind, 0) + tally.count
-                second.transactions += tally.count
-                second.statements += tally.statements
-                second.retries += tally.retries
-                second.errors += tally.errors
                 by_type[kind].add(tally.latency)
-                self.loads[worker].latency.add(tally.latency)
                 if in_window:
                     self.by_type[kind].add(tally)
                 else:
                     self.outside[kind] += tally.count
                     self.by_type[kind].add_latencies(tally)
+                if kind in self._aside:
+                    continue
+                second.transactions += tally.count
+                second.statements += 0 if kind in self._queries else tally.statements
+                second.retries += tally.retries
+                second.errors += tally.errors
+                self.loads[worker].latency.add(tally.latency)
+                if not in_window:
                     self.late.add(tally.latency)
             self._add_dropped(interval.dropped, number)
             if in_window:
@@ -144,7 +149,8 @@ class Measurement:
                 figures = histogram.percentiles_ms(50, 90, 95, 99, 100)
                 row = TypeSecond(second.window, number, kind, histogram.count(), *figures)
                 self.unwritten.append(row)
-                latency.add(histogram)
+                if kind not in self._aside:
+                    latency.add(histogram)
         if latency.parts:
             second.p50_ms, second.p99_ms, second.max_ms = latency.percentiles_ms(50, 99, 100)
         self.complete.append(second)
@@ -176,8 +182,9 @@ class Measurement:
         if interval.second == number:
             load.seconds += min(1, self._plan.duration_s - number)
             load.host_cpu_s += interval.host_cpu_share * min(1, self._plan.duration_s - number)
-        load.transactions += sum(tally.count for tally in interval.by_type.values())
-        load.errors += sum(tally.errors for tally in interval.by_type.values())
+        tallies = [tally for kind, tally in interval.by_type.items() if kind not in self._aside]
+        load.transactions += sum(tally.count for tally in tallies)
+        load.errors += sum(tally.errors for tally in tallies)
         load.cpu_s += interval.cpu_s
         load.lag_s += interval.lag_s
         load.lease_wait_s += interval.lease_wait_s

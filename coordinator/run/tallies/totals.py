@@ -58,6 +58,10 @@ class FleetTotals:
         return sum(totals.planned_reconnects for totals in self.by_worker.values())
 
     @property
+    def cut_off(self) -> Counter[str]:
+        return _sum(totals.cut_off for totals in self.by_worker.values())
+
+    @property
     def silences(self) -> list[Silence]:
         found = (each for totals in self.by_worker.values() for each in totals.silences)
         return sorted(found, key=lambda silence: silence.sent_s)

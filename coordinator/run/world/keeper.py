@@ -109,8 +109,10 @@ class WorldKeeper:
         if plan.mix.writes:
             state.open_window = OpenWindow(self._run, plan.first_trade_id, ttl_s)
             state.totals = None
-            state.windows_since_baseline += 1
             state.trade_id_blocks += 1
+        # A query writes only to the user's tables, but a trigger or a function may write anywhere.
+        if plan.mix.writes or any(each.query and each.writes for each in plan.types):
+            state.windows_since_baseline += 1
         state.latest_ms = _run_time_ms(plan, ttl_s + 2 * RENEW_EVERY_S)
         self._write()
 

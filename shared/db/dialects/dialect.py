@@ -1,12 +1,13 @@
 """What a dialect knows. A transaction's SQL is not among it: that is written once."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError
 from shared.db.queries import Connection, Queryable, query
+from shared.workload.queries import QueryStatement
 from shared.workload.transaction_types import Isolation
 from shared.world.key_ranges import KeyRange
 from shared.world.schema import Index, Table
@@ -21,6 +22,8 @@ class Dialect(Protocol):
     # where NULL equals NULL, `@day[time]` as a number, `@epoch_ms[time]`, a `@hash[text]` that is
     # not linear, `@int[condition]` as 0 or 1, and `@time[text]`.
     macros: Mapping[str, str]
+    parser_dialect: str  # What sqlglot calls it.
+    level_variables: Collection[str]  # Those that set a session's isolation level.
     caches_prepared_plans: bool = False  # Whether SQL's PREPARE brings a cache of plans.
 
     def connect(self, endpoint: Endpoint, **options: Any) -> Connection:
@@ -73,6 +76,11 @@ class Dialect(Protocol):
                 raise
             return f"the server says: {error.text}"
         return None
+
+    def try_statement(
+        self, connection: Connection, statement: QueryStatement, values: Sequence[Any]
+    ) -> None:
+        """Raises DbError if the server would reject it with such inputs. It is not executed."""
 
     def begin_reading(self, level: Isolation | None) -> tuple[str, ...]:
         """Opens a transaction that may not write. With no level, the session's own holds."""

@@ -17,7 +17,7 @@ PRIMARY = "target.url=mysql://u@db1/tipoc"
 
 
 def weights(pressure):
-    return {kind.value: n for kind, n in pressure.declared_mix.weights.items() if n}
+    return {kind: n for kind, n in pressure.declared_mix.weights.items() if n}
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ DEFAULTS = Scenario(name="trial", size=2**30)
 
 
 def test_every_key_has_its_row():
-    assert ROWS.keys() == {*KEYS, "target.session", "compare.a", "compare.b"}
+    assert ROWS.keys() == {*KEYS, "target.session", "analytics.session", "compare.a", "compare.b"}
 
 
 def test_defaults_are_as_documented():

@@ -9,12 +9,14 @@ from shared.db.dialects.mysql.digest import DynamicColumnSums, HexSums, row_hash
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError
 from shared.db.queries import Connection, Queryable, query
+from shared.workload.queries import QueryStatement
 from shared.workload.transaction_types import Isolation
 from shared.world.catalog import HASH_COLUMN, LOADED_WATERMARK, WATERMARK_COLUMN
 from shared.world.key_ranges import KeyRange
 from shared.world.schema import Index, Table
 
 _NO_SUCH_SESSION = 1094
+_TOO_MANY_PREPARED = 1461
 _UNNAMED_HOLDER = 1  # TiDB says only that there is one.
 # A privileged account may write in spite of some of these, and would then fork the database.
 _READ_ONLY = ("innodb_read_only", "read_only", "super_read_only", "tidb_super_read_only")
@@ -41,7 +43,8 @@ def is_on(value: object) -> bool:
 
 
 class MysqlDialect(Dialect):
-    protocol = "mysql"
+    protocol = parser_dialect = "mysql"
+    level_variables = ("transaction_isolation", "tx_isolation")
     macros = _MACROS
     _sums = HexSums()
     _after_key = ""
@@ -104,6 +107,19 @@ class MysqlDialect(Dialect):
         if level is Isolation.SERIALIZABLE and any(map(is_on, checks.values())):
             return f"with {_MULTI_PRIMARY_CHECKS}, the server commits no write at that level"
         return super().level_problem(connection, level)
+
+    def try_statement(
+        self, connection: Connection, statement: QueryStatement, values: Sequence[Any]
+    ) -> None:
+        """EXPLAIN may execute a constant subquery, so it is the second choice."""
+        try:
+            query(connection, "PREPARE tried FROM %s", ["?".join(statement.pieces)])
+        except DbError as error:
+            if error.number != _TOO_MANY_PREPARED:
+                raise
+            query(connection, f"EXPLAIN {statement.with_values([*map(connection.as_sql, values)])}")
+        else:
+            query(connection, "DEALLOCATE PREPARE tried")
 
     def begin_reading(self, level: Isolation | None) -> tuple[str, ...]:
         setting = [f"SET TRANSACTION ISOLATION LEVEL {level}"] if level else []

@@ -1,6 +1,7 @@
 """The dialect of PostgreSQL."""
 
 from collections.abc import Sequence
+from datetime import date
 from hashlib import sha256
 from typing import Any
 
@@ -14,6 +15,7 @@ from shared.db.dialects.postgresql.faults import db_error
 from shared.db.dialects.postgresql.session_setup import APPLICATION_NAME
 from shared.db.endpoint import Endpoint
 from shared.db.queries import Connection, Queryable, query
+from shared.workload.queries import QueryStatement
 from shared.workload.statements import without_hints
 from shared.workload.transaction_types import Isolation
 from shared.world.key_ranges import KeyRange
@@ -47,8 +49,16 @@ def lock_key(name: str) -> int:
     return int.from_bytes(sha256(name.encode()).digest()[:8]) >> 1
 
 
+def _type_of(value: object) -> str:
+    if isinstance(value, int):
+        return "int4" if abs(value) < 2**31 else "int8"
+    return "date" if isinstance(value, date) else "unknown"
+
+
 class PostgresqlDialect(Dialect):
     protocol = "postgresql"
+    parser_dialect = "postgres"
+    level_variables = ("default_transaction_isolation",)
     macros = _MACROS
     caches_prepared_plans = True
 
@@ -122,6 +132,19 @@ class PostgresqlDialect(Dialect):
             problem = None if given.upper() == level else f"the server gives {given.upper()} for it"
         query(connection, "ROLLBACK")
         return problem
+
+    def try_statement(
+        self, connection: Connection, statement: QueryStatement, values: Sequence[Any]
+    ) -> None:
+        """PREPARE settles the types, and EXPLAIN the privileges."""
+        markers = {x: f"${number}" for number, x in enumerate(dict.fromkeys(statement.inputs), 1)}
+        used = [values[place] for place in markers]
+        types = f"({', '.join(map(_type_of, used))})" if used else ""
+        query(connection, f"PREPARE tried{types} AS {statement.with_values(markers)}")
+        try:
+            query(connection, f"EXPLAIN EXECUTE tried{connection.as_sql(used) if used else ''}")
+        finally:
+            query(connection, "DEALLOCATE tried")
 
     def session_id(self, connection: Queryable) -> int:
         """The id that came with the login may be a pooler's own."""

@@ -1,0 +1,102 @@
+"""Reads each query's file, parts its SQL into statements, and sees that they are allowed."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from coordinator.scenario.model import Scenario
+from coordinator.scenario.own_sql import CREDENTIAL, database_of
+from coordinator.scenario.queries.declarations import parser_dialect
+from coordinator.scenario.query_keys import LONGEST_QUERY, MOST_QUERY_STATEMENTS
+from coordinator.scenario.row_keys import read_sql
+from coordinator.scenario.values import Mistake
+from shared.base.redaction import quotable
+
+_SOURCE = re.compile(r"((?:compare\.[ab]\.)?queries\.\w+\.)(sql|file)")
+_TOO_LONG = f"A query has at most {LONGEST_QUERY:,} characters. Shorten it."
+
+
+def rival_of(key: str) -> str | None:
+    """`sql` and `file` replace each other, as a later value of one key replaces an earlier."""
+    found = _SOURCE.fullmatch(key)
+    return found[1] + {"sql": "file", "file": "sql"}[found[2]] if found else None
+
+
+def with_statements(found: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The values with each `file` as its `sql`, so that nobody needs it again; and the problems."""
+    values, problems = dict(found), {}
+    dialect = parser_dialect(found.get("target.url", ()))
+    for source in filter(None, map(_SOURCE.fullmatch, found)):
+        key, is_file = source[0], source[2] == "file"
+        try:
+            given = values.pop(key)
+            if is_file and rival_of(key) in found:
+                raise Mistake("A query has either sql or file. Leave one of them out.")
+            texts = [_text_of(given)] if is_file else given
+            values[f"{source[1]}sql"] = _statements(texts, dialect, is_file)
+        except Mistake as mistake:
+            problems[key] = str(mistake)
+    return values, problems
+
+
+def _text_of(file: str) -> str:
+    try:
+        with Path(file).open(encoding="utf-8-sig") as opened:
+            text = opened.read(LONGEST_QUERY + 1)
+    except OSError as error:
+        shown = quotable(file, "that file")
+        raise Mistake(f"Cannot read {shown}: {error.strerror}. Correct its path.") from None
+    except UnicodeDecodeError:
+        raise Mistake("The file is not UTF-8 text. Save it as UTF-8.") from None
+    if len(text) > LONGEST_QUERY:
+        raise Mistake(_TOO_LONG)
+    if "\0" in text:
+        raise Mistake("The file is not UTF-8 text. Save it as UTF-8.")
+    return read_sql(text) if text.strip() else ""
+
+
+def _statements(texts: list[str], dialect: str, is_file: bool) -> tuple[str, ...]:
+    from coordinator.scenario.queries.sql_text import statements_in  # It is slow to import.
+
+    if sum(map(len, texts)) > LONGEST_QUERY:
+        raise Mistake(_TOO_LONG)
+    if any(map(CREDENTIAL.search, texts)):
+        raise Mistake("It seems to hold a password, which the evidence would keep. Leave it out.")
+    try:
+        parts = [statements_in(text, dialect) for text in texts]
+    except Mistake as mistake:
+        raise Mistake(f"It {mistake}") from None
+    if not (parts and all(parts)):
+        raise Mistake("It lacks a statement. Give a SELECT.")
+    if not is_file and any(each[1:] for each in parts):
+        raise Mistake('One text holds several statements. Give a list: ["SELECT ...", "..."].')
+    if len(found := [x for each in parts for x in each]) > MOST_QUERY_STATEMENTS:
+        raise Mistake(f"A query has at most {MOST_QUERY_STATEMENTS} statements. Split it.")
+    return tuple(found)
+
+
+def statement_problems(scenario: Scenario) -> Iterator[tuple[str, str]]:
+    """Each query's table, and what is wrong with one of its statements."""
+    sides = {"compare.a.": scenario.compare.a, "compare.b.": scenario.compare.b}
+    pressures = {prefix: side.pressure for prefix, side in sides.items() if side}
+    for prefix, pressure in (pressures or {"": scenario.pressure}).items():
+        for name, query in pressure.queries.items():
+            shared = scenario.pressure.queries.get(name)
+            is_shared = shared and (shared.sql, shared.writes) == (query.sql, query.writes)
+            for number, text in enumerate(query.sql, 1):
+                if problem := _problem_of(text, scenario, query.writes):
+                    table = f"{'' if is_shared else prefix}queries.{name}"
+                    yield table, f"Statement {number} {problem}"
+
+
+def _problem_of(text: str, scenario: Scenario, writes: bool) -> str | None:
+    from coordinator.scenario.queries.allowed import require_allowed
+    from coordinator.scenario.queries.sql_text import parse
+
+    try:
+        tree = parse(text, parser_dialect(scenario.target.url)).tree
+        require_allowed(tree, database_of(scenario), writes)
+    except Mistake as mistake:
+        return str(mistake)
+    return None
