@@ -20,6 +20,7 @@ ORDER = """
     FROM customer_account, security
     WHERE (ca_id, s_symb) NOT IN (SELECT hs_ca_id, hs_s_symb FROM holding_summary) LIMIT 1
     RETURNING t_ca_id, t_s_symb"""
+HELD = "SELECT hs_qty FROM holding_summary WHERE hs_ca_id = %s AND hs_s_symb = %s"
 WAITING = (
     "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
 )
@@ -45,6 +46,6 @@ def test_a_position_that_another_opens_meanwhile_is_added_to(endpoint, trade, le
         rig.until(lambda: query(rival, WAITING))
         query(rival, "COMMIT")
         rig.drain()
-        held = query(rival, "SELECT hs_qty FROM holding_summary WHERE hs_ca_id = %s", [account])
+        held = query(rival, HELD, [account, symbol])
     assert (job.status, held) == (JobStatus.DONE, [(300,)]), job.problem
     assert job.retries == (level is not Isolation.READ_COMMITTED)
