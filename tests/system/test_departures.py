@@ -112,7 +112,8 @@ def test_the_server_counts_the_statements_that_the_driver_does(world, monkeypatc
     """Both ends of the window are idle, so it does not matter how late the server is asked."""
     monkeypatch.setattr(world, "program", impatient("parts.counters", "READ_WITHIN_S = 10"))
     manual = settings(pressure__mode="manual", pressure__mix=mix, pressure__rate=200)
-    with running(world, "run", *manual, *settings(pressure__warmup=3)) as stage:
+    manual += settings(pressure__warmup=3, pressure__duration=OPEN_ENDED)
+    with running(world, "run", *manual) as stage:
         stage.until_second(-3)
         stage.steer("pause")
         stage.until_second(1)
