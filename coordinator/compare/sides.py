@@ -145,6 +145,11 @@ def _mismatches(a: Side, b: Side) -> Iterator[str]:
                 f"{side.file}: pressure.mode is {mode}, and each trial is a fixed run. "
                 "Add --set pressure.mode=fixed."
             )
+        if not side.scenario.pressure.declared_mix.has_built_in:
+            yield (
+                f"{side.file} runs only queries, and a comparison judges by statement_qps, in "
+                "which no query counts. Keep some of the built-in transactions."
+            )
     first, second = a.scenario, b.scenario
     if first.size != second.size:
         sizes = [f"{format_size(x.size)} ({x.size} bytes)" for x in (first, second)]
@@ -157,7 +162,7 @@ def _mismatches(a: Side, b: Side) -> Iterator[str]:
     if first.pressure.declared_mix.scaled() != second.pressure.declared_mix.scaled():
         yield (
             f"{a.file} and {b.file} have different mixes, so their rates would count different "
-            "work. Give both one pressure.mix."
+            "work. Give both one pressure.mix, and the same weights for any queries."
         )
     if (first.size, first.seed) == (second.size, second.seed):
         world = plan_world(first.size, first.seed)

@@ -420,6 +420,10 @@ class WindowResult(Judged):
         )
 
     @property
+    def headline_transactions(self) -> dict[str, TransactionFigures]:
+        return {name: x for name, x in self.transactions.items() if name not in self.aside}
+
+    @property
     def aside(self) -> list[str]:
         """The queries that stay out of the headline throughput and latency."""
         return [name for name, each in self.queries.items() if not each.weight]

@@ -103,6 +103,8 @@ def restore_baseline(env: Environment, target: Target, further: Sequence[str] = 
             smallest_first = sorted(source, key=lambda table: source[table].bytes)
             threads = sql_threads(env.scenario, target)
             warmed = target.engine.warm(smallest_first, threads, is_cold=is_untouched_copy)
+    # While the mark stands, no run can go on without the replicas.
+    target.engine.await_column_store(env, [*prepared_schema(env.attempt).after_load, *further])
     _mark(env.attempt).unlink()
     seconds = round(monotonic() - started_s, 3)
     return Restore(

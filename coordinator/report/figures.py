@@ -22,6 +22,7 @@ from coordinator.evidence.window import WindowResult
 from coordinator.report.causes import ceiling_limit, comparison_account
 from coordinator.report.evidence import Evidence
 from coordinator.report.formats import figure, percent, plain, ratio
+from coordinator.report.queries import per_hour
 from coordinator.report.summary import featured, shown_latency
 from coordinator.scenario.model import SIDE_LETTERS, SideNames
 from shared.base.phrases import counted, format_duration
@@ -117,6 +118,8 @@ def comparison_figures(
 
 
 def _tiles(window: WindowResult, limits: Sequence[LatencyLimit], load: str = "") -> list[Tile]:
+    if not window.declared_mix.has_built_in:
+        return _query_tiles(window)
     speed, latency = window.throughput, shown_latency([window], limits)
     limit = f"the limit is {plain(latency.limit_ms)} ms" if latency.limit_ms else ""
     return [
@@ -125,6 +128,18 @@ def _tiles(window: WindowResult, limits: Sequence[LatencyLimit], load: str = "")
         Tile(figure(speed.trade_results_per_second), "Trade-Results a second"),
         Tile(f"{figure(latency.of(window))} ms", latency.phrase, limit),
     ]
+
+
+def _query_tiles(window: WindowResult) -> list[Tile]:
+    """Where only queries ran, they are the result."""
+    tiles = [
+        Tile(f"{figure(ms.p50)} ms", f"p50 of {name}", f"{figure(per_hour(window, name))} an hour")
+        for name in window.queries
+        for ms in [window.transactions[name].latency_ms]
+    ]
+    if analytics := window.analytics:
+        tiles.insert(0, Tile(figure(analytics.queries_per_hour), "analytic queries an hour"))
+    return tiles[:4]
 
 
 def _sentence(where: str, window: WindowResult, limits: Sequence[LatencyLimit]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from shared.base.phrases import counted, format_size, some
+from shared.workload.transaction_types import TransactionType
 
 MISSING = "\N{EN DASH}"
 
@@ -42,7 +43,8 @@ def moment(stamp: str) -> str:
 
 
 def transaction_name(name: str) -> str:
-    return name.replace("_", "-").title()
+    """A query keeps the name that its scenario gave it."""
+    return name.replace("_", "-").title() if name in set(TransactionType) else name
 
 
 def words(name: str) -> str:

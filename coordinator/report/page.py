@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from coordinator.analysis.diagnosis.locks import blocker_phrase
 from coordinator.analysis.journal.stretches import pressure_phrase
+from coordinator.analysis.queries import analytics_sentence
 from coordinator.analysis.search.points import flaw_of
 from coordinator.analysis.verdict import driver
 from coordinator.analysis.verdict.failures import durability_sentence
@@ -20,7 +21,7 @@ from coordinator.attempt.folder import Attempt
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun
 from coordinator.evidence.files import write_whole
 from coordinator.evidence.receipt import RUN_RECEIPT
-from coordinator.report import causes, formats, markup, summary
+from coordinator.report import causes, formats, markup, queries, summary
 from coordinator.report.cautions import cautions_of
 from coordinator.report.charts import experiment_charts, time_charts, window_charts
 from coordinator.report.charts.timeline import timeline_of
@@ -78,6 +79,8 @@ def draw_report(evidence: Evidence, run: str) -> str:
         audit=summary.checks(windows, lambda result: result.audit),
         rules=summary.checks(windows, lambda result: result.temporal_closeout.rules),
         summary=summary,
+        queries=queries,
+        analytics_sentence=analytics_sentence,
         causes=causes,
         blocker_phrase=blocker_phrase,
         time_charts=time_charts,

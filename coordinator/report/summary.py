@@ -26,6 +26,7 @@ from coordinator.evidence.window import TransactionFigures, WindowResult, Worker
 from coordinator.report.evidence import Evidence
 from coordinator.report.formats import figure, transaction_name
 from coordinator.scenario.row_keys import ALL
+from shared.workload.transaction_types import TransactionType
 
 WORKERS_SHOWN = 16
 
@@ -110,7 +111,7 @@ def transaction_medians(pairs: Sequence[Pair]) -> dict[str, list[Medians]]:
         [x.transactions for x in pair.windows] for pair in pairs if pair.ratio and pair.windows
     ]
     medians = {}
-    for name in valid[0][0]:
+    for name in (each for each in valid[0][0] if each in set(TransactionType)):
         if ran := [(a[name], b[name]) for a, b in valid if a[name].count and b[name].count]:
             medians[name] = [_medians([a for a, _ in ran]), _medians([b for _, b in ran])]
     return medians

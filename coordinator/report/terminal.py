@@ -5,6 +5,7 @@ from typing import assert_never
 
 from coordinator.analysis.impact import impact_sentence
 from coordinator.analysis.journal.stretches import pressure_phrase
+from coordinator.analysis.queries import analytics_sentence
 from coordinator.analysis.verdict.failures import durability_sentence
 from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import (
@@ -18,7 +19,9 @@ from coordinator.evidence.experiments import (
 from coordinator.evidence.window import Stretch, TransactionFigures, WindowResult
 from coordinator.report.causes import show_causes
 from coordinator.report.evidence import Evidence
+from coordinator.report.formats import figure
 from coordinator.report.headline import comparison_reasons, comparison_sentence
+from coordinator.report.queries import query_medians
 from coordinator.report.summary import departures_by_side, shown_latency, step_rows
 from coordinator.scenario.model import SIDE_LETTERS
 from shared.base.phrases import counted, format_duration
@@ -74,13 +77,14 @@ def speed_cells(window: WindowResult | None) -> tuple[str, str]:
 
 
 def _show_window(console: Console, window: WindowResult) -> None:
-    rows = {**window.transactions, "all": window.all_transactions}
+    aside = {name: window.transactions[name] for name in window.aside}
+    rows = {**window.headline_transactions, "all": window.all_transactions, **aside}
     console.table(
         ("transaction", "count", "p50 ms", "p90 ms", "p99 ms", "max ms", "retries", "errors"),
         [
             _transaction_row(name, figures)
             for name, figures in rows.items()
-            if figures.count or figures.errors
+            if figures.count or figures.errors or name in aside
         ],
     )
     speed = window.throughput
@@ -90,6 +94,8 @@ def _show_window(console: Console, window: WindowResult) -> None:
         f"over {speed.elapsed_seconds:g} s{' (partial)' if window.partial else ''}",
         "bold",
     )
+    if window.analytics:
+        console.say(f"Analytics: {analytics_sentence(window.analytics)}")
     if len(window.stretches) > 1:
         _show_stretches(console, window.stretches)
     if loop := window.open_loop:
@@ -179,6 +185,14 @@ def show_pairs(console: Console, pairs: Sequence[Pair], comparison: Comparison) 
         rows.append((f"{pair.number} {pair.order}", a_qps, b_qps, ratio, a_p99, b_p99, p99_ratio))
     header = ("pair", "A statements/s", "B statements/s", "B/A", "A p99 ms", "B p99 ms", "B/A")
     console.table(header, rows)
+    if medians := query_medians(pairs):
+        console.table(
+            ("query", "A an hour", "B an hour", "A p50 ms", "B p50 ms", "A p99 ms", "B p99 ms"),
+            [
+                (name, *(figure(x[at] if x else None) for at in range(3) for x in sides))
+                for name, sides in medians.items()
+            ],
+        )
     if (names := (comparison.a_name, comparison.b_name)) != SIDE_LETTERS:
         console.say(f"A is {names[0]}, and B is {names[1]}.")
     console.say(comparison_sentence(comparison, pairs), "bold")

@@ -22,6 +22,7 @@ from coordinator.evidence.receipt import RUN_RECEIPT
 from coordinator.evidence.window import WindowResult
 from coordinator.report.formats import figure
 from coordinator.report.headline import finding_of
+from coordinator.report.queries import per_hour
 from coordinator.results.rows import Row, rows_of
 from coordinator.results.stored_runs import StoredRun, read_checked_run
 from coordinator.scenario.model import SIDE_LETTERS, SideNames
@@ -146,7 +147,7 @@ def _row(sample: Sample) -> Row:
 
 def _figures(window: WindowResult) -> dict[str, float | None]:
     speed, latency = window.throughput, window.all_transactions.latency_ms
-    return {
+    found = {
         "statements/s": speed.statement_qps,
         "transactions/s": speed.transactions_per_second,
         "Trade-Results/s": speed.trade_results_per_second,
@@ -154,11 +155,15 @@ def _figures(window: WindowResult) -> dict[str, float | None]:
         "p90 ms": latency.p90,
         "p99 ms": latency.p99,
     }
+    for name in window.queries:
+        found[f"{name} an hour"] = per_hour(window, name)
+        found[f"{name} p50 ms"] = window.transactions[name].latency_ms.p50
+    return found
 
 
 def _differences(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Difference]:
     for name in _figures(a[0].window):
-        sides = [[_figures(x.window)[name] or 0 for x in side] for side in (a, b)]
+        sides = [[_figures(x.window).get(name) or 0 for x in side] for side in (a, b)]
         if all(map(all, sides)):
             of_a, of_b = map(geometric_mean, sides)
             yield Difference(name, of_a, of_b, of_b / of_a)

@@ -51,6 +51,8 @@ class Row:
     note: str
     standard: bool | None = None
     departures: str | None = None
+    analytic_queries_per_hour: float | None = None
+    staleness_seconds: float | None = None  # The median, of the analytic answers.
 
 
 def rows_of(run: StoredRun) -> list[Row]:
@@ -82,7 +84,7 @@ def rows_of(run: StoredRun) -> list[Row]:
 
 def _with_window(row: Row, labelled: LabelledWindow, side: str | None) -> Row:
     window = labelled.result
-    speed, overall = window.throughput, window.all_transactions
+    speed, overall, analytics = window.throughput, window.all_transactions, window.analytics
     row = evolve(
         row,
         server=window.server.version,
@@ -113,6 +115,8 @@ def _with_window(row: Row, labelled: LabelledWindow, side: str | None) -> Row:
         retries=overall.retries,
         errors=overall.errors,
         driver_saturated=window.driver.saturated,
+        analytic_queries_per_hour=analytics.queries_per_hour if analytics else None,
+        staleness_seconds=analytics.staleness_seconds.median if analytics else None,
     )
 
 

@@ -116,6 +116,8 @@ class WindowRunner:
         fleet.require_sound()
         sessions = self.session_settings(pressure, variables)
         ready = self._world.make_ready(pressure, restore, side.schema.after_load if side else ())
+        of_engine = self.target.engine.trading_variables()
+        sessions = evolve(sessions, variables={**of_engine, **sessions.variables})
         stripes = TradeStripes(self._world.state.first_trade_id(world), pressure.trade_id_stripes)
         setup = WindowSetup(self._windows + 1, pressure, side, stripes)
         parts = self._parts.of(setup)

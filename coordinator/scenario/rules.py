@@ -263,7 +263,8 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
         has_copies = has_copies or tuple(url for lane in lanes for url in lane.settings.url)
         if key == "target.host_metrics" and not scenario.pressure.observe:
             yield key, "pressure.observe is false"
-        if key == "target.replica_timeout" and not has_copies:
+        has_tiflash = "tiflash" in str((scenario.schema, scenario.compare)).lower()
+        if key == "target.replica_timeout" and not (has_copies or has_tiflash):
             yield key, "target.read_url is not set, and target.url has no standby"
         if key == "prepare.global_sort_uri" and not scenario.prepare.global_sort:
             yield key, "prepare.global_sort is false"

@@ -122,6 +122,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         load.schema = after_load.recorded()
         with step("analyze"):
             load.statistics = gather_statistics(env.scenario, env.console, target, source)
+            target.engine.await_column_store(env, env.scenario.schema.after_load)
         with step("audit"):
             rows = {table: content.rows for table, content in source.items()}
             load.audit = audit_shown(target, env.attempt.world, rows, env.console)

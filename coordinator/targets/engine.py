@@ -154,6 +154,14 @@ class Engine(Protocol):
         """Bring a private server's cache to one state. Returns those of the tables that fit."""
         return None
 
+    def await_column_store(self, env: Environment, after_load: Sequence[str]) -> None:
+        """Wait until the replicas that the schema has in a column store hold all of the rows."""
+        return
+
+    def trading_variables(self) -> Mapping[str, str]:
+        """What keeps the trading's sessions off a column store, if the tables now have one."""
+        return {}
+
     def await_balance(self, env: Environment) -> BalanceWait | None:
         """Wait until a cluster has spread the restored rows. It never fails the stage."""
         return None

@@ -96,6 +96,7 @@ class Play:
     unsplit_tables: set = Factory(set)  # TiKV fails to split these, which TiDB only logs.
     silent_nodes: set = Factory(set)  # By role. Their rows are left out, with a warning.
     stores: int = 1
+    tiflash_progress: Callable = lambda: 1.0  # Of every replica, each time that it is asked.
     operators: Callable = list  # Gives the name of each that PD is running.
     br_fault: str | None = None  # "fail", "hang", "killed", or "silent": exit 0 with nothing done.
     table_modes: dict = Factory(dict)  # By table: "Import" or "Restore", in which it is closed.
@@ -122,6 +123,7 @@ class Tidb(Cluster):
         self.jobs, self.statistics = ImportJobs(self), Statistics(self)
         self.refused = []  # Each statement turned down, with its error number, as TiDB logs it.
         self.restore_registry = set()  # The databases whose restore is on record as running.
+        self.tiflash_replicas = {}  # By (database, table): how many. No query ever reads them.
         self.killed = []  # The id in each KILL.
         self.splits = {}  # By (table, index): the leading value at which each Region starts.
         self._system_grants = set()  # (user, table of `mysql`), which MariaDB does not have.
@@ -245,6 +247,9 @@ class Tidb(Cluster):
             granted = self.privileges(session.user, table_of(match, session)[0])
             if matches("UPDATE .*") and "UPDATE" not in granted:
                 raise SqlError(8121, "privilege check for 'Update' fail")
+        elif match := matches(rf"ALTER TABLE {TABLE} SET TIFLASH REPLICA (?P<count>\d+)"):
+            self.tiflash_replicas[table_of(match, session)] = int(match["count"])
+            return "DO 0"
         elif match := matches(rf"ALTER TABLE {TABLE} ADD INDEX (?P<index>{NAME}).*"):
             self._add_index(session, sql, name_of(match["index"]))
         elif match := matches(rf"SPLIT TABLE {TABLE}(?: INDEX (?P<index>{NAME}))? BY (?P<at>.+)"):
@@ -349,6 +354,11 @@ class Tidb(Cluster):
             case "cluster_statements_summary" | "cluster_statements_summary_history":
                 self._warnings[session.id] = warnings_of(table, self.play)
                 return self.summary.table(_INSTANCE, "QUERY_SAMPLE_TEXT" in sql)
+            case "tiflash_replica":
+                columns = ("TABLE_SCHEMA", "TABLE_NAME", "REPLICA_COUNT", "AVAILABLE", "PROGRESS")
+                progress = self.play.tiflash_progress() if self.tiflash_replicas else 0
+                rows = [(*name, n, 1, progress) for name, n in self.tiflash_replicas.items()]
+                return select(columns, rows)
             case "tidb_mdl_view":
                 rows = [(each, session.database) for each in self.play.metadata_lock_holders]
                 return select(("session_id", "db_name"), rows)

@@ -33,6 +33,7 @@ TIDB_VARIABLES = {
     "tidb_enable_non_prepared_plan_cache_for_dml": "OFF",
     "tidb_enable_prepared_plan_cache": "ON",
     "tidb_enable_stmt_summary": "ON",
+    "tidb_isolation_read_engines": "tikv,tiflash,tidb",
     "tidb_mem_quota_query": "1073741824",
     "tidb_session_alias": "",
     "tidb_session_plan_cache_size": "100",

@@ -9,7 +9,7 @@ from coordinator.engines.mysql.catalog import MysqlCatalog
 from coordinator.engines.mysql.contact import process_identity
 from coordinator.engines.mysql.engine import COMMON_VARIABLES, INNODB_VARIABLES, MysqlFamilyEngine
 from coordinator.engines.mysql.lock_waits import LockWaits, Wait
-from coordinator.engines.tidb import jobs
+from coordinator.engines.tidb import jobs, tiflash
 from coordinator.engines.tidb.balance import await_balance
 from coordinator.engines.tidb.baseline import BrBaseline
 from coordinator.engines.tidb.cluster import describe_cluster, during, warn_of_settings
@@ -31,7 +31,7 @@ from coordinator.targets.loading import Baseline, Importer, Statistics
 from coordinator.targets.plan_cache import PlanCache
 from coordinator.targets.reader import Reader
 from shared.db.endpoint import Endpoint
-from shared.db.queries import Connection
+from shared.db.queries import Connection, query
 from shared.db.topology import Address, Topology
 from shared.world.schema import Index, Table
 from shared.world.trade_stripes import TradeStripes
@@ -121,6 +121,16 @@ class TidbEngine(MysqlFamilyEngine):
 
     def baseline(self, kind: BaselineKind, env: Environment) -> Baseline:
         return BrBaseline(env, self._target)
+
+    def await_column_store(self, env: Environment, after_load: Sequence[str]) -> None:
+        tiflash.await_replicas(env, self._target, after_load)
+
+    def trading_variables(self) -> Mapping[str, str]:
+        return tiflash.ON_TIKV if tiflash.replicas_of(self._target) else {}
+
+    def set_up_audit(self, connection: Connection) -> None:
+        for name, value in tiflash.ON_TIKV.items():
+            query(connection, f"SET SESSION {name} = %s", [value])
 
     def await_balance(self, env: Environment) -> BalanceWait:
         return await_balance(env)
