@@ -79,8 +79,6 @@ def draw_report(evidence: Evidence, run: str) -> str:
         audit=summary.checks(windows, lambda result: result.audit),
         rules=summary.checks(windows, lambda result: result.temporal_closeout.rules),
         summary=summary,
-        queries=queries,
-        analytics_sentence=analytics_sentence,
         causes=causes,
         blocker_phrase=blocker_phrase,
         time_charts=time_charts,
@@ -105,6 +103,7 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {each.__name__: each for each in (*formats.FILTERS, product_name)}
+    templates.globals |= {"queries": queries, "analytics_sentence": analytics_sentence}
     templates.filters["machine_lines"] = machine_lines
     templates.filters |= {"duration": format_duration, "pressure_phrase": pressure_phrase}
     templates.filters |= {"shell_word": shlex.quote} | {x.__name__: x for x in markup.FILTERS}

@@ -11,6 +11,7 @@ from coordinator.evidence.run import Readings, RunReceipt
 from coordinator.guard.judge import judge
 from coordinator.guard.reading.root import Root
 from coordinator.guard.run.outcome import judge_run
+from coordinator.scenario.queries.analytics import ANALYTICS
 from shared.workload.statements import STATEMENT_IDS
 from shared.world.catalog import TABLES
 from tests.support.fleets import newest_run, running, settings
@@ -19,9 +20,14 @@ from tests.system.conftest import prepared_on
 
 pytestmark = pytest.mark.full
 
+QUERIES = {
+    "queries__dealt": '{sql = "SELECT {account}", weight = 200}',
+    "queries__aside": '{sql = "SELECT {trade}", sessions = 1, rate = 5}',
+    "analytics__sessions": 1,
+}
 MODES = {
     "fixed": {"pressure__max_p90": "1m", "pressure__warmup": 0.5},
-    "open loop": {"pressure__rate": 60, "pressure__observe": "false"},
+    "open loop": {"pressure__rate": 60, "pressure__observe": "false", **QUERIES},
     "manual": {"pressure__mode": "manual", "pressure__rate": 60, "pressure__duration": 600},
     "ceiling": {"pressure__mode": "ceiling", "pressure__steps": [2]},
     "ramp": {"pressure__mode": "ramp", "pressure__steps": [1, 2], "pressure__max_p99": "1m"},
@@ -30,6 +36,7 @@ MODES = {
         "pressure__observe": "false",
         "compare__restore": "once",
         "compare__b__pressure__concurrency": 3,
+        "compare__b__queries__aside": '{sql = "SELECT {trade}", sessions = 1, rate = 5}',
     },
 }
 
@@ -46,6 +53,7 @@ def numeric_fields(value, name=""):
     """Each with its holder and key. A list's items share a name, as do tables and statements."""
     for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
         is_item = isinstance(key, int) or key in TABLES or key in STATEMENT_IDS
+        is_item |= name.split(".")[-1] == "queries" or key in ANALYTICS
         field = name if is_item else f"{name}.{key}".lstrip(".")
         if isinstance(inner, dict | list):
             yield from numeric_fields(inner, field)
