@@ -34,7 +34,7 @@ class QueryLanes:
         ]
         for feeder in self.feeders:
             lane = feeder.lane
-            engine.add_lane(feeder, lane.settings, worker if lane.has_own_url else None)
+            engine.add_lane(feeder, lane.settings, worker, follows=not lane.has_own_url)
         self._engine, self._clock, self._recorder = engine, clock, recorder
         self._notes_fills = any(each.query and each.query.is_analytic for each in plan.types)
         self._fills = 0

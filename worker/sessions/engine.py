@@ -73,6 +73,7 @@ class Engine:
         self._context = context
         self._contexts = [context, at_replicas] if at_replicas else [context]
         self._lanes: list[Lane] = []
+        self._followers: list[FrontEnds] = []
         self._executions: Counter[tuple[str, int]] = Counter()  # By statement id and row count.
         context.loop.later(INSPECT_EVERY_S, self._inspect)
 
@@ -105,12 +106,15 @@ class Engine:
         for feeder, context in zip((at_primary, at_replicas), self._contexts, strict=True):
             self._lanes.append(Lane(feeder, context, notes_addresses=True))
 
-    def add_lane(self, feeder: Feeder, settings: SessionSettings, first: int | None) -> None:
-        """For sessions with settings of their own. With a `first` endpoint, they go elsewhere."""
+    def add_lane(
+        self, feeder: Feeder, settings: SessionSettings, first: int, *, follows: bool
+    ) -> None:
+        """For sessions with settings of their own. Those that `follow` go where the writes do."""
         main, transport = self._context, _transport_for(settings)
-        context = evolve(main, settings=settings, transport=transport)
-        if first is not None:
-            context.front_ends = FrontEnds(settings.topology, first, main.clock)
+        front_ends = FrontEnds(settings.topology.without_replicas, first, main.clock)
+        context = evolve(main, settings=settings, transport=transport, front_ends=front_ends)
+        if follows:
+            self._followers.append(front_ends)
         self._contexts.append(context)
         self._lanes.append(Lane(feeder, context))
 
@@ -183,18 +187,19 @@ class Engine:
 
     @property
     def reconnects(self) -> int:
-        return sum(each.reconnects for each in self._front_ends())
+        return sum(each.front_ends.reconnects for each in self._contexts)
 
     @property
     def planned_reconnects(self) -> int:
-        return sum(each.planned_reconnects for each in self._front_ends())
+        return sum(each.front_ends.planned_reconnects for each in self._contexts)
 
     @property
     def silences(self) -> list[Silence]:
-        return [silence for each in self._front_ends() for silence in each.silences]
+        return [silence for each in self._contexts for silence in each.front_ends.silences]
 
     def use_only(self, addresses: Container[str]) -> None:
-        self._context.front_ends.use_only(addresses)
+        for front_ends in (self._context.front_ends, *self._followers):
+            front_ends.use_only(addresses)
         now_s = monotonic()
         for session in self._sessions():
             session.inspect(now_s)
@@ -202,7 +207,10 @@ class Engine:
     def take_events(self) -> list[SessionEvent]:
         events: list[SessionEvent] = []
         for context in self._contexts:
-            events += context.front_ends.events
+            # A query may be answered while no write is, so only the others tell of an outage.
+            follows = context.front_ends in self._followers
+            new = context.front_ends.events
+            events += [x for x in new if x.kind is EventKind.FATAL] if follows else new
             context.front_ends.events.clear()
         return events
 
@@ -224,9 +232,6 @@ class Engine:
                 return lane
         self._lanes.append(Lane(feeder, self._context))
         return self._lanes[-1]
-
-    def _front_ends(self) -> list[FrontEnds]:
-        return list(dict.fromkeys(each.front_ends for each in self._contexts))
 
     def _sessions(self) -> list[Session]:
         return [session for lane in self._lanes for session in lane.sessions]

@@ -99,6 +99,7 @@ def too_few_sessions(window: WindowResult) -> Causes:
         fact = "One session sends one statement at a time"
     elif (
         server.own_running is not None
+        and not window.queries  # It leaves their statements out.
         and server.own_running < FEW_RUNNING
         and (server.host_cpu_share or 0) < IDLE_HOST
     ):

@@ -9,11 +9,11 @@ from coordinator.scenario.model import Scenario
 from coordinator.scenario.own_sql import CREDENTIAL, database_of
 from coordinator.scenario.queries.declarations import parser_dialect
 from coordinator.scenario.query_keys import LONGEST_QUERY, MOST_QUERY_STATEMENTS
-from coordinator.scenario.row_keys import read_sql
 from coordinator.scenario.values import Mistake
 from shared.base.redaction import quotable
 
 _SOURCE = re.compile(r"((?:compare\.[ab]\.)?queries\.\w+\.)(sql|file)")
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x1f\x7f]")
 _TOO_LONG = f"A query has at most {LONGEST_QUERY:,} characters. Shorten it."
 
 
@@ -53,7 +53,10 @@ def _text_of(file: str) -> str:
         raise Mistake(_TOO_LONG)
     if "\0" in text:
         raise Mistake("The file is not UTF-8 text. Save it as UTF-8.")
-    return read_sql(text) if text.strip() else ""
+    if found := _CONTROL.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise Mistake(f"Line {line} of the file holds a control character. Remove it.")
+    return text
 
 
 def _statements(texts: list[str], dialect: str, is_file: bool) -> tuple[str, ...]:
