@@ -149,3 +149,17 @@ def test_a_restore_undoes_it_all_and_a_command_departs_by_what_it_changes(world)
     ]
     assert "made by hand" in world.refuses("run", *settings(pressure__restore="true"))
     assert_valid(world.root)
+
+
+def test_on_postgresql_an_index_is_built_beside_a_level_and_reconnects(postgresql, tmp_path):
+    more = "pressure.rate = 100\npressure.concurrency = 2"
+    tipoc = prepared_on(tmp_path, postgresql.unused_database(), more)
+    find = "SELECT 1 FROM pg_indexes WHERE indexname = 'i_mine'"
+    online = {"at": 0, "sql": INDEX.replace("INDEX", "INDEX CONCURRENTLY")}
+    chosen = settings(pressure__isolation="repeatable-read", pressure__reconnect_every=1)
+    receipt = tipoc.passes("run", *events(online), *chosen)
+    assert "The schema changed in the window. Table trade has the added" in receipt["departures"][3]
+    assert (sql(tipoc, find), receipt["outages"]) == ([(1,)], [])
+    assert tipoc.passes("run", *settings(pressure__restore="true"))["standard"]
+    assert not sql(tipoc, find)
+    assert_valid(tipoc.root)
