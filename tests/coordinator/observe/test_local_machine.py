@@ -15,8 +15,11 @@ from coordinator.observe.hosts.counters import Counters, load_between
 from coordinator.observe.hosts.local import LocalMachine, LocalServer
 from coordinator.targets.reader import Reading
 from shared.base import host
+from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
+from shared.db.queries import query
 from tests.support.servers import wait_until
+from tests.support.targets import target_at
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It needs affinity and cgroups.")
 
@@ -76,6 +79,18 @@ def test_nothing_is_put_down_to_other_programs_unless_every_server_is_known(tmp_
             machine, load = next_reading(LocalMachine(servers.copy))
             assert load.non_server_share is None
     assert machine.cores == 0.5
+
+
+@pytest.mark.full
+def test_a_real_server_is_found_from_a_session(each_family):
+    endpoint = each_family.new_database()
+    with connect(endpoint) as connection:
+        [(version,)] = query(connection, "SELECT version()")
+        [reader] = target_at(endpoint, version=version).engine.readers(list).values()
+        reader.connected(connection)
+        server = LocalServer.of(reader, endpoint)
+    assert server.pid == each_family.process.pid
+    assert server.usage().memory_bytes > 0
 
 
 def test_the_server_interrupts_and_steal_are_no_other_program():
