@@ -357,7 +357,7 @@ class Tidb(Cluster):
             case "tiflash_replica":
                 columns = ("TABLE_SCHEMA", "TABLE_NAME", "REPLICA_COUNT", "AVAILABLE", "PROGRESS")
                 progress = self.play.tiflash_progress() if self.tiflash_replicas else 0
-                rows = [(*name, n, 1, progress) for name, n in self.tiflash_replicas.items()]
+                rows = [(*name, n, 1, str(progress)) for name, n in self.tiflash_replicas.items()]
                 return select(columns, rows)
             case "tidb_mdl_view":
                 rows = [(each, session.database) for each in self.play.metadata_lock_holders]

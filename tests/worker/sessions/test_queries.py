@@ -24,6 +24,10 @@ def bank(any_server):
         yield bank
 
 
+def own(bank, mysql, postgresql):
+    return postgresql if bank.endpoint.protocol == "postgresql" else mysql
+
+
 def job_of(bank, *sql, **keys):
     """Each placeholder gets its first value."""
     pressure = PressureSettings(queries={"mine": QuerySettings(sql, weight=1, **keys)})
@@ -61,7 +65,7 @@ def test_a_select_cannot_write_through_a_function_and_that_is_no_outage(bank, op
     body = "INSERT INTO note VALUES (1); RETURN 1; END"
     bank.query(
         "CREATE FUNCTION noting() RETURNS INT "
-        + bank.own(f"DETERMINISTIC BEGIN {body}", f"LANGUAGE plpgsql AS 'BEGIN {body}'")
+        + own(bank, f"DETERMINISTIC BEGIN {body}", f"LANGUAGE plpgsql AS 'BEGIN {body}'")
     )
     rig = open_rig()
     refused = rig.run(job_of(bank, "SELECT noting()"))
@@ -96,7 +100,7 @@ def test_a_large_answer_is_counted_and_not_kept(bank, open_rig):
 def test_a_commit_whose_reply_is_lost_is_unknown_and_not_repeated(bank):
     with Proxy(bank.endpoint) as proxy, Rig([proxy.endpoint], bank.kind) as rig:
         rig.run(job_of(bank, "SELECT 1", writes=True))  # Setting the level says COMMIT too.
-        proxy.cut_at(bank.own(b"COMMIT", b"COMMIT\0"), "after")
+        proxy.cut_at(own(bank, b"COMMIT", b"COMMIT\0"), "after")
         job = rig.run(job_of(bank, "UPDATE account SET balance = balance + 1", writes=True))
     assert (job.status, job.retries) == (JobStatus.UNKNOWN, 0)
     assert bank.state()[0] == [1, 1, 1]
