@@ -4,12 +4,13 @@ import json
 import re
 
 import pytest
-from attrs import frozen
+from attrs import fields_dict, frozen
 
 from coordinator.audit.catalog import LOAD_CHECK_NAMES, RUN_CHECK_NAMES
 from coordinator.evidence import schema
 from coordinator.guard.judge import judge
 from coordinator.scenario.model import Scenario
+from coordinator.scenario.query_keys import QuerySettings
 from coordinator.scenario.values import declared_keys
 from scripts import reference
 from shared.base.finding_codes import Code
@@ -47,6 +48,7 @@ def test_it_has_every_field_of_the_schema_that_is_no_scenario_key():
     definitions = json.loads(schema.SCHEMA_PATH.read_text())["$defs"]
     fields = {name for each in definitions.values() for name in each.get("properties", ())}
     keys = {part for name, _ in declared_keys(Scenario) for part in name.split(".")}
+    keys |= fields_dict(QuerySettings).keys()
     assert fields - rows("Fields").keys() - keys == {"at"}  # Of `pressure.events`.
 
 

@@ -3,10 +3,14 @@
 from attrs import evolve
 
 from coordinator.analysis.diagnosis.rules import diagnosed
-from coordinator.evidence.observation import ServerActivity, StatementTime
+from coordinator.evidence.observation import Blocker, ServerActivity, StatementTime
 from tests.support.receipts import window
 
 HEALTHY = {"trade_status.f1.trades": 0.3, "market_watch.f1.holdings": 0.4, "COMMIT": 0.2}
+TRADES = "trade_status.f1.trades"
+BUSY = {"host_cores": 2, "host_cpu_share": 1}
+MISSES = {"buffer_pool_misses": 9000, "buffer_pool_evictions": 9000}
+FOREIGN = Blocker(session=7, user="dba", other_client=True, sql=None, statement=TRADES)
 FLUSH = "innodb_flush_log_at_trx_commit"
 
 

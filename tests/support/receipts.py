@@ -4,8 +4,10 @@ from functools import cache
 
 from attrs import evolve
 
+from coordinator.analysis.comparison.outcome import order_of
 from coordinator.evidence.codec import read_part
 from coordinator.evidence.events import WindowOpened
+from coordinator.evidence.experiments import Pair, Trial
 from coordinator.evidence.files import read_json, write_json
 from coordinator.evidence.findings import failure
 from coordinator.evidence.window import Outage, WindowResult
@@ -47,3 +49,16 @@ def put_receipt(root, name, **fields):
 
 def window_opened(first_trade_id=1000, origin_ms=0):
     return WindowOpened(1, 8, 0, 60, origin_ms, 0, first_trade_id, 8, 0, 0, None, True, 1)
+
+
+def pairs_of(ratios, p99_ratios=None):
+    both = zip(ratios, p99_ratios or [1] * len(ratios), strict=True)
+    return [
+        Pair(
+            number,
+            order_of(number),
+            Trial(window()),
+            Trial(window(8, 1000 * ratio, 10 * p99_ratio)),
+        )
+        for number, (ratio, p99_ratio) in enumerate(both, 1)
+    ]

@@ -16,24 +16,11 @@ from coordinator.analysis.comparison.ratios import (
     sign_test_interval,
     welch_ratio,
 )
-from coordinator.evidence.experiments import Pair, SkippedTrial, Trial
+from coordinator.evidence.experiments import SkippedTrial, Trial
 from coordinator.evidence.findings import failure
 from coordinator.evidence.window import CommandResult
 from coordinator.scenario.model import SideNames
-from tests.support.receipts import OUTAGE, window
-
-
-def pairs_of(ratios, p99_ratios=None):
-    both = zip(ratios, p99_ratios or [1] * len(ratios), strict=True)
-    return [
-        Pair(
-            number,
-            order_of(number),
-            Trial(window()),
-            Trial(window(8, 1000 * ratio, 10 * p99_ratio)),
-        )
-        for number, (ratio, p99_ratio) in enumerate(both, 1)
-    ]
+from tests.support.receipts import OUTAGE, pairs_of, window
 
 
 def test_the_interval_is_the_one_worked_out_by_hand():

@@ -22,8 +22,16 @@ from coordinator.evidence.window import EventResult, Stall
 from coordinator.observe.totals import ServerTotals
 from coordinator.targets.process_list import Process, running_in
 from shared.base.dialect import ServerKind
-from tests.coordinator.analysis.test_diagnosis import BUSY, FOREIGN, MISSES, TRADES
-from tests.support.observed import FLUSH, HEALTHY, observed, server_with
+from tests.support.observed import (
+    BUSY,
+    FLUSH,
+    FOREIGN,
+    HEALTHY,
+    MISSES,
+    TRADES,
+    observed,
+    server_with,
+)
 from tests.support.receipts import window
 
 SLOW_COMMITS = HEALTHY | {"COMMIT": 9}

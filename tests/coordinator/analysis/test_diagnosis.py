@@ -6,18 +6,14 @@ from attrs import evolve
 from coordinator.analysis.diagnosis.differences import account_for
 from coordinator.analysis.diagnosis.plans import change_between, problem_of
 from coordinator.evidence.hosts import Host
-from coordinator.evidence.observation import Blocker, RoundTrip, StallActivity, Unreadable
+from coordinator.evidence.observation import RoundTrip, StallActivity, Unreadable
 from coordinator.evidence.side_files import Plan
 from coordinator.evidence.window import OpenLoop, Stall, Stretch
-from tests.support.observed import HEALTHY, observed
+from tests.support.observed import BUSY, FOREIGN, HEALTHY, MISSES, TRADES, observed
 from tests.support.receipts import OUTAGE, window
 from tests.support.servers import ROOT
 
-TRADES = "trade_status.f1.trades"
-BUSY = {"host_cores": 2, "host_cpu_share": 1}
 HOST = Host(address="db", source="node_exporter", seconds=10, cpu_share=0.1)
-MISSES = {"buffer_pool_misses": 9000, "buffer_pool_evictions": 9000}
-FOREIGN = Blocker(session=7, user="dba", other_client=True, sql=None, statement=TRADES)
 CASES = {
     "unknown": {},
     "server_cpu": {"server": BUSY},

@@ -1,19 +1,23 @@
 """Snapshots of a real fleet server, whose workers are only messages, and a made-up window."""
 
+import threading
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import FindingLog
+from coordinator.attempt.folder import runtime_for
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.observation import MEANS, PEAKS, TOTALS
 from coordinator.evidence.snapshot import LATENCY_BOUNDS_S, FleetSnapshot
 from coordinator.fleet.journal import Journal
 from coordinator.fleet.ledger import Ask, Expel, Offer, Open
+from coordinator.fleet.listeners import Listeners, monitor_socket
 from coordinator.fleet.server import FleetServer
 from coordinator.fleet.snapshot import take_snapshot
+from shared.protocol.keys import ListenerKind
 from shared.protocol.leases import LeaseKind
-from shared.protocol.messages import Hello
+from shared.protocol.messages import Hello, View, Watch
 from shared.protocol.wire import from_text, to_text
 from shared.workload.transaction_types import TransactionType
 
@@ -105,3 +109,31 @@ def window(**fields):
         "servers": [server_second()],
         "seconds": [second(number) for number in range(-30, 42)],
     } | fields
+
+
+@contextmanager
+def answering(address, snapshot):
+    stop = threading.Event()
+
+    def serve():
+        while not stop.is_set():
+            for ready in listeners.wait(0.05):
+                listeners.answer(ready, lambda: None)
+
+    with closing(Listeners()) as listeners:
+        listeners.listen(address, ListenerKind.MONITOR, Watch, lambda _: View(snapshot))
+        thread = threading.Thread(target=serve)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+
+@contextmanager
+def stage_on(root, snapshot):
+    with runtime_for(SimpleNamespace(root=root)):
+        runtime = (root / "data/runtime").read_text()
+        with answering(monitor_socket(runtime), snapshot):
+            yield

@@ -3,53 +3,18 @@
 import json
 import signal
 import socket
-import threading
-from contextlib import closing, contextmanager
-from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
-from coordinator.attempt.folder import runtime_for
 from coordinator.evidence.codec import decode
 from coordinator.evidence.snapshot import FleetSnapshot
-from coordinator.fleet.listeners import Listeners, monitor_socket
 from coordinator.monitor import watcher
 from coordinator.monitor.cli import monitor
-from shared.protocol.keys import ListenerKind
-from shared.protocol.messages import View, Watch
 from tests.coordinator.monitor.conftest import MONITOR_KEY
-from tests.coordinator.monitor.snapshots import scene, window
+from tests.coordinator.monitor.snapshots import answering, scene, stage_on, window
 from tests.support.receipts import put_receipt
 from tests.support.servers import free_port, wait_until
-
-
-@contextmanager
-def answering(address, snapshot):
-    stop = threading.Event()
-
-    def serve():
-        while not stop.is_set():
-            for ready in listeners.wait(0.05):
-                listeners.answer(ready, lambda: None)
-
-    with closing(Listeners()) as listeners:
-        listeners.listen(address, ListenerKind.MONITOR, Watch, lambda _: View(snapshot))
-        thread = threading.Thread(target=serve)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
-
-
-@contextmanager
-def stage_on(root, snapshot):
-    with runtime_for(SimpleNamespace(root=root)):
-        runtime = (root / "data/runtime").read_text()
-        with answering(monitor_socket(runtime), snapshot):
-            yield
 
 
 @pytest.fixture

@@ -10,9 +10,8 @@ from coordinator.monitor.watcher import AttemptWatcher
 from coordinator.monitor.web.page import Page
 from coordinator.monitor.web.status import status_of
 from tests.coordinator.guard.evidence import RECEIPT, Evidence, with_failure
-from tests.coordinator.monitor.snapshots import scene, window
-from tests.coordinator.monitor.test_cli import stage_on
-from tests.coordinator.monitor.test_web import seen, text_of
+from tests.coordinator.monitor.snapshots import scene, stage_on, window
+from tests.coordinator.monitor.viewers import seen, text_of
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from coordinator.evidence.events import Marked
-from tests.coordinator.monitor.snapshots import scene, server_second, window
-from tests.coordinator.monitor.test_cli import stage_on
+from tests.coordinator.monitor.snapshots import scene, server_second, stage_on, window
 from tests.coordinator.report.browser import CLIPPED, chromium
 from tests.support.cli import Tipoc
 from tests.support.fleets import OPEN_ENDED, running, settings

@@ -26,29 +26,16 @@ from coordinator.monitor.ending import Ending
 from coordinator.monitor.watcher import Absence
 from coordinator.monitor.web.chart import chart_of, marks_in_view
 from coordinator.monitor.web.history import SECONDS_KEPT, History
-from coordinator.monitor.web.page import Page
 from shared.base.finding_codes import Code
 from tests.coordinator.monitor.snapshots import HOSTILE, scene, second, server_second, window
+from tests.coordinator.monitor.viewers import PAGE, seen, text_of
 from tests.support.servers import free_port
-
-PAGE = Page()
 
 
 @pytest.fixture
 def fleet(tmp_path):
     with scene(tmp_path) as made:
         yield made
-
-
-def seen(*sightings):
-    history = History()
-    for sighting in sightings:
-        history.take(sighting)
-    return history
-
-
-def text_of(*sightings):
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", PAGE.draw(seen(*sightings)))).split())
 
 
 def short_window(seconds, **fields):

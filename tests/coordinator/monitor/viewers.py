@@ -1,6 +1,7 @@
 """What a scraper and a person at the screen are shown."""
 
 import asyncio
+import html
 import re
 from urllib.request import ProxyHandler, build_opener
 
@@ -10,6 +11,10 @@ from coordinator.evidence.codec import decode
 from coordinator.evidence.snapshot import FleetSnapshot
 from coordinator.monitor.terminal.screen import Monitor, Sighted
 from coordinator.monitor.watcher import Absence
+from coordinator.monitor.web.history import History
+from coordinator.monitor.web.page import Page
+
+PAGE = Page()
 
 
 def scrape(address):
@@ -41,3 +46,14 @@ def screens(*actions, size=(80, 24)):
         return seen
 
     return [re.sub(" +", " ", text) for text in asyncio.run(drive())]
+
+
+def seen(*sightings):
+    history = History()
+    for sighting in sightings:
+        history.take(sighting)
+    return history
+
+
+def text_of(*sightings):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", PAGE.draw(seen(*sightings)))).split())

@@ -17,10 +17,10 @@ from coordinator.report.summary import step_rows
 from coordinator.report.terminal import show_pairs, show_summary
 from coordinator.scenario.model import SideNames
 from shared.base.finding_codes import Code
-from tests.coordinator.analysis.test_comparison import pairs_of
 from tests.coordinator.guard.evidence import RECEIPT, with_failure
 from tests.coordinator.guard.synthetic import Synthetic
 from tests.coordinator.report.runs import text_of
+from tests.support.receipts import pairs_of
 
 NOISE = [0.9, 1.1] * 5
 
