@@ -8,12 +8,23 @@ from MySQLdb.constants import CLIENT
 from shared.db.connections import connect
 from shared.db.queries import query
 from shared.world.calendar import day_number
-from worker.sessions.mysql.spelling import text_form
+from shared.world.catalog import TABLES
+from worker.sessions.mysql import spelling as mysql
+from worker.sessions.postgresql import spelling as postgresql
 from worker.transactions.statement import ROLLBACK, Kind, require
 
 
 def ms_of(moment):
     return round(moment.replace(tzinfo=UTC).timestamp() * 1000)
+
+
+def checksums(connection):
+    """Of each table, as this session sees it."""
+    if not hasattr(connection, "pgconn"):
+        rows = query(connection, f"CHECKSUM TABLE {', '.join(TABLES)}")
+        return dict(zip(TABLES, [checksum for _, checksum in rows], strict=True))
+    sql = "SELECT SUM(hash_record_extended(t, 0)) FROM {} t"
+    return {name: query(connection, sql.format(name))[0][0] for name in TABLES}
 
 
 _READERS = {
@@ -43,10 +54,16 @@ class Sent(NamedTuple):
 
 class Driver:
     def __init__(self, endpoint):
-        self.connection = connect(endpoint, client_flag=CLIENT.FOUND_ROWS, autocommit=False)
         self.clock = SetClock()
         self.sent = []  # By the latest transaction.
         self.before_sending = lambda statement, sql: None
+        self.values = ()  # Of the call that is being sent.
+        self.on_postgresql = endpoint.protocol == "postgresql"
+        if self.on_postgresql:
+            self.connection = connect(endpoint)
+            self.sql("BEGIN")
+            return
+        self.connection = connect(endpoint, client_flag=CLIENT.FOUND_ROWS, autocommit=False)
         self.sql("SET SESSION sql_mode = CONCAT(@@sql_mode, ',ONLY_FULL_GROUP_BY')")
         self.sql("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
 
@@ -54,10 +71,12 @@ class Driver:
         return self
 
     def __exit__(self, *_):
-        self.connection.rollback()
+        self.sql("ROLLBACK")
         self.connection.close()
 
     def sql(self, sql, *args):
+        if self.on_postgresql and sql in ("COMMIT", "ROLLBACK"):
+            sql += "; BEGIN"  # As with autocommit off.
         return query(self.connection, sql, args or None)
 
     def value(self, sql, *args):
@@ -87,12 +106,10 @@ class Driver:
             results = [self._send(trip, *call) for call in calls]
 
     def _send(self, trip, statement, values):
-        sql = text_form(statement)(*values).decode()
+        spelling, self.values = postgresql if self.on_postgresql else mysql, values
+        sql = spelling.text_form(statement)(*values).decode()
         self.before_sending(statement, sql)
-        with self.connection.cursor() as cursor:
-            count = cursor.execute(sql)
-            rows = list(cursor.fetchall())
-        assert not self.connection.warning_count(), (sql, self.sql("SHOW WARNINGS"))
+        count, rows = self._execute(statement, sql)
         self.sent.append(Sent(trip, statement.id, sql, rows))
         require(count in statement.expect, f"{statement.id}: {count} rows")
         if not statement.reads:
@@ -102,6 +119,17 @@ class Driver:
             tuple(v if v is None else read(v) for read, v in zip(readers, row, strict=False))
             for row in rows
         ]
+
+    def _execute(self, statement, sql):
+        if self.on_postgresql:
+            reads = statement.sql.startswith("SELECT")
+            rows = self.sql(sql if reads else f"{sql} RETURNING 1")
+            return len(rows), rows if reads else []
+        with self.connection.cursor() as cursor:
+            count = cursor.execute(sql)
+            rows = list(cursor.fetchall())
+        assert not self.connection.warning_count(), (sql, self.sql("SHOW WARNINGS"))
+        return count, rows
 
     def rows_of(self, name):
         """All that the latest transaction got from statements whose id ends in `name`."""

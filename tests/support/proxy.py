@@ -27,6 +27,7 @@ class Proxy:
         self.delayed_host = None  # If only one client's are.
         self.spoil_reply = None  # A function from the next reply to its last, before the drop.
         self.edit_request = None  # A function from what a client sends to what the server gets.
+        self.edit_reply = None  # And the other way.
         self._trap = None
         self._sockets = []
         self._lost_replies = set()
@@ -127,6 +128,8 @@ class Proxy:
                     self.spoil_reply = None
                     client.sendall(spoil(data))
                     break
+                if edit := self.edit_reply:
+                    data = edit(data)
                 while data:
                     size = self.piece_size() if self.piece_size else len(data)
                     client.sendall(data[:size])

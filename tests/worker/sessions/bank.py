@@ -81,6 +81,14 @@ class Bank:
     def query(self, sql):
         return query(self.connection, sql)
 
+    def own(self, mysql, postgresql):
+        """Whichever suits this server."""
+        return postgresql if self.endpoint.protocol == "postgresql" else mysql
+
+    def has_session(self, session):
+        listed = self.own("information_schema.processlist WHERE id", "pg_stat_activity WHERE pid")
+        return bool(self.query(f"SELECT 1 FROM {listed} = {session}"))
+
     def state(self):
         """Whole balances, and the notes."""
         balances = self.query("SELECT balance FROM account ORDER BY id")
@@ -89,7 +97,8 @@ class Bank:
 
     def lock(self, account):
         """A connection that holds the account's row until it ends."""
-        holder = connect(self.endpoint, autocommit=False)
+        holder = connect(self.endpoint)
+        query(holder, "BEGIN")
         query(holder, "UPDATE account SET balance = balance WHERE id = %s", [account])
         return holder
 

@@ -1,9 +1,11 @@
+import shutil
 from contextlib import ExitStack
 
 import pytest
 from attrs import evolve
 
 from tests.support.certificates import certify
+from tests.support.postgresql import PostgresqlServer, hand_over
 from tests.support.proxy import Proxy
 from tests.support.servers import SqlServer
 from tests.support.sessions import Rig
@@ -18,13 +20,16 @@ def secure(request, tmp_path_factory):
     signed = ["-CA", "authority.pem", "-CAkey", "authority.key"]
     signed += ["-addext", "basicConstraints=CA:FALSE"]
     certificate = certify(folder, "server", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
-    options = [
-        f"--ssl-ca={authority}",
-        f"--ssl-cert={certificate}",
-        f"--ssl-key={folder}/server.key",
-    ]
-    options.append("--bind-address=127.0.0.1,::1")
-    with SqlServer(folder / "server", request.param, options) as server:
+    files = {"ca": authority, "cert": certificate, "key": folder / "server.key"}
+    if request.param == "postgresql":
+        server = PostgresqlServer(folder / "server", ["ssl=on", "listen_addresses=127.0.0.1,::1"])
+        for name, path in files.items():
+            server.options.append(f"ssl_{name}_file={hand_over(shutil.copy(path, server.home))}")
+    else:
+        options = [f"--ssl-{name}={path}" for name, path in files.items()]
+        server = SqlServer(folder / "server", request.param, options)
+        server.options.append("--bind-address=127.0.0.1,::1")
+    with server:
         certify(folder, "client", *signed)
         server.endpoint = evolve(server.endpoint, tls="verify", tls_ca=authority)
         yield server

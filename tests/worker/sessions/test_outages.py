@@ -8,6 +8,8 @@ from shared.base.dialect import ServerKind
 from shared.db.queries import query
 from shared.db.session_tags import end_sessions, session_name
 from shared.db.topology import Topology
+from tests.support.marks import on_every_server
+from tests.support.postgresql import PostgresqlServer
 from tests.support.proxy import Proxy
 from tests.support.servers import SqlServer, free_port
 from tests.support.sessions import Rig
@@ -38,12 +40,13 @@ def stuck_job(bank, rig):
 
 
 def cut_commit(proxy, rig, how):
-    """Set the trap once the isolation level, which is spelt alike, has been sent."""
+    """The isolation level is spelt alike. MySQL is sent that once, and PostgreSQL each time."""
     rig.run(job_of([BALANCE(1)], writes=True))
-    proxy.cut_at(b"COMMIT", how)
+    proxy.cut_at(b"COMMIT\0" if proxy.endpoint.protocol == "postgresql" else b"COMMIT", how)
 
 
 @pytest.mark.parametrize(("how", "reruns"), [("before", 1), ("after", 0)])
+@on_every_server
 def test_a_commit_in_doubt_is_settled_by_looking(bank, proxy, open_rig, how, reruns):
     rig = open_rig(proxy.endpoint)
     cut_commit(proxy, rig, how)
@@ -55,18 +58,21 @@ def test_a_commit_in_doubt_is_settled_by_looking(bank, proxy, open_rig, how, rer
     assert bank.state() == PAID_ONCE
 
 
+@on_every_server
 def test_the_old_session_is_gone_before_the_commit_probe_looks(bank, proxy, open_rig):
     rig = open_rig(proxy.endpoint)
-    holder = f"SELECT IS_USED_LOCK('{session_name(rig.tag, 0)}')"
     cut_commit(proxy, rig, "never")
-    ((old,),) = bank.query(holder)
+    [old] = rig.settings.topology.dialect.sessions_named(
+        bank.connection, [session_name(rig.tag, 0)]
+    )
     job = rig.run(deposit(1))
     assert (job.status, job.retries) == (JobStatus.DONE, 1)
-    assert not bank.query(f"SELECT 1 FROM information_schema.processlist WHERE id = {old}")
+    assert not bank.has_session(old)
     assert bank.state() == PAID_ONCE
 
 
 @pytest.mark.parametrize(("how", "state"), [("before", UNTOUCHED), ("after", PAID_ONCE)])
+@on_every_server
 def test_a_commit_without_a_commit_probe_is_unknown_and_never_repeated(
     bank, proxy, open_rig, how, state
 ):
@@ -77,6 +83,7 @@ def test_a_commit_without_a_commit_probe_is_unknown_and_never_repeated(
     assert bank.state() == state
 
 
+@on_every_server
 def test_closing_with_a_commit_in_doubt_says_unknown(proxy, open_rig):
     rig = open_rig(proxy.endpoint)
     cut_commit(proxy, rig, "after")
@@ -100,12 +107,23 @@ def test_an_unavailable_cluster_is_an_outage_and_not_a_blocked_statement(bank, o
     assert bank.state() == PAID_ONCE
 
 
-def test_jobs_survive_a_restart_and_sessions_come_back_with_their_settings(tmp_path):
-    wait = statement("SELECT @@innodb_lock_wait_timeout", INT)
-    with SqlServer(tmp_path, options=["--innodb-flush-log-at-trx-commit=1"]) as server:
+@pytest.mark.parametrize(
+    ("server_of", "options", "variable", "sql"),
+    [
+        (SqlServer, ["--innodb-flush-log-at-trx-commit=1"], "innodb_lock_wait_timeout", "@@{}"),
+        pytest.param(
+            PostgresqlServer, [], "geqo_threshold", "current_setting('{}')", marks=pytest.mark.full
+        ),
+    ],
+)
+def test_jobs_survive_a_restart_and_sessions_come_back_with_their_settings(
+    tmp_path, server_of, options, variable, sql
+):
+    wait = statement(f"SELECT {sql.format(variable)}", INT)
+    with server_of(tmp_path, options=options) as server:
         banks = [Bank(server) for _ in FORMS]
         rigs = [
-            Rig([bank.endpoint], bank.kind, variables={"innodb_lock_wait_timeout": 77}, **form)
+            Rig([bank.endpoint], bank.kind, variables={variable: 77}, **form)
             for bank, form in zip(banks, FORMS.values(), strict=True)
         ]
         holders = [bank.lock(2) for bank in banks]
@@ -124,6 +142,7 @@ def test_jobs_survive_a_restart_and_sessions_come_back_with_their_settings(tmp_p
             holder.close()
 
 
+@on_every_server
 def test_sessions_spread_fail_over_and_return(bank, proxy, open_rig):
     with Proxy(bank.endpoint) as other:
         rig = open_rig(proxy.endpoint, other.endpoint, sessions=4)
@@ -157,6 +176,7 @@ def test_a_hanging_connection_times_out_and_its_job_goes_elsewhere(bank, proxy, 
     assert bank.state() == PAID_ONCE
 
 
+@on_every_server
 def test_a_hanging_connection_does_not_hold_up_close(bank, proxy, open_rig):
     rig = open_rig(proxy.endpoint, reply_timeout_s=3600)
     rig.until_connected()
@@ -169,6 +189,7 @@ def test_a_hanging_connection_does_not_hold_up_close(bank, proxy, open_rig):
     assert bank.state() == UNTOUCHED
 
 
+@on_every_server
 def test_no_sql_is_sent_past_the_lease(bank, proxy, open_rig):
     rig = open_rig(proxy.endpoint)
 
@@ -182,13 +203,14 @@ def test_no_sql_is_sent_past_the_lease(bank, proxy, open_rig):
     assert rig.run(job).status is JobStatus.ABANDONED
     rig.waiting.append(deposit(1))
     rig.idle_for(0.3)
-    assert set(proxy.requests) <= {b"\1\0\0\0\1"}  # The protocol's goodbye.
+    assert set(proxy.requests) <= {bank.own(b"\1\0\0\0\1", b"X\0\0\0\4")}  # The protocol's goodbye.
     assert (bank.state(), len(rig.waiting)) == (UNTOUCHED, 1)
     rig.engine.permitted_until = monotonic() + 3600
     rig.drain()
     assert bank.state() == PAID_ONCE
 
 
+@on_every_server
 def test_a_job_that_waits_for_a_lock_is_abandoned_when_the_lease_runs_out(bank, open_rig):
     rig = open_rig()
     with bank.lock(2):
@@ -199,6 +221,7 @@ def test_a_job_that_waits_for_a_lock_is_abandoned_when_the_lease_runs_out(bank, 
     assert (job.status, bank.state()) == (JobStatus.ABANDONED, UNTOUCHED)
 
 
+@on_every_server
 def test_end_sessions_ends_one_tag_and_frees_its_locks(bank, open_rig):
     fenced, bystander = open_rig(sessions=3), open_rig()
     fenced.until_connected(3)

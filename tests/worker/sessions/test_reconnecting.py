@@ -2,6 +2,7 @@
 
 from shared.db.connections import DIALECTS, connect
 from shared.db.session_tags import end_sessions, holders_of, session_name
+from tests.support.marks import on_every_server
 from tests.worker.sessions.bank import deposit, job_of, statement
 from worker.sessions.engine import EventKind, JobStatus
 from worker.transactions.statement import INT
@@ -11,13 +12,17 @@ ID = statement("SELECT CONNECTION_ID(), @@sort_buffer_size", INT, INT)
 PAUSE = statement("SELECT SLEEP(0.3)", INT)
 
 
+@on_every_server
 def test_each_connection_is_set_up_and_named_and_no_work_is_lost(bank, open_rig):
-    rig = open_rig(reconnect_every_s=EVERY_S, variables={"sort_buffer_size": 65536})
+    variable = bank.own("sort_buffer_size", "geqo_threshold")
+    sql = bank.own(ID.sql, f"SELECT pg_backend_pid(), current_setting('{variable}')")
+    own_id = statement(sql, INT, INT)
+    rig = open_rig(reconnect_every_s=EVERY_S, variables={variable: 65536})
     seen, paid = set(), []
 
     def has_had_three():
         paid.append(rig.run(deposit(len(paid))))
-        seen.add(rig.run(job_of([ID()])).outcome[0][0])
+        seen.add(rig.run(job_of([own_id()])).outcome[0][0])
         assert rig.engine.connected(rig) == 1
         return len(seen) >= 3
 
@@ -28,12 +33,12 @@ def test_each_connection_is_set_up_and_named_and_no_work_is_lost(bank, open_rig)
     assert (rig.events, rig.engine.reconnects) == ([], 0)
     assert rig.engine.planned_reconnects >= 2
 
-    last, _ = rig.run(job_of([ID()])).outcome[0][0]
+    last, _ = rig.run(job_of([own_id()])).outcome[0][0]
     with bank.lock(1), connect(bank.endpoint) as connection:
         rig.waiting.append(deposit(-1))
         rig.until(lambda: rig.engine.busy(rig))
         [holder] = holders_of(connection, DIALECTS[bank.kind], [session_name(rig.tag, 0)])
-        assert holder >= last
+        assert holder >= bank.own(last, 1)  # Process ids wrap around.
         assert end_sessions(rig.settings.topology, rig.tag, 1, 60)
 
 

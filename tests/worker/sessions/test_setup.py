@@ -5,6 +5,7 @@ import threading
 import pytest
 from attrs import evolve
 
+from tests.support.marks import on_every_server
 from tests.support.servers import free_port
 from tests.support.sessions import fatal_problem
 from tests.worker.sessions.bank import ADD, BALANCE, FORMS, deposit, job_of, statement
@@ -44,12 +45,14 @@ def test_a_wrong_password_is_fatal_and_not_shown(bank, open_rig):
     assert "hunter2" not in problem
 
 
+@on_every_server
 def test_a_server_that_is_not_there_is_an_outage(bank, open_rig):
     rig = open_rig(evolve(bank.endpoint, port=free_port()))
     rig.until(lambda: rig.events)
     assert rig.events[0].kind is EventKind.OUTAGE_BEGAN
 
 
+@on_every_server
 def test_shrinking_lets_a_running_job_end_and_slots_are_used_again(bank, open_rig):
     rig = open_rig(sessions=3)
     rig.until_connected(3)
@@ -65,6 +68,7 @@ def test_shrinking_lets_a_running_job_end_and_slots_are_used_again(bank, open_ri
     assert (rig.engine.slots_used, rig.events) == (3, [])
 
 
+@on_every_server
 def test_a_stuck_lane_does_not_hold_up_another(bank, open_rig):
     class Once:
         job = job_of([ADD(100, 1)], writes=True)

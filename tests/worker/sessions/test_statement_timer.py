@@ -4,13 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.marks import on_every_server
 from tests.worker.sessions.bank import BALANCE, deposit, job_of, statement
 from worker.sessions.engine import JobStatus
 from worker.sessions.mysql.server_clock import SERVER_CLOCK
 from worker.sessions.statement_timer import SampledTrip
 from worker.transactions.statement import ANY_NUMBER, Statement
-
-NAP = statement("SELECT SLEEP(0.05)")
 
 
 @given(st.integers(1, 70))
@@ -25,20 +24,23 @@ def test_a_trip_of_any_length_gets_its_own_results_back(length):
 
 
 @pytest.mark.parametrize("batch", [True, False])
+@on_every_server
 def test_the_slow_statement_of_a_batch_gets_the_time(open_rig, bank, batch):
+    nap = statement(bank.own("SELECT SLEEP(0.05)", "SELECT pg_sleep(0.05)"))
     rig = open_rig(batch_statements=batch)
     rig.engine.timer.measuring = True
-    job = rig.run(job_of([BALANCE(1), NAP(), BALANCE(2)]))
+    job = rig.run(job_of([BALANCE(1), nap(), BALANCE(2)]))
     assert (job.outcome, job.statements) == ([[(0,)], 1, [(0,)]], 3)
     assert rig.run(deposit(1)).outcome == "paid"
     assert bank.state() == ([1, 0, 0], [1])
     timings = rig.engine.timer.timings({}, with_examples=True)
-    assert timings.statements[NAP.id].percentile_ms(50) > 45
+    assert timings.statements[nap.id].percentile_ms(50) > 45
     assert timings.statements[BALANCE.id].count() == 2
     assert timings.commits.count() == 1
     assert timings.examples[BALANCE.id].endswith("*/ SELECT balance FROM account WHERE id = 2")
 
 
+@on_every_server
 def test_a_server_that_refuses_the_readings_fails_no_transaction(open_rig, bank):
     refused = Statement("observer", sql="SELECT NO_SUCH_CLOCK()", expect=ANY_NUMBER)()
     rig = open_rig()

@@ -11,12 +11,14 @@ from shared.db.dialects.mysql.probes import refuses_pipelining
 from shared.db.dialects.mysql.python_tls import login_problem
 from shared.db.queries import query
 from tests.support.certificates import certify
+from tests.support.marks import EVERY_SERVER
 from tests.support.proxy import Proxy
 from tests.support.sessions import Rig, fatal_problem
 from tests.worker.sessions.bank import BALANCE, FORMS, Bank, deposit, job_of, statement
 from worker.sessions.engine import JobStatus
 from worker.transactions.statement import INT, TEXT
 
+on_every_server = pytest.mark.parametrize("secure", EVERY_SERVER, indirect=True)
 PASSWORD = "pässw€rd"
 
 
@@ -31,23 +33,30 @@ def bank(secure):
         yield bank
 
 
-def cipher_of(rig):
-    status = statement("SHOW SESSION STATUS LIKE 'Ssl_cipher'", TEXT, TEXT)
+def cipher_of(bank, rig):
+    sql = bank.own(
+        "SHOW SESSION STATUS LIKE 'Ssl_cipher'",
+        "SELECT '', CONCAT(cipher) FROM pg_stat_ssl WHERE pid = pg_backend_pid()",
+    )
+    status = statement(sql, TEXT, TEXT)
     return rig.run(job_of([status()])).outcome[0][0][1]
 
 
+@on_every_server
 def test_tls_is_used_exactly_when_asked_for(bank, open_rig):
-    assert cipher_of(open_rig())
-    assert cipher_of(open_rig(evolve(bank.endpoint, tls="required", tls_ca=None)))
-    assert cipher_of(open_rig(evolve(bank.endpoint, tls="off"))) == ""
+    assert cipher_of(bank, open_rig())
+    assert cipher_of(bank, open_rig(evolve(bank.endpoint, tls="required", tls_ca=None)))
+    assert cipher_of(bank, open_rig(evolve(bank.endpoint, tls="off"))) == ""
 
 
+@on_every_server
 def test_a_certificate_from_another_authority_is_refused(bank, form, tmp_path):
     for authority in certify(tmp_path, "stranger"), None:
         endpoint = evolve(bank.endpoint, tls_ca=authority)
         assert "target.tls" in fatal_problem(Rig([endpoint], bank.kind, **form))
 
 
+@on_every_server
 def test_a_certificate_for_another_name_is_refused(bank, form):
     assert "target.tls" in fatal_problem(
         Rig([evolve(bank.endpoint, host="::1")], bank.kind, **form)
@@ -83,6 +92,7 @@ def _flip_the_last_bit(data):
 
 
 @pytest.mark.parametrize("spoil", [lambda x: x[:3], lambda x: x[:12], _flip_the_last_bit])
+@on_every_server
 def test_a_record_that_is_cut_or_changed_loses_only_the_connection(bank, proxy, open_rig, spoil):
     rig = open_rig(proxy.endpoint)
     rig.run(deposit(1))
@@ -93,6 +103,7 @@ def test_a_record_that_is_cut_or_changed_loses_only_the_connection(bank, proxy, 
     assert rig.events == [], "one lost connection is no outage"
 
 
+@on_every_server
 def test_records_may_arrive_in_any_pieces_and_a_trip_may_fill_many(bank, proxy, open_rig):
     rig, draw = open_rig(proxy.endpoint), random.Random(1)
     echo = statement("SELECT {text:text}, {n:int}", TEXT, INT)

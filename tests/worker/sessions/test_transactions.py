@@ -1,10 +1,13 @@
 """Commit, rollback, retry and counting, on every transport and statement form."""
 
+import re
+
 import pytest
 
 from shared.base.dialect import ServerKind
 from shared.db.queries import query
 from shared.workload.transaction_types import Isolation
+from tests.support.marks import on_every_server
 from tests.worker.sessions.bank import ADD, BALANCE, NOTE, deposit, job_of, statement
 from worker.sessions import transaction_runner
 from worker.sessions.engine import JobStatus
@@ -18,6 +21,7 @@ def counted(rig):
 
 
 @pytest.mark.parametrize("batch", [True, False])
+@on_every_server
 def test_only_catalog_statements_of_jobs_that_end_as_intended_count(bank, open_rig, batch):
     rig = open_rig(batch_statements=batch)
     jobs = rig.run_all(
@@ -45,25 +49,27 @@ def test_only_catalog_statements_of_jobs_that_end_as_intended_count(bank, open_r
 @pytest.mark.parametrize(
     ("bad", "problem"),
     [
-        (NOTE(1), "error 1062"),
-        (statement("SELECT nothing FROM account")(), "error 1054"),
-        (statement("SELEC 1")(), "error 1064"),
+        (NOTE(1), "error (1062|23505)"),
+        (statement("SELECT nothing FROM account")(), "error (1054|42703)"),
+        (statement("SELEC 1")(), "error (1064|42601)"),
         (NOTE("one"), "could not be built"),
         (ADD(1), "could not be built"),
         (ADD(None, 1), "could not be built"),
     ],
 )
+@on_every_server
 def test_a_bad_statement_in_mid_batch_blocks_and_undoes_the_batch(bank, open_rig, bad, problem):
     rig = open_rig()
     job = rig.run(job_of([ADD(100, 2), NOTE(1), bad, ADD(100, 3)], writes=True))
     assert (job.status, job.retries) == (JobStatus.BLOCKED, 0)
     assert job.problem.startswith(bad[0].id)
-    assert problem in job.problem
+    assert re.search(problem, job.problem)
     assert counted(rig) == {}
     rig.run(deposit(2))
     assert bank.state() == ([1, 0, 0], [2])
 
 
+@on_every_server
 def test_a_fault_in_the_transaction_itself_blocks_and_rolls_back(bank, open_rig):
     rig = open_rig()
     assert rig.run(job_of([ADD(100, 2)], 7, writes=True)).status is JobStatus.BLOCKED
@@ -71,8 +77,9 @@ def test_a_fault_in_the_transaction_itself_blocks_and_rolls_back(bank, open_rig)
     assert bank.state() == ([1, 0, 0], [2])
 
 
+@on_every_server
 def test_a_lock_timeout_never_commits_the_first_half(bank, open_rig):
-    rig = open_rig(variables={"innodb_lock_wait_timeout": 1})
+    rig = open_rig(variables=bank.own({"innodb_lock_wait_timeout": 1}, {"lock_timeout": 50}))
     job = job_of([ADD(100, 1), ADD(100, 2), ADD(100, 3)], writes=True)
     with bank.lock(2):
         rig.waiting.append(job)
@@ -99,8 +106,9 @@ def test_writes_that_follow_a_deadlock_in_their_batch_are_undone(bank, open_rig)
     assert counted(rig)[ADD.id] == (3, 3)
 
 
+@on_every_server
 def test_sessions_of_one_engine_wait_for_each_other_without_stalling_it(bank, open_rig):
-    rig = open_rig(sessions=2)
+    rig = open_rig(sessions=2, variables=bank.own({}, {"deadlock_timeout": 10}))
     rig.until_connected(2)
     orders = [(1, 2), (2, 1)] * 10
     jobs = rig.run_all(job_of([ADD(100, a)], [ADD(100, b)], writes=True) for a, b in orders)
@@ -118,9 +126,14 @@ def test_retries_are_bounded(bank, open_rig, monkeypatch):
     assert bank.state() == UNTOUCHED
 
 
+@on_every_server
 def test_each_job_runs_at_its_own_isolation_level(bank, open_rig):
     variable = "tx_isolation" if bank.kind is ServerKind.MARIADB else "transaction_isolation"
-    mode = statement(f"SELECT @@{variable}, @@autocommit", TEXT, INT)
+    columns = bank.own(
+        f"REPLACE(LOWER(@@{variable}), '-', ' '), @@autocommit",
+        "current_setting('transaction_isolation'), 0",
+    )
+    mode = statement(f"SELECT {columns}", TEXT, INT)
     repeatable = Isolation.REPEATABLE_READ
     jobs = open_rig().run_all(
         [
@@ -131,13 +144,14 @@ def test_each_job_runs_at_its_own_isolation_level(bank, open_rig):
         ]
     )
     committed, repeated, reading, again = (job.outcome[0][0] for job in jobs)
-    assert committed == again == ("READ-COMMITTED", 0)
-    assert repeated == ("REPEATABLE-READ", 0)
-    assert reading[1] == 1
+    assert committed == again == ("read committed", 0)
+    assert repeated == ("repeatable read", 0)
+    assert reading[1] == 1 or reading[0] == bank.own(None, "read committed")
 
 
 @pytest.mark.parametrize(("batch", "trips"), [(True, (1, 2)), (False, (2, 3))])
-def test_commit_travels_alone_and_no_other_trip_is_spent(proxy, open_rig, batch, trips):
+@on_every_server
+def test_commit_travels_alone_and_no_other_trip_is_spent(bank, proxy, open_rig, batch, trips):
     rig = open_rig(proxy.endpoint, batch_statements=batch)
 
     def requests_of_second(make_job):
@@ -148,16 +162,22 @@ def test_commit_travels_alone_and_no_other_trip_is_spent(proxy, open_rig, batch,
 
     reading = requests_of_second(lambda _: job_of([BALANCE(1), BALANCE(2)]))
     writing = requests_of_second(deposit)
-    assert (len(reading), len(writing)) == trips
-    assert writing[-1].endswith(b"COMMIT")
-    assert len(writing[-1]) < 16
+    begins = bank.own(0, not batch)
+    assert (len(reading), len(writing) - begins) == trips
+    assert b"COMMIT" in writing[-1]
+    assert len(writing[-1]) < bank.own(16, 64)
     assert b"autocommit" not in b"".join(reading + writing)
 
 
-def test_statements_are_prepared_lazily_once_and_only_if_asked(open_rig, form):
+@on_every_server
+def test_statements_are_prepared_lazily_once_and_only_if_asked(bank, open_rig, form):
     rig = open_rig()
     rig.run_all([deposit(1), deposit(2)])
-    status = statement("SHOW SESSION STATUS LIKE 'Com_stmt_prepare'", TEXT, INT)
+    sql = bank.own(
+        "SHOW SESSION STATUS LIKE 'Com_stmt_prepare'",
+        "SELECT '', COUNT(*) FROM pg_prepared_statements WHERE statement !~ 'pg_prepared'",
+    )
+    status = statement(sql, TEXT, INT)
     status.counted = False
     ((_, prepared),) = rig.run(job_of([status()])).outcome[0]
     assert prepared == 2 * form["prepared_statements"]

@@ -6,12 +6,13 @@ from decimal import Decimal
 
 import pytest
 
+from tests.support.marks import on_every_server
 from tests.worker.sessions.bank import BALANCE, job_of, statement
 from worker.sessions.engine import JobStatus
 from worker.transactions.statement import DATE, INT, MONEY, RATE, TEXT, TIME
 
-TABLE = """CREATE TABLE sample (id INT PRIMARY KEY, big BIGINT, words MEDIUMTEXT,
-    money DECIMAL(15, 2), rate DECIMAL(6, 5), moment DATETIME(3), day DATE) CHARSET utf8mb4"""
+TABLE = """CREATE TABLE sample (id INT PRIMARY KEY, big BIGINT,
+    words {}, money DECIMAL(15, 2), rate DECIMAL(6, 5), moment {}(3), day DATE)"""
 STORE = statement("""INSERT INTO sample VALUES
     ({id:int}, {big:int}, {words:text}, {money:money}, {rate:rate}, {moment:time}, {day:date})""")
 LOAD = statement("SELECT * FROM sample ORDER BY id", INT, INT, TEXT, MONEY, RATE, TIME, DATE)
@@ -27,13 +28,19 @@ WORDS = [
 ]
 
 
-def samples(count):
+def make_table(bank):
+    types = bank.own(("MEDIUMTEXT CHARSET utf8mb4", "DATETIME"), ("TEXT", "TIMESTAMP"))
+    bank.query(TABLE.format(*types))
+
+
+def samples(bank, count):
+    words = [each.replace("\0", bank.own("\0", "")) for each in WORDS]
     draw = random.Random(1)
     return [
         (
             number,
             draw.choice([0, -1, 2**63 - 1, draw.randrange(-(2**62), 2**62)]),
-            WORDS[number % len(WORDS)] * draw.choice([1, 1, 40]),
+            words[number % len(words)] * draw.choice([1, 1, 40]),
             draw.choice([0, -5, draw.randrange(-(10**14), 10**14)]),
             draw.randrange(-999_999, 999_999),
             draw.randrange(-(10**12), 5 * 10**12)
@@ -45,11 +52,17 @@ def samples(count):
     ]
 
 
-@pytest.mark.parametrize("sql_mode", ["STRICT_ALL_TABLES", "NO_BACKSLASH_ESCAPES,ANSI_QUOTES"])
-def test_values_survive_the_round_trip_under_any_sql_mode(bank, open_rig, sql_mode):
-    bank.query(TABLE)
-    rows = samples(200)
-    rig = open_rig(variables={"sql_mode": sql_mode})
+@on_every_server
+@pytest.mark.parametrize(
+    ("sql_mode", "conforming"),
+    [("STRICT_ALL_TABLES", False), ("NO_BACKSLASH_ESCAPES,ANSI_QUOTES", True)],
+)
+def test_values_survive_the_round_trip_under_any_sql_mode(bank, open_rig, sql_mode, conforming):
+    make_table(bank)
+    rows = samples(bank, 200)
+    rig = open_rig(
+        variables=bank.own({"sql_mode": sql_mode}, {"standard_conforming_strings": conforming})
+    )
     job = rig.run(job_of([STORE(*row) for row in rows], [LOAD(), LOAD()], writes=True))
     assert (job.problem, job.outcome) == ("", [rows, rows])
     epoch = datetime(1970, 1, 1)
@@ -82,8 +95,9 @@ def test_nulls_narrow_integers_sums_and_repeated_placeholders(bank, open_rig):
     ]
 
 
+@on_every_server
 def test_a_200_kb_result_and_a_trip_larger_than_the_send_buffer(bank, open_rig):
-    bank.query(TABLE)
+    make_table(bank)
     rows = [(number, 0, 'x"' * 100_000, 0, 0, 0, 0) for number in range(40)]
     first = statement("SELECT words FROM sample WHERE id = 0", TEXT)
     counted = statement("SELECT words FROM sample WHERE id < 3")
@@ -91,9 +105,10 @@ def test_a_200_kb_result_and_a_trip_larger_than_the_send_buffer(bank, open_rig):
     assert open_rig().run(job).outcome == [[(rows[0][2],)], 3, [(0,)]]
 
 
+@on_every_server
 def test_replies_may_be_cut_at_any_byte(bank, proxy, open_rig):
-    bank.query(TABLE)
-    rows = samples(3)
+    make_table(bank)
+    rows = samples(bank, 3)
     rig = open_rig(proxy.endpoint)
     rig.until_connected()
     proxy.piece_size = lambda: 1
@@ -105,7 +120,7 @@ def test_replies_may_be_cut_at_any_byte(bank, proxy, open_rig):
         ]
     )
     assert stored.outcome == [rows, [(0,)]]
-    assert (rejected.status, "error 1062" in rejected.problem) == (JobStatus.BLOCKED, True)
+    assert (rejected.status, "uplicate" in rejected.problem) == (JobStatus.BLOCKED, True)
     assert after.outcome == [[(0,)]]
 
 
@@ -119,7 +134,12 @@ def test_replies_may_be_cut_at_any_byte(bank, proxy, open_rig):
         ("DELETE FROM note", [INT]),
     ],
 )
-def test_a_result_of_the_wrong_kind_blocks_and_leaves_the_session_usable(open_rig, sql, kinds):
+@on_every_server
+def test_a_result_of_the_wrong_kind_blocks_and_leaves_the_session_usable(
+    bank, open_rig, sql, kinds
+):
+    if kinds == [TEXT] and bank.own(False, True):
+        sql, kinds = "SELECT CAST('NaN' AS NUMERIC)", [MONEY]  # Its text is always UTF-8.
     wrong, after = open_rig().run_all(
         [job_of([statement(sql, *kinds)(), BALANCE(1)]), job_of([BALANCE(1)])]
     )

@@ -8,7 +8,8 @@ from shared.db.session_settings import PREPARED_PER_SESSION
 from shared.workload.orders import Order
 from shared.workload.statements import STATEMENT_IDS
 from shared.workload.transaction_types import DM_ROTATION, TransactionType
-from shared.world.catalog import TABLES
+from tests.support.drive import checksums
+from tests.support.marks import EVERY_SERVER, on_every_server
 from tests.support.sessions import Rig, kind_of
 from tests.support.statements import STATEMENTS
 from tests.support.worlds import load_world, small_world
@@ -78,11 +79,12 @@ def observe(server, **options):
     with Rig([endpoint], kind_of(endpoint), clock=CountingClock(), **options) as rig:
         play(rig, small_world())
     with connect(endpoint) as connection:
-        checksums = query(connection, f"CHECKSUM TABLE {', '.join(f'`{t}`' for t in TABLES)}")
+        tables = checksums(connection)
+    with connect(server.endpoint) as connection:
         query(connection, f"DROP DATABASE {endpoint.database}")
     assert [job.problem for job in rig.ended if job.status is not JobStatus.DONE] == []
     return {
-        "tables": dict(zip(TABLES, [checksum for _, checksum in checksums], strict=True)),
+        "tables": tables,
         "counts": rig.engine.statement_counts(),
         "jobs": [(job.outcome, job.statements) for job in rig.ended],
     }
@@ -102,6 +104,7 @@ def oracle(sql_server):
         pytest.param("tuned-binary", False, marks=pytest.mark.full),
     ],
 )
+@on_every_server
 def test_the_same_requests_leave_the_same_database_and_counts(sql_server, oracle, form, batch):
     observed = observe(sql_server, batch_statements=batch, **FORMS[form])
     for part in oracle:
@@ -112,6 +115,7 @@ def test_the_same_requests_leave_the_same_database_and_counts(sql_server, oracle
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("secure", EVERY_SERVER, indirect=True)
 def test_the_tuned_transport_does_the_same_over_tls(secure):
     assert observe(secure, **FORMS["tuned-binary"]) == observe(secure, **FORMS["plain-text"])
 

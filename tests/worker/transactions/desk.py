@@ -9,10 +9,9 @@ from attrs import evolve
 from shared.workload.transaction_types import TransactionType
 from shared.world import customers, names, securities
 from shared.world.calendar import FIRST_MARKET_DAY, trade_time_ms
-from shared.world.catalog import TABLES
 from shared.world.reference import TAX_RATES
 from shared.world.trades import loaded_trade_id
-from tests.support.drive import Driver
+from tests.support.drive import Driver, checksums
 from worker.transactions import requests as rq
 from worker.transactions.catalog import PROCEDURES
 
@@ -157,10 +156,6 @@ class Desk(Driver):
 
     @contextmanager
     def changing_only(self, *tables):
-        def checksums():
-            rows = self.sql(f"CHECKSUM TABLE {', '.join(TABLES)}")
-            return {(name.partition(".")[2], checksum) for name, checksum in rows}
-
-        before = checksums()
+        before = checksums(self.connection).items()
         yield
-        assert {name for name, _ in checksums() - before} == set(tables)
+        assert {name for name, _ in checksums(self.connection).items() - before} == set(tables)

@@ -4,6 +4,7 @@ import pytest
 
 from shared.workload.statements import CANCELLATION_IDS, STATEMENT_IDS
 from shared.workload.transaction_types import TransactionType
+from tests.support.marks import on_every_server
 from tests.support.statements import STATEMENTS
 from tests.support.worlds import load_world, small_world
 from tests.worker.transactions.desk import Desk
@@ -36,6 +37,12 @@ def test_every_cleanup_statement_is_bounded():
             assert {"first", "stop"} <= set(statement.parameters) or "trade" in statement.parameters
 
 
+def test_a_variant_takes_the_same_values():
+    for statement in STATEMENTS:
+        for sql in statement.variants.values():
+            assert dict(PLACEHOLDER.findall(sql)) == statement.parameters
+
+
 def statements_on_tour(desk):
     executed = set()
     desk.before_sending = lambda statement, _: executed.add(statement)
@@ -43,6 +50,7 @@ def statements_on_tour(desk):
     return executed
 
 
+@on_every_server
 def test_all_126_statements_execute(desk):
     assert statements_on_tour(desk) == set(STATEMENTS)
 

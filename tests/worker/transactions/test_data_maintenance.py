@@ -4,7 +4,10 @@ import pytest
 
 from shared.world.calendar import FIRST_MARKET_DAY
 from shared.world.reference import TAX_RATES
+from tests.support.marks import on_every_server
 from worker.transactions.requests import SecurityDetailRequest
+
+pytestmark = on_every_server
 
 DAY = timedelta(days=1)
 TABLES = [
@@ -73,7 +76,7 @@ def test_an_email_domain_toggles(desk):
 @pytest.mark.parametrize("cycle", ["US4 US5 US1 US2", "CN3 CN4 CN1 CN2"])
 def test_the_national_tax_rate_cycles(desk, cycle):
     rates, where = cycle.split(), f"WHERE cx_c_id = {desk.customer}"
-    national = "cx_tx_id REGEXP '^(US|CN)'"
+    national = "LEFT(cx_tx_id, 2) IN ('US', 'CN')"
     desk.sql(f"UPDATE customer_taxrate SET cx_tx_id = '{rates[0]}' {where} AND {national}")
     sql = f"SELECT cx_tx_id FROM customer_taxrate {where} ORDER BY {national}"
     states = after_each(desk, desk.maintenance(4), sql, 3)

@@ -6,8 +6,11 @@ from decimal import Decimal
 import pytest
 
 from shared.workload.orders import Order
+from tests.support.marks import on_every_server
 from worker.transactions.requests import SweepRequest, TradeCleanupRequest, TradeResultRequest
 from worker.transactions.trade_cleanup import SWEEP
+
+pytestmark = on_every_server
 
 
 def waiting(desk):

@@ -11,7 +11,10 @@ from shared.world.calendar import FIRST_MARKET_DAY, date_of
 from shared.world.reference import INDUSTRIES, SECTORS, STATUSES
 from shared.world.trades import TRADE_TYPES
 from tests.support.drive import ms_of
+from tests.support.marks import on_every_server
 from worker.transactions import requests as rq
+
+pytestmark = on_every_server
 
 
 def rows(desk, table, **equal):

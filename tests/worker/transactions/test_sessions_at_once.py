@@ -5,12 +5,16 @@ from datetime import timedelta
 
 import pytest
 
+from shared.db.connections import dialect_at
 from shared.workload.transaction_types import STANDARD_TYPES, Isolation, at_level
+from tests.support.marks import on_every_server
 from tests.support.servers import wait_until
 from tests.support.worlds import load_world, small_world
 from tests.worker.transactions.desk import Desk
 from worker.transactions.catalog import procedures_for
 from worker.transactions.requests import Settled, TradeResultRequest
+
+pytestmark = on_every_server
 
 SECOND = timedelta(seconds=1)
 
@@ -39,13 +43,17 @@ def placed(desk, *order):
 
 def race(desk, request, other, rival):
     """The rival starts while the desk's transaction is still open, and has to wait for it."""
-    waiting = "SELECT COUNT(*) FROM information_schema.processlist WHERE id = %s AND info LIKE %s"
-    session = other.connection.thread_id()
+    waiting = "SELECT COUNT(*) FROM information_schema.processlist WHERE id = %s"
+    waiting += " AND info LIKE '%%UPDATE%%'"
+    if desk.on_postgresql:
+        waiting = "SELECT cardinality(pg_blocking_pids(%s))"
+    session = dialect_at(desk.endpoint).session_id(other.connection)
+    other.sql("ROLLBACK")
     first = desk.do(request)
     with ThreadPoolExecutor(1) as pool:
         second = pool.submit(other.do_and_commit, rival)
         try:
-            wait_until(lambda: desk.value(waiting, session, "%UPDATE%"), what="a lock wait")
+            wait_until(lambda: desk.value(waiting, session), what="a lock wait")
             assert not second.done()
         finally:
             desk.sql("COMMIT")
