@@ -12,6 +12,11 @@ from attrs import evolve
 from tests.support.servers import free_port
 
 
+def framed(kind, body):
+    """A message of PostgreSQL's protocol."""
+    return kind + (len(body) + 4).to_bytes(4) + body
+
+
 class Proxy:
     def __init__(self, upstream, host="127.0.0.1"):
         self.upstream = upstream

@@ -3,10 +3,10 @@
 from worker.transactions.requests import TradeLookupRequest
 from worker.transactions.statement import INT, TEXT, Clock, Statement, Transaction, between, require
 from worker.transactions.trade_reads import (
-    FIRST_IN_PERIOD,
-    MOST_TRADES,
+    OF_SYMBOL,
     Details,
     TradesById,
+    first_in_period,
     trades_of_account,
 )
 
@@ -15,15 +15,11 @@ BY_ID = TradesById("trade_lookup.f1")
 ACCOUNT_TRADES = trades_of_account("trade_lookup.f2")
 ACCOUNT_DETAILS = Details("trade_lookup.f2")
 
-SYMBOL_TRADES = Statement(
+SYMBOL_TRADES = first_in_period(
     "trade_lookup.f3.trades",
-    expect=between(0, MOST_TRADES),
+    OF_SYMBOL,
     reads=[INT, INT],
-    sql="""
-    SELECT t_id, t_is_cash, t_ca_id, t_exec_name, t_trade_price, t_qty, t_dts, t_tt_id
-    FROM trade FORCE INDEX (i_t_s_symb_dts)
-    WHERE t_s_symb = {symbol:text} AND"""
-    + FIRST_IN_PERIOD,
+    columns="t_id, t_is_cash, t_ca_id, t_exec_name, t_trade_price, t_qty, t_dts, t_tt_id",
 )
 SYMBOL_DETAILS = Details("trade_lookup.f3")
 

@@ -2,27 +2,41 @@
 
 from collections.abc import Iterable, Sequence
 
-from worker.transactions.statement import INT, Call, Statement, Transaction, between, exactly
+from worker.transactions.statement import INT, Call, Kind, Statement, Transaction, between, exactly
 
 MOST_TRADES = 20
 Found = tuple[int, int]  # A trade's id, and whether it is a cash trade.
 
-# Ties go by id, so that all sessions lock a list's rows in one order.
-FIRST_IN_PERIOD = f"""
-    t_dts BETWEEN {{start:time}} AND {{end:time}} ORDER BY t_dts, t_id LIMIT {MOST_TRADES}"""
+OF_ACCOUNT = "i_t_ca_id_dts", "t_ca_id = {account:int}"
+OF_SYMBOL = "i_t_s_symb_dts", "t_s_symb = {symbol:text}"
+
+
+def first_in_period(
+    id: str, whose: tuple[str, str], *, columns: str, reads: Sequence[Kind], joins: str = ""
+) -> Statement:
+    """Ties go by id, so that all sessions lock a list's rows in one order."""
+    index, owner = whose
+    first = f"ORDER BY t_dts, t_id LIMIT {MOST_TRADES}"
+    return Statement(
+        id,
+        expect=between(0, MOST_TRADES),
+        reads=reads,
+        sql=f"""
+        SELECT {columns} FROM trade FORCE INDEX ({index}) {joins}
+        WHERE {owner} AND t_dts BETWEEN {{start:time}} AND {{end:time}} {first}""",
+        # Its generic plan takes any BETWEEN to be narrow, and would read and sort the whole period.
+        variants={
+            "postgresql": f"""
+            SELECT {columns}
+            FROM (SELECT * FROM trade WHERE {owner} AND t_dts >= {{start:time}} {first}) AS trade
+            {joins} WHERE t_dts <= {{end:time}} ORDER BY t_dts, t_id"""
+        },
+    )
 
 
 def trades_of_account(frame: str) -> Statement:
-    return Statement(
-        f"{frame}.trades",
-        expect=between(0, MOST_TRADES),
-        reads=[INT, INT],
-        sql="""
-        SELECT t_id, t_is_cash, t_bid_price, t_exec_name, t_trade_price
-        FROM trade FORCE INDEX (i_t_ca_id_dts)
-        WHERE t_ca_id = {account:int} AND"""
-        + FIRST_IN_PERIOD,
-    )
+    columns = "t_id, t_is_cash, t_bid_price, t_exec_name, t_trade_price"
+    return first_in_period(f"{frame}.trades", OF_ACCOUNT, columns=columns, reads=[INT, INT])
 
 
 class Details:

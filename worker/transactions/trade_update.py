@@ -9,15 +9,14 @@ from worker.transactions.statement import (
     Clock,
     Statement,
     Transaction,
-    between,
     exactly,
     require,
 )
 from worker.transactions.trade_reads import (
-    FIRST_IN_PERIOD,
-    MOST_TRADES,
+    OF_SYMBOL,
     Details,
     TradesById,
+    first_in_period,
     trades_of_account,
 )
 
@@ -48,18 +47,13 @@ SET_CASH_TYPE = Statement(
 )
 ACCOUNT_DETAILS = Details("trade_update.f2")
 
-SYMBOL_TRADES = Statement(
+SYMBOL_TRADES = first_in_period(
     "trade_update.f3.trades",
-    expect=between(0, MOST_TRADES),
+    OF_SYMBOL,
     reads=[INT, INT, INT, TEXT, TEXT],
-    sql="""
-    SELECT t_id, t_is_cash, t_qty, tt_name, s_name,
-        t_ca_id, t_exec_name, t_trade_price, t_dts, t_tt_id
-    FROM trade FORCE INDEX (i_t_s_symb_dts)
-    LEFT JOIN trade_type ON tt_id = t_tt_id
-    LEFT JOIN security ON s_symb = t_s_symb
-    WHERE t_s_symb = {symbol:text} AND"""
-    + FIRST_IN_PERIOD,
+    columns="""
+    t_id, t_is_cash, t_qty, tt_name, s_name, t_ca_id, t_exec_name, t_trade_price, t_dts, t_tt_id""",
+    joins="LEFT JOIN trade_type ON tt_id = t_tt_id LEFT JOIN security ON s_symb = t_s_symb",
 )
 CASH_NAME = Statement(
     "trade_update.f3.cash_name",

@@ -1,6 +1,6 @@
 """Each class of server error, and a cut connection, at every step of every transaction.
 
-A proxy swaps one command for a SIGNAL, so the error is a real server's, in that command's place.
+A proxy swaps one command for a SIGNAL or a RAISE, so the error is a real server's, in its place.
 Each write also inserts a witness row, which says how often it was really committed.
 """
 
@@ -12,13 +12,13 @@ import pytest
 from attrs import evolve
 
 from shared.base.clock import RunClock, monotonic
-from shared.base.dialect import ServerKind
 from shared.db.connections import connect
 from shared.db.queries import query
 from shared.workload.orders import Order
 from shared.workload.transaction_types import TransactionType
-from tests.support.proxy import Proxy
-from tests.support.sessions import Rig
+from tests.support.marks import POSTGRESQL
+from tests.support.proxy import Proxy, framed
+from tests.support.sessions import Rig, kind_of
 from tests.support.worlds import load_world, small_world
 from tests.worker.emulators.lineage.support import lineage_for
 from tests.worker.sessions.bank import FORMS
@@ -44,6 +44,13 @@ ERRORS = {
     "over its quota": 1226,
     "unheard of": 54321,
 }
+STATES = dict(
+    zip(
+        ERRORS,
+        ["40001", "57014", "53200", "57P03", "25006", "57P01", "53400", "ZZ999"],
+        strict=True,
+    )
+)
 CUTS = ("before", "after")
 FAULTS = (*ERRORS, *CUTS)
 # After these a job must still be done, or be unknown for want of a witness in the world.
@@ -101,10 +108,48 @@ class Saboteur:
         return packet(bytes([_QUERY]) + sql.encode())
 
 
+class PostgresqlSaboteur(Saboteur):
+    """It hands the script each command as MySQL's would look. An Execute runs the last Bind."""
+
+    sql = bound = b""
+
+    def edit(self, data):
+        edited = b""
+        while data and data[0]:  # A login's first message has no kind.
+            size = 1 + int.from_bytes(data[1:5])
+            whole, data = data[:size], data[size:]
+            kind, (first, second, *_) = whole[:1], [*whole[5:].split(b"\0"), b""]
+            command = None
+            if kind == b"Q":
+                command = bytes([_QUERY]) + first
+            elif kind == b"P":
+                self.sql = second
+            elif kind == b"B":
+                self.bound = bytes([_EXECUTE]) + second.ljust(4) if second else b"\3" + self.sql
+            elif kind == b"E":
+                command = self.bound
+            if command and self.script and self.script[0][0](command):
+                whole = self.spoil(whole, self.script.pop(0)[1])
+            edited += whole
+        return edited + data
+
+    def spoil(self, whole, fault):
+        if fault in CUTS:
+            self.proxy.cut_at(whole, fault)
+            return whole
+        sql = b"DO $$BEGIN RAISE SQLSTATE '%s'; END$$\0" % STATES[fault].encode()
+        if whole.startswith(b"Q"):
+            return framed(b"Q", sql)
+        return (
+            framed(b"P", b"\0" + sql + bytes(2)) + framed(b"B", bytes(8)) + framed(b"E", bytes(5))
+        )
+
+
 class Trials:
     def __init__(self, endpoint, proxy, direct, connection):
         self.endpoint, self.proxy, self.direct = endpoint, proxy, direct
-        self.connection = connection
+        self.connection, self.kind = connection, kind_of(endpoint)
+        self.saboteur = PostgresqlSaboteur if endpoint.protocol == "postgresql" else Saboteur
         self.lineage = lineage_for("canonical", small_world())
         self.tokens, self.numbers = count(), count()
         self.trade_ids = count(small_world().last_loaded_trade_id + 1)
@@ -153,8 +198,8 @@ class Trials:
 
         run = witnessed if procedure.writes else procedure.run
         job = Job(evolve(procedure, run=run), self.request(kind))
-        saboteur = Saboteur(self.proxy, script if from_the_login else [], rng)
-        with Rig([self.proxy.endpoint], ServerKind.MARIADB, clock=CLOCK, **FORMS[form]) as rig:
+        saboteur = self.saboteur(self.proxy, script if from_the_login else [], rng)
+        with Rig([self.proxy.endpoint], self.kind, clock=CLOCK, **FORMS[form]) as rig:
             if not from_the_login:
                 rig.until_connected()
                 saboteur.script += script
@@ -164,8 +209,8 @@ class Trials:
         for thread in threading.enumerate():  # Or a late login would meet the next script.
             if thread.name in ("connect", "probe"):
                 thread.join()
-        witnesses = f"SELECT COUNT(*) FROM witness WHERE job = {number} LOCK IN SHARE MODE"
-        [(commits,)] = query(self.connection, witnesses)
+        witnesses = f"SELECT job FROM witness WHERE job = {number} FOR UPDATE"
+        commits = len(query(self.connection, witnesses))
         what = kind, form, [fault for _, fault in script], job.status, job.problem
         if job.status is JobStatus.UNKNOWN:
             assert commits <= 1, what
@@ -187,25 +232,47 @@ class Trials:
         return jobs
 
 
-@pytest.fixture(scope="module")
-def trials(mariadb):
-    endpoint = mariadb.new_database()
+def trials_on(server):
+    endpoint = server.new_database()
     load_world(endpoint)
     with (
         pytest.MonkeyPatch.context() as patch,
         Proxy(endpoint) as proxy,
-        Rig([endpoint], ServerKind.MARIADB, clock=CLOCK) as direct,
+        Rig([endpoint], kind_of(endpoint), clock=CLOCK) as direct,
         connect(endpoint) as connection,
     ):
         patch.setattr(session, "FIRST_RECONNECT_S", 0.001)
         patch.setattr(transaction_runner, "FIRST_PAUSE_S", 0.0001)
         patch.setattr("shared.db.session_tags._LOOK_AGAIN_S", 0.001)
-        query(connection, "CREATE TABLE witness (job INT, KEY (job))")
+        query(connection, "CREATE TABLE witness (job INT)")
+        query(connection, "CREATE INDEX job ON witness (job)")
         yield Trials(endpoint, proxy, direct, connection)
 
 
+@pytest.fixture(scope="module")
+def on_mariadb(mariadb):
+    yield from trials_on(mariadb)
+
+
+@pytest.fixture(scope="module")
+def on_postgresql(postgresql):
+    yield from trials_on(postgresql)
+
+
+@pytest.fixture
+def trials(request):
+    return request.getfixturevalue(f"on_{getattr(request, 'param', 'mariadb')}")
+
+
 @pytest.mark.full
-@pytest.mark.parametrize("kind", TransactionType)
+@pytest.mark.parametrize(
+    ("trials", "kind"),
+    [
+        *(("mariadb", kind) for kind in TransactionType),
+        *(("postgresql", TransactionType(x)) for x in ("trade_status", "market_feed")),
+    ],
+    indirect=["trials"],
+)
 def test_every_fault_at_every_step_of_a_transaction(trials, kind):
     rng = random.Random(str(kind))
     for fault in FAULTS:
@@ -225,10 +292,11 @@ def test_every_fault_at_the_rollback_of_every_transaction(trials, fault):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("trials", ["mariadb", POSTGRESQL], indirect=True)
 def test_every_fault_at_every_step_of_a_sessions_set_up(trials, fault):
     rng = random.Random(fault)
     jobs = trials.at_every_step(TransactionType.TRADE_STATUS, fault, rng, from_the_login=True)
-    assert len(jobs) > 4
+    assert len(jobs) > (4 if trials.saboteur is Saboteur else 3)
 
 
 @pytest.mark.full

@@ -1,6 +1,9 @@
 import pytest
 
+from tests.support.marks import on_every_server
 from worker.transactions.requests import TradeUpdateRequest
+
+pytestmark = on_every_server
 
 
 def with_middle_initial(name):
