@@ -24,12 +24,26 @@ def prepared_on(folder, endpoint, more=""):
     return tipoc
 
 
-@pytest.fixture(scope="session")
-def prepared(mariadb, tmp_path_factory):
-    """A prepared trial world that tests run on, one after another. Each leaves it sound."""
-    tipoc = prepared_on(tmp_path_factory.mktemp("prepared"), mariadb.unused_database())
+def _shared_world(server, tmp_path_factory):
+    tipoc = prepared_on(tmp_path_factory.mktemp("prepared"), server.unused_database())
     yield tipoc
     assert_honest(tipoc.root)  # Whatever faults and modes the tests have put it through.
+
+
+@pytest.fixture(scope="session")
+def _on_mariadb(mariadb, tmp_path_factory):
+    yield from _shared_world(mariadb, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def _on_postgresql(postgresql, tmp_path_factory):
+    yield from _shared_world(postgresql, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def prepared(request):
+    """A prepared trial world that tests run on, one after another. Each leaves it sound."""
+    return request.getfixturevalue(f"_on_{getattr(request, 'param', 'mariadb')}")
 
 
 @pytest.fixture

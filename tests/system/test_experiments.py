@@ -15,6 +15,7 @@ from coordinator.evidence.experiments import CeilingRun
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.support.fleets import newest_run, running, settings
+from tests.support.marks import on_each_family
 from tests.support.servers import SqlServer
 from tests.system.conftest import prepared_on
 
@@ -41,6 +42,7 @@ def digests(tables):
     return {name: table["digest"] for name, table in tables.items()}
 
 
+@on_each_family("prepared")
 def test_every_step_of_a_ceiling_starts_from_the_baselines_digests(prepared):
     arguments = stepping("ceiling", pressure__steps=[2, 4, 8], fleet__local_workers=2)
     receipt = prepared.passes("run", *arguments)

@@ -13,6 +13,7 @@ from shared.db.connections import connect
 from shared.db.queries import query
 from tests.coordinator.guard.evidence import assert_valid
 from tests.support.fleets import lent_machine, running, settings
+from tests.support.marks import on_each_family
 from tests.support.servers import free_port, wait_until
 from tests.system.survival import (
     HELD_UP_S,
@@ -31,6 +32,7 @@ from tests.system.survival import (
 pytestmark = pytest.mark.full
 
 
+@on_each_family("prepared")
 def test_a_killed_worker_is_fenced_written_off_and_restarted(prepared):
     with mid_run(prepared) as (stage, before):
         os.kill(before["workers"][0]["pid"], signal.SIGKILL)
@@ -46,6 +48,7 @@ def test_a_killed_worker_is_fenced_written_off_and_restarted(prepared):
     assert receipt["temporal_closeout"]["facts"]["orders_swept"]["low"] > 0
 
 
+@on_each_family("prepared")
 def test_a_frozen_worker_loses_its_leases_and_joins_afresh_when_it_wakes(prepared):
     with mid_run(prepared, fleet__lease_ttl=TTL_S) as (stage, before):
         worker = psutil.Process(before["workers"][0]["pid"])

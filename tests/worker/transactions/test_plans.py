@@ -105,12 +105,12 @@ def test_no_custom_or_generic_plan_reads_many_rows_though_histories_are_long(loa
             f"(ARRAY{[desk.symbol_of(n) for n in range(47)]})[1 + t_id % 47]; ANALYZE trade"
         )
         assert desk.value(f"SELECT COUNT(*) FROM trade WHERE t_ca_id = {desk.account}") > 1000
-        desk.before_sending = explain
-        take_tour(desk)
         search = desk.selection(TradeLookupRequest, 3)
         desk.values = search.symbol, search.start_ms, search.end_ms
         without_its_variant = SYMBOL_TRADES.reworded(SYMBOL_TRADES.sql)
         without_its_variant.variants = {}
         assert rows_read(desk, without_its_variant, "force_generic_plan") > MOST_ROWS
+        desk.before_sending = explain
+        take_tour(desk)
     assert set(most) >= set(STATEMENT_IDS)
     assert {id: rows for id, rows in most.items() if rows > MOST_ROWS} == {}
