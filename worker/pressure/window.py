@@ -326,6 +326,7 @@ def _write_tls_files(plan: WindowPlan, folder: Path) -> dict[str, str]:
     paths: dict[str, str] = {}
     for name, text in plan.tls_files.items():
         path = folder / str(len(paths))
+        path.touch(0o600)  # libpq refuses a key that others may read.
         path.write_text(text)
         paths[name] = str(path)
     return paths
