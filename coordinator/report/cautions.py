@@ -22,6 +22,8 @@ _FAULTS: dict[str, str] = {
     Code.NOT_DURABLE: "Not durable",
     Code.DRIVER_SATURATED: "Driver saturated",
     Code.RATE_NOT_MET: "Rate not met",
+    Code.QUERY_RATE_NOT_MET: "Query rate not met",
+    Code.QUERY_UNFINISHED: "Query unfinished",
     Code.OUTAGE: "Outage",
     Code.STALE_READS: "Stale reads",
     Code.NO_REPLY: "No reply",

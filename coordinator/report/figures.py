@@ -135,7 +135,7 @@ def _query_tiles(window: WindowResult) -> list[Tile]:
     tiles = [
         Tile(f"{figure(ms.p50)} ms", f"p50 of {name}", f"{figure(per_hour(window, name))} an hour")
         for name in window.queries
-        for ms in [window.transactions[name].latency_ms]
+        if (ms := window.transactions[name].latency_ms).p50 is not None
     ]
     if analytics := window.analytics:
         tiles.insert(0, Tile(figure(analytics.queries_per_hour), "analytic queries an hour"))

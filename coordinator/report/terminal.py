@@ -71,7 +71,7 @@ def _show_result(console: Console, result: RunResult) -> None:
 
 def speed_cells(window: WindowResult | None) -> tuple[str, str]:
     """Statements a second and p99, for a table."""
-    if not window or not window.measured:
+    if not window or not window.measured or not window.declared_mix.has_built_in:
         return "-", "-"
     return f"{window.qps:,.0f}", f"{window.p99_ms:,.2f}"
 
@@ -88,12 +88,14 @@ def _show_window(console: Console, window: WindowResult) -> None:
         ],
     )
     speed = window.throughput
-    console.say(
+    done = (
         f"{speed.transactions_per_second:,.0f} transactions/s, {speed.statement_qps:,.0f} "
-        f"statements/s, {speed.trade_results_per_second:,.1f} Trade-Results/s "
-        f"over {speed.elapsed_seconds:g} s{' (partial)' if window.partial else ''}",
-        "bold",
+        f"statements/s, {speed.trade_results_per_second:,.1f} Trade-Results/s"
     )
+    if not window.declared_mix.has_built_in:
+        executions = sum(window.transactions[name].count for name in window.queries)
+        done = f"Only queries ran: {counted(executions, 'execution')}"
+    console.say(f"{done} over {speed.elapsed_seconds:g} s{' (partial)' * window.partial}", "bold")
     if window.analytics:
         console.say(f"Analytics: {analytics_sentence(window.analytics)}")
     if len(window.stretches) > 1:

@@ -55,6 +55,7 @@ class QueryLane:
     rate: float | None  # The most that they start in a second, together.
     settings: SessionSettings
     has_own_url: bool  # If not, it follows the primary.
+    on_target: bool = True  # The target's counters count its statements.
 
 
 @define

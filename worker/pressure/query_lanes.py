@@ -35,6 +35,9 @@ class QueryLanes:
         for feeder in self.feeders:
             lane = feeder.lane
             engine.add_lane(feeder, lane.settings, worker, follows=not lane.has_own_url)
+            if not lane.on_target:
+                queries = (x.query for x in plan.types if x.query and x.name in lane.names)
+                engine.timer.elsewhere.update(x.id for each in queries for x in each.statements)
         self._engine, self._clock, self._recorder = engine, clock, recorder
         self._notes_fills = any(each.query and each.query.is_analytic for each in plan.types)
         self._fills = 0

@@ -67,6 +67,7 @@ class StatementTimer:
         self._text_form = spelling.text_form
         self.measuring = False
         self.commits_s: list[float] = []
+        self.elsewhere: set[str] = set()  # The statements that another server than the target runs.
         self._server_refuses = False
         self._trips = self._selects = 0
         self._skips: dict[Statement, int] = {}  # By a trip's first statement.
@@ -94,7 +95,8 @@ class StatementTimer:
 
     def read(self, trip: SampledTrip, of_clock: Sequence[Any], waited_s: float | None) -> None:
         """`waited_s` is the whole trip's time, if it held nothing else."""
-        self._selects += len(of_clock) * self.measuring
+        if self.measuring and trip.calls[0][0].id not in self.elsewhere:
+            self._selects += len(of_clock)
         readings: list[Any] = [x for rows in of_clock for x in (rows[0] if rows else [None])]
         if None in readings:
             return self.give_up()

@@ -63,9 +63,9 @@ def diagnosed(window: WindowResult) -> WindowResult:
     stalls = [evolve(each, cause=stall_cause(window, each).code) for each in window.stalls]
     window = evolve(window, stalls=stalls)
     trading, rules = of_the_trading(window), RULES if window.concurrency else _WITHOUT_CUSTOMERS
-    found = [
-        each for rule in rules for each in rule(window if rule is queries_beside else trading)
-    ] or [_unknown(trading)]
+    found = [each for rule in rules for each in rule(window if rule is queries_beside else trading)]
+    if window.concurrency and not found:
+        found = [_unknown(trading)]
     distinct: dict[tuple[str, str | None], Diagnosis] = {}
     for each in (*found, *_stalls(window)):
         statement = each.statement if each.code == "slow_statement" else None
@@ -78,7 +78,7 @@ def _unknown(window: WindowResult) -> Diagnosis:
     text = "No statement, lock, cache or round trip stands out."
     if commit := storage.costly_commit(window):
         text = f"{cost_phrase(commit)}, but no known setting makes it wait for a flush."
-    if server and server.own_running is not None:
+    if server and server.own_running is not None and not window.queries:
         text += f" The server ran {server.own_running:.1f} statements at a time, on average."
     if shares := [x.cpu_share for x in machines.well_seen(window) if x.cpu_share is not None]:
         text += f" Its {'busiest ' * (len(shares) > 1)}machine was {max(shares):.0%} busy."
@@ -92,6 +92,6 @@ def _unknown(window: WindowResult) -> Diagnosis:
         break
     if window.stalls:
         text += f" {next(_stalls(window)).text}"
-    if window.concurrency and not is_of_a_search(window):
+    if not is_of_a_search(window):
         text += " A ceiling search shows whether more sessions help."
     return Diagnosis(UNKNOWN, text)

@@ -13,7 +13,8 @@ def slow_queries(window: WindowResult) -> Findings:
     if window.broke_off:
         return
     counts = {name: window.transactions[name].count for name in window.aside}
-    if unfinished := [name for name, count in counts.items() if not count]:
+    failing = {name for name in counts if window.transactions[name].errors}
+    if unfinished := [name for name, count in counts.items() if not count and name not in failing]:
         yield warning(
             Code.QUERY_UNFINISHED,
             f"No execution of {some(unfinished)} ended in the window, and any that was still "
@@ -23,7 +24,7 @@ def slow_queries(window: WindowResult) -> Findings:
     for name, count in counts.items():
         query = window.queries[name]
         offered = (query.rate or 0) * (window.throughput.elapsed_seconds - paused_s)
-        if count and count + (query.sessions or 0) < RATE_IS_MET * offered:
+        if count and name not in failing and count + (query.sessions or 0) < RATE_IS_MET * offered:
             yield warning(
                 Code.QUERY_RATE_NOT_MET,
                 f"The query {name} ran {count:,} times, where its rate allows {offered:,.0f}. "

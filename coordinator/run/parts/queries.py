@@ -99,12 +99,10 @@ class Queries(Part):
         return without_own_selects(result, sum(result.transactions[x].statements for x in counted))
 
     def _record(self, name: str, planned: QueryRecord, totals: FleetTotals) -> QueryRecord:
-        ours = self._check.target.topology.by_server().keys()
-        routes = (route for names, (_, route) in self._lanes.items() if name in names)
         plans = (self._plans[id] for id in planned.statements if id in self._plans)
         return evolve(
             planned,
-            on_target=all(x.target.topology.by_server().keys() <= ours for x in routes),
+            on_target=all(x.on_target for x in self.window.plan.lanes if name in x.names),
             cut_off=totals.cut_off[name],
             engines=sorted({engine for plan in plans for engine in engines_in(plan)}),
         )

@@ -44,6 +44,7 @@ class QueryRoutes:
     def planned(self, pressure: PressureSettings, variables: Variables) -> tuple[QueryLane, ...]:
         """They go as text, so that each is planned for its values, and may take all the window."""
         as_text, found = evolve(pressure, prepared_statements=False), []
+        ours = self._own.target.topology.by_server().keys()
         for lane in lanes_of(pressure):
             asked = lane.settings
             settings = self.of(lane).sessions.settings(as_text, self.variables(lane, variables), 1)
@@ -53,8 +54,10 @@ class QueryRoutes:
                 table_owner=None if asked.url else settings.table_owner,
                 reply_timeout_s=float(LONGEST_WINDOW_S),
             )
+            on_target = settings.topology.by_server().keys() <= ours
+            sessions, has_own_url = asked.sessions or 0, bool(asked.url)
             found.append(
-                QueryLane(lane.names, asked.sessions or 0, asked.rate, settings, bool(asked.url))
+                QueryLane(lane.names, sessions, asked.rate, settings, has_own_url, on_target)
             )
         return tuple(found)
 
