@@ -8,15 +8,13 @@ from pathlib import Path
 
 from attrs import evolve
 
+from coordinator.analysis.comparison.fairness import findings_of_pairs
 from coordinator.analysis.comparison.likeness import likeness_of_pairs
-from coordinator.analysis.comparison.likeness_findings import TOLD_NOTES
 from coordinator.analysis.comparison.outcome import judge_comparison
-from coordinator.analysis.diagnosis.differences import account_for_pairs
 from coordinator.analysis.verdict.rules import world_findings
 from coordinator.attempt.command import print_result
 from coordinator.attempt.console import Console, printable
 from coordinator.attempt.folder import RUNS, next_folder
-from coordinator.compare.fairness import departures_of_sides, findings_of_pairs
 from coordinator.compare.sides import Request, Side, Sides, read_sides, require_two_databases
 from coordinator.compare.stage_process import StageProcesses
 from coordinator.compare.trials import Trials, attempt_of
@@ -24,7 +22,6 @@ from coordinator.evidence.codec import document_of, write_parts
 from coordinator.evidence.experiments import (
     COMPARISON,
     ComparedSide,
-    LabelledWindow,
     ServerComparison,
 )
 from coordinator.evidence.files import to_json, write_text
@@ -32,15 +29,8 @@ from coordinator.evidence.findings import Finding, failure
 from coordinator.evidence.receipt import DryRun, Status
 from coordinator.evidence.stage_names import StageName
 from coordinator.experiments.trials import timing
-from coordinator.report import summary
-from coordinator.report.causes import show_account
-from coordinator.report.cautions import Caution
-from coordinator.report.charts import experiment_charts
-from coordinator.report.figures import KeyFigures, comparison_figures
-from coordinator.report.formats import words
-from coordinator.report.headline import headline_of_servers
-from coordinator.report.page import REPORT, templates
-from coordinator.report.terminal import show_departures, show_pairs
+from coordinator.report.comparison import draw_comparison, show_comparison
+from coordinator.report.page import REPORT
 from coordinator.scenario.entries import read_options
 from coordinator.scenario.keys import SESSION
 from coordinator.scenario.model import SideNames
@@ -198,18 +188,7 @@ def _compared(side: Side) -> ComparedSide:
 
 
 def _show(console: Console, result: ServerComparison, sides: Sides, out: Path) -> None:
-    if result.pairs:
-        show_pairs(console, result.pairs, result.comparison)
-    show_departures(console, departures_of_sides(result))
-    if account := account_for_pairs(result.pairs, result.comparison):
-        show_account(console, account, result.a.name, result.b.name)
-    for text in result.warnings:
-        console.warn(text)
-    for each in result.findings:
-        if each.code in TOLD_NOTES:
-            console.say(each.text)
-    for text in result.failures:
-        console.error(text)
+    show_comparison(console, result)
     console.say(f"Result:   {out / COMPARISON}")
     console.say(f"Report:   {out / REPORT}")
     if result.status == "pass":
@@ -224,32 +203,3 @@ def _show(console: Console, result: ServerComparison, sides: Sides, out: Path) -
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def draw_comparison(result: ServerComparison, folder: Path) -> str:
-    """Paths start from the page's `folder`, so they hold when all is moved together."""
-    last = {
-        letter: LabelledWindow(f"pair {pair.number} {letter}", trial.window)
-        for pair in result.pairs
-        for letter, trial in pair.trials()
-        if trial.window
-    }
-    account = account_for_pairs(result.pairs, result.comparison)
-    figures = comparison_figures(result.comparison, result.pairs, account)
-    gravest_first = sorted(result.findings, key=lambda each: each.severity, reverse=True)
-    page = templates().get_template("comparison.html")
-    return page.render(
-        experiment=result,
-        comparison=result.comparison,
-        headline=headline_of_servers(result),
-        key_figures=figures if result.status == "pass" else KeyFigures(),
-        cautions=[Caution(words(x.code), x.text) for x in gravest_first if x.severity != "failure"],
-        from_here=lambda path: os.path.relpath(Path(path).resolve(), folder.resolve()),
-        account=account,
-        departures=departures_of_sides(result),
-        last=last,
-        featured=[last[letter] for letter in sorted(last)],
-        measured=bool(last),
-        summary=summary,
-        experiment_charts=experiment_charts,
-    )

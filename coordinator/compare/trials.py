@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from attrs import evolve
 
+from coordinator.analysis.comparison.fairness import as_trial
 from coordinator.analysis.comparison.outcome import must_share_text, order_of
 from coordinator.attempt.console import Console
 from coordinator.attempt.folder import Attempt, locked, next_folder
@@ -124,11 +125,7 @@ class Trials:
             problems = [*end.problems, f"Its logs are in {shown_path(attempt_of(side).logs)}."]
             raise Failure(f"{label} failed. {' '.join(problems)}", code=Code.TRIAL_FAILED)
         self._console.say(speed_sentence(label, window))
-        # A missed minimum or latency limit fails the run, but its figures are true, and count.
-        found = [
-            evolve(x, severity="warning") if x.severity == "failure" else x for x in window.findings
-        ]
-        return evolve(window, findings=found)
+        return as_trial(window)
 
     def _options(self, letter: str, side: Side) -> list[str]:
         options = [f"pressure.restore={self._sides.restore}"]

@@ -1,6 +1,8 @@
 """The chain of receipts: what each begins with, and those of cleanup, export and the guard."""
 
-from typing import Literal
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal, Self
 
 from attrs import Factory, define, frozen
 
@@ -23,6 +25,7 @@ RECEIPT_FILES: dict[StageName, str] = {
 }
 
 EXPORT = "export.json"
+RESULT = "result"  # The guard's check that some run stands.
 Outcome = Literal["passed", "too_slow", "failed", "interrupted", "rejected"]
 
 
@@ -69,11 +72,35 @@ class Owner:
 
 
 @frozen
+class OtherRun:
+    """All that an export tells of a run that it leaves out."""
+
+    run: str
+    receipt_sha256: Sha256 | None  # None if it left no receipt.
+    status: Status  # The exporter's word, since the receipt is not there.
+
+
+@frozen
+class OtherRunCount:
+    """The runs that are left out of an attempt, up to the last that was chosen."""
+
+    count: Count  # The chain shows it.
+    failed: Count  # The exporter's word.
+    interrupted: Count  # The exporter's word.
+
+    @classmethod
+    def of(cls, runs: Sequence[OtherRun]) -> Self:
+        ends = Counter(each.status for each in runs)
+        return cls(len(runs), ends["fail"], ends["interrupted"])
+
+
+@frozen
 class Export(Owner):
     """It also seals what no receipt does: the reports, and a killed run's side files."""
 
     run: str  # The last that was packed, such as runs/0003.
     files: dict[str, Sha256]  # Every other file in the export.
+    other_runs: list[OtherRun] | None = None  # None from 0.2.0, which packed every earlier run.
 
 
 @frozen
@@ -122,3 +149,11 @@ class Judgement:
     checks: list[GuardCheck]
     formal_within_reach: bool = False  # It loaded more than a trial, on TiDB.
     attached: bool = False  # The load is not in the evidence.
+    other_runs: OtherRunCount | None = None  # None unless only some runs were chosen.
+
+    @property
+    def faults(self) -> list[GuardCheck]:
+        """What shows damage. That no run stands does not, since a failed one may be shown."""
+        return [
+            x for x in self.checks if x.kind == "evidence" and not x.passed and x.name != RESULT
+        ]

@@ -6,6 +6,7 @@ from typing import Any, get_args
 import msgspec
 import orjson
 
+from coordinator.evidence.bundle import Bundle, JointJudgement
 from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.experiments import ServerComparison, SkippedTrial, Trial
 from coordinator.evidence.files import FORMAT_VERSION
@@ -38,7 +39,7 @@ TYPES = (
     *(kind for kind, _ in RESULTS.values()),
     *get_args(AnyEvent),
     *(ObjectReceipt, WorldState, Judgement, FleetSnapshot, Export, ServerComparison),
-    *(Plan, StoredHistogram, Readings, Ending),
+    *(Plan, StoredHistogram, Readings, Ending, Bundle, JointJudgement),
 )
 
 
@@ -87,6 +88,8 @@ def generate_schema() -> Schema:
         "object_line": {"anyOf": [_file(_ref(Owner)), _ref(ObjectReceipt)]},
         "world_state": _file(_ref(WorldState)),
         "export": _file(_ref(Export)),
+        "bundle": _file(_ref(Bundle)),
+        "joint_guard": _file(_ref(JointJudgement)),
         "readings": _file(_ref(Readings)),
         "ending": _file(_ref(Ending)),
         "plan_line": _ref(Plan),

@@ -1,7 +1,11 @@
 """The receipts are one attempt's, none is missing, and none has changed since a later one."""
 
+import re
+from collections.abc import Mapping
+
 from coordinator.evidence.events import WindowOpened
 from coordinator.evidence.findings import Judged, texts_of
+from coordinator.evidence.limits import MOST_WINDOWS
 from coordinator.evidence.receipt import (
     CLEANUP,
     EXPORT,
@@ -19,9 +23,11 @@ from coordinator.evidence.receipt import (
 from coordinator.evidence.side_files import SIDE_FILES
 from coordinator.evidence.world_state import WORLD_STATE, WorldState, counted_windows
 from coordinator.guard.checks import require, require_same
-from coordinator.guard.reading.root import Root
+from coordinator.guard.reading.root import Root, run_number
 from coordinator.scenario.model import ONE_WINDOW
 from shared.base.phrases import counted
+
+_OF_FILE_MANAGERS = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")
 
 
 def receipts(root: Root) -> str:
@@ -67,14 +73,22 @@ def require_texts_of_findings(name: str, judged: Judged) -> None:
 def hashes(root: Root) -> str:
     """Every hash in `previous` and `files` matches, and none is left out."""
     found, count = root.headers(), 0
+    left_out = {x.run: x.receipt_sha256 for x in root.other_runs or ()}
     for place, (name, receipt) in enumerate(found.items()):
         sealed = receipt.previous | ({} if receipt.is_unfinished else receipt.files)
         earlier = list(found)[:place]
         if name == CLEANUP:  # Runs may follow it.
             last = max((n for n, each in enumerate(earlier) if each in sealed), default=0)
             earlier = earlier[: last + 1]
-        _require_sealed(root, name, sealed, [*earlier, *_side_files(root, name)])
         count += len(sealed)
+        for run, sha256 in left_out.items():
+            if receipt.stage == "run" and run_number(run) < run_number(name.rpartition("/")[0]):
+                other = f"{run}/{RUN_RECEIPT}"
+                require(
+                    sealed.pop(other, None) == sha256,
+                    f"{other} is not the file that {name} sealed.",
+                )
+        _require_sealed(root, name, sealed, [*earlier, *_side_files(root, name)])
     return f"{count} hashes match, from {MANIFEST} to {list(found)[-1]}."
 
 
@@ -109,8 +123,14 @@ def _side_files(root: Root, name: str) -> list[str]:
 def no_run_hidden(root: Root) -> str:
     """No run was deleted. Windows are counted over the attempt, so that would leave a gap."""
     seen = in_doubt = 0
-    for number, run in enumerate(root.runs, 1):
+    left_out = [each.run for each in root.other_runs or ()]
+    in_order = sorted([*root.runs, *left_out], key=run_number)
+    require(in_order[-1:] == root.runs[-1:], f"{EXPORT} names a run after the last that is there.")
+    for number, run in enumerate(in_order, 1):
         require(run == f"runs/{number:04}", f"runs/{number:04} is missing, and {run} is there.")
+        if run in left_out:
+            in_doubt += MOST_WINDOWS
+            continue
         for opened in _opened_windows(root, run):
             before, _ = counted_windows(opened, root.manifest.world.world)
             require(
@@ -126,7 +146,7 @@ def no_run_hidden(root: Root) -> str:
             seen <= taken <= seen + in_doubt,
             f"{WORLD_STATE} counts {taken} windows. The journals show {seen}.",
         )
-    return f"{counted(len(root.runs), 'run')} and {counted(seen, 'window')} have no gap."
+    return f"{counted(len(in_order), 'run')} and {counted(seen, 'window')} have no gap."
 
 
 def _may_have_opened_another(root: Root, run: str) -> bool:
@@ -146,8 +166,21 @@ def export_unchanged(root: Root) -> str:
     """In an export, every file has the hash that export.json holds."""
     export = root.part(EXPORT, Export)
     root.require_ours(EXPORT, export.attempt_id)
-    for name, sha256 in export.files.items():
-        require(root.sha256(name) == sha256, f"{name} is not the file that {EXPORT} sealed.")
+    require_as_packed(root, EXPORT, export.files, only_those=export.other_runs is not None)
     unsealed = [name for name in root.headers() if name not in export.files]
     require(not unsealed, f"{EXPORT} does not hold the hash of {', '.join(unsealed[:3])}.")
     return f"All {len(export.files)} files, with the reports, are as they were packed."
+
+
+def require_as_packed(root: Root, seal: str, files: Mapping[str, str], only_those: bool) -> None:
+    for name, sha256 in files.items():
+        require(root.sha256(name) == sha256, f"{name} is not the file that {seal} sealed.")
+    for path in root.folder.rglob("*") if only_those else ():
+        name, is_folder = path.relative_to(root.folder).as_posix(), path.is_dir()
+        require(
+            name in files
+            or name == seal
+            or (is_folder and not path.is_symlink())
+            or _OF_FILE_MANAGERS.fullmatch(path.name),
+            f"{name} was not packed. Move it out of the folder.",
+        )

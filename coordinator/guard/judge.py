@@ -7,17 +7,20 @@ from msgspec import UNSET
 
 from coordinator.analysis.verdict.formal import is_within_reach
 from coordinator.analysis.verdict.rules import RULES
+from coordinator.evidence.bundle import BUNDLE
 from coordinator.evidence.receipt import (
     CLEANUP,
     EXPORT,
     MANIFEST,
     PREPARE,
+    RESULT,
     GuardCheck,
     Judgement,
+    OtherRunCount,
     RunJudgement,
 )
 from coordinator.guard import chain, load
-from coordinator.guard.checks import Unsound, check, require
+from coordinator.guard.checks import MALFORMED, Unsound, check, require
 from coordinator.guard.points import formal_points
 from coordinator.guard.reading.root import Root
 from coordinator.guard.run.outcome import CheckedRun, judge_run
@@ -26,7 +29,10 @@ from shared.base.errors import Refusal
 
 
 def judge(folder: Path) -> Judgement:
-    root = _open(folder)
+    return judge_root(_open(folder))
+
+
+def judge_root(root: Root) -> Judgement:
     runs = [judge_run(root, name) for name in root.runs]
     evidence = [
         check("receipts", chain.receipts, root),
@@ -35,7 +41,7 @@ def judge(folder: Path) -> Judgement:
         check("no_run_hidden", chain.no_run_hidden, root),
         *_load_checks(root),
         *(each for run in runs for each in run.checks),
-        check("result", _result, runs),
+        check(RESULT, _result, runs),
     ]
     points, formal_run = formal_points(root, runs, evidence)
     attempt_id, builds, chain_ends = _identity(root)
@@ -52,6 +58,7 @@ def judge(folder: Path) -> Judgement:
         formal_run=formal_run or None,
         formal_within_reach=_aims_at_formal(root),
         attached=root.is_attached,
+        other_runs=_other_runs(root),
         runs=[
             RunJudgement(
                 run=run.name,
@@ -78,6 +85,12 @@ def _load_checks(root: Root) -> list[GuardCheck]:
     ]
 
 
+def _other_runs(root: Root) -> OtherRunCount | None:
+    with suppress(Unsound, OSError, *MALFORMED):  # The check of the chain tells what is wrong.
+        return None if root.other_runs is None else OtherRunCount.of(root.other_runs)
+    return None
+
+
 def _aims_at_formal(root: Root) -> bool:
     with suppress(Unsound, OSError):
         manifest = root.manifest
@@ -93,6 +106,8 @@ def _open(folder: Path) -> Root:
             return root
     except OSError as error:
         raise Refusal(f"Cannot read {folder}: {error.strerror}.") from error
+    if root.has(BUNDLE):
+        raise Refusal(f"{folder} is a bundle of several results. Name it with --bundle.")
     raise Refusal(
         f"{folder} holds no attempt. Name the folder that `tipoc init` made, "
         "such as runs/NAME/attempt-0001."

@@ -18,16 +18,20 @@ from coordinator.evidence.load import Load
 from coordinator.evidence.manifest import Manifest
 from coordinator.evidence.receipt import (
     CLEANUP,
+    EXPORT,
     INTERVALS,
     JOURNAL,
     MANIFEST,
     PREPARE,
     READINGS,
     RUN_RECEIPT,
+    Export,
+    OtherRun,
     Receipt,
 )
 from coordinator.evidence.run import RunReceipt
 from coordinator.evidence.side_files import HISTOGRAMS
+from coordinator.evidence.world_state import WORLD_STATE
 from coordinator.guard.checks import MALFORMED, Unsound, require, within_memory
 from coordinator.guard.reading.histograms import Latencies, read_latencies
 from coordinator.guard.reading.intervals import SecondTotals, read_intervals
@@ -38,13 +42,21 @@ NO_LOAD = (
     "The load is not in this evidence: the attempt was attached to tables that another loaded."
 )
 _MOST_PROBLEMS = 1000
+_OF_ALL_RUNS = (CLEANUP, WORLD_STATE, EXPORT)
+
+
+def run_number(run: str) -> int:
+    return int(run.removeprefix("runs/"))
 
 
 class Root:
-    """Files go by their names in the chain, such as runs/0001/receipt.json."""
+    """Files go by their names in the chain, such as runs/0001/receipt.json.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
+    With `chosen`, it is read as the export of those runs would be.
+    """
+
+    def __init__(self, folder: Path, chosen: Collection[str] | None = None) -> None:
+        self.folder, self._chosen = folder.resolve(), chosen
         self._parts: dict[tuple[str, type], Any] = {}
         self._hashes: dict[str, str] = {}
         self._journals: dict[str, Replay] = {}
@@ -52,9 +64,31 @@ class Root:
 
     @cached_property
     def runs(self) -> list[str]:
+        return [x for x in self._folders if self._chosen is None or x in self._chosen]
+
+    @cached_property
+    def _folders(self) -> list[str]:
         return [f"runs/{run.name}" for run in numbered_folders(self.folder / "runs")]
 
+    @cached_property
+    def other_runs(self) -> list[OtherRun] | None:
+        """Those that are left out, up to the last that is not. None if this is all there is."""
+        if self._chosen is None:
+            return self.part(EXPORT, Export).other_runs if self.has(EXPORT) else None
+        last = max(map(run_number, self.runs), default=0)
+        here = (x for x in self._folders if x not in self.runs and run_number(x) < last)
+        elsewhere = (x for x in Root(self.folder).other_runs or () if run_number(x.run) < last)
+        return sorted([*map(self._as_other, here), *elsewhere], key=lambda x: run_number(x.run))
+
+    def _as_other(self, run: str) -> OtherRun:
+        name = f"{run}/{RUN_RECEIPT}"
+        if not self.has(name):
+            return OtherRun(run, None, "interrupted")
+        return OtherRun(run, self.sha256(name), self.part(name, Receipt).status)
+
     def has(self, name: str) -> bool:
+        if self._chosen is not None and name in _OF_ALL_RUNS:
+            return False
         return (self.folder / name).exists()
 
     def path(self, name: str) -> Path:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from coordinator.evidence.receipt import CLEANUP, EXPORT, RUN_RECEIPT, Export
+from coordinator.evidence.receipt import CLEANUP, EXPORT, RUN_RECEIPT, Export, Receipt
 from coordinator.evidence.run import RunReceipt
 from coordinator.guard import chain
 from coordinator.guard.checks import Unsound, check, require, require_same
@@ -62,10 +62,15 @@ def _in_full(root: Root, run: str) -> None:
     root.require_ours(name, header.attempt_id)
     chain.require_consistent(name, header)
     chain.require_own_files_sealed(root, name)
-    for sealer, sha256 in _seals_of(root, run).items():
-        require(root.sha256(name) == sha256, f"{name} is not the file that {sealer} sealed.")
+    require_as_sealed(root, run)
     judged = judge_run(root, run)
     require(judged.outcome != "rejected", judged.detail)
+
+
+def require_as_sealed(root: Root, run: str) -> None:
+    name = f"{run}/{RUN_RECEIPT}"
+    for sealer, sha256 in _seals_of(root, run).items():
+        require(root.sha256(name) == sha256, f"{name} is not the file that {sealer} sealed.")
 
 
 def _seals_of(root: Root, run: str) -> dict[str, str]:
@@ -77,7 +82,7 @@ def _seals_of(root: Root, run: str) -> dict[str, str]:
             held = (
                 root.part(EXPORT, Export).files
                 if sealer == EXPORT
-                else root.header(sealer).previous
+                else root.part(sealer, Receipt).previous
             )
             seals[sealer] = held[name]
     return seals

@@ -3,7 +3,7 @@
 import pytest
 from attrs import evolve
 
-from coordinator.compare.fairness import findings_of_pairs
+from coordinator.analysis.comparison.fairness import findings_of_pairs
 from coordinator.evidence.experiments import Pair, Trial
 from coordinator.evidence.findings import warning
 from coordinator.scenario.model import SideNames

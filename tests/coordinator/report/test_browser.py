@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from coordinator.analysis.comparison.outcome import judge_comparison
-from coordinator.compare.command import draw_comparison
 from coordinator.evidence.experiments import ComparedSide, ServerComparison, TrialRun
 from coordinator.report.causes import costly_statements
+from coordinator.report.comparison import draw_comparison
 from coordinator.report.evidence import read_evidence
 from coordinator.scenario.model import SideNames
 from tests.coordinator.guard.evidence import with_failure

@@ -3,16 +3,27 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from attrs import evolve
+
 from coordinator.analysis.comparison.likeness import likeness_of_pairs
 from coordinator.analysis.comparison.likeness_findings import OPEN_LOOP_WARNING, likeness_findings
 from coordinator.analysis.verdict.departures import distinct_departures
 from coordinator.evidence.experiments import Pair, ServerComparison, windows_by_side
 from coordinator.evidence.findings import Finding, note, warning
+from coordinator.evidence.window import WindowResult
 from coordinator.scenario.model import SideNames
 from shared.base.finding_codes import Code
 from shared.base.phrases import counted
 
 _CONDITIONS = (Code.SHARED_MACHINE, Code.SHORT_WINDOW)  # The notes that bear on a comparison.
+
+
+def as_trial(window: WindowResult) -> WindowResult:
+    """A missed minimum or latency limit fails the run, but its figures are true, and count."""
+    found = [
+        evolve(x, severity="warning") if x.severity == "failure" else x for x in window.findings
+    ]
+    return evolve(window, findings=found)
 
 
 def findings_of_pairs(pairs: Sequence[Pair], names: SideNames) -> list[Finding]:
