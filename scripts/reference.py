@@ -171,7 +171,7 @@ def keys() -> Iterator[str]:
         "number counts bytes or seconds. A key that the mode does not read gets a warning."
     )
     rows = {name: _key_row(name, key) for name, key in KEYS.items()}
-    for name in ("target.session", "analytics.session", "compare.a", "compare.b"):  # Of any keys.
+    for name in ("target.session", "analytics.session", "compare.a", "compare.b", "sweep.vary"):
         rows[name] = f"`{name}`", "", "", _meaning(name, Scenario)
     sections: dict[str, list[tuple[str, ...]]] = {}
     for name, row in rows.items():
@@ -199,7 +199,7 @@ def keys() -> Iterator[str]:
     yield (
         "`compare.a` and `compare.b` take the keys below, `target.session`, those of `queries` and "
         "`analytics`, and the `pressure` keys that the `compare` mode reads and the sides need not "
-        "share."
+        "share. So do the cases of a sweep, and `sweep.vary` takes all but `before` and `name`."
     )
     own = (name for name in SIDE_KEYS if not name.startswith(("pressure.", "analytics.")))
     yield table("key, meaning", ((f"`{name}`", _meaning(name, Variant)) for name in own))

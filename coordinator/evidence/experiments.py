@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from coordinator.evidence.conditions import DifferingCondition
 from coordinator.evidence.findings import Judged
 from coordinator.evidence.receipt import Status
+from coordinator.evidence.sweeps import SweepAxis, SweepCell
 from coordinator.evidence.values import Amount, Count, Sha256, WorldSummary
 from coordinator.evidence.window import CommandResult, WindowResult
 from coordinator.scenario.model import Search
@@ -88,15 +89,15 @@ class RampRun:
 
 @frozen(kw_only=True)
 class SkippedTrial(Judged):
-    """Its before command failed, so it has no window."""
+    """Its before command failed, or in a sweep its window could not open."""
 
     concurrency: Count
     restored: bool
-    before: CommandResult
+    before: CommandResult | None
 
 
 class Trial:
-    """One side of a pair. It is stored as its outcome alone, which has no tag to decode it by."""
+    """One window of a side or a cell. It is stored as its outcome alone, which has no tag."""
 
     def __init__(self, outcome: WindowResult | SkippedTrial) -> None:
         self.outcome = outcome
@@ -158,6 +159,7 @@ class Comparison(ComparisonVerdict):
     valid_pairs: Count
     resamples: Count
     seed: int
+    past_limits: list[str] = Factory(list)  # How B missed a latency limit. They are reasons too.
 
 
 @frozen(kw_only=True)
@@ -176,7 +178,59 @@ class CompareRun:
     comparison: Comparison
 
 
-RunResult = WindowResult | CeilingRun | RampRun | CompareRun
+@frozen
+class Round:
+    number: Count
+    order: list[Count]  # Indexes of the sweep's cells.
+    trials: list[Trial]  # In that order, as far as they were run.
+
+    def by_cell(self) -> list[tuple[int, Trial]]:
+        return list(zip(self.order, self.trials, strict=False))
+
+
+@frozen(kw_only=True)
+class Sweep:
+    axes: list[SweepAxis]
+    cells: list[SweepCell]  # The last axis changes fastest. Indexes count from 0.
+    best: Count | None  # The fastest cell within the latency limits.
+    near_best: list[Count]  # The cells that the rounds cannot tell from it.
+    baseline: Count  # The first cell, or on a second axis of sessions the first with the best's.
+    confirmation: Comparison | None  # The baseline is A, and the best is B.
+    finished: bool
+    summary: str
+
+    @property
+    def best_cell(self) -> SweepCell | None:
+        return next((cell for at, cell in enumerate(self.cells) if at == self.best), None)
+
+    @property
+    def gain(self) -> float | None:
+        """The only one that may be quoted."""
+        found = self.confirmation
+        is_proved = found and found.outcome == "b_faster"
+        return found.median_ratio - 1 if found and is_proved and found.median_ratio else None
+
+
+@frozen
+class SweepRun:
+    rounds: list[Round]
+    pairs: list[Pair]  # Of the confirmation.
+    sweep: Sweep
+
+    def windows_of(self, cell: int) -> list[WindowResult]:
+        """Those of the rounds."""
+        trials = (trial for each in self.rounds for at, trial in each.by_cell() if at == cell)
+        return [trial.window for trial in trials if trial.window]
+
+
+RunResult = WindowResult | CeilingRun | RampRun | CompareRun | SweepRun
+
+
+def comparison_of(result: RunResult | None) -> tuple[list[Pair], Comparison] | None:
+    """That of the compare mode, or a sweep's confirmation once it has begun."""
+    if isinstance(result, SweepRun) and result.pairs and result.sweep.confirmation:
+        return result.pairs, result.sweep.confirmation
+    return (result.pairs, result.comparison) if isinstance(result, CompareRun) else None
 
 
 @frozen
@@ -199,12 +253,25 @@ def windows_of(result: RunResult | None) -> list[LabelledWindow]:
         case CeilingRun() | RampRun():
             return [LabelledWindow(f"step {n}", step) for n, step in enumerate(result.steps, 1)]
         case CompareRun():
-            return [
-                LabelledWindow(f"pair {pair.number} {side}", trial.window)
-                for pair in result.pairs
-                for side, trial in pair.trials()
+            return _windows_of_pairs(result.pairs)
+        case SweepRun():
+            names = dict(enumerate(cell.name for cell in result.sweep.cells))
+            of_rounds = [
+                LabelledWindow(f"round {each.number} ({names.get(at)})", trial.window)
+                for each in result.rounds
+                for at, trial in each.by_cell()
                 if trial.window
             ]
+            return [*of_rounds, *_windows_of_pairs(result.pairs)]
+
+
+def _windows_of_pairs(pairs: Sequence[Pair]) -> list[LabelledWindow]:
+    return [
+        LabelledWindow(f"pair {pair.number} {side}", trial.window)
+        for pair in pairs
+        for side, trial in pair.trials()
+        if trial.window
+    ]
 
 
 @frozen(kw_only=True)

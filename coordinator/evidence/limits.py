@@ -3,7 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, BinaryIO
 
-from coordinator.scenario.model import LONGEST_WINDOW_S, MOST_PAIRS, MOST_STEPS, MOST_WORKERS
+from coordinator.scenario.model import (
+    FEWEST_PAIRS,
+    LONGEST_WINDOW_S,
+    MOST_PAIRS,
+    MOST_STEPS,
+    MOST_WORKERS,
+)
 from shared.base.errors import Refusal
 from shared.base.phrases import format_size
 
@@ -20,6 +26,8 @@ def receipt_bytes(run_manifest: Mapping[str, object]) -> int:
     match run_manifest:
         case {"mode": "compare", "scenario": {"compare": {"pairs": int(pairs)}}}:
             windows = min(max(2 * pairs, 1), MOST_WINDOWS)
+        case {"mode": "sweep", "scenario": {"sweep": {"rounds": int(count), "cells": list(cells)}}}:
+            windows = min(max(count, 1) * len(cells) + 2 * FEWEST_PAIRS, MOST_WINDOWS)
         case {"mode": "ceiling" | "ramp"}:
             windows = MOST_STEPS
         case _:

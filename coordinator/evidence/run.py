@@ -15,6 +15,7 @@ from coordinator.evidence.experiments import (
     RampRun,
     RunResult,
     SearchLimits,
+    SweepRun,
     windows_of,
 )
 from coordinator.evidence.files import FORMAT_VERSION, Document, read_json, write_whole
@@ -105,6 +106,7 @@ RESULTS: dict[str, tuple[type[RunResult], str]] = {
     "ceiling": (CeilingRun, "steps"),
     "ramp": (RampRun, "steps"),
     "compare": (CompareRun, "pairs"),
+    "sweep": (SweepRun, "rounds"),
 }
 
 

@@ -1,6 +1,5 @@
 """The compare mode: pairs of trials of two variants, on one server."""
 
-import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 
@@ -8,46 +7,20 @@ from attrs import evolve
 
 from coordinator.analysis.comparison.likeness import declared_differences, likeness_of_pairs
 from coordinator.analysis.comparison.likeness_findings import TOLD_NOTES, likeness_findings
-from coordinator.analysis.comparison.outcome import judge_comparison, must_share_text
+from coordinator.analysis.comparison.outcome import judge_comparison
+from coordinator.analysis.verdict.latency_limits import limits_of
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import FindingLog
-from coordinator.engines.contact import probe_servers
-from coordinator.evidence.experiments import CompareRun, Pair, SkippedTrial, Trial
-from coordinator.evidence.findings import failure, note
-from coordinator.evidence.window import CommandResult, WindowResult
+from coordinator.evidence.experiments import CompareRun, Pair, Trial
+from coordinator.evidence.findings import note
 from coordinator.experiments.trials import run_pairs, take_in, timing
-from coordinator.run.commands import run_command
+from coordinator.experiments.variants import run_variant, statement_forms
 from coordinator.run.window_runner import WindowRunner
-from coordinator.scenario.commands import Command, as_data
+from coordinator.scenario.commands import as_data
 from coordinator.scenario.entries import as_toml
 from coordinator.scenario.model import Scenario, Variant
 from coordinator.scenario.record import public_form
-from coordinator.targets.target import Target
-from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
-from shared.base.waiting import polls
-
-SERVER_BACK_WITHIN_S = 300.0
-
-
-def run_before(words: Command, target: Target, console: Console) -> CommandResult:
-    """What happened. `problem` is None if the trial may go ahead."""
-    started_s = time.monotonic()
-    status, problem = run_command(words, "The before command", console)
-    problem = problem or _await_server(target)
-    seconds = round(time.monotonic() - started_s, 3)
-    return CommandResult(status, seconds, problem)
-
-
-def _await_server(target: Target) -> str | None:
-    for _ in polls(SERVER_BACK_WITHIN_S, 0.2):
-        try:
-            endpoints = target.topology.without_replicas.endpoints
-            target.version = probe_servers(endpoints)[1]  # It may be new.
-            return None
-        except Refusal as refusal:
-            problem = f"{SERVER_BACK_WITHIN_S:g} s after the before command: {refusal}"
-    return problem
 
 
 def describe(scenario: Scenario) -> list[str]:
@@ -66,6 +39,8 @@ def describe(scenario: Scenario) -> list[str]:
         )
         if side.before:
             lines.append(f"Ahead of each trial of {name.upper()}, run {side.before[0]}.")
+    for limit in limits_of(scenario.pressure):
+        lines.append(f"B is no GO if {limit.subject} passes {limit.ms:g} ms in any of its trials.")
     return lines
 
 
@@ -81,13 +56,15 @@ def execute(runner: WindowRunner) -> Iterator[CompareRun]:
         nonlocal restore
         label = f"Pair {number} of {settings.pairs}, trial {side}"
         console.say(f"{label} begins.")
-        trial = Trial(_trial(runner, sides[side.lower()], prepared[side.lower()], restore))
+        trial = Trial(run_variant(runner, sides[side.lower()], prepared[side.lower()], restore))
         restore = settings.restore == "each" or (restore and not trial.window)
         take_in(findings, console, label, trial.outcome)
         return trial
 
     for pairs in chain([[]], run_pairs(settings.pairs, run_trial)):
-        comparison = judge_comparison(pairs, settings.pairs, settings.min_gain, settings.names)
+        comparison = judge_comparison(
+            pairs, settings.pairs, settings.min_gain, settings.names, limits_of(scenario.pressure)
+        )
         yield CompareRun(variants, pairs, comparison)
         if pairs and pairs[-1].a and pairs[-1].b:
             told |= tell_differences(findings, console, scenario, pairs, told)
@@ -141,11 +118,9 @@ def _check(runner: WindowRunner, sides: Mapping[str, Variant]) -> None:
 
 
 def _statement_forms(runner: WindowRunner, sides: Mapping[str, Variant]) -> dict[str, bool]:
-    """Prepared or text is settled here, once, and no later trial decides for itself."""
-    asked = [side.pressure.prepared_statements for side in sides.values()]
-    prepared = [runner.session_settings(x.pressure, x.session).prepared for x in sides.values()]
+    prepared, must_share = statement_forms(runner, [*sides.values()])
     text = None
-    if must_share_text(asked, prepared):
+    if must_share:
         text = (
             f"{'B' if prepared[0] else 'A'} gets text statements, because of its transport or the "
             "server's max_prepared_stmt_count. So both sides get them."
@@ -159,19 +134,3 @@ def _statement_forms(runner: WindowRunner, sides: Mapping[str, Variant]) -> dict
         runner.env.findings.add(note(code, text))
         runner.env.console.say(text)
     return dict(zip(sides, prepared, strict=True))
-
-
-def _trial(
-    runner: WindowRunner, variant: Variant, prepared: bool, restore: bool
-) -> WindowResult | SkippedTrial:
-    before = None
-    if variant.before:
-        runner.changed = True
-        before = run_before(variant.before, runner.target, runner.env.console)
-        if before.problem:
-            concurrency = variant.pressure.concurrency
-            skipped = SkippedTrial(concurrency=concurrency, restored=False, before=before)
-            return evolve(skipped, findings=[failure(Code.COMMAND_FAILED, before.problem)])
-    pressure = evolve(variant.pressure, prepared_statements=prepared)
-    window = runner.measure(pressure, variant.session, restore=restore, side=variant)
-    return evolve(window, before=before)

@@ -6,7 +6,7 @@ from typing import NamedTuple, assert_never
 from coordinator.analysis.verdict.latency_limits import limit_findings, limits_of
 from coordinator.evidence.experiments import RunResult
 from coordinator.evidence.window import WindowResult
-from coordinator.experiments import compare, stepping
+from coordinator.experiments import compare, stepping, sweep
 from coordinator.experiments.trials import timing
 from coordinator.run.window_runner import WindowRunner
 from coordinator.scenario.model import Mode, Scenario
@@ -27,6 +27,8 @@ def experiment_for(mode: Mode) -> Experiment:
             return Experiment(stepping.describe_ramp, stepping.run_ramp)
         case "compare":
             return Experiment(compare.describe, compare.execute)
+        case "sweep":
+            return Experiment(sweep.describe, sweep.execute)
         case _:
             assert_never(mode)
 

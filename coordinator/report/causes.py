@@ -4,7 +4,7 @@ from attrs import frozen
 
 from coordinator.analysis.diagnosis.differences import Account, account_for_pairs, what_stopped
 from coordinator.attempt.console import Console
-from coordinator.evidence.experiments import CeilingRun, CompareRun
+from coordinator.evidence.experiments import CeilingRun, comparison_of
 from coordinator.evidence.observation import Diagnosis, StatementTime
 from coordinator.evidence.side_files import Plan
 from coordinator.evidence.window import WindowResult
@@ -46,10 +46,8 @@ def ceiling_limit(evidence: Evidence) -> tuple[WindowResult, Diagnosis] | None:
 
 
 def comparison_account(evidence: Evidence) -> Account | None:
-    result = evidence.receipt.result
-    if not isinstance(result, CompareRun):
-        return None
-    return account_for_pairs(result.pairs, result.comparison)
+    compared = comparison_of(evidence.receipt.result)
+    return account_for_pairs(*compared) if compared else None
 
 
 def show_causes(console: Console, evidence: Evidence) -> None:

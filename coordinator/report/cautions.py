@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from coordinator.analysis.verdict.rules import findings_of, world_findings
+from coordinator.evidence.experiments import SweepRun
 from coordinator.evidence.findings import Finding, texts_of
 from coordinator.report.evidence import Evidence
 from shared.base.finding_codes import Code
@@ -64,6 +65,11 @@ def cautions_of(evidence: Evidence) -> list[Caution]:
             texts[finding.code][window.label].append(finding.text)
     if Code.EVOLVING_WORLD in texts:
         texts.pop(Code.EVOLVED_WORLD, None)
+    result, unflushed = evidence.receipt.result, texts.get(Code.NOT_DURABLE, {})
+    if isinstance(result, SweepRun) and 0 < len(unflushed) < len(evidence.windows):
+        # It follows from a cell's settings, and the table marks each such cell.
+        distinct = dict.fromkeys(text for each in unflushed.values() for text in each)
+        texts[Code.NOT_DURABLE] = {"some cells": list(distinct)}
 
     def titled(titles: Mapping[str, str]) -> list[Caution]:
         count = len(evidence.windows)

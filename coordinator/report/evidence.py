@@ -7,7 +7,7 @@ from math import ceil
 from pathlib import Path
 from typing import TypeVar
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from coordinator.evidence import side_files
 from coordinator.evidence.codec import read_part
@@ -48,10 +48,27 @@ class Evidence:
         return self.scenario is None or self.scenario.pressure.declared_mix.writes
 
 
-def read_evidence(folder: Path) -> Evidence:
+def read_result(folder: Path) -> Evidence:
+    """Without the files that grow with the run's length."""
     root, plan, path = folder.parents[1], folder / MANIFEST, folder / RUN_RECEIPT
     receipt = RunReceipt.read(path)
     scenario = read_part(plan, RunManifest).scenario if plan.exists() else None
+    attempt = read_part(root / MANIFEST, Manifest)
+    return Evidence(
+        receipt=receipt,
+        receipt_sha256=sha256_of(path),
+        attempt=attempt,
+        prepared=None if attempt.attached else read_part(root / PREPARE, Load),
+        prepared_by=None if attempt.attached else read_part(root / PREPARE, Receipt).build,
+        scenario=scenario,
+        windows=receipt.windows,
+        seconds={},
+    )
+
+
+def read_evidence(folder: Path) -> Evidence:
+    evidence = read_result(folder)
+    receipt, scenario = evidence.receipt, evidence.scenario
     most = _most_rows(receipt, scenario)
     seconds = defaultdict(list)
     with suppress(FileNotFoundError), (folder / INTERVALS).open("rb") as file:
@@ -66,15 +83,8 @@ def read_evidence(folder: Path) -> Evidence:
     host_seconds = defaultdict(list)
     for load in side_files.read_host_seconds(folder):
         host_seconds[load.window].append(load)
-    attempt = read_part(root / MANIFEST, Manifest)
-    return Evidence(
-        receipt=receipt,
-        receipt_sha256=sha256_of(path),
-        attempt=attempt,
-        prepared=None if attempt.attached else read_part(root / PREPARE, Load),
-        prepared_by=None if attempt.attached else read_part(root / PREPARE, Receipt).build,
-        scenario=scenario,
-        windows=receipt.windows,
+    return evolve(
+        evidence,
         seconds=dict(seconds),
         server_seconds=dict(server_seconds),
         host_seconds=dict(host_seconds),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from coordinator.analysis.comparison.outcome import only_latency_differs
 from coordinator.analysis.diagnosis.differences import Account
@@ -16,6 +16,7 @@ from coordinator.evidence.experiments import (
     LatencyLimit,
     Pair,
     RampRun,
+    SweepRun,
     windows_by_side,
 )
 from coordinator.evidence.window import WindowResult
@@ -24,6 +25,7 @@ from coordinator.report.evidence import Evidence
 from coordinator.report.formats import figure, percent, plain, ratio
 from coordinator.report.queries import per_hour
 from coordinator.report.summary import featured, shown_latency
+from coordinator.report.sweeps import cell_rows, scaling_and_costs
 from coordinator.scenario.model import SIDE_LETTERS, SideNames
 from shared.base.phrases import counted, format_duration
 
@@ -49,6 +51,8 @@ def key_figures(evidence: Evidence) -> KeyFigures:
         if not receipt.stands:
             return KeyFigures()
         return comparison_figures(result.comparison, result.pairs, comparison_account(evidence))
+    if isinstance(result, SweepRun):
+        return _of_sweep(result, comparison_account(evidence)) if receipt.stands else KeyFigures()
     shown = next((each for each in featured(evidence) if each.result.measured), None)
     if shown is None:
         return KeyFigures()
@@ -73,6 +77,23 @@ def key_figures(evidence: Evidence) -> KeyFigures:
             return KeyFigures(_tiles(window, limits, f"at {load}"), cause=cause)
     where = f"In {shown.label}, at {load}"
     return KeyFigures(sentence=_sentence(where, window, limits), cause=cause)
+
+
+def _of_sweep(result: SweepRun, account: Account | None) -> KeyFigures:
+    """Unless a gain is confirmed, the best cell's figures are flattered, and get no tiles."""
+    sweep, sentences = result.sweep, [*scaling_and_costs(result.sweep)]
+    if sweep.confirmation and sweep.gain is not None:
+        confirmed = comparison_figures(sweep.confirmation, result.pairs, account)
+        return evolve(confirmed, sentence=" ".join(sentences))
+    if not (best := next((row for row in cell_rows(result) if row.is_best), None)):
+        return KeyFigures(sentence=" ".join(sentences))
+    cell = best.cell
+    speed = (
+        f"With {cell.name}: {figure(cell.transactions_per_second)} transactions and "
+        f"{figure(cell.statement_qps)} statements a second. "
+        f"The p99 of all transactions was {figure(cell.p99_ms)} ms."
+    )
+    return KeyFigures(sentence=" ".join([speed, *sentences]), cause=best.explanation)
 
 
 def comparison_figures(

@@ -17,6 +17,8 @@ from coordinator.evidence.experiments import (
     Pair,
     RampRun,
     ServerComparison,
+    Sweep,
+    SweepRun,
 )
 from coordinator.evidence.receipt import Status
 from coordinator.evidence.run import RunReceipt
@@ -46,6 +48,8 @@ def headline_of(receipt: RunReceipt) -> Headline:
     troubles = _troubles(windows)
     if isinstance(result, CompareRun):
         return _of_pairs(header.status, header.failures, result.comparison, result.pairs, troubles)
+    if isinstance(result, SweepRun):
+        return _of_sweep(header.status, header.failures, result, troubles)
     if header.status != "pass":
         sentence = "No second was measured, so this run has no figures."
         if receipt.is_only_too_slow:
@@ -90,7 +94,7 @@ def comparison_sentence(comparison: Comparison, pairs: Sequence[Pair]) -> str:
 def comparison_reasons(comparison: Comparison, pairs: Sequence[Pair]) -> list[str]:
     if decides_adoption(comparison, pairs):
         return comparison.reasons
-    return obstacles_of(pairs, comparison.planned_pairs)
+    return [*obstacles_of(pairs, comparison.planned_pairs), *comparison.past_limits]
 
 
 def _of_pairs(
@@ -108,8 +112,34 @@ def _of_pairs(
         tone = "pass" if comparison.verdict == "GO" else "undecided"
         verdict = comparison.verdict + f" for {comparison.b_name}" * (comparison.b_name != "B")
         verdict += ": only the latency differs" * only_latency_differs(comparison)
+    elif comparison.past_limits:
+        tone, troubles = "undecided", f", but {comparison.b_name} missed a latency limit{troubles}"
     reasons = comparison_reasons(comparison, pairs)
     return Headline(tone, verdict, troubles, finding_of(comparison), reasons)
+
+
+def _of_sweep(status: Status, failures: list[str], result: SweepRun, troubles: str) -> Headline:
+    sweep, confirmation = result.sweep, result.sweep.confirmation
+    if status != "pass":
+        sentence = f"{sweep.summary} This is not a valid result, and is shown for diagnosis only."
+        return Headline(status, _ENDINGS[status], troubles, sentence, failures)
+    (tone, verdict), best = _which_is_best(sweep), sweep.best_cell
+    if confirmation and confirmation.past_limits:
+        tone, troubles = "undecided", f", past a latency limit{troubles}"
+    if best and best.durable is False:
+        troubles = f", without durable commits{troubles}"
+    reasons = comparison_reasons(confirmation, result.pairs) if confirmation else []
+    return Headline(tone, verdict, troubles, sweep.summary, reasons)
+
+
+def _which_is_best(sweep: Sweep) -> tuple[Tone, str]:
+    if sweep.best is None:
+        return "undecided", "No cell qualifies"
+    if sweep.gain is not None:
+        return "pass", f"A gain of {sweep.gain:,.1%} is confirmed"
+    if sweep.best == sweep.baseline:
+        return "pass", "No cell beat the baseline"
+    return "undecided", "No gain is confirmed"
 
 
 def _who_is_faster(comparison: Comparison) -> tuple[Tone, str]:

@@ -16,20 +16,23 @@ from coordinator.analysis.queries import analytics_sentence
 from coordinator.analysis.search.points import flaw_of
 from coordinator.analysis.verdict import driver
 from coordinator.analysis.verdict.failures import durability_sentence
+from coordinator.analysis.verdict.latency_limits import limits_of
 from coordinator.attempt.console import printable
 from coordinator.attempt.folder import Attempt
-from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun
+from coordinator.evidence.experiments import CeilingRun, RampRun, comparison_of
 from coordinator.evidence.files import write_whole
 from coordinator.evidence.receipt import RUN_RECEIPT
-from coordinator.report import causes, formats, markup, queries, summary
+from coordinator.report import advice, causes, formats, markup, queries, summary
 from coordinator.report.cautions import cautions_of
 from coordinator.report.charts import experiment_charts, time_charts, window_charts
+from coordinator.report.charts.sweep_charts import sweep_curves
 from coordinator.report.charts.timeline import timeline_of
 from coordinator.report.evidence import Evidence, read_evidence
 from coordinator.report.figures import key_figures
 from coordinator.report.headline import headline_of
 from coordinator.report.machines import machine_lines
 from coordinator.report.summary import step_rows
+from coordinator.report.sweeps import cell_rows
 from shared.base.dialect import product_name
 from shared.base.errors import Refusal
 from shared.base.phrases import format_duration
@@ -66,7 +69,7 @@ def draw_report(evidence: Evidence, run: str) -> str:
         experiment=result,
         ceiling=result.ceiling if isinstance(result, CeilingRun) else None,
         ramp=result.ramp if isinstance(result, RampRun) else None,
-        comparison=result.comparison if isinstance(result, CompareRun) else None,
+        comparison=compared[1] if (compared := comparison_of(result)) else None,
         flaw_of=flaw_of,
         step_rows=step_rows,
         durability_sentence=durability_sentence,
@@ -104,6 +107,8 @@ def templates() -> jinja2.Environment:
     )
     templates.filters |= {each.__name__: each for each in (*formats.FILTERS, product_name)}
     templates.globals |= {"queries": queries, "analytics_sentence": analytics_sentence}
+    templates.globals |= {x.__name__: x for x in (cell_rows, sweep_curves, limits_of)}
+    templates.globals["advice"] = advice
     templates.filters["machine_lines"] = machine_lines
     templates.filters |= {"duration": format_duration, "pressure_phrase": pressure_phrase}
     templates.filters |= {"shell_word": shlex.quote} | {x.__name__: x for x in markup.FILTERS}

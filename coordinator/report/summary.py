@@ -20,6 +20,8 @@ from coordinator.evidence.experiments import (
     Pair,
     RampRun,
     SearchLimits,
+    SweepRun,
+    comparison_of,
 )
 from coordinator.evidence.values import CheckResult
 from coordinator.evidence.window import TransactionFigures, WindowResult, WorkerFigures
@@ -54,13 +56,15 @@ class ConditionRows(NamedTuple):
 
 
 def featured(evidence: Evidence) -> list[LabelledWindow]:
-    """The windows shown in detail: the last of each side, the ceiling's step, or else the last."""
+    """The windows shown in detail: the last of each side, of the best step or cell, or of all."""
     windows = [each for each in evidence.windows if each.result.measured] or evidence.windows
     result = evidence.receipt.result
-    if isinstance(result, CompareRun):
-        last = {window.label[-1]: window for window in windows}
+    last = {each.label[-1]: each for each in windows if each.label.startswith("pair ")}
+    if last and comparison_of(result):
         return [last[side] for side in sorted(last)]
     at = result.best_step if isinstance(result, CeilingRun) else None
+    if isinstance(result, SweepRun) and result.sweep.best is not None:
+        at = next(reversed(result.windows_of(result.sweep.best)), None)
     return ([window for window in windows if window.result is at] or windows)[-1:]
 
 
@@ -75,6 +79,8 @@ def departures_by_side(evidence: Evidence) -> dict[str, list[str]]:
         )
         if of_a != of_b:
             found = {result.comparison.a_name: of_a, result.comparison.b_name: of_b}
+    if isinstance(result, SweepRun) and len({tuple(x.result.departures) for x in windows}) > 1:
+        found = {"Some of this sweep": found["This"]}
     return {whose: departures for whose, departures in found.items() if departures}
 
 

@@ -15,7 +15,9 @@ from coordinator.evidence.experiments import (
     Pair,
     RampRun,
     RunResult,
+    SweepRun,
 )
+from coordinator.evidence.sweeps import SweepCell
 from coordinator.evidence.window import Stretch, TransactionFigures, WindowResult
 from coordinator.report.causes import show_causes
 from coordinator.report.evidence import Evidence
@@ -23,6 +25,7 @@ from coordinator.report.formats import figure
 from coordinator.report.headline import comparison_reasons, comparison_sentence
 from coordinator.report.queries import query_medians
 from coordinator.report.summary import departures_by_side, shown_latency, step_rows
+from coordinator.report.sweeps import cell_rows, scaling_and_costs
 from coordinator.scenario.model import SIDE_LETTERS
 from shared.base.phrases import counted, format_duration
 
@@ -65,6 +68,9 @@ def _show_result(console: Console, result: RunResult) -> None:
         case CompareRun():
             if result.pairs:
                 show_pairs(console, result.pairs, result.comparison)
+        case SweepRun():
+            if result.rounds:
+                _show_cells(console, result)
         case _:
             assert_never(result)
 
@@ -74,6 +80,12 @@ def speed_cells(window: WindowResult | None) -> tuple[str, str]:
     if not window or not window.measured or not window.declared_mix.has_built_in:
         return "-", "-"
     return f"{window.qps:,.0f}", f"{window.p99_ms:,.2f}"
+
+
+def cell_speed(cell: SweepCell) -> tuple[str, str]:
+    if not (cell.statement_qps and cell.p99_ms):
+        return "-", "-"
+    return f"{cell.statement_qps:,.0f}", f"{cell.p99_ms:,.2f}"
 
 
 def _show_window(console: Console, window: WindowResult) -> None:
@@ -175,6 +187,30 @@ def _show_steps(console: Console, result: CeilingRun | RampRun, summary: str) ->
         ],
     )
     console.say(summary, "bold")
+
+
+def _show_cells(console: Console, result: SweepRun) -> None:
+    sweep = result.sweep
+    console.table(
+        ("cell", "statements/s", "95% interval", "p99 ms", "cause", "note"),
+        [
+            (
+                row.cell.name,
+                cell_speed(row.cell)[0],
+                " to ".join(f"{end:,.0f}" for end in row.cell.interval or ()) or "-",
+                cell_speed(row.cell)[1],
+                row.cause,
+                ", ".join(row.marks),
+            )
+            for row in cell_rows(result)
+        ],
+    )
+    for sentence in scaling_and_costs(sweep):
+        console.say(sentence)
+    console.say(sweep.summary, "bold")
+    if sweep.confirmation and sweep.finished:
+        for reason in comparison_reasons(sweep.confirmation, result.pairs):
+            console.say(f"- {reason}")
 
 
 def show_pairs(console: Console, pairs: Sequence[Pair], comparison: Comparison) -> None:

@@ -86,8 +86,8 @@ def list_runs(paths: tuple[Path, ...], as_json: bool, as_table: bool) -> None:
             click.echo(msgspec.json.format(msgspec.json.encode(flat)))
         else:
             click.echo(rows.as_csv(flat).encode(), nl=False)
-    elif lines := sorted((run.started, listing.cells_of(run)) for run in runs):
-        click.echo(listing.table_of([cells for _, cells in lines]))
+    elif lines := sorted((run.started, listing.lines_of(run)) for run in runs):
+        click.echo(listing.table_of([line for _, of_run in lines for line in of_run]))
     else:
         Console().say("No run was found.")
 

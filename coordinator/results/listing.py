@@ -1,11 +1,14 @@
-"""`list` for people: a line for each run."""
+"""`list` for people: a line for each run, and beneath it one for each cell or step of a ramp."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
 from coordinator.attempt.console import printable
-from coordinator.report.terminal import speed_cells
+from coordinator.evidence.experiments import RampRun, SweepRun
+from coordinator.report.summary import step_rows
+from coordinator.report.sweeps import cell_rows
+from coordinator.report.terminal import cell_speed, speed_cells
 from coordinator.results.stored_runs import StoredRun
 from shared.base.dialect import ServerKind
 from shared.base.phrases import format_size
@@ -16,6 +19,28 @@ _HEADER = (
     *("p99 ms", "status", "finding"),
 )
 _WIDEST_LABEL, _WIDEST_SERVER, _WIDEST_FINDING = 40, 24, 72
+
+
+def lines_of(run: StoredRun) -> list[tuple[str, ...]]:
+    """Those beneath a run leave out what they share with it."""
+    shared = [""] * (_HEADER.index("sessions") - 1)
+    parts = (
+        (f"  {_cut(name, _WIDEST_FINDING)}", *shared, sessions, *speed, "", note)
+        for name, sessions, speed, note in _parts(run)
+    )
+    return [cells_of(run), *parts]
+
+
+def _parts(run: StoredRun) -> Iterator[tuple[str, str, tuple[str, str], str]]:
+    """The guard's objection stands in place of a rejected run's."""
+    result = None if run.objection else run.receipt.result
+    if isinstance(result, RampRun):
+        for step, _, note in step_rows(result):
+            yield f"step {step.window}", str(step.concurrency), speed_cells(step), note
+    elif isinstance(result, SweepRun):
+        for row in cell_rows(result):
+            sessions = str(row.windows[0].concurrency) if row.windows else "-"
+            yield row.cell.name, sessions, cell_speed(row.cell), ", ".join(row.marks)
 
 
 def cells_of(run: StoredRun) -> tuple[str, ...]:

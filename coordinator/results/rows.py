@@ -8,7 +8,7 @@ import attrs
 from attrs import evolve, frozen
 
 from coordinator.attempt.console import printable
-from coordinator.evidence.experiments import CompareRun, LabelledWindow
+from coordinator.evidence.experiments import LabelledWindow, SweepRun, comparison_of
 from coordinator.results.stored_runs import StoredRun
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -29,7 +29,7 @@ class Row:
     profile: str | None
     window: int | None = None
     window_label: str | None = None
-    side: str | None = None  # Its side's name, in a comparison.
+    side: str | None = None  # The name of its side in a comparison, or of its cell in a sweep.
     partial: bool | None = None
     sessions: int | None = None
     offered_rate: float | None = None  # pressure.rate.
@@ -46,18 +46,20 @@ class Row:
     retries: int | None = None
     errors: int | None = None
     driver_saturated: bool | None = None
-    outcome: str | None  # Of a comparison.
+    outcome: str | None  # Of a comparison, or of a sweep's confirmation.
     finding: str  # The first failure, the conclusion, or the first notable warning.
     note: str
     standard: bool | None = None
     departures: str | None = None
     analytic_queries_per_hour: float | None = None
     staleness_seconds: float | None = None  # The median, of the analytic answers.
+    cell: int | None = None  # Its cell's index, in the rounds of a sweep.
 
 
 def rows_of(run: StoredRun) -> list[Row]:
     """A run without a window still has its row, so that none goes missing."""
     header, start, result = run.receipt.header, run.receipt.start, run.receipt.result
+    compared = comparison_of(result)
     row = Row(
         run=str(run.folder).encode(errors="replace").decode(),
         label=run.label,
@@ -70,19 +72,22 @@ def rows_of(run: StoredRun) -> list[Row]:
         size=start.world.size if start else None,
         seed=start.world.seed if start else None,
         profile=start.workload_profile.name if start else None,
-        outcome=result.comparison.outcome if isinstance(result, CompareRun) else None,
+        outcome=compared[1].outcome if compared else None,
         finding=run.main_finding,
         note=run.scenario.note if run.scenario else "",
     )
-    sides = {}
-    if isinstance(result, CompareRun):
-        names = {"A": result.comparison.a_name, "B": result.comparison.b_name}
-        trials = (each for pair in result.pairs for each in pair.trials())
-        sides = {trial.window.window: names[side] for side, trial in trials if trial.window}
-    return [_with_window(row, x, sides.get(x.result.window)) for x in run.receipt.windows] or [row]
+    own = {}  # By window.
+    if compared:
+        names = {"A": compared[1].a_name, "B": compared[1].b_name}
+        trials = (each for pair in compared[0] for each in pair.trials())
+        own = {x.window.window: evolve(row, side=names[side]) for side, x in trials if x.window}
+    if isinstance(result, SweepRun):
+        for at, cell in enumerate(result.sweep.cells):
+            own |= {x.window: evolve(row, side=cell.name, cell=at) for x in result.windows_of(at)}
+    return [_with_window(own.get(x.result.window, row), x) for x in run.receipt.windows] or [row]
 
 
-def _with_window(row: Row, labelled: LabelledWindow, side: str | None) -> Row:
+def _with_window(row: Row, labelled: LabelledWindow) -> Row:
     window = labelled.result
     speed, overall, analytics = window.throughput, window.all_transactions, window.analytics
     row = evolve(
@@ -91,7 +96,6 @@ def _with_window(row: Row, labelled: LabelledWindow, side: str | None) -> Row:
         profile=window.workload_profile.name,
         window=window.window,
         window_label=labelled.label,
-        side=side,
         partial=window.partial,
         sessions=window.concurrency,
         offered_rate=window.open_loop.rate if window.open_loop else None,

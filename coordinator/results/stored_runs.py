@@ -8,7 +8,7 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from coordinator.evidence.codec import read_part
-from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun
+from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun, SweepRun
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT
 from coordinator.evidence.run import RunManifest, RunReceipt
 from coordinator.evidence.window import WindowResult
@@ -68,6 +68,8 @@ class StoredRun:
                 return result.ceiling.summary
             case RampRun():
                 return result.ramp.summary
+            case SweepRun():
+                return result.sweep.summary
         notable = (x for x in header.findings if x.severity == "warning" and x.code not in _ROUTINE)
         return next((each.text for each in notable), "")
 

@@ -75,6 +75,20 @@ class WindowRunner:
     def workers(self) -> int:
         return len(self._fleet.server.ledger.deadlines) or expected_workers(self.env.scenario)
 
+    @property
+    def windows_opened(self) -> int:
+        return self._windows
+
+    @property
+    def is_damaged(self) -> bool:
+        """Whether only a restore can make the world fit for another window."""
+        return bool(self._world.state.damage) or is_restoring(self.env.attempt)
+
+    def require_sound(self) -> None:
+        """Raises Failure if no further window can be run."""
+        self._fleet.require_sound()
+        self._fleet.check()
+
     def close(self) -> None:
         self._files.close()
 

@@ -7,16 +7,19 @@ from typing import NamedTuple
 import attrs
 from attrs import evolve
 
+from coordinator.scenario.keys import SIDES
 from coordinator.scenario.model import (
     COPY,
     IMPORT_INTO,
     LOAD_DATA,
     LONGEST_WINDOW_S,
+    OF_VARIANTS,
     BaselineKind,
     Executor,
     PressureSettings,
     Scenario,
     TargetSettings,
+    Variant,
 )
 from coordinator.scenario.urls import parse_url
 from coordinator.scenario.values import Mistake
@@ -26,6 +29,8 @@ from shared.base.redaction import remember
 from shared.db.endpoint import Endpoint
 from shared.workload.profiles import Hotspot, ProfilePlan, plan_profile
 from shared.world.scale import World
+
+OF_A_CELL = "sweep: "
 
 
 def local_workers(scenario: Scenario) -> int:
@@ -71,15 +76,19 @@ def baseline_kind(scenario: Scenario) -> BaselineKind:
 
 def restores_first(scenario: Scenario) -> bool:
     """Whether a run begins by restoring the baseline."""
-    return scenario.pressure.restore or scenario.pressure.mode in ("ceiling", "compare")
+    return scenario.pressure.restore or scenario.pressure.mode in ("ceiling", *OF_VARIANTS)
+
+
+def sides_of(scenario: Scenario) -> list[tuple[str, Variant]]:
+    """A comparison's sides or the cells that a sweep runs, each with the prefix of its keys."""
+    sides = zip(SIDES, (scenario.compare.a, scenario.compare.b), strict=True)
+    cells = [(OF_A_CELL, cell) for cell in scenario.sweep.cells if not cell.pressure.is_idle]
+    return cells or [(prefix, side) for prefix, side in sides if side]
 
 
 def pressures(scenario: Scenario) -> list[PressureSettings]:
-    """The settings that a run will use: one for each side of a comparison, else just one."""
-    compare = scenario.compare
-    if scenario.pressure.mode == "compare" and compare.a and compare.b:
-        return [compare.a.pressure, compare.b.pressure]
-    return [scenario.pressure]
+    """The settings that a run will use: one for each side or cell, else just one."""
+    return [side.pressure for _, side in sides_of(scenario)] or [scenario.pressure]
 
 
 def only_reads(scenario: Scenario) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import frozen
 
-from coordinator.scenario.keys import TABLES, may_hold_secret, reader_of
+from coordinator.scenario.keys import TABLES, VARY, may_hold_secret, reader_of
 from coordinator.scenario.values import MOST_DIGITS, spelling
 from shared.base.errors import Refusal
 from shared.base.phrases import format_size
@@ -51,11 +51,12 @@ def _is_simple(value: Any) -> bool:
     )
 
 
-def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in table.items():
         key = prefix + ".".join(map(spelling, name.split(".")))
-        if isinstance(value, dict) and not reader_of(key) and (value or key in TABLES):
-            yield from _flattened(value, f"{key}.")
+        is_table = isinstance(value, dict) and (key.startswith(VARY) or not reader_of(key))
+        if is_table and (value or key in TABLES):
+            yield from flattened(value, f"{key}.")
         else:
             yield key, value
 
@@ -99,7 +100,7 @@ def read_file(path: Path) -> list[Entry]:
     text = _text_of(path)
     _require_short_keys(text, str(path))
     try:
-        pairs = list(_flattened(tomllib.loads(text)))
+        pairs = list(flattened(tomllib.loads(text)))
     except ValueError as error:
         raise Refusal(_syntax_problem(path, text, error)) from None
     except RecursionError:
@@ -133,8 +134,9 @@ def read_options(options: Sequence[str]) -> list[Entry]:
     for number, option in enumerate(options, 1):
         _require_short_keys(option[:LONGEST_SCENARIO], "--set")
         key, equals, text = option.partition("=")
+        key = key.replace('"', "")  # As in sweep.vary."pressure.concurrency".
         if equals and re.fullmatch(r"(?:[\w.-]| (?!-))+", key) and len(option) <= LONGEST_SCENARIO:
-            found.update(_flattened({key: _toml_or_bare(key, text.strip())}))
+            found.update(flattened({key: _toml_or_bare(key, text.strip())}))
         else:
             shown = key if reader_of(key) else f"number {number}"  # The rest may be a secret.
             problems.append(f"--set {shown}: write KEY=VALUE, such as pressure.concurrency=16.")

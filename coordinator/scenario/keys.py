@@ -2,17 +2,21 @@
 
 import math
 import re
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from coordinator.scenario.model import Scenario, Variant
+from coordinator.scenario.model import MOST_CELLS, Scenario, Variant
 from coordinator.scenario.query_keys import QuerySettings
 from coordinator.scenario.row_keys import QUERY_NAME, ROW_KEYS, Rows
-from coordinator.scenario.values import Key, Mistake, Reader, declared_keys
+from coordinator.scenario.values import Key, Mistake, Reader, declared_keys, list_of
 from shared.db.session_settings import SessionValue, variable_problems
 
 SESSION = "target.session."
 SIDES = ("compare.a.", "compare.b.")
+VARY, CASES = "sweep.vary.", "sweep.cases"
+AS_A_SIDE = SIDES[1]  # A key of a sweep's axis or case is read with this prefix.
+_ONLY_OF_A_CASE = ("before", "name")
 
 
 def _session_value(value: Any) -> SessionValue:
@@ -42,7 +46,9 @@ _OF_SESSIONS = rf"{_SIDE}(?:analytics|queries\.{QUERY_NAME.pattern})"
 _QUERY_SESSION = re.compile(rf"{_OF_SESSIONS}\.session")
 _OPEN_TABLES = [x + y for x in ("", *SIDES) for y in (SESSION, "analytics.session.", "queries.")]
 TABLES = {
-    key[: dot.start()] for key in (*_ALL_KEYS, *_OPEN_TABLES) for dot in re.finditer(r"\.", key)
+    key[: dot.start()]
+    for key in (*_ALL_KEYS, *_OPEN_TABLES, VARY)
+    for dot in re.finditer(r"\.", key)
 }
 
 
@@ -59,7 +65,22 @@ def _rows_of(table: str) -> Rows | None:
     return ROW_KEYS.get(re.sub(r"^compare\.[ab]\.", "", table)) if table in _ALL_KEYS else None
 
 
+def as_side_keys(values: Mapping[str, Any]) -> Iterator[tuple[str, str, Any]]:
+    """Each key, the key that it stands for, and a value. A sweep's keys have many."""
+    for key, value in values.items():
+        if key.startswith(VARY):
+            yield from ((key, key.removeprefix(VARY), each) for each in value)
+        elif key == CASES:
+            yield from ((key, name, each) for case in value for name, each in case.items())
+        else:
+            yield key, key, value
+
+
 def reader_of(key: str) -> Reader | None:
+    if key.startswith(VARY):  # It gives the values as they were typed.
+        varied = key.removeprefix(VARY)
+        may_vary = varied not in _ONLY_OF_A_CASE and reader_of(AS_A_SIDE + varied)
+        return list_of(lambda value: value, MOST_CELLS) if may_vary else None
     table, _, name = key.rpartition(".")
     of_query = bool(_QUERY_SESSION.fullmatch(table))
     if (of_query or f"{table}." in _SESSION_TABLES) and re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
@@ -75,8 +96,19 @@ def may_hold_secret(key: str) -> bool:
     return not declared or declared.free_text
 
 
+def cure_for_swept(key: str) -> str:
+    """For a key that an axis or a case may not have."""
+    if key in _ONLY_OF_A_CASE:
+        return "Only a case has that. Write [[sweep.cases]] for each."
+    if key in KEYS:
+        return f"It is the same for all cells. Set {key} instead."
+    return cure_for_unknown(AS_A_SIDE + key).replace(AS_A_SIDE, "")
+
+
 def cure_for_unknown(key: str) -> str:
     key = key[:200]  # The search for the nearest is slow on a long one.
+    if key.startswith(VARY):
+        return cure_for_swept(key.removeprefix(VARY))
     leaf = key.rpartition(".")[2]
     if key in TABLES:
         return f"It is a table. Write [{key}], and its keys beneath."

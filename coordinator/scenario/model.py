@@ -40,6 +40,9 @@ MOST_WORKERS = 4096
 MOST_STEPS = 64
 FEWEST_PAIRS = 10
 MOST_PAIRS = 1000
+MOST_AXES = 2
+MOST_CELLS = 64
+MOST_ROUNDS = 20
 MOST_EVENTS = 32
 LONGEST_EVENT_NAME = 80
 _WEEK_S = 7 * 86400
@@ -49,8 +52,10 @@ LOAD_DATA: Final = "mysql_load_data"
 COPY: Final = "postgresql_copy"
 IMPORT_INTO: Final = "tidb_import_into_file"
 
-Mode = Literal["fixed", "ceiling", "ramp", "compare", "manual"]
+Mode = Literal["fixed", "ceiling", "ramp", "compare", "manual", "sweep"]
 ONE_WINDOW = ("fixed", "manual")
+OF_VARIANTS = ("compare", "sweep")
+CASE: Final = "case"  # The key of the axis that a sweep's cases make.
 Search = Literal["sessions", "rate"]
 IsolationChoice = Literal["standard", "read-committed", "repeatable-read", "serializable"]
 Tls = Literal["auto", "off", "required", "verify"]
@@ -89,9 +94,8 @@ _Flag = Annotated[bool, Key(read.boolean)]
 _BurstTime = Annotated[float, Key(read.duration(0.1, _WEEK_S), skews=(Skew.BURSTS,))]
 
 _IN_STEPS = ("ceiling", "ramp")
-_WITH_LIMITS = (*ONE_WINDOW, *_IN_STEPS)
-_MaxP90 = Annotated[MaxLatency, Key(read_max_p90, by_side=False, modes=_WITH_LIMITS)]
-_MaxP99 = Annotated[MaxLatency, Key(read_max_latency, by_side=False, modes=_WITH_LIMITS)]
+_MaxP90 = Annotated[MaxLatency, Key(read_max_p90, by_side=False)]
+_MaxP99 = Annotated[MaxLatency, Key(read_max_latency, by_side=False)]
 _LEVELS = {level.lower().replace(" ", "-"): level for level in Isolation}
 _HOT_SETS = (Skew.HOT_SET, Skew.BURSTS, Skew.RECENT)
 
@@ -254,7 +258,7 @@ class PressureSettings:
         int,
         Key(
             read.integer(0, MOST_SESSIONS),
-            modes=(*ONE_WINDOW, "compare"),
+            modes=(*ONE_WINDOW, *OF_VARIANTS),
             departure=lambda sessions: None if sessions else "No customer session runs.",
         ),
     ] = 8
@@ -324,6 +328,10 @@ class PressureSettings:
         return {name: x for name, x in declared if x.sessions or (x.weight and self.concurrency)}
 
     @property
+    def is_idle(self) -> bool:
+        return not (self.concurrency or self.analytics.sessions or self.running_queries)
+
+    @property
     def has_writing_query(self) -> bool:
         return any(each.writes for each in self.running_queries.values())
 
@@ -356,7 +364,7 @@ class PressureSettings:
 
 @frozen
 class Variant:
-    """One side of a comparison, with its overrides already applied."""
+    """One side of a comparison or one cell of a sweep, with its overrides already applied."""
 
     pressure: PressureSettings
     session: dict[str, SessionValue]
@@ -389,6 +397,38 @@ class CompareSettings:
     @property
     def names(self) -> SideNames:
         return SideNames((self.a and self.a.name) or "A", (self.b and self.b.name) or "B")
+
+
+def _cases(value: object) -> tuple[object, ...]:
+    if not isinstance(value, list) or not all(isinstance(case, dict) for case in value):
+        raise Mistake("Write [[sweep.cases]] above each case, with its name and its keys beneath.")
+    return tuple(read.list_of(dict, MOST_CELLS)(value))
+
+
+class Axis(NamedTuple):
+    key: str
+    values: tuple[object, ...]
+
+
+@frozen
+class SweepSettings:
+    # One or two keys of a side, each with a list of values, of which the first is the baseline.
+    vary: dict[str, tuple[object, ...]] = field(factory=dict, repr=False)
+    # An axis of tables. Each has a `name`, the keys of a side, and perhaps a number `x`.
+    cases: Annotated[tuple[dict[str, object], ...], Key(_cases, free_text=True, no_effect=True)] = (
+        field(default=(), repr=False)
+    )
+    # How often each cell is run.
+    rounds: Annotated[int, Key(read.integer(1, MOST_ROUNDS), no_effect=True)] = 3
+    restore: Annotated[Literal["each", "once"], Key(read.one_of("each", "once"))] = "once"
+    # Run the best cell against the baseline in ten fresh pairs.
+    confirm: Annotated[bool, Key(read.boolean, no_effect=True)] = True
+    cells: tuple[Variant, ...] = ()  # Only in the sweep mode. The last axis changes fastest.
+
+    @property
+    def axes(self) -> list[Axis]:
+        of_cases = Axis(CASE, tuple(case["name"] for case in self.cases))
+        return [x for x in (of_cases, *map(Axis._make, self.vary.items())) if x.values]
 
 
 @frozen
@@ -430,6 +470,7 @@ class Scenario:
     baseline: BaselineSettings = Factory(BaselineSettings)
     pressure: PressureSettings = Factory(PressureSettings)
     compare: CompareSettings = Factory(CompareSettings)
+    sweep: SweepSettings = Factory(SweepSettings)
     fleet: FleetSettings = Factory(FleetSettings)
     cleanup: CleanupSettings = Factory(CleanupSettings)
 

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from attrs import frozen
 
-from coordinator.scenario.derived import protocol_of
-from coordinator.scenario.keys import SIDES
+from coordinator.scenario.derived import protocol_of, sides_of
+from coordinator.scenario.keys import SIDES, as_side_keys
 from coordinator.scenario.model import PressureEvent, Scenario
 from coordinator.scenario.sql import postgresql
 from coordinator.scenario.sql.options import check_options
@@ -49,7 +49,7 @@ class OwnSql:
 
     @property
     def is_of_side(self) -> bool:
-        return self.key.startswith(SIDES)
+        return self.key.startswith((*SIDES, "sweep"))
 
     def problem(self, database: str, protocol: str = "mysql") -> str | None:
         grammar = _GRAMMARS[protocol]
@@ -83,11 +83,11 @@ def _require_end(options: Cursor) -> None:
 
 def sql_in(values: Mapping[str, object]) -> Iterator[OwnSql]:
     """`values` are by dotted key, as the reader or a manifest has them."""
-    for key, value in values.items():
-        if key.endswith(_STATEMENTS) and isinstance(value, list | tuple):
+    for key, meant, value in as_side_keys(values):
+        if meant.endswith(_STATEMENTS) and isinstance(value, list | tuple):
             for number, text in enumerate(value, 1):
                 yield OwnSql(key, "statement", f"Statement {number}", str(text))
-        elif key.endswith("pressure.events") and isinstance(value, tuple):
+        elif meant.endswith("pressure.events") and isinstance(value, tuple):
             for event in (each for each in value if isinstance(each, PressureEvent)):
                 for number, text in enumerate(event.sql or (), 1):
                     which = f"Statement {number} of the event at {event.at:g}s"
@@ -101,10 +101,10 @@ def sql_in(values: Mapping[str, object]) -> Iterator[OwnSql]:
 
 
 def sql_of(scenario: Scenario) -> Iterator[OwnSql]:
-    schema, sides = scenario.schema, (scenario.compare.a, scenario.compare.b)
+    schema = scenario.schema
     yield from sql_in({_OPTIONS: schema.table_options, _STATEMENTS: schema.after_load})
-    for prefix, side in zip(SIDES, sides, strict=True):
-        yield from sql_in({prefix + _STATEMENTS: side.schema.after_load} if side else {})
+    for prefix, side in sides_of(scenario):
+        yield from sql_in({prefix + _STATEMENTS: side.schema.after_load})
 
 
 def database_of(scenario: Scenario) -> str:

@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Container, Mapping, Sequence
+from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +13,20 @@ import attrs
 from coordinator.scenario.commands import Command
 from coordinator.scenario.entries import Entry, read_file, read_options
 from coordinator.scenario.keys import (
+    CASES,
     KEYS,
     SESSION,
     SIDES,
+    VARY,
     cure_for_unknown,
     declared_key,
     reader_of,
 )
 from coordinator.scenario.model import (
     LONGEST_WINDOW_S,
+    MOST_AXES,
+    MOST_CELLS,
+    OF_VARIANTS,
     PressureEvent,
     PressureSettings,
     Scenario,
@@ -31,6 +38,7 @@ from coordinator.scenario.queries.reading import rival_of, statement_problems, w
 from coordinator.scenario.query_keys import AnalyticsSettings, QuerySettings
 from coordinator.scenario.row_keys import with_rows_gathered
 from coordinator.scenario.rules import conflicts, unused_keys
+from coordinator.scenario.sweeps import Overrides, case_values, overrides_by_axis, varied_values
 from coordinator.scenario.values import Mistake, require_short_numbers
 from shared.base.errors import Refusal
 from shared.base.redaction import quotable
@@ -109,13 +117,15 @@ def read_scenario(
         )
 
     misread = entries.keys() - found.keys()
-    if stage != "cleanup":  # A query's file may be gone by then.
-        found, of_queries = with_statements(found)
-        problems += (f"{entries[key]}: {problem}" for key, problem in of_queries.items())
-        misread |= of_queries.keys()
-    scenario = _assemble(found)
+    reads_queries = stage != "cleanup"  # A query's file may be gone by then.
+    found, of_queries = with_statements(found) if reads_queries else (found, {})
+    axes, of_axes = overrides_by_axis(found, reads_queries)
+    problems += (f"{entries[key]}: {problem}" for key, problem in (of_queries | of_axes).items())
+    misread |= of_queries.keys() | of_axes.keys()
+    misread |= {VARY for key in misread if key.startswith(VARY)}
+    scenario = _assemble(found, axes)
     if stage != "cleanup":  # It neither runs nor stores any SQL of the scenario's.
-        compares = stage == "run" and scenario.pressure.mode == "compare"
+        compares = stage == "run" and scenario.pressure.mode in OF_VARIANTS
         for key, problem in sql_problems(found, scenario, stored_sql, compares):
             problems.append(f"{entries[key]}: {problem}")
         problems += (f"{where}: {table}: {text}" for table, text in statement_problems(scenario))
@@ -135,6 +145,10 @@ def value_of(entry: Entry) -> Any:
     assert reader
     require_short_numbers(entry.value)
     value = reader(entry.value)
+    if entry.key == CASES:
+        return case_values(entry, value, value_of)
+    if entry.key.startswith(VARY):
+        return varied_values(entry, value, value_of)
     if (declared := declared_key(entry.key)) and declared.is_path:
         return _anchored(value, entry)
     return _with_anchored_programs(value, entry)
@@ -186,19 +200,28 @@ def _with_queries(found: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def _assemble(found: Mapping[str, Any]) -> Scenario:
+def _assemble(found: Mapping[str, Any], axes: Sequence[Sequence[Overrides]]) -> Scenario:
     found = with_rows_gathered(found, {})
     whole = {"size": 0, **_with_queries(found), "target.session": _under(SESSION, found)}
     if found.get("pressure.mode") == "manual":
         whole.setdefault("pressure.duration", float(LONGEST_WINDOW_S))
     if found.get("pressure.mode") == "compare":
         for side in SIDES:
-            overrides = with_rows_gathered(_under(side, found), found)
-            before, name = overrides.pop("before", Command()), overrides.pop("name", "")
-            merged = _with_queries({**found, **overrides})
-            pressure = _settings(PressureSettings, _under("pressure.", merged))
-            session = _under(SESSION, merged)
-            schema = _settings(SchemaSettings, _under("schema.", overrides))
-            whole[side.rstrip(".")] = Variant(pressure, session, before, overrides, name, schema)
+            whole[side.rstrip(".")] = _variant(found, _under(side, found))
+    whole["sweep.vary"] = {key: values for key, values in _under(VARY, found).items() if values}
+    is_in_bounds = 0 < len(axes) <= MOST_AXES and prod(map(len, axes)) <= MOST_CELLS
+    if found.get("pressure.mode") == "sweep" and is_in_bounds:
+        cells = ({k: x for each in place for k, x in each.items()} for place in product(*axes))
+        whole["sweep.cells"] = tuple(_variant(found, cell) for cell in cells)
     scenario: Scenario = _settings(Scenario, whole)
     return scenario
+
+
+def _variant(found: Mapping[str, Any], given: Overrides) -> Variant:
+    overrides = with_rows_gathered(given, found)
+    before, name = overrides.pop("before", Command()), overrides.pop("name", "")
+    merged = _with_queries({**found, **overrides})
+    pressure = _settings(PressureSettings, _under("pressure.", merged))
+    session = _under(SESSION, merged)
+    schema = _settings(SchemaSettings, _under("schema.", overrides))
+    return Variant(pressure, session, before, overrides, name, schema)

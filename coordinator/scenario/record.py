@@ -9,8 +9,8 @@ from typing import Any
 from attrs import evolve
 
 from coordinator.scenario.commands import with_public_commands
-from coordinator.scenario.keys import KEYS, is_url_of_queries
-from coordinator.scenario.model import PressureSettings, Scenario, Variant
+from coordinator.scenario.keys import CASES, KEYS, VARY, is_url_of_queries
+from coordinator.scenario.model import PressureSettings, Scenario, SweepSettings, Variant
 from coordinator.scenario.urls import parse_url, without_password
 from shared.base.errors import Refusal
 from shared.base.phrases import format_size
@@ -34,6 +34,7 @@ def public_form(scenario: Scenario) -> Scenario:
             target=evolve(target, **urls),
             pressure=_public_pressure(scenario.pressure),
             compare=evolve(scenario.compare, a=a, b=b),
+            sweep=_public_sweep(scenario.sweep),
         )
     )
 
@@ -45,10 +46,24 @@ def public_side(side: Variant) -> Variant:
 
 def without_passwords(values: Mapping[str, Any]) -> dict[str, Any]:
     """`values` are by dotted key."""
-    return {
-        key: [*map(without_password, x)] if key in URL_KEYS or is_url_of_queries(key) else x
-        for key, x in values.items()
-    }
+    return {key: _without_password(key, value) for key, value in values.items()}
+
+
+def _without_password(key: str, value: Any) -> Any:
+    if key == CASES:
+        return tuple(map(without_passwords, value))
+    if key.startswith(VARY):
+        return tuple(_without_password(key.removeprefix(VARY), each) for each in value)
+    return [*map(without_password, value)] if key in URL_KEYS or is_url_of_queries(key) else value
+
+
+def _public_sweep(sweep: SweepSettings) -> SweepSettings:
+    return evolve(
+        sweep,
+        vary={key: _without_password(VARY + key, values) for key, values in sweep.vary.items()},
+        cases=_without_password(CASES, sweep.cases),
+        cells=tuple(map(public_side, sweep.cells)),
+    )
 
 
 def _public_pressure(pressure: PressureSettings) -> PressureSettings:

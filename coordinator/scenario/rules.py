@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterator
 from itertools import combinations, pairwise
 
 from coordinator.scenario.derived import baseline_kind, local_workers, methods_of, pressures
-from coordinator.scenario.keys import KEYS, SIDES
-from coordinator.scenario.model import Scenario
+from coordinator.scenario.keys import KEYS, SIDES, VARY
+from coordinator.scenario.model import OF_VARIANTS, Scenario
 from coordinator.scenario.queries.analytics import ANALYTICS
 from coordinator.scenario.queries.declarations import lanes_of, statement_ids_of
 from coordinator.scenario.queries.rules import Conflict, query_conflicts
 from coordinator.scenario.row_keys import ALL, LIMIT_KEYS, LIMITED, TYPES_CURE, by_type
+from coordinator.scenario.sweep_rules import sweep_conflicts
 from coordinator.scenario.urls import parse_url
 from shared.base.phrases import counted
 from shared.workload.profiles import PROFILES, Skew
@@ -35,6 +36,7 @@ def conflicts(scenario: Scenario) -> Iterator[Conflict]:
         _schema,
         _events,
         _fleet,
+        sweep_conflicts,
     ):
         yield from rules(scenario)
     for keys, cure in query_conflicts(scenario):
@@ -175,7 +177,7 @@ def _workload(scenario: Scenario) -> Iterator[Conflict]:
             has_work = mix.deck_size or not settings.concurrency
             if unknown := [x for x in kinds if x not in (*LIMITED, *settings.queries, *ANALYTICS)]:
                 yield (key, f"{key}.{unknown[0]}"), f"{unknown[0]} has no place here. {TYPES_CURE}"
-            elif absent and has_work and settings.mode in (KEYS[key].modes or [settings.mode]):
+            elif absent and has_work and (mix.deck_size or settings.mode != "sweep"):
                 yield (
                     (key, "pressure.mix"),
                     f"This mix has no {absent[0]}, so that limit could never be shown to be met. "
@@ -209,10 +211,12 @@ def _events(scenario: Scenario) -> Iterator[Conflict]:
         yield (*keys, "pressure.mode"), f"{why} A ramp has none between steps, so use a ceiling."
     elif mode == "compare" and scenario.compare.restore == "once":
         yield (*keys, "compare.restore"), f'{why} Set compare.restore to "each".'
+    elif mode == "sweep" and scenario.sweep.restore == "once":
+        yield (*keys, "sweep.restore"), f'{why} Set sweep.restore to "each".'
 
 
 def _on_any_side(*names: str) -> tuple[str, ...]:
-    return tuple(side + name for side in ("", *SIDES) for name in names)
+    return tuple(side + name for side in ("", *SIDES, VARY) for name in names)
 
 
 def _fleet(scenario: Scenario) -> Iterator[Conflict]:
@@ -239,13 +243,18 @@ def listen_addresses(scenario: Scenario) -> dict[str, str]:
     return {key: address.removeprefix("tcp://") for key, address in given.items() if address}
 
 
+def _has_tiflash(scenario: Scenario) -> bool:
+    return "tiflash" in str((scenario.schema, scenario.compare, scenario.sweep)).lower()
+
+
 def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[str, str]]:
     """Keys that this scenario never reads, and why. One file may serve several modes."""
     mode = scenario.pressure.mode
     profiles = {pressure.workload_profile for pressure in pressures(scenario)}
     for key in given:
         declared = KEYS.get(key) or KEYS.get(key.rpartition(".")[0])
-        modes = ("compare",) if key.startswith("compare.") else declared and declared.modes
+        table = key.partition(".")[0]
+        modes = (table,) if table in OF_VARIANTS else declared and declared.modes
         if scenario.pressure.searches_rate and key in _OF_SESSIONS:
             if key == "pressure.max_concurrency":
                 yield key, "pressure.search is rate"
@@ -263,8 +272,7 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
         has_copies = has_copies or tuple(url for lane in lanes for url in lane.settings.url)
         if key == "target.host_metrics" and not scenario.pressure.observe:
             yield key, "pressure.observe is false"
-        has_tiflash = "tiflash" in str((scenario.schema, scenario.compare)).lower()
-        if key == "target.replica_timeout" and not (has_copies or has_tiflash):
+        if key == "target.replica_timeout" and not (has_copies or _has_tiflash(scenario)):
             yield key, "target.read_url is not set, and target.url has no standby"
         if key == "prepare.global_sort_uri" and not scenario.prepare.global_sort:
             yield key, "prepare.global_sort is false"

@@ -1,6 +1,7 @@
 """The command that a stage suggests as it ends. It must work when it is pasted."""
 
 import shlex
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from coordinator.evidence.receipt import Status
 from coordinator.evidence.world_state import WorldState
 from coordinator.scenario.derived import restores_first
 from coordinator.scenario.entries import as_toml, read_options
+from coordinator.scenario.keys import KEYS
 from coordinator.scenario.urls import parse_url
 from coordinator.stages.attempt_search import find_without_file
 from coordinator.stages.overrides import Overrides
@@ -36,18 +38,35 @@ def tell_next_command(call: Invocation, env: Environment, status: Status) -> Non
         return  # There is no result to check.
     words = _naming_the_attempt(call, attempt, stage)
     if stage == call.stage:  # Without its options it would be another run, or drop more.
-        given = Overrides.of(read_options(call.options))
-        values = given.public | ({"pressure.restore": True} if needs_restore else {})
-        for key, value in values.items():
-            words += ["--set", f"{key}={as_toml(value)}"]
-        if given.private:
-            env.console.say(
-                f"The next command leaves out {', '.join(given.private)}, since a command may "
-                "hold a secret. Add that again to repeat this call exactly."
-            )
-        if "target.url" in values and any(parse_url(x).password for x in env.scenario.target.url):
-            env.console.say("The next command needs the URL's password in TIPOC_DB_PASSWORD.")
+        words += _options(call, env, {"pressure.restore": True} if needs_restore else {})
     env.console.say(f"Next:     {shlex.join(words)}")
+
+
+def tell_sweep(call: Invocation, env: Environment, folder: Path) -> None:
+    """After a run that passed: the sweep that would test the cure for its main cause."""
+    from coordinator.report.advice import sweep_for_main_cause  # Only `run` has imported it.
+
+    with suppress(Refusal):  # The stage has said why there is no report.
+        if keys := sweep_for_main_cause(folder):
+            words = [*_naming_the_attempt(call, env.attempt, "run"), *_options(call, env, keys)]
+            env.console.say(f"Sweep:    {shlex.join(words)}")
+
+
+def _options(call: Invocation, env: Environment, more: Mapping[str, object]) -> list[str]:
+    """The call's own with `more`, and without those that a mode among `more` would not read."""
+    given = Overrides.of(read_options(call.options))
+    values = {**given.public, **more}
+    if mode := more.get("pressure.mode"):
+        unread = {name for name, key in KEYS.items() if key.modes and mode not in key.modes}
+        values = {key: value for key, value in values.items() if key not in unread}
+    if given.private:
+        env.console.say(
+            f"The next command leaves out {', '.join(given.private)}, since a command may "
+            "hold a secret. Add that again to repeat this call exactly."
+        )
+    if "target.url" in values and any(parse_url(x).password for x in env.scenario.target.url):
+        env.console.say("The next command needs the URL's password in TIPOC_DB_PASSWORD.")
+    return [word for key, value in values.items() for word in ("--set", f"{key}={as_toml(value)}")]
 
 
 def _needs_restore(env: Environment) -> bool:

@@ -34,8 +34,13 @@ from coordinator.report.terminal import show_summary
 from coordinator.run.commands import program_problems
 from coordinator.run.window_runner import WindowRunner
 from coordinator.run.world.keeper import require_admitted
-from coordinator.scenario.derived import pressures, profile_of, restores_first, sessions_asked
-from coordinator.scenario.keys import SIDES
+from coordinator.scenario.derived import (
+    pressures,
+    profile_of,
+    restores_first,
+    sessions_asked,
+    sides_of,
+)
 from coordinator.scenario.model import ONE_WINDOW
 from coordinator.scenario.record import public_form
 from coordinator.stages.receipt_writer import ReceiptWriter
@@ -139,7 +144,6 @@ def finish(env: Environment, receipt: Path) -> None:
 
 def _problems(env: Environment, target: Target) -> list[str]:
     scenario = env.scenario
-    sides = zip(SIDES, (scenario.compare.a, scenario.compare.b), strict=True)
     return [
         *address_problems(env, target),
         *target.engine.presplit_problems(scenario),
@@ -147,10 +151,9 @@ def _problems(env: Environment, target: Target) -> list[str]:
             "pressure.events",
             (event.command for each in pressures(scenario) for event in each.events),
         ),
-        *(
+        *dict.fromkeys(
             problem
-            for prefix, side in sides
-            if side
+            for prefix, side in sides_of(scenario)
             for problem in program_problems(f"{prefix}before", [side.before])
         ),
         *preflight.session_problems(scenario, target, sessions_asked(scenario)),

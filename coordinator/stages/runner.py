@@ -28,9 +28,10 @@ from coordinator.evidence.receipt import CLEANUP, MANIFEST, DryRun, Status
 from coordinator.evidence.run import RunReceipt
 from coordinator.evidence.stage_names import StageName
 from coordinator.scenario.entries import read_options
+from coordinator.scenario.model import OF_VARIANTS
 from coordinator.stages import resolve_attempt
 from coordinator.stages.attempt_search import leftovers
-from coordinator.stages.next_command import shown_path, tell_next_command
+from coordinator.stages.next_command import shown_path, tell_next_command, tell_sweep
 from coordinator.stages.overrides import Overrides
 from coordinator.stages.receipt_writer import ReceiptWriter
 from shared.base.build import build_id
@@ -278,6 +279,8 @@ def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -
         console.say(f"Report:   {shown_path(report)}")
     if status != "pass":
         console.say(f"Logs:     {shown_path(env.attempt.logs)}")
+    elif call.stage == "run" and env.scenario.pressure.mode not in OF_VARIANTS:
+        tell_sweep(call, env, receipt.parent)
     tell_next_command(call, env, status)
     if call.as_json:
         print_result(receipt.read_bytes())

@@ -6,8 +6,7 @@ from functools import partial
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
-from coordinator.scenario.derived import pressures, restores_first
-from coordinator.scenario.keys import SIDES
+from coordinator.scenario.derived import pressures, restores_first, sides_of
 from coordinator.scenario.model import Scenario
 from coordinator.targets import ownership
 from coordinator.targets.standbys import standby_problems
@@ -50,10 +49,9 @@ def _session_problems(
     scenario: Scenario, target: Target, endpoint: Endpoint, *, writes: bool
 ) -> list[str]:
     """Set a session up as pressure will. The server is the judge of its variables."""
-    compare = scenario.compare
     problems: list[str] = []
-    sides = {x: side.session for x, side in zip(SIDES, (compare.a, compare.b), strict=True) if side}
-    for side, variables in (sides or {"": scenario.target.session}).items():
+    sides = {(x, str(side.session)): side.session for x, side in sides_of(scenario)}  # Each once.
+    for (side, _), variables in (sides or {("", ""): scenario.target.session}).items():
         with target.connect_to(endpoint, select_database=False) as connection:
             for name, value in variables.items():
                 prefix = "" if scenario.target.session.get(name) == value else side

@@ -142,11 +142,13 @@ class Code(StrEnum):
         "Only one side is TiDB, so durability and memory were not compared."
     )
     NOT_KNOWN_ALIKE = _warning("Some conditions are not recorded for both sides.")
-    ONE_SIDED_COMMAND = _warning("Only one side has a `before` command.")
+    ONE_SIDED_COMMAND = _warning("Only one side, or only some cases, have a `before` command.")
     REQUESTS_DIFFER = _warning("The sides of a pair got different requests.")
     OPEN_LOOP = _warning("Throughput followed `pressure.rate`, so only latencies compare.")
     DISTURBED = _warning("A compared run had a fault, such as an outage or a stall.")
-    TEXT_STATEMENTS = _note("Both sides got text, since only one could prepare statements.")
+    TEXT_STATEMENTS = _note(
+        "All sides or cells got text, since only some could prepare statements."
+    )
     DECLARED_DIFFERENCES = _note("The sides differ as the scenario declares.")
     VARIABLES_DIFFER = _note("The sides differ in other server variables.")
     BINLOG_OFF = _note("The sides differ in `sync_binlog`, but neither keeps a binary log.")
@@ -170,6 +172,7 @@ class Code(StrEnum):
     CEILING = _note("The ceiling that today's rules find in such a run.")
     RAMP = _note("The end of the ramp that today's rules find in such a run.")
     COMPARISON = _note("The outcome that today's rules find in such a comparison.")
+    SWEEP = _note("The best cell that today's rules find in such a sweep.")
 
 
 REGISTRY = dict(zip(Code, _entries, strict=True))

@@ -20,7 +20,8 @@ def next_line(said):
 
 def assert_next_parses(said, folder):
     """By the commands' own parsers, and by the scenario's reader of each option."""
-    for command in filter(None, (next_line(said) or "").split(" && ")):
+    sweeps = re.findall(r"^Sweep: +(.*)", said, re.MULTILINE)
+    for command in filter(None, (*sweeps, *(next_line(said) or "").split(" && "))):
         program, *words = shlex.split(command)
         assert program in ("tipoc", "tipoc-guard"), command
         parser = guard if program == "tipoc-guard" else tipoc.commands[words.pop(0)]

@@ -7,12 +7,15 @@ from attrs import asdict, evolve
 
 from coordinator.analysis.comparison import ratios
 from coordinator.analysis.search.points import flaw_of
+from coordinator.analysis.verdict.latency_limits import unmet_limits
 from coordinator.evidence.experiments import (
     Comparison,
     ComparisonOutcome,
     ComparisonVerdict,
+    LatencyLimit,
     Pair,
     UnpairedComparison,
+    windows_by_side,
 )
 from coordinator.evidence.window import WindowResult
 from coordinator.scenario.model import FEWEST_PAIRS, SIDE_LETTERS, SideNames
@@ -40,15 +43,20 @@ def with_ratios(pair: Pair) -> Pair:
 
 
 def judge_comparison(
-    pairs: Sequence[Pair], planned_pairs: int, min_gain: float, names: SideNames = SIDE_LETTERS
+    pairs: Sequence[Pair],
+    planned_pairs: int,
+    min_gain: float,
+    names: SideNames = SIDE_LETTERS,
+    limits: Sequence[LatencyLimit] = (),
 ) -> Comparison:
     valid = [pair for pair in map(with_ratios, pairs) if pair.ratio is not None]
+    past_limits = [f"{names.b}: {text}" for text in unmet_limits(windows_by_side(valid)[1], limits)]
     verdict = _verdict(
         ratios.paired_ratio([each.ratio or 0 for each in valid]),
         ratios.paired_ratio([each.p99_ratio or 0 for each in valid]),
         names,
         min_gain,
-        obstacles_of(pairs, planned_pairs),
+        [*obstacles_of(pairs, planned_pairs), *past_limits],
         shortfall=f"{counted(len(valid), 'valid pair')}, and it takes {FEWEST_PAIRS}",
     )
     return Comparison(
@@ -57,6 +65,7 @@ def judge_comparison(
         valid_pairs=len(valid),
         resamples=ratios.RESAMPLES,
         seed=ratios.SEED,
+        past_limits=past_limits,
     )
 
 

@@ -66,9 +66,9 @@ def welch_ratio(a: Sequence[float], b: Sequence[float]) -> Ratio:
     return Ratio(exp(shift), [exp(shift - margin), exp(shift + margin)])
 
 
-def critical_t(freedom: float) -> float:
+def critical_t(freedom: float, confidence: float = CONFIDENCE) -> float:
     """Student's two-sided critical value, for degrees of freedom that need not be whole."""
     # With t = sqrt(freedom) * tan(angle), the density is cos(angle) ** (freedom - 1), to scale.
     edges = np.linspace(0, pi / 2, 4001)
     mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (freedom - 1))
-    return sqrt(freedom) * tan(np.interp(CONFIDENCE * mass[-1], mass, edges[1:]))
+    return sqrt(freedom) * tan(np.interp(confidence * mass[-1], mass, edges[1:]))

@@ -87,7 +87,9 @@ def _load(steps: list[Point], limits: SearchLimits) -> Load:
     within = sorted((x for x in steps if x not in beyond), key=lambda x: x.qps, reverse=True)
     is_full = len(steps) >= MOST_REPEATS
     if len(beyond) >= len(within):
-        return Load(beyond[0], steps, len(beyond) > 1)
+        # The fastest, so that no plateau is claimed where throughput grew past a latency limit.
+        standing = beyond[0] if limits.by == "rate" else max(beyond, key=lambda x: x.qps)
+        return Load(standing, steps, len(beyond) > 1)
     borne_out = [a for a, b in pairwise(within) if a.qps <= b.qps * AGREE_WITHIN]
     if borne_out:
         return Load(borne_out[0], steps, is_confirmed=True)

@@ -119,6 +119,10 @@ def judge_ceiling(points: Sequence[Point], limits: SearchLimits) -> Ceiling:
     if next_climb(curve.points, limits):
         observed, limited_by, sentence = False, "unfinished", "The search did not finish."
     peak = curve.peak if curve.good else None
+    if limited_by == "database":
+        enough = curve.knee.qps * GROWTH
+        if any(x.qps > enough and is_beyond(x, limits) for load in loads for x in load.steps):
+            sentence = f"{sentence.removesuffix('.')} within the latency limits."
     if peak is None:
         summary = f"No ceiling was observed. {sentence}"
     else:

@@ -9,6 +9,7 @@ from coordinator.evidence.window import Latency, WindowResult
 from coordinator.scenario.model import PressureSettings
 from coordinator.scenario.row_keys import ALL, MaxLatency, by_type, mix_of
 from shared.base.finding_codes import Code
+from shared.base.phrases import counted
 
 
 class Breach(NamedTuple):
@@ -62,6 +63,26 @@ def unmeasured(window: WindowResult, limits: Sequence[LatencyLimit]) -> list[Fin
         )
         for kind in dict.fromkeys(kinds)
     ]
+
+
+def unmet_limits(windows: Sequence[WindowResult], limits: Sequence[LatencyLimit]) -> list[str]:
+    """A sentence for each limit that is not shown to be met in every one of the windows."""
+    found = []
+    for limit in limits:
+        measured = [_measured_ms(latencies_of(window), limit) for window in windows]
+        of_all = f"of {counted(len(windows), 'trial')}"
+        if past := [ms for ms in measured if ms is not None and ms > limit.ms]:
+            worst = "At worst, " if past[1:] else "There, "
+            found.append(
+                f"A latency limit was missed in {len(past)} {of_all}. "
+                f"{worst}{Breach(limit, max(past))}."
+            )
+        elif lacking := measured.count(None):
+            found.append(
+                f"In {lacking} {of_all}, no {limit.transaction} transaction was measured, so its "
+                "latency limit is not shown to be met."
+            )
+    return found
 
 
 def unmeasured_in_search(result: CeilingRun | RampRun) -> list[Finding]:

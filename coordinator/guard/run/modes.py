@@ -1,5 +1,6 @@
 """What each mode makes of its windows, worked out again."""
 
+from collections.abc import Sequence
 from typing import assert_never
 
 from attrs import evolve
@@ -14,19 +15,25 @@ from coordinator.analysis.comparison.outcome import (
 from coordinator.analysis.search.plan import next_pressure, planned_limits
 from coordinator.analysis.search.points import Point
 from coordinator.analysis.search.sessions import judge_ceiling, judge_ramp
+from coordinator.analysis.sweep.outcome import judge_sweep
 from coordinator.analysis.verdict.departures import departures_of
-from coordinator.analysis.verdict.latency_limits import limit_findings, unmeasured_in_search
+from coordinator.analysis.verdict.latency_limits import (
+    limit_findings,
+    limits_of,
+    unmeasured_in_search,
+)
 from coordinator.analysis.verdict.rules import required_qps
 from coordinator.evidence.experiments import (
     Ceiling,
     CeilingRun,
     CompareRun,
     Comparison,
-    LabelledWindow,
     Pair,
     Ramp,
     RampRun,
     RunResult,
+    Sweep,
+    SweepRun,
     windows_by_side,
     windows_of,
 )
@@ -39,6 +46,7 @@ from coordinator.guard.chain import require_texts_of_findings
 from coordinator.guard.checks import Unsound, require, require_same, require_same_fields
 from coordinator.guard.reading.root import Root
 from coordinator.guard.run.queries import require_planned_queries
+from coordinator.guard.run.sweeps import planned_trials, require_same_sweep
 from coordinator.guard.run.windows import WindowEvidence
 from coordinator.scenario.derived import pressures
 from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario, Variant
@@ -49,7 +57,7 @@ _PLAN = "the run's scenario"
 _SEARCH = "the search"
 _CLOCK_SHARE = 0.01
 
-Conclusion = Ceiling | Ramp | Comparison
+Conclusion = Ceiling | Ramp | Comparison | Sweep
 
 
 def require_as_planned(result: RunResult, scenario: Scenario) -> None:
@@ -73,6 +81,10 @@ def require_as_planned(result: RunResult, scenario: Scenario) -> None:
         case CompareRun():
             _require_pairs(result.pairs, scenario.compare)
             _require_variants(result, scenario.compare)
+        case SweepRun():
+            for done, (window, cell) in enumerate(planned_trials(result, scenario.sweep)):
+                restored = scenario.sweep.restore == "each" or not done
+                _require_window(window, cell.pressure, restored, cell.pressure.concurrency)
         case _:
             assert_never(result)
 
@@ -93,8 +105,8 @@ def require_declared_replicas(result: RunResult, scenario: Scenario) -> None:
 
 def require_declared_schema(result: RunResult, scenario: Scenario) -> None:
     """The schema must be the scenario's, in an attempt that made its own tables."""
-    for window in windows_of(result):
-        stated, side = window.result.schema, _side_of(window, scenario)
+    for window, side in _with_sides(result, scenario):
+        stated = window.schema
         options = stated.table_options if stated else None
         require_same("schema.table_options", options, scenario.schema.table_options or None, _PLAN)
         for sql in (*scenario.schema.after_load, *(side.schema.after_load if side else ())):
@@ -103,11 +115,11 @@ def require_declared_schema(result: RunResult, scenario: Scenario) -> None:
 
 def require_conditions(result: RunResult, scenario: Scenario, load: Load | None) -> None:
     """Comparisons read them. A window that has none is never taken to be alike."""
-    for window in windows_of(result):
-        if not (stated := window.result.conditions):
+    for window, side in _with_sides(result, scenario):
+        if not (stated := window.conditions):
             continue
         require(stated.tables == table_digests(load), "conditions.tables are not prepare.json's.")
-        due = scenario_conditions(scenario, _side_of(window, scenario))
+        due = scenario_conditions(scenario, side)
         require(
             stated.scenario.keys() == due.keys(), f"Its conditions have other keys than {_PLAN}."
         )
@@ -115,8 +127,14 @@ def require_conditions(result: RunResult, scenario: Scenario, load: Load | None)
             require_same(f"The condition {key}", stated.scenario[key], value, _PLAN)
 
 
-def _side_of(window: LabelledWindow, scenario: Scenario) -> Variant | None:
-    return {"A": scenario.compare.a, "B": scenario.compare.b}.get(window.label[-1:])
+def _with_sides(
+    result: RunResult, scenario: Scenario
+) -> Sequence[tuple[WindowResult, Variant | None]]:
+    """Each window, with the side or the cell of which it is a trial."""
+    if isinstance(result, SweepRun):
+        return [*planned_trials(result, scenario.sweep)]
+    sides = {"A": scenario.compare.a, "B": scenario.compare.b}
+    return [(each.result, sides.get(each.label[-1:])) for each in windows_of(result)]
 
 
 def _require_window(
@@ -164,7 +182,7 @@ def _require_variants(result: CompareRun, plan: CompareSettings) -> None:
 
 
 def conclusions(
-    result: CeilingRun | RampRun | CompareRun, scenario: Scenario
+    result: CeilingRun | RampRun | CompareRun | SweepRun, scenario: Scenario
 ) -> tuple[str, Conclusion, Conclusion]:
     """The conclusion's field, what it states, and what the present rules give."""
     match result:
@@ -174,12 +192,14 @@ def conclusions(
         case RampRun():
             return "ramp", result.ramp, judge_ramp([*map(Point.of, result.steps)], result.search)
         case CompareRun():
-            plan = scenario.compare
+            plan, limits = scenario.compare, limits_of(scenario.pressure)
             return (
                 "comparison",
                 result.comparison,
-                judge_comparison(result.pairs, plan.pairs, plan.min_gain, plan.names),
+                judge_comparison(result.pairs, plan.pairs, plan.min_gain, plan.names, limits),
             )
+        case SweepRun():
+            return "sweep", result.sweep, judge_sweep(scenario.sweep, result.rounds, result.pairs)
 
 
 def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
@@ -195,8 +215,8 @@ def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
         failed = stated.failures or stated.qps < stated.throughput.required_min_qps
         require(not failed, f"Window {stated.window} failed, and the run claims a pass.")
     _require_minimums(result, scenario)
-    if isinstance(result, CompareRun):
-        _require_statement_forms(result.pairs, scenario)
+    if isinstance(result, CompareRun | SweepRun):
+        _require_statement_forms(result, scenario)
         for pair in result.pairs:
             due = with_ratios(pair)
             require_same(f"The ratio of pair {pair.number}", pair.ratio, due.ratio, "its trials")
@@ -212,18 +232,20 @@ def verdict(root: Root, run: str, windows: list[WindowEvidence]) -> str:
         unmeasured = texts_of(unmeasured_in_search(result), "failure")
         require(not unmeasured, " ".join(["It claims a pass.", *unmeasured[:3]]))
     field, given, found = conclusions(result, scenario)
-    if not root.is_of_this_build(f"{run}/{RUN_RECEIPT}"):
-        given = _worded_as(given, found)
-    require_same_fields(field, given, found, "the windows")
+    is_ours = root.is_of_this_build(f"{run}/{RUN_RECEIPT}")
+    if isinstance(given, Sweep) and isinstance(found, Sweep):
+        require_same_sweep(given, found, scenario.sweep, is_ours)
+    else:
+        given = given if is_ours else _worded_as(given, found)
+        require_same_fields(field, given, found, "the windows")
     return found.summary
 
 
 def _require_minimums(result: RunResult, scenario: Scenario) -> None:
-    """A trial has its side's. A step has none, since that of a search is asked of its best."""
-    for window in windows_of(result):
-        side = _side_of(window, scenario)
-        due = (side and side.pressure.min_statement_qps) or 0
-        require_same("required_min_qps", window.result.throughput.required_min_qps, due, _PLAN)
+    """A trial has its side's. A step or a cell has none, since the minimum is asked of the best."""
+    for window, side in _with_sides(result, scenario):
+        due = (isinstance(result, CompareRun) and side and side.pressure.min_statement_qps) or 0
+        require_same("required_min_qps", window.throughput.required_min_qps, due, _PLAN)
 
 
 def _require_steps_chosen(result: CeilingRun | RampRun, pressure: PressureSettings) -> None:
@@ -241,9 +263,12 @@ def _require_steps_chosen(result: CeilingRun | RampRun, pressure: PressureSettin
     )
 
 
-def _require_statement_forms(pairs: list[Pair], scenario: Scenario) -> None:
+def _require_statement_forms(result: CompareRun | SweepRun, scenario: Scenario) -> None:
     asked = [pressure.prepared_statements for pressure in pressures(scenario)]
-    sides = [{x.topology.prepared_statements for x in side} for side in windows_by_side(pairs)]
+    groups = [*windows_by_side(result.pairs)]
+    if isinstance(result, SweepRun):
+        groups += map(result.windows_of, range(len(scenario.sweep.cells)))
+    sides = [{x.topology.prepared_statements for x in group} for group in groups if group]
     require(
         all(len(forms) == 1 for forms in sides) and not must_share_text(asked, [*map(any, sides)]),
         f"Some trials had prepared statements and others text, which is not by {_PLAN}.",
@@ -254,6 +279,8 @@ def _worded_as(given: Conclusion, found: Conclusion) -> Conclusion:
     """Another build may word the same conclusion differently."""
     if isinstance(given, Comparison) and isinstance(found, Comparison):
         given = evolve(given, reasons=found.reasons)
+        if len(given.past_limits) == len(found.past_limits):
+            given = evolve(given, past_limits=found.past_limits)
     return evolve(given, summary=found.summary)
 
 

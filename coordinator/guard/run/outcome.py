@@ -7,7 +7,7 @@ from attrs import Factory, define
 from coordinator.analysis.verdict.departures import distinct_departures
 from coordinator.analysis.verdict.failures import durability_sentence
 from coordinator.analysis.verdict.rules import RULES
-from coordinator.evidence.experiments import CompareRun, RunResult, windows_of
+from coordinator.evidence.experiments import CompareRun, RunResult, SweepRun, windows_of
 from coordinator.evidence.findings import Finding, note
 from coordinator.evidence.receipt import INTERVALS, MANIFEST, RUN_RECEIPT, GuardCheck, Outcome
 from coordinator.evidence.run import LoadSummary, RunManifest, RunReceipt, RunStart
@@ -111,6 +111,10 @@ def _is_whole(receipt: RunReceipt) -> bool:
     result, audited = receipt.result, all(each.result.durability for each in receipt.windows)
     if isinstance(result, CompareRun):
         return audited and len(receipt.windows) == 2 * result.comparison.planned_pairs
+    if isinstance(result, SweepRun):
+        trials = [x for each in result.rounds for x in each.trials]
+        trials += (x for pair in result.pairs for _, x in pair.trials())
+        return audited and result.sweep.finished and all(x.window for x in trials)
     return audited
 
 

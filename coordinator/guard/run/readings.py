@@ -28,7 +28,7 @@ def require_as_recorded(root: Root, run: str) -> None:
     if header.is_unfinished or not (root.has(name) or receipt.stands):
         return
     stated, recorded = document_of(Readings.of(receipt)), document_of(root.part(name, Readings))
-    for path, given, found in _differences("", stated, recorded):
+    for path, given, found in differences("", stated, recorded):
         require_same(path.removeprefix("."), given, found, READINGS)
     if receipt.first_window:
         first = receipt.windows[0].result
@@ -38,15 +38,15 @@ def require_as_recorded(root: Root, run: str) -> None:
         )
 
 
-def _differences(path: str, a: object, b: object) -> Iterator[tuple[str, object, object]]:
+def differences(path: str, a: object, b: object) -> Iterator[tuple[str, object, object]]:
     if a == b:
         return
     if isinstance(a, dict) and isinstance(b, dict):
         for key in a | b:
-            yield from _differences(f"{path}.{key}", a.get(key, "absent"), b.get(key, "absent"))
+            yield from differences(f"{path}.{key}", a.get(key, "absent"), b.get(key, "absent"))
     elif isinstance(a, list) and isinstance(b, list):
         yield f"The number of {path.removeprefix('.')}", len(a), len(b)
         for place, pair in enumerate(zip(a, b, strict=False)):
-            yield from _differences(f"{path}[{place}]", *pair)
+            yield from differences(f"{path}[{place}]", *pair)
     else:
         yield path, a, b

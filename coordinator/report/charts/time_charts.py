@@ -140,6 +140,8 @@ def _time_axis(line: Timeline) -> Axis:
 
 def _window_axis(line: Timeline) -> Axis:
     labels = {(xs[0].start_s + xs[-1].end_s) / 2: window.label for window, xs in line.windows}
+    if any("(" in label for label in labels.values()):  # The names of a sweep's cells are long.
+        return _time_axis(line)
     if len(labels) > MOST_IN_FULL:
         labels = {at_s: "".join(label.split()[1:]) for at_s, label in labels.items()}
     return Axis(0, line.length_s, labels) if len(labels) > 1 else _time_axis(line)

@@ -7,6 +7,7 @@ from attrs import frozen
 
 from coordinator.run.queries.routes import QueryRoutes
 from coordinator.run.session_choice import Variables
+from coordinator.scenario.derived import sides_of
 from coordinator.scenario.model import PressureSettings, Scenario, Variant
 from coordinator.scenario.queries.declarations import declarations_of, lanes_of
 from coordinator.targets.target import Target
@@ -75,7 +76,7 @@ class QueryCheck:
     def problems_ahead_of_a_restore(self, *, has_tables: bool) -> list[str]:
         """Of every window to come. The restore may yet bring what a statement names."""
         scenario = self.scenario
-        sides = [side for side in (scenario.compare.a, scenario.compare.b) if side]
+        sides = [side for _, side in sides_of(scenario)]
         found: list[str] = []
         for side in sides or [Variant(scenario.pressure, scenario.target.session)]:
             is_settled = not (scenario.schema.after_load or side.schema.after_load or side.before)

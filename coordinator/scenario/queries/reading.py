@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from coordinator.scenario.derived import sides_of
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.own_sql import CREDENTIAL, database_of
 from coordinator.scenario.queries.declarations import parser_dialect
@@ -81,16 +82,17 @@ def _statements(texts: list[str], dialect: str, is_file: bool) -> tuple[str, ...
 
 def statement_problems(scenario: Scenario) -> Iterator[tuple[str, str]]:
     """Each query's table, and what is wrong with one of its statements."""
-    sides = {"compare.a.": scenario.compare.a, "compare.b.": scenario.compare.b}
-    pressures = {prefix: side.pressure for prefix, side in sides.items() if side}
-    for prefix, pressure in (pressures or {"": scenario.pressure}).items():
+    pressures = [(prefix, side.pressure) for prefix, side in sides_of(scenario)]
+    queries: dict[tuple[str, tuple[str, ...], bool], None] = {}  # Each once, for many cells.
+    for prefix, pressure in pressures or [("", scenario.pressure)]:
         for name, query in pressure.queries.items():
             shared = scenario.pressure.queries.get(name)
             is_shared = shared and (shared.sql, shared.writes) == (query.sql, query.writes)
-            for number, text in enumerate(query.sql, 1):
-                if problem := _problem_of(text, scenario, query.writes):
-                    table = f"{'' if is_shared else prefix}queries.{name}"
-                    yield table, f"Statement {number} {problem}"
+            queries[f"{'' if is_shared else prefix}queries.{name}", query.sql, query.writes] = None
+    for table, statements, writes in queries:
+        for number, text in enumerate(statements, 1):
+            if problem := _problem_of(text, scenario, writes):
+                yield table, f"Statement {number} {problem}"
 
 
 def _problem_of(text: str, scenario: Scenario, writes: bool) -> str | None:

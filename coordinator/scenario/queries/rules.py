@@ -79,7 +79,8 @@ def _of_window(scenario: Scenario, pressure: PressureSettings) -> Iterator[Confl
     elif not pressure.concurrency and pressure.rate:
         yield (keys[0], "pressure.rate"), "No customer session could keep a rate. Leave it out."
     has_queries = lanes or pressure.running_queries
-    if has_queries and not pressure.declared_mix.has_built_in and pressure.mode not in ONE_WINDOW:
+    needs_trading = pressure.mode not in (*ONE_WINDOW, "sweep")
+    if has_queries and needs_trading and not pressure.declared_mix.has_built_in:
         yield (
             (*keys, "pressure.mix"),
             f"The {pressure.mode} mode judges by statement_qps, in which no query counts. Keep "

@@ -16,7 +16,7 @@ from coordinator.analysis.comparison.ratios import (
     sign_test_interval,
     welch_ratio,
 )
-from coordinator.evidence.experiments import SkippedTrial, Trial
+from coordinator.evidence.experiments import LatencyLimit, SkippedTrial, Trial
 from coordinator.evidence.findings import failure
 from coordinator.evidence.window import CommandResult
 from coordinator.scenario.model import SideNames
@@ -192,3 +192,16 @@ def test_ten_wins_in_thirteen_prove_nothing_though_the_bootstrap_says_so():
     ratios = [0.5] * 3 + [1.1] * 10
     assert median_and_interval(ratios)[1][0] > 1
     assert judge_comparison(pairs_of(ratios), 13, 0).outcome == "no_difference"
+
+
+def test_a_b_beyond_a_latency_limit_is_never_a_go():
+    def judged(limit, p99_ratios):
+        return judge_comparison(pairs_of([2] * 10, p99_ratios), 10, 0.0, limits=[limit])
+
+    limit = LatencyLimit("p99", "all", 8)
+    assert judged(limit, [0.5] * 10).verdict == "GO"  # Only A is beyond it.
+    past = judged(limit, [0.5] * 9 + [0.9])
+    assert (past.verdict, past.outcome, past.reasons) == ("NO-GO", "b_faster", past.past_limits)
+    assert "in 1 of 10 trials. There, the p99 was 9.00 ms, past the 8 ms" in past.reasons[0]
+    unmeasured = judged(LatencyLimit("p99", "a_query", 8), [0.5] * 10)
+    assert "not shown to be met" in unmeasured.reasons[0]

@@ -212,3 +212,14 @@ def test_a_ramp_never_narrows_and_claims_no_ceiling(limits, expected, stopped_by
     tried, judged = ramp(levels_off_at(8), **limits)
     assert (tried, judged.stopped_by) == (expected, stopped_by)
     assert "not a ceiling" in judged.summary
+
+
+@pytest.mark.parametrize("others", [[(1000, 99)], [(1000, 10), (1000, 10)]])
+def test_no_plateau_is_claimed_over_a_repeat_that_gave_more_past_the_limit(others):
+    limits = SearchLimits((8, 16, 32), latency_limits=(LatencyLimit("p99", "all", 50),))
+    steps = [window(8, 1000), window(8, 1000), window(16, 1000)]
+    steps += [window(32, qps, p99_ms) for qps, p99_ms in (*others, (1200, 99))]
+    ceiling = judge_ceiling([*map(Point.of, steps)], limits)
+    assert (ceiling.observed, ceiling.statement_qps) == (True, 1000)
+    assert "gave over 5% more." not in ceiling.summary
+    assert ceiling.limited_by == ("database" if others[1:] else "max_p99")

@@ -23,7 +23,8 @@ DEFAULTS = Scenario(name="trial", size=2**30)
 
 
 def test_every_key_has_its_row():
-    assert ROWS.keys() == {*KEYS, "target.session", "analytics.session", "compare.a", "compare.b"}
+    tables = {"target.session", "analytics.session", "compare.a", "compare.b", "sweep.vary"}
+    assert ROWS.keys() == {*KEYS, *tables}
 
 
 def test_defaults_are_as_documented():

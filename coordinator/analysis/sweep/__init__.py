@@ -1,0 +1,1 @@
+"""A sweep: the order of its trials, and what they show."""

@@ -1,0 +1,68 @@
+"""The sweep that would test a cause's cure."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from coordinator.evidence.observation import Diagnosis, Tuning
+from coordinator.evidence.window import WindowResult
+from coordinator.report.causes import ceiling_limit
+from coordinator.report.evidence import Evidence, read_result
+from coordinator.report.summary import featured
+from coordinator.scenario.entries import as_toml
+from coordinator.scenario.keys import CASES, VARY
+from coordinator.scenario.model import OF_VARIANTS, PressureSettings
+from shared.base.phrases import SIZE_UNITS
+
+
+def sweep_for_main_cause(folder: Path) -> dict[str, object]:
+    evidence = read_result(folder)
+    if limit := ceiling_limit(evidence):
+        return sweep_for(evidence, *limit)
+    if evidence.receipt.mode == "ceiling":  # No step shows what limits the database.
+        return {}
+    for window in (each.result for each in featured(evidence) if each.result.diagnosis):
+        return sweep_for(evidence, window, window.diagnosis[0])
+    return {}
+
+
+def sweep_for(evidence: Evidence, window: WindowResult, cause: Diagnosis) -> dict[str, object]:
+    """The keys to add to the run's scenario. There are none if no sweep of it would do."""
+    scenario, tuning = evidence.scenario, cause.tuning
+    # An attached attempt cannot restore, and a variant's window is not that of the scenario.
+    if not (scenario and tuning and evidence.prepared and window.declared_mix.has_built_in):
+        return {}
+    pressure = scenario.pressure
+    if pressure.mode in OF_VARIANTS:
+        return {}
+    key = tuning.setting if tuning.scope == "scenario" else f"target.global.{tuning.setting}"
+    values = [_written(tuning, each) for each in dict.fromkeys((tuning.present, *tuning.values))]
+    keys: dict[str, object] = {"pressure.mode": "sweep"}
+    keys |= {VARY + other: [] for other in scenario.sweep.vary}
+    keys |= {CASES: []} if scenario.sweep.cases else {}
+    keys[VARY + key] = values
+    if key != "pressure.concurrency" and window.concurrency != pressure.concurrency:
+        keys["pressure.concurrency"] = window.concurrency
+    if pressure.mode == "manual":
+        keys["pressure.duration"] = min(pressure.duration, PressureSettings().duration)
+    # Only a restore empties the cache again, or undoes an event's SQL.
+    if key == "pressure.warmup" or pressure.has_sql_events:
+        keys["sweep.restore"] = "each"
+    if not scenario.sweep.confirm:
+        keys["sweep.confirm"] = True
+    return keys
+
+
+def _written(tuning: Tuning, value: float) -> object:
+    """A server's settings that are cures are all sizes."""
+    if tuning.scope == "server":
+        for unit, factor in reversed(SIZE_UNITS.items()):
+            if value >= factor and not value % factor:
+                return f"{value // factor:.0f}{unit}"
+    return int(value) if value == int(value) else value
+
+
+def as_options(keys: Mapping[str, object]) -> str:
+    return shlex.join(
+        x for key, value in keys.items() for x in ("--set", f"{key}={as_toml(value)}")
+    )
