@@ -48,7 +48,7 @@ def test_it_has_every_field_of_the_schema_that_is_no_scenario_key():
     definitions = json.loads(schema.SCHEMA_PATH.read_text())["$defs"]
     fields = {name for each in definitions.values() for name in each.get("properties", ())}
     keys = {part for name, _ in declared_keys(Scenario) for part in name.split(".")}
-    keys |= fields_dict(QuerySettings).keys()
+    keys |= {*fields_dict(QuerySettings), "vary"}
     assert fields - rows("Fields").keys() - keys == {"at"}  # Of `pressure.events`.
 
 

@@ -9,17 +9,16 @@ from coordinator.analysis.sweep.plan import cells_of
 from coordinator.evidence.observation import Diagnosis, Tuning
 from coordinator.report.advice import as_options, sweep_for
 from coordinator.report.evidence import read_evidence
-from tests.coordinator.guard.synthetic import Synthetic
 from tests.support.conditions import scenario_of
-from tests.support.receipts import window
+from tests.support.receipts import KEPT, window
 
 SESSIONS = Tuning("scenario", "pressure.concurrency", 8, [16, 32])
 WARMUP = Tuning("scenario", "pressure.warmup", 0.5, [60])
 
 
 @pytest.fixture
-def advised(tmp_path):
-    evidence = read_evidence(Synthetic(tmp_path / "attempt-0001").root / "runs/0001")
+def advised():
+    evidence = read_evidence(KEPT[-1] / "runs/0001")
 
     def advised(tuning, *options, sessions=8, **changes):
         """The scenario with the advice pasted after its options, if there is any."""
