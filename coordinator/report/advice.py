@@ -17,6 +17,8 @@ from shared.base.phrases import SIZE_UNITS
 
 def sweep_for_main_cause(folder: Path) -> dict[str, object]:
     evidence = read_result(folder)
+    if not evidence.receipt.stands:
+        return {}
     if limit := ceiling_limit(evidence):
         return sweep_for(evidence, *limit)
     if evidence.receipt.mode == "ceiling":  # No step shows what limits the database.

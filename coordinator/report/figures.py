@@ -93,7 +93,7 @@ def _of_sweep(result: SweepRun, account: Account | None) -> KeyFigures:
         f"{figure(cell.statement_qps)} statements a second. "
         f"The p99 of all transactions was {figure(cell.p99_ms)} ms."
     )
-    return KeyFigures(sentence=" ".join([speed, *sentences]), cause=best.explanation)
+    return KeyFigures(sentence=" ".join([speed, *sentences]), cause=best.cause_text)
 
 
 def comparison_figures(

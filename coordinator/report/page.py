@@ -32,7 +32,7 @@ from coordinator.report.figures import key_figures
 from coordinator.report.headline import headline_of
 from coordinator.report.machines import machine_lines
 from coordinator.report.summary import step_rows
-from coordinator.report.sweeps import cell_rows
+from coordinator.report.sweeps import cell_rows, explanations
 from shared.base.dialect import product_name
 from shared.base.errors import Refusal
 from shared.base.phrases import format_duration
@@ -107,7 +107,7 @@ def templates() -> jinja2.Environment:
     )
     templates.filters |= {each.__name__: each for each in (*formats.FILTERS, product_name)}
     templates.globals |= {"queries": queries, "analytics_sentence": analytics_sentence}
-    templates.globals |= {x.__name__: x for x in (cell_rows, sweep_curves, limits_of)}
+    templates.globals |= {x.__name__: x for x in (cell_rows, explanations, sweep_curves, limits_of)}
     templates.globals["advice"] = advice
     templates.filters["machine_lines"] = machine_lines
     templates.filters |= {"duration": format_duration, "pressure_phrase": pressure_phrase}

@@ -1,6 +1,6 @@
 """A sweep's cells, as the report, the terminal and the list of runs tell of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from coordinator.evidence.experiments import Sweep, SweepRun
@@ -20,12 +20,11 @@ class CellRow(NamedTuple):
         return words(self.cell.cause or "").replace("cpu", "CPU")
 
     @property
-    def explanation(self) -> str:
-        """Its failure, or else its cause as the last window that had it tells it."""
+    def cause_text(self) -> str:
+        """As the last valid window with that cause tells it."""
         valid = (x for x in reversed(self.windows) if x.window in self.cell.windows)
         leading = (cause for window in valid for cause in window.diagnosis[:1])
-        text = next((each.text for each in leading if each.code == self.cell.cause), None)
-        return " ".join(filter(None, (self.cell.failure or text, self.cell.past_limit)))
+        return next((each.text for each in leading if each.code == self.cell.cause), "")
 
 
 def cell_rows(result: SweepRun) -> list[CellRow]:
@@ -37,7 +36,7 @@ def cell_rows(result: SweepRun) -> list[CellRow]:
         marks = {
             "baseline": at == sweep.baseline,
             "best": is_best,
-            "not told from the best": sweep.finished and is_near,
+            "may equal the best": sweep.finished and is_near,
             "failed": cell.failure,
             "not run": not (windows or cell.failure),
             "a window is not valid": len(cell.windows) < len(windows) and not cell.failure,
@@ -49,6 +48,17 @@ def cell_rows(result: SweepRun) -> list[CellRow]:
     return rows
 
 
+def explanations(rows: Iterable[CellRow]) -> Iterator[tuple[str, str]]:
+    """Titled texts: each cause once, from its fastest cell, and what rules any cell out."""
+    rows = sorted(rows, key=lambda row: row.cell.statement_qps or 0)
+    for row in reversed({row.cause: row for row in rows if row.cause_text}.values()):
+        yield row.cause, f"With {row.cell.name}: {row.cause_text}"
+    for cell in (row.cell for row in rows):
+        if cell.failure or cell.past_limit:
+            title = "failed" if cell.failure else "past a limit"
+            yield title, f"With {cell.name}: {cell.failure or cell.past_limit}"
+
+
 def scaling_and_costs(sweep: Sweep) -> Iterator[str]:
     """A sentence for the cell of the highest x, and for the dearest to each of the two sides."""
     cells = sweep.cells
@@ -58,19 +68,16 @@ def scaling_and_costs(sweep: Sweep) -> Iterator[str]:
             f"At x = {plain(top.x or 0)} ({top.name}), throughput was {top.efficiency:.0%} of "
             "what linear scaling from the first case would give."
         )
-    for what, shares in (
-        (
-            "trading kept {:.0%} of its throughput",
-            [(x.trading_kept, x.trading_against) for x in cells],
-        ),
-        (
-            "the analytics kept {:.0%} of their queries an hour",
-            [(x.analytics_kept, x.analytics_against) for x in cells],
-        ),
-    ):
-        known = [
-            (share, at, other) for at, (share, other) in enumerate(shares) if other is not None
-        ]
-        if known:
-            share, at, other = min(known)
-            yield f"With {cells[at].name}, {what.format(share)} with {cells[other].name}."
+    trading = [(x.trading_kept, at, x.trading_against) for at, x in enumerate(cells)]
+    yield from _dearest(sweep, "trading kept {:.0%} of its throughput", trading)
+    analytics = [(x.analytics_kept, at, x.analytics_against) for at, x in enumerate(cells)]
+    yield from _dearest(sweep, "the analytics kept {:.0%} of their queries an hour", analytics)
+
+
+def _dearest(
+    sweep: Sweep, phrase: str, shares: Iterable[tuple[float | None, int, int | None]]
+) -> Iterator[str]:
+    known = [(x, at, other) for x, at, other in shares if x is not None and other is not None]
+    for share, at, other in sorted(known)[:1]:
+        name, against = sweep.cells[at].name, sweep.cells[other].name
+        yield f"With {name}, {phrase.format(share)}, compared with {against}."

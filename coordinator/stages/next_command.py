@@ -43,7 +43,7 @@ def tell_next_command(call: Invocation, env: Environment, status: Status) -> Non
 
 
 def tell_sweep(call: Invocation, env: Environment, folder: Path) -> None:
-    """After a run that passed: the sweep that would test the cure for its main cause."""
+    """The sweep that would test the cure for a run's main cause."""
     from coordinator.report.advice import sweep_for_main_cause  # Only `run` has imported it.
 
     with suppress(Refusal):  # The stage has said why there is no report.

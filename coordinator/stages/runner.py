@@ -279,7 +279,7 @@ def _report(call: Invocation, env: Environment, receipt: Path, status: Status) -
         console.say(f"Report:   {shown_path(report)}")
     if status != "pass":
         console.say(f"Logs:     {shown_path(env.attempt.logs)}")
-    elif call.stage == "run" and env.scenario.pressure.mode not in OF_VARIANTS:
+    if call.stage == "run" and env.scenario.pressure.mode not in OF_VARIANTS:
         tell_sweep(call, env, receipt.parent)
     tell_next_command(call, env, status)
     if call.as_json:

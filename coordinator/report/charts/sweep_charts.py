@@ -24,6 +24,7 @@ from coordinator.scenario.row_keys import ALL
 _STYLES = ("dark", "amber", "green", "violet", "mid", "brown", "teal", "base")
 _LONGEST_TICK = 14
 _APART = 0.009  # Of the width, so that no line's interval hides another's.
+_CAP = 0.008  # Of the width, to each side of an interval's end.
 
 Figure = Callable[[SweepCell], float | None]
 
@@ -57,10 +58,10 @@ def sweep_curves(sweep: Sweep, limits: Sequence[LatencyLimit]) -> Chart:
         return Panel(title, x, from_zero(highest), lines, (), rules, dots, height_em)
 
     ends = [
-        Rule(style, (cell.interval[0], cell.interval[1]), (at, at))
+        rule
         for style, _, cells in series
         for at, cell in cells
-        if cell.interval
+        for rule in _error_bar(style, at, cell.interval or (), _CAP * (x.high - x.low))
     ]
     speed = panel("Statements a second", lambda x: x.statement_qps, *ends, height_em=14)
     of_all = (each.ms for each in limits if (each.percentile, each.transaction) == ("p99", ALL))
@@ -73,6 +74,11 @@ def sweep_curves(sweep: Sweep, limits: Sequence[LatencyLimit]) -> Chart:
     ]
     panels = [speed, *(each for each in others if each.dots)]
     return Chart(f"Throughput and latency against {x.title}", panels)
+
+
+def _error_bar(style: str, at: float, ends: Sequence[float], reach: float) -> list[Rule]:
+    caps = [Rule(style, (end, end), (at - reach, at + reach)) for end in ends]
+    return [Rule(style, (ends[0], ends[1]), (at, at)), *caps] if ends else []
 
 
 def _across(sweep: Sweep) -> tuple[Axis, list[float]]:
