@@ -9,7 +9,7 @@ COPY pyproject.toml README.md /source/
 COPY coordinator /source/coordinator
 COPY shared /source/shared
 COPY worker /source/worker
-RUN python -m venv /opt/tipoc && /opt/tipoc/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/tipoc && /opt/tipoc/bin/pip install --no-cache-dir "/source[postgresql]"
 
 FROM ${PYTHON_IMAGE}
 RUN apt-get update \

@@ -24,7 +24,7 @@
 - name: Install tipoc
   ansible.builtin.command: >-
     /opt/tipoc/bin/pip install --constraint /opt/tipoc/constraints.txt
-    {{ tipoc_pip_options | default('') }} /opt/tipoc/{{ wheels.files[0].path | basename }}
+    {{ tipoc_pip_options | default('') }} /opt/tipoc/{{ wheels.files[0].path | basename }}[postgresql]
   changed_when: true
 
 - name: Let the service's own user read it, whatever root's umask is

@@ -8,7 +8,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from attrs import evolve
+
+from shared.db.connections import connect
 from shared.db.endpoint import Endpoint
+from shared.db.errors import Fault, tolerating
+from shared.db.queries import query
 from tests.support.ports import free_port
 from tests.support.servers import SqlServer, wait_until
 
@@ -19,6 +24,8 @@ shared_buffers = 128MB
 dynamic_shared_memory_type = mmap
 fsync = off
 """
+_TABLES = "FROM pg_class WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace"
+_ASK_FOR_PASSWORDS = "host all +with_password 127.0.0.1/32 scram-sha-256\n"
 
 
 def programs():
@@ -55,6 +62,15 @@ class PostgresqlServer(SqlServer):
     With `standby_of`, it is a streaming standby of that running server. Its log is in `folder`.
     """
 
+    LAST_LAYOUT = 1
+    DATABASES = "SELECT datname FROM pg_database"
+    COMMENTS = f"SELECT relname, concat(obj_description(oid, 'pg_class')) {_TABLES}"
+    TABLE_IDS = f"SELECT relname, relfilenode {_TABLES}"
+    RUNNING = """SELECT pid FROM pg_stat_activity
+        WHERE datname = current_database() AND state = 'active' AND query LIKE %s"""
+    BLOCK_INSERTS = "LOCK TABLE {0} IN SHARE MODE"
+    DROP_KEY = "ALTER TABLE {0} DROP CONSTRAINT {0}_pkey"
+
     def __init__(self, folder, options=(), standby_of=None):
         self.folder, self.kind, self.options = Path(folder), "postgresql", list(options)
         self.endpoint = Endpoint("postgres", "postgres", port=free_port(), protocol="postgresql")
@@ -71,6 +87,8 @@ class PostgresqlServer(SqlServer):
             self._run("initdb", *common, "--auth=trust", "--encoding=UTF8", "--locale=C")
             with (self.data / "postgresql.conf").open("a") as file:
                 file.write(_SETTINGS)
+            rules = self.data / "pg_hba.conf"
+            rules.write_text(_ASK_FOR_PASSWORDS + rules.read_text())
 
     def _run(self, program, *arguments):
         command = [programs() / program, *arguments]
@@ -86,6 +104,16 @@ class PostgresqlServer(SqlServer):
             )
         wait_until(self._answers, 120, "PostgreSQL to start")
         return self
+
+    def account(self, password=None):
+        endpoint = self.unused_database()
+        with connect(self.endpoint) as admin:
+            query(admin, f"CREATE ROLE {endpoint.database} LOGIN CREATEDB PASSWORD %s", [password])
+            if password:
+                with tolerating(Fault.EXISTS):
+                    query(admin, "CREATE ROLE with_password")
+                query(admin, f"GRANT with_password TO {endpoint.database}")
+        return evolve(endpoint, user=endpoint.database)
 
     def kill(self):
         """A crash: every process quits at once, and what was only in memory is lost."""

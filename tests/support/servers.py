@@ -13,7 +13,7 @@ from attrs import evolve
 from coordinator.engines.private.server import find_programs
 from shared.db.connections import connect, dialect_at
 from shared.db.endpoint import Endpoint
-from shared.db.errors import DbError
+from shared.db.errors import DbError, Fault, tolerating
 from shared.db.queries import query
 from tests.support.ports import free_port
 
@@ -35,6 +35,17 @@ def url_of(endpoint):
 
 class SqlServer:
     """A MariaDB or MySQL in `folder`, whose root has no password."""
+
+    LAST_LAYOUT = 2
+    DATABASES = "SHOW DATABASES"
+    COMMENTS = """SELECT table_name, table_comment FROM information_schema.tables
+        WHERE table_schema = DATABASE()"""
+    # InnoDB gives a table a new id whenever it is emptied or recreated.
+    TABLE_IDS = """SELECT SUBSTRING_INDEX(name, '/', -1), table_id
+        FROM information_schema.innodb_sys_tables WHERE name LIKE CONCAT(DATABASE(), '/%')"""
+    RUNNING = "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE %s"
+    BLOCK_INSERTS = "SELECT * FROM {0} FOR UPDATE"
+    DROP_KEY = "ALTER TABLE {0} DROP PRIMARY KEY"
 
     def __init__(self, folder, kind="mariadb", options=()):
         self.folder, self.kind, self.options = Path(folder), kind, list(options)
@@ -107,18 +118,28 @@ class SqlServer:
             query(connection, f"CREATE DATABASE {dialect_at(endpoint).quote(endpoint.database)}")
         return endpoint
 
+    def account(self, password):
+        """A new user, who may make the database of the endpoint. That lacks the password."""
+        endpoint = self.unused_database()
+        name = endpoint.database
+        with connect(self.endpoint) as admin:
+            query(admin, f"CREATE USER {name}@localhost IDENTIFIED BY %s", [password])
+            query(admin, f"GRANT ALL ON {name}.* TO {name}@localhost")
+        return evolve(endpoint, user=name)
+
 
 def tables_in(server, endpoint):
-    with connect(server.endpoint) as connection:
-        sql = (
-            "SELECT table_name, table_comment FROM information_schema.tables WHERE table_schema=%s"
-        )
-        return dict(query(connection, sql, (endpoint.database,)))
+    with (
+        tolerating(Fault.NO_TABLE),
+        connect(evolve(server.endpoint, database=endpoint.database)) as connection,
+    ):
+        return dict(query(connection, server.COMMENTS))
+    return {}
 
 
 def databases(server):
     with connect(server.endpoint) as connection:
-        return {name for (name,) in query(connection, "SHOW DATABASES")}
+        return {name for (name,) in query(connection, server.DATABASES)}
 
 
 @contextmanager

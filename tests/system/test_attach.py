@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from shared.db.connections import connect
+from shared.db.connections import connect, dialect_at
 from shared.db.queries import query
 from shared.world.catalog import TABLES
+from shared.world.key_ranges import KeyRange
 from tests.support.cli import Tipoc
 from tests.support.fleets import settings
 from tests.support.servers import tables_in, url_of
@@ -24,36 +25,51 @@ def attaching(folder, endpoint):
     return Tipoc(folder, None, name="tipoc"), ("--attach", *settings(target__url=url_of(endpoint)))
 
 
-def test_only_a_whole_world_of_one_attempt_is_attached_to(mariadb, tmp_path):
-    endpoint = mariadb.unused_database()
+def test_only_a_whole_world_of_one_attempt_is_attached_to(each_family, tmp_path):
+    endpoint = each_family.unused_database()
     tipoc, attach = attaching(tmp_path / "new", endpoint)
     assert "--attach needs target.url" in tipoc.refuses("init", "--attach")
     assert "holds no tables" in tipoc.refuses("init", *attach)
     Tipoc(tmp_path / "owner").passes("init", *attach[1:])
     assert "never fully loaded" in tipoc.refuses("init", *attach)
-    sql(endpoint, "ALTER TABLE broker COMMENT 'mine'")
+    sql(endpoint, dialect_at(endpoint).comment_sql("mine", "broker"))
     assert "no part of one tipoc world (broker)" in tipoc.refuses("init", *attach)
     assert not (tipoc.folder / "runs").exists()
 
 
+def assert_first_releases_tables_are_audited(tipoc, attach, endpoint, loaded_by):
+    mark = f"tipoc format 1 attempt {loaded_by}"
+    sql(endpoint, *(dialect_at(endpoint).comment_sql(mark, name) for name in TABLES))
+    assert "did not record their size" in tipoc.refuses("init", *attach)
+    assert "another seed" in tipoc.refuses("init", *attach, *settings(size="10M"))
+    assert "another size" in tipoc.refuses("init", *attach, *settings(size="11M", seed=7))
+    sql(endpoint, "UPDATE broker SET b_num_trades = b_num_trades - 1")
+    manifest = tipoc.passes("init", *attach, *settings(size="10M", seed=7))
+    assert manifest["attached"]["proof"] == "full_audit"
+    sql(endpoint, "DELETE FROM trade_history WHERE th_t_id % 2 = 0")
+    assert "fail the audit" in tipoc.refuses("init", *attach, *settings(size="10M", seed=7))
+
+
 @pytest.mark.full
-def test_an_attached_attempt_runs_and_leaves_the_tables_alone(sql_server, tmp_path):
-    endpoint = sql_server.unused_database()
-    more = f'seed = 7\nprepare.layout_version = 2\ntarget.url = "{url_of(endpoint)}"'
+def test_an_attached_attempt_runs_and_leaves_the_tables_alone(any_server, tmp_path):
+    endpoint = any_server.unused_database()
+    dialect, layout = dialect_at(endpoint), any_server.LAST_LAYOUT
+    more = f'seed = 7\nprepare.layout_version = {layout}\ntarget.url = "{url_of(endpoint)}"'
     owner = Tipoc(tmp_path / "owner", f"{SHORT_RUN}fleet.local_workers = 1\n{more}")
     loaded_by = owner.passes("init")["attempt_id"]
     owner.passes("prepare")
     owner.passes("run")
 
     def state():
-        return tables_in(sql_server, endpoint), sql(endpoint, f"CHECKSUM TABLE {','.join(TABLES)}")
+        digests = (dialect.digest_sql(table, KeyRange()) for table in TABLES.values())
+        return tables_in(any_server, endpoint), sql(endpoint, *digests)
 
     tipoc, attach = attaching(tmp_path / "new", endpoint)
     before = state()
     assert "`tipoc init --attach`" in tipoc.refuses("init", *attach[1:], *settings(size="10M"))
     assert "size 10M, and the scenario says 20M" in tipoc.refuses("init", *attach, "--set=size=20M")
     manifest = tipoc.passes("init", *attach, *SHORT)
-    assert (manifest["seed"], manifest["layout_version"]) == (7, 2)
+    assert (manifest["seed"], manifest["layout_version"]) == (7, layout)
     assert manifest["attached"]["loaded_by"] == loaded_by != manifest["attempt_id"]
     assert manifest["attached"]["proof"] == "load_passed"
     tipoc.passes("prepare")
@@ -66,7 +82,7 @@ def test_an_attached_attempt_runs_and_leaves_the_tables_alone(sql_server, tmp_pa
     sql(endpoint, "UPDATE broker SET b_num_trades = b_num_trades + 1")
     assert "and then attach again" in tipoc.refuses("run")
     tipoc.passes("cleanup")
-    assert tables_in(sql_server, endpoint) == before[0]
+    assert tables_in(any_server, endpoint) == before[0]
     guard = tipoc.tool("guard")
     assert (guard.returncode, "load is not in this evidence" in guard.stdout) == (0, True)
     assert not json.loads(tipoc.tool("guard", "--json").stdout)["formal"]
@@ -74,19 +90,10 @@ def test_an_attached_attempt_runs_and_leaves_the_tables_alone(sql_server, tmp_pa
     intervals.write_text(intervals.read_text() + "\n")
     assert tipoc.tool("guard").returncode == 1
 
-    # As the first release marked them.
-    mark = f"COMMENT='tipoc format 1 attempt {loaded_by}'"
-    sql(endpoint, *(f"ALTER TABLE {name} {mark}" for name in TABLES))
-    assert "did not record their size" in tipoc.refuses("init", *attach)
-    assert "another seed" in tipoc.refuses("init", *attach, *settings(size="10M"))
-    assert "another size" in tipoc.refuses("init", *attach, *settings(size="11M", seed=7))
-    sql(endpoint, "UPDATE broker SET b_num_trades = b_num_trades - 1")
-    manifest = tipoc.passes("init", *attach, *settings(size="10M", seed=7))
-    assert manifest["attached"]["proof"] == "full_audit"
-    sql(endpoint, "DELETE FROM trade_history WHERE th_t_id % 2 = 0")
-    assert "fail the audit" in tipoc.refuses("init", *attach, *settings(size="10M", seed=7))
+    if endpoint.protocol == "mysql":  # No earlier release loaded a PostgreSQL.
+        assert_first_releases_tables_are_audited(tipoc, attach, endpoint, loaded_by)
     tipoc.passes("cleanup", "--set", "cleanup.drop=database")
-    assert tables_in(sql_server, endpoint) == {}
+    assert tables_in(any_server, endpoint) == {}
 
 
 @pytest.mark.full

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
-from attrs import evolve
 
 from shared.db.connections import connect
 from shared.db.queries import query
@@ -44,15 +43,6 @@ def on(server, folder, more="", **options):
     return Tipoc(folder, f'{SHORT_RUN}target.url = "{url}"\n{more}', **options)
 
 
-def account(server, password):
-    endpoint = server.unused_database()
-    name = endpoint.database
-    with connect(server.endpoint) as admin:
-        query(admin, f"CREATE USER {name}@localhost IDENTIFIED BY %s", [password])
-        query(admin, f"GRANT ALL ON {name}.* TO {name}@localhost")
-    return evolve(endpoint, user=name)
-
-
 def module(name, *arguments, env=None):
     command = [sys.executable, "-m", name, *map(str, arguments)]
     env = os.environ | (env or {})
@@ -67,6 +57,8 @@ def module(name, *arguments, env=None):
         ('target.url = "mysql://db/t?user=u&pwd={}"', "target.url"),
         ('target.url = "{}"', "target.url"),
         ('target.url = "mysql://u@[{}]/t"', "target.url"),
+        ('target.url = "postgresql://u@db/t?password={}"', "target.url"),
+        ('target.url = "host=db user=u password={}"', "target.url"),
         ("target.url = Server=db;Uid=u;Pwd={}", "line 2"),
         ('target = "mysql://u:{}@db/t"', "target"),
         ('"mysql://u:{}@db/t" = 1', "is not a key"),
@@ -106,7 +98,7 @@ def test_a_url_in_the_wrong_place_is_not_repeated(call):
 
 def test_a_password_that_equals_the_name_spoils_neither_output_nor_evidence(mariadb, tmp_path):
     name = "bench-2025"
-    url = url_of(account(mariadb, name))
+    url = url_of(mariadb.account(name))
     env = {"TIPOC_DB_PASSWORD": name}
     cli = Tipoc(tmp_path, f'size = "10M"\ntarget.url = "{url}"', env, name)
     result = cli.run("init", "--json")
@@ -220,6 +212,26 @@ def command_lines_of_grandchildren():
     finally:
         done.set()
         watcher.join()
+
+
+@pytest.mark.full
+def test_a_servers_password_is_found_nowhere(each_family, tmp_path):
+    password = secret("p@ss/w+rd=: '\\#?")
+    url = url_of(each_family.account(password))
+    cli = Tipoc(tmp_path, f'{SHORT_RUN}fleet.local_workers = 1\ntarget.url = "{url}"')
+    said = [
+        cli.refuses("init", f"--set=target.url={url.replace('@', f':{x}@')}") for x in ("", MARK)
+    ]
+    assert all("Check the user and the password" in each for each in said)
+    with command_lines_of_grandchildren() as command_lines:
+        said.append(cli.passes("init", f"--set=target.url={url.replace('@', f':{password}@')}"))
+        cli.env["TIPOC_DB_PASSWORD"] = password
+        said += [cli.passes("prepare"), cli.passes("run", *settings(pressure__restore=True))]
+        said.append(cli.passes("cleanup"))
+    assert_honest(cli.root)
+    assert any("worker.process" in line for line in command_lines)
+    said += [path.read_text(errors="replace") for path in cli.root.rglob("*") if path.is_file()]
+    assert MARK not in str([said, command_lines])
 
 
 @pytest.mark.full

@@ -24,15 +24,15 @@ _OTHERS = """
             SELECT FROM pg_class WHERE classid = 'pg_class'::regclass AND oid = objid
             AND relkind IN ('r', 'p', 'f'))),
     others AS (SELECT * FROM ({}) AS found (class, id) EXCEPT SELECT * FROM own)
-    SELECT pg_describe_object(class, id, 0) FROM others
-    WHERE NOT EXISTS (  -- A part is named by its whole.
+    SELECT pg_describe_object(class, id, 0), EXISTS (
         SELECT FROM pg_depend JOIN others whole ON (refclassid, refobjid) = (whole.class, whole.id)
-        WHERE (classid, objid) = (others.class, others.id) AND deptype IN ('a', 'e', 'i'))
-    AND class <> 'pg_enum'::regclass
-    UNION ALL SELECT 'large objects' WHERE EXISTS (SELECT FROM pg_largeobject_metadata)
-    UNION ALL SELECT 'subscription ' || subname FROM pg_subscription
+        WHERE (classid, objid) = (others.class, others.id) AND objid <> refobjid
+        AND deptype IN ('a', 'e', 'i')) AS is_part
+    FROM others WHERE class <> 'pg_enum'::regclass
+    UNION ALL SELECT 'large objects', false WHERE EXISTS (SELECT FROM pg_largeobject_metadata)
+    UNION ALL SELECT 'subscription ' || subname, false FROM pg_subscription
         WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())
-    UNION ALL SELECT 'replication slot ' || slot_name FROM pg_replication_slots
+    UNION ALL SELECT 'replication slot ' || slot_name, false FROM pg_replication_slots
         WHERE database = current_database()
     ORDER BY 1"""
 _SESSIONS = """
@@ -47,7 +47,8 @@ def other_objects(inside: Connection, attempt_id: str | None = None) -> list[str
         for (name,) in query(inside, _CATALOGS)
     )
     mark = attempt_id and rf"^tipoc format \d+ attempt {attempt_id}\M"
-    return [str(name) for (name,) in query(inside, _OTHERS.format(made), [list(TABLES), mark])]
+    found = query(inside, _OTHERS.format(made), [list(TABLES), mark])
+    return [name for name, is_part in found if not is_part] or [name for name, _ in found]
 
 
 def other_sessions(connection: Connection, database: str) -> list[str]:

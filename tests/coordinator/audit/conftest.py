@@ -5,9 +5,9 @@ from tests.support.worlds import load_world
 
 
 @pytest.fixture(scope="module")
-def target(sql_server):
+def target(any_server):
     """A small world, loaded for each test module."""
-    endpoint = sql_server.new_database()
+    endpoint = any_server.new_database()
     load_world(endpoint)
     return target_at(endpoint)
 

@@ -41,7 +41,7 @@ class Spoil:
 def spoiled(connection, spoil, above_trade_id=0):
     """Yields the text by which the check should name the row, and mends it afterwards."""
     table = TABLES[spoil.table]
-    source = f"`{table.name}` WHERE TRUE"
+    source = f"{table.name} WHERE TRUE"
     if table.name in _FROM_TRADE:
         source = f"{_FROM_TRADE[table.name]} WHERE t_id > {above_trade_id}"
     changed = "".join(f", {sql} AS new_{column}" for column, sql in spoil.changes.items())
@@ -58,9 +58,9 @@ def spoiled(connection, spoil, above_trade_id=0):
 def _replace(connection, table, old, new):
     if old:
         match = " AND ".join(f"{column} = %s" for column in table.key)
-        query(connection, f"DELETE FROM `{table.name}` WHERE {match}", [old[c] for c in table.key])
+        query(connection, f"DELETE FROM {table.name} WHERE {match}", [old[c] for c in table.key])
     if new:
-        query(connection, f"INSERT INTO `{table.name}` VALUES %s", [tuple(new.values())])
+        query(connection, f"INSERT INTO {table.name} VALUES %s", [tuple(new.values())])
 
 
 def request(check, names="t_id={t_id}", **wrong):
@@ -100,10 +100,10 @@ IN_BOTH = [
     Spoil("history_path", "trade_history", {"th_st_id": "'CNCL'"}, DONE, adds=True),
     Spoil("history_path", "trade_history", {"th_st_id": "'ODD'"}, DONE, adds=True),
     *(
-        Spoil("history_order", "trade_history", {"th_dts": "t_dts + INTERVAL 1 SECOND"}, where)
+        Spoil("history_order", "trade_history", {"th_dts": "t_dts + INTERVAL '1' SECOND"}, where)
         for where in (f"{DONE} AND th_st_id = 'PNDG'", f"{DONE} AND th_st_id = 'SBMT'")
     ),
-    Spoil("history_ends_at_trade", "trade", {"t_dts": "t_dts + INTERVAL 1000 MICROSECOND"}),
+    Spoil("history_ends_at_trade", "trade", {"t_dts": "t_dts + INTERVAL '0.001' SECOND"}),
     Spoil("history_ends_at_trade", "trade", CANCELLED, DONE),
     Spoil("request_if_pending", "trade", {"t_st_id": "'PNDG'"}),
     request("request_if_pending"),
@@ -116,9 +116,11 @@ IN_BOTH = [
     Spoil("lot_changes_if_completed", "holding_history", where=MARKET_BUY),
     Spoil("lot_changes_if_completed", "trade", CANCELLED, DONE),
     Spoil("cash_if_completed_for_cash", "cash_transaction"),
-    Spoil("cash_if_completed_for_cash", "trade", {"t_is_cash": "0"}, f"{DONE} AND t_is_cash"),
+    Spoil("cash_if_completed_for_cash", "trade", {"t_is_cash": "0"}, f"{DONE} AND t_is_cash = 1"),
     Spoil("cash_repeats_settlement", "cash_transaction", {"ct_amt": "ct_amt + 0.01"}),
-    Spoil("cash_repeats_settlement", "cash_transaction", {"ct_dts": "ct_dts + INTERVAL 1 SECOND"}),
+    Spoil(
+        "cash_repeats_settlement", "cash_transaction", {"ct_dts": "ct_dts + INTERVAL '1' SECOND"}
+    ),
     Spoil("margin_only_for_buys", "trade", {"t_is_cash": "0", "t_tt_id": "'TSL'"}),
     Spoil("settlement_amount", "settlement", {"se_amt": "se_amt - 0.01"}),
     Spoil("settlement_amount", "trade", {"t_tax": "t_tax + 0.01"}, f"{DONE} AND {WITHHELD}"),

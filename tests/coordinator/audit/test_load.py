@@ -49,7 +49,7 @@ DANGLING = dangling_in(*sorted(TABLES.keys() - OF_TRADES - {"trade", "holding"})
 
 @pytest.fixture(scope="module")
 def rows(connection):
-    return {table: query(connection, f"SELECT COUNT(*) FROM `{table}`")[0][0] for table in TABLES}
+    return {table: query(connection, f"SELECT COUNT(*) FROM {table}")[0][0] for table in TABLES}
 
 
 @pytest.fixture
@@ -85,39 +85,39 @@ def test_each_dangling_reference_is_named(audit, connection):
 
 
 def test_a_missing_table_is_named_and_nothing_passes(audit, connection):
-    query(connection, "RENAME TABLE sector TO elsewhere")
+    query(connection, "ALTER TABLE sector RENAME TO elsewhere")
     results = audit()
-    query(connection, "RENAME TABLE elsewhere TO sector")
+    query(connection, "ALTER TABLE elsewhere RENAME TO sector")
     assert "table=sector" in detail_of_failed(results, "tables_exist")
     assert tuple(failures(results)) == LOAD_CHECK_NAMES
 
 
 def test_an_emptied_table_is_named(audit, connection):
-    query(connection, "RENAME TABLE charge TO elsewhere")
-    query(connection, "CREATE TABLE charge LIKE elsewhere")
+    query(connection, "ALTER TABLE charge RENAME TO elsewhere")
+    query(connection, "CREATE TABLE charge (LIKE elsewhere)")
     results = audit()
     query(connection, "DROP TABLE charge")
-    query(connection, "RENAME TABLE elsewhere TO charge")
+    query(connection, "ALTER TABLE elsewhere RENAME TO charge")
     assert "table=charge, rows=0" in detail_of_failed(results, "only_requests_empty")
 
 
 def test_a_flood_of_offenders_is_cut_short_and_hides_no_other(audit, connection):
     shift = "UPDATE settlement SET se_cash_due_date = se_cash_due_date + INTERVAL %s DAY"
     last = f"t_id = {small_world().last_loaded_trade_id}"
-    query(connection, shift, [1])
+    query(connection, shift, ["1"])
     with spoiled(connection, Spoil("", "trade", {"t_chrg": "t_chrg + 1"}, last)) as row:
         found = failures(audit())
-    query(connection, shift, [-1])
+    query(connection, shift, ["-1"])
     assert found.keys() == {"settlement_due_date", "settlement_amount"}
     assert found["settlement_due_date"].count("t_id=") == OFFENDERS_SHOWN
     assert row in found["settlement_amount"]
 
 
-def test_a_world_with_sales_passes_in_many_ranges(target, sql_server, monkeypatch):
+def test_a_world_with_sales_passes_in_many_ranges(target, any_server, monkeypatch):
     monkeypatch.setattr("coordinator.audit.load.ROWS_IN_A_RANGE", 4999)
     # Sound positions have matching checksums, so none is looked up.
     monkeypatch.delattr("coordinator.audit.load.TRADED_POSITIONS")
-    world, endpoint = plan_world(24 * 2**20, seed=5), sql_server.new_database()
+    world, endpoint = plan_world(24 * 2**20, seed=5), any_server.new_database()
     rows = {name: table.rows for name, table in load_world(endpoint, world).items()}
     larger, advanced = target_at(endpoint, version=target.version), []
     with larger.connect() as connection:

@@ -160,7 +160,7 @@ def test_a_large_world_shares_totals_between_accounts(target, connection, monkey
     assert f"ca_id={first}..{first + 99}" in found["account_cash"]
 
 
-@pytest.mark.parametrize("sql_server", ["mariadb"], indirect=True)  # It counts rows by table.
+@pytest.mark.parametrize("any_server", ["mariadb"], indirect=True)  # It counts rows by table.
 def test_the_audit_of_a_run_reads_few_of_the_loaded_trades(window):
     with window.target.connect() as connection:
         query(connection, "SET GLOBAL userstat = 1")
@@ -195,7 +195,7 @@ def test_history_shows_each_path_and_its_times(window, connection):
     assert 0 < evidence.cancelled_buys.count <= counts[WorkloadCounter.CLEANUP_CANCELLED]
     assert min(times) < evidence.cancelled_buys.first_ms <= max(times)
 
-    late = {"th_dts": "t_dts + INTERVAL 1 SECOND"}
+    late = {"th_dts": "t_dts + INTERVAL '1' SECOND"}
     with spoiled(connection, Spoil("", "trade_history", late, "th_st_id = 'SBMT'"), first):
         assert history_evidence(window.target, window.ranges).out_of_order == 1
 

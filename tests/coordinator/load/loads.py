@@ -13,6 +13,8 @@ from coordinator.engines.open_target import open_target
 from coordinator.scenario.reader import load_scenario
 from shared.db.connections import connect
 from shared.db.queries import query
+from shared.world.customers import FIRST_ID
+from shared.world.trades import loaded_trade_id
 from tests.support.cli import Tipoc
 from tests.support.servers import ROOT, url_of, wait_until
 
@@ -20,10 +22,10 @@ from tests.support.servers import ROOT, url_of, wait_until
 class Load(Tipoc):
     """A 10M attempt, already through init. `settings` are scenario keys, with `__` for a dot."""
 
-    def __init__(self, folder, server, s3=None, source=ROOT, **settings):
+    def __init__(self, folder, server, s3=None, source=ROOT, endpoint=None, **settings):
         keys = {"size": "10M", "fleet.local_workers": 1}
         if server:  # Or else the private one.
-            self.endpoint = server.unused_database()
+            self.server, self.endpoint = server, endpoint or server.unused_database()
             keys["target.url"] = url_of(self.endpoint)
         if s3:
             self.bucket = s3.new_bucket()
@@ -34,9 +36,9 @@ class Load(Tipoc):
         super().__init__(folder, text, {"PYTHONPATH": str(source), **(s3.env if s3 else {})})
         self.passes("init")
 
-    def sql(self, statement):
+    def sql(self, statement, args=None):
         with connect(self.endpoint) as connection:
-            return query(connection, statement)
+            return query(connection, statement, args)
 
     def fails(self, stage, *arguments):
         """The failures, as one text."""
@@ -52,18 +54,11 @@ class Load(Tipoc):
         return {path.stem: json.loads(path.read_text())["state"] for path in paths}
 
     def table_ids(self):
-        """InnoDB gives a table a new id whenever it is emptied or recreated."""
-        view = "information_schema.innodb_sys_tables"
-        rows = self.sql(
-            f"SELECT name, table_id FROM {view} WHERE name LIKE CONCAT(DATABASE(), '/%')"
-        )
-        return {name.partition("/")[2]: number for name, number in rows}
+        """A table gets a new one whenever it is emptied or recreated."""
+        return dict(self.sql(self.server.TABLE_IDS))
 
     def running(self, verb):
-        return self.sql(
-            "SELECT id FROM information_schema.processlist"
-            f" WHERE db = DATABASE() AND info LIKE '{verb}%'"
-        )
+        return self.sql(self.server.RUNNING, [f"{verb}%"])
 
     def kill_prepare_when(self, condition):
         with (
@@ -136,17 +131,20 @@ def damage_object(path, kind):
 
 # Each kind in a table of its own, so that one check must name all three.
 TABLE_DAMAGE = {
-    "customer": ["UPDATE customer SET c_l_name = INSERT(c_l_name, 2, 1, '#') LIMIT 1"],
-    "settlement": ["DELETE FROM settlement LIMIT 1"],
+    "customer": [
+        f"UPDATE customer SET c_l_name = CONCAT('#', SUBSTR(c_l_name, 2)) WHERE c_id = {FIRST_ID}"
+    ],
+    "settlement": [f"DELETE FROM settlement WHERE se_t_id = {loaded_trade_id(0)}"],
     "zip_code": [
-        "ALTER TABLE zip_code DROP PRIMARY KEY",
-        "DELETE FROM zip_code ORDER BY zc_code LIMIT 1",
+        "DELETE FROM zip_code WHERE zc_code ="
+        " (SELECT * FROM (SELECT MIN(zc_code) FROM zip_code) AS lowest)",
         "INSERT INTO zip_code SELECT * FROM zip_code LIMIT 1",
     ],
 }
 
 
 def damage_tables(load):
+    load.sql(load.server.DROP_KEY.format("zip_code"))
     for statements in TABLE_DAMAGE.values():
         for statement in statements:
             load.sql(statement)
@@ -166,10 +164,10 @@ def assert_published(load, server, receipt):
 
 
 def stall_load_of_broker(load):
-    """A session with a lock for which the LOAD DATA of `broker` will wait."""
+    """A session with a lock for which the import of `broker` will wait."""
     holder = connect(load.endpoint)
     query(holder, "BEGIN")
-    query(holder, "SELECT * FROM broker FOR UPDATE")
+    query(holder, load.server.BLOCK_INSERTS.format("broker"))
     return holder
 
 

@@ -81,9 +81,15 @@ def test_workers_object_size_and_store_never_change_a_digest(tmp_path, mariadb, 
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("layout", [1, 2])
-def test_s3_streams_into_mysql_with_an_awkward_secret(tmp_path, mysql, minio, prepared, layout):
-    load = Load(tmp_path, mysql, minio, prepare__layout_version=layout)
+@pytest.mark.parametrize(
+    ("any_server", "layout"),
+    [("mysql", 1), ("mysql", 2), ("postgresql", 1)],
+    indirect=["any_server"],
+)
+def test_s3_streams_into_a_server_with_an_awkward_secret(
+    tmp_path, any_server, minio, prepared, layout
+):
+    load = Load(tmp_path, any_server, minio, prepare__layout_version=layout)
     result = load.run("prepare", "--json")
     assert result.returncode == 0, result.stderr
     receipt = json.loads(result.stdout)

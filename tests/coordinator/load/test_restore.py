@@ -14,6 +14,7 @@ from tests.coordinator.load.loads import (
     damage_tables,
     digests,
 )
+from tests.support.servers import databases
 
 
 def restore(load, *overrides):
@@ -94,16 +95,17 @@ def test_only_a_passing_digest_clears_the_restoring_mark(prepared, monkeypatch):
 
 
 @pytest.mark.full
-def test_a_kept_baseline_outlives_its_database(tmp_path, mariadb, prepared):
-    load = Load(tmp_path, mariadb)
-    load.passes("prepare")
+def test_a_kept_baseline_outlives_its_database(tmp_path, each_family, prepared):
+    load = Load(tmp_path, each_family)
+    attempt_id = load.passes("prepare")["attempt_id"]
     load.passes("cleanup", "--set", 'cleanup.drop=["database", "source", "sort_workspace"]')
-    assert not prepared.sql(f"SHOW DATABASES LIKE '{load.endpoint.database}'")
+    assert load.endpoint.database not in databases(each_family)
 
     assert digests(restore(load)) == digests(prepared.receipt)
 
     load.passes("cleanup")
     assert not (load.root / "data/source").exists()
+    assert not [name for name in databases(each_family) if attempt_id in name]
     with pytest.raises(Refusal, match="dropped this attempt's baseline"):
         restore(load)
 

@@ -24,10 +24,10 @@ from tests.support.s3 import FlakyProxy
 from tests.support.servers import wait_until
 
 
-def test_resume_empties_only_the_half_loaded_table(tmp_path, mariadb, prepared):
-    load = Load(tmp_path, mariadb)
+def test_resume_empties_only_the_half_loaded_table(tmp_path, each_family, prepared):
+    load = Load(tmp_path, each_family)
     kill_with_only_broker_unloaded(load)
-    load.sql(f"INSERT INTO broker SELECT * FROM {prepared.endpoint.database}.broker LIMIT 3")
+    load.sql("INSERT INTO broker VALUES %s, %s", prepared.sql("SELECT * FROM broker LIMIT 2"))
     (load.root / "checkpoints/tables/trade.json").unlink()  # Whole, but never reported as such.
     ids, written = load.table_ids(), load.objects("trade")[0].stat().st_mtime_ns
 
@@ -44,7 +44,7 @@ def test_resume_empties_only_the_half_loaded_table(tmp_path, mariadb, prepared):
 
 
 @pytest.mark.full
-def test_prepare_survives_sigkill_at_each_step(tmp_path, mariadb, minio, prepared):
+def test_prepare_survives_sigkill_at_each_step(tmp_path, each_family, minio, prepared):
     stalled, release = threading.Event(), threading.Event()
 
     def stall(wanted_method, table):
@@ -60,7 +60,7 @@ def test_prepare_survives_sigkill_at_each_step(tmp_path, mariadb, minio, prepare
         return fault
 
     with FlakyProxy(minio, lambda *_: None) as proxy:
-        load = Load(tmp_path, mariadb, minio, object_store__endpoint=proxy.endpoint)
+        load = Load(tmp_path, each_family, minio, object_store__endpoint=proxy.endpoint)
         proxy.fault = stall("PUT", "company")
         load.kill_prepare_when(stalled.is_set)
         assert minio.open_uploads(load.bucket)
@@ -80,10 +80,10 @@ def test_prepare_survives_sigkill_at_each_step(tmp_path, mariadb, minio, prepare
         ids = load.table_ids()
         load.kill_prepare_at("verify_tables")
 
-        with connect(load.endpoint) as reader:  # ALTER TABLE waits for an open transaction.
+        with connect(load.endpoint) as reader:  # A new index waits for an open transaction.
             query(reader, "BEGIN")
-            query(reader, "SELECT 1 FROM trade LIMIT 1")
-            load.kill_prepare_when(lambda: load.running("ALTER TABLE `trade`"))
+            query(reader, "DELETE FROM trade WHERE t_id = 0")
+            load.kill_prepare_when(lambda: load.running("%INDEX _i_t_s_symb_dts"))
         for step in ("analyze", "audit"):
             load.kill_prepare_at(step)
         assert not (load.root / "prepare.json").exists()
@@ -123,9 +123,13 @@ def test_damaged_objects_stop_the_import_and_are_kept(tmp_path, mariadb, prepare
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("layout", [1, 2])
-def test_damaged_tables_get_no_checkpoint_and_are_kept(tmp_path, mariadb, prepared, layout):
-    load = Load(tmp_path, mariadb, prepare__layout_version=layout)
+@pytest.mark.parametrize(
+    ("each_family", "layout"),
+    [("mariadb", 1), ("mariadb", 2), ("postgresql", 1)],
+    indirect=["each_family"],
+)
+def test_damaged_tables_get_no_checkpoint_and_are_kept(tmp_path, each_family, prepared, layout):
+    load = Load(tmp_path, each_family, prepare__layout_version=layout)
     kill_with_only_broker_unloaded(load)
     damage_tables(load)
     ids = load.table_ids()
@@ -138,7 +142,7 @@ def test_damaged_tables_get_no_checkpoint_and_are_kept(tmp_path, mariadb, prepar
     assert {table for table in states if states[table] != "imported"} == set(TABLE_DAMAGE)
     assert all(load.table_ids()[table] == ids[table] for table in TABLE_DAMAGE)
 
-    load.sql("UPDATE sector SET sc_name = 'Other' LIMIT 1")  # Behind its checkpoint.
+    load.sql("UPDATE sector SET sc_name = 'Other'")  # Behind its checkpoint.
     assert "Table sector fails the check after resume" in load.fails("prepare")
     receipt = load.passes("prepare")
     assert (digests(receipt), not_resumed(receipt)) == (digests(prepared.receipt), {"sector"})

@@ -35,12 +35,12 @@ def test_a_dry_run_for_100t_needs_no_server_and_writes_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == [cli.scenario]
 
 
-def test_init_marks_33_tables_and_cleanup_drops_only_those(sql_server, tmp_path):
-    endpoint = evolve(sql_server.endpoint, database=sql_server.unused_database().database + "-x")
-    cli = on(endpoint, tmp_path, "prepare.layout_version = 2")
+def test_init_marks_33_tables_and_cleanup_drops_only_those(any_server, tmp_path):
+    endpoint = evolve(any_server.endpoint, database=any_server.unused_database().database + "-x")
+    cli = on(endpoint, tmp_path, f"prepare.layout_version = {any_server.LAST_LAYOUT}")
     manifest = cli.passes("init")
     assert manifest == json.loads((cli.root / "manifest.json").read_text())
-    marks = tables_in(sql_server, endpoint)
+    marks = tables_in(any_server, endpoint)
     mark = f"tipoc format 1 attempt {manifest['attempt_id']} size {10 * 2**20} seed 1"
     assert marks.pop("trade_request") == f"{mark} load begun"
     assert list(marks.values()) == [mark] * 32
@@ -53,7 +53,7 @@ def test_init_marks_33_tables_and_cleanup_drops_only_those(sql_server, tmp_path)
     assert not (cli.root / "prepare.json").exists()
 
     receipt = cli.passes("cleanup")
-    assert tables_in(sql_server, endpoint) == {"broker": ""}
+    assert tables_in(any_server, endpoint) == {"broker": ""}
     digest = hashlib.sha256((cli.root / "manifest.json").read_bytes()).hexdigest()
     assert receipt["previous"] == {"manifest.json": digest}
 
@@ -91,8 +91,8 @@ def test_what_is_set_at_init_holds_and_cleanup_follows_its_policy(mariadb, tmp_p
     assert not any("w+rd" in path.read_text() for path in cli.root.rglob("*.*"))
 
 
-def test_an_unreachable_server_is_refused_and_leaves_no_folder(mariadb, tmp_path):
-    cli = on(evolve(mariadb.unused_database(), port=free_port()), tmp_path)
+def test_an_unreachable_server_is_refused_and_leaves_no_folder(each_family, tmp_path):
+    cli = on(evolve(each_family.unused_database(), port=free_port()), tmp_path)
     assert "Start the server, or correct target.url" in cli.refuses("init")
     assert list(tmp_path.iterdir()) == [cli.scenario]
 
@@ -176,7 +176,14 @@ def test_later_stages_check_what_has_changed_since_init(mariadb, tmp_path):
 
 @pytest.mark.parametrize(
     ("version", "refused"),
-    [("5.7.44", True), ("8.0.36", False), ("10.3.9-MariaDB", True), ("11.4.2-MariaDB", False)],
+    [
+        ("5.7.44", True),
+        ("8.0.36", False),
+        ("10.3.9-MariaDB", True),
+        ("11.4.2-MariaDB", False),
+        ("PostgreSQL 13.9", True),
+        ("PostgreSQL 14.0 (Debian 14.0-1)", False),
+    ],
 )
 def test_an_old_server_is_refused(version, refused):
     engine = target_at(Endpoint("root", "tpce"), version=version).engine
@@ -184,7 +191,7 @@ def test_an_old_server_is_refused(version, refused):
 
 
 @pytest.mark.parametrize("tls", ["required", "verify"])
-def test_init_never_goes_on_in_clear_text_when_tls_is_asked_for(mariadb, tmp_path, tls):
-    endpoint = mariadb.unused_database()
+def test_init_never_goes_on_in_clear_text_when_tls_is_asked_for(each_family, tmp_path, tls):
+    endpoint = each_family.unused_database()
     assert "Check target.tls" in on(endpoint, tmp_path, f'target.tls = "{tls}"').refuses("init")
-    assert endpoint.database not in databases(mariadb)
+    assert endpoint.database not in databases(each_family)

@@ -12,8 +12,8 @@ from tests.support.servers import url_of
 
 
 @pytest.fixture
-def env(mariadb, tmp_path):
-    endpoint = mariadb.new_database()
+def env(each_family, tmp_path):
+    endpoint = each_family.new_database()
     scenario = Scenario(
         name="trial", size=10 * 2**20, target=TargetSettings(url=(url_of(endpoint),))
     )
@@ -41,6 +41,7 @@ def test_a_restore_that_was_killed_with_no_table_left_may_go_on(env):
         pass
 
 
+@pytest.mark.parametrize("each_family", ["mariadb"], indirect=True)
 def test_a_table_that_was_moved_to_an_engine_without_transactions_stops_a_run(env):
     env, sql = env
     with open_target(env) as target:
