@@ -33,7 +33,7 @@ from coordinator.evidence.observation import ServerSecond
 from coordinator.evidence.side_files import IntervalFile, Second, SideFiles, TypeSecond
 from coordinator.evidence.snapshot import LATENCY_BOUNDS_S, FleetSnapshot
 from coordinator.fleet.metrics import SnapshotCollector
-from coordinator.guard import judge
+from coordinator.guard import comparison, judge, together
 from coordinator.guard.run import figures, outcome, windows
 from coordinator.results.diff import Diff
 from coordinator.results.rows import Row
@@ -268,7 +268,8 @@ def fields() -> Iterator[str]:
         "[The evidence](trusting-a-result.md#the-evidence) says which file holds what. Every "
         "receipt has `format_version` and the fields of [Receipt](#receipt), and a run's also "
         f"those of [RunStart](#runstart). A line of a journal is a [JournalEvent](#journalevent). "
-        f"`tipoc-guard` prints a [Judgement](#judgement), `tipoc-monitor` a {_link(FleetSnapshot)}"
+        f"`tipoc-guard` prints a [Judgement](#judgement), or for a bundle or a comparison a "
+        f"[JointJudgement](#jointjudgement), `tipoc-monitor` a {_link(FleetSnapshot)}"
         f", `tipoc-compare` a [ServerComparison](#servercomparison), and `tipoc-results` a "
         f"{_link(Diff)} or a list of {_link(Row)}. A row in italics is about the fields below it."
     )
@@ -354,6 +355,8 @@ def guard_checks() -> Iterator[str]:
             *_named_checks(outcome),
             *of_windows,
         ),
+        "These check a comparison of two servers:": _named_checks(comparison),
+        "These check a bundle, or a comparison, as a whole:": dict(_named_checks(together)).items(),
     }.items():
         yield subject
         yield table("check, claim", ((f"`{name}`", summary(each)) for name, each in checks))

@@ -34,3 +34,13 @@ class JointJudgement:
     checks: list[GuardCheck]  # Those of the whole.
     attempts: dict[str, Judgement]  # By folder.
     comparisons: dict[str, ComparisonJudgement]  # By folder.
+
+    @property
+    def objection(self) -> str | None:
+        """The first sign of damage. That no run stands is none."""
+        checks = [
+            *(each for each in self.checks if each.name != "any_result"),
+            *(each for attempt in self.attempts.values() for each in attempt.faults),
+            *(each for comparison in self.comparisons.values() for each in comparison.checks),
+        ]
+        return next((each.detail for each in checks if not each.passed), None)

@@ -25,7 +25,6 @@ RECEIPT_FILES: dict[StageName, str] = {
 }
 
 EXPORT = "export.json"
-RESULT = "result"  # The guard's check that some run stands.
 Outcome = Literal["passed", "too_slow", "failed", "interrupted", "rejected"]
 
 
@@ -101,6 +100,8 @@ class Export(Owner):
     run: str  # The last that was packed, such as runs/0003.
     files: dict[str, Sha256]  # Every other file in the export.
     other_runs: list[OtherRun] | None = None  # None from 0.2.0, which packed every earlier run.
+    # The hash by which the receipts know manifest.json, if another run's settings were cut from it.
+    uncut_manifest: Sha256 | None = None
 
 
 @frozen
@@ -150,10 +151,10 @@ class Judgement:
     formal_within_reach: bool = False  # It loaded more than a trial, on TiDB.
     attached: bool = False  # The load is not in the evidence.
     other_runs: OtherRunCount | None = None  # None unless only some runs were chosen.
+    manifest_is_cut: bool = False  # The export left settings of another run out of manifest.json.
 
     @property
     def faults(self) -> list[GuardCheck]:
         """What shows damage. That no run stands does not, since a failed one may be shown."""
-        return [
-            x for x in self.checks if x.kind == "evidence" and not x.passed and x.name != RESULT
-        ]
+        failed = (x for x in self.checks if x.kind == "evidence" and not x.passed)
+        return [each for each in failed if each.name != "result"]

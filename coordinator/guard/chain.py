@@ -103,7 +103,8 @@ def require_own_files_sealed(root: Root, name: str) -> None:
 def _require_sealed(root: Root, name: str, sealed: dict[str, str], due: list[str]) -> None:
     for other, sha256 in sealed.items():
         require(root.has(other), f"{other} is missing, and {name} holds its hash.")
-        require(root.sha256(other) == sha256, f"{other} is not the file that {name} sealed.")
+        found = root.sha256_in_chain(other)
+        require(found == sha256, f"{other} is not the file that {name} sealed.")
     unsealed = [each for each in due if each not in sealed]
     require(not unsealed, f"{name} does not hold the hash of {', '.join(unsealed[:3])}.")
 
@@ -163,7 +164,7 @@ def _opened_windows(root: Root, run: str) -> list[WindowOpened]:
 
 
 def export_unchanged(root: Root) -> str:
-    """In an export, every file has the hash that export.json holds."""
+    """In an export, every file has the hash that export.json holds, and none was added."""
     export = root.part(EXPORT, Export)
     root.require_ours(EXPORT, export.attempt_id)
     require_as_packed(root, EXPORT, export.files, only_those=export.other_runs is not None)

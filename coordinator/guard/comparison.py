@@ -13,6 +13,7 @@ from coordinator.analysis.comparison.outcome import judge_comparison, order_of, 
 from coordinator.evidence.bundle import ComparisonJudgement
 from coordinator.evidence.codec import document_of, read_part
 from coordinator.evidence.experiments import COMPARISON, ComparedSide, ServerComparison
+from coordinator.evidence.findings import Finding
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT, Judgement, Owner
 from coordinator.evidence.run import RunManifest
 from coordinator.guard.chain import require_texts_of_findings
@@ -59,6 +60,24 @@ def _places(comparison: Path, stored: Path) -> Iterator[Path]:
     yield comparison / stored
 
 
+def with_attempts_in(result: ServerComparison, roots: Mapping[str, Path]) -> ServerComparison:
+    """Its paths, as they are when each side's attempt is in `roots`, by letter."""
+    sides = sides_of(result)
+
+    def moved(finding: Finding) -> Finding:
+        text = finding.text
+        for letter, side in sides.items() if finding.severity == "failure" else ():
+            text = text.replace(side.attempt_root, str(roots[letter]))
+        return evolve(finding, text=text)
+
+    a, b = (
+        evolve(side, attempt_root=str(roots[letter]), scenario_file=Path(side.scenario_file).name)
+        for letter, side in sides.items()
+    )
+    runs = [evolve(x, run=str(roots[x.side] / run_name(x.run))) for x in result.runs]
+    return evolve(result, a=a, b=b, runs=runs, findings=[*map(moved, result.findings)])
+
+
 def judge_servers(result: ServerComparison, sides: Sides) -> ComparisonJudgement:
     checks = [check("comparison_trials", trials, result, sides)]
     if checks[0].passed:
@@ -74,6 +93,7 @@ def judge_servers(result: ServerComparison, sides: Sides) -> ComparisonJudgement
 
 def trials(result: ServerComparison, sides: Sides) -> str:
     """A comparison's pairs are runs that the guard accepts, in turn and with none passed over."""
+    require(sides["A"][0].folder != sides["B"][0].folder, "Its two sides are one attempt.")
     for letter, side in sides_of(result).items():
         _require_side(result, side, sides[letter][0], trials_of(result, letter))
     standing = []
@@ -148,7 +168,7 @@ def cautions(result: ServerComparison) -> str:
         result.differing_conditions == likeness_of_pairs(result.pairs).differences,
         "Its differing_conditions are not those of its trials.",
     )
-    return f"It names all {counted(len(result.differing_conditions), 'differing condition')}."
+    return f"Its sides differ in {counted(len(result.differing_conditions), 'condition')}."
 
 
 def outcome(result: ServerComparison) -> str:

@@ -13,7 +13,6 @@ from coordinator.evidence.receipt import (
     EXPORT,
     MANIFEST,
     PREPARE,
-    RESULT,
     GuardCheck,
     Judgement,
     OtherRunCount,
@@ -23,6 +22,7 @@ from coordinator.guard import chain, load
 from coordinator.guard.checks import MALFORMED, Unsound, check, require
 from coordinator.guard.points import formal_points
 from coordinator.guard.reading.root import Root
+from coordinator.guard.run.one_run import require_as_sealed
 from coordinator.guard.run.outcome import CheckedRun, judge_run
 from shared.base.build import build_id
 from shared.base.errors import Refusal
@@ -38,10 +38,11 @@ def judge_root(root: Root) -> Judgement:
         check("receipts", chain.receipts, root),
         check("chain", chain.hashes, root),
         *([check("export", chain.export_unchanged, root)] if root.has(EXPORT) else []),
+        *([check("sealed_later", _sealed_later, root)] if root.is_a_choice else []),
         check("no_run_hidden", chain.no_run_hidden, root),
         *_load_checks(root),
         *(each for run in runs for each in run.checks),
-        check(RESULT, _result, runs),
+        check("result", _result, runs),
     ]
     points, formal_run = formal_points(root, runs, evidence)
     attempt_id, builds, chain_ends = _identity(root)
@@ -59,6 +60,7 @@ def judge_root(root: Root) -> Judgement:
         formal_within_reach=_aims_at_formal(root),
         attached=root.is_attached,
         other_runs=_other_runs(root),
+        manifest_is_cut=_is_cut(root),
         runs=[
             RunJudgement(
                 run=run.name,
@@ -72,6 +74,14 @@ def judge_root(root: Root) -> Judgement:
         ],
         checks=[*evidence, *points],
     )
+
+
+def _sealed_later(root: Root) -> str:
+    """If only some runs were chosen, each is as the next receipt of the attempt sealed it."""
+    whole = Root(root.folder)
+    for run in root.runs:
+        require_as_sealed(whole, run)
+    return "No later receipt holds another hash of a chosen run."
 
 
 def _load_checks(root: Root) -> list[GuardCheck]:
@@ -89,6 +99,12 @@ def _other_runs(root: Root) -> OtherRunCount | None:
     with suppress(Unsound, OSError, *MALFORMED):  # The check of the chain tells what is wrong.
         return None if root.other_runs is None else OtherRunCount.of(root.other_runs)
     return None
+
+
+def _is_cut(root: Root) -> bool:
+    with suppress(Unsound, OSError):
+        return bool(root.export and root.export.uncut_manifest)
+    return False
 
 
 def _aims_at_formal(root: Root) -> bool:

@@ -55,7 +55,7 @@ def draw_comparison(result: ServerComparison, folder: Path) -> str:
         headline=headline_of_servers(result),
         key_figures=figures if result.status == "pass" else KeyFigures(),
         cautions=[Caution(words(x.code), x.text) for x in gravest_first if x.severity != "failure"],
-        from_here=lambda path: os.path.relpath(Path(path).resolve(), folder.resolve()),
+        from_here=lambda path: os.path.relpath((folder / path).resolve(), folder.resolve()),
         account=account,
         departures=departures_of_sides(result),
         last=last,

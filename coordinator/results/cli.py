@@ -2,30 +2,50 @@
 
 import re
 import sys
+from functools import partial
 from pathlib import Path
+from typing import Any, get_args
 
 import click
 
 from coordinator.attempt.command import Command
+from coordinator.scenario.model import Mode
 from shared.base.command_line import CONTEXT, DiscreetGroup, Folder, version_option
 from shared.base.errors import Refusal
 
 _EPILOG = """\b
 Examples:
   tipoc-results list --csv > runs.csv
+  tipoc-results list --label pool --status pass --last 5
   tipoc-results show runs/trial/attempt-0001/runs/0001 --html report.html
   tipoc-results diff -a runs/old/*/runs/* -b runs/new/*/runs/* --fail-if-slower 5%
-  tipoc-results export runs/trial/attempt-0001/runs/0001 -o evidence.tgz
+  tipoc-results export latest runs/comparisons/0001 -o poc.tgz
 
 \b
-Exit status: 0 done; 1 slower than --fail-if-slower allows; 2 refused; 130 interrupted.
+Exit status: 0 done; 1 B is worse than a --fail-if option allows; 2 refused; 130 interrupted.
 """
-_RUN = Folder(exists=True)
 _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
+class _Item(Folder):
+    """A folder, or `latest` if no folder has that name."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "latest" and not Path(value).is_dir():
+            from coordinator.attempt.console import Console
+            from coordinator.results.search import latest_run
+
+            if not (value := latest_run()):
+                self.fail("There is no run under runs/, so none is the latest.", param, ctx)
+            Console().say(f"The latest run is {value}.")
+        return super().convert(value, param, ctx)
+
+
+_ITEM = _RUN = _Item(exists=True)
+
+
 class _Subcommand(Command):
-    error_type = Refusal  # Exit status 1 is kept for a B that is slower.
+    error_type = Refusal  # Exit status 1 is kept for a B that is worse.
 
 
 class _TwoLists(_Subcommand):
@@ -42,12 +62,17 @@ class _TwoLists(_Subcommand):
         return super().parse_args(ctx, spread)
 
 
-def _share(_ctx: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+def _share(
+    _ctx: click.Context, _option: click.Parameter, text: str | None, under: int = 100
+) -> float | None:
     if text is None:
         return None
     # A bare 0.5 could mean a half, or half of one percent.
-    if not (found := re.fullmatch(r"\s*(\d{1,2}(?:\.\d+)?|\.\d+)\s*%\s*", text)):
-        raise click.BadParameter("Give a percentage under 100, with its sign, such as 5% or 2.5%.")
+    found = re.fullmatch(r"\s*(\d+(?:\.\d+)?|\.\d+)\s*%\s*", text)
+    if not (found and float(found[1]) < under):
+        raise click.BadParameter(
+            f"Give a percentage under {under:,}, with its sign, such as 5% or 2.5%."
+        )
     return float(found[1]) / 100
 
 
@@ -56,7 +81,8 @@ def _share(_ctx: click.Context, _option: click.Parameter, text: str | None) -> f
 def results() -> None:
     """List, show, compare and export runs. It needs no server, and changes no evidence.
 
-    RUN is a run's folder, such as runs/NAME/attempt-0001/runs/0001.
+    RUN is a run's folder, such as runs/NAME/attempt-0001/runs/0001, or `latest` for the newest
+    run under runs/. ITEM is a RUN, or the folder of a comparison of two servers.
     """
 
 
@@ -64,8 +90,24 @@ def results() -> None:
 @click.argument("paths", nargs=-1, type=_RUN, metavar="[PATH]...")
 @click.option("--json", "as_json", is_flag=True, help="Print an array, with a row for each window.")
 @click.option("--csv", "as_table", is_flag=True, help="Print the same rows as CSV.")
-def list_runs(paths: tuple[Path, ...], as_json: bool, as_table: bool) -> None:
-    """List the runs under each PATH, or under runs/, oldest first."""
+@click.option("--label", default="", metavar="TEXT", help="Only those whose label contains TEXT.")
+@click.option(
+    "--status",
+    "statuses",
+    multiple=True,
+    type=click.Choice(["pass", "fail", "interrupted", "rejected"]),
+    help="Only those with this status. It may be repeated.",
+)
+@click.option(
+    "--mode",
+    "modes",
+    multiple=True,
+    type=click.Choice(get_args(Mode)),
+    help="Only those of this mode. It may be repeated.",
+)
+@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the newest N of those.")
+def list_runs(paths: tuple[Path, ...], as_json: bool, as_table: bool, **wanted: Any) -> None:
+    """List the runs and comparisons under each PATH, or under runs/, oldest first."""
     if as_json and as_table:
         raise click.UsageError("Give --json or --csv, and not both.")
     if not (paths or Path("runs").is_dir()):
@@ -74,34 +116,31 @@ def list_runs(paths: tuple[Path, ...], as_json: bool, as_table: bool) -> None:
 
     from coordinator.attempt.console import Console
     from coordinator.results import listing, rows
-    from coordinator.results.stored_runs import runs_under
+    from coordinator.results.listed import Filter, listed
 
-    # Each receipt is let go once its row is made, since hundreds of them are large.
-    runs = runs_under(paths or [Path("runs")], Console().warn)
+    folders, console = paths or [Path("runs")], Console()
     if as_json or as_table:
-        flat = sorted(
-            (row for run in runs for row in rows.rows_of(run)), key=lambda x: x.started_at
-        )
+        flat = listed(folders, Filter(**wanted), rows.rows_of, console.warn)
         if as_json:
             click.echo(msgspec.json.format(msgspec.json.encode(flat)))
         else:
             click.echo(rows.as_csv(flat).encode(), nl=False)
-    elif lines := sorted((run.started, listing.lines_of(run)) for run in runs):
-        click.echo(listing.table_of([line for _, of_run in lines for line in of_run]))
+    elif lines := listed(folders, Filter(**wanted), listing.lines_of, console.warn):
+        click.echo(listing.table_of(lines))
     else:
-        Console().say("No run was found.")
+        console.say("No run was found.")
 
 
 @results.command(cls=_Subcommand)
-@click.argument("run", type=_RUN)
+@click.argument("item", type=_ITEM)
 @click.option(
     "--html", type=_FILE, metavar="FILE", help="Also draw the report again, in a new FILE."
 )
-def show(run: Path, html: Path | None) -> None:
-    """Print a run's summary again."""
+def show(item: Path, html: Path | None) -> None:
+    """Print the summary of a run or a comparison again."""
     from coordinator.results.show import show
 
-    show(run, html)
+    show(item, html)
 
 
 @results.command(cls=_TwoLists)
@@ -113,9 +152,19 @@ def show(run: Path, html: Path | None) -> None:
     metavar="PERCENT",
     help="Exit 1 if B's throughput is more than this below A's, such as 5%.",
 )
+@click.option(
+    "--fail-if-p99-worse",
+    callback=partial(_share, under=10_000),
+    metavar="PERCENT",
+    help="Exit 1 if B's p99 latency is more than this above A's, such as 20%.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the comparison as JSON.")
 def diff(
-    a: tuple[Path, ...], b: tuple[Path, ...], fail_if_slower: float | None, as_json: bool
+    a: tuple[Path, ...],
+    b: tuple[Path, ...],
+    fail_if_slower: float | None,
+    fail_if_p99_worse: float | None,
+    as_json: bool,
 ) -> None:
     """Compare finished runs, from any attempts.
 
@@ -126,7 +175,7 @@ def diff(
     from coordinator.evidence.files import to_json
     from coordinator.results.diff import diff, show_diff
 
-    result, console = diff(a, b, fail_if_slower), Console()
+    result, console = diff(a, b, fail_if_slower, fail_if_p99_worse), Console()
     if as_json:
         click.echo(to_json(document_of(result)), nl=False)
     else:
@@ -139,27 +188,31 @@ def diff(
 
 
 @results.command(cls=_Subcommand)
-@click.argument("run", type=_RUN)
+@click.argument("items", nargs=-1, required=True, type=_ITEM, metavar="ITEM...")
 @click.option("-o", "--output", required=True, type=_FILE, metavar="FILE.tgz", help="A new file.")
 @click.option(
     "--with-commands",
     is_flag=True,
     help="Pack evidence in which an earlier release stored commands' arguments or unlisted SQL.",
 )
-def export(run: Path, output: Path, with_commands: bool) -> None:
-    """Pack the attempt's evidence, up to and including RUN.
+def export(items: tuple[Path, ...], output: Path, with_commands: bool) -> None:
+    """Pack each ITEM with its load and a document, and no other run.
 
-    It prints the hash that tipoc-guard gives for the unpacked folder.
+    It prints the hash that tipoc-guard --bundle gives for the unpacked folder.
     """
     from coordinator.attempt.console import Console
+    from coordinator.guard.text import chain_lines, other_runs_sentence
     from coordinator.results.export import export
 
-    judgement, console = export(run, output, with_commands), Console()
-    if not judgement.valid:
+    packed, console = export(items, output, with_commands=with_commands), Console()
+    if not any(each.judgement.valid for each in packed.attempts):
         console.warn("No packed run stands, so the guard will find no result to vouch for.")
-    console.say(f"Packed {output}. To check it, unpack it and run tipoc-guard on its folder.")
-    for name, sha256 in judgement.chain_ends.items():
-        click.echo(f"The chain ends at {name}: {sha256}")
+    for each in packed.attempts:
+        console.say(f"{each.place}: {other_runs_sentence(each.other_runs)}")
+    console.say(
+        f"Packed {output}. To check it, unpack it and give tipoc-guard --bundle its folder."
+    )
+    click.echo("\n".join(chain_lines(packed.chain_ends)))
 
 
 def main() -> None:

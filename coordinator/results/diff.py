@@ -1,6 +1,7 @@
 """`diff`: two groups of finished runs, compared without pairs."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -60,7 +61,12 @@ class Diff(Judged):
     b: list[Row]
 
 
-def diff(a_folders: Sequence[Path], b_folders: Sequence[Path], most_slower: float | None) -> Diff:
+def diff(
+    a_folders: Sequence[Path],
+    b_folders: Sequence[Path],
+    most_slower: float | None,
+    most_p99_rise: float | None,
+) -> Diff:
     samples = _samples([*a_folders, *b_folders])
     a, b = samples[: len(a_folders)], samples[len(a_folders) :]
     names, likeness = _names(a, b), likeness_of([*map(_measured, a)], [*map(_measured, b)])
@@ -78,7 +84,8 @@ def diff(a_folders: Sequence[Path], b_folders: Sequence[Path], most_slower: floa
         "difference too.",
     )
     found = [*likeness_findings(likeness, names), unpaired, *_cautions(a, b)]
-    return evolve(result, findings=[*found, *gate(comparison, most_slower)])
+    found += [*gate(comparison, most_slower), *p99_gate(comparison, most_p99_rise)]
+    return evolve(result, findings=found)
 
 
 def show_diff(console: Console, result: Diff) -> None:
@@ -201,8 +208,25 @@ def gate(comparison: UnpairedComparison, most_slower: float | None) -> Iterator[
         f"{comparison.b_name}'s throughput is {loss:.1%} below {comparison.a_name}'s, and "
         f"--fail-if-slower allows {most_slower * 100:g}%."
     )
-    if not comparison.interval:
-        text += " The runs are too few to prove it. More runs or a wider limit would help."
-    elif 1 - comparison.interval[1] <= most_slower:
-        text += " The runs vary too much to prove it. More runs or a wider limit would help."
-    yield failure(Code.SLOWER, text)
+    least = 1 - comparison.interval[1] if comparison.interval else None
+    yield failure(Code.SLOWER, text + _doubt(least, most_slower))
+
+
+def p99_gate(comparison: UnpairedComparison, most_rise: float | None) -> Iterator[Finding]:
+    rise = (comparison.p99_median_ratio or inf) - 1
+    if most_rise is None or round(rise, 9) <= most_rise:
+        return
+    text = (
+        f"{comparison.b_name}'s p99 is {rise:,.1%} above {comparison.a_name}'s, and "
+        f"--fail-if-p99-worse allows {most_rise * 100:g}%."
+    )
+    least = comparison.p99_interval[0] - 1 if comparison.p99_interval else None
+    yield failure(Code.P99_WORSE, text + _doubt(least, most_rise))
+
+
+def _doubt(least: float | None, limit: float) -> str:
+    """`least` is the smallest change within the interval, if there is one."""
+    if least is not None and least > limit:
+        return ""
+    why = "are too few" if least is None else "vary too much"
+    return f" The runs {why} to prove it. More runs or a wider limit would help."

@@ -1,7 +1,7 @@
 """The runs and comparisons that a user names, with their evidence, once the guard accepts it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -16,7 +16,6 @@ from coordinator.guard.checks import Unsound
 from coordinator.guard.comparison import attempt_folder, judge_servers, sides_of, trials_of
 from coordinator.guard.judge import judge_root
 from coordinator.guard.reading.root import Root
-from coordinator.guard.run.one_run import require_as_sealed
 from coordinator.report.evidence import Evidence, read_evidence
 from coordinator.results.search import is_comparison, is_numbered_run
 from coordinator.results.stored_runs import read_run
@@ -62,8 +61,11 @@ class Selection:
     attempts: list[ChosenAttempt]
 
 
-def select(folders: Sequence[Path]) -> Selection:
-    """Raises Refusal if the guard rejects any. One that owns up to failing is accepted."""
+def select(folders: Sequence[Path], vet: Callable[[Root], None] | None = None) -> Selection:
+    """Raises Refusal if the guard rejects any. One that owns up to failing is accepted.
+
+    `vet` sees each attempt ahead of the guard, whose objections may quote what is stored.
+    """
     named = {folder.resolve(): folder for folder in folders}
     chosen: dict[Path, set[str]] = {}
     comparisons: dict[Path, tuple[ServerComparison, dict[str, Path]]] = {}
@@ -81,6 +83,8 @@ def select(folders: Sequence[Path]) -> Selection:
     attempts: dict[Path, ChosenAttempt] = {}
     for root, runs in chosen.items():
         with _refusing(root):
+            if vet:
+                vet(Root(root, runs))
             attempts[root] = _attempt(root, runs, [x.place for x in attempts.values()])
 
     def item(folder: Path) -> Item:
@@ -105,12 +109,10 @@ def _require_run(folder: Path) -> None:
 
 
 def _attempt(folder: Path, runs: set[str], taken: Iterable[str]) -> ChosenAttempt:
-    root, whole = Root(folder, runs), Root(folder)
+    root = Root(folder, runs)
     judgement = judge_root(root)
     if judgement.faults:
         raise Unsound(judgement.faults[0].detail)
-    for run in root.runs:
-        require_as_sealed(whole, run)
     name = root.header(MANIFEST).name
     others = OtherRunCount.of(root.other_runs or [])
     return ChosenAttempt(name, _free_place(name, folder, set(taken)), root, judgement, others)

@@ -6,9 +6,12 @@ from rich.cells import cell_len, set_cell_size
 
 from coordinator.attempt.console import printable
 from coordinator.evidence.experiments import RampRun, SweepRun
+from coordinator.evidence.window import WindowResult
 from coordinator.report.summary import step_rows
 from coordinator.report.sweeps import cell_rows
 from coordinator.report.terminal import cell_speed, speed_cells
+from coordinator.results.rows import shown
+from coordinator.results.stored_comparisons import StoredComparison, of_both
 from coordinator.results.stored_runs import StoredRun
 from shared.base.dialect import ServerKind
 from shared.base.phrases import format_size
@@ -16,19 +19,21 @@ from shared.base.phrases import format_size
 _FIGURES = ("size", "sessions", "statements/s", "p99 ms")
 _HEADER = (
     *("run", "date (UTC)", "label", "server", "size", "mode", "sessions", "statements/s"),
-    *("p99 ms", "status", "finding"),
+    *("p99 ms", "status", "cause", "finding"),
 )
 _WIDEST_LABEL, _WIDEST_SERVER, _WIDEST_FINDING = 40, 24, 72
 
 
-def lines_of(run: StoredRun) -> list[tuple[str, ...]]:
+def lines_of(run: StoredRun | StoredComparison) -> list[tuple[str, ...]]:
     """Those beneath a run leave out what they share with it."""
+    if isinstance(run, StoredComparison):
+        return [_of_comparison(run)]
     shared = [""] * (_HEADER.index("sessions") - 1)
     parts = (
-        (f"  {_cut(name, _WIDEST_FINDING)}", *shared, sessions, *speed, "", note)
+        (f"  {_cut(name, _WIDEST_FINDING)}", *shared, sessions, *speed, "", "", note)
         for name, sessions, speed, note in _parts(run)
     )
-    return [cells_of(run), *parts]
+    return [_of_run(run), *parts]
 
 
 def _parts(run: StoredRun) -> Iterator[tuple[str, str, tuple[str, str], str]]:
@@ -43,23 +48,57 @@ def _parts(run: StoredRun) -> Iterator[tuple[str, str, tuple[str, str], str]]:
             yield row.cell.name, sessions, cell_speed(row.cell), ", ".join(row.marks)
 
 
-def cells_of(run: StoredRun) -> tuple[str, ...]:
-    receipt, window, mode = run.receipt, run.headline, run.receipt.mode or "-"
-    sessions = sorted(
-        {window.concurrency} if window else {x.result.concurrency for x in receipt.windows}
+def _of_run(run: StoredRun) -> tuple[str, ...]:
+    start, window, windows = (
+        run.receipt.start,
+        run.headline,
+        [x.result for x in run.receipt.windows],
     )
+    cause, turn = run.main_cause, run.turn
+    trial = ""
+    if turn:
+        trial = f"In pair {turn.pair}" if turn.pair else "An uncounted trial"
+        trial += f" of {shown(turn.comparison)}. "
     return (
-        str(run.folder).encode(errors="replace").decode(),
-        f"{run.started:%Y-%m-%d %H:%M}",
-        _cut(run.label, _WIDEST_LABEL),
-        _cut(_server(receipt.start.server.version), _WIDEST_SERVER) if receipt.start else "-",
-        format_size(receipt.start.world.size) if receipt.start else "-",
-        f"{mode}, not standard" if any(x.result.departures for x in receipt.windows) else mode,
-        "-".join(map(str, dict.fromkeys(sessions[:1] + sessions[-1:]))) or "-",
+        *_heading(run),
+        _cut(_server(start.server.version), _WIDEST_SERVER) if start else "-",
+        format_size(start.world.size) if start else "-",
+        _mode(run.mode or "-", windows),
+        _sessions([window] if window else windows),
         *speed_cells(window),
         run.status,
-        _cut(run.main_finding, _WIDEST_FINDING),
+        cause.code if cause and cause.code != "unknown" else "",
+        trial + _cut(run.main_finding, _WIDEST_FINDING),
     )
+
+
+def _of_comparison(stored: StoredComparison) -> tuple[str, ...]:
+    windows = stored.windows
+    return (
+        *_heading(stored),
+        of_both(_cut(_server(x.server.version), _WIDEST_SERVER) for x in windows) or "-",
+        format_size(stored.result.world.size),
+        _mode(stored.mode, windows),
+        _sessions(windows),
+        *speed_cells(None),
+        stored.status,
+        "",
+        _cut(stored.main_finding, _WIDEST_FINDING),
+    )
+
+
+def _heading(result: StoredRun | StoredComparison) -> tuple[str, str, str]:
+    began = f"{result.started:%Y-%m-%d %H:%M}"
+    return shown(result.folder), began, _cut(result.label, _WIDEST_LABEL)
+
+
+def _mode(mode: str, windows: Sequence[WindowResult]) -> str:
+    return f"{mode}, not standard" if any(each.departures for each in windows) else mode
+
+
+def _sessions(windows: Sequence[WindowResult]) -> str:
+    sessions = sorted({each.concurrency for each in windows})
+    return "-".join(map(str, dict.fromkeys(sessions[:1] + sessions[-1:]))) or "-"
 
 
 def table_of(rows: Sequence[Sequence[str]]) -> str:

@@ -3,13 +3,17 @@
 import csv
 import io
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 import attrs
 from attrs import evolve, frozen
 
 from coordinator.attempt.console import printable
 from coordinator.evidence.experiments import LabelledWindow, SweepRun, comparison_of
+from coordinator.results.stored_comparisons import StoredComparison, of_both
 from coordinator.results.stored_runs import StoredRun
+from shared.workload.transaction_types import TransactionType
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -54,14 +58,42 @@ class Row:
     analytic_queries_per_hour: float | None = None
     staleness_seconds: float | None = None  # The median, of the analytic answers.
     cell: int | None = None  # Its cell's index, in the rounds of a sweep.
+    # The folder of the comparison of two servers that it is a trial of. A comparison has a row of
+    # its own too, with its own folder here, the mode "compare" and no window.
+    comparison: str | None = None
+    pair: int | None = None  # Of such a trial. None if it does not count.
+    main_cause: str | None = None  # The code of the window's first diagnosis.
+    main_cause_text: str | None = None
+    broker_volume_p99_ms: float | None = None
+    customer_position_p99_ms: float | None = None
+    market_watch_p99_ms: float | None = None
+    security_detail_p99_ms: float | None = None
+    trade_lookup_p99_ms: float | None = None
+    trade_order_p99_ms: float | None = None
+    trade_status_p99_ms: float | None = None
+    trade_update_p99_ms: float | None = None
+    trade_result_p99_ms: float | None = None
+    market_feed_p99_ms: float | None = None
+    data_maintenance_p99_ms: float | None = None
 
 
-def rows_of(run: StoredRun) -> list[Row]:
+_OF_TYPES = {
+    kind: name for kind in TransactionType if (name := f"{kind}_p99_ms") in attrs.fields_dict(Row)
+}
+
+
+def shown(folder: Path) -> str:
+    return str(folder).encode(errors="replace").decode()
+
+
+def rows_of(run: StoredRun | StoredComparison) -> list[Row]:
     """A run without a window still has its row, so that none goes missing."""
+    if isinstance(run, StoredComparison):
+        return [_of_comparison(run)]
     header, start, result = run.receipt.header, run.receipt.start, run.receipt.result
     compared = comparison_of(result)
     row = Row(
-        run=str(run.folder).encode(errors="replace").decode(),
+        run=shown(run.folder),
         label=run.label,
         status=run.status,
         started_at=header.started_at,
@@ -76,6 +108,8 @@ def rows_of(run: StoredRun) -> list[Row]:
         finding=run.main_finding,
         note=run.scenario.note if run.scenario else "",
     )
+    if turn := run.turn:
+        row = evolve(row, comparison=shown(turn.comparison), side=turn.side, pair=turn.pair)
     own = {}  # By window.
     if compared:
         names = {"A": compared[1].a_name, "B": compared[1].b_name}
@@ -85,6 +119,28 @@ def rows_of(run: StoredRun) -> list[Row]:
         for at, cell in enumerate(result.sweep.cells):
             own |= {x.window: evolve(row, side=cell.name, cell=at) for x in result.windows_of(at)}
     return [_with_window(own.get(x.result.window, row), x) for x in run.receipt.windows] or [row]
+
+
+def _of_comparison(stored: StoredComparison) -> Row:
+    """Its trials have rows of their own."""
+    result, windows = stored.result, stored.windows
+    return Row(
+        run=shown(stored.folder),
+        label=stored.label,
+        status=stored.status,
+        started_at=result.started_at,
+        name=of_both([result.a.name, result.b.name]),
+        attempt_id=of_both([result.a.attempt_id, result.b.attempt_id]),
+        mode=stored.mode,
+        server=of_both(each.server.version for each in windows) or None,
+        size=result.world.size,
+        seed=result.world.seed,
+        profile=windows[0].workload_profile.name if windows else None,
+        outcome=result.comparison.outcome,
+        finding=stored.main_finding,
+        note=of_both([result.a.note, result.b.note]),
+        comparison=shown(stored.folder),
+    )
 
 
 def _with_window(row: Row, labelled: LabelledWindow) -> Row:
@@ -105,8 +161,17 @@ def _with_window(row: Row, labelled: LabelledWindow) -> Row:
     )
     if not speed.elapsed_seconds:  # A rate of 0 would pass for a measurement.
         return row
+    cause = next(iter(window.diagnosis), None)
+    of_types: dict[str, Any] = {
+        name: window.transactions[kind].latency_ms.p99
+        for kind, name in _OF_TYPES.items()
+        if kind in window.transactions
+    }
     return evolve(
         row,
+        **of_types,
+        main_cause=cause.code if cause else None,
+        main_cause_text=cause.text if cause else None,
         statement_qps=speed.statement_qps,
         transactions_per_second=speed.transactions_per_second,
         trade_results_per_second=speed.trade_results_per_second,

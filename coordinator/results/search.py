@@ -12,7 +12,6 @@ from coordinator.evidence.experiments import COMPARISON
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT, Receipt
 from shared.base.errors import Refusal
 
-LATEST = "latest"
 _WITHOUT_RUNS = ("data", "logs", "checkpoints")  # An attempt's, and data/ may be huge.
 
 
@@ -45,13 +44,11 @@ def folders_under(paths: Iterable[Path], warn: Callable[[str], None]) -> Iterato
                 yield folder
 
 
-def latest_run() -> Path:
+def latest_run() -> Path | None:
     """The run under runs/ that began last, however it ended: an older one must not pass for it."""
     runs = [x for x in folders_under([RUNS], lambda _: None) if is_numbered_run(x)]
     last_of_attempts = {run.parent: run for run in sorted(runs, key=lambda x: int(x.name))}
-    if not last_of_attempts:
-        raise Refusal(f"There is no run under {RUNS}/, so none is the {LATEST}. Name a folder.")
-    return max(last_of_attempts.values(), key=_began)
+    return max(last_of_attempts.values(), key=_began, default=None)
 
 
 def _began(run: Path) -> float:

@@ -1,24 +1,24 @@
-"""Finds the folders of runs, and reads what each says of itself."""
+"""What a run's folder says of itself."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
 from attrs import evolve, frozen
 
+from coordinator.analysis.diagnosis.differences import what_stopped
 from coordinator.evidence.codec import read_part
 from coordinator.evidence.experiments import CeilingRun, CompareRun, RampRun, SweepRun
+from coordinator.evidence.observation import Diagnosis
 from coordinator.evidence.receipt import MANIFEST, RUN_RECEIPT
 from coordinator.evidence.run import RunManifest, RunReceipt
 from coordinator.evidence.window import WindowResult
 from coordinator.guard.run.one_run import objection, quick_objection
 from coordinator.report.headline import comparison_sentence
+from coordinator.results.search import is_numbered_run
 from coordinator.scenario.model import Scenario
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
 
-_WITHOUT_RUNS = ("data", "logs", "checkpoints")  # An attempt's, and data/ may be huge.
 # These hold for many runs alike, so they set none apart.
 _ROUTINE = (
     Code.TRIAL_WORLD,
@@ -30,16 +30,30 @@ _ROUTINE = (
 
 
 @frozen
+class Turn:
+    """A run's place in a comparison of two servers."""
+
+    comparison: Path
+    side: str
+    pair: int | None  # None if it does not count.
+
+
+@frozen
 class StoredRun:
     folder: Path  # As the user would type it.
     receipt: RunReceipt
     scenario: Scenario | None  # None if the run ended before it had written its plan.
     started: datetime
     objection: str | None = None  # The guard's, if it was asked and has one.
+    turn: Turn | None = None  # If it was looked for.
 
     @property
     def status(self) -> str:
         return "rejected" if self.objection else self.receipt.header.status
+
+    @property
+    def mode(self) -> str | None:
+        return self.receipt.mode
 
     @property
     def label(self) -> str:
@@ -52,6 +66,14 @@ class StoredRun:
         if isinstance(result, CeilingRun):
             return result.best_step
         return result if isinstance(result, WindowResult) and result.measured else None
+
+    @property
+    def main_cause(self) -> Diagnosis | None:
+        """What limited its one window, or its ceiling."""
+        result = self.receipt.result
+        if isinstance(result, CeilingRun):
+            return limit[1] if (limit := what_stopped(result)) else None
+        return next(iter(result.diagnosis), None) if isinstance(result, WindowResult) else None
 
     @property
     def main_finding(self) -> str:
@@ -77,17 +99,14 @@ class StoredRun:
 def read_run(folder: Path) -> StoredRun:
     path, plan = folder / RUN_RECEIPT, folder / MANIFEST
     if not path.exists():
-        if _is_numbered_run(folder):
+        if is_numbered_run(folder):
             raise Refusal(f"{folder} has no {RUN_RECEIPT}, so it has no figures.")
         raise Refusal(
             f"{folder} is not a run's folder. Name one such as runs/NAME/attempt-0001/runs/0001; "
             "`tipoc-results list` shows them."
         )
     receipt = RunReceipt.read(path)
-    try:
-        started = datetime.fromisoformat(receipt.header.started_at).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise Refusal(f"{path} is damaged (started_at is no time). Put back a good copy.") from None
+    started = start_of(path, receipt.header.started_at)
     scenario = read_part(plan, RunManifest).scenario if plan.exists() else None
     return StoredRun(folder, receipt, scenario, started)
 
@@ -97,30 +116,13 @@ def read_checked_run(folder: Path) -> StoredRun:
     return evolve(run, objection=objection(folder, run.receipt))
 
 
-def runs_under(paths: Iterable[Path], warn: Callable[[str], None]) -> Iterator[StoredRun]:
-    """Each run once, however many paths lead to it. One that can't be read is only warned of."""
-
-    def unreadable(error: OSError) -> None:
-        warn(f"Skipped {error.filename}: {error.strerror}.")
-
-    seen = set()
-    for path in paths:
-        for name, inner, files in os.walk(path, onerror=unreadable, followlinks=True):
-            folder = Path(name)
-            status = folder.stat()
-            if (identity := (status.st_dev, status.st_ino)) in seen:
-                inner.clear()
-                continue
-            seen.add(identity)
-            inner[:] = sorted(x for x in inner if MANIFEST not in files or x not in _WITHOUT_RUNS)
-            if RUN_RECEIPT in files or _is_numbered_run(folder):
-                try:
-                    run = read_run(folder)
-                    yield evolve(run, objection=quick_objection(folder, run.receipt))
-                except Refusal as refusal:
-                    warn(f"Skipped a run: {refusal}")
+def read_listed_run(folder: Path) -> StoredRun:
+    run = read_run(folder)
+    return evolve(run, objection=quick_objection(folder, run.receipt))
 
 
-def _is_numbered_run(folder: Path) -> bool:
-    runs = folder.parent
-    return folder.name.isdecimal() and runs.name == "runs" and (runs.parent / MANIFEST).exists()
+def start_of(path: Path, started_at: str) -> datetime:
+    try:
+        return datetime.fromisoformat(started_at).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise Refusal(f"{path} is damaged (started_at is no time). Put back a good copy.") from None

@@ -63,6 +63,7 @@ class Code(StrEnum):
     STORE_ERROR = _failure("`cleanup` could not remove objects from the store.")
     TRIAL_FAILED = _failure("A trial of `tipoc-compare` failed.")
     SLOWER = _failure("In `tipoc-results diff`, B lost more than `--fail-if-slower` allows.")
+    P99_WORSE = _failure("In `tipoc-results diff`, B's p99 rose past `--fail-if-p99-worse`.")
     INTERRUPTED = _failure("The command was stopped by Ctrl-C or a signal.")
     UNFINISHED = _failure("The command was still at work when it wrote this receipt.")
     ERROR = _failure("The command failed or was refused for a reason that the text gives.")

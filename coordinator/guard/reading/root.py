@@ -66,18 +66,28 @@ class Root:
     def runs(self) -> list[str]:
         return [x for x in self._folders if self._chosen is None or x in self._chosen]
 
+    @property
+    def is_a_choice(self) -> bool:
+        return self._chosen is not None
+
     @cached_property
     def _folders(self) -> list[str]:
         return [f"runs/{run.name}" for run in numbered_folders(self.folder / "runs")]
 
     @cached_property
+    def export(self) -> Export | None:
+        whole = self if self._chosen is None else Root(self.folder)
+        return whole.part(EXPORT, Export) if whole.has(EXPORT) else None
+
+    @cached_property
     def other_runs(self) -> list[OtherRun] | None:
         """Those that are left out, up to the last that is not. None if this is all there is."""
+        left_out = self.export.other_runs if self.export else None
         if self._chosen is None:
-            return self.part(EXPORT, Export).other_runs if self.has(EXPORT) else None
+            return left_out
         last = max(map(run_number, self.runs), default=0)
         here = (x for x in self._folders if x not in self.runs and run_number(x) < last)
-        elsewhere = (x for x in Root(self.folder).other_runs or () if run_number(x.run) < last)
+        elsewhere = (x for x in left_out or () if run_number(x.run) < last)
         return sorted([*map(self._as_other, here), *elsewhere], key=lambda x: run_number(x.run))
 
     def _as_other(self, run: str) -> OtherRun:
@@ -102,6 +112,10 @@ class Root:
         if name not in self._hashes:
             self._hashes[name] = sha256_of(self.path(name))
         return self._hashes[name]
+
+    def sha256_in_chain(self, name: str) -> str:
+        uncut = self.export.uncut_manifest if name == MANIFEST and self.export else None
+        return uncut or self.sha256(name)
 
     def part(self, name: str, kind: type[Part]) -> Part:
         return self._decoded(name, kind, lambda document: decode(document, kind))

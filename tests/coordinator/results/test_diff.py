@@ -4,7 +4,7 @@ import random
 import pytest
 
 from coordinator.analysis.comparison.outcome import judge_unpaired
-from coordinator.results.diff import gate
+from coordinator.results.diff import gate, p99_gate
 from tests.coordinator.results import stored
 from tests.coordinator.results.stored import killed, labelled
 from tests.support.conditions import record_conditions
@@ -74,6 +74,25 @@ def test_only_a_loss_beyond_the_limit_fails(call, made, rates, status, said):
     a, b = fixed_runs(made, 1000, 1000, 1000), fixed_runs(made, *rates)
     stderr = call("diff", "-a", *a, "-b", *b, "--fail-if-slower", "5%", status=status).stderr
     assert said in stderr if said else not stderr
+
+
+@pytest.mark.parametrize(
+    ("p99s", "said"),
+    [
+        ((12, 12, 12), None),
+        ((5, 5, 5), None),
+        ((25, 25.1, 24.9), "150.0% above A's, and --fail-if-p99-worse allows 20%."),
+        ((8, 13, 30), "vary too much to prove it. More runs or a wider limit would help."),
+        ((13,), "too few to prove it. More runs or a wider limit would help."),
+    ],
+)
+def test_only_a_rise_of_the_p99_beyond_the_limit_fails(p99s, said):
+    sides = ([window(qps=100, p99_ms=ms) for ms in side] for side in ((10, 10, 10), p99s))
+    comparison = judge_unpaired(*sides)
+    assert [(x.code, x.text[-len(said) :]) for x in p99_gate(comparison, 0.2)] == (
+        [("p99_worse", said)] if said else []
+    )
+    assert not [*p99_gate(comparison, None)]
 
 
 def gated(a, b):

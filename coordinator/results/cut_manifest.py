@@ -1,0 +1,41 @@
+"""init stores its whole scenario, which may be that of a run that an export leaves out."""
+
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from coordinator.evidence.files import read_json, write_json
+from coordinator.evidence.receipt import MANIFEST
+from coordinator.evidence.run import RunManifest
+from coordinator.guard.reading.root import Root
+from coordinator.scenario.model import Scenario
+
+_OF_THE_LOAD = ("name", "size", "seed", "object_store", "prepare", "schema", "baseline")
+# What sets one experiment apart from another, in the user's own words.
+_TELLING = ("label", "note", "target", "compare", "sweep", "pressure.events", "pressure.queries")
+_OF_A_MODE = ("compare", "sweep")  # Their keys are stored even where the mode leaves them unused.
+
+
+def tells_of_other_runs(root: Root) -> bool:
+    """Whether the manifest has any of those that none of the root's runs has."""
+    manifest, plans = root.manifest, filter(root.has, (f"{x}/{MANIFEST}" for x in root.runs))
+    shown = [Scenario("", 0), *(root.part(name, RunManifest).scenario for name in plans)]
+    if any(of(manifest.scenario) not in map(of, shown) for of in map(attrgetter, _TELLING)):
+        return True
+    given = {**(manifest.written or {}), **manifest.overrides, **(manifest.private_overrides or {})}
+    unused = {key.partition(".")[0] for key in given} - {manifest.scenario.pressure.mode}
+    return not unused.isdisjoint(_OF_A_MODE)
+
+
+def cut_manifest(path: Path) -> None:
+    """Leaves only the settings of the load."""
+    stored: dict[str, Any] = dict(read_json(path))
+    scenario = {name: x for name, x in stored["scenario"].items() if name in _OF_THE_LOAD}
+    scenario["target"] = {"url": stored["scenario"]["target"]["url"]}
+    for origin in ("written", "overrides", "private_overrides"):
+        if given := stored.get(origin):
+            stored[origin] = {k: x for k, x in given.items() if k.partition(".")[0] in _OF_THE_LOAD}
+    # init's warnings may quote any key.
+    stored |= {name: [] for name in ("findings", "warnings", "formal_obstacles") if name in stored}
+    file = Path(stored["scenario_file"]).name
+    write_json(path, stored | {"scenario": scenario, "scenario_file": file})
