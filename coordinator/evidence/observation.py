@@ -7,6 +7,9 @@ from attrs import Factory, field, frozen
 from coordinator.evidence.hosts import Host
 from coordinator.evidence.values import Amount, Count
 
+HIDDEN_SQL = "<hidden>"  # In place of a statement that the account may not see.
+ON_CPU = "CPU"  # Among wait events, for a statement that waits for nothing.
+
 
 @frozen(kw_only=True)
 class StatementTime:
@@ -47,6 +50,7 @@ class Blocker:
     sql: str | None  # Without literals. None if it is idle inside its transaction.
     statement: str | None  # The id of a statement that waits for it.
     proven: bool = True  # Else the server showed only that its transaction is the oldest.
+    is_vacuum: bool = False  # It is a worker of PostgreSQL's autovacuum.
     seconds: Count = 1  # In which it was seen.
     first_second: Count | None = None  # Of those.
 
@@ -80,6 +84,8 @@ class ServerFigures:
     redo_bytes: Count | None = None
     redo_writes: Count | None = None
     flushes: Count | None = None
+    commits: Count | None = None  # PostgreSQL's count for the database, of reads too.
+    forced_checkpoints: Count | None = None  # PostgreSQL's that were not begun by the clock.
     other_statements: Count | None = None  # The server's count, less tipoc's.
     server_cpu_ms: Count | None = None
     disk_read_bytes: Count | None = None  # Of a local server's whole machine, as is the next.
@@ -89,16 +95,21 @@ class ServerFigures:
     own_running: Amount | None = None  # tipoc's statements.
     other_running: Amount | None = None  # Other clients' statements.
     lock_waiting: Amount | None = None
+    vacuum_running: Amount | None = None  # Workers of PostgreSQL's autovacuum, in the database.
+    checkpoint_running: Amount | None = None  # 1 while PostgreSQL was making a checkpoint.
     host_cpu_share: Amount | None = None  # For a remote server, that of its busiest machine.
     # Peaks.
     longest_statement_s: Amount | None = None
     checkpoint_share: Amount | None = None  # Of the redo log, that is not yet checkpointed.
     purge_lag: Amount | None = None
+    oldest_snapshot_age: Amount | None = None  # Transactions whose dead rows vacuum must keep.
     replica_lag_s: Amount | None = None
     server_memory_bytes: Amount | None = None
     host_memory_share: Amount | None = None
     host_cores: Amount | None = None  # That a local server may use.
     longest_statement: str | None = None  # The id of tipoc's that had run longest.
+    # By PostgreSQL's wait event, or "CPU": how many of tipoc's statements were in it, on average.
+    wait_events: dict[str, Amount] = Factory(dict)
 
     def per_second(self, total: str) -> float | None:
         count: int | None = getattr(self, total)

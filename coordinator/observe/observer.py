@@ -117,6 +117,7 @@ class Observer:
             long_statements=reading.long_statements,
             blocker=reading.blocker,
             others=reading.others,
+            wait_events=dict(reading.wait_events),
             **figures_between(before, reading),
         )
         if second >= 0:

@@ -27,6 +27,7 @@ class ServerTotals:
         self._sums: dict[str, float] = {}
         self._counts: Counter[str] = Counter()
         self._peaks: dict[str, float] = {}
+        self._waits: dict[str, float] = {}
         self._longest: str | None = None
         self._blockers: Counter[Blocker] = Counter()
         self._others: Counter[OtherStatement] = Counter()
@@ -45,6 +46,8 @@ class ServerTotals:
                 self._sums[name] = self._sums.get(name, 0) + value
                 self._counts[name] += 1
         self.add_peaks(second, PEAKS)
+        for name, count in second.wait_events.items():
+            self._waits[name] = self._waits.get(name, 0) + count
         if second.blocker:
             self._blockers[second.blocker] += 1
         self._others.update(set(second.others))
@@ -61,13 +64,14 @@ class ServerTotals:
 
     def figures(self) -> dict[str, Any]:
         """The fields of ServerFigures."""
-        sums = self._sums
+        sums, waits = self._sums, sorted(self._waits.items(), key=lambda each: -each[1])
         return {
             "seconds": round(max(self._seconds.values(), default=0.0), 3),
             **{name: int(sums[name]) for name in TOTALS if name in sums},
             **{name: round(sums[name] / self._counts[name], 3) for name in MEANS if name in sums},
             **self._peaks,
             "longest_statement": self._longest,
+            "wait_events": {name: round(count / self.readings, 3) for name, count in waits},
         }
 
     def blockers(self) -> list[Blocker]:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
+from coordinator.analysis.server_terms import terms_of
 from coordinator.evidence.observation import Diagnosis, Tuning
 from coordinator.evidence.window import WindowResult
 from coordinator.report.causes import ceiling_limit
@@ -35,7 +36,7 @@ def sweep_for(evidence: Evidence, window: WindowResult, cause: Diagnosis) -> dic
     if not (scenario and tuning and evidence.prepared and window.declared_mix.has_built_in):
         return {}
     pressure = scenario.pressure
-    if pressure.mode in OF_VARIANTS:
+    if pressure.mode in OF_VARIANTS or tuning.setting in terms_of(window).needs_restart:
         return {}
     key = tuning.setting if tuning.scope == "scenario" else f"target.global.{tuning.setting}"
     values = [_written(tuning, each) for each in dict.fromkeys((tuning.present, *tuning.values))]

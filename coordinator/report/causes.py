@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from coordinator.analysis.diagnosis.differences import Account, account_for_pairs, what_stopped
+from coordinator.analysis.server_terms import terms_of
 from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import CeilingRun, comparison_of
 from coordinator.evidence.observation import Diagnosis, StatementTime
@@ -22,6 +23,10 @@ _FEWEST_EXECUTIONS = 1000
 class CostlyStatement:
     time: StatementTime
     plan: Plan | None
+
+
+def cause_title(window: WindowResult, code: str) -> str:
+    return words(terms_of(window).name_for(code)).replace("cpu", "CPU")
 
 
 def costly_statements(evidence: Evidence, window: WindowResult) -> list[CostlyStatement]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from coordinator.evidence.experiments import Sweep, SweepRun
 from coordinator.evidence.sweeps import SweepCell
 from coordinator.evidence.window import WindowResult
-from coordinator.report.formats import plain, words
+from coordinator.report.causes import cause_title
+from coordinator.report.formats import plain
 
 
 class CellRow(NamedTuple):
@@ -17,7 +18,7 @@ class CellRow(NamedTuple):
 
     @property
     def cause(self) -> str:
-        return words(self.cell.cause or "").replace("cpu", "CPU")
+        return cause_title(self.windows[0], self.cell.cause) if self.cell.cause else ""
 
     @property
     def cause_text(self) -> str:

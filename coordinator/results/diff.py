@@ -8,6 +8,7 @@ from statistics import geometric_mean
 from attrs import evolve, frozen
 
 from coordinator.analysis.comparison.conditions import conditions_of
+from coordinator.analysis.comparison.families import family_notes
 from coordinator.analysis.comparison.likeness import Measured, likeness_of
 from coordinator.analysis.comparison.likeness_findings import OPEN_LOOP_WARNING, likeness_findings
 from coordinator.analysis.comparison.outcome import judge_unpaired
@@ -29,7 +30,10 @@ from coordinator.results.stored_runs import StoredRun, read_checked_run
 from coordinator.scenario.model import SIDE_LETTERS, SideNames
 from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
-from shared.base.phrases import some
+from shared.base.phrases import counted, some
+
+# A run's warnings that bear on its rate, though it stands.
+_REPEATED = (Code.BUSY_MACHINE, Code.NOT_STEADY, Code.NOT_DURABLE)
 
 
 @frozen
@@ -70,7 +74,8 @@ def diff(
     samples = _samples([*a_folders, *b_folders])
     a, b = samples[: len(a_folders)], samples[len(a_folders) :]
     names, likeness = _names(a, b), likeness_of([*map(_measured, a)], [*map(_measured, b)])
-    comparison = judge_unpaired([x.window for x in a], [x.window for x in b], names)
+    windows = [x.window for x in a], [x.window for x in b]
+    comparison = judge_unpaired(*windows, names)
     result = Diff(
         comparison=comparison,
         differences=list(_differences(a, b)),
@@ -83,7 +88,8 @@ def diff(
         "The runs were not paired, so anything else that changed between them counts as a "
         "difference too.",
     )
-    found = [*likeness_findings(likeness, names), unpaired, *_cautions(a, b)]
+    found = [*likeness_findings(likeness, names), *family_notes(*windows, names), unpaired]
+    found += [*_cautions(a, b), *warnings_of_runs(names.a, a), *warnings_of_runs(names.b, b)]
     found += [*gate(comparison, most_slower), *p99_gate(comparison, most_p99_rise)]
     return evolve(result, findings=found)
 
@@ -197,6 +203,14 @@ def _cautions(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Finding]:
     for each in both:
         if flaw := flaw_of(evolve(each.window, findings=[])):
             yield warning(Code.DISTURBED, f"{each.run.folder} was disturbed. {flaw}")
+
+
+def warnings_of_runs(name: str, side: Sequence[Sample]) -> Iterator[Finding]:
+    for code in _REPEATED:
+        found = [(x.run.folder, y.text) for x in side for y in x.window.findings if y.code == code]
+        for folder, text in found[:1]:
+            more = f" and {counted(len(found) - 1, 'other run')}" if found[1:] else ""
+            yield warning(code, f"{name}, in {folder}{more}: {text}")
 
 
 def gate(comparison: UnpairedComparison, most_slower: float | None) -> Iterator[Finding]:

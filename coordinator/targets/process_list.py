@@ -14,7 +14,7 @@ _MOST_CHARACTERS = 100
 _AT_WORK = ("Query", "Execute")
 _KNOWN_IDS = frozenset(STATEMENT_IDS)
 # tipoc sends these without an id. From another client, they are no load to speak of.
-_CONTROL = re.compile(r"\s*(COMMIT|ROLLBACK|SET|SHOW|DO 0|SELECT @@\w+)\b", re.IGNORECASE)
+_CONTROL = re.compile(r"\s*(BEGIN|COMMIT|ROLLBACK|SET|SHOW|DO 0|SELECT @@\w+)\b", re.IGNORECASE)
 # What lets such a statement do any amount of work, as in SET STATEMENT ... FOR SELECT.
 _CARRIES_A_QUERY = re.compile(r"\s*SET\s+STATEMENT\b|\s*(?!SHOW)\w[^;]*\b(FROM|SELECT)\b", re.I)
 _OUR_EXECUTE = re.compile(r"\s*EXECUTE s\d")
@@ -57,7 +57,7 @@ class Running:
     others: list[OtherStatement]
 
 
-def _own_id(process: Process, database: str) -> str | None:
+def own_id(process: Process, database: str) -> str | None:
     """Another attempt on the same server is another client."""
     if process.database != database:
         return None
@@ -78,7 +78,7 @@ def running_in(processes: Iterable[Process], database: str) -> Running:
         if each.command not in _AT_WORK or not each.sql:
             continue
         waits = bool(_TABLE_LOCK.match(each.state))
-        if found := _own_id(each, database):
+        if found := own_id(each, database):
             own.append((each.seconds, found))
             table_lock_waits += waits
         elif not (
@@ -117,5 +117,5 @@ def first_blocker(
         user=holder.user,
         other_client=session not in ours,
         sql=without_literals(holder.sql) if holder.sql else None,
-        statement=_own_id(by_id[waiter], database) if waiter in by_id else None,
+        statement=own_id(by_id[waiter], database) if waiter in by_id else None,
     )

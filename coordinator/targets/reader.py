@@ -30,6 +30,7 @@ class Reading:
     long_statements: list[str] = Factory(list)
     blocker: Blocker | None = None
     others: list[OtherStatement] = Factory(list)
+    wait_events: dict[str, int] = Factory(dict)
 
     def add_sessions(self, running: Running, row_lock_waits: int | None) -> None:
         self.longest_statement, self.others = running.longest, running.others

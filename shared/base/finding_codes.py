@@ -140,7 +140,7 @@ class Code(StrEnum):
         "More windows had traded in one side's world. A difference of one is a note.", also="note"
     )
     SETTINGS_NOT_COMPARED = _warning(
-        "Only one side is TiDB, so durability and memory were not compared."
+        "Durability and memory could not be compared, as when only one side is TiDB."
     )
     NOT_KNOWN_ALIKE = _warning("Some conditions are not recorded for both sides.")
     ONE_SIDED_COMMAND = _warning("Only one side, or only some cases, have a `before` command.")
@@ -153,6 +153,9 @@ class Code(StrEnum):
     DECLARED_DIFFERENCES = _note("The sides differ as the scenario declares.")
     VARIABLES_DIFFER = _note("The sides differ in other server variables.")
     BINLOG_OFF = _note("The sides differ in `sync_binlog`, but neither keeps a binary log.")
+    FAMILIES_DIFFER = _note("Only one side is PostgreSQL, so they were compared in common terms.")
+    ONE_SIDED_HINTS = _note("Only one side's SQL has index hints, since the other takes none.")
+    RETRIES = _note("How often each side retried, in a comparison between families.")
     NOT_PAIRED = _note("The compared runs were not run in pairs.")
 
     # Notes.

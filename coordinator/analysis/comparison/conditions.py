@@ -39,8 +39,13 @@ _TEXT_VARIABLES = """
     use_stat_tables version_comment version_compile_machine version_compile_os
     version_malloc_library
 """
-_LISTED = frozenset(_TEXT_VARIABLES.split())
-_NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?(e[-+]?[0-9]+)?")
+_OF_POSTGRESQL = """
+    default_table_access_method default_toast_compression huge_pages io_method log_statement
+    pg_stat_statements.track plan_cache_mode server_encoding shared_preload_libraries
+    synchronous_commit synchronous_standby_names wal_compression wal_level wal_sync_method
+"""
+_LISTED = frozenset((_TEXT_VARIABLES + _OF_POSTGRESQL).split())
+_NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?(e[-+]?[0-9]+)?([kMGT]?B|[um]?s|min|h|d)?")
 # A server does not say which variables are text, and a password may be all digits.
 _OF_A_SECRET = re.compile(
     r"(password|passwd|pwd|secret|credentials?|(^|[_.])(auth|pass|passphrase|pin|token|user)"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from attrs import evolve
 
+from coordinator.analysis.comparison.families import family_notes
 from coordinator.analysis.comparison.likeness import likeness_of_pairs
 from coordinator.analysis.comparison.likeness_findings import OPEN_LOOP_WARNING, likeness_findings
 from coordinator.analysis.verdict.departures import distinct_departures
@@ -29,6 +30,7 @@ def as_trial(window: WindowResult) -> WindowResult:
 def findings_of_pairs(pairs: Sequence[Pair], names: SideNames) -> list[Finding]:
     whole = [pair.windows for pair in pairs if pair.windows]
     found = likeness_findings(likeness_of_pairs(pairs), names)
+    found += family_notes(*windows_by_side(pairs), names)
     for a, b in whole[:1]:
         if a.earlier_windows != b.earlier_windows:
             text = (

@@ -7,6 +7,7 @@ from typing import NamedTuple, get_args
 from attrs import frozen
 
 from coordinator.analysis.comparison.conditions import OF_REPLICAS, scenario_conditions
+from coordinator.analysis.comparison.families import in_common_terms, mixes_families
 from coordinator.evidence.conditions import DifferingCondition, Setting, Topic, WindowConditions
 from coordinator.evidence.experiments import Pair, windows_by_side
 from coordinator.evidence.window import WindowResult
@@ -24,11 +25,14 @@ _REPLICATION = ("rpl_semi_sync_master_enabled", "rpl_semi_sync_source_enabled", 
 _DURABILITY = (
     *("innodb_flush_log_at_trx_commit", "innodb_doublewrite", "log_bin", SYNC_BINLOG),
     *(*_REPLICATION, "pd replication.max-replicas"),
+    *("fsync", "full_page_writes", "synchronous_commit", "synchronous_standby_names"),
 )
 _MEMORY = (
     *("innodb_buffer_pool_size", "tidb_mem_quota_query", "tidb_server_memory_limit"),
-    "tikv storage.block-cache.capacity",
+    *("tikv storage.block-cache.capacity", "shared_buffers", "work_mem"),
 )
+# Each family has its own way to load the same rows. A note tells of the hints.
+_OWN_TO_A_FAMILY = ("prepare.import_executor", "baseline.kind", "pressure.index_hints")
 _OF_THE_WORLD = re.compile(r"size|seed|prepare\..*|schema(\..*)?|tables\..*")
 _ALWAYS_DIFFERS = re.compile(
     r"(.*_)?port|server_id|.*gtid_domain_id|pseudo_thread_id|hostname|report_host|timestamp"
@@ -48,19 +52,28 @@ class Measured(NamedTuple):
 class Likeness:
     differences: list[DifferingCondition]  # Durability and memory lead.
     unknown: list[str]  # What is not known to be alike, a phrase each.
-    mixes_engines: bool  # Only some of the servers are TiDB.
+    mixes_engines: bool  # Their durability and memory could not all be compared.
     keeps_no_binlog: bool
 
 
 def likeness_of(a: Sequence[Measured], b: Sequence[Measured]) -> Likeness:
     """A condition is alike only if every window of both sides has the same value."""
     both = [*a, *b]
-    found = [*_setting_differences(a, b), *_variable_differences(a, b)]
+    windows = [each.window for each in a], [each.window for each in b]
+    is_mixed = mixes_families(*windows)
+    found = [*_setting_differences(a, b, is_mixed)]
+    if is_mixed:
+        common = in_common_terms(*windows)
+        found += [*common.differing, *filter(_varies_on_one_side, _variable_differences(a, b))]
+        mixes_engines = not common.is_whole
+    else:
+        found += _variable_differences(a, b)
+        mixes_engines = len({x.window.server.kind.facts.storage for x in both}) > 1
     keeps_no_binlog = all(_variables(each.window).get("log_bin") == "OFF" for each in both)
     return Likeness(
         differences=sorted(found, key=lambda each: get_args(Topic).index(each.topic)),
         unknown=list(_unknown(a, b)),
-        mixes_engines=len({x.window.server.kind.facts.storage for x in both}) > 1,
+        mixes_engines=mixes_engines,
         keeps_no_binlog=keeps_no_binlog,
     )
 
@@ -84,10 +97,15 @@ def declared_differences(scenario: Scenario) -> set[str]:
     return names
 
 
+def _varies_on_one_side(difference: DifferingCondition) -> bool:
+    return len(difference.a) > 1 or len(difference.b) > 1
+
+
 def _setting_differences(
-    a: Sequence[Measured], b: Sequence[Measured]
+    a: Sequence[Measured], b: Sequence[Measured], is_mixed: bool
 ) -> Iterator[DifferingCondition]:
-    of_a, of_b = ([_settings(each) for each in side] for side in (a, b))
+    settings = _settings_of_any_family if is_mixed else _settings
+    of_a, of_b = ([settings(each) for each in side] for side in (a, b))
     for name in dict.fromkeys(name for each in (*of_a, *of_b) for name in each):
         in_a, in_b = (_distinct(x[name] for x in side if name in x) for side in (of_a, of_b))
         if in_a and in_b and len({*in_a, *in_b}) > 1:
@@ -117,7 +135,7 @@ def _variable_differences(
         )
         if in_a and in_b and len({*in_a, *in_b}) > 1:
             topic: Topic = "variables"
-            if any(in_a) and any(in_b) and variable in (*_DURABILITY, *_MEMORY):
+            if [None] not in (in_a, in_b) and variable in (*_DURABILITY, *_MEMORY):
                 topic = "durability" if variable in _DURABILITY else "memory"
             yield DifferingCondition(name, topic, in_a, in_b)
 
@@ -146,6 +164,14 @@ def _settings(measured: Measured) -> dict[str, Setting]:
         found |= {TABLE + name: digest for name, digest in record.tables.items()}
         found.pop("pressure.prepared_statements", None)  # The statement form says what it came to.
     return found | _as_run(measured.window)
+
+
+def _settings_of_any_family(measured: Measured) -> dict[str, Setting]:
+    """The standard schema has another digest in each family."""
+    found = {name: x for name, x in _settings(measured).items() if name not in _OWN_TO_A_FAMILY}
+    if (schema := measured.window.schema) and not schema.differences:
+        found[SCHEMA] = "standard"
+    return found
 
 
 def _as_run(window: WindowResult) -> dict[str, Setting]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from coordinator.analysis.comparison.families import COMMON_TERMS
 from coordinator.analysis.comparison.likeness import SYNC_BINLOG, TABLE, Likeness
 from coordinator.evidence.conditions import DifferingCondition, Topic
 from coordinator.evidence.findings import Finding, note, warning
@@ -12,6 +13,7 @@ from shared.base.phrases import counted, format_size, some
 TOLD_NOTES = (
     Code.DECLARED_DIFFERENCES,
     Code.VARIABLES_DIFFER,
+    *(Code.FAMILIES_DIFFER, Code.ONE_SIDED_HINTS, Code.RETRIES),
 )  # A terminal shows these, as it does warnings.
 OPEN_LOOP_WARNING = warning(
     Code.OPEN_LOOP, "In an open loop, throughput follows pressure.rate. Go by the latencies."
@@ -52,8 +54,8 @@ def likeness_findings(
             found.append(warning(code, sentence.format(_told(of_topic, names))))
     if likeness.mixes_engines:
         text = (
-            "TiDB's durability and memory are set in TiKV, so tipoc could not compare them with "
-            "the other side's."
+            "tipoc could not compare the sides' durability and memory, since one side sets them "
+            "in TiKV or does not report them."
         )
         found.append(warning(Code.SETTINGS_NOT_COMPARED, text))
     if likeness.unknown:
@@ -97,11 +99,14 @@ def _told(differences: Sequence[DifferingCondition], names: SideNames) -> str:
 
 def _phrase(difference: DifferingCondition, names: SideNames) -> str:
     a, b = (" or ".join(side) for side in shown_values(difference, most=3))
-    return f"{difference.name} is {a} on {names.a} and {b} on {names.b}"
+    name = f'"{difference.name}"' if difference.name in COMMON_TERMS else difference.name
+    return f"{name} is {a} on {names.a} and {b} on {names.b}"
 
 
 def shown_values(difference: DifferingCondition, most: int = 10) -> tuple[list[str], list[str]]:
     """Each side's values. A long list, such as optimizer_switch, keeps only what differs."""
+    if difference.name in COMMON_TERMS:
+        return [*map(str, difference.a)], [*map(str, difference.b)]
     values = [each for each in (*difference.a, *difference.b) if each]
     common: set[str] = set()
     if len(values) > 1 and max(map(len, values)) > _LONGEST_VALUE:

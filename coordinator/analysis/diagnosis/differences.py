@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from attrs import evolve, frozen
 
 from coordinator.analysis.comparison.ratios import welch_ratio
+from coordinator.analysis.server_terms import terms_of
 from coordinator.evidence.experiments import CeilingRun, ComparisonVerdict, Pair, windows_by_side
 from coordinator.evidence.observation import TOTALS, Diagnosis
 from coordinator.evidence.window import WindowResult
@@ -17,6 +18,8 @@ COUNTERS_DIFFER_BY = 1.5
 FEWEST_COUNTED = 100
 # The disks' bytes are the whole machine's, with whatever else it does.
 _OWN_TOTALS = tuple(x for x in TOTALS if x not in ("disk_read_bytes", "disk_write_bytes"))
+# Each kind of storage counts its pages, rows and log in its own way.
+_COMMON_TOTALS = ("deadlocks", "server_cpu_ms")
 # None says what holds a database back: they say that it was not pushed.
 _NO_LIMIT = ("too_few_sessions", "offered_rate", "driver")
 
@@ -90,7 +93,12 @@ def account_for(a: Sequence[WindowResult], b: Sequence[WindowResult]) -> Account
         )
     ]
     times.sort(key=lambda each: -abs(each.b - each.a))
-    counters = [found for name in _OWN_TOTALS if (found := _counter(name, a, b))]
+    is_mixed = len({each.server.kind.facts.storage for each in (*a, *b)}) > 1
+    counters = [
+        evolve(found, name=terms_of(a[0]).name_for(name))
+        for name in (_COMMON_TOTALS if is_mixed else _OWN_TOTALS)
+        if (found := _counter(name, a, b))
+    ]
     counters.sort(key=lambda each: min(each.a, each.b) / max(each.a, each.b))
     return Account(times[:MOST_LISTED], counters[:MOST_LISTED], a_total, b_total, both)
 

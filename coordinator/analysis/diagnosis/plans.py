@@ -1,6 +1,8 @@
-"""Reads the output of EXPLAIN, in MySQL's form or in TiDB's."""
+"""Reads the output of EXPLAIN, in the form of MySQL, TiDB or PostgreSQL."""
 
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from coordinator.evidence.side_files import Plan
@@ -10,6 +12,13 @@ MOST_SCANNED = 200
 # A scan in an index's order is estimated at the statement's LIMIT, however far it must go.
 _ALWAYS_LARGE = ("daily_market", "holding", "holding_history", "trade", "trade_history")
 MOST_SORTED = 10_000  # No statement sorts more than one account's or one sector's rows.
+# PostgreSQL's plan is lines of text. These columns give the size of the table that a line reads.
+TABLE_ROWS, TABLE_PAGES = "table rows", "table pages"
+MOST_SCANNED_PAGES = 32  # With no hints to follow, it rightly scans a table of fewer.
+_RIGHTLY_HASHED = ("company", "last_trade", "security")  # A join needs a large share of each.
+_SCAN = re.compile(
+    r"(Seq|Index|Index Only|Bitmap Heap) Scan (?:Backward )?(?:using (\S+) )?on (\w+)"
+)
 
 
 class Step(NamedTuple):
@@ -59,6 +68,8 @@ def _steps(plan: Plan) -> list[Step]:
         {name.lower(): cell or "" for name, cell in zip(plan.columns, step, strict=False)}
         for step in plan.steps
     ]
+    if TABLE_ROWS in plan.columns:
+        return list(_postgresql_steps(rows))
     return _tidb_steps(rows) if "estRows" in plan.columns else _mysql_steps(rows)
 
 
@@ -90,3 +101,29 @@ def _tidb_steps(rows: list[dict[str, str]]) -> list[Step]:
             count = _count(row["estrows"])
             steps.append(Step(found[1], found[2], count, "FullScan" in operator, sorts))
     return steps
+
+
+def table_scanned_in(line: str) -> str | None:
+    """For a line of PostgreSQL's plan."""
+    found = _SCAN.search(line)
+    return found[3] if found and "(cost=" in line and "Bitmap Index" not in line else None
+
+
+def _postgresql_steps(rows: list[dict[str, str]]) -> Iterator[Step]:
+    """A line with a cost is a step, and those below it have its conditions."""
+    lines = [row.get("query plan", "") for row in rows]
+    sorts = any(re.match(r"[\s>-]*Sort  \(cost", line) for line in lines)
+    for place, (row, line) in enumerate(zip(rows, lines, strict=True)):
+        if not (table_scanned_in(line) and (found := _SCAN.search(line))):
+            continue
+        (_, key, table), below = found.groups(), lines[place + 1 :]
+        conditions = " ".join(takewhile(lambda each: "(cost=" not in each, below))
+        if found[1] == "Bitmap Heap":
+            index = re.search(r"Bitmap Index Scan on (\S+)", " ".join(below))
+            key = index[1] if index else None
+        if " Cond: " in conditions:
+            yield Step(table, key, _count(line.partition(" rows=")[2]), scans=False, sorts=sorts)
+        elif _count(row[TABLE_PAGES]) > MOST_SCANNED_PAGES and (
+            "Filter: " in conditions or table not in _RIGHTLY_HASHED
+        ):
+            yield Step(table, key, _count(row[TABLE_ROWS]), scans=True, sorts=sorts)

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 
 from attrs import evolve
 
-from coordinator.analysis.diagnosis import load, locks, machines, statements, storage
+from coordinator.analysis.diagnosis import load, locks, machines, statements, storage, vacuum
 from coordinator.analysis.diagnosis.queries import of_the_trading, queries_beside
 from coordinator.analysis.diagnosis.stall_causes import stall_cause
+from coordinator.analysis.diagnosis.waits import commonest_wait
 from coordinator.analysis.diagnosis.window_facts import cost_phrase, is_of_a_search
 from coordinator.evidence.observation import Diagnosis
 from coordinator.evidence.window import WindowResult
@@ -36,9 +37,11 @@ RULES: tuple[Rule, ...] = (
     locks.blocked_by_someone,
     long_stalls,
     load.other_load,
+    vacuum.held_back_vacuum,
     storage.small_cache,
     load.driver,
     load.offered_rate,  # What follows it takes time, but does not limit a load that is paced.
+    storage.frequent_checkpoints,
     machines.disk_behind_slow_commits,
     queries_beside,
     storage.slow_commits,
@@ -46,6 +49,7 @@ RULES: tuple[Rule, ...] = (
     locks.own_lock_waits,
     statements.dominant_statement,
     storage.full_log,
+    vacuum.busy_vacuum,
     machines.slow_disk,
     load.too_few_sessions,
     storage.cold_cache,
@@ -80,6 +84,8 @@ def _unknown(window: WindowResult) -> Diagnosis:
         text = f"{cost_phrase(commit)}, but no known setting makes it wait for a flush."
     if server and server.own_running is not None and not window.queries:
         text += f" The server ran {server.own_running:.1f} statements at a time, on average."
+    if server and (wait := commonest_wait(server)):
+        text += f" They {wait}."
     if shares := [x.cpu_share for x in machines.well_seen(window) if x.cpu_share is not None]:
         text += f" Its {'busiest ' * (len(shares) > 1)}machine was {max(shares):.0%} busy."
     elif not (server and server.host_cores):

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from coordinator.analysis.diagnosis.load import OTHERS_RUNNING
 from coordinator.analysis.diagnosis.locks import blocker_phrase
 from coordinator.analysis.diagnosis.storage import commit_waits, larger_log
+from coordinator.analysis.diagnosis.vacuum import NO_TRUNCATION, QUIETER_VACUUM, shares_the_disk
+from coordinator.analysis.diagnosis.waits import commonest_wait
 from coordinator.analysis.diagnosis.window_facts import event_at, event_sentence
 from coordinator.analysis.server_terms import terms_of
 from coordinator.analysis.verdict.gaps import sleeps_of
@@ -66,11 +68,18 @@ def _seen_on_the_server(window: WindowResult, seen: StallActivity) -> _Cause:
         statement = (blocker and blocker.statement) or longest
         holder = f" held by {blocker_phrase(blocker)}" if blocker else ""
         waited = f"while {statement or 'statements'} waited for a lock{holder}"
+        if blocker and blocker.is_vacuum:
+            return _Cause("vacuum", waited, NO_TRUNCATION, statement)
         return _Cause("lock_wait", waited, "Find out what kept that lock held.", statement)
     if (full := seen.checkpoint_share or 0) >= window.server.kind.facts.full_redo_share:
         cure, tuning = larger_log(window)
         state = f"with the {terms_of(window).log} {full:.0%} full"
         return _Cause("checkpoint", state, cure, tuning=tuning)
+    if on_disk := shares_the_disk(seen, seen.checkpoint_running):
+        cure = "Give the server a faster disk, or raise checkpoint_timeout and max_wal_size."
+        return _Cause("checkpoint", f"while a checkpoint ran and {on_disk}", cure)
+    if on_disk := shares_the_disk(seen, seen.vacuum_running):
+        return _Cause("vacuum", f"while autovacuum ran and {on_disk}", QUIETER_VACUUM)
     if longest == COMMIT and longest_s >= LONG_S:
         took = f"while COMMIT took {longest_s:g} s"
         if waits := commit_waits(window):
@@ -84,4 +93,6 @@ def _seen_on_the_server(window: WindowResult, seen: StallActivity) -> _Cause:
         return _Cause("slow_statement", ran, "Read its plan.", longest)
     if seen.own_running == 0 and (window.driver.saturated or window.leases.lost_workers):
         return _Cause("driver", "while the server was idle", "Look at the workers' machines.")
+    if wait := commonest_wait(seen):
+        return _Cause("unknown", f"while statements {wait}", _READ_THE_LOG)
     return _Cause("unknown", "and the server showed no lock wait or long statement", _READ_THE_LOG)

@@ -44,7 +44,8 @@ def _cure_for_plan(window: WindowResult, table: str) -> str:
         return "The schema differs from the standard one, so look at those changes first."
     analyze = terms_of(window).analyze.format(table=table)
     cure = f"The indexes are the standard ones, so renew the statistics: {analyze}."
-    return cure if window.topology.index_hints else f"{cure} Or turn the index hints on again."
+    lacks_hints = window.server.kind.facts.takes_hints and not window.topology.index_hints
+    return f"{cure} Or turn the index hints on again." if lacks_hints else cure
 
 
 def _mends(window: WindowResult, table: str) -> Iterator[str]:

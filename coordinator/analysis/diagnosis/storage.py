@@ -2,6 +2,7 @@
 
 from math import ceil
 
+from coordinator.analysis.diagnosis.waits import FEWEST_READINGS, READS, share_waiting
 from coordinator.analysis.diagnosis.window_facts import (
     BUSY_HOST,
     DOMINANT_SHARE,
@@ -13,7 +14,7 @@ from coordinator.analysis.diagnosis.window_facts import (
     sessions_times,
     sure_share,
 )
-from coordinator.analysis.server_terms import settings_of, terms_of
+from coordinator.analysis.server_terms import bytes_of, settings_of, terms_of
 from coordinator.evidence.observation import Diagnosis, ServerActivity, StatementTime, Tuning
 from coordinator.evidence.window import WindowResult
 from shared.base.phrases import format_size
@@ -21,6 +22,11 @@ from shared.workload.statements import COMMIT
 
 MISSES_A_STATEMENT = 0.05
 FEWEST_MISSES = 200
+# A miss that the operating system's cache answers is cheap, so it takes more, or waits to show.
+CHEAP_MISSES_A_STATEMENT = 1.0
+READING_SHARE = 0.2  # Of statement time.
+FREQUENT_CHECKPOINTS_S = 30  # As PostgreSQL's own checkpoint_warning has it.
+RARE_CHECKPOINTS_S = 300
 COMMIT_SHARE = 0.35
 SLOW_COMMIT_MS = 1.0
 LARGER = 4  # A setting that is too small is tried at so many times its value.
@@ -32,8 +38,14 @@ def _misses(window: WindowResult) -> str | None:
     misses = server.buffer_pool_misses or 0
     if misses < max(FEWEST_MISSES, MISSES_A_STATEMENT * ours):
         return None
+    source = "disk"
+    if terms_of(window).uses_system_cache:
+        source = "disk or the operating system's cache"
+        waited = share_waiting(server, READS) if server.seconds >= FEWEST_READINGS else 0
+        if misses < CHEAP_MISSES_A_STATEMENT * ours and waited < READING_SHARE:
+            return None
     return (
-        f"The server read {misses / server.seconds:,.0f} pages a second from disk, "
+        f"The server read {misses / server.seconds:,.0f} pages a second from {source}, "
         f"{misses / max(1, ours):.2f} for each statement"
     )
 
@@ -41,13 +53,6 @@ def _misses(window: WindowResult) -> str | None:
 def _cache_is_full(server: ServerActivity) -> bool | None:
     evictions = server.buffer_pool_evictions
     return None if evictions is None else 2 * evictions >= (server.buffer_pool_misses or 0)
-
-
-def _bytes_of(window: WindowResult, *names: str | None) -> tuple[str, int] | None:
-    settings = settings_of(window)
-    return next(
-        ((x, int(settings[x])) for x in names if x and settings.get(x, "").isdecimal()), None
-    )
 
 
 def _round_size(size: float) -> int:
@@ -59,7 +64,7 @@ def small_cache(window: WindowResult) -> Causes:
     misses, terms = _misses(window), terms_of(window)
     if not (misses and _cache_is_full(server_of(window))):
         return
-    if not (setting := _bytes_of(window, terms.cache_setting)):
+    if not (setting := bytes_of(window, terms.cache_setting)):
         yield Diagnosis("buffer_pool", f"{misses}, since its {terms.cache} is full. Enlarge it.")
         return
     (name, size), world_size = setting, scenario_value(window, "size")
@@ -70,7 +75,7 @@ def small_cache(window: WindowResult) -> Causes:
     yield Diagnosis(
         "buffer_pool",
         f"{misses}, since its {terms.cache} of {format_size(size)} is full. Try {name} = "
-        f"{format_size(enough)}{why}, or as much as the server's memory allows.",
+        f"{terms.size_text(enough)}{why}, or {terms.cache_limit}.",
         tuning=Tuning("server", name, size, sorted({min(on_the_way, enough), enough})),
     )
 
@@ -113,12 +118,13 @@ def slow_commits(window: WindowResult) -> Causes:
         yield Diagnosis("commit_flush", text, COMMIT, more)
 
 
-def larger_log(window: WindowResult) -> tuple[str, Tuning | None]:
-    if not (setting := _bytes_of(window, *terms_of(window).log_settings)):
+def larger_log(window: WindowResult, at_least: float = 0) -> tuple[str, Tuning | None]:
+    if not (setting := bytes_of(window, *terms_of(window).log_settings)):
         return "Enlarge it.", None
     name, size = setting
-    larger = _round_size(LARGER * size)
-    return f"Try {name} = {format_size(larger)}.", Tuning("server", name, size, [larger])
+    larger = _round_size(max(LARGER * size, at_least))
+    cure = f"Try {name} = {terms_of(window).size_text(larger)}."
+    return cure, Tuning("server", name, size, [larger])
 
 
 def full_log(window: WindowResult) -> Causes:
@@ -129,5 +135,23 @@ def full_log(window: WindowResult) -> Causes:
             "checkpoint",
             f"The {terms_of(window).log} was up to {share:.0%} full, at which writes wait for "
             f"pages to be flushed. {cure}",
+            tuning=tuning,
+        )
+
+
+def frequent_checkpoints(window: WindowResult) -> Causes:
+    """A checkpoint is forced once about half of the log's limit is written, or by a command."""
+    server, terms = server_of(window), terms_of(window)
+    setting, rate = bytes_of(window, *terms.log_settings), server.per_second("redo_bytes")
+    if not (server.forced_checkpoints and setting and rate):
+        return
+    if (apart_s := setting[1] / 2 / rate) < FREQUENT_CHECKPOINTS_S:
+        cure, tuning = larger_log(window, at_least=2 * rate * RARE_CHECKPOINTS_S)
+        yield Diagnosis(
+            "checkpoint",
+            f"The server wrote {format_size(rate)} of {terms.log} a second, which forces a "
+            f"checkpoint about every {max(1, apart_s):.0f} s, and began "
+            f"{server.forced_checkpoints:,} in the window. After each, the first change to a page "
+            f"logs all of it. {cure}",
             tuning=tuning,
         )

@@ -103,10 +103,12 @@ def _server_rows(readings: list[ServerSecond]) -> dict[str, list[str]]:
         ("Statements waiting for a lock", levels("lock_waiting"), whole),
         ("Other clients' statements", levels("other_running"), whole),
         ("Rows read a second", rates("rows_read"), whole),
-        ("Buffer pool misses a second", rates("buffer_pool_misses"), whole),
+        ("Cache misses a second", rates("buffer_pool_misses"), whole),
         ("Flushes a second", rates("flushes"), whole),
         ("Redo log in use", levels("checkpoint_share"), percent),
         ("Purge lag, transactions", levels("purge_lag"), whole),
+        ("Autovacuum workers", levels("vacuum_running"), whole),
+        ("Oldest snapshot, transactions", levels("oldest_snapshot_age"), whole),
         ("Replica lag, s", levels("replica_lag_s"), whole),
         ("CPU of its machine", levels("host_cpu_share"), percent),
     )

@@ -43,7 +43,7 @@ SERVER_PANELS: dict[str, dict[str, Figure]] = {
         "waiting for a lock": _level("lock_waiting"),
     },
     "Rows read a second, thousands": {"": _rate("rows_read", 0.001)},
-    "Buffer pool misses a second": {"": _rate("buffer_pool_misses")},
+    "Cache misses a second": {"": _rate("buffer_pool_misses")},
     "Log writes and flushes a second": {
         "writes": _rate("redo_writes"),
         "flushes": _rate("flushes"),

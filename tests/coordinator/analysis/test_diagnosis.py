@@ -29,6 +29,7 @@ CASES = {
     "network": {"round_trip_ms": RoundTrip(fastest=5, p50=6, p99=9), "round_trips": 2000},
     "driver": {"server": BUSY, "saturated": True, "times_ms": HEALTHY | {"COMMIT": 9}},
     "checkpoint": {"server": {"checkpoint_share": 0.99}},
+    "vacuum": {"server": BUSY | MISSES | {"oldest_snapshot_age": 10**6}},
     "offered_rate": {
         "server": BUSY,
         "open_loop": OpenLoop(rate=100, offered=1000, completed=1000, dropped=0),

@@ -1,10 +1,14 @@
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
+from attrs import evolve
 
 from coordinator.analysis.comparison.outcome import judge_unpaired
-from coordinator.results.diff import gate, p99_gate
+from coordinator.evidence.findings import warning
+from coordinator.results.diff import Sample, gate, p99_gate, warnings_of_runs
+from shared.base.finding_codes import Code
 from tests.coordinator.results import stored
 from tests.coordinator.results.stored import killed, labelled
 from tests.support.conditions import record_conditions
@@ -136,3 +140,17 @@ def test_what_would_mislead_is_refused(call, made):
     for limit in ("0.5", "nan%", "100%"):
         ended = call("diff", "-a", good, "-b", other, "--fail-if-slower", limit, status=2)
         assert "such as 5%" in ended.stderr
+
+
+def test_a_runs_own_warnings_are_repeated_once_for_its_side():
+    def sample(name, *codes):
+        found = [warning(code, f"It is {code}.") for code in codes]
+        return Sample(SimpleNamespace(folder=name), evolve(window(), findings=found))
+
+    side = [sample("1", Code.STALL), sample("2", Code.NOT_DURABLE, Code.NOT_STEADY)]
+    side.append(sample("3", Code.NOT_DURABLE, Code.BUSY_MACHINE))
+    assert [each.text for each in warnings_of_runs("B", side)] == [
+        "B, in 3: It is busy_machine.",
+        "B, in 2: It is not_steady.",
+        "B, in 2 and 1 other run: It is not_durable.",
+    ]
