@@ -6,7 +6,7 @@ set -eu
 prefix="$PWD/.tools/servers"
 missing=""
 for package in mysql-server minio-server kubernetes-server kubernetes-client etcd docker-compose \
-    prometheus; do
+    prometheus actionlint; do
     set -- "$prefix/conda-meta/$package"-[0-9]*.json
     [ -e "$1" ] || missing="$missing $package"
 done

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from coordinator.evidence.files import sha256_of
+from coordinator.guard.together import judge_comparison_folder
 from tests.coordinator.guard.evidence import assert_valid
 from tests.coordinator.report.runs import MARKUP, Page
 from tests.support.cli import Tipoc
@@ -68,6 +69,13 @@ def twins(mariadb, tmp_path_factory):
             assert twins.near.paste_next(twins.said).count("cleanup passed") == 2
 
 
+def judged(twins, folder):
+    """The outcome that the guard works out from the trials, in which it must find no fault."""
+    judgement = judge_comparison_folder(twins.folder / folder)
+    assert judgement.objection is None
+    return next(iter(judgement.comparisons.values())).outcome
+
+
 def test_the_delayed_twin_is_the_slower_on_the_same_requests(twins):
     twins.proxy.piece_size = lambda: time.sleep(0.008) or 2**16
     try:
@@ -101,6 +109,7 @@ def test_the_delayed_twin_is_the_slower_on_the_same_requests(twins):
     assert "trade_status." in page.says("causes")
     assert MARKUP in page.text
     assert "<script" not in page.html
+    assert judged(twins, "whole") == "a_faster"
     refused = twins.start("--out", "whole")
     assert "already holds a comparison" in refused.communicate()[1]
 
@@ -117,6 +126,7 @@ def test_ctrl_c_keeps_the_pairs_so_far(twins):
     assert comparison["interval"] is None
     assert first["a"]["restored"] is first["b"]["restored"] is True
     assert "run the command again" in said
+    assert judged(twins, "cut") == "too_few"
     page = Page(path.with_name("report.html"))
     assert page.says("verdict").startswith("Interrupted")
     for name in ("near", "far"):
@@ -143,6 +153,7 @@ def test_a_server_that_dies_in_a_trial_is_named_at_once(twins):
         twins.proxy.start()
         process.send_signal(signal.SIGINT)
     ended(process, 130)
+    assert judged(twins, "died") == "too_few"
 
 
 def test_a_server_that_is_down_is_named_and_the_other_sides_trial_is_kept(twins):
@@ -154,3 +165,4 @@ def test_a_server_that_is_down_is_named_and_the_other_sides_trial_is_kept(twins)
     assert result["failures"][0].startswith("Pair 1 of 10, far failed. Cannot connect")
     assert [(bool(pair["a"]), pair["b"]) for pair in result["pairs"]] == [(True, None)]
     assert (twins.folder / "runs/comparisons/0001/report.html").exists()
+    assert judged(twins, "runs/comparisons/0001") == "too_few"

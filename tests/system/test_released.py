@@ -11,6 +11,8 @@ from contextlib import contextmanager
 import pytest
 
 from coordinator.analysis.verdict.rules import RULES
+from coordinator.evidence.receipt import OtherRunCount
+from coordinator.guard.together import judge_bundle
 from shared.base.build import build_id, hash_source
 from tests.coordinator.guard.evidence import assert_valid, outcomes
 from tests.coordinator.load.loads import Load, digests, kill_with_only_broker_unloaded, not_resumed
@@ -126,6 +128,23 @@ def test_the_releases_evidence_is_judged_as_the_release_judged_it(old, version):
     for run in judgement.runs[:3]:
         is_told = any(x.text.startswith("An earlier release judged this run") for x in run.findings)
         assert is_told == (RULES_OF[version] != RULES)
+
+
+@pytest.mark.full
+def test_the_releases_runs_are_exported_and_its_own_export_still_checks(old, version, tmp_path):
+    def unpacked(tipoc, name):
+        ended = tipoc.tool("results", "export", old.evidence / "runs/0003", "-o", f"{name}.tgz")
+        assert ended.returncode == 0, ended.stderr
+        subprocess.run(["tar", "-xzf", tipoc.folder / f"{name}.tgz", "-C", tmp_path], check=True)
+        judgement = judge_bundle(tmp_path / name)
+        assert (judgement.valid, judgement.objection) == (True, None)
+        assert judgement.chain_ends["export.json"] in ended.stdout
+        return judgement.attempts["."]
+
+    now = unpacked(Tipoc(tmp_path), "now")
+    assert (outcomes(now), now.other_runs) == (["passed"], OtherRunCount(2, 1, 0))
+    if version != "0.1.0":  # It had no export.
+        assert outcomes(unpacked(old, "then")) == OUTCOMES[:3]
 
 
 @pytest.mark.full
