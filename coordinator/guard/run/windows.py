@@ -170,6 +170,11 @@ def _require_statements(window: WindowEvidence) -> None:
         seconds.errors <= outcomes.errors + blocked or lost,
         f"{INTERVALS} has more errors than the outcomes.",
     )
+    of_aside = sum(stated.transactions[name].errors for name in stated.aside)
+    require(
+        seconds.errors + of_aside <= outcomes.errors + blocked or lost,
+        "Its queries have more errors than the outcomes.",
+    )
 
 
 def leases(window: WindowEvidence) -> str:
