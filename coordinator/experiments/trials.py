@@ -57,6 +57,8 @@ def take_in(
 
 
 def speed_sentence(label: str, window: WindowResult) -> str:
+    if window.analytics and not window.declared_mix.has_built_in:
+        return f"{label}: {window.analytics.queries_per_hour:,.0f} analytic queries an hour."
     return "{}: {} statements/s, p99 {} ms.".format(label, *speed_cells(window))
 
 

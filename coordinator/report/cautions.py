@@ -13,6 +13,7 @@ from shared.base.phrases import some
 
 MOST_WARNINGS = 8
 MOST_OF_ONE_KIND = 3
+_LONGEST_LIST = 80
 # In the order shown. A warning of any other code comes between the faults and the conditions.
 _FAULTS: dict[str, str] = {
     Code.PARTIAL: "Partial",
@@ -93,6 +94,8 @@ def _merged(by_window: Mapping[str, list[str]], windows: int) -> str:
     if not others:
         return f"In {label}: {text}"
     where = "every window" if len(by_window) == windows else some(list(by_window))
+    if len(where) > _LONGEST_LIST:  # Such as of a sweep's cells.
+        where = f"{len(by_window)} of the {windows} windows, from {label} on"
     if all(texts == first for _, texts in others):
         return f"In {where}: {text}"
     return f"In {where}. In the first: {text}"

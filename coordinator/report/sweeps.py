@@ -40,6 +40,7 @@ def cell_rows(result: SweepRun) -> list[CellRow]:
             "may equal the best": sweep.finished and is_near,
             "failed": cell.failure,
             "not run": not (windows or cell.failure),
+            "no trading": windows and not windows[0].declared_mix.has_built_in,
             "a window is not valid": len(cell.windows) < len(windows) and not cell.failure,
             "past a latency limit": cell.past_limit,
             "not durable": cell.durable is False,

@@ -8,6 +8,8 @@ from coordinator.scenario.keys import CASES, VARY
 from coordinator.scenario.model import MOST_AXES, MOST_CELLS, Scenario
 from coordinator.scenario.queries.rules import Conflict
 
+MOST_TRIALS = 256  # The receipt is written anew after each, which must stay quick.
+
 
 def sweep_conflicts(scenario: Scenario) -> Iterator[Conflict]:
     if scenario.pressure.mode != "sweep":
@@ -22,6 +24,9 @@ def sweep_conflicts(scenario: Scenario) -> Iterator[Conflict]:
         yield keys, "A sweep has one axis or two, and the cases count as one. Leave one out."
     elif count > MOST_CELLS:
         yield keys, f"That makes {count:,} cells, and a sweep has at most {MOST_CELLS}."
+    elif count * sweep.rounds > MOST_TRIALS:
+        cure = f"For {count} cells, set sweep.rounds to {MOST_TRIALS // count} or less."
+        yield ("sweep.rounds", *keys), f"The rounds have at most {MOST_TRIALS} trials. {cure}"
     for key in sweep.vary:
         if any(key in case for case in sweep.cases):
             yield (VARY + key, CASES), f"A case sets {key}, which is also an axis. Keep one."

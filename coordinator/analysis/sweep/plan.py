@@ -43,7 +43,7 @@ def cells_of(sweep: SweepSettings) -> list[PlannedCell]:
     axes, labelled, cells = sweep.axes, axes_of(sweep), []
     places = product(*(range(len(axis.values)) for axis in axes))
     for place, variant in zip(places, sweep.cells, strict=True):
-        name = ", ".join(name_on(axis, at) for axis, at in zip(labelled, place, strict=True))
+        name = ", ".join(name_on(labelled, axis, at) for axis, at in enumerate(place))
         values = {x.key: _public(x.key, x.values[at]) for x, at in zip(axes, place, strict=True)}
         x = sweep.cases[place[0]].get("x") if sweep.cases else None
         x = float(x) if isinstance(x, int | float) else None
@@ -57,11 +57,13 @@ def title_of(key: str) -> str:
     return key.rpartition(".")[2] if key.startswith("target.") else key.removeprefix("pressure.")
 
 
-def name_on(axis: SweepAxis, at: int) -> str:
-    label = axis.labels[at]
-    if axis.key in _NOUNS:
-        return counted(int(label), _NOUNS[axis.key])
-    return label if axis.key == CASE else f"{title_of(axis.key)} = {label}"
+def name_on(axes: Sequence[SweepAxis], axis: int, at: int) -> str:
+    key, label = axes[axis].key, axes[axis].labels[at]
+    if key == SESSIONS and any(each.key == ANALYTIC_SESSIONS for each in axes):
+        return counted(int(label), "customer session")
+    if key in _NOUNS:
+        return counted(int(label), _NOUNS[key])
+    return label if key == CASE else f"{title_of(key)} = {label}"
 
 
 def _public(key: str, value: object) -> object:

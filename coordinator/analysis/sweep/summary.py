@@ -41,7 +41,9 @@ def _finding(sweep: Sweep) -> str:
 
 
 def _of_the_best(sweep: Sweep) -> Iterator[str]:
-    cells, best = sweep.cells, sweep.best_cell
+    cells, best, found = sweep.cells, sweep.best_cell, sweep.confirmation
+    if found and found.p99_median_ratio and found.p99_interval and found.p99_interval[0] > 1:
+        yield f"Its p99 was {found.p99_median_ratio - 1:,.1%} higher."
     if best and best.durable is False:
         durable = [x for x in cells if x.durable and x.statement_qps and not x.past_limit]
         durable = [each for each in durable if not each.failure]

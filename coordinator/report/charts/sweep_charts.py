@@ -97,6 +97,6 @@ def _series(sweep: Sweep, x: Axis, places: Sequence[float]) -> list[_Series]:
     for line, style in zip(range(count), cycle(_STYLES), strict=False):
         shift = (line - (count - 1) / 2) * (x.high - x.low) * _APART * min(1, len(_STYLES) / count)
         cells = zip((at + shift for at in places), sweep.cells[line::count], strict=True)
-        name = name_on(sweep.axes[1], line) if count > 1 else ""
+        name = name_on(sweep.axes, 1, line) if count > 1 else ""
         series.append(_Series(style, name, sorted(cells, key=lambda each: each[0])))
     return series

@@ -99,6 +99,11 @@ def test_the_gain_that_is_quoted_is_the_confirmations():
     assert "%" not in lucky.summary
 
 
+def test_a_gain_is_told_with_the_latency_that_it_costs():
+    sweep = swept(settings_of(THREE), by_model(1, 2, 3, of_2={"p99_ms": 15})).sweep
+    assert sweep.summary.endswith("200.0% to 200.0%). Its p99 was 50.0% higher.")
+
+
 def test_a_baseline_that_wins_needs_no_confirmation():
     result = swept(settings_of(THREE), by_model(3, 2, 1))
     assert (result.pairs, result.sweep.confirmation, result.sweep.finished) == ([], None, True)

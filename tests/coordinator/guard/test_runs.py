@@ -11,6 +11,7 @@ from tests.coordinator.guard.evidence import (
     RECEIPT,
     assert_valid,
     failed,
+    objections,
     outcomes,
     with_failure,
 )
@@ -169,3 +170,9 @@ def test_a_real_attempt_with_a_killed_run_and_every_kind_of_start(tmp_path, mari
     assert (judgement.build_matches, judgement.formal) == (True, False)
     shutil.copy(KEPT[-1] / RECEIPT, tipoc.root / RECEIPT)
     assert "belongs to attempt" in failed(judge(tipoc.root))["receipts"]
+
+
+def test_a_go_beyond_a_latency_limit_is_rejected(synthetic):
+    assert outcomes(synthetic.compare(a=1000, b=2000).judge()) == ["passed"]
+    synthetic.set(PLAN, "scenario/pressure/max_p99", 1e-6)
+    assert "comparison.verdict is given as GO" in objections(synthetic.reseal().judge())

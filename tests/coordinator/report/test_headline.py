@@ -10,6 +10,7 @@ from coordinator.attempt.console import Console
 from coordinator.evidence.experiments import CompareRun, LatencyLimit
 from coordinator.evidence.findings import failure
 from coordinator.report.evidence import read_evidence
+from coordinator.report.figures import key_figures
 from coordinator.report.headline import headline_of
 from coordinator.report.markup import breakable
 from coordinator.report.page import draw_report
@@ -20,7 +21,8 @@ from shared.base.finding_codes import Code
 from tests.coordinator.guard.evidence import RECEIPT, with_failure
 from tests.coordinator.guard.synthetic import Synthetic
 from tests.coordinator.report.runs import text_of
-from tests.support.receipts import pairs_of
+from tests.support.receipts import pairs_of, window
+from tests.support.sweeps import settings_of, swept
 
 NOISE = [0.9, 1.1] * 5
 
@@ -69,6 +71,33 @@ def test_no_go_is_said_only_of_a_finished_comparison_with_a_least_gain(
     assert said in terminal
     assert ("GO" in terminal) == ("GO" in title)
     assert comparison.verdict == ("GO" if ratios == [1.25] * 10 else "NO-GO")
+
+
+def test_a_faster_side_is_never_named_without_the_limit_that_it_missed(made):
+    pairs = pairs_of([2] * 10)
+    comparison = judge_comparison(pairs, 10, 0, limits=[LatencyLimit("p99", "all", 1)])
+    receipt = evidence_of(made.fixed(seconds=2)).receipt
+    headline = headline_of(evolve(receipt, result=CompareRun({}, pairs, comparison)))
+    assert headline.title == "B is faster, but B missed a latency limit"
+    assert "past the 1 ms of pressure.max_p99" in headline.reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("speeds", "option", "title"),
+    [
+        ((2, 3), "seed=1", "A gain of 50.0% is confirmed"),
+        ((2, 3), "sweep.confirm=false", "No gain is confirmed"),
+        ((3, 2), "seed=1", "No cell beat the baseline"),
+        ((2, 3), "pressure.max_p99=1ms", "No cell qualifies"),
+    ],
+)
+def test_a_sweep_leads_with_a_gain_only_if_it_is_confirmed(made, speeds, option, title):
+    settings = settings_of("sweep.vary.target.session.model=[0,1]", option)
+    result = swept(settings, lambda cell, _: window(qps=speeds[cell.session["model"]]))
+    evidence = evidence_of(made.fixed(seconds=2))
+    evidence = evolve(evidence, receipt=evolve(evidence.receipt, result=result))
+    assert headline_of(evidence.receipt).title == title
+    assert bool(key_figures(evidence).tiles) == ("%" in title)
 
 
 def test_transactions_lead_and_the_main_cause_comes_before_the_cautions_and_the_note(made):

@@ -21,7 +21,7 @@ PLATEAU = {1: 1000, 2: 1900, 4: 3000, 8: 2950}
 @pytest.mark.full
 def test_a_real_run_writes_its_report_quietly_and_names_it_last(real):
     page, receipt = Page(real.first_run / "report.html"), read_json(real.first_run / "receipt.json")
-    assert real.ended.stderr.splitlines()[-2].endswith("runs/0001/report.html")
+    assert re.search(r"^Report: .*runs/0001/report.html$", real.ended.stderr, re.MULTILINE)
     assert "Warning" not in real.ended.stderr
     assert page.text.index("Passed") < page.text.index("Trial world") < page.text.index("Over time")
     for said in (

@@ -127,3 +127,10 @@ def test_latest_is_the_run_that_began_last_however_it_ended(call, made, released
 
 def test_without_a_run_there_is_no_latest(call):
     assert "none is the latest" in call("show", "latest", status=2).stderr
+
+
+def test_a_ramps_steps_stand_beneath_it(call, made):
+    made.steps("ramp", {1: 100, 4: 300})
+    _, run, *steps = call("list").stdout.splitlines()
+    assert " ramp " in run
+    assert [x.split()[:4] for x in steps] == [["step", "1", "1", "100"], ["step", "2", "4", "300"]]

@@ -116,6 +116,7 @@ def test_a_query_may_come_from_another_file_in_each_cell(read, problems, tmp_pat
             f"{SESSIONS}vary.pressure.warmup = {[*range(33)]}",
             "66 cells, and a sweep has at most 64",
         ),
+        (f"rounds = 9\nvary.pressure.warmup = {[*range(30)]}", "sweep.rounds to 8 or less"),
         (f"{SESSIONS}vary.pressure.warmup = [1, 2]\n{CASES}", "one axis or two"),
         (f"vary.analytics.sessions = [2, 3]\n{CASES}", "which is also an axis"),
         ('cases = {name = "a"}', "Write [[sweep.cases]]"),
@@ -150,8 +151,9 @@ def test_a_dry_run_lists_the_cells_and_the_time(read):
     text = f"{SWEEP}vary.analytics.sessions = [0, 2]\nvary.pressure.concurrency = [8, 0]"
     lines = describe(read(text, "pressure.warmup=8", "pressure.duration=110").scenario)
     assert lines[1:3] == [
-        "  0 analytic sessions, 8 sessions: 8 sessions, 8 s of warm-up, then 110 s measured.",
-        "  0 analytic sessions, 0 sessions: nothing would run.",
+        "  0 analytic sessions, 8 customer sessions: 8 sessions, 8 s of warm-up, then 110 s "
+        "measured.",
+        "  0 analytic sessions, 0 customer sessions: nothing would run.",
     ]
     assert lines[-2].startswith("The rounds take about 18 min,")  # Three cells, three times.
     assert lines[-1].endswith("10 pairs, which take about 40 min more.")
