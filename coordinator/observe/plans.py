@@ -18,6 +18,7 @@ from shared.workload.statements import is_of_query, marked
 
 PATIENCE_S = 5  # For one plan, which may have to wait for a lock.
 ALL_WITHIN_S = 30
+_PLANNED = ("SELECT", "UPDATE", "DELETE", "WITH")
 _log = logging.getLogger(__name__)
 
 
@@ -67,15 +68,16 @@ class PlanKeeper:
         return [Plan(window=window, id=id, sql=examples[id], reason=reason) for id in new]
 
     def _explained(self, connection: Connection, plans: list[Plan]) -> Iterator[Plan]:
-        explain = self._target.engine.explain_sql
+        engine = self._target.engine
         deadline_s = monotonic() + ALL_WITHIN_S
         for plan in plans:
             sql = plan.sql.removeprefix(marked(plan.id, ""))
-            if not (is_of_query(plan.id) or sql.startswith(("SELECT", "UPDATE", "DELETE"))):
+            if not (is_of_query(plan.id) or sql.startswith(_PLANNED)):
                 yield evolve(plan, reason="An INSERT has no plan to speak of.")
             elif monotonic() < deadline_s:
                 try:
-                    rows = query_named(connection, marked(plan.id, f"{explain} {sql}"))
+                    rows = query_named(connection, marked(plan.id, f"{engine.explain_sql} {sql}"))
+                    rows = engine.annotated_plan(connection, rows)
                 except DbError as error:
                     if error.is_of_connection:  # To plan a query, a server may run part of it.
                         self._target.end_statements({connection})

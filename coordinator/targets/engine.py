@@ -14,7 +14,7 @@ from coordinator.targets.loading import Baseline, Importer, Statistics
 from coordinator.targets.plan_cache import PlanCache
 from coordinator.targets.reader import Reader
 from shared.db.endpoint import Endpoint
-from shared.db.queries import Connection
+from shared.db.queries import Connection, Row
 from shared.db.topology import Address, Topology
 from shared.world.schema import Index, Table
 from shared.world.trade_stripes import TradeStripes
@@ -62,6 +62,7 @@ class Engine(Protocol):
     catalog: Catalog
     recorded_variables: Collection[str]  # Those that bear on a result.
     explain_sql: str = "EXPLAIN"
+    no_count_reason: str | None = None  # Why it may have no count of statements.
 
     # Addresses and their limits.
 
@@ -183,11 +184,15 @@ class Engine(Protocol):
     def variables(self, connection: Connection) -> dict[str, str]:
         """All of the server's settings. Some may hold passwords."""
 
-    def statement_counter(self, topology: Topology) -> Callable[[], int | None] | None:
+    def statement_counter(self, topology: Topology) -> Callable[[], int | None]:
         """It counts SELECT, INSERT, UPDATE and DELETE at all front ends; None if one won't say.
 
         Only a difference means anything, and a negative one means that the count was reset.
         """
+
+    def annotated_plan(self, connection: Connection, plan: list[Row]) -> list[Row]:
+        """EXPLAIN's rows, with any further columns that it takes to judge them."""
+        return plan
 
     def plan_cache(self) -> PlanCache:
         return PlanCache()

@@ -9,9 +9,11 @@ from coordinator.engines.postgresql import contact
 from coordinator.engines.postgresql.catalog import PostgresqlCatalog
 from coordinator.engines.postgresql.copy_import import CopyImporter
 from coordinator.engines.postgresql.lock_waits import lock_waits
+from coordinator.engines.postgresql.plans import with_table_sizes
 from coordinator.engines.postgresql.privileges import privilege_problems
 from coordinator.engines.postgresql.proofs import bare_connection, isolation_problems
 from coordinator.engines.postgresql.reader import PostgresqlReader
+from coordinator.engines.postgresql.statement_count import NO_COUNT, statement_counter
 from coordinator.engines.postgresql.statistics import PostgresqlStatistics
 from coordinator.engines.postgresql.template import TemplateBaseline
 from coordinator.scenario.model import COPY, BaselineKind, Scenario
@@ -22,7 +24,7 @@ from coordinator.targets.target import Target
 from shared.base.dialect import release_of
 from shared.db.endpoint import Endpoint
 from shared.db.errors import OF_STATEMENTS, Fault, tolerating
-from shared.db.queries import Connection, query
+from shared.db.queries import Connection, Row, query
 from shared.db.topology import Topology
 from shared.world.schema import Index, Table
 
@@ -59,6 +61,7 @@ _HAS_NO_SOURCE = """
 
 class PostgresqlEngine(BaseEngine):
     recorded_variables = frozenset(_VARIABLES)
+    no_count_reason = NO_COUNT
     route = staticmethod(contact.route)
     login_cure = staticmethod(contact.login_cure)
     identity = staticmethod(contact.identity)
@@ -149,8 +152,12 @@ class PostgresqlEngine(BaseEngine):
         with bare_connection(endpoint, self.catalog.has_database(connection)) as fresh:
             return dict(query(fresh, "SELECT name, current_setting(name) FROM pg_settings"))
 
-    def statement_counter(self, topology: Topology) -> None:
-        """PostgreSQL counts transactions and rows, but not statements."""
+    def statement_counter(self, topology: Topology) -> Callable[[], int | None]:
+        lagging = [x for x in topology.of_replicas.one_for_each_server if x in topology.lagging]
+        return statement_counter([*lagging, *topology.primaries.one_for_each_server])
+
+    def annotated_plan(self, connection: Connection, plan: list[Row]) -> list[Row]:
+        return with_table_sizes(connection, plan)
 
     def readers(self, session_names: Callable[[], Sequence[str]]) -> dict[Endpoint, Reader]:
         dialect, endpoints = self._target.dialect, self._target.topology.endpoints

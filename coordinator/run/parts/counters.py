@@ -29,7 +29,7 @@ class Counters(Part):
     def __init__(self, setup: WindowSetup, target: Target) -> None:
         self._setup, self._target = setup, target
         self._start_s: float | None = None
-        self._count: Callable[[], int | None] | None = lambda: None
+        self._count: Callable[[], int | None] = lambda: None
         self._cpu_s: list[float] = []
         self._counts: list[int | None] = [None, None]
         self._timers: dict[int, threading.Timer] = {}
@@ -75,12 +75,12 @@ class Counters(Part):
         elif first is not None and last is not None and last >= first:
             count = last - first
             speed = evolve(speed, server_statement_count=count, server_statement_count_reason=None)
-        elif not self._count:
-            speed = evolve(speed, server_statement_count_reason="this server counts no statements")
+        elif first is last is None and (reason := self._target.engine.no_count_reason):
+            speed = evolve(speed, server_statement_count_reason=reason)
         return evolve(result, throughput=speed, driver=judge_driver(result.workers, cpu_s))
 
     def _read(self, end: int, at_s: float) -> None:
         self._cpu_s.append(process_time())
-        count = self._count() if self._count else None
+        count = self._count()
         if monotonic() - at_s < READ_WITHIN_S:
             self._counts[end] = count
