@@ -95,3 +95,12 @@ def test_wake_ends_a_wait_from_another_thread(open_rig, monkeypatch):
     waker.start()
     rig.engine.poll(3600)
     assert rig.run(job_of([BALANCE(1)])).status is JobStatus.DONE
+
+
+@on_every_server
+@pytest.mark.parametrize("form", FORMS, indirect=True)
+def test_an_idle_session_is_kept_alive_on_the_connection_that_it_has(open_rig):
+    rig, round_trips_s = open_rig(keepalive_s=0.0), []
+    rig.engine.timer.round_trip = round_trips_s.append
+    rig.until(lambda: len(round_trips_s) >= 3 or rig.engine.reconnects)
+    assert rig.engine.reconnects == 0

@@ -54,8 +54,8 @@ class PostgresqlChannel(Channel):
         pass
 
     def _is_to_prepare(self, statement: Statement) -> bool:
-        """COMMIT and its like have no plan to keep."""
-        return self._prepares and statement.id != statement.sql
+        """COMMIT and its like have no plan to keep, and SQL cannot PREPARE a ping."""
+        return self._prepares and statement.id != statement.sql and statement is not _PING
 
     def _notice(self, notice: PGresult) -> None:
         if notice.error_field(DiagnosticField.SOURCE_FUNCTION) == _WAIT_FOR_STANDBY:
