@@ -85,7 +85,7 @@ def probe_servers(endpoints: Sequence[Endpoint], *, writes: bool = True) -> tupl
     if not problems and read_only and writes:
         problems.append(
             f"No address of target.url accepts writes: {some([x.address for x in endpoints])} "
-            "is read-only. Give the primary's address, or turn read_only off."
+            "is read-only. Give the primary's address, or let that server accept writes."
         )
     refuse_for(problems)
     if read_only:

@@ -90,6 +90,14 @@ class Engine(Protocol):
     def has_no_source(self, connection: Connection) -> bool:
         """Whether a standby replicates from nowhere. False unless the account may know."""
 
+    def source_problems(self, primary: Connection) -> list[str]:
+        """Why no replica can come to hold the whole world."""
+        return []
+
+    def replicates_only_rows(self, replica: Connection) -> bool:
+        """Whether new tables, and so a restore, never reach it."""
+        return False
+
     def refuses_pipelining(self, endpoint: Endpoint) -> bool: ...
 
     def tuned_login_problem(self, endpoint: Endpoint) -> str | None:

@@ -4,33 +4,39 @@ import json
 from statistics import fmean
 
 import pytest
+from attrs import evolve
 
 from coordinator.analysis.verdict.gaps import BACK_FOR_S, stays_back
-from shared.db.connections import connect
+from coordinator.targets.database_lock import lock_name
+from shared.db.connections import connect, dialect_at
 from shared.db.queries import query
 from tests.coordinator.guard.evidence import assert_honest, assert_valid
 from tests.support.cli import Tipoc
 from tests.support.fleets import OPEN_ENDED, newest_run, running, settings
-from tests.support.replication import as_root, catch_up, replicated
-from tests.support.servers import SqlServer, url_of
+from tests.support.marks import on_each_family
+from tests.support.replication import (
+    DATABASE,
+    PostgresqlNode,
+    as_root,
+    catch_up,
+    in_world,
+    replicated,
+    switchover_script,
+)
+from tests.support.servers import SqlServer, databases, url_of, wait_until
 from tests.system.conftest import SHORT_RUN, prepared_on
 from tests.system.survival import HELD_UP_S, codes, impatient, intervals, text_of
 
 pytestmark = pytest.mark.full
-SWITCHOVER = """#!/bin/sh
-set -e
-on() { mariadb --no-defaults -uroot -h127.0.0.1 -P"$1" -Ne "$2"; }
-position=$(on "$1" "SET GLOBAL read_only = 1; SELECT @@gtid_binlog_pos")
-on "$2" "DO MASTER_GTID_WAIT('$position'); STOP SLAVE; SET GLOBAL read_only = 0"
-"""
-ORDERS = "SELECT t_id FROM tpce.trade"
-RESULTS = "SELECT t_id, t_dts FROM tpce.trade WHERE t_st_id IN ('CMPT', 'CNCL')"
+ORDERS = "SELECT t_id FROM trade"
+RESULTS = "SELECT t_id, t_dts FROM trade WHERE t_st_id IN ('CMPT', 'CNCL')"
 
 
 @pytest.fixture
-def pair(tmp_path):
+def pair(request, tmp_path):
     """The standby comes first in target.url, and must still be sent no write."""
-    with replicated(tmp_path) as (primary, replica, endpoints):
+    options = PostgresqlNode.CARELESS if request.param == "postgresql" else ()
+    with replicated(tmp_path, request.param, options) as (primary, replica, endpoints):
         urls = json.dumps([url_of(each) for each in reversed(endpoints)])
         tipoc = Tipoc(tmp_path, f"{SHORT_RUN}target.url = {urls}\npressure.rate = 150\n")
         assert replica.endpoint.address in text_of(tipoc.passes("init"), "standby")
@@ -47,12 +53,28 @@ def is_back(snapshot):
     return stays_back(counts[down[-1] + 1 :][-BACK_FOR_S:], 1.05 * fmean(counts[: down[0]]))
 
 
+def holds_the_stages_lock(server):
+    with connect(server.endpoint) as connection:
+        return dialect_at(server.endpoint).lock_holder(connection, lock_name(DATABASE))
+
+
+def crash(stage, server):
+    """The orders and results that it had acknowledged, and the second of the last of them."""
+    with connect(evolve(server.endpoint, database=DATABASE)) as holder:
+        # No commit gets past this lock, so all that are in the tables were acknowledged.
+        query(holder, server.BLOCK_COMMITS)
+        written = {each: set(query(holder, each)) for each in (ORDERS, RESULTS)}
+        locked_s = stage.second()
+        stage.for_seconds(2)
+        server.kill()
+    return written, locked_s
+
+
+@on_each_family("pair")
 def test_a_planned_switchover_is_an_outage_that_loses_nothing(pair):
     tipoc, primary, replica = pair
-    script = tipoc.folder / "failover.sh"
-    script.write_text(SWITCHOVER)
-    script.chmod(0o755)
-    command = json.dumps(["./failover.sh", *(str(x.endpoint.port) for x in (primary, replica))])
+    script = switchover_script(primary, tipoc.folder)
+    command = json.dumps([script, *(str(x.endpoint.port) for x in (primary, replica))])
     with tipoc.scenario.open("a") as file:
         file.write(f'pressure.events = [{{at = "3s", name = "<b>switch", command = {command}}}]')
     paced = settings(
@@ -62,7 +84,9 @@ def test_a_planned_switchover_is_an_outage_that_loses_nothing(pair):
         stage.until_second(3)
         stage.until_outage()
         stage.until(is_back, "throughput to come back")
+        wait_until(lambda: holds_the_stages_lock(replica), what="the stage's lock to move")
         receipt = stage.finish().receipt()
+    primary.come_back_read_only()
     [event], [outage], durability = receipt["events"], receipt["outages"], receipt["durability"]
     assert event["exit_status"] == 0
     assert 2.9 < event["second"] < 3 + HELD_UP_S
@@ -73,31 +97,26 @@ def test_a_planned_switchover_is_an_outage_that_loses_nothing(pair):
     assert 0 < outage["first_commit_seconds"] <= outage["throughput_back_seconds"]
     assert receipt["outcomes"]["blocked"] == receipt["outcomes"]["errors"] == 0
     assert f"0 of {durability['acknowledged']:,} acknowledged commits were lost" in stage.stderr
-    assert len(as_root(replica, ORDERS)) > len(as_root(primary, ORDERS))
+    assert len(in_world(replica, ORDERS)) > len(in_world(primary, ORDERS))
     assert "&lt;b&gt;switch" in (newest_run(tipoc) / "report.html").read_text()
     assert_valid(tipoc.root)
     tipoc.passes("cleanup", *settings(pressure__duration=10))
+    assert not [name for name in databases(replica) if name.startswith(("tipoc_", DATABASE))]
 
 
+@on_each_family("pair")
 def test_a_crash_and_promotion_counts_the_commits_that_the_replica_never_got(pair):
     tipoc, primary, replica = pair
     with running(tipoc, "run", *settings(pressure__duration=OPEN_ENDED)) as stage:
         stopped_s = stage.until_second(2)["window"]["elapsed_s"]
-        as_root(replica, "STOP SLAVE")
+        primary.hold_commits_back_from(replica)
         stage.until_working()
         stage.for_seconds(1)
         stage.until_working()
-        with connect(primary.endpoint) as holder:
-            # No commit gets past this lock, so all that are in the tables were acknowledged.
-            query(holder, "FLUSH TABLES WITH READ LOCK")
-            written = [set(query(holder, each)) for each in (ORDERS, RESULTS)]
-            locked_s = stage.second()
-            stage.for_seconds(2)
-            primary.kill()
-        lost = [
-            a - set(as_root(replica, x)) for a, x in zip(written, (ORDERS, RESULTS), strict=True)
-        ]
-        as_root(replica, "SET GLOBAL read_only = 0")
+        written, locked_s = crash(stage, primary)
+        replica.stop_following()
+        lost = [rows - set(in_world(replica, sql)) for sql, rows in written.items()]
+        replica.promote()
         stage.until_outage()
         stage.until_working()
         receipt = stage.finish().receipt(status=1)

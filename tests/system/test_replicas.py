@@ -1,11 +1,13 @@
 """Reads on a real replica, which falls behind, loses rows and dies."""
 
 import pytest
+from attrs import evolve
 
 from coordinator.analysis.verdict.cautions import MOST_LAG_S
 from tests.coordinator.guard.evidence import assert_valid
 from tests.support.fleets import OPEN_ENDED, newest_run, running, settings
-from tests.support.replication import as_root, catch_up, replicated
+from tests.support.marks import on_each_family
+from tests.support.replication import DATABASE, as_root, catch_up, in_world, replicated
 from tests.support.servers import url_of, wait_until
 from tests.system.conftest import prepared_on
 from tests.system.survival import codes, text_of
@@ -25,23 +27,37 @@ SHOW_ROWS = (
 )
 
 
-@pytest.fixture(scope="module")
-def pair(tmp_path_factory):
-    """The tests take turns on it, and the last kills the replica."""
+def _pair(kind, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
-    with replicated(folder) as (primary, replica, (writer, reader)):
+    with replicated(folder, kind) as (primary, replica, (writer, reader)):
         more = f'target.read_url = "{url_of(reader)}"\nfleet.local_workers = 2'
         yield prepared_on(folder, writer, more), primary, replica
 
 
+@pytest.fixture(scope="module")
+def mariadb_pair(tmp_path_factory):
+    yield from _pair("mariadb", tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def postgresql_pair(tmp_path_factory):
+    yield from _pair("postgresql", tmp_path_factory)
+
+
+@pytest.fixture
+def pair(request):
+    """The tests take turns on it, and the last kills the replica."""
+    return request.getfixturevalue(f"{getattr(request, 'param', 'mariadb')}_pair")
+
+
 def selects_on(server):
+    """On PostgreSQL, the scans that they made: at least one each."""
+    if server.kind == "postgresql":
+        return in_world(server, "SELECT SUM(seq_scan + idx_scan) FROM pg_stat_user_tables")[0][0]
     return int(as_root(server, "SHOW GLOBAL STATUS LIKE 'Com_select'")[0][1])
 
 
-def delay(replica, seconds):
-    as_root(replica, "STOP SLAVE", f"CHANGE MASTER TO MASTER_DELAY = {seconds}", "START SLAVE")
-
-
+@on_each_family("pair")
 def test_the_replica_serves_every_read_and_the_primary_every_write(pair):
     tipoc, primary, replica = pair
     before = selects_on(replica)
@@ -56,21 +72,22 @@ def test_the_replica_serves_every_read_and_the_primary_every_write(pair):
     assert reader["transactions"] == pytest.approx(sum(counts.values()), abs=slack)
     assert reader["share"] + writer["share"] == pytest.approx(1, abs=1e-4)
     assert reader["latency_ms"]["p99"] > 0
-    assert int(receipt["conditions"]["variables"]["replica innodb_buffer_pool_size"]) > 0
+    assert int(receipt["conditions"]["variables"]["replica max_connections"]) > 0
     reads = sum(receipt["transactions"][name]["statements"] for name in counts)
-    assert selects_on(replica) - before >= reads
+    wait_until(lambda: selects_on(replica) - before >= reads, what="the replica's own count")
     assert receipt["departures"] == ["Reads go to 1 replica."]
     assert replica.endpoint.address in (newest_run(tipoc) / "report.html").read_text()
 
 
+@on_each_family("pair")
 def test_a_delayed_replica_is_waited_for_after_a_restore_and_its_lag_is_shown(pair):
     tipoc, _, replica = pair
-    delay(replica, 2)
+    replica.delay(2)
     try:
         with running(tipoc, "run", *PACED, *settings(pressure__restore="true")) as stage:
             receipt = stage.receipt()
     finally:
-        delay(replica, 0)
+        replica.delay(0)
     assert "Waiting for replicas" in stage.stderr
     lags = receipt["addresses"][1]["lag_seconds"]
     assert len(lags) == 6
@@ -83,13 +100,13 @@ def test_a_replica_whose_replication_stops_is_a_warning(pair):
     tipoc, _, replica = pair
     with running(tipoc, "run", *UNTIL_FINISHED) as stage:
         stage.until_second(0)
-        as_root(replica, "STOP SLAVE")
+        replica.stop_following()
         try:
             stage.until_working()
             stage.for_seconds(MOST_LAG_S + 2)
             stage.finish()
         finally:
-            as_root(replica, "START SLAVE")
+            replica.follow()
         receipt = stage.receipt()
     assert f"Replica {replica.endpoint.address} was up to" in text_of(receipt, "replica_lagging")
 
@@ -97,11 +114,11 @@ def test_a_replica_whose_replication_stops_is_a_warning(pair):
 def test_a_replica_that_never_catches_up_is_refused_at_the_limit(pair):
     tipoc, primary, replica = pair
     catch_up(primary, replica)
-    as_root(replica, "STOP SLAVE")
+    replica.stop_following()
     try:
         said = tipoc.refuses("run", *settings(target__replica_timeout=1))
     finally:
-        as_root(replica, "START SLAVE")
+        replica.follow()
     assert f"{replica.endpoint.address}: It has yet to apply the primary's last changes" in said
 
 
@@ -131,7 +148,7 @@ def test_a_replica_that_is_lost_between_windows_leaves_the_next_to_the_primary(p
     ramp = settings(pressure__mode="ramp", pressure__steps="[2, 4]", pressure__duration=3)
     with running(tipoc, "run", *ramp) as stage:
         stage.until_second(0)
-        as_root(replica, "STOP SLAVE")  # So that the second window cannot open before the kill.
+        replica.stop_following()  # So that the second window cannot open before the kill.
         journal = newest_run(tipoc) / "events.jsonl"
         wait_until(lambda: "window_closed" in journal.read_text(), 60, "the first window")
         replica.kill()
@@ -144,6 +161,68 @@ def test_a_replica_that_is_lost_between_windows_leaves_the_next_to_the_primary(p
     assert [each["share"] for each in second["addresses"]] == [1, 0]
 
 
+def test_a_hot_standby_refuses_serializable_by_name(postgresql_pair):
+    tipoc, _, standby = postgresql_pair
+    level = settings(pressure__isolation="serializable")
+    elsewhere = settings(
+        target__read_url="[]",
+        queries__mine__sql="SELECT COUNT(*) FROM broker",
+        queries__mine__sessions=1,
+        queries__mine__url=url_of(evolve(tipoc.endpoint, port=standby.endpoint.port)),
+    )
+    for said in (tipoc.refuses("run", *level), tipoc.refuses("run", *level, *elsewhere)):
+        assert f'{standby.endpoint.address}: pressure.isolation is "serializable"' in said
+
+
+def test_a_standby_gets_no_rows_of_an_unlogged_table_and_the_run_is_refused(postgresql_pair):
+    tipoc, primary, _ = postgresql_pair
+    in_world(primary, "ALTER TABLE sector SET UNLOGGED")
+    try:
+        assert "no rows of an UNLOGGED table: sector" in tipoc.refuses("run")
+    finally:
+        in_world(primary, "ALTER TABLE sector SET LOGGED")
+
+
+def test_a_logical_subscriber_is_refused_without_the_long_wait(postgresql_pair, postgresql):
+    tipoc, primary, _ = postgresql_pair
+    source = f"host=127.0.0.1 port={primary.endpoint.port} dbname={DATABASE}"
+    subscribe = f"CREATE SUBSCRIPTION s CONNECTION '{source}' PUBLICATION p"
+    as_root(postgresql, f"CREATE DATABASE {DATABASE}")
+    in_world(postgresql, f"{subscribe} WITH (connect = false, slot_name = NONE)")
+    try:
+        subscriber = url_of(evolve(postgresql.endpoint, database=DATABASE))
+        said = tipoc.refuses("run", *settings(target__read_url=subscriber))
+    finally:
+        in_world(postgresql, "DROP SUBSCRIPTION s")
+        as_root(postgresql, f"DROP DATABASE {DATABASE} WITH (FORCE)")
+    assert f"{postgresql.endpoint.address} follows by logical replication" in said
+
+
+def test_reads_that_conflict_with_a_standbys_recovery_are_tried_again(postgresql_pair):
+    tipoc, primary, standby = postgresql_pair
+    conflicts = f"SELECT conflicts FROM pg_stat_database WHERE datname = '{DATABASE}'"
+    slow = settings(
+        queries__slow__sql="SELECT COUNT(*), pg_sleep(0.05) FROM sector", queries__slow__weight=50
+    )
+
+    def have_been_cancelled():
+        in_world(primary, "BEGIN; LOCK TABLE sector; SELECT pg_current_xact_id(); COMMIT")
+        return as_root(standby, conflicts)[0][0] >= 3
+
+    standby.configure(max_standby_streaming_delay="0")
+    try:
+        with running(tipoc, "run", *UNTIL_FINISHED, *slow) as stage:
+            stage.until_second(0)
+            wait_until(have_been_cancelled)
+            stage.until_working()
+            receipt = stage.finish().receipt()
+    finally:
+        standby.configure(max_standby_streaming_delay="30s")
+    assert sum(each["retries"] for each in receipt["transactions"].values()) > 0
+    assert receipt["outcomes"]["errors"] == receipt["outcomes"]["blocked"] == 0
+
+
+@on_each_family("pair")
 def test_the_reads_of_a_killed_replica_move_to_the_primary(pair):
     tipoc, _, replica = pair
     with running(tipoc, "run", *UNTIL_FINISHED) as stage:

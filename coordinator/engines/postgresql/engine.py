@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment
 from coordinator.engines.base import BaseEngine
-from coordinator.engines.postgresql import contact
+from coordinator.engines.postgresql import contact, replication
 from coordinator.engines.postgresql.catalog import PostgresqlCatalog
 from coordinator.engines.postgresql.copy_import import CopyImporter
 from coordinator.engines.postgresql.lock_waits import lock_waits
@@ -53,10 +53,6 @@ _LIMITS = """
     UNION ALL SELECT 'the database''s CONNECTION LIMIT', datconnlimit,
         (SELECT COUNT(*) FROM sessions WHERE datid = d.oid)
     FROM me, pg_database d WHERE datname = %s AND datconnlimit >= 0 AND NOT rolsuper"""
-_HAS_NO_SOURCE = """
-    SELECT CASE WHEN pg_is_in_recovery()
-        THEN current_setting('primary_conninfo') = '' AND current_setting('restore_command') = ''
-        ELSE NOT EXISTS (SELECT subname FROM pg_subscription) END"""
 
 
 class PostgresqlEngine(BaseEngine):
@@ -78,9 +74,13 @@ class PostgresqlEngine(BaseEngine):
         return {}
 
     def has_no_source(self, connection: Connection) -> bool:
-        with tolerating(*OF_STATEMENTS):
-            return query(connection, _HAS_NO_SOURCE) == [(True,)]
-        return False
+        return replication.has_no_source(connection)
+
+    def source_problems(self, primary: Connection) -> list[str]:
+        return replication.source_problems(primary)
+
+    def replicates_only_rows(self, replica: Connection) -> bool:
+        return replication.is_subscriber(replica, self._target.database)
 
     def refuses_pipelining(self, endpoint: Endpoint) -> bool:
         return False

@@ -13,11 +13,11 @@ from coordinator.audit.snapshot import last_trade_id
 from coordinator.targets import ownership
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic
-from shared.base.errors import Refusal
+from shared.base.errors import Refusal, refuse_for
 from shared.base.finding_codes import Code
 from shared.base.waiting import polls
 from shared.db.endpoint import Endpoint
-from shared.db.errors import OF_STATEMENTS, DbError, tolerating
+from shared.db.errors import OF_STATEMENTS, DbError, Fault, tolerating
 from shared.db.queries import Connection, query
 from shared.world.catalog import TABLES
 
@@ -108,6 +108,8 @@ class ReplicaWait:
         except DbError as error:
             if error.is_of_connection:
                 return RowCount(not_counted=f"A connection failed: {error.text}.")
+            if error.fault is Fault.CONFLICT:  # A hot standby cancels what holds up its replay.
+                return RowCount(not_counted=f"The count was cancelled: {error.text}.")
             return RowCount(f"Its rows could not be counted: {error.text}.")
         return RowCount()
 
@@ -132,6 +134,7 @@ class _Primary:
         self._target, self._owner, self._marker = target, owner, marker
         self._schema = target.schema()
         with target.connect() as connection:
+            refuse_for(target.engine.source_problems(connection))
             self._trades, self._totals = last_trade_id(connection), query(connection, _TOTALS)
 
     def lack_of(self, replica: Endpoint) -> _Lack | None:
@@ -142,7 +145,14 @@ class _Primary:
                 replica, select_database=False, read_timeout=_PATIENCE_S
             ) as connection:
                 reached = True
-                return _Lack(text) if (text := self._lack(connection)) else None
+                if not (text := self._lack(connection)):
+                    return None
+                if self._marker and self._target.engine.replicates_only_rows(connection):
+                    raise Refusal(
+                        f"{replica.address} follows by logical replication, which carries no new "
+                        "table and no restore. Use a physical standby."
+                    )
+                return _Lack(text)
         except DbError as error:
             text = f"It gave {error.numbered}."
             return _Lack(text, unreachable=not reached and error.is_of_connection)

@@ -1,5 +1,7 @@
 """Where the queries with sessions of their own go, and how those sessions are set up."""
 
+from collections.abc import Iterator
+
 from attrs import evolve, frozen
 
 from coordinator.attempt.environment import Environment
@@ -11,7 +13,7 @@ from coordinator.scenario.model import LONGEST_WINDOW_S, PressureSettings
 from coordinator.scenario.queries.declarations import Lane, lanes_of
 from coordinator.targets import ownership
 from coordinator.targets.target import Target
-from shared.base.errors import Refusal
+from shared.base.errors import Refusal, refuse_for
 from shared.db.errors import OF_STATEMENTS, tolerating
 from shared.protocol.window import QueryLane
 
@@ -30,9 +32,12 @@ class QueryRoutes:
     def __init__(self, env: Environment, target: Target, sessions: SessionChoice) -> None:
         self._env, self._own = env, Route(target, sessions, PlanKeeper(target))
         self._elsewhere: dict[tuple[tuple[str, ...], bool], Route] = {}
-        for lane in (lane for each in pressures(env.scenario) for lane in lanes_of(each)):
-            if lane.settings.url and _key_of(lane) not in self._elsewhere:
-                self._elsewhere[_key_of(lane)] = self._reach(lane)
+        for pressure in pressures(env.scenario):
+            for lane in (each for each in lanes_of(pressure) if each.settings.url):
+                if _key_of(lane) not in self._elsewhere:
+                    self._elsewhere[_key_of(lane)] = self._reach(lane)
+                if lane.key != "analytics":  # They keep their own level.
+                    refuse_for(list(_level_problems(self.of(lane).target, pressure)))
 
     def of(self, lane: Lane) -> Route:
         return self._elsewhere.get(_key_of(lane), self._own)
@@ -84,6 +89,17 @@ class QueryRoutes:
             is_ours = mark and mark.attempt_id == self._env.attempt.table_owner
             return bool(is_ours) and other.database == self._own.target.database
         return False
+
+
+def _level_problems(target: Target, pressure: PressureSettings) -> Iterator[str]:
+    if level := pressure.level:
+        for endpoint in target.topology.primaries.one_for_each_server:
+            with target.connect_to(endpoint, select_database=False) as connection:
+                if why := target.dialect.level_problem(connection, level):
+                    yield (
+                        f'{endpoint.address}: pressure.isolation is "{pressure.isolation}", but '
+                        f"{why.rstrip('.')}. Choose another level, or another url for the query."
+                    )
 
 
 def _key_of(lane: Lane) -> tuple[tuple[str, ...], bool]:

@@ -13,6 +13,7 @@ from coordinator.run.shares.assignments import allocate
 from coordinator.targets import preflight
 from coordinator.targets.resource_estimate import SessionRoom
 from shared.base.errors import Refusal
+from shared.db.dialects.postgresql.faults import db_error
 from shared.db.topology import Address, Role
 from tests.coordinator.run.windows import (
     ENDPOINT,
@@ -85,6 +86,16 @@ def test_a_stale_read_on_a_replica_that_then_dies_is_not_called_right_or_wrong(e
     )
     new = set(findings_of(window(addresses=[figures]))) - set(findings_of(window()))
     assert [(each.code, each.severity) for each in new] == [("replica_not_checked", "warning")]
+
+
+@pytest.mark.parametrize(("state", "is_wrong"), [("40001", False), ("42P01", True)])
+def test_a_count_that_a_standbys_recovery_cancels_proves_no_loss(env, state, is_wrong):
+    def connect():
+        raise db_error(state, "no")
+
+    env.lacks = [None]
+    count = evolve(env.wait, target=SimpleNamespace(connect=connect)).count_rows(REPLICA)
+    assert (bool(count.missing), bool(count.not_counted)) == (is_wrong, not is_wrong)
 
 
 @pytest.mark.parametrize(("server", "at_primary"), [("other", 0), ("own", 1)])
