@@ -175,4 +175,4 @@ def test_a_real_attempt_with_a_killed_run_and_every_kind_of_start(tmp_path, mari
 def test_a_go_beyond_a_latency_limit_is_rejected(synthetic):
     assert outcomes(synthetic.compare(a=1000, b=2000).judge()) == ["passed"]
     synthetic.set(PLAN, "scenario/pressure/max_p99", 1e-6)
-    assert "comparison.verdict is given as GO" in objections(synthetic.reseal().judge())
+    assert "verdict is given as GO" in objections(synthetic.reseal().judge())["verdict"]
