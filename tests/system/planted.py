@@ -19,8 +19,9 @@ def useless_index(endpoint, table, name, column):
     with connect(endpoint) as admin:
 
         def rebuild(*columns):
-            query(admin, f"ALTER TABLE {table} DROP INDEX {name}")
-            query(admin, f"ALTER TABLE {table} ADD INDEX {name} ({', '.join(columns)})")
+            of_table = f" ON {table}" if endpoint.protocol == "mysql" else ""
+            query(admin, f"DROP INDEX {name}{of_table}")
+            query(admin, f"CREATE INDEX {name} ON {table} ({', '.join(columns)})")
 
         rebuild(column)
         try:
@@ -62,13 +63,14 @@ def repeating(action, threads=1):
 
 
 def heavy_client(endpoint, secret):
+    limit = "SET STATEMENT max_statement_time = 99 FOR " if endpoint.protocol == "mysql" else ""
+
     def report(over):
         with connect(endpoint) as connection:
             while not over.is_set():
                 query(
                     connection,
-                    "SET STATEMENT max_statement_time = 99 FOR "
-                    "SELECT COUNT(*) FROM security AS a, security AS b "
+                    f"{limit}SELECT COUNT(*) FROM security AS a, security AS b "
                     "WHERE CONCAT(a.s_name, b.s_name) <> %s",
                     [secret],
                 )

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from contextlib import contextmanager
 
 import psutil
@@ -9,11 +10,13 @@ import pytest
 from attrs import evolve
 
 from coordinator.evidence.side_files import SIDE_FILES
-from shared.db.connections import connect
+from shared.db.connections import connect, dialect_at
 from shared.db.queries import query
 from tests.coordinator.guard.evidence import assert_honest
+from tests.coordinator.report.runs import Page
 from tests.support.cli import Tipoc
 from tests.support.fleets import newest_run, running, settings
+from tests.support.postgresql import PostgresqlServer
 from tests.support.proxy import Proxy
 from tests.support.servers import SqlServer, global_settings, url_of
 from tests.system.planted import heavy_client, restarted_with, starving, useless_index
@@ -22,12 +25,13 @@ pytestmark = [pytest.mark.full, pytest.mark.timed]
 
 FAULTS = {"slow_statement", "buffer_pool", "lock_wait", "other_load"}
 BY_ACCOUNT = ("trade_status.f1.trades", "customer_position.f2.history")
+MYSQL_WORDS = re.compile(r"(?i)mysql|mariadb|innodb|buffer.pool|redo|purge|binlog|ANALYZE TABLE")
 
 
 @contextmanager
-def world_on(folder, kind, options=()):
-    with SqlServer(folder / "server", kind, options) as server:
-        endpoint = server.unused_database()
+def world_on(folder, server, account=SqlServer.unused_database):
+    with server:
+        endpoint = account(server)
         scenario = f"""
             size = "30M"
             target.url = "{url_of(endpoint)}"
@@ -43,19 +47,34 @@ def world_on(folder, kind, options=()):
 
 @pytest.fixture(scope="module")
 def on_mariadb(tmp_path_factory):
-    with world_on(tmp_path_factory.mktemp("diagnosis"), "mariadb", ["--log-bin=log"]) as tipoc:
+    folder = tmp_path_factory.mktemp("diagnosis")
+    with world_on(folder, SqlServer(folder / "server", "mariadb", ["--log-bin=log"])) as tipoc:
         yield tipoc
 
 
 @pytest.fixture(scope="module")
 def on_mysql(tmp_path_factory):
-    with world_on(tmp_path_factory.mktemp("diagnosis"), "mysql") as tipoc:
+    folder = tmp_path_factory.mktemp("diagnosis")
+    with world_on(folder, SqlServer(folder / "server", "mysql")) as tipoc:
         yield tipoc
 
 
-@pytest.fixture(params=["on_mariadb", "on_mysql"])
-def on_either(request):
+@pytest.fixture(scope="module")
+def on_postgresql(tmp_path_factory):
+    """As an ordinary role."""
+    folder = tmp_path_factory.mktemp("diagnosis")
+    server = PostgresqlServer(folder / "server", ["shared_preload_libraries=pg_stat_statements"])
+    with world_on(folder, server, PostgresqlServer.account) as tipoc:
+        yield tipoc
+
+
+@pytest.fixture(params=["on_mariadb", "on_mysql", "on_postgresql"])
+def on_each(request):
     return request.getfixturevalue(request.param)
+
+
+def own(tipoc, mysql, postgresql):
+    return {"mysql": mysql, "postgresql": postgresql}[tipoc.endpoint.protocol]
 
 
 def through(endpoint):
@@ -87,6 +106,24 @@ def test_ten_healthy_windows_name_no_fault(on_mariadb):
         assert "commit_flush" not in {each["code"] for each in step["diagnosis"]}
     [warning] = [each["text"] for each in receipt["findings"] if each["code"] == "not_durable"]
     assert "innodb_flush_log_at_trx_commit = 2" in warning
+
+
+def test_a_healthy_postgresql_is_blamed_for_nothing_and_counts_as_tipoc_does(on_postgresql):
+    with connect(on_postgresql.server.endpoint) as admin:
+        query(admin, "CREATE EXTENSION pg_stat_statements")
+        with running(on_postgresql, "run", *settings(pressure__warmup=1)) as stage:
+            receipt = stage.receipt()
+        query(admin, "DROP EXTENSION pg_stat_statements")
+    assert not FAULTS & {each["code"] for each in receipt["diagnosis"]}, receipt["diagnosis"]
+    assert not any(each["plan_problem"] for each in receipt["statements"])
+    plans = lines_of(on_postgresql, "plans.jsonl")
+    assert {each["reason"] for each in plans} == {None, "An INSERT has no plan to speak of."}
+    speed, activity = receipt["throughput"], receipt["server_activity"]
+    assert speed["server_statement_count"] == pytest.approx(speed["executed_statement_count"], 0.2)
+    assert min(activity[x] for x in ("commits", "rows_read", "redo_bytes", "server_cpu_ms")) > 0
+    grant = f"GRANT pg_read_all_stats TO {on_postgresql.endpoint.user}"
+    assert [each["grant"] for each in activity["unreadable"]] == [grant]
+    assert not MYSQL_WORDS.findall(stage.stderr)
 
 
 def test_one_session_is_too_few_and_its_evidence_adds_up(on_mariadb):
@@ -135,17 +172,18 @@ def test_with_observing_off_nothing_is_sent_or_said(on_mariadb):
     assert not (newest_run(on_mariadb) / "server.csv").exists()
 
 
-def test_a_useless_index_on_trade(on_either):
-    with useless_index(on_either.endpoint, "trade", "i_t_ca_id_dts", "t_qty"):
-        receipt = on_either.passes("run")
+def test_a_useless_index_on_trade(on_each):
+    with useless_index(on_each.endpoint, "trade", "i_t_ca_id_dts", "t_qty"):
+        receipt = on_each.passes("run")
     statement = first_cause(receipt, "slow_statement")["statement"]
     assert statement in BY_ACCOUNT
     mend = "ALTER TABLE trade DROP INDEX i_t_ca_id_dts, ADD INDEX i_t_ca_id_dts (t_ca_id, t_dts)"
-    assert mend in receipt["diagnosis"][0]["text"]
-    [plan] = [each for each in lines_of(on_either, "plans.jsonl") if each["id"] == statement]
+    anew = "DROP INDEX i_t_ca_id_dts; CREATE INDEX i_t_ca_id_dts ON trade (t_ca_id, t_dts)"
+    assert own(on_each, mend, anew) in receipt["diagnosis"][0]["text"]
+    [plan] = [each for each in lines_of(on_each, "plans.jsonl") if each["id"] == statement]
     assert "scans all of trade" in plan["problem"]
     assert "t_ca_id = 4" in plan["sql"]
-    assert "Its plan scans all of trade" in (newest_run(on_either) / "report.html").read_text()
+    assert "Its plan scans all of trade" in (newest_run(on_each) / "report.html").read_text()
 
 
 def test_a_useless_index_on_holding_history(on_mariadb):
@@ -167,13 +205,14 @@ def test_a_useless_index_on_daily_market_with_only_the_seven_privileges(on_maria
     assert grants["who blocks whom"] == "GRANT PROCESS ON *.*"
 
 
-def test_another_client_that_holds_the_brokers(on_either):
-    with running(on_either, "run", *settings(pressure__duration=10)) as stage:
+def test_another_client_that_holds_the_brokers(on_each):
+    with running(on_each, "run", *settings(pressure__duration=10)) as stage:
         stage.until_second(1)
-        with connect(on_either.endpoint) as other:
+        with connect(on_each.endpoint) as other:
             query(other, "BEGIN")
             query(other, "SELECT b_id FROM broker FOR UPDATE")
-            session, live = other.thread_id(), stage.until_second(8)["window"]["servers"][0]
+            session = dialect_at(on_each.endpoint).session_id(other)
+            live = stage.until_second(8)["window"]["servers"][0]
         receipt = stage.receipt()
     cause = first_cause(receipt, "lock_wait")
     assert f"another client (session {session}," in cause["text"]
@@ -221,9 +260,13 @@ def test_a_starved_worker(on_mariadb):
         first_cause(stage.receipt(), "driver")
 
 
-def test_a_small_buffer_pool(on_either):
-    with restarted_with(on_either.server, "--innodb-buffer-pool-size=8M"):
-        receipt = on_either.passes("run")
+def test_a_small_buffer_pool(on_each):
+    option = own(on_each, "--innodb-buffer-pool-size=8M", "shared_buffers=2MB")
+    with restarted_with(on_each.server, option):
+        receipt = on_each.passes("run")
     cause = first_cause(receipt, "buffer_pool")
-    assert "Try innodb_buffer_pool_size = 128M" in cause["text"]
+    cure = own(on_each, "innodb_buffer_pool_size = 128M", "shared_buffers = 128MB")
+    assert f"Try {cure}," in cause["text"]
     assert cause["tuning"]["values"] == [2**27]
+    said = Page(newest_run(on_each) / "report.html").text
+    assert bool(MYSQL_WORDS.search(said)) == own(on_each, True, False), MYSQL_WORDS.findall(said)
