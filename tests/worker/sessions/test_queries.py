@@ -1,5 +1,7 @@
 """A user's query on each server and transport."""
 
+from datetime import date
+
 import psutil
 import pytest
 
@@ -33,10 +35,14 @@ def job_of(bank, *sql, **keys):
     pressure = PressureSettings(queries={"mine": QuerySettings(sql, weight=1, **keys)})
     scenario = Scenario("x", 0, target=TargetSettings((url_of(bank.endpoint),)))
     [declared] = declarations_of(scenario, pressure)
-    values = [x.low if x.source is Source.INT else x.choices[0] for x in declared.query.inputs]
+    values = [x.choices[0] if x.choices else x.low for x in declared.query.inputs]
+    tried = [
+        date(1970, 1, 1) if each.source is Source.DATE else value
+        for each, value in zip(declared.query.inputs, values, strict=True)
+    ]
     dialect = DIALECTS[bank.kind]
     for statement in declared.query.statements:
-        dialect.try_statement(bank.connection, statement, values)
+        dialect.try_statement(bank.connection, statement, tried)
     return Job(query_procedure(declared, dialect.begin_reading(declared.isolation)), values)
 
 
@@ -59,6 +65,15 @@ def test_text_goes_as_written_and_values_as_values(bank, open_rig):
     assert set(timings.statements) == {"user.mine.1", "user.mine.2"}
     wrong = rig.run(job_of(bank, read, rows="3..9"))
     assert (wrong.status, wrong.problem[:20]) == (JobStatus.WRONG_ANSWER, "user.mine.1: 2 rows,")
+
+
+def test_what_the_check_accepts_of_dates_and_negative_numbers_also_runs(bank, open_rig):
+    sql = (
+        "SELECT 1 FROM account WHERE {date} - INTERVAL '1' DAY < {date} "
+        "AND EXTRACT(YEAR FROM {date}) = 1970 AND id!={int:-2..2}AND id = 1"
+    )
+    job = open_rig().run(job_of(bank, sql, rows="1..1"))
+    assert (job.status, job.problem) == (JobStatus.DONE, "")
 
 
 def test_a_select_cannot_write_through_a_function_and_that_is_no_outage(bank, open_rig):

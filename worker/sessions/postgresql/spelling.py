@@ -21,6 +21,8 @@ def quote(text: str) -> bytes:
 
 
 LITERAL = literals_with(quote)
+# A user's SQL may reckon with a date, which a bare string would not allow.
+_TYPED = LITERAL | {Kind.DATE: lambda days: b"%s::date" % LITERAL[Kind.DATE](days)}
 
 
 @cache
@@ -32,7 +34,7 @@ def _own(statement: Statement) -> Statement:
 
 @cache
 def text_form(statement: Statement) -> Callable[..., bytes]:
-    return filler(_own(statement), LITERAL)
+    return filler(_own(statement), _TYPED if statement.verbatim else LITERAL)
 
 
 @cache
