@@ -38,7 +38,7 @@ from shared.base.build import build_id
 from shared.base.errors import EXIT_STATUS, Failure, Interruption, Refusal, TipocError
 from shared.base.finding_codes import Code
 
-_OF_A_RUN = ("pressure.", SESSION, "label", "note")
+_OF_A_RUN = ("pressure.", "queries.", "analytics.", SESSION, "label", "note")
 _AGAIN = "Run the same command again. What is loaded stays, and an unfinished load resumes."
 
 
@@ -94,15 +94,19 @@ def _describe(request: Request, sides: Sides, console: Console) -> int:
     return 0
 
 
+def lasting_options(options: Sequence[str]) -> list[str]:
+    """What init is given holds for every later run of the attempt. A run's settings must not."""
+    return [
+        option
+        for option in options
+        if not all(entry.key.startswith(_OF_A_RUN) for entry in read_options([option]))
+    ]
+
+
 def _loaded(request: Request, sides: Sides, stages: StageProcesses, console: Console) -> Sides:
     """Both inits come first, so that a fault in B's scenario does not wait for A's load."""
     changed = False
-    # What init is given holds for every later run of the attempt, and a run's settings must not.
-    options = [
-        option
-        for option in request.options
-        if not all(entry.key.startswith(_OF_A_RUN) for entry in read_options([option]))
-    ]
+    options = lasting_options(request.options)
 
     def run(stage: StageName, side: Side) -> None:
         nonlocal changed

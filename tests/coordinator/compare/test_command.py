@@ -7,6 +7,7 @@ from attrs import evolve
 from click.testing import CliRunner
 
 from coordinator.compare.cli import compare
+from coordinator.compare.command import lasting_options
 from coordinator.engines.contact import is_one_database
 from tests.support.servers import databases, url_of
 
@@ -58,6 +59,11 @@ def test_one_database_under_two_spellings_is_not_two_sides(call, mariadb):
     assert f"database {first.database} of one server" in result.stderr
     assert first.database not in databases(mariadb)
     assert not is_one_database(first, evolve(second, database="another"))
+
+
+def test_the_load_of_one_comparison_does_not_stay_with_its_attempts():
+    of_a_run = ["pressure.duration=7s", "analytics.sessions=2", "queries.mine.sql=SELECT 1"]
+    assert lasting_options([*of_a_run, "size=10M"]) == ["size=10M"]
 
 
 def test_a_dry_run_applies_set_to_both_sides(call):
