@@ -5,6 +5,7 @@ import re
 import pytest
 from attrs import evolve
 
+from coordinator.run.parts.counters import is_balanced
 from tests.support.cli import Tipoc
 from tests.support.clusters import GALERA, as_bench, galera, haproxy
 from tests.support.fleets import OPEN_ENDED, running, settings
@@ -40,6 +41,17 @@ def test_an_address_that_rotates_between_a_writer_and_a_reader_is_refused(cluste
         for _ in range(2):
             said = Tipoc(tmp_path, f'size = "10M"\ntarget.url = "{url}"').refuses("init")
             assert f"127.0.0.1:{port} is a load balancer" in said
+
+
+def test_one_nodes_count_of_statements_is_not_taken_for_the_clusters(cluster, tmp_path):
+    tipoc, nodes = cluster
+    with haproxy(tmp_path, nodes) as port:
+        assert is_balanced(evolve(as_bench(nodes[0]), port=port))
+        assert not is_balanced(as_bench(nodes[0]))
+        arguments = ["--set", f"target.url={url_at(port, nodes[0])}"]
+        arguments += settings(pressure__mix="read-only", pressure__duration=2)
+        receipt = tipoc.passes("run", *arguments)
+    assert "counts_differ" not in codes(receipt)
 
 
 def test_a_balancer_with_too_few_connections_is_named_with_the_count(cluster, tmp_path):

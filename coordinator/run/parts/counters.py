@@ -2,18 +2,34 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 from time import process_time
 
 from attrs import evolve
 
+from coordinator.analysis.verdict.cautions import differing_counts
 from coordinator.analysis.verdict.driver import judge_driver
+from coordinator.engines.contact import probe_servers
 from coordinator.evidence.window import WindowResult
 from coordinator.run.parts.part import Part, WindowSetup
 from coordinator.run.tallies.totals import FleetTotals
 from coordinator.targets.target import Target
 from shared.base.clock import monotonic
+from shared.base.errors import Refusal
+from shared.db.endpoint import Endpoint
 
 READ_WITHIN_S = 1.0  # A later reading would belong to another window than ours.
+_OF_ONE_NODE = "an address leads to several servers, and each counts only its own"
+_LOOKS = 10
+
+
+def is_balanced(endpoint: Endpoint) -> bool:
+    """Whether connections to it reach more than one server or cluster."""
+    with suppress(Refusal):
+        topology, _ = probe_servers([endpoint] * _LOOKS, writes=False)
+        return len(topology.by_server()) > 1
+    return False
 
 
 def without_own_selects(result: WindowResult, selects: int) -> WindowResult:
@@ -77,7 +93,17 @@ class Counters(Part):
             speed = evolve(speed, server_statement_count=count, server_statement_count_reason=None)
         elif first is last is None and (reason := self._target.engine.no_count_reason):
             speed = evolve(speed, server_statement_count_reason=reason)
-        return evolve(result, throughput=speed, driver=judge_driver(result.workers, cpu_s))
+        result = evolve(result, throughput=speed, driver=judge_driver(result.workers, cpu_s))
+        if self.window.closed_out and any(differing_counts(result)) and self._is_balanced:
+            speed = evolve(
+                speed, server_statement_count=None, server_statement_count_reason=_OF_ONE_NODE
+            )
+        return evolve(result, throughput=speed)
+
+    @cached_property
+    def _is_balanced(self) -> bool:
+        topology = self._target.topology.with_lost(self._setup.lost)
+        return any(map(is_balanced, (*topology.writers, *topology.of_replicas.writers)))
 
     def _read(self, end: int, at_s: float) -> None:
         self._cpu_s.append(process_time())
