@@ -332,10 +332,6 @@ class PressureSettings:
         return not (self.concurrency or self.analytics.sessions or self.running_queries)
 
     @property
-    def has_writing_query(self) -> bool:
-        return any(each.writes for each in self.running_queries.values())
-
-    @property
     def declared_mix(self) -> Mix:
         weights = {name: x.weight for name, x in self.running_queries.items() if x.weight}
         return Mix(mix_of(self.mix if self.concurrency else {}).weights | weights)

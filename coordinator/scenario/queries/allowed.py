@@ -1,19 +1,22 @@
 """What a query's statement may do. It guards against mistakes, and is no sandbox."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from sqlglot import exp
 
+from coordinator.scenario.queries.sql_text import is_placeholder
 from coordinator.scenario.values import Mistake
 from shared.world.catalog import HASH_COLUMN, TABLES, WATERMARK_COLUMN
 
 _WRITES = (exp.Insert, exp.Update, exp.Delete)
 _SERVERS_OWN = {"information_schema", "mysql", "performance_schema", "pg_catalog", "sys"}
-_DEFAULT_SCHEMA = "public"
+_CONTROLS = (exp.Transaction, exp.Commit, exp.Rollback)
 
 
-def require_allowed(tree: exp.Expr, database: str, writes: bool) -> None:
-    """A write may also stand within a SELECT's WITH."""
+def require_allowed(tree: exp.Expr, schemas: Collection[str], writes: bool) -> None:
+    """tipoc's tables may lie in any of `schemas`. A write may also stand within a SELECT's WITH."""
+    if isinstance(tree, _CONTROLS):
+        raise Mistake("begins or ends a transaction. Leave it out: each query runs as one.")
     if not isinstance(tree, (exp.Query, *_WRITES)) or tree.find(exp.Merge, exp.Command):
         raise Mistake(
             "is of a kind that a query may not have. Use SELECT, or with writes = true also "
@@ -24,20 +27,20 @@ def require_allowed(tree: exp.Expr, database: str, writes: bool) -> None:
     markers = (x for x in tree.find_all(exp.Parameter) if x.name.isdecimal())
     if tree.find(exp.Placeholder) or any(markers):
         raise Mistake("has a marker for a value. Write a placeholder instead, such as {account}.")
+    keys = [each.this for each in tree.find_all(exp.Ordered)]
+    keys += (key for each in tree.find_all(exp.Group) for key in each.expressions)
+    if any(is_placeholder(key.unnest()) for key in keys):
+        raise Mistake(
+            "sorts or groups by a placeholder, which is a value and names no column. "
+            "Declare a query for each column."
+        )
     if not writes and tree.find(exp.Lock, *_WRITES):
         raise Mistake("writes or locks rows, and only a plain SELECT may run. Set writes = true.")
     for table in (table for write in tree.find_all(*_WRITES) for table in _written_by(write)):
         if table.db.lower() in _SERVERS_OWN:
             raise Mistake("writes to a table of the server's. Write only to tables of your own.")
-        if name := _name_if_ours(table, database):
+        if (name := table.name.lower()) in TABLES and table.db.lower() in ("", *schemas):
             raise Mistake(f"writes to tipoc's table {name}. Write only to tables of your own.")
-
-
-def _name_if_ours(table: exp.Table, database: str) -> str | None:
-    # The parser takes a modifier such as LOW_PRIORITY for the table, and the table for its alias.
-    name = (table.alias if table.name.upper() == "LOW_PRIORITY" else table.name).lower()
-    is_here = table.db.lower() in ("", database.lower(), _DEFAULT_SCHEMA)
-    return name if is_here and name in TABLES else None
 
 
 def _written_by(write: exp.Expr) -> Iterator[exp.Table]:
@@ -47,12 +50,11 @@ def _written_by(write: exp.Expr) -> Iterator[exp.Table]:
         for column in (each.find(exp.Column) for each in write.expressions):
             yield from (table for table in joined if not column or _may_hold(table, column))
     elif isinstance(write, exp.Delete):
-        named = write.args.get("tables") or joined
+        named = write.args.get("tables")  # Between DELETE and FROM.
         others = [*joined, *(x for each in write.args.get("using") or () for x in _joined(each))]
-        for each in named:
-            meant = [x for x in others if x.alias.lower() == each.name.lower()]
-            is_known = any(x.name.lower() == each.name.lower() for x in others)
-            yield from meant or ([each] if is_known else others)
+        for each in named or joined:
+            meant = (x for x in others if x.alias_or_name.lower() == each.name.lower())
+            yield from [*meant, *([] if named else [each])] or others
     else:
         yield from joined
 

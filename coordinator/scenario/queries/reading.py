@@ -7,11 +7,14 @@ from typing import Any
 
 from coordinator.scenario.derived import sides_of
 from coordinator.scenario.model import Scenario
-from coordinator.scenario.own_sql import CREDENTIAL, database_of
+from coordinator.scenario.own_sql import database_of
 from coordinator.scenario.queries.declarations import parser_dialect
 from coordinator.scenario.query_keys import LONGEST_QUERY, MOST_QUERY_STATEMENTS
+from coordinator.scenario.urls import parse_url
 from coordinator.scenario.values import Mistake
 from shared.base.redaction import quotable
+from shared.db.connections import dialect_at
+from shared.db.endpoint import Endpoint
 
 _SOURCE = re.compile(r"((?:compare\.[ab]\.)?queries\.\w+\.)(sql|file)")
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x1f\x7f]")
@@ -61,16 +64,16 @@ def _text_of(file: str) -> str:
 
 
 def _statements(texts: list[str], dialect: str, is_file: bool) -> tuple[str, ...]:
-    from coordinator.scenario.queries.sql_text import statements_in  # It is slow to import.
+    from coordinator.scenario.queries.sql_text import holds_password, statements_in  # Slow.
 
     if sum(map(len, texts)) > LONGEST_QUERY:
         raise Mistake(_TOO_LONG)
-    if any(map(CREDENTIAL.search, texts)):
-        raise Mistake("It seems to hold a password, which the evidence would keep. Leave it out.")
     try:
         parts = [statements_in(text, dialect) for text in texts]
     except Mistake as mistake:
         raise Mistake(f"It {mistake}") from None
+    if any(holds_password(text, dialect) for text in texts):
+        raise Mistake("It seems to hold a password, which the evidence would keep. Leave it out.")
     if not (parts and all(parts)):
         raise Mistake("It lacks a statement. Give a SELECT.")
     if not is_file and any(each[1:] for each in parts):
@@ -101,7 +104,12 @@ def _problem_of(text: str, scenario: Scenario, writes: bool) -> str | None:
 
     try:
         tree = parse(text, parser_dialect(scenario.target.url)).tree
-        require_allowed(tree, database_of(scenario), writes)
+        require_allowed(tree, _our_schemas(scenario), writes)
     except Mistake as mistake:
         return str(mistake)
     return None
+
+
+def _our_schemas(scenario: Scenario) -> set[str]:
+    endpoints = [*map(parse_url, scenario.target.url)] or [Endpoint("", database_of(scenario))]
+    return {name.lower() for each in endpoints for name in dialect_at(each).own_schemas(each)}

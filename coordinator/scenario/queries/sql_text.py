@@ -12,6 +12,7 @@ import sqlglot
 from sqlglot import Token, TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 
+from coordinator.scenario.own_sql import CREDENTIAL
 from coordinator.scenario.values import Mistake
 from shared.workload.queries import Input, Source
 
@@ -26,6 +27,16 @@ _KNOWN = (
     "Use {account}, {customer}, {broker}, {symbol}, {trade}, {date}, {int:1..100} or {choice:a|b}."
 )
 _MOST_PASSES = 8
+_STAND_IN = "0000"  # What the parser is given for a placeholder, as a number or a string.
+_TEXTS = (Source.CHOICE, Source.SYMBOL, Source.DATE)
+_MODIFIERS = {
+    TokenType.INSERT: ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "IGNORE"),
+    TokenType.UPDATE: ("LOW_PRIORITY", "IGNORE"),
+    TokenType.DELETE: ("LOW_PRIORITY", "QUICK", "IGNORE"),
+}
+_SECRET_NAME = re.compile(r"(?i)password|passwd|\bpwd")
+_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
+_RUNS_ON = re.compile(r"[\w.']")  # It would continue a number or a string.
 
 logging.getLogger("sqlglot").disabled = True  # Its warnings quote the SQL.
 
@@ -63,10 +74,31 @@ def parse(statement: str, dialect: str) -> Parsed:
     inputs = tuple(_input(each) for each in placeholders)
     ends = [0, *(end for each in placeholders for end in each.span()), len(statement)]
     pieces = [statement[start:stop] for start, stop in zip(ends[::2], ends[1::2], strict=True)]
-    # Neither a negative value nor what is sent after the statement may become part of a comment.
-    pieces[:-1] = (f"{each} " if each.endswith("-") else each for each in pieces[:-1])
+    # No value may join its neighbour to make a comment, an operator or another value.
+    for place, each in enumerate(inputs):
+        pieces[place] += " " if each.low < 0 and not pieces[place][-1:].isspace() else ""
+        pieces[place + 1] = " " * bool(_RUNS_ON.match(pieces[place + 1])) + pieces[place + 1]
+    # Nor may a comment take in what is sent after the statement.
     pieces[-1] += "\n" if filled[tokens[-1].end + 1 :].strip() else ""
-    return Parsed(tuple(pieces), inputs, _tree(filled, dialect))
+    return Parsed(tuple(pieces), inputs, _tree(_for_parser(filled, tokens, placeholders), dialect))
+
+
+def is_placeholder(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Literal) and node.name == _STAND_IN
+
+
+def holds_password(text: str, dialect: str) -> bool:
+    """A column such as `token` may be compared with another, or with a placeholder."""
+    filled, tokens, placeholders = _scan(text, dialect)
+    drawn, kept = {each.start() for each in placeholders}, list(text)
+    for name, sign, value in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if sign.token_type is not TokenType.EQ:
+            continue
+        if value.start in drawn or (value.token_type in _NAMES and filled[value.start] != '"'):
+            kept[sign.start] = " "
+        elif value.token_type is TokenType.STRING and value.text and _SECRET_NAME.search(name.text):
+            return True
+    return bool(CREDENTIAL.search("".join(kept)))
 
 
 def _scan(text: str, dialect: str) -> _Scan:
@@ -116,6 +148,22 @@ def _input(placeholder: re.Match[str]) -> Input:
     if source is None or source is Source.CHOICE or colon:
         raise Mistake(f"{has} a placeholder that tipoc does not know. {_KNOWN}")
     return Input(source)
+
+
+def _for_parser(filled: str, tokens: list[Token], placeholders: list[re.Match[str]]) -> str:
+    """Of the same length. It lacks MySQL's modifiers, which the parser would take for tables."""
+    text = list(filled)
+    for found in placeholders:
+        value = f"'{_STAND_IN}'" if _input(found).source in _TEXTS else _STAND_IN
+        text[found.start() : found.end()] = value.ljust(len(found[0]))
+    words = [each for each in tokens if each.token_type is not TokenType.HINT]
+    for place, verb in enumerate(words):
+        for each in words[place + 1 : place + 4]:
+            word = filled[each.start : each.end + 1]
+            if word.upper() not in _MODIFIERS.get(verb.token_type, ()):
+                break
+            text[each.start : each.end + 1] = " " * len(word)
+    return "".join(text)
 
 
 def _tree(filled: str, dialect: str) -> exp.Expr:

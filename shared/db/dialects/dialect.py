@@ -67,6 +67,10 @@ class Dialect(Protocol):
     def ignores_case(self, connection: Queryable) -> bool:
         """Whether names of databases that differ only in their capitals are one name."""
 
+    def own_schemas(self, endpoint: Endpoint) -> tuple[str, ...]:
+        """The names that may qualify a table which tipoc has created there."""
+        return (endpoint.database,)
+
     def level_problem(self, connection: Queryable, level: Isolation) -> str | None:
         """Why this server can't run transactions at that level. The session may keep the level."""
         try:

@@ -76,6 +76,11 @@ def test_braces_in_strings_names_and_comments_are_text(read):
     )
 
 
+def test_no_value_joins_its_neighbour():
+    sql = "SELECT {int:1..2}e1, {choice:a}'b' WHERE a!={int:-2..2}AND b={trade}"
+    assert parse(sql, "mysql").pieces == ("SELECT ", " e1, ", " 'b' WHERE a!= ", " AND b=", "")
+
+
 @given(st.lists(st.sampled_from([*"{}';-#/* a\n", "{account}", "{int:1..2}", "--"]), max_size=12))
 def test_no_string_is_ever_changed(parts):
     sql = "SELECT '{}', ".format("".join(parts).replace("'", "''"))
@@ -131,6 +136,11 @@ def test_a_file_may_hold_a_transaction_and_cleanup_does_not_need_it(read, proble
         ("", "DELETE FROM mine WHERE id IN (SELECT t_id FROM trade)"),
         ("", "UPDATE crm.customer SET seen = 1"),
         ("", "SELECT * FROM mine FOR UPDATE"),
+        ("", "UPDATE LOW_PRIORITY IGNORE mine SET a = 1"),
+        ("", "DELETE QUICK IGNORE FROM mine"),
+        ("", "UPDATE quick SET token={choice:a|b} WHERE password=old_password OR pwd = ''"),
+        ("", "DELETE FROM mine WHERE MATCH(a) AGAINST({choice:x|y} IN BOOLEAN MODE)"),
+        (POSTGRESQL, "UPDATE crm.customer SET seen = 1"),
         (POSTGRESQL, "UPDATE mine SET a = t_qty FROM trade WHERE t_id = id"),
         (POSTGRESQL, "DELETE FROM mine USING trade WHERE t_id = id"),
         (POSTGRESQL, "WITH gone AS (DELETE FROM mine RETURNING id) SELECT $${a}$$ FROM gone"),
@@ -153,6 +163,18 @@ def test_only_writes_true_allows_a_write_to_ones_own_tables(read, problems, top,
         ("", "DELETE mine FROM trade mine", "tipoc's table trade"),
         ("", "DELETE QUICK FROM trade", "tipoc's table trade"),
         ("", "DELETE FROM t USING trade t JOIN mine", "tipoc's table trade"),
+        ("", "UPDATE /*+ NO_MERGE() */ IGNORE trade, mine SET t_qty = 1", "tipoc's table trade"),
+        ("", "DELETE HISTORY FROM trade", "tipoc's table trade"),
+        ("", "DELETE trade FROM trade JOIN mine TRADE", "tipoc's table trade"),
+        (POSTGRESQL, "DELETE FROM trade t USING mine trade", "tipoc's table trade"),
+        (POSTGRESQL, "DELETE FROM trade USING crm.trade", "tipoc's table trade"),
+        (POSTGRESQL, "UPDATE bench.trade SET t_qty = 31337", "tipoc's table trade"),
+        ("", "BEGIN", "each query runs as one"),
+        ("", "SELECT * FROM trade ORDER BY {choice:t_id|t_dts} DESC", "names no column"),
+        (POSTGRESQL, "SELECT a, b FROM t GROUP BY a, ({int:1..2})", "names no column"),
+        ("", "SELECT 1 FROM users WHERE `password` = '31337'", "seems to hold a password"),
+        ("", 'SELECT 1 FROM users WHERE token="31337"', "seems to hold a password"),
+        (POSTGRESQL, "SELECT dblink('password=x31337', 'SELECT 1')", "seems to hold a password"),
         ("", "DELETE FROM mysql.user", "a table of the server's"),
         (POSTGRESQL, "WITH x AS (DELETE FROM public.trade) SELECT 31337", "tipoc's table trade"),
         ("", "DROP TABLE mine", "of a kind"),

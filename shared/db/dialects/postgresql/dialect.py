@@ -133,6 +133,10 @@ class PostgresqlDialect(Dialect):
         query(connection, "ROLLBACK")
         return problem
 
+    def own_schemas(self, endpoint: Endpoint) -> tuple[str, ...]:
+        """Those of the default search_path."""
+        return endpoint.user, "public"
+
     def try_statement(
         self, connection: Connection, statement: QueryStatement, values: Sequence[Any]
     ) -> None:
