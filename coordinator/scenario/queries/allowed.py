@@ -14,7 +14,7 @@ _CONTROLS = (exp.Transaction, exp.Commit, exp.Rollback)
 
 
 def require_allowed(tree: exp.Expr, schemas: Collection[str], writes: bool) -> None:
-    """tipoc's tables may lie in any of `schemas`. A write may also stand within a SELECT's WITH."""
+    """A write may also stand within a SELECT's WITH."""
     if isinstance(tree, _CONTROLS):
         raise Mistake("begins or ends a transaction. Leave it out: each query runs as one.")
     if not isinstance(tree, (exp.Query, *_WRITES)) or tree.find(exp.Merge, exp.Command):
@@ -39,7 +39,7 @@ def require_allowed(tree: exp.Expr, schemas: Collection[str], writes: bool) -> N
     for table in (table for write in tree.find_all(*_WRITES) for table in _written_by(write)):
         if table.db.lower() in _SERVERS_OWN:
             raise Mistake("writes to a table of the server's. Write only to tables of your own.")
-        if (name := table.name.lower()) in TABLES and table.db.lower() in ("", *schemas):
+        if (name := table.name.lower()) in TABLES and table.db.lower() in schemas:
             raise Mistake(f"writes to tipoc's table {name}. Write only to tables of your own.")
 
 

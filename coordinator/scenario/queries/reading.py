@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from coordinator.scenario.derived import sides_of
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.own_sql import database_of
 from coordinator.scenario.queries.declarations import parser_dialect
-from coordinator.scenario.query_keys import LONGEST_QUERY, MOST_QUERY_STATEMENTS
+from coordinator.scenario.query_keys import LONGEST_QUERY, MOST_QUERY_STATEMENTS, QuerySettings
 from coordinator.scenario.urls import parse_url
 from coordinator.scenario.values import Mistake
 from shared.base.redaction import quotable
@@ -19,6 +20,7 @@ from shared.db.endpoint import Endpoint
 _SOURCE = re.compile(r"((?:compare\.[ab]\.)?queries\.\w+\.)(sql|file)")
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x1f\x7f]")
 _TOO_LONG = f"A query has at most {LONGEST_QUERY:,} characters. Shorten it."
+_judged = attrgetter("sql", "writes", "url")
 
 
 def rival_of(key: str) -> str | None:
@@ -86,30 +88,36 @@ def _statements(texts: list[str], dialect: str, is_file: bool) -> tuple[str, ...
 def statement_problems(scenario: Scenario) -> Iterator[tuple[str, str]]:
     """Each query's table, and what is wrong with one of its statements."""
     pressures = [(prefix, side.pressure) for prefix, side in sides_of(scenario)]
-    queries: dict[tuple[str, tuple[str, ...], bool], None] = {}  # Each once, for many cells.
+    seen = set()  # Each once, for many cells.
     for prefix, pressure in pressures or [("", scenario.pressure)]:
         for name, query in pressure.queries.items():
             shared = scenario.pressure.queries.get(name)
-            is_shared = shared and (shared.sql, shared.writes) == (query.sql, query.writes)
-            queries[f"{'' if is_shared else prefix}queries.{name}", query.sql, query.writes] = None
-    for table, statements, writes in queries:
-        for number, text in enumerate(statements, 1):
-            if problem := _problem_of(text, scenario, writes):
-                yield table, f"Statement {number} {problem}"
+            is_shared = shared and _judged(shared) == _judged(query)
+            table = f"{'' if is_shared else prefix}queries.{name}"
+            if (table, _judged(query)) in seen:
+                continue
+            seen.add((table, _judged(query)))
+            for number, text in enumerate(query.sql, 1):
+                if problem := _problem_of(text, scenario, query):
+                    yield table, f"Statement {number} {problem}"
 
 
-def _problem_of(text: str, scenario: Scenario, writes: bool) -> str | None:
+def _problem_of(text: str, scenario: Scenario, query: QuerySettings) -> str | None:
     from coordinator.scenario.queries.allowed import require_allowed
     from coordinator.scenario.queries.sql_text import parse
 
     try:
         tree = parse(text, parser_dialect(scenario.target.url)).tree
-        require_allowed(tree, _our_schemas(scenario), writes)
+        require_allowed(tree, _our_schemas(scenario, query), query.writes)
     except Mistake as mistake:
         return str(mistake)
     return None
 
 
-def _our_schemas(scenario: Scenario) -> set[str]:
-    endpoints = [*map(parse_url, scenario.target.url)] or [Endpoint("", database_of(scenario))]
-    return {name.lower() for each in endpoints for name in dialect_at(each).own_schemas(each)}
+def _our_schemas(scenario: Scenario, query: QuerySettings) -> set[str]:
+    """What may stand before the name of a table of tipoc's: nothing too, in its own database."""
+    database = database_of(scenario)
+    endpoints = [*map(parse_url, scenario.target.url)] or [Endpoint("", database)]
+    names = {name.lower() for each in endpoints for name in dialect_at(each).own_schemas(each)}
+    own = {parse_url(url).database.lower() for url in query.url}
+    return names if own and database.lower() not in own else names | {""}

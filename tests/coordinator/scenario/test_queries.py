@@ -250,6 +250,13 @@ def test_keys_that_do_not_fit_are_refused(problems, text, said):
     assert said in problems(text)[0]
 
 
+def test_a_table_in_another_database_may_have_the_name_of_one_of_tipocs(read, problems):
+    keys = 'sessions = 1\nwrites = true\nurl = "postgresql://bench@db/{}"'
+    assert read(scenario("UPDATE customer SET a = 1", keys.format("crm"), POSTGRESQL))
+    [problem] = problems(scenario("UPDATE customer SET a = 1", keys.format("tipoc"), POSTGRESQL))
+    assert "tipoc's table customer" in problem
+
+
 def test_every_column_of_the_intervals_is_a_name_that_is_taken(tmp_path):
     IntervalFile(tmp_path / "intervals.csv", ["mine"]).close()
     *fixed, own = (tmp_path / "intervals.csv").read_text().strip().split(",")
