@@ -17,7 +17,7 @@ from coordinator.attempt.folder import Attempt
 from coordinator.evidence.codec import read_part, write_parts
 from coordinator.evidence.conditions import RecordedSchema, SchemaChange
 from coordinator.scenario.model import Scenario
-from coordinator.scenario.own_sql import is_allowed, is_setting
+from coordinator.scenario.own_sql import is_allowed, is_setting, unsure_names_in
 from coordinator.scenario.row_keys import by_table
 from coordinator.targets import ownership
 from coordinator.targets.database_lock import end_leftover_sessions, enlist
@@ -26,6 +26,7 @@ from coordinator.targets.target import Target
 from shared.base.errors import Failure
 from shared.base.finding_codes import Code
 from shared.base.phrases import counted, some
+from shared.db.dialects.dialect import Dialect
 from shared.db.errors import DbError, Fault
 from shared.db.queries import Connection, query_named
 from shared.world.catalog import TABLES
@@ -59,7 +60,7 @@ def run_statements(
             shown = shown_sql(sql, env.scenario)
             env.console.say(f"schema.after_load, {number} of {len(statements)}: {shown}")
             subject = f"Statement {number} of schema.after_load ({shown})"
-            if said := rejection_of(connection, sql, is_allowed(sql, env.scenario)):
+            if said := rejection_of(target.dialect, connection, sql, is_allowed(sql, env.scenario)):
                 raise Failure(
                     f"{subject} failed: {said}. Correct it, and run the stage again.",
                     code=Code.AFTER_LOAD_FAILED,
@@ -69,7 +70,11 @@ def run_statements(
             on_done(max(number, skipped))
 
 
-def rejection_of(connection: Connection, sql: str, allowed: bool) -> str | None:
+def rejection_of(dialect: Dialect, connection: Connection, sql: str, allowed: bool) -> str | None:
+    """Runs the statement, unless it would reach what is not tipoc's."""
+    for name in unsure_names_in(sql, dialect.protocol) if allowed else ():
+        if found := dialect.foreign_object(connection, name):
+            return f"it names {found}, which is not of tipoc's tables"
     try:
         rows = query_named(connection, sql)
     except DbError as error:

@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import frozen
 
-from coordinator.scenario.keys import TABLES, VARY, may_hold_secret, reader_of
+from coordinator.scenario.keys import TABLES, VARY, is_variable, may_hold_secret, reader_of
 from coordinator.scenario.values import MOST_DIGITS, spelling
 from shared.base.errors import Refusal
 from shared.base.phrases import format_size
@@ -54,8 +54,8 @@ def _is_simple(value: Any) -> bool:
 def flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in table.items():
         key = prefix + ".".join(map(spelling, name.split(".")))
-        is_table = isinstance(value, dict) and (key.startswith(VARY) or not reader_of(key))
-        if is_table and (value or key in TABLES):
+        may_be_table = key.startswith(VARY) or is_variable(key) or not reader_of(key)
+        if isinstance(value, dict) and may_be_table and (value or key in TABLES):
             yield from flattened(value, f"{key}.")
         else:
             yield key, value

@@ -44,6 +44,11 @@ _SIDE = r"(?:compare\.[ab]\.)?"
 _OF_A_QUERY = re.compile(rf"{_SIDE}queries\.{QUERY_NAME.pattern}\.(\w+)")
 _OF_SESSIONS = rf"{_SIDE}(?:analytics|queries\.{QUERY_NAME.pattern})"
 _QUERY_SESSION = re.compile(rf"{_OF_SESSIONS}\.session")
+_WORD = "[a-z][a-z0-9_]{0,63}"
+# The setting of an extension of PostgreSQL has the extension's name and a dot before it.
+_VARIABLE = re.compile(
+    rf"(?:{_SIDE}target|(?P<query>{_OF_SESSIONS}))\.session\.(?P<name>{_WORD}(?:\.{_WORD})?)"
+)
 _OPEN_TABLES = [x + y for x in ("", *SIDES) for y in (SESSION, "analytics.session.", "queries.")]
 TABLES = {
     key[: dot.start()]
@@ -59,6 +64,10 @@ def declared_key(key: str) -> Key | None:
 
 def is_url_of_queries(key: str) -> bool:
     return bool(re.fullmatch(rf"{_OF_SESSIONS}\.url", key))
+
+
+def is_variable(key: str) -> bool:
+    return bool(_VARIABLE.fullmatch(key))
 
 
 def _rows_of(table: str) -> Rows | None:
@@ -81,10 +90,10 @@ def reader_of(key: str) -> Reader | None:
         varied = key.removeprefix(VARY)
         may_vary = varied not in _ONLY_OF_A_CASE and reader_of(AS_A_SIDE + varied)
         return list_of(lambda value: value, MOST_CELLS) if may_vary else None
+    if found := _VARIABLE.fullmatch(key):
+        is_own = variable_problems({found["name"]: 0}, bool(found["query"]))
+        return _drivers_own if is_own else _session_value
     table, _, name = key.rpartition(".")
-    of_query = bool(_QUERY_SESSION.fullmatch(table))
-    if (of_query or f"{table}." in _SESSION_TABLES) and re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
-        return _drivers_own if variable_problems({name: 0}, of_query) else _session_value
     if (rows := _rows_of(table)) and name in rows.names:
         return rows.reader
     return declared.reader if (declared := declared_key(key)) else None

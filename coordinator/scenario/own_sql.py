@@ -12,10 +12,11 @@ from coordinator.scenario.keys import SIDES, as_side_keys
 from coordinator.scenario.model import PressureEvent, Scenario
 from coordinator.scenario.sql import postgresql
 from coordinator.scenario.sql.options import check_options
-from coordinator.scenario.sql.statements import check_statement
+from coordinator.scenario.sql.statements import check_statement, unsure_names
 from coordinator.scenario.sql.tokens import Cursor, NotAllowed, Token, readings
 from coordinator.scenario.urls import parse_url
 from coordinator.scenario.values import Mistake
+from shared.db.dialects.dialect import ObjectName
 
 PRIVATE_DATABASE = "tipoc"
 _STATEMENTS, _OPTIONS = "schema.after_load", "schema.table_options"
@@ -30,12 +31,16 @@ class _Grammar(NamedTuple):
     readings: Callable[[str], Iterator[tuple[Token, ...]]]
     check_statement: Callable[..., None]
     check_options: Callable[[Cursor, str], None]
+    unsure_names: Callable[[Cursor], Iterator[ObjectName]]
 
 
 _GRAMMARS = {
-    "mysql": _Grammar(readings, check_statement, check_options),
+    "mysql": _Grammar(readings, check_statement, check_options, unsure_names),
     "postgresql": _Grammar(
-        postgresql.readings, postgresql.check_statement, postgresql.check_options
+        postgresql.readings,
+        postgresql.check_statement,
+        postgresql.check_options,
+        postgresql.unsure_names,
     ),
 }
 
@@ -130,6 +135,12 @@ def sql_problems(
 
 def is_allowed(statement: str, scenario: Scenario) -> bool:
     return not OwnSql(_STATEMENTS, "statement", "", statement).problem_in(scenario)
+
+
+def unsure_names_in(statement: str, protocol: str) -> set[ObjectName]:
+    """Of a statement that is allowed."""
+    grammar = _GRAMMARS[protocol]
+    return {x for each in grammar.readings(statement) for x in grammar.unsure_names(Cursor(each))}
 
 
 def is_setting(statement: str) -> bool:

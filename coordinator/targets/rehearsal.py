@@ -55,7 +55,7 @@ def _session_problems(
         with target.connect_to(endpoint, select_database=False) as connection:
             for name, value in variables.items():
                 prefix = "" if scenario.target.session.get(name) == value else side
-                problems += _setting_problems(connection, prefix, name, value)
+                problems += _setting_problems(target.dialect, connection, prefix, name, value)
             problems += target.engine.session_problems(connection, writes=writes)
     for pressure in (each for each in pressures(scenario) if each.level):
         with target.connect_to(endpoint, select_database=False) as connection:
@@ -68,10 +68,10 @@ def _session_problems(
 
 
 def _setting_problems(
-    connection: Connection, prefix: str, name: str, value: SessionValue
+    dialect: Dialect, connection: Connection, prefix: str, name: str, value: SessionValue
 ) -> Iterator[str]:
     try:
-        query(connection, f"SET SESSION {name} = %s", (value,))
+        dialect.set_variable(connection, name, value)
     except DbError as error:
         yield (
             f"{prefix}target.session.{name}: the server says: {error.text}. "

@@ -13,7 +13,7 @@ from shared.db.topology import Topology
 
 PREPARED_PER_SESSION = 130  # The most that one session prepares: an identity may have variants.
 
-_VARIABLE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_VARIABLE_NAME = re.compile(r"[A-Za-z]\w*(?:\.[A-Za-z]\w*)?", re.ASCII)
 # A query that only reads, in sessions of its own, may choose its level with one of these.
 LEVEL_VARIABLES = frozenset(
     {"default_transaction_isolation", "transaction_isolation", "tx_isolation"}

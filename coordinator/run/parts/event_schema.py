@@ -59,7 +59,7 @@ class EventSchema(Part):
             for number, sql in enumerate(statements, 1):
                 if self._stopped:
                     raise Failure("The run has ended.")
-                if said := rejection_of(connection, sql, allowed=True):
+                if said := rejection_of(self._target.dialect, connection, sql, allowed=True):
                     which = f"Statement {number} of its SQL" if statements[1:] else "Its SQL"
                     return redact(f"{which} was rejected: {said.rstrip('.')}.")
         return None

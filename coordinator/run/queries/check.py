@@ -13,7 +13,7 @@ from coordinator.scenario.queries.declarations import declarations_of, lanes_of
 from coordinator.targets.target import Target
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError, Fault
-from shared.db.queries import Connection, query
+from shared.db.queries import Connection
 from shared.db.session_settings import LEVEL_VARIABLES
 from shared.workload.queries import Input, Query, Source
 from shared.workload.transaction_types import Declaration
@@ -144,7 +144,7 @@ def _setting_problems(connection: Connection, trial: _Trial) -> Iterator[str]:
             yield f"{trial.key}.session.{name} has no effect here. Use {' or '.join(known)}."
             continue
         try:
-            query(connection, f"SET SESSION {name} = %s", [value])
+            trial.target.dialect.set_variable(connection, name, value)
         except DbError as error:
             if error.is_of_connection:
                 raise

@@ -11,6 +11,8 @@ from coordinator.scenario.sql.statements import (
     one_statement,
 )
 from coordinator.scenario.sql.tokens import Cursor, NotAllowed, Token, grouped
+from shared.db.dialects.dialect import ObjectName
+from shared.world.catalog import TABLES
 
 OPTIONS = ("WITH", "TABLESPACE", "USING")
 _SCHEMA = "public"  # The one that may stand before a name.
@@ -28,9 +30,11 @@ _UNLISTED = (
     f"trigger, ANALYZE, VACUUM, CLUSTER or REINDEX of a table, or SET for the session. {ELSEWHERE}"
 )
 _ALTERATIONS = (
-    *("ADD", "ALTER", "DROP", "RENAME COLUMN", "RENAME CONSTRAINT", "VALIDATE", "RESET"),
+    *("ADD", "ALTER", "RENAME COLUMN", "RENAME CONSTRAINT", "VALIDATE", "RESET"),
     *("SET", "CLUSTER ON", "REPLICA IDENTITY", "ENABLE", "DISABLE"),
 )
+_WITHOUT_TABLE = ("DROP INDEX CONCURRENTLY", "DROP INDEX", "DROP STATISTICS", "ALTER INDEX")
+_CASCADES = "has CASCADE, which would also drop what is not tipoc's. Leave that out."
 # Each would make later statements reach other tables, or leave these another role's.
 _OTHER_SESSIONS = ("role", "session_authorization", "search_path")
 
@@ -76,17 +80,48 @@ def check_statement(sql: Cursor, database: str, *, of_side: bool) -> None:
     elif sql.take("CREATE TRIGGER", "CREATE OR REPLACE TRIGGER", "DROP TRIGGER"):
         _take_through_table(sql)
         return  # The rest names only a function, which the user has made beforehand.
-    elif sql.take("DROP INDEX CONCURRENTLY", "DROP INDEX", "DROP STATISTICS", "ALTER INDEX"):
+    elif sql.take(*_WITHOUT_TABLE):
         sql.take("IF EXISTS")
         for each in sql.parts(","):
-            take_own_name(each, _SCHEMA)
-            if each.sees("CASCADE", "ATTACH"):
+            # ALTER INDEX would rename a table too, and ALL is every index in a tablespace.
+            name = take_own_name(each, _SCHEMA)
+            if name.key == "ALL" or name.value.lower() in TABLES or each.sees("ATTACH"):
                 raise unlisted
+            _refuse_cascade(each)
     elif verb := sql.take("ANALYZE", "ANALYSE", "VACUUM", "CLUSTER", "REINDEX"):
         _check_maintenance(sql, verb, unlisted)
     elif sql and not sql.take("CREATE STATISTICS"):
         raise unlisted
     check_names(sql, _SCHEMA)
+
+
+def unsure_names(sql: Cursor) -> Iterator[ObjectName]:
+    """Those of which only the server can say whether they are of tipoc's tables.
+
+    An index is named without its table. `public.trade` and `"Trade"` may be tables of the user's.
+    """
+    if sql.take(*_WITHOUT_TABLE):
+        sql.take("IF EXISTS")
+        yield from map(_take_name, sql.parts(","))
+    while sql:
+        if sql.peek().kind == "group":
+            yield from unsure_names(Cursor(sql.next().inner))
+        elif (found := _take_name(sql)).name.lower() in TABLES:
+            yield found
+
+
+def _take_name(sql: Cursor) -> ObjectName:
+    def folded(token: Token) -> str:
+        return token.value if token.kind == "name" else token.value.lower()
+
+    first = folded(sql.next())
+    return ObjectName(folded(sql.next()), first) if sql.take(".") else ObjectName(first)
+
+
+def _refuse_cascade(sql: Cursor) -> None:
+    sql.until("CASCADE")
+    if sql:
+        raise sql.refusal(_CASCADES)
 
 
 def _take_table(sql: Cursor) -> None:
@@ -111,7 +146,9 @@ def _check_setting(sql: Cursor) -> None:
 
 def _check_alterations(sql: Cursor) -> None:
     for each in sql.parts(","):
-        if each.sees("SET SCHEMA") or not each.take(*_ALTERATIONS):
+        if each.take("DROP"):
+            _refuse_cascade(each)
+        elif each.sees("SET SCHEMA") or not each.take(*_ALTERATIONS):
             is_move = each.sees("SET", "RENAME", "ATTACH", "DETACH", "INHERIT", "OWNER")
             raise each.refusal(MOVES_TABLE if is_move else _UNLISTED)
         check_names(each, _SCHEMA)

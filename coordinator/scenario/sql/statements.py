@@ -3,9 +3,12 @@
 This is no sandbox: it keeps a scenario from changing the server, or storing a secret, by mistake.
 """
 
+from collections.abc import Iterator
+
 from coordinator.scenario.sql.names import check_names, take_own_name, take_table
 from coordinator.scenario.sql.options import check_options, take_partitions
 from coordinator.scenario.sql.tokens import Cursor
+from shared.db.dialects.dialect import ObjectName
 
 ELSEWHERE = (
     "Run it yourself beforehand or, for one side of a comparison, in a `before` command. "
@@ -50,6 +53,12 @@ def check_statement(sql: Cursor, database: str, *, of_side: bool) -> None:
         _check_creation(statement, database, replaces_for_side=of_side and creates != "CREATE")
     elif statement:
         _check_other(statement, database, of_side)
+
+
+def unsure_names(sql: Cursor) -> Iterator[ObjectName]:
+    """Those of which only the server can say whether they are of tipoc's tables."""
+    if sql.until("TRIGGER") and sql.take("TRIGGER IF EXISTS", "TRIGGER IF NOT EXISTS", "TRIGGER"):
+        yield ObjectName(sql.peek(2 if sql.peek(1).key == "." else 0).value)
 
 
 def one_statement(sql: Cursor) -> Cursor:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError
@@ -14,6 +14,11 @@ from shared.world.schema import Index, Table
 
 SessionValue = bool | int | float | str
 _MACRO = re.compile(r"@(div|same_as)\b|@(day|epoch_ms|hash|int|time)\[([^]]*)]")
+
+
+class ObjectName(NamedTuple):
+    name: str
+    schema: str | None = None
 
 
 class Dialect(Protocol):
@@ -61,6 +66,13 @@ class Dialect(Protocol):
 
     def stored_digest_sql(self, table: Table, key_range: KeyRange) -> str:
         """Adds up layout 2's hashes. Its last column counts rows whose watermark has moved."""
+
+    def foreign_object(self, connection: Queryable, name: ObjectName) -> str | None:
+        """What the name leads to, if that is neither one of tipoc's tables nor a part of one."""
+
+    def set_variable(self, connection: Queryable, name: str, value: SessionValue) -> None:
+        """For the session. Raises DbError if the server does not know it."""
+        query(connection, f"SET SESSION {name} = %s", [value])
 
     def is_read_only(self, connection: Queryable) -> bool: ...
 

@@ -250,3 +250,9 @@ def test_a_damaged_file_gives_a_scenario_or_a_refusal(read, data):
     )
     with suppress(Refusal):
         assert read(bytes(content)).scenario.size >= 10 * 2**20
+
+
+def test_an_extensions_setting_is_a_session_variable(read):
+    text = f'{SIZE}[target.session]\nauto_explain.log_analyze = true\n"citus.x" = 2'
+    session = read(text, "target.session.citus.y=3").scenario.target.session
+    assert session == {"auto_explain.log_analyze": True, "citus.x": 2, "citus.y": 3}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from shared.db.dialects.dialect import Dialect, SessionValue
+from shared.db.dialects.dialect import Dialect, ObjectName, SessionValue
 from shared.db.dialects.mysql.ddl import name_list, quote_name, table_definitions
 from shared.db.dialects.mysql.digest import DynamicColumnSums, HexSums, row_hash_sql
 from shared.db.endpoint import Endpoint
@@ -11,7 +11,7 @@ from shared.db.errors import DbError
 from shared.db.queries import Connection, Queryable, query
 from shared.workload.queries import QueryStatement
 from shared.workload.transaction_types import Isolation
-from shared.world.catalog import HASH_COLUMN, LOADED_WATERMARK, WATERMARK_COLUMN
+from shared.world.catalog import HASH_COLUMN, LOADED_WATERMARK, TABLES, WATERMARK_COLUMN
 from shared.world.key_ranges import KeyRange
 from shared.world.schema import Index, Table
 
@@ -21,6 +21,9 @@ _UNNAMED_HOLDER = 1  # TiDB says only that there is one.
 # A privileged account may write in spite of some of these, and would then fork the database.
 _READ_ONLY = ("innodb_read_only", "read_only", "super_read_only", "tidb_super_read_only")
 _MULTI_PRIMARY_CHECKS = "group_replication_enforce_update_everywhere_checks"
+_TRIGGERS_TABLE = """
+    SELECT event_object_table FROM information_schema.triggers
+    WHERE trigger_schema = DATABASE() AND trigger_name = %s"""
 _MACROS = {
     "div": "DIV",
     "same_as": "<=>",
@@ -97,6 +100,11 @@ class MysqlDialect(Dialect):
     def is_read_only(self, connection: Queryable) -> bool:
         switches = shown(connection, "GLOBAL VARIABLES", _READ_ONLY)
         return any(str(value).upper() not in ("OFF", "0") for value in switches.values())
+
+    def foreign_object(self, connection: Queryable, name: ObjectName) -> str | None:
+        """Only a trigger can be named without its table."""
+        tables = {table for (table,) in query(connection, _TRIGGERS_TABLE, [name.name])}
+        return f"trigger {name.name}" if tables - TABLES.keys() else None
 
     def ignores_case(self, connection: Queryable) -> bool:
         name = "lower_case_table_names"

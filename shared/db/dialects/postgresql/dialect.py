@@ -7,7 +7,7 @@ from typing import Any
 
 from shared.base.errors import Refusal
 from shared.base.waiting import polls
-from shared.db.dialects.dialect import Dialect
+from shared.db.dialects.dialect import Dialect, ObjectName, SessionValue
 from shared.db.dialects.postgresql import ddl
 from shared.db.dialects.postgresql.definition import parts_of, sql_of
 from shared.db.dialects.postgresql.digest import digest_sql
@@ -18,6 +18,7 @@ from shared.db.queries import Connection, Queryable, query
 from shared.workload.queries import QueryStatement
 from shared.workload.statements import without_hints
 from shared.workload.transaction_types import Isolation
+from shared.world.catalog import TABLES
 from shared.world.key_ranges import KeyRange
 from shared.world.schema import Index, Table
 
@@ -43,6 +44,17 @@ _HOLDERS = """
 _TERMINATE = """
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE pid = %s AND pid <> pg_backend_pid() AND application_name = %s"""
+_FOREIGN_OBJECT = """
+    SELECT pg_describe_object(class, id, 0) FROM (
+        SELECT c.tableoid, c.oid, relname, relnamespace, pg_table_is_visible(c.oid),
+            COALESCE(indrelid, c.oid)
+        FROM pg_class c LEFT JOIN pg_index ON indexrelid = c.oid
+        UNION ALL SELECT tableoid, oid, stxname, stxnamespace, pg_statistics_obj_is_visible(oid),
+            stxrelid
+        FROM pg_statistic_ext) AS objects (class, id, name, schema, is_visible, of_table)
+    WHERE name = %s::name AND COALESCE(schema::regnamespace::text = %s, is_visible)
+    AND of_table NOT IN (
+        SELECT oid FROM pg_class WHERE relname IN %s AND pg_table_is_visible(oid))"""
 
 
 def lock_key(name: str) -> int:
@@ -114,6 +126,17 @@ class PostgresqlDialect(Dialect):
 
     def stored_digest_sql(self, table: Table, key_range: KeyRange) -> str:
         raise Refusal("PostgreSQL has no layout 2. Use layout 1.")
+
+    def foreign_object(self, connection: Queryable, name: ObjectName) -> str | None:
+        found = query(connection, _FOREIGN_OBJECT, [*name, list(TABLES)])
+        return next((words for (words,) in found), None)
+
+    def set_variable(self, connection: Queryable, name: str, value: SessionValue) -> None:
+        """The server takes any name that has a dot, but lists only those that it acts on."""
+        super().set_variable(connection, name, value)
+        listed = "SELECT 1 FROM pg_settings WHERE lower(name) = lower(%s)"
+        if "." in name and not query(connection, listed, [name]):
+            raise db_error("42704", f"no library that a new session loads has the setting {name}")
 
     def is_read_only(self, connection: Queryable) -> bool:
         """A standby, or a primary that default_transaction_read_only has fenced off."""
