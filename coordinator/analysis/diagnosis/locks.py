@@ -79,7 +79,8 @@ def own_lock_waits(window: WindowResult) -> Causes:
         statement = next((x.statement for x in server.blockers if x.statement), None)
         where = f", most often in {statement}" if statement else ""
         if server.wait_events:
-            seen = f"spent {share_waiting(server, LOCKS):.0%} of statement time waiting for locks"
+            share = share_waiting(server, LOCKS, window.concurrency)
+            seen = f"spent {share:.0%} of their time waiting for locks"
         elif server.lock_wait_ms is None or server.lock_waits is None:
             readings = counted(server.blocked_seconds or 0, "reading")
             seen = f"were seen in long waits for row locks at {readings}"

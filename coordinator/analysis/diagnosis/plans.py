@@ -123,7 +123,9 @@ def _postgresql_steps(rows: list[dict[str, str]]) -> Iterator[Step]:
             key = index[1] if index else None
         if " Cond: " in conditions:
             yield Step(table, key, _count(line.partition(" rows=")[2]), scans=False, sorts=sorts)
-        elif _count(row[TABLE_PAGES]) > MOST_SCANNED_PAGES and (
-            "Filter: " in conditions or table not in _RIGHTLY_HASHED
-        ):
+            continue
+        # A merge join reads an index only as far as it needs to.
+        may_be_right = table not in _ALWAYS_LARGE if key else table in _RIGHTLY_HASHED
+        is_large = _count(row[TABLE_PAGES]) > MOST_SCANNED_PAGES
+        if is_large and ("Filter: " in conditions or not may_be_right):
             yield Step(table, key, _count(row[TABLE_ROWS]), scans=True, sorts=sorts)

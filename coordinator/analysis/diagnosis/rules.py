@@ -85,7 +85,7 @@ def _unknown(window: WindowResult) -> Diagnosis:
     if server and server.own_running is not None and not window.queries:
         text += f" The server ran {server.own_running:.1f} statements at a time, on average."
     if server and (wait := commonest_wait(server)):
-        text += f" They {wait}."
+        text += f" Among them, {wait}."
     if shares := [x.cpu_share for x in machines.well_seen(window) if x.cpu_share is not None]:
         text += f" Its {'busiest ' * (len(shares) > 1)}machine was {max(shares):.0%} busy."
     elif not (server and server.host_cores):

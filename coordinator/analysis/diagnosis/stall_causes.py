@@ -75,10 +75,10 @@ def _seen_on_the_server(window: WindowResult, seen: StallActivity) -> _Cause:
         cure, tuning = larger_log(window)
         state = f"with the {terms_of(window).log} {full:.0%} full"
         return _Cause("checkpoint", state, cure, tuning=tuning)
-    if on_disk := shares_the_disk(seen, seen.checkpoint_running):
+    if on_disk := shares_the_disk(seen, seen.checkpoint_running, window.concurrency):
         cure = "Give the server a faster disk, or raise checkpoint_timeout and max_wal_size."
         return _Cause("checkpoint", f"while a checkpoint ran and {on_disk}", cure)
-    if on_disk := shares_the_disk(seen, seen.vacuum_running):
+    if on_disk := shares_the_disk(seen, seen.vacuum_running, window.concurrency):
         return _Cause("vacuum", f"while autovacuum ran and {on_disk}", QUIETER_VACUUM)
     if longest == COMMIT and longest_s >= LONG_S:
         took = f"while COMMIT took {longest_s:g} s"
@@ -94,5 +94,5 @@ def _seen_on_the_server(window: WindowResult, seen: StallActivity) -> _Cause:
     if seen.own_running == 0 and (window.driver.saturated or window.leases.lost_workers):
         return _Cause("driver", "while the server was idle", "Look at the workers' machines.")
     if wait := commonest_wait(seen):
-        return _Cause("unknown", f"while statements {wait}", _READ_THE_LOG)
+        return _Cause("unknown", f"and {wait}", _READ_THE_LOG)
     return _Cause("unknown", "and the server showed no lock wait or long statement", _READ_THE_LOG)

@@ -24,7 +24,7 @@ MISSES_A_STATEMENT = 0.05
 FEWEST_MISSES = 200
 # A miss that the operating system's cache answers is cheap, so it takes more, or waits to show.
 CHEAP_MISSES_A_STATEMENT = 1.0
-READING_SHARE = 0.2  # Of statement time.
+READING_SHARE = 0.2  # Of the sessions' time.
 FREQUENT_CHECKPOINTS_S = 30  # As PostgreSQL's own checkpoint_warning has it.
 RARE_CHECKPOINTS_S = 300
 COMMIT_SHARE = 0.35
@@ -41,7 +41,8 @@ def _misses(window: WindowResult) -> str | None:
     source = "disk"
     if terms_of(window).uses_system_cache:
         source = "disk or the operating system's cache"
-        waited = share_waiting(server, READS) if server.seconds >= FEWEST_READINGS else 0
+        is_seen = server.seconds >= FEWEST_READINGS
+        waited = share_waiting(server, READS, window.concurrency) if is_seen else 0
         if misses < CHEAP_MISSES_A_STATEMENT * ours and waited < READING_SHARE:
             return None
     return (

@@ -8,7 +8,7 @@ from coordinator.evidence.window import WindowResult
 OLD_SNAPSHOT = 2000  # Transactions that wrote. It is a cause only if throughput fell too.
 VERY_OLD_SNAPSHOT = 100_000
 MOSTLY = 0.5  # Of the readings.
-DISK_SHARE = 0.5  # Of statement time.
+DISK_SHARE = 0.5  # Of the sessions' time.
 
 QUIETER_VACUUM = "Give the server a faster disk, or raise autovacuum_vacuum_cost_delay."
 NO_TRUNCATION = "To keep it from locking a table to shrink it, set the table's vacuum_truncate off."
@@ -27,17 +27,17 @@ def held_back_vacuum(window: WindowResult) -> Causes:
         )
 
 
-def shares_the_disk(seen: ServerFigures, running: float | None) -> str | None:
+def shares_the_disk(seen: ServerFigures, running: float | None, sessions: int) -> str | None:
     """Vacuum and checkpoints are often at work, so that alone shows nothing."""
-    share = share_waiting(seen, DISKS)
+    share = share_waiting(seen, DISKS, sessions)
     if (running or 0) >= MOSTLY and share >= DISK_SHARE:
-        return f"statements spent {share:.0%} of their time waiting for the disk"
+        return f"sessions spent {share:.0%} of their time waiting for the disk"
     return None
 
 
 def busy_vacuum(window: WindowResult) -> Causes:
     server = server_of(window)
-    waited = shares_the_disk(server, server.vacuum_running)
+    waited = shares_the_disk(server, server.vacuum_running, window.concurrency)
     if waited and server.seconds >= FEWEST_READINGS and not is_paced(window):
         running = f"Autovacuum had {server.vacuum_running:.1f} workers running on average"
         yield Diagnosis("vacuum", f"{running}, and {waited}. {QUIETER_VACUUM}")

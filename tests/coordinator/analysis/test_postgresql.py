@@ -66,10 +66,15 @@ FALLING = Steadiness(-0.4, False)
         ({"oldest_snapshot_age": 5000, "steady": FALLING}, "vacuum", "5,000 later ones"),
         ({"oldest_snapshot_age": 9, "steady": FALLING}, "unknown", ""),
         ({"vacuum_running": 1, "wait_events": {"CPU": 4}}, "unknown", ""),
-        ({"vacuum_running": 1, "wait_events": ON_DISK}, "vacuum", "86% of their time"),
+        ({"vacuum_running": 1, "wait_events": ON_DISK}, "vacuum", "75% of their time"),
+        ({"vacuum_running": 1, "wait_events": {"IO:WALSync": 1}}, "unknown", ""),
         ({"blocked_seconds": 3, "blockers": [AUTOVACUUM]}, "vacuum", "vacuum_truncate"),
         ({"lock_waiting": 5, "wait_events": {"Lock:tuple": 5, "CPU": 5}}, "lock_wait", "50% of"),
-        ({"wait_events": {"LWLock:ProcArray": 1, "CPU": 3}}, "unknown", "25% of their time in LW"),
+        (
+            {"wait_events": {"LWLock:ProcArray": 1, "CPU": 3}},
+            "unknown",
+            "LWLock:ProcArray, with 1.0",
+        ),
     ],
 )
 def test_a_cause_is_named_only_with_its_evidence(seen, code, said):
@@ -117,6 +122,7 @@ COST = "(cost=0.00..9.00 rows=20000 width=4)"
         ([f"Index Scan Backward using i on trade  {COST}", "  Filter: (a = 1)"], "scans all of"),
         ([f"Index Scan using i on trade  {COST}", "  Index Cond: (a = 1)"], None),
         ([f"Seq Scan on security  {COST}"], None),
+        ([f"Index Scan using address_pkey on address  {COST}"], None),
         ([f"Seq Scan on security  {COST}", "  Filter: (a = 1)"], "scans all of security"),
         (
             [
