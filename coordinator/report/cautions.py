@@ -5,14 +5,16 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from coordinator.analysis.verdict.rules import findings_of, world_findings
-from coordinator.evidence.experiments import SweepRun
+from coordinator.evidence.experiments import ServerComparison, SweepRun
 from coordinator.evidence.findings import Finding, texts_of
 from coordinator.report.evidence import Evidence
+from coordinator.report.formats import words
 from shared.base.finding_codes import Code
 from shared.base.phrases import some
 
 MOST_WARNINGS = 8
 MOST_OF_ONE_KIND = 3
+IN_EVERY_WINDOW = "In every window: "
 _LONGEST_LIST = 80
 # In the order shown. A warning of any other code comes between the faults and the conditions.
 _FAULTS: dict[str, str] = {
@@ -54,6 +56,20 @@ class Caution(NamedTuple):
 
 def title_of(finding: Finding) -> str:
     return (_FAULTS | _CONDITIONS).get(finding.code, finding.severity.capitalize())
+
+
+def is_a_condition(caution: Caution) -> bool:
+    """It tells how a result was measured, and not of something that went wrong."""
+    return caution.title in _CONDITIONS.values()
+
+
+def cautions_of_servers(result: ServerComparison) -> list[Caution]:
+    gravest_first = sorted(result.findings, key=lambda each: each.severity, reverse=True)
+    return [
+        Caution((_FAULTS | _CONDITIONS).get(x.code, words(x.code).capitalize()), x.text)
+        for x in gravest_first
+        if x.severity != "failure"
+    ]
 
 
 def cautions_of(evidence: Evidence) -> list[Caution]:

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from markupsafe import Markup
+
 from coordinator.analysis.comparison.fairness import departures_of_sides
 from coordinator.analysis.comparison.likeness_findings import TOLD_NOTES
 from coordinator.analysis.diagnosis.differences import account_for_pairs
@@ -13,12 +15,11 @@ from coordinator.evidence.experiments import (
 )
 from coordinator.report import summary
 from coordinator.report.causes import show_account
-from coordinator.report.cautions import Caution
+from coordinator.report.cautions import cautions_of_servers
 from coordinator.report.charts import experiment_charts
 from coordinator.report.figures import KeyFigures, comparison_figures
-from coordinator.report.formats import words
 from coordinator.report.headline import headline_of_servers
-from coordinator.report.page import templates
+from coordinator.report.page import compiled_templates
 from coordinator.report.terminal import show_departures, show_pairs
 
 
@@ -39,6 +40,19 @@ def show_comparison(console: Console, result: ServerComparison) -> None:
 
 def draw_comparison(result: ServerComparison, folder: Path) -> str:
     """Paths start from the page's `folder`, so they hold when all is moved together."""
+
+    def from_here(path: str) -> str:
+        return os.path.relpath((folder / path).resolve(), folder.resolve())
+
+    return _draw("comparison.html", result, from_here=from_here)
+
+
+def draw_sections_of_servers(result: ServerComparison) -> Markup:
+    """For a document of several results."""
+    return Markup(_draw("servers.html", result))
+
+
+def _draw(template: str, result: ServerComparison, **more: object) -> str:
     last = {
         letter: LabelledWindow(f"pair {pair.number} {letter}", trial.window)
         for pair in result.pairs
@@ -47,15 +61,14 @@ def draw_comparison(result: ServerComparison, folder: Path) -> str:
     }
     account = account_for_pairs(result.pairs, result.comparison)
     figures = comparison_figures(result.comparison, result.pairs, account)
-    gravest_first = sorted(result.findings, key=lambda each: each.severity, reverse=True)
-    page = templates().get_template("comparison.html")
+    page = compiled_templates().get_template(template)
     return page.render(
+        **more,
         experiment=result,
         comparison=result.comparison,
         headline=headline_of_servers(result),
         key_figures=figures if result.status == "pass" else KeyFigures(),
-        cautions=[Caution(words(x.code), x.text) for x in gravest_first if x.severity != "failure"],
-        from_here=lambda path: os.path.relpath((folder / path).resolve(), folder.resolve()),
+        cautions=cautions_of_servers(result),
         account=account,
         departures=departures_of_sides(result),
         last=last,

@@ -26,4 +26,9 @@ def cards(table: Markup) -> Markup:
     return Markup(re.sub(r"<tr\b.*?</tr>", titled, str(table), flags=re.DOTALL))
 
 
+def with_id_prefix(html: Markup, prefix: str) -> Markup:
+    """So that the sections of several reports can share a page. Their text is escaped already."""
+    return Markup(re.sub(r'(<\w+[^<>]* id=")', lambda found: found[1] + prefix, str(html)))
+
+
 FILTERS = (breakable, cards)

@@ -33,6 +33,7 @@ from coordinator.report.headline import headline_of
 from coordinator.report.machines import machine_lines
 from coordinator.report.summary import step_rows
 from coordinator.report.sweeps import cell_rows, explanations
+from coordinator.scenario.writing import shareable, without_folder
 from shared.base.dialect import product_name
 from shared.base.errors import Refusal
 from shared.base.phrases import format_duration
@@ -50,8 +51,8 @@ def get_ready() -> Thread:
 
     def load() -> None:
         with suppress(Exception):  # Drawing the report meets the same fault, and tells of it.
-            for name in _compiled_templates().list_templates():
-                _compiled_templates().get_template(name)
+            for name in compiled_templates().list_templates():
+                compiled_templates().get_template(name)
 
     (thread := Thread(target=load, name="report")).start()
     return thread
@@ -59,9 +60,19 @@ def get_ready() -> Thread:
 
 def draw_report(evidence: Evidence, run: str) -> str:
     get_ready().join()
+    return _draw("report.html", evidence, run=run, brief=False)
+
+
+def draw_sections(evidence: Evidence) -> Markup:
+    """The main ones, for a document of several results."""
+    return Markup(_draw("run.html", evidence, brief=True))
+
+
+def _draw(template: str, evidence: Evidence, **more: object) -> str:
     windows, result = evidence.windows, evidence.receipt.result
-    page = _compiled_templates().get_template("report.html")
+    page = compiled_templates().get_template(template)
     return page.render(
+        **more,
         evidence=evidence,
         receipt=evidence.receipt.header,
         start=evidence.receipt.start,
@@ -73,7 +84,6 @@ def draw_report(evidence: Evidence, run: str) -> str:
         flaw_of=flaw_of,
         step_rows=step_rows,
         durability_sentence=durability_sentence,
-        run=run,
         headline=headline_of(evidence.receipt),
         key_figures=key_figures(evidence),
         cautions=cautions_of(evidence),
@@ -92,13 +102,13 @@ def draw_report(evidence: Evidence, run: str) -> str:
 
 
 @cache
-def _compiled_templates() -> jinja2.Environment:
+def compiled_templates() -> jinja2.Environment:
     return templates()
 
 
-def templates() -> jinja2.Environment:
+def templates(*more: jinja2.BaseLoader) -> jinja2.Environment:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("coordinator.report"),
+        loader=jinja2.ChoiceLoader([*more, jinja2.PackageLoader("coordinator.report")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_printable,
@@ -109,7 +119,7 @@ def templates() -> jinja2.Environment:
     templates.globals |= {"queries": queries, "analytics_sentence": analytics_sentence}
     templates.globals |= {x.__name__: x for x in (cell_rows, explanations, sweep_curves, limits_of)}
     templates.globals["advice"] = advice
-    templates.filters["machine_lines"] = machine_lines
+    templates.filters |= {x.__name__: x for x in (machine_lines, shareable, without_folder)}
     templates.filters |= {"duration": format_duration, "pressure_phrase": pressure_phrase}
     templates.filters |= {"shell_word": shlex.quote} | {x.__name__: x for x in markup.FILTERS}
     return templates

@@ -4,12 +4,13 @@ import re
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TextIO, get_args
 
 import click
 
 from coordinator.attempt.command import Command
 from coordinator.scenario.model import Mode
+from coordinator.scenario.values import Mistake, Reader, free_text
 from shared.base.command_line import CONTEXT, DiscreetGroup, Folder, version_option
 from shared.base.errors import Refusal
 
@@ -19,11 +20,13 @@ Examples:
   tipoc-results list --label pool --status pass --last 5
   tipoc-results show runs/trial/attempt-0001/runs/0001 --html report.html
   tipoc-results diff -a runs/old/*/runs/* -b runs/new/*/runs/* --fail-if-slower 5%
+  tipoc-results report latest runs/comparisons/0001 -o poc.html --title "POC for Acme"
   tipoc-results export latest runs/comparisons/0001 -o poc.tgz
 
 \b
 Exit status: 0 done; 1 B is worse than a --fail-if option allows; 2 refused; 130 interrupted.
 """
+_LONGEST_TITLE, _LONGEST_INTRO = 200, 20_000
 _FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
@@ -76,10 +79,41 @@ def _share(
     return float(found[1]) / 100
 
 
+def _title(_ctx: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    return text and _read(free_text(_LONGEST_TITLE), text)
+
+
+def _intro(_ctx: click.Context, _option: click.Parameter, file: TextIO | None) -> str:
+    try:
+        text = file.read(_LONGEST_INTRO + 1) if file else ""
+    except UnicodeDecodeError:
+        raise click.BadParameter("It is not UTF-8 text. Save it as plain text, in UTF-8.") from None
+    if len(text) > _LONGEST_INTRO:
+        raise click.BadParameter(f"It has over {_LONGEST_INTRO:,} characters. Shorten it.")
+    return _read(free_text(_LONGEST_INTRO, lines=True), text)
+
+
+def _read(reader: Reader, text: str) -> str:
+    try:
+        return str(reader(text))
+    except Mistake as mistake:
+        raise click.BadParameter(str(mistake)) from None
+
+
+_TITLE = click.option("--title", callback=_title, metavar="TEXT", help="The document's title.")
+_INTRO = click.option(
+    "--intro",
+    type=click.File(encoding="utf-8-sig"),
+    callback=_intro,
+    metavar="FILE",
+    help="Your own plain text, for the top of its first page.",
+)
+
+
 @click.group(cls=DiscreetGroup, epilog=_EPILOG, context_settings=CONTEXT)
 @version_option("tipoc-results")
 def results() -> None:
-    """List, show, compare and export runs. It needs no server, and changes no evidence.
+    """List, show, compare and hand over runs. It needs no server, and changes no evidence.
 
     RUN is a run's folder, such as runs/NAME/attempt-0001/runs/0001, or `latest` for the newest
     run under runs/. ITEM is a RUN, or the folder of a comparison of two servers.
@@ -189,13 +223,45 @@ def diff(
 
 @results.command(cls=_Subcommand)
 @click.argument("items", nargs=-1, required=True, type=_ITEM, metavar="ITEM...")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=_FILE,
+    metavar="FILE",
+    help="A new file: NAME.html, or NAME.md for the first page alone.",
+)
+@_TITLE
+@_INTRO
+@click.option(
+    "--with-commands",
+    is_flag=True,
+    help="Take evidence in which an earlier release stored unlisted SQL, and show that SQL.",
+)
+def report(
+    items: tuple[Path, ...], output: Path, title: str | None, intro: str, with_commands: bool
+) -> None:
+    """Write one document for a customer, with the answer of each ITEM on its first page."""
+    from coordinator.attempt.console import Console
+    from coordinator.results.document.command import write_document
+
+    write_document(items, output, title, intro, with_commands)
+    Console().say(f"Wrote {output}.")
+
+
+@results.command(cls=_Subcommand)
+@click.argument("items", nargs=-1, required=True, type=_ITEM, metavar="ITEM...")
 @click.option("-o", "--output", required=True, type=_FILE, metavar="FILE.tgz", help="A new file.")
+@_TITLE
+@_INTRO
 @click.option(
     "--with-commands",
     is_flag=True,
     help="Pack evidence in which an earlier release stored commands' arguments or unlisted SQL.",
 )
-def export(items: tuple[Path, ...], output: Path, with_commands: bool) -> None:
+def export(
+    items: tuple[Path, ...], output: Path, title: str | None, intro: str, with_commands: bool
+) -> None:
     """Pack each ITEM with its load and a document, and no other run.
 
     It prints the hash that tipoc-guard --bundle gives for the unpacked folder.
@@ -204,7 +270,7 @@ def export(items: tuple[Path, ...], output: Path, with_commands: bool) -> None:
     from coordinator.guard.text import chain_lines, other_runs_sentence
     from coordinator.results.export import export
 
-    packed, console = export(items, output, with_commands=with_commands), Console()
+    packed, console = export(items, output, title, intro, with_commands), Console()
     if not any(each.judgement.valid for each in packed.attempts):
         console.warn("No packed run stands, so the guard will find no result to vouch for.")
     for each in packed.attempts:

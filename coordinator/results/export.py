@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from attrs import evolve, frozen
 
-from coordinator.evidence.bundle import BUNDLE, Bundle
+from coordinator.evidence.bundle import BUNDLE, DOCUMENT, Bundle
 from coordinator.evidence.codec import write_parts
 from coordinator.evidence.experiments import COMPARISON
 from coordinator.evidence.files import require_absent, sha256_of, write_new, write_text
@@ -30,7 +30,8 @@ from coordinator.report.comparison import draw_comparison
 from coordinator.report.evidence import read_evidence
 from coordinator.report.page import REPORT, write_report
 from coordinator.results.cut_manifest import cut_manifest, tells_of_other_runs
-from coordinator.results.items import ChosenAttempt, ComparisonItem, RunItem, Selection, select
+from coordinator.results.document.page import draw_document
+from coordinator.results.items import ChosenAttempt, ComparisonItem, Selection, select
 from coordinator.results.stored_secrets import require_no_secrets
 from shared.base.errors import Refusal
 
@@ -71,15 +72,15 @@ def _fill(copy: Path, selection: Selection, title: str | None, intro: str) -> Pa
     comparisons = [item for item in selection.items if isinstance(item, ComparisonItem)]
     for item in comparisons:
         _copy_comparison(item, copy)
-    places = [
-        f"{item.attempt.place}/{item.run}" if isinstance(item, RunItem) else item.place
-        for item in selection.items
-    ]
-    select([copy / place for place in places])  # The guard judges the copy too.
-    if len(places) == 1 and not comparisons:  # Its attempt is the top, so --attempt-root takes it.
+    select([copy / item.place for item in selection.items])  # The guard judges the copy too.
+    document = draw_document(selection, title, intro)
+    if len(selection.items) == 1 and not comparisons:
+        # Its attempt is the top, so --attempt-root takes it.
         [(place, sealed)] = exports.items()
+        write_text(copy / place / DOCUMENT, document)
         write_parts(copy / place / EXPORT, evolve(sealed, files=_hashes(copy / place, EXPORT)))
         return copy / place / EXPORT
+    write_text(copy / DOCUMENT, document)
     bundle = Bundle([*exports], [item.place for item in comparisons], _hashes(copy, BUNDLE))
     write_parts(copy / BUNDLE, bundle)
     return copy / BUNDLE

@@ -13,7 +13,13 @@ from coordinator.evidence.codec import read_part
 from coordinator.evidence.experiments import COMPARISON, ServerComparison
 from coordinator.evidence.receipt import MANIFEST, Judgement, OtherRunCount
 from coordinator.guard.checks import Unsound
-from coordinator.guard.comparison import attempt_folder, judge_servers, sides_of, trials_of
+from coordinator.guard.comparison import (
+    attempt_folder,
+    judge_servers,
+    sides_of,
+    trials_of,
+    with_attempts_in,
+)
 from coordinator.guard.judge import judge_root
 from coordinator.guard.reading.root import Root
 from coordinator.report.evidence import Evidence, read_evidence
@@ -40,6 +46,10 @@ class RunItem:
     run: str  # Such as runs/0003.
     evidence: Evidence
 
+    @property
+    def place(self) -> str:
+        return f"{self.attempt.place}/{self.run}"
+
 
 @frozen
 class ComparisonItem:
@@ -48,8 +58,11 @@ class ComparisonItem:
     result: ServerComparison
     attempts: Mapping[str, ChosenAttempt]  # By the side's letter.
 
-    def trial_folders(self, letter: str) -> list[Path]:
-        return [self.attempts[letter].root.folder / x for x in trials_of(self.result, letter)]
+    @property
+    def shown_result(self) -> ServerComparison:
+        """With no path of this machine."""
+        places = {letter: Path(each.place) for letter, each in self.attempts.items()}
+        return with_attempts_in(self.result, places)
 
 
 Item = RunItem | ComparisonItem

@@ -16,13 +16,22 @@ from shared.base.errors import Refusal
 
 def require_no_secrets(root: Root) -> None:
     """Earlier releases stored what may be one, and no sealed file can be cleared of it."""
+    scenarios = _scenarios(root)
+    _refuse_for(arguments=_with_arguments(root, scenarios), SQL=_with_other_sql(root, scenarios))
+
+
+def require_no_secret_sql(root: Root) -> None:
+    """For a document, which shows a scenario's SQL, but never a command's arguments."""
+    _refuse_for(SQL=_with_other_sql(root, _scenarios(root)))
+
+
+def _scenarios(root: Root) -> dict[str, Scenario]:
     plans = filter(root.has, (f"{run}/{MANIFEST}" for run in root.runs))
-    scenarios = {MANIFEST: root.manifest.scenario}
-    scenarios |= {name: root.part(name, RunManifest).scenario for name in plans}
-    places = {
-        "arguments": _with_arguments(root, scenarios),
-        "SQL": _with_other_sql(root, scenarios),
-    }
+    of_runs = {name: root.part(name, RunManifest).scenario for name in plans}
+    return {MANIFEST: root.manifest.scenario, **of_runs}
+
+
+def _refuse_for(**places: list[str]) -> None:
     if found := [f"the {what} of {', '.join(where)}" for what, where in places.items() if where]:
         raise Refusal(
             f"An earlier release stored {' and '.join(found)}, which may hold a secret. Read what "

@@ -1,16 +1,14 @@
 """What init's scenario file said, for a later stage that is given no file."""
 
 from collections.abc import Collection
-from operator import attrgetter
 from pathlib import Path
 
 from coordinator.attempt.folder import Attempt
-from coordinator.scenario.commands import as_data, holds_command
+from coordinator.scenario.commands import holds_command
 from coordinator.scenario.entries import Entry
-from coordinator.scenario.keys import KEYS, SESSION, SIDES
-from coordinator.scenario.model import Scenario
 from coordinator.scenario.reader import value_of
 from coordinator.scenario.values import Mistake
+from coordinator.scenario.writing import chosen_values
 from shared.base.errors import Refusal
 from shared.base.redaction import HIDDEN
 
@@ -22,7 +20,8 @@ def stored_entries(attempt: Attempt, given: Collection[str], *, runs_commands: b
     """`given` are the keys that --set gives, now or at init."""
     written = attempt.origin.written
     if written is None:
-        written = _choices(attempt.manifest.scenario)
+        # The first release stored every key. One that has its default of then was not chosen.
+        written = chosen_values(attempt.manifest.scenario, _EARLIER_DEFAULTS)
     entries, lacking = [], []
     for key, value in {**written, "name": attempt.name}.items():
         entry = Entry(key, value, _SOURCE, Path.cwd())
@@ -46,18 +45,3 @@ def _is_command(entry: Entry) -> bool:
         return holds_command(value_of(entry))
     except Mistake:
         return False  # The full reading reports it.
-
-
-def _choices(scenario: Scenario) -> dict[str, object]:
-    """The first release stored every key. One that has its default of then was not chosen."""
-    defaults, found = Scenario("", 0), {}
-    for key in KEYS:
-        value, default = (attrgetter(key)(each) for each in (scenario, defaults))
-        if value != _EARLIER_DEFAULTS.get(key, default):
-            found[key] = as_data(value)
-    found |= {SESSION + name: value for name, value in scenario.target.session.items()}
-    for side, variant in zip(SIDES, (scenario.compare.a, scenario.compare.b), strict=True):
-        if variant:
-            found |= {side + key: value for key, value in variant.overrides.items()}
-            found |= {f"{side}before": list(variant.before)} if variant.before else {}
-    return found

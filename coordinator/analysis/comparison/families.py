@@ -33,7 +33,7 @@ def mixes_families(a: Side, b: Side) -> bool:
 
 
 def in_common_terms(a: Side, b: Side) -> CommonTerms:
-    of_a, of_b = ([_terms(each) for each in side] for side in (a, b))
+    of_a, of_b = ([common_terms_of(each) for each in side] for side in (a, b))
     differing, alike = [], {}
     for name, topic in COMMON_TERMS.items():
         if not all(name in each for each in (*of_a, *of_b)):
@@ -52,7 +52,7 @@ def _with_settings(value: str, settings: Sequence[str]) -> str:
     return f"{value} ({', '.join(settings)})" if settings else value
 
 
-def _terms(window: WindowResult) -> dict[str, tuple[str, list[str]]]:
+def common_terms_of(window: WindowResult) -> dict[str, tuple[str, list[str]]]:
     """Each term that is known: its value, and the settings that make it unusual."""
     terms, settings, found = terms_of(window), settings_of(window), {}
     flushes, guards, waits, cache = COMMON_TERMS

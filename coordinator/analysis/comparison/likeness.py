@@ -199,6 +199,16 @@ def _as_run(window: WindowResult) -> dict[str, Setting]:
     return found
 
 
+def shown_variables(window: WindowResult) -> dict[str, str]:
+    """Those of its server that may bear on a result."""
+    found = _variables(window).items()
+    return {
+        name: value
+        for name, value in found
+        if name != "version" and not _ALWAYS_DIFFERS.fullmatch(name.removeprefix(OF_REPLICAS))
+    }
+
+
 def _variables(window: WindowResult) -> Mapping[str, str]:
     server = window.server
     found = server.variables | (window.conditions.variables if window.conditions else {})

@@ -35,10 +35,7 @@ class LeaseRow(NamedTuple):
 
 class Page:
     def __init__(self) -> None:
-        self._files = files = templates()
-        assert files.loader
-        ours = jinja2.PackageLoader("coordinator.monitor.web", "files")
-        files.loader = jinja2.ChoiceLoader([ours, files.loader])
+        self._files = templates(jinja2.PackageLoader("coordinator.monitor.web", "files"))
 
     def file(self, name: str) -> str:
         return self._files.get_template(name).render()

@@ -34,6 +34,7 @@ def test_only_evidence_is_packed_and_the_guard_gives_the_same_hash(call, release
     root, ends = exported(call, released.root / "runs/0001")
     of_the_run = ("events.jsonl", "intervals.csv", "manifest.json", "receipt.json", "report.html")
     assert files_in(root) == [
+        "document.html",
         *("export.json", "manifest.json", "prepare.json", "prepare/objects.jsonl"),
         *(f"runs/0001/{name}" for name in of_the_run),
     ]

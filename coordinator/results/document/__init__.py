@@ -1,0 +1,1 @@
+"""One document for a whole proof of concept, from runs and comparisons of any attempts."""
