@@ -149,7 +149,7 @@ def _unanswered(silence: Silence, plan: WindowPlan) -> Unanswered:
 def _deployment(window: WindowState) -> Deployment:
     members = [each.member for each in window.assignments.all.values()]
     sessions = window.plan.sessions
-    prepared_form = "binary protocol" if sessions.tuned else "SQL PREPARE"
+    prepared_form = sessions.topology.kind.facts.prepared_form if sessions.tuned else "SQL PREPARE"
     return Deployment(
         coordinator_host=socket.gethostname(),
         workers=len(members),

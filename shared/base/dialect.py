@@ -29,6 +29,7 @@ class Facts(NamedTuple):
     storage: str  # Two servers' settings and counters compare only if this is the same.
     family: str = "MySQL"  # Servers of one family share the names of variables, and their DDL.
     takes_hints: bool = True
+    prepared_form: str = "binary protocol"  # Its name for what the tuned transport speaks.
     full_redo_share: float = 1.0  # A healthy server never lets its redo log fill this far.
     can_be_formal: bool = False  # It has IMPORT INTO and BR.
     counts_rows_exactly: bool = False  # Its statistics do, where others only estimate.
@@ -37,7 +38,13 @@ class Facts(NamedTuple):
 _FACTS = {
     ServerKind.MARIADB: Facts("MariaDB", "InnoDB", full_redo_share=0.97),
     ServerKind.MYSQL: Facts("MySQL", "InnoDB", full_redo_share=0.85),
-    ServerKind.POSTGRESQL: Facts("PostgreSQL", "PostgreSQL", "PostgreSQL", takes_hints=False),
+    ServerKind.POSTGRESQL: Facts(
+        "PostgreSQL",
+        "PostgreSQL",
+        "PostgreSQL",
+        takes_hints=False,
+        prepared_form="extended protocol",
+    ),
     ServerKind.TIDB: Facts("TiDB", "TiKV", can_be_formal=True, counts_rows_exactly=True),
 }
 

@@ -167,10 +167,12 @@ def _settings(measured: Measured) -> dict[str, Setting]:
 
 
 def _settings_of_any_family(measured: Measured) -> dict[str, Setting]:
-    """The standard schema has another digest in each family."""
+    """The standard schema has another digest in each family, and the protocol another name."""
     found = {name: x for name, x in _settings(measured).items() if name not in _OWN_TO_A_FAMILY}
     if (schema := measured.window.schema) and not schema.differences:
         found[SCHEMA] = "standard"
+    if measured.window.topology.prepared_statements and found["pressure.transport"] == "tuned":
+        found[STATEMENT_FORM] = "prepared in the protocol"
     return found
 
 

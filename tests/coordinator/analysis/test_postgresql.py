@@ -146,6 +146,7 @@ def side_on_postgresql(**settings):
     recorded = evolve(recorded, tables=having().conditions.tables)
     schema = WindowSchema(digest="1" * 64, differences=[])
     made = window(conditions=recorded, schema=schema)
+    made = evolve(made, topology=evolve(made.topology, statement_form="extended protocol"))
     overall = evolve(made.all_transactions, count=2000, retries=25)
     return evolve(made, server=postgresql(**settings), all_transactions=overall)
 
