@@ -173,6 +173,7 @@ def keys() -> Iterator[str]:
     rows = {name: _key_row(name, key) for name, key in KEYS.items()}
     for name in ("target.session", "analytics.session", "compare.a", "compare.b", "sweep.vary"):
         rows[name] = f"`{name}`", "", "", _meaning(name, Scenario)
+    rows["target.global"] = "`target.global`", "", "", _meaning("target.global_variables", Scenario)
     sections: dict[str, list[tuple[str, ...]]] = {}
     for name, row in rows.items():
         sections.setdefault(name.partition(".")[0] if "." in name else "", []).append(row)
@@ -197,8 +198,9 @@ def keys() -> Iterator[str]:
     )
     yield "### Keys of a side"
     yield (
-        "`compare.a` and `compare.b` take the keys below, `target.session`, those of `queries` and "
-        "`analytics`, and the `pressure` keys that the `compare` mode reads and the sides need not "
+        "`compare.a` and `compare.b` take the keys below, `target.session`, `target.global`, "
+        "those of `queries` and `analytics`, "
+        "and the `pressure` keys that the `compare` mode reads and the sides need not "
         "share. So do the cases of a sweep, and `sweep.vary` takes all but `before` and `name`."
     )
     own = (name for name in SIDE_KEYS if not name.startswith(("pressure.", "analytics.")))

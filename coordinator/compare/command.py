@@ -32,13 +32,14 @@ from coordinator.experiments.trials import timing
 from coordinator.report.comparison import draw_comparison, show_comparison
 from coordinator.report.page import REPORT
 from coordinator.scenario.entries import read_options
+from coordinator.scenario.global_variables import GLOBAL
 from coordinator.scenario.keys import SESSION
 from coordinator.scenario.model import SideNames
 from shared.base.build import build_id
 from shared.base.errors import EXIT_STATUS, Failure, Interruption, Refusal, TipocError
 from shared.base.finding_codes import Code
 
-_OF_A_RUN = ("pressure.", "queries.", "analytics.", SESSION, "label", "note")
+_OF_A_RUN = ("pressure.", "queries.", "analytics.", SESSION, GLOBAL, "label", "note")
 _AGAIN = "Run the same command again. What is loaded stays, and an unfinished load resumes."
 
 

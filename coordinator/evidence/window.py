@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType
 from coordinator.evidence.conditions import ObservedProfile, WindowConditions, WindowSchema
 from coordinator.evidence.events import AnyEvent
 from coordinator.evidence.findings import Judged
+from coordinator.evidence.global_variables import GlobalVariable
 from coordinator.evidence.load import Restore, WorkerIdentity
 from coordinator.evidence.observation import (
     Cluster,
@@ -408,6 +409,7 @@ class WindowResult(Judged):
     diagnosis: list[Diagnosis] = Factory(list)  # Most important first.
     before: CommandResult | UnsetType | None = UNSET  # Only in a comparison.
     conditions: WindowConditions | None = None
+    global_variables: dict[str, GlobalVariable] = Factory(dict)  # Of `target.global`, by name.
     queries: dict[str, QueryRecord] = Factory(dict)  # By name, with the analytic ones.
     analytics: Analytics | None = None
 

@@ -32,6 +32,7 @@ from coordinator.run.world.keeper import WorldKeeper
 from coordinator.scenario.derived import expected_workers, pressures, profile_of, restores_first
 from coordinator.scenario.model import PressureSettings, Variant
 from coordinator.scenario.queries.declarations import declarations_of, statement_ids_of
+from coordinator.targets.global_keeper import GlobalKeeper
 from coordinator.targets.preflight import session_room
 from coordinator.targets.resource_estimate import ResourceEstimate
 from coordinator.targets.target import Target
@@ -65,7 +66,10 @@ class WindowRunner:
         self._sessions = SessionChoice(target, env.attempt.table_owner, env.findings)
         self._routes = QueryRoutes(env, target, self._sessions)
         queries = QueryCheck(env.scenario, env.attempt.world, target, self._routes)
-        self._parts = Parts(env, target, fleet, self._files, self._world.schema, queries)
+        self._globals = GlobalKeeper(env, target)
+        self._parts = Parts(
+            env, target, fleet, self._files, self._world.schema, queries, self._globals
+        )
         self._windows = 0
         if restores_first(env.scenario):
             is_whole = not (is_restoring(env.attempt) or env.attempt.began_dropping_database())
@@ -90,7 +94,10 @@ class WindowRunner:
         self._fleet.check()
 
     def close(self) -> None:
-        self._files.close()
+        try:
+            self._globals.close()
+        finally:
+            self._files.close()
 
     def require_restorable(self, after_load: Sequence[str]) -> None:
         """Raises Refusal, and changes nothing."""
@@ -128,6 +135,8 @@ class WindowRunner:
     ) -> WindowResult:
         fleet, world = self._fleet, self.env.attempt.world
         fleet.require_sound()
+        # First, so that the cache which a restore leaves owes nothing to another side's values.
+        self._globals.hold((side or self.env.scenario.target).global_variables)
         sessions = self.session_settings(pressure, variables)
         ready = self._world.make_ready(pressure, restore, side.schema.after_load if side else ())
         of_engine = self.target.engine.trading_variables()

@@ -27,6 +27,7 @@ from shared.base.host import usable_cores
 from shared.base.phrases import format_duration
 from shared.base.redaction import remember
 from shared.db.endpoint import Endpoint
+from shared.db.session_settings import SessionValue
 from shared.workload.profiles import Hotspot, ProfilePlan, plan_profile
 from shared.world.scale import World
 
@@ -89,6 +90,12 @@ def sides_of(scenario: Scenario) -> list[tuple[str, Variant]]:
 def pressures(scenario: Scenario) -> list[PressureSettings]:
     """The settings that a run will use: one for each side or cell, else just one."""
     return [side.pressure for _, side in sides_of(scenario)] or [scenario.pressure]
+
+
+def global_tables(scenario: Scenario) -> list[tuple[str, dict[str, SessionValue]]]:
+    """`target.global` of each side or cell, else just one, each with the prefix of its keys."""
+    of_sides = [(prefix, side.global_variables) for prefix, side in sides_of(scenario)]
+    return of_sides or [("", scenario.target.global_variables)]
 
 
 def only_reads(scenario: Scenario) -> bool:

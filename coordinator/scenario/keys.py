@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from coordinator.scenario.global_variables import GLOBAL, reader_of_global
 from coordinator.scenario.model import MOST_CELLS, Scenario, Variant
 from coordinator.scenario.query_keys import QuerySettings
 from coordinator.scenario.row_keys import QUERY_NAME, ROW_KEYS, Rows
@@ -43,13 +44,16 @@ _SESSION_TABLES = [side + SESSION for side in ("", *SIDES)]
 _SIDE = r"(?:compare\.[ab]\.)?"
 _OF_A_QUERY = re.compile(rf"{_SIDE}queries\.{QUERY_NAME.pattern}\.(\w+)")
 _OF_SESSIONS = rf"{_SIDE}(?:analytics|queries\.{QUERY_NAME.pattern})"
+_OF_A_GLOBAL = re.compile(rf"{_SIDE}{re.escape(GLOBAL)}(.*)")
 _QUERY_SESSION = re.compile(rf"{_OF_SESSIONS}\.session")
 _WORD = "[a-z][a-z0-9_]{0,63}"
 # The setting of an extension of PostgreSQL has the extension's name and a dot before it.
 _VARIABLE = re.compile(
     rf"(?:{_SIDE}target|(?P<query>{_OF_SESSIONS}))\.session\.(?P<name>{_WORD}(?:\.{_WORD})?)"
 )
-_OPEN_TABLES = [x + y for x in ("", *SIDES) for y in (SESSION, "analytics.session.", "queries.")]
+_OPEN_TABLES = [
+    x + y for x in ("", *SIDES) for y in (SESSION, GLOBAL, "analytics.session.", "queries.")
+]
 TABLES = {
     key[: dot.start()]
     for key in (*_ALL_KEYS, *_OPEN_TABLES, VARY)
@@ -67,7 +71,7 @@ def is_url_of_queries(key: str) -> bool:
 
 
 def is_variable(key: str) -> bool:
-    return bool(_VARIABLE.fullmatch(key))
+    return bool(_VARIABLE.fullmatch(key) or _OF_A_GLOBAL.fullmatch(key))
 
 
 def _rows_of(table: str) -> Rows | None:
@@ -93,6 +97,8 @@ def reader_of(key: str) -> Reader | None:
     if found := _VARIABLE.fullmatch(key):
         is_own = variable_problems({found["name"]: 0}, bool(found["query"]))
         return _drivers_own if is_own else _session_value
+    if of_global := _OF_A_GLOBAL.fullmatch(key):
+        return reader_of_global(of_global[1])
     table, _, name = key.rpartition(".")
     if (rows := _rows_of(table)) and name in rows.names:
         return rows.reader
@@ -121,7 +127,8 @@ def cure_for_unknown(key: str) -> str:
     leaf = key.rpartition(".")[2]
     if key in TABLES:
         return f"It is a table. Write [{key}], and its keys beneath."
-    if key.startswith(tuple(_SESSION_TABLES)) or _QUERY_SESSION.fullmatch(key.rpartition(".")[0]):
+    of_variables = key.startswith(tuple(_SESSION_TABLES)) or _OF_A_GLOBAL.fullmatch(key)
+    if of_variables or _QUERY_SESSION.fullmatch(key.rpartition(".")[0]):
         return "A variable's name has only letters, digits and underscores."
     if _OF_A_QUERY.fullmatch(key):
         return f"A query takes {', '.join(QUERY_KEYS)} and a table named session."

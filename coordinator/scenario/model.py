@@ -119,6 +119,8 @@ class TargetSettings:
     tls_cert: _File = None  # The client's certificate file.
     tls_key: _File = None  # The client's key file.
     session: dict[str, SessionValue] = Factory(dict)  # Variables for the measured sessions.
+    # The server's variables for a window, as `target.global` gives them. tipoc puts them back.
+    global_variables: dict[str, SessionValue] = Factory(dict)
     # The path of the server's Unix socket, for local workers.
     socket: Annotated[str | None, Key(read.text, free_text=True, is_path=True, is_address=True)] = (
         None
@@ -369,6 +371,7 @@ class Variant:
     overrides: dict[str, object] = Factory(dict)  # By dotted key, for the evidence.
     name: Annotated[str, Key(read.free_text(64), no_effect=True)] = ""  # In place of A or B.
     schema: SchemaSettings = Factory(SchemaSettings)  # Its own after_load follows the scenario's.
+    global_variables: dict[str, SessionValue] = Factory(dict)
 
 
 class SideNames(NamedTuple):

@@ -12,6 +12,7 @@ import attrs
 
 from coordinator.scenario.commands import Command
 from coordinator.scenario.entries import Entry, read_file, read_options
+from coordinator.scenario.global_variables import GLOBAL
 from coordinator.scenario.keys import (
     CASES,
     KEYS,
@@ -203,6 +204,7 @@ def _with_queries(found: Mapping[str, Any]) -> dict[str, Any]:
 def _assemble(found: Mapping[str, Any], axes: Sequence[Sequence[Overrides]]) -> Scenario:
     found = with_rows_gathered(found, {})
     whole = {"size": 0, **_with_queries(found), "target.session": _under(SESSION, found)}
+    whole["target.global_variables"] = _under(GLOBAL, found)
     if found.get("pressure.mode") == "manual":
         whole.setdefault("pressure.duration", float(LONGEST_WINDOW_S))
     if found.get("pressure.mode") == "compare":
@@ -224,4 +226,4 @@ def _variant(found: Mapping[str, Any], given: Overrides) -> Variant:
     pressure = _settings(PressureSettings, _under("pressure.", merged))
     session = _under(SESSION, merged)
     schema = _settings(SchemaSettings, _under("schema.", overrides))
-    return Variant(pressure, session, before, overrides, name, schema)
+    return Variant(pressure, session, before, overrides, name, schema, _under(GLOBAL, merged))

@@ -3,9 +3,16 @@
 from collections.abc import Collection, Iterator
 from itertools import combinations, pairwise
 
-from coordinator.scenario.derived import baseline_kind, local_workers, methods_of, pressures
-from coordinator.scenario.keys import KEYS, SIDES, VARY
-from coordinator.scenario.model import OF_VARIANTS, Scenario
+from coordinator.scenario.derived import (
+    baseline_kind,
+    local_workers,
+    methods_of,
+    pressures,
+    sides_of,
+)
+from coordinator.scenario.global_variables import GLOBAL, RISK_ALL_DATA
+from coordinator.scenario.keys import KEYS, SESSION, SIDES, VARY
+from coordinator.scenario.model import OF_VARIANTS, Scenario, TargetSettings, Variant
 from coordinator.scenario.queries.analytics import ANALYTICS
 from coordinator.scenario.queries.declarations import lanes_of, statement_ids_of
 from coordinator.scenario.queries.rules import Conflict, query_conflicts
@@ -35,6 +42,7 @@ def conflicts(scenario: Scenario) -> Iterator[Conflict]:
         _workload,
         _schema,
         _events,
+        _globals,
         _fleet,
         sweep_conflicts,
     ):
@@ -213,6 +221,23 @@ def _events(scenario: Scenario) -> Iterator[Conflict]:
         yield (*keys, "compare.restore"), f'{why} Set compare.restore to "each".'
     elif mode == "sweep" and scenario.sweep.restore == "once":
         yield (*keys, "sweep.restore"), f'{why} Set sweep.restore to "each".'
+
+
+def _globals(scenario: Scenario) -> Iterator[Conflict]:
+    sides: list[Variant | TargetSettings] = [side for _, side in sides_of(scenario)]
+    for side in sides or [scenario.target]:
+        for name in side.global_variables:
+            if name in RISK_ALL_DATA and scenario.target.url:
+                yield (
+                    _on_any_side(GLOBAL + name),
+                    f"With {name} off, a crash can destroy all of the server's data, so tipoc "
+                    "does not change it on a server of yours. Leave it out.",
+                )
+            if name in side.session:
+                yield (
+                    _on_any_side(GLOBAL + name, SESSION + name),
+                    f"The sessions' own {name} would hide the global one. Leave one of them out.",
+                )
 
 
 def _on_any_side(*names: str) -> tuple[str, ...]:

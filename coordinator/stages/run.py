@@ -35,6 +35,7 @@ from coordinator.run.commands import program_problems
 from coordinator.run.window_runner import WindowRunner
 from coordinator.run.world.keeper import require_admitted
 from coordinator.scenario.derived import (
+    global_tables,
     pressures,
     profile_of,
     restores_first,
@@ -57,8 +58,15 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     return [
         *experiment_for(env.scenario.pressure.mode).describe(env.scenario),
         *dict.fromkeys(x for each in pressures(env.scenario) for x in planned_departures(each)),
+        *_describe_globals(env),
         f"Close out, audit, and write the evidence to {receipt.folder}.",
     ]
+
+
+def _describe_globals(env: Environment) -> list[str]:
+    names = {name: None for _, table in global_tables(env.scenario) for name in table}
+    then = ", and put the old values back at the end" if env.scenario.target.url else ""
+    return [f"Set the server's {', '.join(names)} for each window{then}."] if names else []
 
 
 def execute(env: Environment, receipt: ReceiptWriter) -> None:

@@ -31,6 +31,7 @@ from coordinator.scenario.entries import read_options
 from coordinator.scenario.model import OF_VARIANTS
 from coordinator.stages import resolve_attempt
 from coordinator.stages.attempt_search import leftovers
+from coordinator.stages.leftover_globals import describe_leftovers, put_back_leftovers
 from coordinator.stages.next_command import shown_path, tell_next_command, tell_sweep
 from coordinator.stages.overrides import Overrides
 from coordinator.stages.receipt_writer import ReceiptWriter
@@ -164,7 +165,7 @@ def _claimed(root: Path, is_new: bool) -> Iterator[None]:
 
 
 def _describe(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptWriter) -> int:
-    actions = stage.describe(env, receipt)
+    actions = [*describe_leftovers(env), *stage.describe(env, receipt)]
     receipt.record(DryRun(actions))
     document = receipt.document("pass", env.findings.all)
     print_result(to_json(document) if call.as_json else printable("\n".join(actions)) + "\n")
@@ -178,6 +179,7 @@ def _execute(call: Invocation, stage: Stage, env: Environment, receipt: ReceiptW
     try:
         try:
             with kept_awake(), _workspace(env.attempt, env.stage, receipt.folder):
+                put_back_leftovers(env)
                 stage.execute(env, receipt)
         finally:
             env.interrupts.ignore_from_now()

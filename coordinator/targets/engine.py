@@ -10,6 +10,7 @@ from coordinator.evidence.load import BalanceWait
 from coordinator.evidence.observation import Cluster
 from coordinator.evidence.window import Presplit
 from coordinator.scenario.model import BaselineKind, Scenario
+from coordinator.targets.global_variables import GlobalVariables
 from coordinator.targets.loading import Baseline, Importer, Statistics
 from coordinator.targets.plan_cache import PlanCache
 from coordinator.targets.reader import Reader
@@ -191,6 +192,9 @@ class Engine(Protocol):
 
     def variables(self, connection: Connection) -> dict[str, str]:
         """All of the server's settings. Some may hold passwords."""
+
+    def global_variables(self) -> GlobalVariables:
+        """How `target.global` changes them."""
 
     def statement_counter(self, topology: Topology) -> Callable[[], int | None]:
         """It counts SELECT, INSERT, UPDATE and DELETE at all front ends; None if one won't say.

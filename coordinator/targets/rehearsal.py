@@ -9,6 +9,7 @@ from coordinator.attempt.folder import Attempt
 from coordinator.scenario.derived import pressures, restores_first, sides_of
 from coordinator.scenario.model import Scenario
 from coordinator.targets import ownership
+from coordinator.targets.global_keeper import global_problems
 from coordinator.targets.standbys import standby_problems
 from coordinator.targets.target import Target
 from shared.base.errors import Refusal
@@ -38,6 +39,8 @@ def address_problems(env: Environment, target: Target) -> list[str]:
     for endpoint in target.topology.replicas:
         found = _session_problems(scenario, target, endpoint, writes=False)
         problems += (f"{endpoint.address}: {each}" for each in found)
+    if env.stage != "prepare":
+        problems += global_problems(env, target)
     if not problems:
         problems += _unshared_problems(env, target) or standby_problems(env, target)
     if not problems and (attached or (env.stage == "run" and not loads)):

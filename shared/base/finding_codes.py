@@ -55,6 +55,9 @@ class Code(StrEnum):
     CAUSALITY_BROKEN = _failure("Work happened in the wrong order.")
     JOURNAL_UNSOUND = _failure("The journal breaks a rule of the leases.")
     COMMAND_FAILED = _failure("An event's command or SQL, or a `before` command, failed.")
+    GLOBAL_NOT_IN_EFFECT = _failure(
+        "A variable of `target.global` read back differently, before its window or at its end."
+    )
     LOCK_LOST = _failure("The stage lost its lock on the database.")
     SERVER_STOPPED = _failure("The private MariaDB stopped.")
     AFTER_LOAD_FAILED = _failure("A statement of `schema.after_load` failed or broke a rule.")
@@ -125,6 +128,8 @@ class Code(StrEnum):
     IDLE_WORKERS = _warning("Remote workers had no work in `prepare`, with no object store.")
     FOREIGN_CHECKPOINTS = _warning("Checkpoints of another load were ignored.")
     UPLOADS_LEFT = _warning("Unfinished uploads could not be removed.")
+    GLOBAL_LEFT = _warning("Someone else changed a variable after tipoc, so their value stays.")
+    GLOBALS_NOT_PUT_BACK = _warning("A server may still have values of `target.global`.")
     DATA_REMAINS = _warning("Data could not be removed.")
 
     # Of comparisons.
@@ -168,6 +173,7 @@ class Code(StrEnum):
     SALES_CANCELLED = _note("Over 10% of sales were cancelled for lack of shares.")
     NO_TEMPLATE = _note("PostgreSQL's database cannot be replaced by a copy, so a restore reloads.")
     NO_FILE_COPY = _note("The private MariaDB's files have no usable copy, so a restore reloads.")
+    GLOBALS_PUT_BACK = _note("The variables of `target.global` have their old values again.")
     OTHER_TABLES = _note("The database also holds tables that are not tipoc's.")
     SHARED_MACHINE = _note("The database ran on a machine of the driver's.")
     STANDBY = _note("An address is read-only.")

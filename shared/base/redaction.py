@@ -15,6 +15,11 @@ _CREDENTIALS = (
     re.compile(rf"({_SECRET_NAME}(?:[-_]id)?=)[^\s&'\"]+", re.IGNORECASE),
 )
 _PLAIN = re.compile(r"(?:[\w./~,+()\u0300-\u036f-]| (?!-)){1,300}")
+# A server does not say which variables are text, and a password may be all digits.
+_OF_A_SECRET = re.compile(
+    r"(password|passwd|pwd|secret|credentials?|(^|[_.])(auth|pass|passphrase|pin|token|user)"
+    r"|(?<!_for)(?<!_primary)(?<!_foreign)_key)$"
+)
 _OUR_LOGGERS = ("tipoc", "coordinator", "shared", "worker", "__main__")
 _spellings: tuple[str, ...] = ()
 
@@ -48,6 +53,10 @@ def redact(text: str) -> str:
         for pattern in _CREDENTIALS:
             text = pattern.sub(rf"\1{HIDDEN}", text)
     return text
+
+
+def names_a_secret(variable: str) -> bool:
+    return bool(_OF_A_SECRET.search(variable.lower()))
 
 
 def quotable(typed: object, otherwise: str) -> str:

@@ -18,9 +18,9 @@ from coordinator.scenario.record import public_form, public_side
 from coordinator.scenario.rules import unused_keys
 from coordinator.scenario.values import Key, declared_keys
 from shared.base.phrases import counted
-from shared.base.redaction import HIDDEN
+from shared.base.redaction import HIDDEN, names_a_secret
 
-SESSION_KEY = "target.session"
+SESSION_KEY, GLOBAL_KEY = "target.session", "target.global"
 OF_REPLICAS = "replica "  # Ahead of a variable's name.
 
 # The text variables that bear on a result. Any other may hold a password.
@@ -46,11 +46,6 @@ _OF_POSTGRESQL = """
 """
 _LISTED = frozenset((_TEXT_VARIABLES + _OF_POSTGRESQL).split())
 _NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?(e[-+]?[0-9]+)?([kMGT]?B|[um]?s|min|h|d)?")
-# A server does not say which variables are text, and a password may be all digits.
-_OF_A_SECRET = re.compile(
-    r"(password|passwd|pwd|secret|credentials?|(^|[_.])(auth|pass|passphrase|pin|token|user)"
-    r"|(?<!_for)_key)$"
-)
 _PLAIN_WORD = re.compile(r"[\w./~+-]+")
 
 
@@ -102,6 +97,7 @@ def scenario_conditions(scenario: Scenario, side: Variant | None = None) -> dict
     }
     return found | {
         SESSION_KEY: _session(scenario.target.session),
+        GLOBAL_KEY: _text(_plain((side or scenario.target).global_variables)) or None,
         "analytics.session": _session(scenario.analytics.session),
         "queries": _queries(scenario.pressure),
     }
@@ -124,7 +120,7 @@ def _public(variables: Mapping[str, str]) -> dict[str, str]:
 def _is_public(name: str, value: str) -> bool:
     if name in _LISTED or value.upper() in ("ON", "OFF"):
         return True
-    return bool(_NUMBER.fullmatch(value)) and not _OF_A_SECRET.search(name.lower())
+    return bool(_NUMBER.fullmatch(value)) and not names_a_secret(name)
 
 
 def _session(variables: Mapping[str, Setting]) -> str | None:

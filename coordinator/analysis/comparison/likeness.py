@@ -6,12 +6,12 @@ from typing import NamedTuple, get_args
 
 from attrs import frozen
 
-from coordinator.analysis.comparison.conditions import OF_REPLICAS, scenario_conditions
+from coordinator.analysis.comparison.conditions import GLOBAL_KEY, OF_REPLICAS, scenario_conditions
 from coordinator.analysis.comparison.families import in_common_terms, mixes_families
 from coordinator.evidence.conditions import DifferingCondition, Setting, Topic, WindowConditions
 from coordinator.evidence.experiments import Pair, windows_by_side
 from coordinator.evidence.window import WindowResult
-from coordinator.scenario.derived import pressures
+from coordinator.scenario.derived import global_tables, pressures
 from coordinator.scenario.model import Scenario
 from shared.workload.deck import READ_ONLY_MIX, STANDARD_MIX
 
@@ -94,6 +94,9 @@ def declared_differences(scenario: Scenario) -> set[str]:
         names.add("pressure.mix")  # A query's weight is part of it.
     if "schema.after_load" in names:
         names.add(SCHEMA)
+    (_, of_a), (_, of_b) = global_tables(scenario)
+    varied = [name for name in of_a | of_b if of_a.get(name) != of_b.get(name)]
+    names.update(prefix + name for name in varied for prefix in ("", OF_REPLICAS))
     return names
 
 
@@ -163,6 +166,7 @@ def _settings(measured: Measured) -> dict[str, Setting]:
         found |= record.scenario
         found |= {TABLE + name: digest for name, digest in record.tables.items()}
         found.pop("pressure.prepared_statements", None)  # The statement form says what it came to.
+        found.pop(GLOBAL_KEY, None)  # The variables themselves are compared.
     return found | _as_run(measured.window)
 
 

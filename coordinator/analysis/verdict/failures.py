@@ -53,6 +53,16 @@ def failed_events(window: WindowResult) -> Findings:
             yield failure(Code.COMMAND_FAILED, f"Event {event.name!r} failed. {event.problem}")
 
 
+def changed_globals(window: WindowResult) -> Findings:
+    for name, variable in window.global_variables.items():
+        for address, value in variable.changed.items():
+            yield failure(
+                Code.GLOBAL_NOT_IN_EFFECT,
+                f"{name} was {variable.value} as the window opened, and {value} at {address} at "
+                "its end. The server has restarted, or someone else has changed it.",
+            )
+
+
 def unsound_journal(window: WindowResult) -> Findings:
     for problem in window.leases.problems:
         yield failure(Code.JOURNAL_UNSOUND, f"The lease journal is unsound. {problem}")

@@ -25,6 +25,7 @@ WINDOW_RULES: tuple[Callable[[WindowResult], failures.Findings], ...] = (
     failures.lost_commits,
     failures.bad_outcomes,
     failures.failed_events,
+    failures.changed_globals,
     failures.unsound_journal,
     failures.speed_and_mix,
     failures.closeout_and_audit,

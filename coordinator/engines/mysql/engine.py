@@ -11,12 +11,14 @@ from coordinator.attempt.environment import Environment
 from coordinator.engines.base import BaseEngine, connected
 from coordinator.engines.mysql import contact
 from coordinator.engines.mysql.catalog import MysqlCatalog
+from coordinator.engines.mysql.global_variables import MysqlGlobals
 from coordinator.engines.mysql.load_data import LoadDataImporter
 from coordinator.engines.mysql.lock_waits import LockWaits
 from coordinator.engines.mysql.privileges import Privileges
 from coordinator.engines.mysql.reader import InnodbReader, MysqlReader
 from coordinator.engines.mysql.statistics import InnodbStatistics
 from coordinator.scenario.model import LOAD_DATA, Scenario
+from coordinator.targets.global_variables import GlobalVariables
 from coordinator.targets.loading import Importer, Statistics
 from coordinator.targets.reader import Reader
 from coordinator.targets.target import Target
@@ -181,6 +183,9 @@ class MysqlFamilyEngine(BaseEngine):
 
     def variables(self, connection: Connection) -> dict[str, str]:
         return self._meant(query(connection, "SHOW GLOBAL VARIABLES"))
+
+    def global_variables(self) -> GlobalVariables:
+        return MysqlGlobals(self._target)
 
     def statement_counter(self, topology: Topology) -> Callable[[], int | None]:
         return lambda: self._statement_count(topology)

@@ -8,6 +8,7 @@ from coordinator.engines.base import BaseEngine
 from coordinator.engines.postgresql import contact, replication
 from coordinator.engines.postgresql.catalog import PostgresqlCatalog
 from coordinator.engines.postgresql.copy_import import CopyImporter
+from coordinator.engines.postgresql.global_variables import PostgresqlGlobals
 from coordinator.engines.postgresql.lock_waits import lock_waits
 from coordinator.engines.postgresql.plans import with_table_sizes
 from coordinator.engines.postgresql.privileges import privilege_problems
@@ -17,6 +18,7 @@ from coordinator.engines.postgresql.statement_count import NO_COUNT, statement_c
 from coordinator.engines.postgresql.statistics import PostgresqlStatistics
 from coordinator.engines.postgresql.template import TemplateBaseline
 from coordinator.scenario.model import COPY, BaselineKind, Scenario
+from coordinator.targets.global_variables import GlobalVariables
 from coordinator.targets.loading import Baseline, Importer, Statistics
 from coordinator.targets.ownership import probe_table
 from coordinator.targets.reader import Reader
@@ -151,6 +153,9 @@ class PostgresqlEngine(BaseEngine):
         endpoint = contact.own(connection).endpoint
         with bare_connection(endpoint, self.catalog.has_database(connection)) as fresh:
             return dict(query(fresh, "SELECT name, current_setting(name) FROM pg_settings"))
+
+    def global_variables(self) -> GlobalVariables:
+        return PostgresqlGlobals()
 
     def statement_counter(self, topology: Topology) -> Callable[[], int | None]:
         lagging = [x for x in topology.of_replicas.one_for_each_server if x in topology.lagging]

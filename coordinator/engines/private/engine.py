@@ -3,8 +3,10 @@
 from coordinator.attempt.environment import Environment
 from coordinator.engines.mysql.engine import MariadbEngine
 from coordinator.engines.private.baseline import FileBaseline
+from coordinator.engines.private.global_variables import PrivateGlobals
 from coordinator.engines.private.server import PrivateServer
 from coordinator.scenario.model import BaselineKind
+from coordinator.targets.global_variables import GlobalVariables
 from coordinator.targets.loading import Baseline
 from coordinator.targets.target import Target
 from shared.db.dialects.mysql.ddl import quote_name
@@ -34,6 +36,9 @@ class PrivateEngine(MariadbEngine):
         if kind == "files":
             return FileBaseline(env, self._target, self.server)
         return super().baseline(kind, env)
+
+    def global_variables(self) -> GlobalVariables:
+        return PrivateGlobals(self._target, self.server)
 
     def warm(self, tables: list[str], threads: int, *, is_cold: bool) -> list[str]:
         if not is_cold:

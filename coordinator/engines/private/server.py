@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from decimal import Decimal
 from itertools import takewhile
@@ -20,6 +20,7 @@ from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt, opened_folder, try_lock
 from coordinator.engines.private import keeper as server_keeper
 from coordinator.engines.private.files import DATA, UNFINISHED, remove_folder, remove_tree
+from coordinator.scenario.derived import global_tables
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.own_sql import PRIVATE_DATABASE
 from coordinator.targets.resource_estimate import ResourceEstimate, redo_log_bytes
@@ -29,6 +30,7 @@ from shared.base.host import raise_open_file_limit, usable_memory_bytes
 from shared.base.waiting import polls
 from shared.db.connections import connect
 from shared.db.dialects.mysql.ddl import quote_name
+from shared.db.dialects.mysql.dialect import shown
 from shared.db.endpoint import Endpoint
 from shared.db.errors import DbError
 from shared.db.queries import query
@@ -36,6 +38,8 @@ from shared.db.session_settings import PREPARED_PER_SESSION
 
 BY_HAND_SOCKET = "by-hand.sock"  # In the data folder, whose path may be too long for a socket.
 _MIB = 2**20
+_BINLOG = "binlog"
+_LOAD_STATUS = "Innodb_buffer_pool_load_status"
 _NOTICE_DEATH_S = 0.2
 _INSTALL_TIMEOUT_S = 600
 _START_TIMEOUT_S = 1800  # Recovery after a crash replays the whole redo log.
@@ -69,7 +73,10 @@ def _tuning(scenario: Scenario) -> dict[str, object]:
     """Sized to the world and the machine. Durability stays as the server ships it."""
     connections = min(max(2 * ResourceEstimate.of(scenario).connections, 200), 100_000)
     pool = min(max(3 * scenario.size, 256 * _MIB), usable_memory_bytes() * 2 // 5)
+    resizes = any("innodb_buffer_pool_size" in table for _, table in global_tables(scenario))
     return {
+        # Some releases let the pool grow only as far as this, which is by default its first size.
+        **({"loose-innodb-buffer-pool-size-max": usable_memory_bytes()} if resizes else {}),
         "innodb-buffer-pool-size": f"{pool // _MIB}M",
         "innodb-buffer-pool-dump-pct": 100,  # The next stage starts as warm as this one ends.
         "innodb-log-file-size": redo_log_bytes(scenario.size),
@@ -84,6 +91,12 @@ def _tuning(scenario: Scenario) -> dict[str, object]:
         "character-set-server": "utf8mb4",
         "local-infile": 1,
     }
+
+
+def _option(name: str, value: str) -> str:
+    if name == "log_bin":  # Its option takes a path. The baseline leaves that folder out.
+        return f"--log-bin=../tmp/{_BINLOG}" if value == "ON" else "--skip-log-bin"
+    return f"--{name}={value}"
 
 
 def _as_this_user() -> list[str]:
@@ -205,6 +218,7 @@ class PrivateServer:
         self.endpoint = Endpoint("root", PRIVATE_DATABASE, unix_socket=socket)
         self._running = ExitStack()
         self._kept: _Kept | None = None
+        self._chosen: dict[str, str] = {}  # By `target.global`, of those that need a restart.
 
     def start(self, *options: str) -> None:
         env = self._env
@@ -218,8 +232,11 @@ class PrivateServer:
             "--skip-networking",
             *_as_this_user(),
             *(f"--{name}={value}" for name, value in _tuning(env.scenario).items()),
+            *(_option(name, value) for name, value in self._chosen.items()),
             *options,
         ]
+        for path in (self.folder / "tmp").glob(f"{_BINLOG}.*"):  # It may be of other files.
+            path.unlink()
         self._kept = self._running.enter_context(
             _kept(env.attempt, env.console, command, self._lock)
         )
@@ -248,10 +265,37 @@ class PrivateServer:
     @contextmanager
     def restarted(self) -> Iterator[None]:
         """The block stops it. It comes back with an empty buffer pool, and the same settings."""
+        with self._keeping_settings():
+            yield
+            self.start("--innodb-buffer-pool-load-at-startup=0")
+
+    def restart_with(self, chosen: Mapping[str, str]) -> str | None:
+        """It comes back as warm as it was. Returns why it kept its earlier options, if it did."""
+        earlier, problem = self._chosen, None
+        with self._keeping_settings():
+            self.stop()
+            try:
+                self._chosen = earlier | dict(chosen)
+                self.start()
+            except Failure as failure:
+                self.close()
+                self._chosen, problem = earlier, failure.problems[0]
+                self.start()
+        with (
+            connect(self.endpoint, select_database=False) as connection,
+            self._env.console.waiting("the private MariaDB to fill its pool", _START_TIMEOUT_S),
+        ):
+            for _ in polls(_START_TIMEOUT_S, 0.05):
+                [state] = shown(connection, "GLOBAL STATUS", [_LOAD_STATUS]).values()
+                if not state.startswith(("Loading", "Loaded")):
+                    break
+        return problem
+
+    @contextmanager
+    def _keeping_settings(self) -> Iterator[None]:
         with connect(self.endpoint, select_database=False) as connection:
             changed = query(connection, _SET_GLOBALLY)
         yield
-        self.start("--innodb-buffer-pool-load-at-startup=0")
         with connect(self.endpoint, select_database=False) as connection:
             for name, value, is_number in changed:
                 typed = Decimal(value) if is_number else value

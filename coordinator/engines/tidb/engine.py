@@ -13,6 +13,7 @@ from coordinator.engines.tidb import jobs, tiflash
 from coordinator.engines.tidb.balance import await_balance
 from coordinator.engines.tidb.baseline import BrBaseline
 from coordinator.engines.tidb.cluster import describe_cluster, during, warn_of_settings
+from coordinator.engines.tidb.global_variables import TidbGlobals
 from coordinator.engines.tidb.importer import TidbImporter
 from coordinator.engines.tidb.index_sort import add_index, index_sort_warnings
 from coordinator.engines.tidb.jobs import send_once_open
@@ -27,6 +28,7 @@ from coordinator.evidence.load import BalanceWait
 from coordinator.evidence.observation import Cluster
 from coordinator.evidence.window import Presplit
 from coordinator.scenario.model import IMPORT_INTO, BaselineKind, Scenario
+from coordinator.targets.global_variables import GlobalVariables
 from coordinator.targets.loading import Baseline, Importer, Statistics
 from coordinator.targets.plan_cache import PlanCache
 from coordinator.targets.reader import Reader
@@ -139,6 +141,9 @@ class TidbEngine(MysqlFamilyEngine):
         self, stripes: TradeStripes, console: Console, findings: FindingLog
     ) -> Presplit:
         return split_regions(self._target, stripes, console, findings)
+
+    def global_variables(self) -> GlobalVariables:
+        return TidbGlobals(self._target, self._only_for_show)
 
     def statement_counter(self, topology: Topology) -> Callable[[], int | None]:
         """It is of this database."""

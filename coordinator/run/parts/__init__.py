@@ -8,6 +8,7 @@ from coordinator.run.parts.durability import AcknowledgedCommits
 from coordinator.run.parts.event_impact import EventImpact
 from coordinator.run.parts.event_schema import EventSchema
 from coordinator.run.parts.events import Events
+from coordinator.run.parts.global_variables import GlobalValues
 from coordinator.run.parts.observation import Observation
 from coordinator.run.parts.part import Part, WindowSetup
 from coordinator.run.parts.presplit import Presplitting
@@ -19,6 +20,7 @@ from coordinator.run.queries.check import QueryCheck
 from coordinator.run.run_files import RunFiles
 from coordinator.run.world.schema import SchemaKeeper
 from coordinator.scenario.queries.declarations import statement_ids_of
+from coordinator.targets.global_keeper import GlobalKeeper
 from coordinator.targets.target import Target
 
 
@@ -33,10 +35,11 @@ class Parts:
         files: RunFiles,
         schema: SchemaKeeper,
         queries: QueryCheck,
+        global_keeper: GlobalKeeper,
     ) -> None:
         self._env, self._target, self._fleet, self._files = env, target, fleet, files
         self._plans = PlanKeeper(target)
-        self._schema, self._queries = schema, queries
+        self._schema, self._queries, self._globals = schema, queries, global_keeper
 
     def of(self, setup: WindowSetup) -> list[Part]:
         """Each part sees the pieces of those above it, so the diagnosis comes last."""
@@ -47,6 +50,9 @@ class Parts:
         exporters = env.scenario.target.host_metrics
         has_queries = statement_ids_of(setup.pressure)
         return [
+            GlobalValues(
+                setup, self._globals, (setup.side or env.scenario.target).global_variables
+            ),
             Presplitting(setup, target, env.console, env.findings),
             Counters(setup, target),
             Replicas(setup, target, wait),
