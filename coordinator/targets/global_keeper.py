@@ -178,7 +178,7 @@ class GlobalKeeper:
                         break
                     except DbError as error:
                         why = error.text
-            if rest := self._entries(at.address):
+            if rest := [each for each in self._entries(at.address) if each.ours]:
                 tell_of_rest(self._env, rest, why)
             with suppress(OSError):  # On a full disk, a later stage finds the values back.
                 self._save()
@@ -186,6 +186,10 @@ class GlobalKeeper:
     def _put_back_at(self, at: Endpoint, lead: str) -> list[str]:
         before = self._prepare(at, {})
         due = [x for x in self._entries(at.address) if x.ours]
+        # An earlier try may have stored these, and been stopped before the server applied them.
+        stored = (x for x in due if before[x.name].stored == x.old)
+        if unapplied := {x.name: x.old for x in stored if _shown(before[x.name]) != x.old_value}:
+            self._server.write(at, unapplied)
         found, problems = self._change(at, {}, before)
         self._forget_unchanged({at.address: found})
         moved = (x for x in due if before[x.name].stored != x.old)

@@ -246,6 +246,8 @@ def test_postgresql_gets_its_entries_back_on_a_standby_and_after_a_crash(
         assert problem_of(tuner, tmp_path, "work_mem", "1G") == ""
         _, _, keeper = opened([tuner], work_mem=8192)
         assert keeper.hold({"work_mem": 8192})["work_mem"].value == "8MB"
+        run(at, "ALTER SYSTEM SET work_mem = '5MB'")  # As if it was killed ahead of its reload.
         keeper.close()
+        assert seen(at, "work_mem") == ["5MB"]
         run(at, "ALTER SYSTEM SET random_page_cost = 2")
         assert "to random_page_cost." in problem_of(at, tmp_path, "work_mem", "1G")
