@@ -15,6 +15,7 @@ from tests.support.conditions import record_conditions
     [
         ("scenario/pressure.concurrency", 3, "condition pressure.concurrency is given as 3"),
         ("scenario/target.session", "sql_log_bin = 0", "condition target.session"),
+        ("scenario/target.global", "sync_binlog = 0", "condition target.global"),
         ("scenario/pressure.observe", ..., "have other keys"),
         ("tables/trade", "0" * 64, "conditions.tables"),
     ],

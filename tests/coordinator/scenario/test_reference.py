@@ -24,7 +24,7 @@ DEFAULTS = Scenario(name="trial", size=2**30)
 
 def test_every_key_has_its_row():
     tables = {"target.session", "analytics.session", "compare.a", "compare.b", "sweep.vary"}
-    assert ROWS.keys() == {*KEYS, *tables}
+    assert ROWS.keys() == {*KEYS, *tables, "target.global"}
 
 
 def test_defaults_are_as_documented():
