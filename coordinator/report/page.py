@@ -1,6 +1,5 @@
 """Writes report.html."""
 
-import shlex
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -121,7 +120,7 @@ def templates(*more: jinja2.BaseLoader) -> jinja2.Environment:
     templates.globals["advice"] = advice
     templates.filters |= {x.__name__: x for x in (machine_lines, shareable, without_folder)}
     templates.filters |= {"duration": format_duration, "pressure_phrase": pressure_phrase}
-    templates.filters |= {"shell_word": shlex.quote} | {x.__name__: x for x in markup.FILTERS}
+    templates.filters |= {x.__name__: x for x in markup.FILTERS}
     return templates
 
 
