@@ -58,6 +58,7 @@ class Ceiling:
     step: Count | None  # Whose figures these are.
     confirmed: bool  # The steps that decide it were repeated.
     set_aside: list[Count]  # Better steps, which their repeats did not bear out.
+    cost_per_million_transactions: Amount | None = None  # Of that step, if it has a price.
 
 
 @frozen
@@ -150,6 +151,9 @@ class ComparisonVerdict:
     min_gain: Amount
     max_p99_ratio: Amount
     confidence: Amount
+    price_median_ratio: Amount | None = None  # Of `cost_per_million_transactions`.
+    price_interval: list[Amount] | None = None
+    price_reason: str | None = None  # Why there is no such ratio, although a side has a price.
 
 
 @frozen(kw_only=True)

@@ -122,6 +122,7 @@ class LoadedTable(GeneratedTable, frozen=True, rename={"imported": "import"}):
     plan_digest: str
     imported: TableImport
     target: HeldTable
+    stored_bytes: Count | None = None  # On disk, with its indexes.
 
 
 @frozen
@@ -208,6 +209,8 @@ class Load(Struct, frozen=True, kw_only=True, rename={"imported": "import"}):
     audit: list[CheckResult]
     baseline: TakenBaseline
     schema: RecordedSchema | None
+    stored_bytes: Count | None  # What the tables and their indexes took on disk after the load.
+    stored_bytes_reason: str | None  # Why that is not known.
 
     @property
     def rows(self) -> int:
@@ -232,6 +235,8 @@ class LoadSoFar(Struct, kw_only=True, omit_defaults=True, rename={"imported": "i
     audit: list[CheckResult] | None = None
     baseline: TakenBaseline | None = None
     schema: RecordedSchema | None = None
+    stored_bytes: Count | UnsetType | None = UNSET
+    stored_bytes_reason: str | UnsetType | None = UNSET
 
 
 class RestoreDetail(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -47,7 +47,10 @@ ADDED: dict[str, Stored] = {
     "SkippedTrial": _JUDGED,
     "Manifest": _each(None, "private_overrides written"),
     "Attachment": {"proof": None},
-    "Load": {"schema": None},
+    "Load": {
+        **_each(None, "schema stored_bytes"),
+        "stored_bytes_reason": "the release that loaded it did not record that",
+    },
     "Cleanup": {"gone": lambda x: x.get("dropped", []) if x.get("status") == "pass" else []},
     "WorldState": {
         "trade_id_blocks": lambda x: x.get("windows"),

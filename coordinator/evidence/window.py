@@ -412,6 +412,9 @@ class WindowResult(Judged):
     global_variables: dict[str, GlobalVariable] = Factory(dict)  # Of `target.global`, by name.
     queries: dict[str, QueryRecord] = Factory(dict)  # By name, with the analytic ones.
     analytics: Analytics | None = None
+    cost_per_hour: Amount | None = None  # The scenario's. Without it, the next two are None too.
+    currency: str | None = None
+    cost_per_million_transactions: Amount | None = None
 
     @property
     def measured(self) -> bool:

@@ -110,6 +110,9 @@ def tables(root: Root) -> str:
         imported = table.imported.rows
         require_same(f"The row count of {name}", table.rows, imported, "its import")
         require_held(name, table, table.target, "after import")
+    sizes = [table.stored_bytes for table in prepared.tables.values()]
+    total = None if None in sizes else sum(filter(None, sizes))
+    require_same("stored_bytes", prepared.stored_bytes, total, "its tables")
     empty = sorted(name for name, table in prepared.tables.items() if not table.rows)
     require_same("empty_tables", sorted(prepared.empty_tables), empty, "the row counts")
     return (

@@ -16,6 +16,7 @@ from shared.base.phrases import counted
 
 IN_THE_TERMINAL = 3
 IN_THE_REPORT = 10
+IN_A_DOCUMENT = 5
 _FEWEST_EXECUTIONS = 1000
 
 

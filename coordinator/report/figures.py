@@ -22,7 +22,7 @@ from coordinator.evidence.experiments import (
 from coordinator.evidence.window import WindowResult
 from coordinator.report.causes import ceiling_limit, comparison_account
 from coordinator.report.evidence import Evidence
-from coordinator.report.formats import figure, percent, plain, ratio
+from coordinator.report.formats import figure, hourly_price, money, percent, plain, ratio
 from coordinator.report.queries import per_hour
 from coordinator.report.summary import featured, shown_latency
 from coordinator.report.sweeps import cell_rows, scaling_and_costs
@@ -121,6 +121,8 @@ def comparison_figures(
         of_ratio("throughput", comparison.median_ratio, comparison.interval),
         of_ratio("p99 latency", comparison.p99_median_ratio, comparison.p99_interval),
     ]
+    if price := comparison.price_median_ratio:
+        tiles.insert(3, of_ratio("price", price, comparison.price_interval))
     differs = comparison.outcome in ("a_faster", "b_faster") or only_latency_differs(comparison)
     if differs and account and account.statements:
         most = account.statements[0]
@@ -143,12 +145,16 @@ def _tiles(window: WindowResult, limits: Sequence[LatencyLimit], load: str = "")
         return _query_tiles(window)
     speed, latency = window.throughput, shown_latency([window], limits)
     limit = f"the limit is {plain(latency.limit_ms)} ms" if latency.limit_ms else ""
-    return [
+    tiles = [
         Tile(figure(speed.transactions_per_second), "transactions a second", load),
         Tile(figure(speed.statement_qps), "statements a second"),
         Tile(figure(speed.trade_results_per_second), "Trade-Results a second"),
         Tile(f"{figure(latency.of(window))} ms", latency.phrase, limit),
     ]
+    if cost := window.cost_per_million_transactions:
+        hourly = f"at {hourly_price(window)}"
+        tiles.append(Tile(money(cost, window.currency), "for a million transactions", hourly))
+    return tiles
 
 
 def _query_tiles(window: WindowResult) -> list[Tile]:

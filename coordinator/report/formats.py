@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from math import floor, log10
 
+from coordinator.evidence.load import Load
+from coordinator.evidence.window import WindowResult
 from shared.base.phrases import counted, format_size, some
 from shared.workload.transaction_types import TransactionType
 
@@ -36,6 +39,32 @@ def ratio(value: float | None) -> str:
 
 def size(count: float | None) -> str:
     return MISSING if count is None else format_size(count)
+
+
+def stored_phrase(load: Load | None) -> str:
+    """Empty if it is not known."""
+    if not (load and load.stored_bytes):
+        return ""
+    times = load.stored_bytes / load.source.bytes
+    return f"{format_size(load.stored_bytes)} on disk, {times:.2f} times its CSV"
+
+
+def money(amount: float, currency: str | None) -> str:
+    """Three significant digits or more, however small it is."""
+    places = max(0, 2 - floor(log10(amount))) if amount else 0
+    return f"{amount:,.{places}f} {currency or ''}".rstrip()
+
+
+def hourly_price(window: WindowResult) -> str:
+    """Empty without a price, as is the next."""
+    words = plain(window.cost_per_hour or 0), window.currency, "an hour"
+    return " ".join(filter(None, words)) if window.cost_per_hour else ""
+
+
+def price_phrase(window: WindowResult) -> str:
+    if not (cost := window.cost_per_million_transactions):
+        return ""
+    return f"{money(cost, window.currency)} for a million transactions, at {hourly_price(window)}"
 
 
 def moment(stamp: str) -> str:
@@ -72,6 +101,8 @@ FILTERS = (
     percent,
     ratio,
     size,
+    stored_phrase,
+    hourly_price,
     moment,
     transaction_name,
     words,

@@ -21,7 +21,7 @@ from coordinator.evidence.sweeps import SweepCell
 from coordinator.evidence.window import Stretch, TransactionFigures, WindowResult
 from coordinator.report.causes import show_causes
 from coordinator.report.evidence import Evidence
-from coordinator.report.formats import figure
+from coordinator.report.formats import figure, price_phrase
 from coordinator.report.headline import comparison_reasons, comparison_sentence
 from coordinator.report.queries import query_medians
 from coordinator.report.summary import departures_by_side, shown_latency, step_rows
@@ -63,6 +63,9 @@ def _show_result(console: Console, result: RunResult) -> None:
                 _show_window(console, result)
         case CeilingRun():
             _show_steps(console, result, result.ceiling.summary)
+            step = result.best_step if result.ceiling.observed else None
+            if step and (price := price_phrase(step)):
+                console.say(f"Price:    {price}")
         case RampRun():
             _show_steps(console, result, result.ramp.summary)
         case CompareRun():
@@ -108,6 +111,8 @@ def _show_window(console: Console, window: WindowResult) -> None:
         executions = sum(window.transactions[name].count for name in window.queries)
         done = f"Only queries ran: {counted(executions, 'execution')}"
     console.say(f"{done} over {speed.elapsed_seconds:g} s{' (partial)' * window.partial}", "bold")
+    if price := price_phrase(window):
+        console.say(f"Price:    {price}")
     if window.analytics:
         console.say(f"Analytics: {analytics_sentence(window.analytics)}")
     if len(window.stretches) > 1:

@@ -75,6 +75,8 @@ class Row:
     trade_result_p99_ms: float | None = None
     market_feed_p99_ms: float | None = None
     data_maintenance_p99_ms: float | None = None
+    cost_per_million_transactions: float | None = None
+    currency: str | None = None
 
 
 _OF_TYPES = {
@@ -172,6 +174,8 @@ def _with_window(row: Row, labelled: LabelledWindow) -> Row:
         **of_types,
         main_cause=cause.code if cause else None,
         main_cause_text=cause.text if cause else None,
+        cost_per_million_transactions=window.cost_per_million_transactions,
+        currency=window.currency,
         statement_qps=speed.statement_qps,
         transactions_per_second=speed.transactions_per_second,
         trade_results_per_second=speed.trade_results_per_second,

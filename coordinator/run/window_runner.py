@@ -8,6 +8,7 @@ from pathlib import Path
 
 from attrs import evolve
 
+from coordinator.analysis.price import priced
 from coordinator.analysis.verdict.rules import required_qps
 from coordinator.attempt.environment import Environment
 from coordinator.audit.snapshot import Snapshot
@@ -164,7 +165,7 @@ class WindowRunner:
                 measured = window_result(window, totals, given, audit, fleet.listeners.dropped)
             for part in parts:
                 measured = part.contribute(measured, totals)
-            return judged(measured, window, pressure)
+            return judged(priced(measured, self.env.scenario, side), window, pressure)
 
         with ExitStack() as opened:
             for part in parts:

@@ -80,6 +80,7 @@ _role_arn = read.matching(
 _external_id = read.matching(
     r"[\w+=,.@:/-]{2,1224}", "Give 2 to 1,224 letters, digits, or any of + = , . @ : / _ -"
 )
+_currency = read.matching(r"\D{1,16}", 'Name a currency alone, such as "USD" or "EUR".')
 _component = read.matching(
     r"\w[\w.-]*(:[\w.+-]+)?", 'Name a TiUP component, such as "br" or "br:v8.5.6".'
 )
@@ -90,6 +91,7 @@ _HttpUrl = Annotated[str | None, Key(read.http_url, free_text=True, no_effect=Tr
 _TcpAddress = Annotated[
     str | None, Key(read.listen_address("tcp://"), free_text=True, no_effect=True)
 ]
+_Price = Annotated[float | None, Key(read.number(1e-6, 1e12), no_effect=True)]
 _Flag = Annotated[bool, Key(read.boolean)]
 _BurstTime = Annotated[float, Key(read.duration(0.1, _WEEK_S), skews=(Skew.BURSTS,))]
 
@@ -134,6 +136,9 @@ class TargetSettings:
     host_metrics: Annotated[
         tuple[str, ...], Key(read_exporter_urls, free_text=True, no_effect=True)
     ] = field(default=(), repr=False)
+    cost_per_hour: _Price = None  # What the servers cost, for `cost_per_million_transactions`.
+    # Of that price, such as "USD".
+    currency: Annotated[str | None, Key(_currency, no_effect=True)] = None
 
 
 @frozen
@@ -361,6 +366,11 @@ class PressureSettings:
 
 
 @frozen
+class SideTarget:
+    cost_per_hour: _Price = None  # If the side's servers cost more or less than the scenario's.
+
+
+@frozen
 class Variant:
     """One side of a comparison or one cell of a sweep, with its overrides already applied."""
 
@@ -372,6 +382,7 @@ class Variant:
     name: Annotated[str, Key(read.free_text(64), no_effect=True)] = ""  # In place of A or B.
     schema: SchemaSettings = Factory(SchemaSettings)  # Its own after_load follows the scenario's.
     global_variables: dict[str, SessionValue] = Factory(dict)
+    target: SideTarget = Factory(SideTarget)
 
 
 class SideNames(NamedTuple):

@@ -32,6 +32,7 @@ from coordinator.scenario.model import (
     PressureSettings,
     Scenario,
     SchemaSettings,
+    SideTarget,
     Variant,
 )
 from coordinator.scenario.own_sql import sql_problems
@@ -226,4 +227,7 @@ def _variant(found: Mapping[str, Any], given: Overrides) -> Variant:
     pressure = _settings(PressureSettings, _under("pressure.", merged))
     session = _under(SESSION, merged)
     schema = _settings(SchemaSettings, _under("schema.", overrides))
-    return Variant(pressure, session, before, overrides, name, schema, _under(GLOBAL, merged))
+    target = _settings(SideTarget, _under("target.", overrides))
+    return Variant(
+        pressure, session, before, overrides, name, schema, _under(GLOBAL, merged), target
+    )

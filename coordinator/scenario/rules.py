@@ -272,6 +272,11 @@ def _has_tiflash(scenario: Scenario) -> bool:
     return "tiflash" in str((scenario.schema, scenario.compare, scenario.sweep)).lower()
 
 
+def _has_a_price(scenario: Scenario) -> bool:
+    of_sides = (side.target.cost_per_hour for _, side in sides_of(scenario))
+    return bool(scenario.target.cost_per_hour or any(of_sides))
+
+
 def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[str, str]]:
     """Keys that this scenario never reads, and why. One file may serve several modes."""
     mode = scenario.pressure.mode
@@ -295,6 +300,8 @@ def unused_keys(scenario: Scenario, given: Collection[str]) -> Iterator[tuple[st
         has_copies = scenario.target.read_url or scenario.target.url[1:]
         lanes = (lane for each in pressures(scenario) for lane in lanes_of(each))
         has_copies = has_copies or tuple(url for lane in lanes for url in lane.settings.url)
+        if key == "target.currency" and not _has_a_price(scenario):
+            yield key, "target.cost_per_hour is not set"
         if key == "target.host_metrics" and not scenario.pressure.observe:
             yield key, "pressure.observe is false"
         if key == "target.replica_timeout" and not (has_copies or _has_tiflash(scenario)):

@@ -7,6 +7,7 @@ from typing import Any
 
 from coordinator.scenario.commands import as_data
 from coordinator.scenario.entries import as_toml
+from coordinator.scenario.global_variables import GLOBAL
 from coordinator.scenario.keys import (
     AS_A_SIDE,
     CASES,
@@ -40,6 +41,7 @@ def chosen_values(
             found[key] = as_data(value)
     tables: dict[str, Mapping[str, object]] = {
         SESSION: scenario.target.session,
+        GLOBAL: scenario.target.global_variables,
         "analytics.session.": scenario.analytics.session,
         VARY: scenario.sweep.vary,
     }

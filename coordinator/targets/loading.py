@@ -1,6 +1,6 @@
 """The steps of a load that each engine does in its own way: import, statistics and baseline."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Protocol
 
 from attrs import frozen
@@ -55,6 +55,10 @@ class Importer(Protocol):
         """
 
 
+class SizesUnknown(Exception):
+    """Why a server does not tell what its tables take on disk."""
+
+
 class Statistics(Protocol):
     def analyze(self, connection: Connection, table: str) -> None:
         """Run ANALYZE TABLE, or raise Failure. Several tables are analyzed at once."""
@@ -63,6 +67,9 @@ class Statistics(Protocol):
         self, connection: Connection, rows: Mapping[str, int]
     ) -> dict[str, TableStatistics]:
         """Judge each table's statistics against its true row count, which may be 0."""
+
+    def stored_bytes(self, connection: Connection, tables: Collection[str]) -> dict[str, int]:
+        """What each takes on disk, with its indexes. Raises SizesUnknown, and never estimates."""
 
 
 class CannotServe(Exception):

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import time
 import uuid
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -135,6 +136,14 @@ def tables_in(server, endpoint):
     ):
         return dict(query(connection, server.COMMENTS))
     return {}
+
+
+def files_by_table(folder):
+    """The bytes that InnoDB's files in a database's folder take on disk."""
+    found = Counter()
+    for path in folder.glob("*.ibd"):
+        found[path.stem.partition("#")[0]] += 512 * path.stat().st_blocks
+    return found
 
 
 def databases(server):

@@ -35,6 +35,7 @@ MODES = {
         "pressure__mode": "compare",
         "pressure__observe": "false",
         "compare__restore": "once",
+        "compare__b__target__cost_per_hour": 3,
         "compare__b__pressure__concurrency": 3,
         "compare__b__queries__aside": '{sql = "SELECT {trade}", sessions = 1, rate = 5}',
     },
@@ -96,7 +97,7 @@ def accepted_changes(tipoc, run):
 
 @pytest.fixture(scope="module")
 def world(mariadb, tmp_path_factory):
-    more = "fleet.local_workers = 1\npressure.concurrency = 2"
+    more = "fleet.local_workers = 1\npressure.concurrency = 2\ntarget.cost_per_hour = 1.5"
     tipoc = prepared_on(tmp_path_factory.mktemp("figures"), mariadb.unused_database(), more)
     yield tipoc
     assert judge(tipoc.root).valid

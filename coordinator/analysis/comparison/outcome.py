@@ -1,6 +1,6 @@
 """Who is faster, and whether B is a GO: one rule for pairs and for separate runs. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from attrs import asdict, evolve
@@ -59,6 +59,7 @@ def judge_comparison(
         [*obstacles_of(pairs, planned_pairs), *past_limits],
         shortfall=f"{counted(len(valid), 'valid pair')}, and it takes {FEWEST_PAIRS}",
     )
+    verdict = _with_price(verdict, *windows_by_side(valid), _ratio_of_pairs)
     return Comparison(
         **asdict(verdict),
         planned_pairs=planned_pairs,
@@ -98,6 +99,7 @@ def judge_unpaired(
         obstacles=[],
         shortfall=f"{runs}, and it takes {ratios.FEWEST_RUNS} a side",
     )
+    verdict = _with_price(verdict, a, b, ratios.welch_ratio)
     return UnpairedComparison(**asdict(verdict), a_runs=len(a), b_runs=len(b))
 
 
@@ -141,6 +143,35 @@ def _verdict(
         max_p99_ratio=MOST_P99_RATIO,
         confidence=ratios.CONFIDENCE,
     )
+
+
+def _ratio_of_pairs(a: Sequence[float], b: Sequence[float]) -> ratios.Ratio:
+    return ratios.paired_ratio([of_b / of_a for of_a, of_b in zip(a, b, strict=True)])
+
+
+def _with_price(
+    verdict: ComparisonVerdict,
+    a: Sequence[WindowResult],
+    b: Sequence[WindowResult],
+    ratio_of: Callable[[Sequence[float], Sequence[float]], ratios.Ratio],
+) -> ComparisonVerdict:
+    """The price never changes the verdict."""
+    names = SideNames(verdict.a_name, verdict.b_name)
+    of_a, of_b = ([x.cost_per_million_transactions or 0 for x in side] for side in (a, b))
+    if not any(of_a + of_b):
+        return verdict
+    if not all(of_a + of_b):
+        reason = f"{names.b if all(of_a) else names.a} lacks target.cost_per_hour"
+    elif len({(each.currency or "").casefold() for each in (*a, *b)}) > 1:
+        reason = "they are not in one currency"
+    else:
+        price = ratio_of(of_a, of_b)
+        told = f"{verdict.summary} Its price for a transaction is {_told(price, names)}."
+        return evolve(
+            verdict, price_median_ratio=price.value, price_interval=price.interval, summary=told
+        )
+    told = f"{verdict.summary} The prices are not compared, since {reason}."
+    return evolve(verdict, price_reason=reason, summary=told)
 
 
 def _who_is_faster(

@@ -28,6 +28,7 @@ class Point:
     rate: float | None = None  # Offered, in an open loop.
     latencies: dict[str, Latency] = Factory(dict)
     step: int = 0  # Its number in a search.
+    cost: float | None = None  # Of a million transactions.
 
     @classmethod
     def of(cls, window: WindowResult) -> "Point":
@@ -43,6 +44,7 @@ class Point:
             loop is not None and rate_is_met(loop),
             rate=rate,
             latencies=latencies_of(window),
+            cost=window.cost_per_million_transactions,
         )
 
 

@@ -76,6 +76,7 @@ def judge_rate(points: Sequence[Point], limits: SearchLimits) -> Ceiling:
         step=best.step if best else None,
         confirmed=observed and not unconfirmed(bounds.loads, [best, bounds.too_high]),
         set_aside=aside,
+        cost_per_million_transactions=best.cost if best else None,
     )
 
 

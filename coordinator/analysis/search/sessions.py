@@ -145,6 +145,7 @@ def judge_ceiling(points: Sequence[Point], limits: SearchLimits) -> Ceiling:
         step=peak.step if peak else None,
         confirmed=confirmed,
         set_aside=aside,
+        cost_per_million_transactions=peak.cost if peak else None,
     )
 
 

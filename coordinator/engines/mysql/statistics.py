@@ -1,7 +1,8 @@
 """InnoDB's statistics: gathering them, and proving that the server really has them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
+from coordinator.engines.mysql.tablespaces import allocated_bytes
 from coordinator.evidence.load import StatisticsDetail, TableStatistics
 from coordinator.targets.loading import Statistics
 from shared.base.errors import Failure
@@ -40,6 +41,9 @@ class InnodbStatistics(Statistics):
             table: self._judge(connection, table, count, estimates.get(table))
             for table, count in rows.items()
         }
+
+    def stored_bytes(self, connection: Connection, tables: Collection[str]) -> dict[str, int]:
+        return allocated_bytes(connection, tables)
 
     def _judge(
         self, connection: Connection, table: str, rows: int, estimate: int | None

@@ -1,6 +1,6 @@
 """PostgreSQL's statistics: gathering them, and proving that the server really has them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from coordinator.evidence.load import StatisticsDetail, TableStatistics
 from coordinator.targets.loading import Statistics
@@ -15,6 +15,13 @@ _GATHERED = """
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE relname IN %s AND pg_table_is_visible(c.oid)"""
 
+# A partitioned table has no file, and a plain one no tree.
+_STORED = """
+    SELECT relname, COALESCE(
+        (SELECT SUM(pg_total_relation_size(relid)) FROM pg_partition_tree(oid))::bigint,
+        pg_total_relation_size(oid))
+    FROM pg_class WHERE relname IN %s AND pg_table_is_visible(oid)"""
+
 
 class PostgresqlStatistics(Statistics):
     """VACUUM only warns where it skips a table, so the proof is what it leaves in the catalogs."""
@@ -28,6 +35,9 @@ class PostgresqlStatistics(Statistics):
     ) -> dict[str, TableStatistics]:
         found = query(connection, _GATHERED, [list(rows)])
         return {table: _judge(table, rows[table], *gathered) for table, *gathered in found}
+
+    def stored_bytes(self, connection: Connection, tables: Collection[str]) -> dict[str, int]:
+        return dict(query(connection, _STORED, [list(tables)]))
 
 
 def _judge(table: str, rows: int, estimate: int, sampled: list[str]) -> TableStatistics:

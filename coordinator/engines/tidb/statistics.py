@@ -2,10 +2,10 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from coordinator.evidence.load import StatisticsDetail, TableStatistics
-from coordinator.targets.loading import STATISTICS_PATIENCE_S, Statistics
+from coordinator.targets.loading import STATISTICS_PATIENCE_S, SizesUnknown, Statistics
 from shared.base.errors import Failure
 from shared.base.waiting import polls
 from shared.db.dialects.mysql.ddl import quote_name
@@ -30,6 +30,9 @@ class TidbStatistics(Statistics):
         self._await_row_count(connection, table)
         _analyze(connection, table)
         self._analyzed_once.add(table)
+
+    def stored_bytes(self, connection: Connection, tables: Collection[str]) -> dict[str, int]:
+        raise SizesUnknown("TiDB only estimates a table's size, before TiKV compresses it")
 
     def _await_row_count(self, connection: Connection, table: str) -> None:
         """An import's count that is stored after ANALYZE is added to ANALYZE's, and doubles it."""

@@ -12,6 +12,7 @@ from coordinator.analysis.comparison.outcome import (
     order_of,
     with_ratios,
 )
+from coordinator.analysis.price import priced
 from coordinator.analysis.search.plan import next_pressure, planned_limits
 from coordinator.analysis.search.points import Point
 from coordinator.analysis.search.sessions import judge_ceiling, judge_ramp
@@ -111,6 +112,13 @@ def require_declared_schema(result: RunResult, scenario: Scenario) -> None:
         require_same("schema.table_options", options, scenario.schema.table_options or None, _PLAN)
         for sql in (*scenario.schema.after_load, *(side.schema.after_load if side else ())):
             require(stated and sql in stated.after_load, f"Its after_load is not that of {_PLAN}.")
+
+
+def require_prices(result: RunResult, scenario: Scenario) -> None:
+    for window, side in _with_sides(result, scenario):
+        due = priced(window, scenario, side)
+        for name in ("cost_per_hour", "currency", "cost_per_million_transactions"):
+            require_same(name, getattr(window, name), getattr(due, name), _PLAN)
 
 
 def require_conditions(result: RunResult, scenario: Scenario, load: Load | None) -> None:

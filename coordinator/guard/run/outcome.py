@@ -95,6 +95,7 @@ def _read(root: Root, run: CheckedRun) -> str:
     run.windows = _windows(root, run.name, receipt.result)
     modes.require_as_planned(receipt.result, scenario)
     modes.require_declared_replicas(receipt.result, scenario)
+    modes.require_prices(receipt.result, scenario)
     if not root.is_attached:
         modes.require_declared_schema(receipt.result, scenario)
     if root.is_of_this_build(f"{run.name}/{RUN_RECEIPT}"):  # Another may have other keys.

@@ -8,9 +8,11 @@ from coordinator.analysis.comparison.fairness import departures_of_sides
 from coordinator.analysis.impact import impact_sentence
 from coordinator.analysis.verdict.rules import RULES
 from coordinator.evidence.experiments import (
+    CeilingRun,
     CompareRun,
     Comparison,
     RampRun,
+    RunResult,
     SweepRun,
 )
 from coordinator.evidence.receipt import Status
@@ -20,7 +22,7 @@ from coordinator.guard.reading.root import NO_LOAD
 from coordinator.report.cautions import Caution, cautions_of, cautions_of_servers
 from coordinator.report.evidence import Evidence
 from coordinator.report.figures import Tile, key_figures
-from coordinator.report.formats import figure, plain, ratio
+from coordinator.report.formats import figure, plain, price_phrase, ratio
 from coordinator.report.headline import Headline, headline_of, headline_of_servers
 from coordinator.report.summary import departures_by_side
 from coordinator.report.sweeps import scaling_and_costs
@@ -30,6 +32,7 @@ from coordinator.scenario.model import CASE, Scenario
 from shared.base.dialect import ServerKind
 from shared.base.phrases import counted, format_duration
 
+_ANALYTICS = "analytics.sessions"
 _TOLD_ALREADY = "Today's rules find a warning"  # A report's cautions follow today's rules.
 
 
@@ -52,13 +55,15 @@ def _of_run(item: RunItem) -> Answer:
     evidence, header = item.evidence, item.evidence.receipt.header
     headline = headline_of(evidence.receipt)
     sentence = " ".join(filter(None, _sentences(evidence, headline.sentence)))
+    if costs := _costs_of_analytics(evidence):
+        headline, sentence = evolve(headline, tone="pass", verdict="Measured", reasons=[]), costs
     return Answer(
         question=_question(evidence),
         label=evidence.scenario.label if evidence.scenario else "",
         status=header.status,
         started_at=header.started_at,
         headline=evolve(headline, sentence=sentence),
-        lead=_lead(evidence) if evidence.receipt.stands else None,
+        lead=_lead(evidence) if evidence.receipt.stands and not costs else None,
         cautions=[
             *_departures(departures_by_side(evidence)),
             *cautions_of(evidence),
@@ -120,12 +125,21 @@ def _question(evidence: Evidence) -> str:
 
 def _question_of_sweep(scenario: Scenario, server: str) -> str:
     keys = [axis.key for axis in scenario.sweep.axes]
-    if "analytics.sessions" in keys:
+    if _ANALYTICS in keys:
         return f"What do trading and analytics cost each other on {server}?"
     if any("x" in case for case in scenario.sweep.cases):
         return f"How does {server} scale?"
     names = ("case" if key == CASE else key.rpartition(".")[2] for key in keys)
     return f"Which {' and '.join(names)} suit{'s' * (len(keys) == 1)} {server} best?"
+
+
+def _costs_of_analytics(evidence: Evidence) -> str:
+    """Such a sweep is not run to find its fastest cell."""
+    result = evidence.receipt.result
+    if not (evidence.receipt.stands and isinstance(result, SweepRun)):
+        return ""
+    is_asked = any(axis.key == _ANALYTICS for axis in result.sweep.axes)
+    return " ".join(scaling_and_costs(result.sweep)) if is_asked else ""
 
 
 def _fails_over(window: WindowResult) -> bool:
@@ -137,10 +151,21 @@ def _sentences(evidence: Evidence, of_headline: str) -> Iterator[str]:
     if stands and isinstance(result, WindowResult) and not _fails_over(result):
         yield from _of_window(result, evidence)
     yield of_headline
+    if stands and (window := _quoted_window(result)) and (price := price_phrase(window)):
+        yield f"That is {price}."
     if stands and isinstance(result, RampRun):
         yield key_figures(evidence).sentence
     if stands and isinstance(result, SweepRun):
         yield from scaling_and_costs(result.sweep)
+
+
+def _quoted_window(result: RunResult | None) -> WindowResult | None:
+    """The one whose speed is the answer."""
+    if isinstance(result, CeilingRun):
+        return result.best_step if result.ceiling.observed else None
+    if isinstance(result, WindowResult) and not (result.outages or result.stretches[1:]):
+        return result
+    return None
 
 
 def _of_window(window: WindowResult, evidence: Evidence) -> Iterator[str]:

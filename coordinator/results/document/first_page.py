@@ -52,8 +52,8 @@ class FirstPage:
         """Those of several results, which a page has room to spell out only once."""
         found = []
         for (title, _), texts in self._by_kind().items():
-            (first, text), *others = texts.items()
-            if others:
+            if len(texts) > 1:
+                first, text = min(texts.items(), key=lambda each: len(each[1]))
                 is_alike = len(set(texts.values())) == 1
                 text = text if is_alike else f"For example, in result {first}: {text}"
                 found.append(SharedCaution(title, [*texts], text))

@@ -9,7 +9,7 @@ from coordinator.analysis.comparison.conditions import scenario_conditions
 from coordinator.analysis.comparison.families import common_terms_of
 from coordinator.analysis.comparison.likeness import shown_variables
 from coordinator.evidence.window import WindowResult
-from coordinator.report.formats import figure, setting, size, whole
+from coordinator.report.formats import figure, hourly_price, setting, size, stored_phrase, whole
 from coordinator.report.machines import machine_lines
 from coordinator.results.document.subjects import Subject
 from shared.base.dialect import product_name
@@ -27,13 +27,11 @@ class Row:
 
 
 def tested_rows(subjects: Sequence[Subject]) -> list[Row]:
-    keys, variables = _differing_keys(subjects), _differing_variables(subjects)
+    keys = _differing_keys(subjects)
+    variables = _each_told_once(subjects, _differing_variables(subjects))
     rows, first_with = [], dict[tuple[int, tuple[str, ...]], str]()
     for each, of_scenario, of_server in zip(subjects, keys, variables, strict=True):
-        settings = [*of_scenario, *of_server[:MOST_VARIABLES]]
-        if more := len(of_server[MOST_VARIABLES:]):
-            settings.append(f"and {counted(more, 'more variable')}")
-        cells = [[*_server(each)], [*_machines(each)], [*_world(each)], settings]
+        cells = [[*_server(each)], [*_machines(each)], [*_world(each)], of_scenario + of_server]
         for column, lines in enumerate(cells):
             earlier = first_with.setdefault((column, tuple(lines)), each.name)
             if lines and earlier != each.name:
@@ -52,6 +50,7 @@ def _server(subject: Subject) -> Iterator[str]:
             "private, run by tipoc" if window.server.private else f"at {some(topology.front_ends)}"
         )
         yield from (f"{role}: {some(addresses)}" for role, addresses in others.items() if addresses)
+    yield from filter(None, dict.fromkeys(map(hourly_price, subject.windows)))
 
 
 def _machines(subject: Subject) -> Iterator[str]:
@@ -64,11 +63,14 @@ def _machines(subject: Subject) -> Iterator[str]:
 
 
 def _world(subject: Subject) -> Iterator[str]:
-    world = subject.attempt.root.manifest.world
+    root = subject.attempt.root
+    world = root.manifest.world
     yield (
         f"{size(world.size)}: {whole(world.customers)} customers, "
         f"{figure(world.trade_days)} trade days, seed {world.seed}"
     )
+    if not root.is_attached:
+        yield from filter(None, [stored_phrase(root.prepared)])
 
 
 def _differing_keys(subjects: Sequence[Subject]) -> list[list[str]]:
@@ -109,10 +111,35 @@ def _differing_variables(subjects: Sequence[Subject]) -> list[list[str]]:
     ]
 
 
+def _each_told_once(subjects: Sequence[Subject], variables: list[list[str]]) -> Iterator[list[str]]:
+    """A row gives only what sets its server apart from the nearest in an earlier row."""
+    for at, lines in enumerate(variables):
+        told, rest = lines, []
+        for earlier, theirs in zip(subjects[:at], variables, strict=False):
+            own = [line for line in lines if line not in theirs]
+            if len(own) < len(told) - bool(own) and _names(theirs) == _names(lines):
+                told, rest = own, [f"server {'otherwise ' * bool(own)}as in {earlier.name}"]
+        if more := len(told[MOST_VARIABLES:]):
+            rest.insert(0, f"and {counted(more, 'more variable')}")
+        yield told[:MOST_VARIABLES] + rest
+
+
+def _names(lines: list[str]) -> set[str]:
+    return {line.partition(" = ")[0] for line in lines}
+
+
 def _scoped_variables(window: WindowResult) -> dict[tuple[str, str], str]:
     """Each with the servers among which it is compared."""
     server = window.server
     return {
-        (server.kind.facts.family if name in server.variables else server.version, name): value
+        (server.kind.facts.family if name in server.variables else server.version, name): _shown(
+            name, value
+        )
         for name, value in shown_variables(window).items()
     }
+
+
+def _shown(name: str, value: str) -> str:
+    """A size gets a unit where that hides no difference."""
+    is_round = name.endswith("_size") and value.isdecimal() and not int(value) % 2**24
+    return size(int(value)) if is_round and 0 < int(value) < 2**40 else value
