@@ -14,6 +14,7 @@ from coordinator.evidence.run import LoadSummary, RunManifest, RunReceipt, RunSt
 from coordinator.guard.checks import check, require, require_same, require_same_fields
 from coordinator.guard.reading.root import Root
 from coordinator.guard.run import figures, modes, other_rules, windows
+from coordinator.guard.run.queries import require_known_types
 from coordinator.guard.run.readings import require_as_recorded
 from coordinator.guard.run.windows import WindowEvidence
 from coordinator.scenario.model import Scenario
@@ -94,6 +95,8 @@ def _read(root: Root, run: CheckedRun) -> str:
     scenario = _planned_scenario(root, run.name, receipt.start)
     run.windows = _windows(root, run.name, receipt.result)
     modes.require_as_planned(receipt.result, scenario)
+    for each in run.windows if run.rules == RULES else ():
+        require_known_types(each.stated)
     modes.require_declared_replicas(receipt.result, scenario)
     modes.require_prices(receipt.result, scenario)
     if not root.is_attached:

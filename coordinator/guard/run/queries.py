@@ -9,9 +9,15 @@ from coordinator.scenario.model import PressureSettings
 from shared.workload.transaction_types import TransactionType
 
 
+def require_known_types(stated: WindowResult) -> None:
+    """Only under today's rules, since another release may have other built-in types."""
+    unknown = sorted(stated.transactions.keys() - set(TransactionType) - stated.queries.keys())
+    require(not unknown, f"{', '.join(unknown[:3])} is neither a built-in type nor a query.")
+
+
 def require_planned_queries(stated: WindowResult, pressure: PressureSettings, plan: str) -> None:
     planned = planned_queries(pressure)
-    for names in (stated.queries.keys(), stated.transactions.keys() - set(TransactionType)):
+    for names in (stated.queries.keys(), stated.transactions.keys() & planned.keys()):
         require_same("The list of queries", sorted(names), sorted(planned), plan)
     for name, given in stated.queries.items():
         declared = evolve(given, on_target=True, cut_off=0, engines=[])

@@ -128,6 +128,13 @@ def test_the_transaction_types_are_those_that_the_receipt_names(kept):
     assert "The count of later_type" in objections(kept.reseal().judge())["throughput"]
 
 
+def test_under_todays_rules_every_type_is_built_in_or_a_query(present):
+    with present.editing(RECEIPT) as receipt, present.editing(INTERVALS) as rows:
+        for place in (receipt["transactions"], *rows):
+            place["other_type"] = place.pop("market_feed")
+    assert "other_type is neither" in objections(present.reseal().judge())["receipt"]
+
+
 def test_a_torn_last_line_of_the_intervals_counts_as_never_written(present):
     path = present.root / INTERVALS
     whole = path.read_bytes()
