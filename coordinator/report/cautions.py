@@ -14,7 +14,6 @@ from shared.base.phrases import some
 
 MOST_WARNINGS = 8
 MOST_OF_ONE_KIND = 3
-IN_EVERY_WINDOW = "In every window: "
 _LONGEST_LIST = 80
 # In the order shown. A warning of any other code comes between the faults and the conditions.
 _FAULTS: dict[str, str] = {
@@ -47,6 +46,12 @@ _CONDITIONS: dict[str, str] = {
     Code.SHARED_MACHINE: "Shared machine",
     Code.SHORT_WINDOW: "Short window",
 }
+_IN_GENERAL: dict[str, str] = {
+    Code.TRIAL_WORLD: "The data is under 1G, and says little about a database of real size.",
+    Code.EVOLVED_WORLD: "The database had been traded in before. A fresh one may differ.",
+    Code.SALES_CANCELLED: "Many sales were cancelled for want of shares, which is less work.",
+    Code.SHORT_WINDOW: "The measured time may be too short to reach a steady state.",
+}
 
 
 class Caution(NamedTuple):
@@ -58,9 +63,10 @@ def title_of(finding: Finding) -> str:
     return (_FAULTS | _CONDITIONS).get(finding.code, finding.severity.capitalize())
 
 
-def is_a_condition(caution: Caution) -> bool:
-    """It tells how a result was measured, and not of something that went wrong."""
-    return caution.title in _CONDITIONS.values()
+def in_general(caution: Caution) -> str:
+    """Its text, in words that hold for other results with the same caution."""
+    texts = (text for code, text in _IN_GENERAL.items() if _CONDITIONS[code] == caution.title)
+    return next(texts, caution.text.removeprefix("In every window: "))
 
 
 def cautions_of_servers(result: ServerComparison) -> list[Caution]:

@@ -178,12 +178,12 @@ def _of_window(window: WindowResult, evidence: Evidence) -> Iterator[str]:
     elif loop := window.open_loop:
         yield (
             f"It completed {loop.completed:,} of the {loop.offered:,} requests offered in "
-            f"{length}, and 99% of all transactions took at most {p99} ms."
+            f"{length}, and 99% of all transactions took at most {p99}\N{NO-BREAK SPACE}ms."
         )
     else:
         yield (
             f"It ran {figure(speed.transactions_per_second)} transactions a second for {length}, "
-            f"and 99% of them took at most {p99} ms."
+            f"and 99% of them took at most {p99}\N{NO-BREAK SPACE}ms."
         )
     yield from (impact_sentence(each, speed.elapsed_seconds) for each in window.events)
 

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from attrs import frozen
 
 from coordinator.guard.text import other_runs_sentence
-from coordinator.report.cautions import IN_EVERY_WINDOW, Caution, is_a_condition
+from coordinator.report.cautions import Caution, in_general
 from coordinator.results.document.answers import Answer, answer_of
 from coordinator.results.items import Item, RunItem, Selection
 from shared.base.phrases import counted
@@ -47,37 +48,22 @@ class FirstPage:
         stripped = "\n".join(line.strip() for line in self.intro.splitlines())
         return [x.strip().splitlines() for x in stripped.split("\n\n") if x.strip()]
 
-    @property
+    @cached_property
     def shared_cautions(self) -> list[SharedCaution]:
         """Those of several results, which a page has room to spell out only once."""
-        found = []
-        for (title, _), texts in self._by_kind().items():
-            if len(texts) > 1:
-                first, text = min(texts.items(), key=lambda each: len(each[1]))
-                is_alike = len(set(texts.values())) == 1
-                text = text if is_alike else f"For example, in result {first}: {text}"
-                found.append(SharedCaution(title, [*texts], text))
-        return found
-
-    def split_cautions(self, answer: Answer) -> tuple[list[Caution], list[str]]:
-        """Its own, and the titles of those that it shares."""
-        by_kind = self._by_kind()
-        shared = [each for each in answer.cautions if len(by_kind[_kind(each)]) > 1]
-        own = [each for each in answer.cautions if each not in shared]
-        return own, [*dict.fromkeys(each.title for each in shared)]
-
-    def _by_kind(self) -> dict[tuple[str, str], dict[int, str]]:
-        texts: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+        numbers: dict[tuple[str, str], dict[int, None]] = defaultdict(dict)
         for number, answer in enumerate(self.answers, 1):
             for each in answer.cautions:
-                texts[_kind(each)].setdefault(number, each.text.removeprefix(IN_EVERY_WINDOW))
-        return texts
+                numbers[each.title, in_general(each)][number] = None
+        shared = ((key, [*x]) for key, x in numbers.items() if len(x) > 1)
+        return [SharedCaution(title, whose, text) for (title, text), whose in shared]
 
+    def own_cautions(self, answer: Answer) -> list[Caution]:
+        shared = {(each.title, each.text) for each in self.shared_cautions}
+        return [each for each in answer.cautions if (each.title, in_general(each)) not in shared]
 
-def _kind(caution: Caution) -> tuple[str, str]:
-    """Conditions of one title differ only in a figure. A fault must be the same in every word."""
-    text = "" if is_a_condition(caution) else caution.text.removeprefix(IN_EVERY_WINDOW)
-    return caution.title, text
+    def shared_titles(self, number: int) -> list[str]:
+        return [*dict.fromkeys(x.title for x in self.shared_cautions if number in x.numbers)]
 
 
 def reasons_of(answer: Answer) -> list[str]:
@@ -86,7 +72,7 @@ def reasons_of(answer: Answer) -> list[str]:
     return [*reasons[:MOST_REASONS], *([f"Its receipt has {more:,} more."] if more else [])]
 
 
-def results_phrase(numbers: Sequence[int]) -> str:
+def _results_phrase(numbers: Sequence[int]) -> str:
     *others, last = map(str, numbers)
     return f"results {', '.join(others)} and {last}" if others else f"result {last}"
 
@@ -105,6 +91,6 @@ def _other_runs(selection: Selection) -> Iterator[str]:
     for attempt in with_others:
         numbers = [n for n, x in enumerate(selection.items, 1) if attempt.place in places(x)]
         sentence = other_runs_sentence(attempt.other_runs)
-        yield f"Behind {results_phrase(numbers)} ({attempt.name}): {sentence}"
+        yield f"Behind {_results_phrase(numbers)} ({attempt.name}): {sentence}"
     if len(with_others) < len(selection.attempts):
         yield f"No {'other ' * bool(with_others)}attempt had any other run up to then."

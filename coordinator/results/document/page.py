@@ -7,7 +7,7 @@ from markupsafe import Markup
 from coordinator.report.comparison import draw_sections_of_servers
 from coordinator.report.markup import with_id_prefix
 from coordinator.report.page import draw_sections, templates
-from coordinator.results.document.first_page import first_page_of, reasons_of, results_phrase
+from coordinator.results.document.first_page import first_page_of, reasons_of
 from coordinator.results.document.recipes import Recipe, recipe_of
 from coordinator.results.document.subjects import subjects_of
 from coordinator.results.document.tested import tested_rows
@@ -35,7 +35,6 @@ def draw_document(selection: Selection, title: str | None = None, intro: str = "
         rows=tested_rows(subjects),
         chapters=chapters,
         reasons_of=reasons_of,
-        results_phrase=results_phrase,
     )
 
 

@@ -17,7 +17,7 @@ from coordinator.scenario.writing import chosen_values
 
 @frozen
 class Subject:
-    name: str  # Such as "2", or "5, mysql".
+    name: str  # Such as "2", or "5 (mysql)".
     attempt: ChosenAttempt
     scenario: Scenario | None  # None if no run came as far as its plan.
     windows: list[WindowResult]
@@ -45,5 +45,5 @@ def subjects_of(item: Item, number: int) -> list[Subject]:
         trials = trials_of(item.result, letter)
         plans = filter(attempt.root.has, (f"{run}/{MANIFEST}" for run in trials))
         scenario = next((attempt.root.part(name, RunManifest).scenario for name in plans), None)
-        subjects.append(Subject(f"{number}, {attempt.name}", attempt, scenario, windows))
+        subjects.append(Subject(f"{number} ({attempt.name})", attempt, scenario, windows))
     return subjects

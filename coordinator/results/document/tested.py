@@ -15,7 +15,7 @@ from coordinator.results.document.subjects import Subject
 from shared.base.dialect import product_name
 from shared.base.phrases import counted, some
 
-MOST_VARIABLES = 12
+MOST_VARIABLES = 20
 # The table's other columns, or the item's own section, tell of these.
 _TOLD_ELSEWHERE = ("size", "seed", "target.url", "compare.", "sweep.", "before", "pressure.events")
 

@@ -8,7 +8,7 @@ import pytest
 from attrs import evolve
 from markdown_it import MarkdownIt
 
-from coordinator.report.cautions import cautions_of
+from coordinator.report.cautions import Caution, cautions_of, in_general
 from coordinator.report.evidence import read_evidence
 from coordinator.scenario.reader import load_scenario
 from tests.coordinator.guard.evidence import PLAN, RECEIPT
@@ -125,7 +125,7 @@ def test_the_items_share_a_page_and_a_table(report, items, kept_comparison, tmp_
     ids = Counter(re.findall(r' id="([^"]*)"', document.html))
     assert ids.most_common(1)[0][1] == 1
     assert set(re.findall(r'(?:href|src)="#?([^"]*)"', document.html)) <= {*ids, "data:,"}
-    assert [row.split()[0] for row in document.rows] == ["1", "2", "3", "4,", "4,"]
+    assert [row.split()[0] for row in document.rows] == ["1", "2", "3", "4", "4"]
     assert "50G: 7,000 customers" in document.rows[0]
     assert "pressure.mode = ceiling" in document.rows[1]
     assert "As in 1" in document.rows[1]
@@ -165,7 +165,7 @@ def test_a_failed_or_partial_item_and_every_caution_are_on_the_first_page(report
         for title, text in cautions_of(read_evidence(folder)):
             assert title in answer
             assert f"{title}. {text}" in as_text
-            assert text in document.first_page or f"{title} For example" in document.first_page
+            assert text in answer or in_general(Caution(title, text)) in document.first_page
 
 
 def test_the_users_words_stay_text(report, made):
@@ -261,6 +261,6 @@ def test_it_opens_quietly_fits_a_phone_and_prints(report, items, tmp_path):
             browser.resize(width)
             assert browser.evaluate(CLIPPED) == [], width
         printed = " ".join(browser.printed())
-    first_sheet = re.split(r"\b1 / \d+", printed)[0]
+    first_sheet = re.split(r"\b2 / \d+", printed)[0]  # A sheet begins with its number.
     assert "near or far?" in first_sheet
     assert "tipoc-compare near.toml far.toml" in printed.removeprefix(first_sheet)
