@@ -2,8 +2,10 @@
 
 import shlex
 from collections.abc import Mapping
+from math import ceil
 from pathlib import Path
 
+from coordinator.analysis.diagnosis.window_facts import server_of
 from coordinator.analysis.server_terms import terms_of
 from coordinator.evidence.observation import Diagnosis, Tuning
 from coordinator.evidence.window import WindowResult
@@ -14,6 +16,9 @@ from coordinator.scenario.entries import as_toml
 from coordinator.scenario.keys import CASES, VARY
 from coordinator.scenario.model import OF_VARIANTS, PressureSettings
 from shared.base.phrases import SIZE_UNITS
+
+_PAGE_BYTES = 2**14
+_LONGEST_WARMUP_S = 600
 
 
 def sweep_for_main_cause(folder: Path) -> dict[str, object]:
@@ -46,6 +51,11 @@ def sweep_for(evidence: Evidence, window: WindowResult, cause: Diagnosis) -> dic
     keys[VARY + key] = values
     if key != "pressure.concurrency" and window.concurrency != pressure.concurrency:
         keys["pressure.concurrency"] = window.concurrency
+    if (
+        cause.code == "buffer_pool"
+        and (fill_s := _fill_s(evidence, window, tuning)) > pressure.warmup
+    ):
+        keys["pressure.warmup"] = fill_s
     if pressure.mode == "manual":
         keys["pressure.duration"] = min(pressure.duration, PressureSettings().duration)
     # Only a restore empties the cache again, or undoes an event's SQL.
@@ -54,6 +64,14 @@ def sweep_for(evidence: Evidence, window: WindowResult, cause: Diagnosis) -> dic
     if not scenario.sweep.confirm:
         keys["sweep.confirm"] = True
     return keys
+
+
+def _fill_s(evidence: Evidence, window: WindowResult, tuning: Tuning) -> int:
+    """A cache that was just enlarged shows its gain only once it is full."""
+    server = server_of(window)
+    needed = min(max(tuning.values), terms_of(window).cache_for_world * evidence.attempt.size)
+    read = (server.buffer_pool_misses or 0) * _PAGE_BYTES
+    return min(ceil(needed * server.seconds / read), _LONGEST_WARMUP_S) if read else 0
 
 
 def _written(tuning: Tuning, value: float) -> object:

@@ -90,7 +90,8 @@ def test_the_rest_go_on_after_a_failed_cell_and_an_interrupt_keeps_them(prepared
     cases = """[
         {name = "first", before = ["true"], analytics.sessions = 1},
         {name = "broken", before = ["false"]},
-        {name = "third", before = ["true"]},
+        {name = "odd", before = ["true"], queries.q = {sql = "SELECT 1 FROM absent", weight = 1}},
+        {name = "fourth", before = ["true"]},
         {name = "endless", before = ["true"], pressure.duration = 600},
     ]"""
     more = settings(sweep__cases=cases, pressure__rate=100)
@@ -98,11 +99,12 @@ def test_the_rest_go_on_after_a_failed_cell_and_an_interrupt_keeps_them(prepared
         stage.until(lambda now: now["window"] and now["window"]["duration_s"] == 600)
         stage.process.send_signal(signal.SIGINT)
         sweep = stage.receipt(130)["sweep"]
-    assert [cell["windows"] for cell in sweep["cells"]] == [[1], [], [2], []]
+    assert [cell["windows"] for cell in sweep["cells"]] == [[1], [], [], [2], []]
     assert "ended with status 1" in sweep["cells"][1]["failure"]
+    assert "absent" in sweep["cells"][2]["failure"]  # Its window never opened.
     assert (sweep["finished"], sweep["confirmation"]) == (False, None)
     page = Page(newest_run(prepared) / "report.html")
-    assert "It measured 2 of its 4 cells. 1 cell failed: broken." in page.says("verdict")
+    assert "It measured 2 of its 5 cells. 2 cells failed: broken; odd." in page.says("verdict")
     assert "Analytic queries an hour" in page.says("cells")
     assert page.part("cells").count("<circle") == 5  # Throughput and p99 of two, and one's queries.
     prepared.passes("run", *settings(pressure__restore="true", pressure__rate=100))
