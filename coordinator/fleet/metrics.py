@@ -3,11 +3,12 @@
 No label names a worker, a host or a window, so the series are the same for any fleet.
 """
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client import CollectorRegistry, MetricsHandler
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -26,9 +27,11 @@ from coordinator.evidence.snapshot import (
     WindowView,
 )
 from coordinator.scenario.values import host_and_port
+from shared.base.bounded_server import BoundedServer
 from shared.base.errors import Refusal
 from shared.protocol.leases import LeaseKind
 
+MOST_CONNECTIONS = 32
 PHASES = ("setup", "warmup", "measure", "drain", "rotation", "cleanup", "finish")
 _TALLIES: dict[str, tuple[str, Callable[[TallyView], int]]] = {
     "transactions": ("Transactions that ended as intended", lambda tally: tally.count),
@@ -55,12 +58,13 @@ def serving_metrics(address: str, snapshot: Callable[[], FleetSnapshot]) -> Iter
     registry.register(SnapshotCollector(snapshot))
     host, port = host_and_port(address)
     try:
-        server, _ = start_http_server(port, host, registry)
+        server = BoundedServer(host, port, MetricsHandler.factory(registry), MOST_CONNECTIONS)
     except OSError as error:
         raise Refusal(
             f"Cannot serve metrics on {address}: {error.strerror}. "
             "Set fleet.metrics_listen to a free port on one of this machine's own addresses."
         ) from error
+    threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
     try:
         yield
     finally:

@@ -2,8 +2,6 @@
 
 import ipaddress
 import socket
-import socketserver
-import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
@@ -17,6 +15,7 @@ from coordinator.monitor.watcher import Sighting
 from coordinator.monitor.web.history import History
 from coordinator.monitor.web.page import Page
 from coordinator.scenario.values import Mistake, host_and_port, listen_address
+from shared.base.bounded_server import BoundedServer
 from shared.base.errors import Refusal
 from shared.base.host import raise_open_file_limit
 
@@ -75,39 +74,15 @@ def _listen(option: str, files: dict[str, File]) -> "_Server":
         ) from error
 
 
-class _Server(socketserver.ThreadingTCPServer):
-    allow_reuse_address = daemon_threads = True
-    request_queue_size = MOST_CONNECTIONS
-
+class _Server(BoundedServer):
     def __init__(self, host: str, port: int, files: dict[str, File]) -> None:
-        self.address_family, *_, address = socket.getaddrinfo(host, port, 0, socket.SOCK_STREAM)[0]
-        bound = ipaddress.ip_address(address[0])
-        super().__init__((str(bound), port), _Handler)
+        super().__init__(host, port, _Handler, min(MOST_CONNECTIONS, raise_open_file_limit() // 2))
+        bound = ipaddress.ip_address(self.server_address[0])
         self.files, self.is_private = files, bound.is_loopback
         own_name = socket.gethostname().lower()
         self._names = {"localhost", host} | (set() if self.is_private else {own_name})
         shown = own_name if bound.is_unspecified else f"[{host}]" if ":" in host else host
         self.url = f"http://{shown}:{port}/"
-        self._room = min(MOST_CONNECTIONS, raise_open_file_limit() // 2)
-        self._open: list[socket.socket] = []  # The oldest first.
-        self._closed = threading.Condition()
-
-    def process_request(self, request: Any, client_address: Any) -> None:
-        """Slow viewers may neither use up the monitor's open files nor shut a new viewer out."""
-        with self._closed:
-            if len(self._open) >= self._room:
-                with suppress(OSError):
-                    self._open[0].shutdown(socket.SHUT_RDWR)
-                self._closed.wait_for(lambda: len(self._open) < self._room)
-            self._open.append(request)
-        super().process_request(request, client_address)
-
-    def close_request(self, request: Any) -> None:
-        with self._closed:
-            request.close()
-            with suppress(ValueError):
-                self._open.remove(request)
-            self._closed.notify()
 
     def is_called(self, header: str) -> bool:
         """Another site can point a name of its own at this address, and so read the page.
@@ -118,10 +93,6 @@ class _Server(socketserver.ThreadingTCPServer):
             host, _ = host_and_port(header, default_port=80)
             return host in self._names or bool(ipaddress.ip_address(host))
         return False
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), OSError):  # A viewer may leave at any moment.
-            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):

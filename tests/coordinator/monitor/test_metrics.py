@@ -1,9 +1,10 @@
 import re
 import socket
+from contextlib import ExitStack
 
 import pytest
 
-from coordinator.fleet.metrics import SnapshotCollector, serving_metrics
+from coordinator.fleet.metrics import MOST_CONNECTIONS, SnapshotCollector, serving_metrics
 from tests.coordinator.monitor.snapshots import scene, window
 from tests.coordinator.monitor.viewers import scrape
 from tests.support.servers import ROOT, free_port
@@ -86,3 +87,15 @@ def test_the_manual_lists_exactly_the_metrics(tmp_path):
     served = {re.sub("_(bucket|count|sum)$", "", name) for name in served}
     manual = (ROOT / "docs/reference.md").read_text()
     assert set(re.findall(r"`(tipoc_\w+)`", manual)) == served
+
+
+def test_idle_connections_are_few_and_shut_no_scrape_out(tmp_path):
+    with scene(tmp_path) as fleet:
+        snapshot, port = fleet.typed_snapshot(), free_port()
+    with serving_metrics(f"127.0.0.1:{port}", lambda: snapshot), ExitStack() as stack:
+        idle = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", port), timeout=60))
+            for _ in range(MOST_CONNECTIONS + 1)
+        ]
+        assert idle[0].recv(1) == b""
+        assert "tipoc_workers live" in scrape(f"127.0.0.1:{port}")
