@@ -35,9 +35,11 @@ def steadiness(
     change = _slope(series) * len(series)
     drift = round(change / float(series.mean()), 4) + 0.0  # Never -0.0.
     allowed = min(MOST_DRIFT * max(1, LONG_S / len(series)) ** 0.5, MOST_DRIFT_IF_SHORT)
-    is_large = abs(drift) > allowed
-    has_trend = is_large and (_follows_a_line(series) or _outgrows_its_steps(series, change))
-    return Steadiness(drift, not has_trend)
+    if abs(drift) <= allowed:
+        return Steadiness(drift, True)
+    if _follows_a_line(series) or _outgrows_its_steps(series, change):
+        return Steadiness(drift, False)
+    return Steadiness(drift, None, "the drift is large, but the noise may explain it")
 
 
 def _centred(count: int) -> Series:

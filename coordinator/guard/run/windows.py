@@ -328,7 +328,7 @@ def steady(window: WindowEvidence) -> str:
     if not stated.steady:
         raise Unsound("The window does not say whether its throughput was steady.")
     require_same_fields("steady", stated.steady, found, INTERVALS)
-    if found.drift is None:
+    if found.drift is None or found.is_steady is None:
         return f"It is not judged: {found.reason}."
     return f"It drifted by {found.drift:+.1%}, and is {'' if found.is_steady else 'not '}steady."
 

@@ -22,7 +22,7 @@ def flagged(shape, deviation, alike):
     for at in range(1, len(shape)):
         noise[at] = alike * noise[at - 1] + (1 - alike**2) ** 0.5 * noise[at]
     series = np.maximum(0, 1000 * shape * (1 + deviation * noise.T)).round()
-    return sum(not steadiness(each, len(each), []).is_steady for each in series) / SERIES
+    return sum(steadiness(each, len(each), []).is_steady is False for each in series) / SERIES
 
 
 @pytest.mark.parametrize("seconds", [10, 30, 60, 180])
@@ -65,6 +65,12 @@ def test_what_cannot_be_judged_is_not_called_steady():
     for given in (([9] * 60, 60, [first, raised]), ([9] * 9, 9, []), ([0] * 60, 60, [])):
         found = steadiness(*given)
         assert (found.drift, found.is_steady, bool(found.reason)) == (None, None, True)
+
+
+def test_a_large_drift_within_larger_noise_is_neither_steady_nor_a_trend():
+    found = steadiness(np.repeat([600, 1400, 400, 1600, 500, 1500, 900, 1500], 4), 32, [])
+    assert (found.drift > 0.5, found.is_steady, "noise" in found.reason) == (True, None, True)
+    assert not said("not_steady", steady=found)
 
 
 def said(code, **changes):
