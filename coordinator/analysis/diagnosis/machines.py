@@ -6,11 +6,11 @@ from statistics import median
 from coordinator.analysis.diagnosis.storage import slow_commits
 from coordinator.analysis.diagnosis.window_facts import (
     BUSY_HOST,
-    IDLE_HOST,
     Causes,
     is_paced,
     server_of,
 )
+from coordinator.analysis.verdict.busy_machine import MOST_OF_IT
 from coordinator.evidence.hosts import Host
 from coordinator.evidence.observation import Diagnosis
 from coordinator.evidence.window import WindowResult
@@ -52,22 +52,30 @@ def busy_local_server(window: WindowResult) -> Causes:
         return
     cores, busy = server.host_cores, server.host_cpu_share or 0
     used = None if server.server_cpu_ms is None else server.server_cpu_ms / 1000 / server.seconds
-    if max(busy, (used or 0) / cores) < BUSY_HOST:
+    busy = min(1, max(busy, (used or 0) / cores))  # A quota may be spent on an idle machine.
+    if busy < BUSY_HOST:
         return
-    host = next((each.address for each in server.hosts if each.source == "local"), None)
-    where = f"The server's machine{f', {host},' if host else ''}"
+    host = next((each for each in server.hosts if each.source == "local"), None)
+    where = f"The server's machine{f', {host.address},' if host else ''}"
     text = f"{where} was {busy:.0%} busy on the {cores_phrase(cores)} that the server may use."
-    advice = "Give the server more cores."
     if used is not None:
         text += f" The server used {used:.1f}"
         if window.server.shares_driver_host:
             ours = window.driver.cpu_seconds / window.throughput.elapsed_seconds
             text += f", and the driver {ours:.1f}"
-            advice = "Give the server more cores, or move the workers to another machine."
-            if used + ours < IDLE_HOST * busy * cores:
-                advice = "Other programs took the rest: stop them."
         text += "."
-    yield Diagnosis("server_cpu", f"{text} {advice}", host=host)
+    text += f" {_cpu_cure(window, host)}"
+    yield Diagnosis("server_cpu", text, host=host.address if host else None)
+
+
+def _cpu_cure(window: WindowResult, host: Host | None) -> str:
+    if host and (host.other_programs_share or 0) >= MOST_OF_IT:
+        return "Other programs took the rest: stop them."
+    if host and (host.steal_share or 0) >= MUCH_STOLEN:
+        return f"Its hypervisor took {host.steal_share:.0%} away. Give it cores of its own."
+    if window.server.shares_driver_host:
+        return "Give the server more cores, or move the workers to another machine."
+    return "Give the server more cores."
 
 
 def busy_host(window: WindowResult) -> Causes:
@@ -77,13 +85,7 @@ def busy_host(window: WindowResult) -> Causes:
         text = (
             f"The machine {_named(host)} was {host.cpu_share:.0%} busy{cores}.{_likewise(others)}"
         )
-        if (host.steal_share or 0) >= MUCH_STOLEN:
-            text += f" Its hypervisor took {host.steal_share:.0%} away. Give it cores of its own."
-        elif window.server.shares_driver_host:
-            text += " Give the server more cores, or move the workers to another machine."
-        else:
-            text += " Give the server more cores."
-        yield Diagnosis("server_cpu", text, host=host.address)
+        yield Diagnosis("server_cpu", f"{text} {_cpu_cure(window, host)}", host=host.address)
 
 
 def _is_short_of_disk(host: Host) -> bool:

@@ -6,10 +6,11 @@ from types import SimpleNamespace
 import pytest
 from attrs import asdict, evolve
 
+from coordinator.analysis.diagnosis.machines import busy_local_server
 from coordinator.analysis.diagnosis.rules import diagnosed
 from coordinator.analysis.verdict.busy_machine import busy_machine
 from coordinator.engines.tidb.cluster_load import loads_in
-from coordinator.evidence.hosts import HostLoad, HostSecond
+from coordinator.evidence.hosts import Host, HostLoad, HostSecond
 from coordinator.evidence.observation import Cluster, EquippedNode
 from coordinator.evidence.window import OpenLoop
 from coordinator.observe.hosts.counters import load_between
@@ -89,6 +90,24 @@ def test_a_slow_disk_stands_above_the_slow_commits_that_it_brings_about():
 
 def test_stolen_time_gets_its_own_advice():
     assert "hypervisor took 40%" in seen([exported("db", **HOT, steal=0.4)]).diagnosis[0].text
+
+
+@pytest.mark.parametrize(
+    ("busy", "used", "figures", "said"),
+    [
+        (1, 0.1, {"other_programs_share": 0.7}, "Other programs took the rest"),
+        (1, 0.1, {"other_programs_share": 0, "steal_share": 0.7}, "hypervisor took 70%"),
+        (1, 0.1, {}, "Give the server more cores"),  # A container beside it is no other program.
+        (0.1, 1, {}, "was 100% busy"),  # It spent its quota.
+    ],
+)
+def test_a_local_server_is_told_only_what_was_seen_of_its_cores(busy, used, figures, said):
+    window, host = observed(), Host(address="here", source="local", **figures)
+    activity = evolve(window.server_activity, host_cores=8, host_cpu_share=busy, hosts=[host])
+    activity = evolve(activity, server_cpu_ms=round(8000 * used * activity.seconds))
+    server = evolve(window.server, shares_driver_host=True)
+    (cause,) = busy_local_server(evolve(window, server=server, server_activity=activity))
+    assert said in cause.text
 
 
 def test_a_machine_is_not_blamed_without_evidence_that_it_set_the_pace():
