@@ -28,6 +28,7 @@ class Counters:
     network_bytes: Mapping[str, float] = Factory(dict)  # By interface.
     memory_share: float | None = None
     server_cpu_s: float | None = None  # If all of the server's processes are known.
+    cpu_series: int = 0  # How many of an exporter's series are in `cpu_s`.
 
 
 def busy_and_all_s(cpu_s: Mapping[str, float]) -> tuple[float, float]:
@@ -37,12 +38,12 @@ def busy_and_all_s(cpu_s: Mapping[str, float]) -> tuple[float, float]:
 
 
 def load_between(before: Counters, after: Counters) -> HostLoad:
-    """A counter that fell was reset, and says nothing."""
+    """A counter that fell was reset, and says nothing. Nor does a sum that gained a series."""
     seconds, cpu_s = after.at_s - before.at_s, _rises(before.cpu_s, after.cpu_s)
     busy_s, all_s = busy_and_all_s(cpu_s)
 
     def share(part_s: float | None) -> float | None:
-        if part_s is None or all_s <= 0 or busy_s < 0:
+        if part_s is None or all_s <= 0 or busy_s < 0 or before.cpu_series != after.cpu_series:
             return None
         return min(1, max(0, part_s / all_s))
 
@@ -59,7 +60,9 @@ def load_between(before: Counters, after: Counters) -> HostLoad:
         non_server_share=share(non_server_s),
         disk_busy_share=min(1, disk.busy_s / seconds) if disk and disk.busy_s is not None else None,
         disk_requests_per_s=disk.requests / seconds if disk else None,
-        disk_latency_ms=1000 * disk.waited_s / disk.requests if disk and disk.requests else None,
+        disk_latency_ms=(
+            1000 * disk.waited_s / disk.requests if disk and disk.requests >= 1 else None
+        ),
         network_bytes_per_s=max(
             (x / seconds for name, x in moved.items() if x >= 0 and not _LOOPBACK.fullmatch(name)),
             default=None,

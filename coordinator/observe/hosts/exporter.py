@@ -2,9 +2,12 @@
 
 import math
 import re
+import ssl
+import threading
 from base64 import b64encode
 from collections import Counter, defaultdict
 from contextlib import closing
+from functools import cache
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 
@@ -32,6 +35,8 @@ _MODEL, _NAME = "node_cpu_info", "node_uname_info"
 _NAMES = (_CPU, _BUSY, *_REQUESTS, *_WAITS, *_NETWORK, _MEMORY, _AVAILABLE, _MODEL, _NAME)
 # The parser is slow, and most of a page is of no use here.
 _WANTED = re.compile(rf"\n((?:{'|'.join(_NAMES)})[{{ ][^\r\n]{{1,1000}})(?=\r?\n)")
+# Threads that compute at once would crowd the coordinator's own out of the interpreter.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Exporter(HostSource):
@@ -43,8 +48,9 @@ class Exporter(HostSource):
         self._before: Counters | None = None
 
     def read(self) -> dict[Machine, HostLoad]:
-        page = self._page()
-        machine, after = parse_page(self._url, page, monotonic())
+        page, at_s = self._page(), monotonic()
+        with _ONE_AT_A_TIME:
+            machine, after = parse_page(self._url, page, at_s)
         before, self._before = self._before, after
         return {machine: load_between(before, after)} if before else {}
 
@@ -53,9 +59,8 @@ class Exporter(HostSource):
         url, deadline_s, page = self._url, monotonic() + PATIENCE_S, bytearray()
         login = b64encode(f"{url.user}:{url.password}".encode()).decode()
         headers = {"Authorization": f"Basic {login}"} if url.user else {}
-        kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
         try:
-            with closing(kind(url.host, url.port, timeout=PATIENCE_S)) as connection:
+            with closing(_connection(url)) as connection:
                 connection.request("GET", url.path, headers=headers)
                 with connection.getresponse() as response:
                     _require_ok(response.status)
@@ -69,11 +74,31 @@ class Exporter(HostSource):
                         raise NoReading("Its page broke off.")
         except TimeoutError:
             raise NoReading(f"It took over {PATIENCE_S} s to answer.") from None
+        except ssl.SSLCertVerificationError as error:
+            raise NoReading(
+                f"Its certificate was refused: {error.verify_message.rstrip('.')}. Name the host "
+                "as the certificate does, and put a private authority's file in SSL_CERT_FILE.",
+                is_final=True,
+            ) from None
         except OSError as error:
             raise NoReading(f"It could not be reached: {error.strerror or 'no answer'}.") from None
         except HTTPException:  # Its text would quote the answer.
             raise NoReading("Its answer is not HTTP. Check the URL's scheme and port.") from None
         return page.decode(errors="replace")
+
+
+def _connection(url: ExporterUrl) -> HTTPConnection:
+    if url.scheme == "http":
+        return HTTPConnection(url.host, url.port, timeout=PATIENCE_S)
+    with _ONE_AT_A_TIME:
+        context = _tls_context()
+    return HTTPSConnection(url.host, url.port, timeout=PATIENCE_S, context=context)
+
+
+@cache
+def _tls_context() -> ssl.SSLContext:
+    """Loading the system's authorities costs more than a reading does."""
+    return ssl.create_default_context()
 
 
 def _require_ok(status: int) -> None:
@@ -111,6 +136,9 @@ def parse_page(url: ExporterUrl, page: str, at_s: float) -> tuple[Machine, Count
 
     if not samples[_CPU]:
         raise NoReading(f"Its page has no {_CPU}. Give the URL of a node_exporter's metrics.")
+    cpu_series = {(each.labels.get("cpu"), each.labels.get("mode")) for each in samples[_CPU]}
+    if len(cpu_series) < len(samples[_CPU]):
+        raise NoReading("Its page has a core more than once. Give each machine's own exporter.")
     busy, requests, waits = (added("device", *names) for names in ([_BUSY], _REQUESTS, _WAITS))
     memory, available = (added("", name).get("") for name in (_MEMORY, _AVAILABLE))
     machine = Machine(
@@ -124,6 +152,7 @@ def parse_page(url: ExporterUrl, page: str, at_s: float) -> tuple[Machine, Count
     return machine, Counters(
         at_s=at_s,
         cpu_s=added("mode", _CPU),
+        cpu_series=len(cpu_series),
         disks={x: Disk(busy.get(x), requests.get(x, 0), waits.get(x, 0)) for x in busy | requests},
         network_bytes=added("device", *_NETWORK),
         memory_share=max(0, 1 - available / memory) if memory and available is not None else None,

@@ -92,11 +92,23 @@ def test_two_pages_give_the_load_between_them():
     assert (found.cpu_share, found.disk_busy_share, found.network_bytes_per_s) == (None,) * 3
 
 
+def test_a_series_that_comes_back_or_barely_moves_gives_no_figure():
+    def load(*pages):
+        return load_between(*(parse_page(URL, x, at_s)[1] for at_s, x in enumerate(pages)))
+
+    series = '{cpu="0",mode="user"}'
+    gap = page_after(1000).replace(f"{series} 200.0", f"{series} NaN")
+    assert load(gap, page_after(1001)).cpu_share is None
+    barely = page_after(1).replace("} 500\n", "} 1e-320\n")
+    assert load(page_after(0), barely).disk_latency_ms is None
+
+
 @pytest.mark.parametrize(
     ("answer", "said"),
     [
         (endless, "over 8M"),
         (lambda _: [OK, page_after(1, cores=4000).encode()], "over 20,000 figures"),
+        (lambda _: [OK, 2 * page_after(1).encode()], "a core more than once"),
         (lambda _: [OK, b"<html>s3cr3t</html>"], "no node_cpu_seconds_total"),
         (lambda _: [OK, b'node_cpu_seconds_total{cpu="0"} NaN\n'], "no node_cpu_seconds_total"),
         (lambda _: [OK, b'node_cpu_seconds_total{cpu="0"} s3cr3t\n'], "not in Prometheus's"),
