@@ -45,6 +45,13 @@ class Sample:
     def searched_rate(self) -> bool:
         return bool(self.run.scenario and self.run.scenario.pressure.searches_rate)
 
+    @property
+    def findings(self) -> list[Finding]:
+        """Other programs may have set a ceiling by slowing any of its steps."""
+        steps = (each.result for each in self.run.receipt.windows)
+        busy = (x for step in steps for x in step.findings if x.code == Code.BUSY_MACHINE)
+        return [*self.window.findings, *busy]
+
 
 @frozen
 class Difference:
@@ -207,7 +214,8 @@ def _cautions(a: Sequence[Sample], b: Sequence[Sample]) -> Iterator[Finding]:
 
 def warnings_of_runs(name: str, side: Sequence[Sample]) -> Iterator[Finding]:
     for code in _REPEATED:
-        found = [(x.run.folder, y.text) for x in side for y in x.window.findings if y.code == code]
+        firsts = ((x, next((y for y in x.findings if y.code == code), None)) for x in side)
+        found = [(sample.run.folder, first.text) for sample, first in firsts if first]
         for folder, text in found[:1]:
             more = f" and {counted(len(found) - 1, 'other run')}" if found[1:] else ""
             yield warning(code, f"{name}, in {folder}{more}: {text}")

@@ -143,14 +143,19 @@ def test_what_would_mislead_is_refused(call, made):
 
 
 def test_a_runs_own_warnings_are_repeated_once_for_its_side():
-    def sample(name, *codes):
-        found = [warning(code, f"It is {code}.") for code in codes]
-        return Sample(SimpleNamespace(folder=name), evolve(window(), findings=found))
+    def step(*codes):
+        return evolve(window(), findings=[warning(code, f"It is {code}.") for code in codes])
+
+    def sample(name, *codes, in_another_step=()):
+        steps = [SimpleNamespace(result=step(*each)) for each in (codes, in_another_step)]
+        run = SimpleNamespace(folder=name, receipt=SimpleNamespace(windows=steps))
+        return Sample(run, steps[0].result)
 
     side = [sample("1", Code.STALL), sample("2", Code.NOT_DURABLE, Code.NOT_STEADY)]
     side.append(sample("3", Code.NOT_DURABLE, Code.BUSY_MACHINE))
+    side.append(sample("4", in_another_step=(Code.BUSY_MACHINE, Code.NOT_STEADY)))
     assert [each.text for each in warnings_of_runs("B", side)] == [
-        "B, in 3: It is busy_machine.",
+        "B, in 3 and 1 other run: It is busy_machine.",
         "B, in 2: It is not_steady.",
         "B, in 2 and 1 other run: It is not_durable.",
     ]
