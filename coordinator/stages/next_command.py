@@ -12,6 +12,7 @@ from coordinator.evidence.receipt import Status
 from coordinator.evidence.world_state import WorldState
 from coordinator.scenario.derived import restores_first
 from coordinator.scenario.entries import as_toml, read_options
+from coordinator.scenario.exporter_urls import parse_exporter_url
 from coordinator.scenario.keys import KEYS
 from coordinator.scenario.urls import parse_url
 from coordinator.stages.attempt_search import find_without_file
@@ -66,6 +67,9 @@ def _options(call: Invocation, env: Environment, more: Mapping[str, object]) -> 
         )
     if "target.url" in values and any(parse_url(x).password for x in env.scenario.target.url):
         env.console.say("The next command needs the URL's password in TIPOC_DB_PASSWORD.")
+    exporters = map(parse_exporter_url, env.scenario.target.host_metrics)
+    if "target.host_metrics" in values and any(each.password for each in exporters):
+        env.console.say("The next command leaves out the exporters' passwords. Put them back.")
     return [word for key, value in values.items() for word in ("--set", f"{key}={as_toml(value)}")]
 
 

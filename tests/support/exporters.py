@@ -58,7 +58,7 @@ def page_after(seconds, cpu=0.2, steal=0.0, disk=0.1, disk_ms=0.2, cores=4):
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, tls=None):
     """`answer` gives the bytes of a whole response, in pieces. The server notes each request."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -69,6 +69,8 @@ def serving(answer):
                     self.wfile.write(piece)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.asked, server.closing = [], threading.Event()
         server.address = f"127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()

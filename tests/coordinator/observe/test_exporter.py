@@ -1,3 +1,4 @@
+import ssl
 from base64 import b64encode
 from types import SimpleNamespace
 
@@ -10,8 +11,10 @@ from coordinator.observe.hosts.poller import Poller
 from coordinator.scenario.exporter_urls import parse_exporter_url, read_exporter_urls
 from coordinator.scenario.record import public_form
 from coordinator.scenario.values import Mistake
+from coordinator.stages.next_command import _options
 from coordinator.targets.host_source import NoReading
 from shared.base.clock import monotonic
+from tests.support.certificates import certify
 from tests.support.conditions import scenario_of
 from tests.support.exporters import OK, endless, page_after, serving, silent, working
 from tests.support.ports import free_port
@@ -75,6 +78,29 @@ def test_a_password_goes_to_the_exporter_and_not_to_the_evidence():
     with serving(working) as server:
         at(server, "u:s3cr3t%20@x@").read()
     assert server.asked == [("/metrics", f"Basic {b64encode(b'u:s3cr3t @x').decode()}")]
+
+
+def test_a_command_to_repeat_lacks_the_password_and_says_so():
+    option, said = "target.host_metrics=http://u:s3cr3t@db1:9100", []
+    env = SimpleNamespace(scenario=scenario_of(option), console=SimpleNamespace(say=said.append))
+    words = _options(SimpleNamespace(options=[option]), env, {})
+    assert words == ["--set", 'target.host_metrics=["http://u@db1:9100"]']
+    assert "leaves out the exporters' passwords" in said[0]
+
+
+def test_a_password_goes_only_to_a_certificate_that_is_trusted(tmp_path, monkeypatch, request):
+    certificate = certify(tmp_path, "exporter", "-addext", "subjectAltName=IP:127.0.0.1")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, tmp_path / "exporter.key")
+    request.addfinalizer(exporter._tls_context.cache_clear)
+    with serving(working, tls) as server:
+        source = Exporter(parse_exporter_url(f"https://u:s3cr3t@{server.address}"))
+        assert "SSL_CERT_FILE" in reason_of(source)
+        assert not server.asked
+        monkeypatch.setenv("SSL_CERT_FILE", certificate)
+        exporter._tls_context.cache_clear()
+        source.read()
+        assert [each.cpu_share for each in source.read().values()] == [pytest.approx(0.2)]
 
 
 def test_two_pages_give_the_load_between_them():
