@@ -229,8 +229,8 @@ class Steadiness:
     """The trend of statements a second over a window."""
 
     drift: float | None  # The fitted line's change from start to end, as a share of the mean.
-    is_steady: bool | None  # False if the drift is large, and beyond the noise.
-    reason: str | None = None  # Why those two are None.
+    is_steady: bool | None  # True if the drift is small. False if large, and beyond the noise.
+    reason: str | None = None  # Why `is_steady` is None.
 
 
 @frozen
