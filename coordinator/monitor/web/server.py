@@ -77,7 +77,7 @@ def _listen(option: str, files: dict[str, File]) -> "_Server":
 class _Server(BoundedServer):
     def __init__(self, host: str, port: int, files: dict[str, File]) -> None:
         super().__init__(host, port, _Handler, min(MOST_CONNECTIONS, raise_open_file_limit() // 2))
-        bound = ipaddress.ip_address(self.server_address[0])
+        bound = ipaddress.ip_address(self.socket.getsockname()[0])
         self.files, self.is_private = files, bound.is_loopback
         own_name = socket.gethostname().lower()
         self._names = {"localhost", host} | (set() if self.is_private else {own_name})
