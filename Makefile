@@ -62,5 +62,5 @@ test-tidb: install
 
 # TPCE_MYSQL reaches the benchmarks through the environment.
 bench: setup
-	@scripts/install-system.sh bench
+	@scripts/install-system.sh bench $(filter postgresql,$(BENCH))
 	$(BIN)/python -m benchmarks $(BENCH)

@@ -19,6 +19,7 @@ from shared.base.host import raise_open_file_limit
 BY_DEFAULT = ("generation", "load", "waiting", "driver", "tls", "restore")
 NAMES = (
     *BY_DEFAULT,
+    "postgresql",
     "transports",
     "observing",
     "workers",
@@ -75,6 +76,7 @@ def main(names, **options):
     driver        CPU and rate, against tpce-mysql and sysbench
     tls           the driver's CPU with TLS against without
     restore       on the private MariaDB, against the release
+    postgresql    CPU, memory and the load on a PostgreSQL, against MariaDB and pgbench
     transports    scheduling policy, plain transport and text statements; also on a busy host
     observing     pressure.observe on against off
     workers       1, 2, 4 and 8 workers

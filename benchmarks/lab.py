@@ -63,13 +63,20 @@ class Lab:
         if options.tpce_mysql:
             check_build(options.tpce_mysql)
 
+    @property
+    def cache_mib(self):
+        """Both tipoc's world and the peer's fit in it."""
+        return min(max(6 * (self.world.size // 2**20), 1024), usable_memory_bytes() // 2**21)
+
+    @property
+    def log_mib(self):
+        return min(max(self.world.size // 2**20, 96), 2048)
+
     @cached_property
     def server(self):
-        mib = self.world.size // 2**20
-        pool = min(max(6 * mib, 1024), usable_memory_bytes() // 2**21)  # Both worlds fit in it.
         settings = [
-            f"--innodb-buffer-pool-size={pool}M",
-            f"--innodb-log-file-size={min(max(mib, 96), 2048)}M",
+            f"--innodb-buffer-pool-size={self.cache_mib}M",
+            f"--innodb-log-file-size={self.log_mib}M",
             "--innodb-io-capacity=2000",
             "--max-prepared-stmt-count=200000",
         ]
@@ -116,11 +123,12 @@ class Lab:
         server.options += [f"--ssl-cert={certificate}", f"--ssl-key={self.folder}/tls.key"]
         server.start()
 
-    def new_product(self, *settings, env=None, private=False):
+    def new_product(self, *settings, env=None, private=False, server=None):
         """An attempt that is not yet opened, on a database of its own."""
         folder = self.folder / f"tipoc-{next(self._numbers)}"
         settings = (f"size={self.options.size}", *self.options.settings, *settings)
-        return Product(folder, None if private else self.server.unused_database(), settings, env)
+        endpoint = None if private else (server or self.server).unused_database()
+        return Product(folder, endpoint, settings, env)
 
     def discard(self, product):
         if endpoint := product.endpoint:

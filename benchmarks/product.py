@@ -77,15 +77,15 @@ class Product:
         receipt = self.stage("prepare", on_line=on_line, memory=memory, enough=lambda: used)
         return receipt["source"], used[0]
 
-    def window(self, warmup_s, seconds, settings, server, env=None, memory=None):
-        readings, timers = [], []
+    def window(self, warmup_s, seconds, settings, server=None, env=None, memory=None):
+        readings, timers, servers = [], [], [server] if server else []
 
         def read(process):
             processes = family(process)
             batch = psutil.LINUX and any(
                 os.sched_getscheduler(each.pid) == os.SCHED_BATCH for each in processes
             )
-            readings.append((monotonic(), cpu_s(*processes), cpu_s(server), batch))
+            readings.append((monotonic(), cpu_s(*processes), cpu_s(*servers), batch))
 
         def on_line(process, line):
             if line.startswith("Pressure:"):

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs the system packages that are missing. With "server", the programs of the private MariaDB
 # too, and with "dev", all that the quick tests need.
-# With "full" or "bench", only those of that target.
+# With "full" or "bench", only those of that target. "bench postgresql" adds that server.
 set -eu
 . scripts/common.sh
 
@@ -25,6 +25,7 @@ if [ "${1:-}" = full ]; then
     fi
 elif [ "${1:-}" = bench ]; then
     has sysbench || need sysbench sysbench
+    [ "${2:-}" != postgresql ] || find_postgresql || need postgresql postgresql@15
 else
     [ -x .venv/bin/python ] || find_python >/dev/null ||
         need "python3 python3-venv python3-dev ca-certificates" python@3.13

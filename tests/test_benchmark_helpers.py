@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from benchmarks.pgbench import in_two_trips, progress_in
 from benchmarks.report import Row, column, interleave
 from benchmarks.sysbench import rates_in
 from benchmarks.tpce_mysql import counts_in
@@ -39,3 +40,10 @@ def test_sysbench_reports_are_read():
     line = "[ 3s ] thds: 8 tps: 10.00 qps: 200.00 (r/w/o: 140.00/40.00/20.00) lat (ms,95%): 1.00"
     assert rates_in(line) == (3, 180, 20)
     assert rates_in("Threads started!") is None
+
+
+def test_pgbench_reports_are_read_and_its_commit_travels_alone():
+    assert progress_in("progress: 3.0 s, 1500.5 tps, lat 5.3 ms stddev 1.0") == (3, 1500.5)
+    assert progress_in("pgbench (15.1)") is None
+    lines = in_two_trips("BEGIN;\nSELECT 1;\nEND;").splitlines()
+    assert lines == [r"\startpipeline", "BEGIN;", "SELECT 1;", r"\endpipeline", "END;"]
