@@ -53,6 +53,23 @@ def test_errors_of_logins_and_of_statements_have_their_faults(postgresql):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("in_a_file", [False, True], ids=["variables", "service"])
+def test_libpqs_environment_chooses_neither_the_server_nor_a_setting(
+    postgresql, monkeypatch, tmp_path, in_a_file
+):
+    wrong = {"hostaddr": "127.0.0.1", "options": "-csynchronous_commit=off"}
+    if in_a_file:
+        lines = "".join(f"{name}={value}\n" for name, value in wrong.items())
+        (tmp_path / "services").write_text(f"[other]\n{lines}")
+        wrong = {"service": "other", "servicefile": str(tmp_path / "services")}
+    for name, value in wrong.items():
+        monkeypatch.setenv(f"PG{name.upper()}", value)
+    with connect(evolve(postgresql.endpoint, unix_socket=str(postgresql.socket))) as connection:
+        sql = "SELECT inet_client_addr(), current_setting('synchronous_commit')"
+        assert query(connection, sql) == [(None, "on")]
+
+
+@pytest.mark.full
 def test_a_silent_server_is_given_up(postgresql):
     with connect(postgresql.endpoint) as holder, connect(postgresql.endpoint) as waiter:
         query(holder, "SELECT pg_advisory_lock(7)")

@@ -209,7 +209,10 @@ def connect(
 
 
 def _parameters(endpoint: Endpoint) -> dict[str, Any]:
-    """libpq takes what is left out from its environment, such as a password from ~/.pgpass."""
+    """libpq takes what is None or left out from its PG* variables and its files.
+
+    That may supply a credential, but never choose the server or a session's settings.
+    """
     host, port = endpoint.host, endpoint.port
     if endpoint.unix_socket:  # Either the socket's file, or its folder as psql takes it.
         path = Path(endpoint.unix_socket).absolute()
@@ -220,12 +223,14 @@ def _parameters(endpoint: Endpoint) -> dict[str, Any]:
         trusted = ssl.get_default_verify_paths().cafile or "system"
     return {
         "host": host,
+        "hostaddr": "",
         "port": port,
         "user": endpoint.user,
         "password": endpoint.password or None,
         "dbname": endpoint.database,
         "application_name": APPLICATION_NAME,
         "client_encoding": "UTF8",
+        "options": "",
         "target_session_attrs": "any",
         "gssencmode": "disable",
         "sslmode": _SSL_MODES[endpoint.tls],

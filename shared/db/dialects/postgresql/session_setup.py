@@ -10,6 +10,7 @@ PINNED = {
     # How values are written and read.
     "bytea_output": "hex",
     "DateStyle": "ISO, MDY",
+    "quote_all_identifiers": "off",
     "standard_conforming_strings": "on",
     "TimeZone": "UTC",
     "transform_null_equals": "off",

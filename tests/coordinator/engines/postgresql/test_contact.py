@@ -113,7 +113,7 @@ def test_another_level_than_the_one_asked_for_is_found(postgresql, levels):
 def test_init_gives_all_problems_at_once_and_leaves_nothing(postgresql, tmp_path):
     endpoint = postgresql.account()
     sql(postgresql.endpoint, f"ALTER ROLE {endpoint.user} NOCREATEDB CONNECTION LIMIT 50")
-    more = """target.session = {no_such_setting = 1, work_mem = "8MB", jit = false}
+    more = """target.session = {no_such_setting = 1, work_mem = "8MB", jit = false, no.such = 1}
         prepare.layout_version = 2
         pressure.concurrency = 400
         pressure.presplit = true"""
@@ -121,6 +121,7 @@ def test_init_gives_all_problems_at_once_and_leaves_nothing(postgresql, tmp_path
     for problem in (
         f'ALTER ROLE "{endpoint.user}" CREATEDB',
         "target.session.no_such_setting",
+        "target.session.no.such",
         "Use layout 1",
         "pressure.presplit splits Regions",
         "max_connections allows 297",
@@ -159,8 +160,10 @@ def test_a_socket_is_named_by_its_file_or_by_its_folder(postgresql, tmp_path):
 def test_no_default_of_the_database_reaches_a_session_or_hides_from_the_record(postgresql):
     endpoint = postgresql.new_database()
     odd = {"datestyle": "German", "lock_timeout": "1ms", "synchronous_commit": "off"}
+    odd |= {"quote_all_identifiers": "on", "standard_conforming_strings": "off"}
     sql(endpoint, *(f"ALTER DATABASE {endpoint.database} SET {x} = '{odd[x]}'" for x in odd))
-    assert sql(endpoint, "SELECT DATE '2005-01-03'::text") == [("2005-01-03",)]
+    texts = r"SELECT DATE '2005-01-03'::text, quote_ident('a'), '\n'"
+    assert sql(endpoint, texts) == [("2005-01-03", "a", r"\n")]
     found = target_at(endpoint).all_variables()
     assert (found["synchronous_commit"], found["lock_timeout"]) == ("off", "1ms")
 
