@@ -7,6 +7,7 @@ from typing import NamedTuple
 from coordinator.analysis.verdict.rules import findings_of, world_findings
 from coordinator.evidence.experiments import ServerComparison, SweepRun
 from coordinator.evidence.findings import Finding, texts_of
+from coordinator.evidence.window import WindowResult
 from coordinator.report.evidence import Evidence
 from coordinator.report.formats import words
 from shared.base.finding_codes import Code
@@ -103,7 +104,20 @@ def cautions_of(evidence: Evidence) -> list[Caution]:
     warnings = texts_of(others, "warning")
     if more := len(warnings[MOST_WARNINGS:]):
         warnings = [*warnings[:MOST_WARNINGS], f"The receipt has {more:,} more."]
-    return [*titled(_FAULTS), *(Caution("Warning", x) for x in warnings), *titled(_CONDITIONS)]
+    gravest = [*titled(_FAULTS), *(Caution("Warning", x) for x in warnings)]
+    noisy = _too_noisy(result) if isinstance(result, WindowResult) else []
+    return [*gravest, *noisy, *titled(_CONDITIONS)]
+
+
+def _too_noisy(window: WindowResult) -> list[Caution]:
+    """It is no warning, since noise alone often does this."""
+    if not (window.steady and window.steady.drift and window.steady.is_steady is None):
+        return []
+    text = (
+        f"Throughput drifted by {window.steady.drift:+.0%} of its mean, but its noise may explain "
+        "that. A longer window shows whether the figure would last."
+    )
+    return [Caution("Not shown to be steady", text)]
 
 
 def _merged(by_window: Mapping[str, list[str]], windows: int) -> str:
