@@ -25,7 +25,7 @@ class SweepCell:
     transactions_per_second: Amount | None = None
     p99_ms: Amount | None = None
     cause: str | None = None  # The code that most often led its windows' diagnoses.
-    durable: bool | None = None  # False if the server acknowledged commits unflushed.
+    durable: bool | None = None  # False if a crash could have lost commits, or torn pages.
     past_limit: str | None = None  # How it missed a latency limit. It is then never the best.
     efficiency: Amount | None = None  # Its throughput for each x, as a share of the first case's.
     analytic_queries_per_hour: Amount | None = None

@@ -25,6 +25,7 @@ from coordinator.scenario.model import Scenario
 from coordinator.stages.overrides import private_file
 from coordinator.stages.receipt_writer import ReceiptWriter
 from coordinator.targets import ownership
+from coordinator.targets.global_keeper import still_changed
 from coordinator.targets.last_seen import last_seen, record_seen
 from coordinator.targets.locations import Location, file_copy_folder, plan_removals
 from coordinator.targets.ownership import drop_tables
@@ -92,8 +93,9 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         if drops_database and not target and not _remove_private_server(log, env):
             unfinished.add("database")
         cleanup.gone = sorted({*cleanup.gone, *dropping} - unfinished)
-    if "database" in cleanup.gone and env.attempt.has_lost_baseline(cleanup.gone):
-        private_file(env.attempt).unlink(missing_ok=True)  # No run can follow.
+    no_run_follows = "database" in cleanup.gone and env.attempt.has_lost_baseline(cleanup.gone)
+    if no_run_follows and not still_changed(env.attempt):  # Putting those back takes the passwords.
+        private_file(env.attempt).unlink(missing_ok=True)
     for sentence in removals.kept:
         env.console.say(sentence)
 

@@ -125,10 +125,15 @@ def _open_and_run(call: Invocation, console: Console, interrupts: Interrupts) ->
         folder = next_folder(attempt.root / "runs") if call.stage == "run" else attempt.root
         env = Environment(call.stage, reading.scenario, attempt, console, interrupts)
         receipt = ReceiptWriter(env, folder)
-        if call.stage == "prepare" and attempt.attached_to:
+        is_prepared = call.stage == "prepare" and (
+            attempt.attached_to or attempt.has_passed("prepare")
+        )
+        if is_prepared and not call.dry_run:
+            put_back_leftovers(env)
+        if is_prepared and attempt.attached_to:
             console.say("This attempt was attached to prepared tables, so nothing was changed.")
             return _report(call, env, attempt.root / MANIFEST, "pass")
-        if call.stage == "prepare" and attempt.has_passed("prepare") and not call.dry_run:
+        if is_prepared and not call.dry_run:
             # Doing it again would put a good receipt, and the baseline that it names, at risk.
             console.say("This attempt is already prepared, so nothing was changed.")
             return _report(call, env, receipt.path, "pass")

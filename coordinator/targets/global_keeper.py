@@ -263,13 +263,13 @@ class GlobalKeeper:
         for _ in range(2):  # One variable may limit another, so the first order may not do.
             if not (is_settled and (moves := self._moves(at, wanted, found))):
                 break
-            errors = server.write(at, moves)
-            earlier, found = found, server.read(at, names)
-            for entry in self._entries(at.address):  # The server may have rounded them.
-                if (stored := found[entry.name].stored) != earlier[entry.name].stored:
-                    entry.ours.append(stored)
-            with suppress(OSError):  # The old values are there already.
-                self._save()
+            try:
+                errors = server.write(at, moves)
+                self._note_stored(at, found)
+            except KeyboardInterrupt:  # A SET that resizes can take long, and is not cut short.
+                with suppress(DbError):
+                    self._note_stored(at, found)
+                raise
             is_settled, found = self._settles(at, names), server.read(at, names)
         problems = [f"{GLOBAL}{name}: {UNKNOWN}" for name in wanted if name not in found]
         if not is_settled:
@@ -288,6 +288,15 @@ class GlobalKeeper:
                 f"{_shown(found[name])}. {why}"
             )
         return found, problems
+
+    def _note_stored(self, at: Endpoint, earlier: Found) -> None:
+        """What the server rounded, or moved along, is tipoc's change too."""
+        found = self._server.read(at, [*earlier])
+        for entry in self._entries(at.address):
+            if (stored := found[entry.name].stored) != earlier[entry.name].stored:
+                entry.ours.append(stored)
+        with suppress(OSError):  # The old values are there already.
+            self._save()
 
     def _settles(self, at: Endpoint, names: Iterable[str]) -> bool:
         with self._env.console.waiting(f"{at.address} to finish resizing", SETTLE_WITHIN_S):

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from coordinator.analysis.comparison.outcome import judge_comparison
 from coordinator.analysis.search.points import flaw_of
+from coordinator.analysis.server_terms import terms_of
 from coordinator.analysis.sweep import plan
 from coordinator.analysis.sweep.means import PooledMeans
 from coordinator.analysis.sweep.plan import PlannedCell
@@ -82,7 +83,7 @@ def _cell(at: int, planned: PlannedCell, trials: Sequence[Trial], means: PooledM
     cell = evolve(
         cell,
         cause=causes.most_common(1)[0][0] if causes else None,
-        durable=not any(found for each in windows for found in unflushed_commits(each)),
+        durable=not any(map(_gives_up_durability, windows)),
         analytic_queries_per_hour=fmean(x.queries_per_hour for x in analytics)
         if analytics
         else None,
@@ -98,6 +99,13 @@ def _cell(at: int, planned: PlannedCell, trials: Sequence[Trial], means: PooledM
         p99_ms=_mean([each.p99_ms for each in trading]),
         past_limit=next(iter(unmet_limits(trading, limits_of(planned.variant.pressure))), None),
     )
+
+
+def _gives_up_durability(window: WindowResult) -> bool:
+    """A server's own choice to leave torn pages unguarded may suit its disks, unlike a cell's."""
+    guard = window.global_variables.get(terms_of(window).torn_page_setting or "")
+    is_unguarded = guard and guard.asked is not None and guard.value.lower() == "off"
+    return bool(is_unguarded or [*unflushed_commits(window)])
 
 
 def _mean(values: Sequence[float]) -> float | None:

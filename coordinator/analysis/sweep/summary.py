@@ -24,13 +24,19 @@ def _finding(sweep: Sweep) -> str:
         return f"The sweep did not finish. It measured {measured} of its {len(cells)} cells."
     if not best:
         return "No cell kept to the latency limits." if is_limited else "No cell has a result."
-    fastest = f"The fastest of the {len(cells)} cells{' within the latency limits' * is_limited}"
+    rivals = sum(bool(cell.statement_qps and not cell.failure) for cell in cells)
+    fastest = f"The fastest of the {len(cells)} cells"
+    if rivals < len(cells):
+        fastest = f"The fastest of the {counted(rivals, 'cell')} with a valid throughput"
+    fastest += " within the latency limits" * is_limited
     if sweep.best == sweep.baseline:
         return f"{fastest} was the baseline ({best.name})."
     if not confirmation:
         return f"{fastest} was {best.name}. That was not confirmed, so it may be chance."
     pairs = f"{counted(confirmation.valid_pairs, 'fresh pair')} against the baseline"
     opening = f"{fastest} was {best.name}. In {pairs} ({confirmation.a_name}), it"
+    if confirmation.outcome == "a_faster":
+        return f"{opening} was slower."
     if sweep.gain is None or not confirmation.interval:
         return f"{opening} was not shown to be faster."
     low, high = (end - 1 for end in confirmation.interval)
@@ -42,6 +48,8 @@ def _finding(sweep: Sweep) -> str:
 
 def _of_the_best(sweep: Sweep) -> Iterator[str]:
     cells, best, found = sweep.cells, sweep.best_cell, sweep.confirmation
+    if found and found.past_limits:
+        yield "It did not keep to the latency limits in those pairs."
     if found and found.p99_median_ratio and found.p99_interval and found.p99_interval[0] > 1:
         yield f"Its p99 was {found.p99_median_ratio - 1:,.1%} higher."
     if best and best.durable is False:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from coordinator.analysis.comparison.ratios import critical_t
 from coordinator.analysis.sweep.outcome import sweep_findings
 from coordinator.analysis.sweep.plan import balanced_orders, confirming
+from coordinator.evidence.global_variables import GlobalVariable
 from coordinator.evidence.queries import Analytics, Staleness
 from coordinator.report.sweeps import cell_rows, scaling_and_costs
 from tests.support.observed import FLUSH, server_with
@@ -104,6 +105,19 @@ def test_a_gain_is_told_with_the_latency_that_it_costs():
     assert sweep.summary.endswith("200.0% to 200.0%). Its p99 was 50.0% higher.")
 
 
+def test_a_winner_that_fails_its_confirmation_is_said_to():
+    def summary(**later):
+        def model(cell, trial):
+            at = cell.session["model"]
+            return window(**{"qps": 1000 * (at + 1)} | (later if at and trial >= 9 else {}))
+
+        return swept(settings_of(THREE, "pressure.max_p99=20ms"), model).sweep.summary
+
+    assert summary(qps=500).endswith("against the baseline (model = 0), it was slower.")
+    assert "It did not keep to the latency limits in those pairs." in summary(p99_ms=30)
+    assert "limits" not in summary()
+
+
 def test_a_baseline_that_wins_needs_no_confirmation():
     result = swept(settings_of(THREE), by_model(3, 2, 1))
     assert (result.pairs, result.sweep.confirmation, result.sweep.finished) == ([], None, True)
@@ -146,6 +160,7 @@ def test_a_failed_cell_is_never_the_best_and_a_disturbed_window_does_not_count()
 
     result = swept(settings_of(THREE), model)
     assert (result.sweep.best, result.sweep.cells[1].statement_qps) == (1, pytest.approx(20))
+    assert result.sweep.summary.startswith("The fastest of the 2 cells with a valid throughput was")
     assert result.sweep.summary.endswith("1 cell failed: model = 2.")
     marks = [row.marks for row in cell_rows(result)]
     assert marks == [["baseline"], ["best", "a window is not valid"], ["failed"]]
@@ -156,6 +171,16 @@ def test_a_cell_that_gives_up_durability_is_marked():
     sweep = swept(settings_of(THREE), by_model(10, 20, 30, **servers)).sweep
     assert [cell.durable for cell in sweep.cells] == [True, True, False]
     assert "It is not durable. The fastest durable cell was model = 1." in sweep.summary
+
+
+def test_a_cell_that_turns_off_the_guard_against_torn_pages_is_not_durable():
+    def model(cell, _):
+        asked, value = [("1", "ON"), (None, "OFF"), ("0", "OFF")][cell.session["model"]]
+        held = {"innodb_doublewrite": GlobalVariable(asked=asked, value=value, old_value="OFF")}
+        return evolve(window(server=server_with(**{FLUSH: "1"})), global_variables=held)
+
+    sweep = swept(settings_of(THREE, "sweep.confirm=false"), model).sweep
+    assert [cell.durable for cell in sweep.cells] == [True, True, False]
 
 
 def test_an_unfinished_sweep_names_no_winner():
