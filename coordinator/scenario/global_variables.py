@@ -39,6 +39,10 @@ def _value(value: Any) -> SessionValue:
     return text
 
 
+def as_typed(value: SessionValue) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _refusing(why: str) -> Reader:
     def read(_value: Any) -> None:
         raise Mistake(why)

@@ -14,7 +14,7 @@ from coordinator.evidence.codec import read_part, write_parts
 from coordinator.evidence.findings import note
 from coordinator.evidence.global_variables import GlobalVariable, Undo, UndoLog
 from coordinator.scenario.derived import global_tables
-from coordinator.scenario.global_variables import GLOBAL
+from coordinator.scenario.global_variables import GLOBAL, as_typed
 from coordinator.targets.global_variables import (
     FREE_TEXT,
     UNKNOWN,
@@ -129,7 +129,7 @@ class GlobalKeeper:
             raise Failure(*problems, code=Code.GLOBAL_NOT_IN_EFFECT)
         return {
             name: GlobalVariable(
-                asked=_as_typed(wanted[name]) if name in wanted else None,
+                asked=as_typed(wanted[name]) if name in wanted else None,
                 value=found.value,
                 old_value=x.old_value if (x := self._undo.get((first, name))) else found.value,
             )
@@ -278,7 +278,7 @@ class GlobalKeeper:
                 "target.global. End the long transactions there, and try again."
             )
         for name, text in self._moves(at, wanted, found).items() if is_settled else ():
-            goal = _as_typed(wanted[name]) if name in wanted else "its old value"
+            goal = as_typed(wanted[name]) if name in wanted else "its old value"
             why = "The server rounds or limits it, so give a value that it keeps."
             if name in errors:
                 why = f"The server says: {errors[name].rstrip('.')}."
@@ -329,7 +329,3 @@ class GlobalKeeper:
 
 def _shown(found: Variable) -> str:
     return "other text" if is_free_text(found) else found.value or "empty"
-
-
-def _as_typed(value: SessionValue) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)

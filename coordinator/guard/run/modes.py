@@ -50,6 +50,7 @@ from coordinator.guard.run.queries import require_planned_queries
 from coordinator.guard.run.sweeps import planned_trials, require_same_sweep
 from coordinator.guard.run.windows import WindowEvidence
 from coordinator.scenario.derived import pressures
+from coordinator.scenario.global_variables import as_typed
 from coordinator.scenario.model import CompareSettings, PressureSettings, Scenario, Variant
 from coordinator.scenario.urls import parse_url
 from shared.base.finding_codes import Code
@@ -112,6 +113,13 @@ def require_declared_schema(result: RunResult, scenario: Scenario) -> None:
         require_same("schema.table_options", options, scenario.schema.table_options or None, _PLAN)
         for sql in (*scenario.schema.after_load, *(side.schema.after_load if side else ())):
             require(stated and sql in stated.after_load, f"Its after_load is not that of {_PLAN}.")
+
+
+def require_declared_globals(result: RunResult, scenario: Scenario) -> None:
+    for window, side in _with_sides(result, scenario):
+        stated = {name: x.asked for name, x in window.global_variables.items() if x.asked}
+        due = {name: as_typed(x) for name, x in (side or scenario.target).global_variables.items()}
+        require(stated == due, f"Its global_variables are not those of {_PLAN}.")
 
 
 def require_prices(result: RunResult, scenario: Scenario) -> None:

@@ -98,6 +98,7 @@ def _read(root: Root, run: CheckedRun) -> str:
     for each in run.windows if run.rules == RULES else ():
         require_known_types(each.stated)
     modes.require_declared_replicas(receipt.result, scenario)
+    modes.require_declared_globals(receipt.result, scenario)
     modes.require_prices(receipt.result, scenario)
     if not root.is_attached:
         modes.require_declared_schema(receipt.result, scenario)

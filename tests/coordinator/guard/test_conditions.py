@@ -43,3 +43,13 @@ def test_each_trial_has_the_conditions_of_its_own_side(synthetic):
     assert synthetic.reseal().judge().valid
     synthetic.set(RECEIPT, "pairs/3/b/conditions", a)
     assert "target.session" in objections(synthetic.reseal().judge())["receipt"]
+
+
+def test_a_window_must_have_been_given_its_global_variables(synthetic):
+    synthetic.fixed(seconds=2)
+    synthetic.set(PLAN, "scenario/target/global_variables", {"log_bin": True})
+    assert "global_variables are not" in objections(synthetic.reseal().judge())["receipt"]
+    for asked, is_valid in (("true", True), ("false", False), (None, False)):
+        held = {"asked": asked, "value": "ON", "old_value": "OFF", "changed": {}}
+        synthetic.set(RECEIPT, "global_variables", {"log_bin": held})
+        assert synthetic.reseal().judge().valid == is_valid
