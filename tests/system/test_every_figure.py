@@ -11,9 +11,7 @@ from coordinator.evidence.run import Readings, RunReceipt
 from coordinator.guard.judge import judge
 from coordinator.guard.reading.root import Root
 from coordinator.guard.run.outcome import judge_run
-from coordinator.scenario.queries.analytics import ANALYTICS
-from shared.workload.statements import STATEMENT_IDS
-from shared.world.catalog import TABLES
+from tests.support.figures import numeric_fields
 from tests.support.fleets import newest_run, running, settings
 from tests.support.servers import ROOT
 from tests.system.conftest import prepared_on
@@ -48,18 +46,6 @@ def manuals_readings():
     text = page.partition("### Readings")[2].partition("\n#")[0]
     rows = [line for line in text.splitlines() if line.startswith("|")]
     return {name for row in rows for name in re.findall(r"`([\w.]+)`", row)}
-
-
-def numeric_fields(value, name=""):
-    """Each with its holder and key. A list's items share a name, as do tables and statements."""
-    for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-        is_item = isinstance(key, int) or key in TABLES or key in STATEMENT_IDS
-        is_item |= name.split(".")[-1] == "queries" or key in (*ANALYTICS, "aside")
-        field = name if is_item else f"{name}.{key}".lstrip(".")
-        if isinstance(inner, dict | list):
-            yield from numeric_fields(inner, field)
-        elif type(inner) in (int, float):
-            yield field, (value, key)
 
 
 def accepted_changes(tipoc, run):

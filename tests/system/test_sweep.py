@@ -9,11 +9,10 @@ from coordinator.evidence.run import RunReceipt
 from coordinator.guard.reading.root import Root
 from coordinator.guard.run.outcome import judge_run
 from tests.coordinator.guard.evidence import assert_valid
-from tests.coordinator.report.browser import CLIPPED, chromium
+from tests.coordinator.report.browser import CLIPPED, ILLEGIBLE, chromium, verdict_of
 from tests.coordinator.report.runs import MARKUP, Page
-from tests.coordinator.report.test_browser import ILLEGIBLE, verdict_of
+from tests.support.figures import numeric_fields
 from tests.support.fleets import newest_run, running, settings
-from tests.system.test_every_figure import numeric_fields
 
 pytestmark = pytest.mark.full
 

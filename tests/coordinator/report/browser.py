@@ -9,6 +9,8 @@ import unicodedata
 from contextlib import contextmanager
 from itertools import count
 
+from tests.support.findings import plain_headline
+
 FLAGS = [
     "--headless",
     "--disable-gpu",
@@ -25,6 +27,17 @@ FLAGS = [
 CLIPPED = """[...document.querySelectorAll("html, section")]
   .filter(part => part.scrollWidth > part.clientWidth + 1)
   .map(part => part.id || part.className || part.tagName)"""
+QUIET = {"console": [], "requests": []}
+VERDICT = "document.querySelector('#verdict h2').textContent"
+# The texts of charts that are small, lie off the page, or cover another.
+ILLEGIBLE = """(() => {
+  const boxes = [...document.querySelectorAll(".chart text")]
+    .map(text => [text.textContent, text.getBoundingClientRect()]).filter(([, box]) => box.width);
+  const meet = (a, b) => a !== b && a.left < b.right && b.left < a.right
+    && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
+  return boxes.filter(([, box]) => box.height < 11 || box.left < 0 || box.right > innerWidth
+    || boxes.some(([, other]) => meet(box, other))).map(([words]) => words);
+})()"""
 _COMPLAINTS = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")
 _SETTLED = "new Promise(done => requestAnimationFrame(() => setTimeout(done, 100)))"
 
@@ -113,3 +126,9 @@ def chromium(profile):
             yield Browser(process)
         finally:
             process.terminate()
+
+
+def verdict_of(browser, path):
+    assert browser.open(path) == QUIET
+    assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    return plain_headline(browser.evaluate(VERDICT))

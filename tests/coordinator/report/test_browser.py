@@ -14,24 +14,12 @@ from coordinator.report.comparison import draw_comparison
 from coordinator.report.evidence import read_evidence
 from coordinator.scenario.model import SideNames
 from tests.coordinator.guard.evidence import with_failure
-from tests.coordinator.report.browser import CLIPPED, chromium
+from tests.coordinator.report.browser import CLIPPED, ILLEGIBLE, chromium, verdict_of
 from tests.coordinator.report.runs import MARKUP, NAME, Page
-from tests.support.findings import plain_headline
 from tests.support.fleets import newest_run, running, settings
 
 pytestmark = pytest.mark.full
-QUIET = {"console": [], "requests": []}
 HEADING = "document.querySelector('h1').textContent"
-VERDICT = "document.querySelector('#verdict h2').textContent"
-# The texts of charts that are small, lie off the page, or cover another.
-ILLEGIBLE = """(() => {
-  const boxes = [...document.querySelectorAll(".chart text")]
-    .map(text => [text.textContent, text.getBoundingClientRect()]).filter(([, box]) => box.width);
-  const meet = (a, b) => a !== b && a.left < b.right && b.left < a.right
-    && a.top + 2 < b.bottom && b.top + 2 < a.bottom;
-  return boxes.filter(([, box]) => box.height < 11 || box.left < 0 || box.right > innerWidth
-    || boxes.some(([, other]) => meet(box, other))).map(([words]) => words);
-})()"""
 NARROWEST_PLOT = "Math.min(...[...document.querySelectorAll('.plot')].map(x => x.clientWidth))"
 
 
@@ -54,12 +42,6 @@ def web_server():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
-
-
-def verdict_of(browser, path):
-    assert browser.open(path) == QUIET
-    assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    return plain_headline(browser.evaluate(VERDICT))
 
 
 def test_a_fixed_run_opens_quietly_under_its_own_name(browser, real):
