@@ -54,11 +54,12 @@ def guard(
         raise click.UsageError("Give --attempt-root or --bundle, and not both.")
     from coordinator.attempt.console import Console
     from coordinator.attempt.folder import newest_root
+    from coordinator.evidence.bundle import DOCUMENT
     from coordinator.evidence.codec import document_of
     from coordinator.evidence.experiments import COMPARISON
     from coordinator.evidence.files import to_json
     from coordinator.guard.judge import judge
-    from coordinator.guard.text import joint_lines_of, lines_of
+    from coordinator.guard.text import OF_THE_DOCUMENT, joint_lines_of, lines_of
     from coordinator.guard.together import judge_bundle, judge_comparison_folder
 
     folder = bundle or attempt_root
@@ -76,6 +77,8 @@ def guard(
     if as_json:
         click.echo(to_json(document), nl=False)
     else:
+        if passed and (folder / DOCUMENT).exists():
+            click.echo(OF_THE_DOCUMENT)
         click.echo("\n".join(lines))
     sys.exit(0 if passed else 1)
 

@@ -9,11 +9,15 @@ import click
 from attrs import evolve
 
 from coordinator.attempt.console import printable
-from coordinator.evidence.bundle import JointJudgement
+from coordinator.evidence.bundle import DOCUMENT, JointJudgement
 from coordinator.evidence.receipt import EXPORT, MANIFEST, GuardCheck, Judgement, OtherRunCount
 from coordinator.guard.reading.root import NO_LOAD
 from shared.base.phrases import counted
 
+OF_THE_DOCUMENT = (
+    f"What {DOCUMENT} says is the exporter's word. `tipoc-results report` draws it again from "
+    "the evidence."
+)
 _MARKS = {"evidence": ("ok", "FAILED"), "formal": ("met", "unmet")}
 _NAME_WIDTH = 27
 

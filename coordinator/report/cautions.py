@@ -1,15 +1,17 @@
 """All that a reader must know before quoting a figure. It stands at the top of the report."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from coordinator.analysis.comparison.fairness import findings_of_pairs
 from coordinator.analysis.verdict.rules import findings_of, world_findings
-from coordinator.evidence.experiments import ServerComparison, SweepRun
-from coordinator.evidence.findings import Finding, texts_of
+from coordinator.evidence.experiments import ServerComparison, SweepRun, windows_by_side
+from coordinator.evidence.findings import Finding, note, texts_of
 from coordinator.evidence.window import WindowResult
 from coordinator.report.evidence import Evidence
 from coordinator.report.formats import words
+from coordinator.scenario.model import SideNames
 from shared.base.finding_codes import Code
 from shared.base.phrases import some
 
@@ -71,12 +73,23 @@ def in_general(caution: Caution) -> str:
 
 
 def cautions_of_servers(result: ServerComparison) -> list[Caution]:
-    gravest_first = sorted(result.findings, key=lambda each: each.severity, reverse=True)
+    """No receipt seals its findings, so any kind that they lack is taken from its trials."""
+    stored = {each.code for each in result.findings}
+    found = [*result.findings, *(x for x in _due_from_trials(result) if x.code not in stored)]
+    gravest_first = sorted(found, key=lambda each: each.severity, reverse=True)
     return [
         Caution((_FAULTS | _CONDITIONS).get(x.code, words(x.code).capitalize()), x.text)
         for x in gravest_first
         if x.severity != "failure"
     ]
+
+
+def _due_from_trials(result: ServerComparison) -> Iterator[Finding]:
+    yield from findings_of_pairs(result.pairs, SideNames(result.a.name, result.b.name))
+    yield from world_findings(result.world, "fixed", writes=True)
+    windows = (window for side in windows_by_side(result.pairs) for window in side)
+    if any(x.code == Code.SALES_CANCELLED for window in windows for x in findings_of(window)):
+        yield note(Code.SALES_CANCELLED, _IN_GENERAL[Code.SALES_CANCELLED])
 
 
 def cautions_of(evidence: Evidence) -> list[Caution]:

@@ -20,7 +20,10 @@ def tells_of_other_runs(root: Root) -> bool:
     """Whether the manifest has any of those that none of the root's runs has."""
     manifest, plans = root.manifest, filter(root.has, (f"{x}/{MANIFEST}" for x in root.runs))
     shown = [Scenario("", 0), *(root.part(name, RunManifest).scenario for name in plans)]
-    if any(of(manifest.scenario) not in map(of, shown) for of in map(attrgetter, _TELLING)):
+    # Where no run is left out, a pressure that none had is nobody's experiment.
+    leaves_out = root.other_runs or root.runs != Root(root.folder).runs
+    telling = [*_TELLING, *(["pressure"] if leaves_out else [])]
+    if any(of(manifest.scenario) not in map(of, shown) for of in map(attrgetter, telling)):
         return True
     given = {**(manifest.written or {}), **manifest.overrides, **(manifest.private_overrides or {})}
     unused = {key.partition(".")[0] for key in given} - {manifest.scenario.pressure.mode}
@@ -37,5 +40,5 @@ def cut_manifest(path: Path) -> None:
             stored[origin] = {k: x for k, x in given.items() if k.partition(".")[0] in _OF_THE_LOAD}
     # init's warnings may quote any key.
     stored |= {name: [] for name in ("findings", "warnings", "formal_obstacles") if name in stored}
-    file = Path(stored["scenario_file"]).name
-    write_json(path, stored | {"scenario": scenario, "scenario_file": file})
+    # A file is often named after its experiment.
+    write_json(path, stored | {"scenario": scenario, "scenario_file": ""})

@@ -9,8 +9,7 @@ from pathlib import Path
 from attrs import frozen
 
 from coordinator.attempt.folder import PREFIX, RUNS
-from coordinator.evidence.codec import read_part
-from coordinator.evidence.experiments import COMPARISON, ServerComparison
+from coordinator.evidence.experiments import ServerComparison
 from coordinator.evidence.receipt import MANIFEST, Judgement, OtherRunCount
 from coordinator.guard.checks import Unsound
 from coordinator.guard.comparison import (
@@ -24,6 +23,7 @@ from coordinator.guard.judge import judge_root
 from coordinator.guard.reading.root import Root
 from coordinator.report.evidence import Evidence, read_evidence
 from coordinator.results.search import is_comparison, is_numbered_run
+from coordinator.results.stored_comparisons import read_comparison
 from coordinator.results.stored_runs import read_run
 from shared.base.errors import Refusal
 
@@ -84,7 +84,7 @@ def select(folders: Sequence[Path], vet: Callable[[Root], None] | None = None) -
     comparisons: dict[Path, tuple[ServerComparison, dict[str, Path]]] = {}
     for folder, as_typed in named.items():
         if is_comparison(folder):
-            result = read_part(as_typed / COMPARISON, ServerComparison)
+            result = read_comparison(as_typed).result
             with _refusing(as_typed):
                 roots = {x: attempt_folder(folder, side) for x, side in sides_of(result).items()}
             comparisons[folder] = result, roots

@@ -114,8 +114,11 @@ class Root:
         return self._hashes[name]
 
     def sha256_in_chain(self, name: str) -> str:
-        uncut = self.export.uncut_manifest if name == MANIFEST and self.export else None
-        return uncut or self.sha256(name)
+        """A cut manifest stands for the whole one, as long as it is as it was packed."""
+        found, export = self.sha256(name), self.export if name == MANIFEST else None
+        if export and export.uncut_manifest and export.files.get(name) == found:
+            return export.uncut_manifest
+        return found
 
     def part(self, name: str, kind: type[Part]) -> Part:
         return self._decoded(name, kind, lambda document: decode(document, kind))

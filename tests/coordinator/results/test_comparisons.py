@@ -5,12 +5,15 @@ import shutil
 from pathlib import Path
 
 import pytest
+from attrs import evolve
 
 from coordinator.analysis.comparison.fairness import findings_of_pairs
 from coordinator.analysis.comparison.outcome import judge_comparison
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.experiments import Pair
 from coordinator.evidence.findings import Judged, failure
+from coordinator.report.cautions import cautions_of_servers
+from coordinator.results.stored_comparisons import read_comparison
 from coordinator.scenario.model import SideNames
 from shared.base.finding_codes import Code
 from tests.coordinator.report.runs import Page
@@ -106,6 +109,20 @@ def test_the_guard_works_it_out_again_from_its_trials(guard, comparison, forge, 
     with in_place(comparison).editing(RESULT) as result:
         forge(result)
     assert said in guard("--attempt-root", comparison, status=1)
+
+
+def test_a_caution_that_it_lacks_is_taken_from_its_trials(comparison):
+    result = read_comparison(comparison).result
+    due = cautions_of_servers(result)
+    assert due
+    assert cautions_of_servers(evolve(result, findings=[])) == due
+    small = evolve(result, world=evolve(result.world, trial=True))
+    assert "Trial world" in dict(cautions_of_servers(small))
+
+
+def test_one_with_a_damaged_date_gets_no_document(call, comparison):
+    in_place(comparison).set(RESULT, "started_at", "yesterday")
+    assert "started_at is no time" in call("report", comparison, "-o", "x.md", status=2).stderr
 
 
 def test_one_that_owns_up_to_an_interrupt_is_valid(guard, comparison):

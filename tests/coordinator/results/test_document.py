@@ -217,6 +217,9 @@ def test_a_bundle_has_the_same_document(call, report, guard, made):
         root, _ = exported(call, *chosen, "--title", "For Acme", name=name)
         document = report(*chosen, "--title", "For Acme", name=f"{name}.html")
         assert (root / "document.html").read_text() == document.html
+        assert "document.html says is the exporter's word" in guard("--bundle", root)
+        packed = sorted(x.parent for x in root.rglob("receipt.json"))
+        assert report(*packed, "--title", "For Acme", name=f"{name}-2.html").html == document.html
         (root / "document.html").write_text(document.html.replace("Acme", "Emca"))
         assert "document.html is not the file" in guard("--bundle", root, status=1)
 

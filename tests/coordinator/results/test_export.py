@@ -112,6 +112,21 @@ def test_what_init_stored_of_another_run_is_cut_from_the_manifest(call, guard, r
     assert_valid(exported(call, root / "runs/0001", name="again")[0])
 
 
+def test_the_pressure_and_the_file_of_a_later_run_are_cut_too(call, made):
+    first, _ = fixed_runs(made, 100, 200)
+    made.set("manifest.json", "scenario/pressure/max_concurrency", 31337)
+    made.set("manifest.json", "scenario_file", f"/home/{PRIVATE_LABEL}.toml")
+    made.reseal()
+    root, _ = exported(call, first)
+    assert holding(root, PRIVATE_LABEL, '"max_concurrency": 31337') == []
+    assert assert_valid(root).manifest_is_cut
+
+    # No receipt seals a cut manifest, so export.json must, for a document too.
+    in_place(root).set("manifest.json", "scenario/target/url", ["mysql://bench@elsewhere/tipoc"])
+    said = call("report", root / "runs/0001", "-o", "x.md", status=2).stderr
+    assert "The guard rejects" in said
+
+
 def test_a_change_to_any_file_of_a_bundle_shows(call, guard, made, released):
     root, ends = exported(call, *fixed_runs(made, 100), released.root / "runs/0001")
     assert [*judge_bundle(root).attempts] == [f"runs/trial/attempt-000{n}" for n in (1, 2)]
