@@ -4,11 +4,12 @@ import shlex
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from coordinator.results.document.subjects import Subject
 from coordinator.results.items import ComparisonItem, Item
 from coordinator.scenario.commands import holds_command
+from coordinator.scenario.model import Scenario
 from coordinator.scenario.writing import as_shareable_file
 
 
@@ -21,7 +22,7 @@ class Recipe:
 
 def recipe_of(item: Item, subjects: Sequence[Subject]) -> Recipe | None:
     """None if it ended before it had written its plan."""
-    scenarios = {_file_name(each): each.scenario for each in subjects if each.scenario}
+    scenarios = {_file_name(x): _with_the_loads_sql(x.scenario, x) for x in subjects if x.scenario}
     if len(scenarios) < len(subjects):
         return None
     words = [*map(shlex.quote, scenarios)]
@@ -41,6 +42,16 @@ def recipe_of(item: Item, subjects: Sequence[Subject]) -> Recipe | None:
     }
     files = {name: as_shareable_file(each) for name, each in scenarios.items()}
     return Recipe(files, commands, [text for text, applies in remarks.items() if applies])
+
+
+def _with_the_loads_sql(scenario: Scenario, subject: Subject) -> Scenario:
+    """What prepare ran stays in effect, even for a run whose scenario does not name it."""
+    root = subject.attempt.root
+    if root.is_attached or not (prepared := root.prepared.schema):
+        return scenario
+    further = (sql for sql in scenario.schema.after_load if sql not in prepared.after_load)
+    schema = evolve(scenario.schema, after_load=(*prepared.after_load, *further))
+    return evolve(scenario, schema=schema)
 
 
 def _file_name(subject: Subject) -> str:

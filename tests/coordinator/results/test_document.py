@@ -8,8 +8,12 @@ import pytest
 from attrs import evolve
 from markdown_it import MarkdownIt
 
+from coordinator.guard.reading.root import Root
 from coordinator.report.cautions import Caution, cautions_of, in_general
 from coordinator.report.evidence import read_evidence
+from coordinator.results.document.recipes import recipe_of
+from coordinator.results.document.subjects import subjects_of
+from coordinator.results.items import select
 from coordinator.scenario.reader import load_scenario
 from tests.coordinator.guard.evidence import PLAN, RECEIPT
 from tests.coordinator.report.browser import CLIPPED, chromium
@@ -209,6 +213,14 @@ def test_the_scenario_repeats_the_run_and_holds_no_secret(call, report, released
     released.reseal()
     assert "may hold a secret" in call("report", folder, "-o", "x.html", status=2).stderr
     call("report", folder, "-o", "x.html", "--with-commands")
+
+
+def test_the_scenario_has_the_sql_that_only_prepare_was_given(released):
+    (item,) = select([released.root / "runs/0001"]).items
+    index = "CREATE INDEX by_name ON customer (c_l_name)"
+    released.set("prepare.json", "schema", {"after_load": [index]})
+    item = evolve(item, attempt=evolve(item.attempt, root=Root(released.root)))
+    assert index in recipe_of(item, subjects_of(item, 1)).files["trial.toml"]
 
 
 def test_a_bundle_has_the_same_document(call, report, guard, made):
