@@ -54,6 +54,8 @@ def answer_of(item: Item) -> Answer:
 def _of_run(item: RunItem) -> Answer:
     evidence, header = item.evidence, item.evidence.receipt.header
     headline = headline_of(evidence.receipt)
+    if isinstance(result := evidence.receipt.result, CompareRun):
+        headline = _said_once(headline, result.comparison)
     sentence = " ".join(filter(None, _sentences(evidence, headline.sentence)))
     if costs := _costs_of_analytics(evidence):
         headline, sentence = evolve(headline, tone="pass", verdict="Measured", reasons=[]), costs
@@ -80,7 +82,7 @@ def _of_servers(item: ComparisonItem) -> Answer:
         label=of_both([result.a.label, result.b.label]),
         status=result.status,
         started_at=result.started_at,
-        headline=headline_of_servers(result),
+        headline=_said_once(headline_of_servers(result), result.comparison),
         lead=_ratio(result.comparison) if result.status == "pass" else None,
         cautions=[
             *_departures(departures_of_sides(result)),
@@ -88,6 +90,12 @@ def _of_servers(item: ComparisonItem) -> Answer:
             *dict.fromkeys(caution for each in of_guard for caution in each),
         ],
     )
+
+
+def _said_once(headline: Headline, comparison: Comparison) -> Headline:
+    """The sentence follows the verdict on one line, under a question that names both sides."""
+    again = f"{headline.verdict} between {comparison.a_name} and {comparison.b_name}. "
+    return evolve(headline, sentence=headline.sentence.removeprefix(again))
 
 
 def _question(evidence: Evidence) -> str:

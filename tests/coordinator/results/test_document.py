@@ -172,6 +172,11 @@ def test_a_failed_or_partial_item_and_every_caution_are_on_the_first_page(report
             assert text in answer or in_general(Caution(title, text)) in document.first_page
 
 
+def test_a_tie_is_told_once(report, made):
+    made.compare(a=1000, b=1000)
+    assert report(made.root / "runs/0001", name="a.md").count("No difference is proved") == 1
+
+
 def test_the_users_words_stay_text(report, made):
     (folder,) = fixed_runs(made, 100)
     label, title = f"{HOSTILE} {AS_MARKDOWN}", f"{MARKUP} {AS_MARKDOWN}"
