@@ -30,7 +30,9 @@ from coordinator.load.restore import take_baseline
 from coordinator.load.source import OBJECTS_FILE, objects_of, table_evidence, uses_global_sort
 from coordinator.load.source_check import check_under_leases, listing_problems, shortened
 from coordinator.load.steps import Forecast, Steps
+from coordinator.load.stored_size import record_stored_size
 from coordinator.load.table_check import Boundary
+from coordinator.report.formats import stored_phrase
 from coordinator.scenario.derived import baseline_kind
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.record import public_form
@@ -109,7 +111,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         with step("import"):
             importing.run()
         with step("verify_tables"):
-            load.tables = importing.verify()
+            load.tables = tables = importing.verify()
         with step("index"):
             if after_load.has_begun:
                 load.indexes = late_indexes_of_an_earlier_prepare()
@@ -118,7 +120,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
         if env.scenario.schema.after_load:
             with step("after_load"):
                 after_load.run()
-                load.tables = importing.verify(Boundary.AFTER_LOAD)
+                load.tables = tables = importing.verify(Boundary.AFTER_LOAD)
         load.schema = after_load.recorded()
         with step("analyze"):
             load.statistics = gather_statistics(env.scenario, env.console, target, source)
@@ -132,6 +134,7 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             totals = take_snapshot(target, env.attempt.world, counted=()).hashes()
             WorldState(totals=totals).write(env.attempt.root)
         with step("baseline"):
+            record_stored_size(load, tables, target)
             load.baseline = take_baseline(env, target, source)
 
 
@@ -142,6 +145,8 @@ def finish(env: Environment, receipt: Path) -> None:
             f"rows, {format_size(load.source.bytes)} of CSV, and all {len(load.tables)} digests "
             f"match. {MEANING}"
         )
+        if stored := stored_phrase(load):
+            env.console.say(f"It takes {stored}.")
 
 
 def _problems(env: Environment, target: Target) -> list[str]:

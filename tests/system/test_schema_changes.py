@@ -12,7 +12,7 @@ from tests.coordinator.guard.evidence import assert_honest, assert_valid
 from tests.coordinator.load.loads import Load, not_resumed
 from tests.support.cli import Tipoc
 from tests.support.fleets import running, settings
-from tests.support.servers import databases, tables_in, url_of, wait_until
+from tests.support.servers import databases, files_by_table, tables_in, url_of, wait_until
 from tests.system.survival import codes, text_of
 
 SHORT = {"pressure__warmup": 0, "pressure__duration": 1}
@@ -72,7 +72,11 @@ def test_compression_and_partitions_pass_all_stages_and_outlast_a_restore(mariad
     load.passes("cleanup")
     load.passes("init", *settings(schema__table_options__trade=partitioned))
     load.sql("CREATE INDEX i_early ON broker (b_num_trades)")
-    load.passes("prepare")
+    prepared = load.passes("prepare")
+    on_disk = files_by_table(mariadb.folder / "data" / load.endpoint.database)
+    assert prepared["stored_bytes"] == pytest.approx(on_disk.total(), rel=0.2)
+    for name, table in prepared["tables"].items():
+        assert table["stored_bytes"] == pytest.approx(on_disk[name], rel=0.2), name
     first, second = load.passes("run"), load.passes("run", *RESTORE)
     assert first["schema"] == second["schema"]
     assert not {"schema_changed", "schema_not_restored"} & {*codes(first), *codes(second)}

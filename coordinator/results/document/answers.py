@@ -1,5 +1,6 @@
 """What each item asked, and what it found, in words for someone who has never run tipoc."""
 
+import re
 from collections.abc import Iterator
 
 from attrs import evolve, frozen
@@ -48,7 +49,11 @@ class Answer:
 
 
 def answer_of(item: Item) -> Answer:
-    return _of_run(item) if isinstance(item, RunItem) else _of_servers(item)
+    answer = _of_run(item) if isinstance(item, RunItem) else _of_servers(item)
+    # Here the verdict begins the line, so a sentence that only repeats it is left out.
+    headline = answer.headline
+    sentence = re.sub(rf"^{re.escape(headline.verdict)} between .*?\. ", "", headline.sentence)
+    return evolve(answer, headline=evolve(headline, sentence=sentence))
 
 
 def _of_run(item: RunItem) -> Answer:
@@ -160,7 +165,7 @@ def _sentences(evidence: Evidence, of_headline: str) -> Iterator[str]:
         yield from _of_window(result, evidence)
     yield of_headline
     if stands and (window := _quoted_window(result)) and (price := price_phrase(window)):
-        yield f"That is {price}."
+        yield f"The price is {price}."
     if stands and isinstance(result, RampRun):
         yield key_figures(evidence).sentence
     if stands and isinstance(result, SweepRun):

@@ -93,4 +93,4 @@ def _other_runs(selection: Selection) -> Iterator[str]:
         sentence = other_runs_sentence(attempt.other_runs)
         yield f"Behind {_results_phrase(numbers)} ({attempt.name}): {sentence}"
     if len(with_others) < len(selection.attempts):
-        yield f"No {'other ' * bool(with_others)}attempt had any other run up to then."
+        yield f"No earlier run of {'the other' if with_others else 'these'} attempts is left out."

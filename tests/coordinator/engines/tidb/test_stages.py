@@ -45,6 +45,8 @@ def test_all_four_stages_and_a_restore_after_cleanup(tidb, minio, local_digests,
     assert len({each["global_sort_uri"] for each in imports}) == 32
     assert {each["executor"] for each in imports} == {"tidb_import_into_file"}
     assert prepared["statistics"]["validated"]
+    assert prepared["stored_bytes"] is prepared["tables"]["trade"]["stored_bytes"] is None
+    assert "TiDB only estimates" in prepared["stored_bytes_reason"]
     assert prepared["baseline"]["tiup_component"] == component
 
     first = tipoc.passes("run")
