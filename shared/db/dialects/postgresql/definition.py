@@ -96,6 +96,14 @@ _PARTS = """
     SELECT relname, 8, 0, 'policy', polname, concat(pg_get_expr(polqual, polrelid)), NULL
     FROM t JOIN pg_policy ON polrelid = t.oid
     UNION ALL
+    SELECT relname, 8, 0, 'publication', pubname,
+        CASE WHEN is_whole THEN 'of all rows' ELSE 'with a filter' END,
+        CASE WHEN is_whole AND pg_has_role(pubowner, 'USAGE')
+            THEN format('ALTER PUBLICATION %%I ADD TABLE %%s', pubname, named) END
+    FROM t JOIN pg_publication_rel r ON prrelid = t.oid JOIN pg_publication p ON p.oid = prpubid,
+        -- Release 14 lacks these two columns.
+        LATERAL (SELECT NOT jsonb_strip_nulls(to_jsonb(r)) ?| '{prqual,prattrs}') AS x (is_whole)
+    UNION ALL
     SELECT relname, 9, 0, 'comment', '', text, format('COMMENT ON TABLE %%s IS %%L', named, text)
     FROM t, obj_description(t.oid, 'pg_class') AS text
     ORDER BY 1, 2, 3, 5, 6"""

@@ -5,8 +5,10 @@ import json
 import pytest
 
 from coordinator.analysis.table_schema import changes_between, in_words, standard_schema
+from coordinator.load.after_load import rejection_of
 from coordinator.scenario.own_sql import OwnSql
 from shared.base.errors import Failure
+from shared.db.connections import connect
 from shared.db.queries import query
 from shared.world.catalog import TABLES
 from tests.coordinator.guard.evidence import assert_honest
@@ -40,6 +42,8 @@ CHANGES = {
 HARMLESS = [
     "/* why */ VACUUM (FREEZE, ANALYZE) trade (t_qty), broker -- and how",
     "ANALYZE VERBOSE trade",
+    "ALTER TABLE trade ADD CONSTRAINT k FOREIGN KEY (t_id) REFERENCES broker ON DELETE CASCADE",
+    "ALTER TABLE trade DROP CONSTRAINT k",
     "REINDEX TABLE CONCURRENTLY trade",
     "SET maintenance_work_mem TO '256MB'",
 ]
@@ -58,6 +62,10 @@ REFUSED = [
     "CREATE INDEX ON theirs.trade (a)",
     "DROP INDEX theirs.i",
     "DROP INDEX i CASCADE",
+    "ALTER INDEX ALL IN TABLESPACE pg_default SET TABLESPACE fast",
+    "ALTER INDEX trade RENAME TO other",
+    "ALTER TABLE trade DROP CONSTRAINT trade_pkey CASCADE",
+    "ALTER TABLE trade ADD a INT, DROP t_qty CASCADE",
     "CREATE STATISTICS s ON a, b FROM theirs",
     "ALTER TABLE trade RENAME TO other",
     "ALTER TABLE trade SET SCHEMA theirs",
@@ -118,16 +126,51 @@ def test_every_change_is_recorded_and_a_definition_makes_it_again(postgresql):
         assert target.schema() == standard
         for sql, words in CHANGES.items():
             before = target.schema()
-            query(connection, sql)
+            assert rejection_of(dialect, connection, sql, allowed=True) is None
             assert words in " ".join(in_words(changes_between(before, target.schema()), before))
 
-        changed, definition = target.schema(), catalog.definitions(connection)["trade"]
+        before = target.schema()
+        query(connection, "CREATE PUBLICATION feed FOR TABLE sector")
+        assert in_words(changes_between(before, target.schema()), before) == [
+            "Table sector has the added publication feed of all rows."
+        ]
+        changed, definitions = target.schema(), catalog.definitions(connection)
         query(connection, "CREATE VIEW theirs AS SELECT b_id FROM broker")
         with pytest.raises(Failure, match="a view depends on them: theirs"):
             catalog.release(connection, ["broker", "trade"])
-        catalog.drop_table(connection, "trade")
-        query(connection, definition)
+        for name in ("trade", "sector"):
+            catalog.drop_table(connection, name)
+            query(connection, definitions[name])
         assert (target.schema(), catalog.comments(connection)["trade"]) == (changed, "marked")
+
+
+@pytest.mark.full
+def test_no_statement_reaches_what_is_the_users(postgresql):
+    """tipoc's tables are in the role's own schema, ahead of the user's in public."""
+    target = target_at(postgresql.new_database())
+    with target.connect() as connection:
+        query(
+            connection,
+            """CREATE TABLE sector (a INT PRIMARY KEY, b INT); CREATE INDEX theirs ON sector (b);
+            CREATE STATISTICS pair ON a, b FROM sector; CREATE TABLE "Sector" (a INT);
+            CREATE INDEX i_ours ON sector (a); CREATE SCHEMA AUTHORIZATION CURRENT_USER;
+            CREATE TABLE sector (a INT); CREATE INDEX i_ours ON sector (a)""",
+        )
+        for sql, named in {
+            "DROP INDEX IF EXISTS i_ours, Theirs": "index theirs",
+            "ALTER INDEX theirs SET (fillfactor = 50)": "index theirs",
+            "DROP INDEX public.i_ours": "index public.i_ours",
+            "DROP STATISTICS pair": "statistics object pair",
+            "ALTER TABLE public.sector DROP b": "table public.sector",
+            "ALTER TABLE sector ADD FOREIGN KEY (a) REFERENCES public.sector": "public.sector",
+            'ALTER TABLE "Sector" DROP a': 'table "Sector"',
+        }.items():
+            assert not problem_of(sql)
+            said = rejection_of(target.dialect, connection, sql, allowed=True)
+            assert f"{named}, which is not of tipoc's tables" in said
+        assert rejection_of(target.dialect, connection, "DROP INDEX i_ours", allowed=True) is None
+        left = "SELECT indexname FROM pg_indexes WHERE tablename = 'sector' ORDER BY 1"
+        assert query(connection, left) == [("i_ours",), ("sector_pkey",), ("theirs",)]
 
 
 @pytest.mark.full
@@ -140,10 +183,14 @@ def test_declared_changes_outlive_a_restore_and_one_by_hand_stops_it(postgresql,
 
     key = "ALTER TABLE industry ADD FOREIGN KEY (in_sc_id) REFERENCES sector"
     key_to_first = "ALTER TABLE company ADD FOREIGN KEY (co_ad_id) REFERENCES address"
+    endpoint = postgresql.account()
+    with connect(postgresql.endpoint) as admin:
+        query(admin, f"CREATE DATABASE {endpoint.database} OWNER {endpoint.user}")
+        query(admin, f"ALTER ROLE {endpoint.user} SET session_preload_libraries = plpgsql")
     load = Load(
         tmp_path,
         postgresql,
-        endpoint=postgresql.new_database(),
+        endpoint=endpoint,
         schema__table_options="WITH (fillfactor = 90)",
         schema__after_load=[key, key_to_first],
         pressure__warmup=0,
@@ -157,7 +204,8 @@ def test_declared_changes_outlive_a_restore_and_one_by_hand_stops_it(postgresql,
     load.sql(drop := "DROP INDEX i_wl_c_id")
     assert "lacks the index i_wl_c_id" in load.refuses("run", "--set", "pressure.restore=true")
     declared = settings(pressure__restore=True, schema__after_load=json.dumps([drop]))
-    schema = load.passes("run", *declared, *settings(target__session__work_mem="8MB"))["schema"]
+    session = settings(target__session__work_mem="8MB", target__session__plpgsql__check_asserts=0)
+    schema = load.passes("run", *declared, *session)["schema"]
     assert (schema["by_hand"], len(schema["differences"])) == ([], 4)
     assert "All 33 tables have the options fillfactor=90." in schema["differences"]
     assert_honest(load.root)

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.full
 def load(postgresql, tmp_path_factory):
     """Of an ordinary role, which may create databases."""
     load = Load(tmp_path_factory.mktemp("template"), postgresql, endpoint=postgresql.account())
+    as_admin(load, "ALTER SCHEMA public OWNER TO pg_database_owner")  # As it is from release 15.
     load.receipt = load.passes("prepare")
     return load
 
