@@ -1,6 +1,5 @@
 """What each item asked, and what it found, in words for someone who has never run tipoc."""
 
-import re
 from collections.abc import Iterator
 
 from attrs import evolve, frozen
@@ -49,11 +48,7 @@ class Answer:
 
 
 def answer_of(item: Item) -> Answer:
-    answer = _of_run(item) if isinstance(item, RunItem) else _of_servers(item)
-    # Here the verdict begins the line, so a sentence that only repeats it is left out.
-    headline = answer.headline
-    sentence = re.sub(rf"^{re.escape(headline.verdict)} between .*?\. ", "", headline.sentence)
-    return evolve(answer, headline=evolve(headline, sentence=sentence))
+    return _of_run(item) if isinstance(item, RunItem) else _of_servers(item)
 
 
 def _of_run(item: RunItem) -> Answer:
