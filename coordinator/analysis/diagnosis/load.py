@@ -1,7 +1,7 @@
 """The rules that name the load itself: how much was sent, by whom, and from how far."""
 
+from coordinator.analysis.diagnosis.machines import had_cpu_to_spare
 from coordinator.analysis.diagnosis.window_facts import (
-    IDLE_HOST,
     Causes,
     event_at,
     event_sentence,
@@ -101,7 +101,7 @@ def too_few_sessions(window: WindowResult) -> Causes:
         server.own_running is not None
         and not window.queries  # It leaves their statements out.
         and server.own_running < FEW_RUNNING
-        and (server.host_cpu_share or 0) < IDLE_HOST
+        and had_cpu_to_spare(window)  # The samples miss statements that wait for a core.
     ):
         fact = f"The server ran only {server.own_running:.1f} statements at a time, on average"
     else:

@@ -6,13 +6,14 @@ from statistics import median
 from coordinator.analysis.diagnosis.storage import slow_commits
 from coordinator.analysis.diagnosis.window_facts import (
     BUSY_HOST,
+    IDLE_HOST,
     Causes,
     is_paced,
     server_of,
 )
 from coordinator.analysis.verdict.busy_machine import MOST_OF_IT
 from coordinator.evidence.hosts import Host
-from coordinator.evidence.observation import Diagnosis
+from coordinator.evidence.observation import Diagnosis, ServerActivity
 from coordinator.evidence.window import WindowResult
 from shared.base.phrases import cores_phrase, some
 from shared.db.topology import Role
@@ -45,14 +46,30 @@ def _likewise(others: list[Host]) -> str:
     return f" The same holds for {some([each.address for each in others])}." if others else ""
 
 
+def _cores_used(server: ServerActivity) -> float | None:
+    if server.server_cpu_ms is None or not server.seconds:
+        return None
+    return server.server_cpu_ms / 1000 / server.seconds
+
+
+def _busy_share(server: ServerActivity) -> float:
+    """A quota may be spent on an idle machine."""
+    of_quota = (_cores_used(server) or 0) / server.host_cores if server.host_cores else 0
+    return min(1, max(server.host_cpu_share or 0, of_quota))
+
+
+def had_cpu_to_spare(window: WindowResult) -> bool:
+    """False unless its machine was seen."""
+    server = server_of(window)
+    return server.host_cpu_share is not None and _busy_share(server) < IDLE_HOST
+
+
 def busy_local_server(window: WindowResult) -> Causes:
     """Here, it is also known who used the cores."""
     server = server_of(window)
     if is_paced(window) or not (server.host_cores and server.seconds):
         return
-    cores, busy = server.host_cores, server.host_cpu_share or 0
-    used = None if server.server_cpu_ms is None else server.server_cpu_ms / 1000 / server.seconds
-    busy = min(1, max(busy, (used or 0) / cores))  # A quota may be spent on an idle machine.
+    cores, busy, used = server.host_cores, _busy_share(server), _cores_used(server)
     if busy < BUSY_HOST:
         return
     host = next((each for each in server.hosts if each.source == "local"), None)

@@ -83,7 +83,7 @@ def _unknown(window: WindowResult) -> Diagnosis:
     if commit := storage.costly_commit(window):
         text = f"{cost_phrase(commit)}, but no known setting makes it wait for a flush."
     if server and server.own_running is not None and not window.queries:
-        text += f" The server ran {server.own_running:.1f} statements at a time, on average."
+        text += f" On average, {server.own_running:.1f} statements were seen running at a time."
     if server and (wait := commonest_wait(server)):
         text += f" Among them, {wait}."
     if shares := [x.cpu_share for x in machines.well_seen(window) if x.cpu_share is not None]:

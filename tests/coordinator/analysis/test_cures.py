@@ -96,7 +96,7 @@ def test_a_ceiling_is_stopped_by_a_limit_and_not_by_too_few_sessions():
     first = observed(concurrency=1, qps=900)
     step, cause = what_stopped(ceiling_of(first, observed(concurrency=2, qps=890, server=BUSY)))
     assert (step.concurrency, cause.code) == (2, "server_cpu")
-    idle = observed(concurrency=2, qps=890, server={"own_running": 1})
+    idle = observed(concurrency=2, qps=890, server={"own_running": 1, "host_cpu_share": 0.3})
     assert what_stopped(ceiling_of(first, idle)) is None
     assert what_stopped(ceiling_of(window(1), window(2))) is None
 

@@ -65,6 +65,19 @@ def test_round_trips_that_are_slow_only_under_load_are_not_the_networks():
     assert observed(round_trip_ms=loaded, round_trips=9000).diagnosis[0].code == "unknown"
 
 
+@pytest.mark.parametrize(
+    ("machine", "code"),
+    [
+        ({}, "unknown"),
+        ({"host_cpu_share": 0.3}, "too_few_sessions"),
+        ({"host_cpu_share": 0.1, "host_cores": 1, "server_cpu_ms": 10_000}, "server_cpu"),
+    ],
+)
+def test_few_running_statements_mean_too_few_sessions_only_with_cpu_to_spare(machine, code):
+    cause = observed(concurrency=8, server={"own_running": 0.6} | machine).diagnosis[0]
+    assert (cause.code, "target.host_metrics" in cause.text) == (code, not machine)
+
+
 def test_a_lock_is_named_without_its_holder_and_with_the_grant():
     unreadable = [Unreadable("who blocks whom", "denied", "GRANT PROCESS ON *.*")]
     cause = observed(server={"blocked_seconds": 5, "unreadable": unreadable}).diagnosis[0]
