@@ -39,10 +39,11 @@ from coordinator.scenario.own_sql import sql_problems
 from coordinator.scenario.queries.reading import rival_of, statement_problems, with_statements
 from coordinator.scenario.query_keys import AnalyticsSettings, QuerySettings
 from coordinator.scenario.row_keys import with_rows_gathered
-from coordinator.scenario.rules import conflicts, unused_keys
+from coordinator.scenario.rules import cases_behind, conflicts, unused_keys
 from coordinator.scenario.sweeps import Overrides, case_values, overrides_by_axis, varied_values
 from coordinator.scenario.values import Mistake, require_short_numbers
 from shared.base.errors import Refusal
+from shared.base.phrases import some
 from shared.base.redaction import quotable
 
 _MOST_PROBLEMS = 100
@@ -132,10 +133,13 @@ def read_scenario(
             problems.append(f"{entries[key]}: {problem}")
         problems += (f"{where}: {table}: {text}" for table, text in statement_problems(scenario))
     misread |= {key.rpartition(".")[0] for key in misread}  # A row stands for its table.
-    for keys, cure in conflicts(scenario):
-        if not misread.intersection(keys):
-            given = [str(entries[key]) for key in keys if key in entries]
-            problems.append(f"{'; '.join(given) or where}: {cure}")
+    clashes = [(keys, cure) for keys, cure in conflicts(scenario) if misread.isdisjoint(keys)]
+    cases = cases_behind(scenario) if clashes else {}
+    for keys, cure in clashes:
+        given = [str(entries[key]) for key in keys if key in entries]
+        names = [f'"{name}"' for name in cases.get((keys, cure), ())]
+        within = f"In the case{'s' * (len(names) > 1)} {some(names)}: " if names else ""
+        problems.append(f"{'; '.join(given) or where}: {within}{cure}")
     if problems:
         raise Refusal(*dict.fromkeys(problems))
     unused = unused_keys(scenario, entries.keys())

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from itertools import combinations, pairwise
 
+from attrs import evolve
+
 from coordinator.scenario.derived import (
     baseline_kind,
     local_workers,
@@ -10,7 +12,7 @@ from coordinator.scenario.derived import (
     pressures,
     sides_of,
 )
-from coordinator.scenario.global_variables import GLOBAL, RISK_ALL_DATA
+from coordinator.scenario.global_variables import GLOBAL, lasting_harm
 from coordinator.scenario.keys import KEYS, SESSION, SIDES, VARY
 from coordinator.scenario.model import OF_VARIANTS, Scenario, TargetSettings, Variant
 from coordinator.scenario.queries.analytics import ANALYTICS
@@ -49,6 +51,24 @@ def conflicts(scenario: Scenario) -> Iterator[Conflict]:
         yield from rules(scenario)
     for keys, cure in query_conflicts(scenario):
         yield _on_any_side(*keys), cure
+
+
+def cases_behind(scenario: Scenario) -> dict[Conflict, list[str]]:
+    """The names of the sweep's cases that bring each conflict about."""
+    cells: dict[str, list[Variant]] = {}
+    for _, cell in sides_of(scenario) if scenario.sweep.cases and scenario.sweep.cells else ():
+        cells.setdefault(cell.name, []).append(cell)
+    found: dict[Conflict, list[str]] = {}
+    for name, own in cells.items():
+        alone = evolve(scenario, sweep=evolve(scenario.sweep, cells=tuple(own)))
+        for conflict in dict.fromkeys(conflicts(alone)):
+            found.setdefault(conflict, []).append(name)
+    set_by_cases = {key for case in scenario.sweep.cases for key in case}
+    return {
+        (keys, cure): names
+        for (keys, cure), names in found.items()
+        if len(names) < len(cells) or set_by_cases.intersection(keys)
+    }
 
 
 def _target(scenario: Scenario) -> Iterator[Conflict]:
@@ -227,11 +247,11 @@ def _globals(scenario: Scenario) -> Iterator[Conflict]:
     sides: list[Variant | TargetSettings] = [side for _, side in sides_of(scenario)]
     for side in sides or [scenario.target]:
         for name in side.global_variables:
-            if name in RISK_ALL_DATA and scenario.target.url:
+            if scenario.target.url and (harm := lasting_harm(name)):
                 yield (
                     _on_any_side(GLOBAL + name),
-                    f"With {name} off, a crash can destroy all of the server's data, so tipoc "
-                    "does not change it on a server of yours. Leave it out.",
+                    f"A change to {name} can {harm}, so tipoc makes none on a server of yours. "
+                    "Leave it out, and set it yourself if the server's data can be spared.",
                 )
             if name in side.session:
                 yield (

@@ -1,13 +1,15 @@
 """Reads a sweep's axes. Each of their values is read as a side of a comparison would give it."""
 
 from collections.abc import Callable, Mapping
+from operator import eq
 from typing import Any
 
 from attrs import evolve
 
 from coordinator.scenario import values as read
 from coordinator.scenario.entries import Entry, flattened
-from coordinator.scenario.keys import AS_A_SIDE, CASES, VARY, cure_for_swept, reader_of
+from coordinator.scenario.global_variables import GLOBAL, are_equal
+from coordinator.scenario.keys import AS_A_SIDE, CASES, SESSION, VARY, cure_for_swept, reader_of
 from coordinator.scenario.queries.reading import with_statements
 from coordinator.scenario.values import Mistake
 from shared.base.redaction import quotable
@@ -21,12 +23,13 @@ _read_x = read.number(1e-6, 1e12)
 def varied_values(entry: Entry, given: tuple[Any, ...], value_of: ValueOf) -> tuple[Any, ...]:
     """An empty list is no axis, so that --set can take one away."""
     key, found = AS_A_SIDE + entry.key.removeprefix(VARY), list[Any]()
+    is_same = are_equal if entry.key.startswith((VARY + GLOBAL, VARY + SESSION)) else eq
     for number, each in enumerate(given, 1):
         try:
             value = value_of(evolve(entry, key=key, value=each))
         except Mistake as mistake:
             raise Mistake(f"Value {number}: {mistake}") from None
-        if value in found:
+        if any(is_same(value, earlier) for earlier in found):
             raise Mistake(f"Value {number} is the same as an earlier one. Give each only once.")
         found.append(value)
     if len(found) == 1:

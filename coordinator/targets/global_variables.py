@@ -7,13 +7,11 @@ from typing import Protocol
 
 from attrs import frozen
 
-from shared.base.phrases import SIZE_UNITS
+from coordinator.scenario.global_variables import TRUTHS
 from shared.db.endpoint import Endpoint
 from shared.db.session_settings import SessionValue
 
 NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?")
-TRUTHS = {"on": "on", "true": "on", "yes": "on", "1": "on"}
-TRUTHS |= {"off": "off", "false": "off", "no": "off", "0": "off"}
 
 UNKNOWN = "The server has no global variable of that name. Correct it, or leave it out."
 NEEDS_RESTART = (
@@ -28,7 +26,6 @@ FREE_TEXT = (
     "The server holds free text in it, which may be a secret, and tipoc prints and records the "
     "values that it changes. Set it yourself."
 )
-_SIZE = re.compile(r"([0-9]+(?:\.[0-9]+)?)(?:([KMGTP])(?:I?B|I)?|B)")
 _WORDS = re.compile(r"[\w.,%+-]{0,256}", re.ASCII)
 
 
@@ -73,11 +70,6 @@ class GlobalVariables(Protocol):
 
     def statement(self, name: str, stored: str | None) -> str:
         """The SQL by which a person would do what `write` does."""
-
-
-def bytes_in(text: str) -> Decimal | None:
-    size = _SIZE.fullmatch(text.upper())
-    return Decimal(size[1]) * SIZE_UNITS.get(size[2], 1) if size else None
 
 
 def digits(number: Decimal) -> str:

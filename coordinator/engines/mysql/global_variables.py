@@ -8,15 +8,14 @@ from types import MappingProxyType
 from MySQLdb.constants import ER
 
 from coordinator.engines.mysql.contact import process_identity
+from coordinator.scenario.global_variables import TRUTHS, bytes_in
 from coordinator.targets.global_variables import (
     NEEDS_RESTART,
     NUMBER,
     OF_EACH_SESSION,
-    TRUTHS,
     UNKNOWN,
     GlobalVariables,
     Variable,
-    bytes_in,
     digits,
     is_same,
 )

@@ -5,15 +5,14 @@ from collections.abc import Collection, Mapping
 from decimal import Decimal
 
 from coordinator.engines.postgresql.proofs import bare_connection, has_database
+from coordinator.scenario.global_variables import TRUTHS, bytes_in
 from coordinator.targets.global_variables import (
     FREE_TEXT,
     NEEDS_RESTART,
     NUMBER,
     OF_EACH_SESSION,
-    TRUTHS,
     GlobalVariables,
     Variable,
-    bytes_in,
     digits,
     is_same,
 )

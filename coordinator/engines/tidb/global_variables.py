@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from coordinator.engines.mysql.global_variables import MysqlGlobals
+from coordinator.scenario.global_variables import TRUTHS, seconds_in
 from coordinator.targets.global_variables import OF_EACH_SESSION, Variable
 from coordinator.targets.target import Target
 from shared.db.endpoint import Endpoint
@@ -14,6 +15,20 @@ _ONLY_FOR_SHOW = (
     "TiDB lists it, but does not heed it. Leave it out. A `before` command can change TiKV's "
     "settings, with SET CONFIG."
 )
+_COLLECTS_MORE = (
+    "TiDB would then delete old versions that a backup, a changefeed or FLASHBACK may need, and "
+    "the old value would not bring them back. Leave it out, or set it yourself."
+)
+
+
+def collects_more(name: str, value: str, text: str) -> bool:
+    """Whether the change from `value` to `text` may let garbage collection go further."""
+    if name in ("tidb_gc_life_time", "tidb_gc_max_wait_time"):
+        old, new = seconds_in(value), seconds_in(text)
+        return old is None or new is None or new < old
+    return (
+        name == "tidb_gc_enable" and TRUTHS.get(value.lower()) != TRUTHS.get(text.lower()) == "on"
+    )
 
 
 class TidbGlobals(MysqlGlobals):
@@ -28,6 +43,8 @@ class TidbGlobals(MysqlGlobals):
         """TiDB makes a SET's assignments one by one, so only the present value can be tried."""
         if any(name in self._target.dialect.pressure_variables(x) for x in (True, False)):
             return OF_EACH_SESSION
+        if collects_more(name, found.value, text):
+            return _COLLECTS_MORE
         is_noop = name in self._only_for_show
         with tolerating(*OF_STATEMENTS):
             is_noop = is_noop or query(connection, _IS_NOOP, [name]) == [("YES",)]

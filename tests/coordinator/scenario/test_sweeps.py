@@ -111,6 +111,11 @@ def test_a_query_may_come_from_another_file_in_each_cell(read, problems, tmp_pat
         ("vary.pressure.concurrency = 4", "two values or more"),
         ('vary.pressure.concurrency = [4, "many"]', "Value 2: Give a whole number"),
         ('vary.pressure.warmup = [60, "1m"]', "Value 2 is the same as an earlier one"),
+        ('vary.target.global.x = ["1G", "2G", "1024M"]', "Value 3 is the same"),
+        ('vary.target.global.x = [1024, "1kB"]', "Value 2 is the same"),
+        ('vary.target.global.x = ["1min", "60s"]', "Value 2 is the same"),
+        ('vary.target.global.x = ["ON", true]', "Value 2 is the same"),
+        ('vary.target.session.x = ["4MB", "4096kB"]', "Value 2 is the same"),
         (f"vary.pressure.concurrency = {[*range(1, 66)]}", "Give at most 64"),
         (
             f"{SESSIONS}vary.pressure.warmup = {[*range(33)]}",
@@ -134,6 +139,24 @@ def test_a_query_may_come_from_another_file_in_each_cell(read, problems, tmp_pat
 def test_a_mistake_is_named_once_with_its_cure(problems, text, said):
     [problem] = problems(SWEEP + text)
     assert said in problem
+
+
+def test_values_that_only_look_alike_are_kept(read):
+    reading = read(SWEEP + 'vary.target.global.x = ["1m", "1s", "1ms", "1G", 60, 1, 0, "local"]')
+    assert len(reading.scenario.sweep.cells) == 8
+
+
+@pytest.mark.parametrize(
+    ("shared", "a", "b", "named"),
+    [
+        ("pressure.rate=9", "x = 1", "x = 2, pressure.think_time = 1", 'In the case "b": A rate'),
+        ("pressure.rate=9", "pressure.think_time = 2", "pressure.think_time = 1", 'cases "a"'),
+        ("target.global.fsync=off", "x = 1", "x = 2", None),
+    ],
+)
+def test_a_conflict_names_the_cases_that_bring_it_about(problems, shared, a, b, named):
+    [problem] = problems(f'{SWEEP}cases = [{{name = "a", {a}}}, {{name = "b", {b}}}]', shared)
+    assert named in problem if named else "In the case" not in problem
 
 
 def test_some_cell_must_trade(problems):
