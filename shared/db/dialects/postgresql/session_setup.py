@@ -28,8 +28,8 @@ PINNED = {
     "transaction_timeout": "0",
 }
 _VALUES = ", ".join(f"('{name}', '{value}')" for name, value in PINNED.items())
-# A time limit that is shorter than the query below would cut it short. A server is sent only the
-# settings that it has.
-SET_UP_SQL = f"""SET statement_timeout = 0;
+# A short time limit would cut the query below short, and a standby would refuse it at a default
+# level of SERIALIZABLE. A server is sent only the settings that it has.
+SET_UP_SQL = f"""SET statement_timeout = 0; SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
     SELECT set_config(name, value, false) FROM (VALUES {_VALUES}) AS pinned (name, value)
     WHERE current_setting(name, true) <> value"""

@@ -187,7 +187,8 @@ def test_tls_is_used_where_it_is_demanded_and_a_standby_is_known(tmp_path):
         with pytest.raises(Refusal, match=r"certificate verify failed.*Check target\.tls"):
             route_to(secure, tls="verify", tls_ca=certify(tmp_path, "stranger"))
 
-        with PostgresqlServer(tmp_path / "standby", standby_of=server) as standby:
+        strict = ["default_transaction_isolation=serializable"]  # A standby cannot give that.
+        with PostgresqlServer(tmp_path / "standby", strict, standby_of=server) as standby:
             copy = evolve(plain, port=standby.endpoint.port)
             target = target_at(plain, copy)
             assert (target.topology.standbys, len(target.topology.by_server())) == ((copy,), 2)

@@ -53,3 +53,23 @@ def test_a_wait_for_a_lock_names_its_holder(target):
         dropping.result()
     assert waits[session].startswith("DROP TABLE sector is waiting")
     assert f"connection {holder} (postgres)" in waits[session]
+
+
+def test_a_long_statement_that_has_only_just_met_a_lock_is_not_told(target):
+    [endpoint] = target.topology.writers
+    with (
+        ThreadPoolExecutor(1) as pool,
+        target.connect() as ours,
+        target.connect(select_database=False) as watcher,
+        connect(endpoint) as theirs,
+    ):
+        session = target.dialect.session_id(ours)
+        query(theirs, "SELECT pg_advisory_lock(1)")
+        waiting = pool.submit(query, ours, "SELECT pg_sleep(2); SELECT pg_advisory_lock(1)")
+        wait_until(lambda: target.engine.lock_waits(watcher, endpoint, [session], 0))
+        age = "SELECT extract(epoch FROM now() - query_start) FROM pg_stat_activity WHERE pid = %s"
+        [(age_s,)] = query(watcher, age, [session])
+        told = target.engine.lock_waits(watcher, endpoint, [session], float(age_s))
+        query(theirs, "SELECT pg_advisory_unlock(1)")
+        waiting.result()
+    assert told == {}
