@@ -23,6 +23,24 @@ from shared.base.errors import Refusal
 from shared.base.finding_codes import Code
 
 _MOST_TOLD = 8
+_USUAL_CURE = (
+    "To keep it, put its statement in schema.after_load, which runs after each restore. "
+    "Otherwise, change the table back."
+)
+# By the kind of part, for those that no statement of schema.after_load may make.
+_CURES = {
+    "publication": (
+        "Change the publication back, or drop it if it is new. To publish the tables through a "
+        "restore, make one FOR ALL TABLES, or make it between init and prepare of a new attempt."
+    ),
+    "policy": "No setting can keep a policy through a restore, so change it back.",
+    "rule": "Change the rule back. To keep one, make it between init and prepare of a new attempt.",
+}
+
+
+def cures_for(changes: Sequence[SchemaChange]) -> list[str]:
+    cures = {_CURES.get(each.part.partition(" ")[0], _USUAL_CURE) for each in changes}
+    return [each for each in (_USUAL_CURE, *_CURES.values()) if each in cures]
 
 
 class SchemaKeeper:
@@ -75,8 +93,7 @@ class SchemaKeeper:
                     [
                         "A restore would undo a change that was made by hand.",
                         *in_words(lost, left)[:_MOST_TOLD],
-                        "To keep it, put its statement in schema.after_load, which runs after "
-                        "each restore. Otherwise, change the table back.",
+                        *cures_for(lost),
                     ]
                 ),
                 code=Code.SCHEMA_CHANGED,

@@ -9,6 +9,7 @@ from coordinator.analysis.table_schema import OPTIONS, PRIMARY_KEY, in_words, ma
 from coordinator.evidence.conditions import RecordedSchema, SchemaChange
 from coordinator.evidence.world_state import WorldState
 from coordinator.run.world.keeper import WorldKeeper
+from coordinator.run.world.schema import cures_for
 from tests.coordinator.run.windows import PLAN
 
 LEASE_TTL_S = 10
@@ -84,3 +85,19 @@ def test_naming_the_table_remakes_no_key(part, alteration):
 def test_options_that_a_table_lacks_are_named():
     said = in_words([SchemaChange("broker", OPTIONS, None)], {("broker", OPTIONS): COMPRESSED})
     assert said == [f"Table broker lacks the options {COMPRESSED}."]
+
+
+@pytest.mark.parametrize(
+    ("part", "cure"),
+    [
+        ("publication feed", "FOR ALL TABLES, or make it between init and prepare"),
+        ("policy mine", "change it back"),
+        ("rule mine", "Change the rule back"),
+    ],
+)
+def test_after_load_is_no_cure_for_what_it_may_not_make(part, cure):
+    change, index = SchemaChange("sector", part, "x"), SchemaChange("trade", "index i", None)
+    (said,) = cures_for([change, evolve(change, table="broker")])
+    assert (cure in said, "after_load" in said) == (True, False)
+    usual, own = cures_for([change, index])
+    assert ("schema.after_load" in usual, own) == (True, said)
