@@ -23,6 +23,7 @@ from coordinator.evidence.experiments import (
 from coordinator.evidence.receipt import Status
 from coordinator.evidence.run import RunReceipt
 from coordinator.evidence.window import Outage, WindowResult
+from coordinator.report.sweeps import asks_of_analytics, asks_of_scaling
 from shared.base.phrases import counted, format_duration
 
 Tone = Literal["pass", "undecided", "fail", "interrupted"]
@@ -137,6 +138,8 @@ def _which_is_best(sweep: Sweep) -> tuple[Tone, str]:
         return "undecided", "No cell qualifies"
     if sweep.gain is not None:
         return "pass", f"A gain of {sweep.gain:,.1%} is confirmed"
+    if asks_of_scaling(sweep) or asks_of_analytics(sweep):  # It is not run to find a winner.
+        return "pass", "Measured"
     if sweep.best == sweep.baseline:
         return "pass", "No cell beat the baseline"
     return "undecided", "No gain is confirmed"

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from coordinator.analysis.sweep.plan import ANALYTIC_SESSIONS, SESSIONS
 from coordinator.evidence.experiments import Sweep, SweepRun
 from coordinator.evidence.sweeps import SweepCell
 from coordinator.evidence.window import WindowResult
 from coordinator.report.causes import cause_title
-from coordinator.report.formats import plain
+from coordinator.report.formats import figure, plain
 
 
 class CellRow(NamedTuple):
@@ -59,6 +60,31 @@ def explanations(rows: Iterable[CellRow]) -> Iterator[tuple[str, str]]:
         if cell.failure or cell.past_limit:
             title = "failed" if cell.failure else "past a limit"
             yield title, f"With {cell.name}: {cell.failure or cell.past_limit}"
+
+
+def asks_of_scaling(sweep: Sweep) -> bool:
+    return any(x.x is not None for x in sweep.cells) or [x.key for x in sweep.axes] == [SESSIONS]
+
+
+def asks_of_analytics(sweep: Sweep) -> bool:
+    return any(axis.key == ANALYTIC_SESSIONS for axis in sweep.axes)
+
+
+def ends_of_curve(sweep: Sweep) -> Iterator[str]:
+    """The smallest and the largest cell of a single axis, which no result has picked out."""
+
+    def size(cell: SweepCell) -> float:
+        given = cell.values.get(SESSIONS, cell.x)
+        return given if isinstance(given, int | float) else 0
+
+    cells = sorted((x for x in sweep.cells if size(x) and x.transactions_per_second), key=size)
+    if len(sweep.axes) == 1 and cells[1:]:
+        first, last = cells[0], cells[-1]
+        yield (
+            f"It ran {figure(first.transactions_per_second)} transactions a second with "
+            f"{first.name}, and {figure(last.transactions_per_second)} with {last.name}"
+            f"{', past a latency limit' * bool(last.past_limit)}."
+        )
 
 
 def scaling_and_costs(sweep: Sweep) -> Iterator[str]:

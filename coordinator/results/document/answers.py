@@ -6,6 +6,7 @@ from attrs import evolve, frozen
 
 from coordinator.analysis.comparison.fairness import departures_of_sides
 from coordinator.analysis.impact import impact_sentence
+from coordinator.analysis.sweep.plan import ANALYTIC_SESSIONS, SESSIONS
 from coordinator.analysis.verdict.rules import RULES
 from coordinator.evidence.experiments import (
     CeilingRun,
@@ -25,14 +26,18 @@ from coordinator.report.figures import Tile, key_figures
 from coordinator.report.formats import figure, plain, price_phrase, ratio
 from coordinator.report.headline import Headline, headline_of, headline_of_servers
 from coordinator.report.summary import departures_by_side
-from coordinator.report.sweeps import scaling_and_costs
+from coordinator.report.sweeps import (
+    asks_of_analytics,
+    asks_of_scaling,
+    ends_of_curve,
+    scaling_and_costs,
+)
 from coordinator.results.items import ChosenAttempt, ComparisonItem, Item, RunItem
 from coordinator.results.stored_comparisons import of_both
 from coordinator.scenario.model import CASE, Scenario
 from shared.base.dialect import ServerKind
 from shared.base.phrases import counted, format_duration
 
-_ANALYTICS = "analytics.sessions"
 _TOLD_ALREADY = "Today's rules find a warning"  # A report's cautions follow today's rules.
 
 
@@ -133,9 +138,9 @@ def _question(evidence: Evidence) -> str:
 
 def _question_of_sweep(scenario: Scenario, server: str) -> str:
     keys = [axis.key for axis in scenario.sweep.axes]
-    if _ANALYTICS in keys:
+    if ANALYTIC_SESSIONS in keys:
         return f"What do trading and analytics cost each other on {server}?"
-    if any("x" in case for case in scenario.sweep.cases):
+    if keys == [SESSIONS] or any("x" in case for case in scenario.sweep.cases):
         return f"How does {server} scale?"
     names = ("case" if key == CASE else key.rpartition(".")[2] for key in keys)
     return f"Which {' and '.join(names)} suit{'s' * (len(keys) == 1)} {server} best?"
@@ -146,8 +151,7 @@ def _costs_of_analytics(evidence: Evidence) -> str:
     result = evidence.receipt.result
     if not (evidence.receipt.stands and isinstance(result, SweepRun)):
         return ""
-    is_asked = any(axis.key == _ANALYTICS for axis in result.sweep.axes)
-    return " ".join(scaling_and_costs(result.sweep)) if is_asked else ""
+    return " ".join(scaling_and_costs(result.sweep)) if asks_of_analytics(result.sweep) else ""
 
 
 def _fails_over(window: WindowResult) -> bool:
@@ -158,6 +162,9 @@ def _sentences(evidence: Evidence, of_headline: str) -> Iterator[str]:
     result, stands = evidence.receipt.result, evidence.receipt.stands
     if stands and isinstance(result, WindowResult) and not _fails_over(result):
         yield from _of_window(result, evidence)
+    if stands and isinstance(result, SweepRun) and asks_of_scaling(result.sweep):
+        yield from (*ends_of_curve(result.sweep), *scaling_and_costs(result.sweep), of_headline)
+        return
     yield of_headline
     if stands and (window := _quoted_window(result)) and (price := price_phrase(window)):
         yield f"The price is {price}."

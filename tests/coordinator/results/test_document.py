@@ -8,9 +8,14 @@ import pytest
 from attrs import evolve
 from markdown_it import MarkdownIt
 
+from coordinator.analysis.verdict.rules import findings_of
+from coordinator.evidence.codec import document_of
+from coordinator.evidence.experiments import windows_of
 from coordinator.guard.reading.root import Root
 from coordinator.report.cautions import Caution, cautions_of, in_general
 from coordinator.report.evidence import read_evidence
+from coordinator.report.page import write_report
+from coordinator.results.document.page import draw_document
 from coordinator.results.document.recipes import recipe_of
 from coordinator.results.document.subjects import subjects_of
 from coordinator.results.items import select
@@ -27,8 +32,16 @@ from tests.coordinator.results.stored import (
     killed,
     labelled,
 )
+from tests.support.conditions import scenario_of
+from tests.support.receipts import OUTAGE
+from tests.support.sweeps import swept
 
 SECRET = "s3cr3t-word"
+SWEEP = "pressure.mode=sweep"
+CASES = """[
+    {name = "small", x = 1, pressure.concurrency = 1},
+    {name = "big", x = 4, pressure.concurrency = 4},
+]"""
 AS_MARKDOWN = "[a](b) ![c](d) *e* _f_ `g` ~~h~~ | $i$ &amp; \\ <b>j</b> http://k.invalid l_m #"
 BLOCKS = ["# one", "- two", "3. three", "+ four", "> five", "===", "---", "```", "[six]: /seven"]
 
@@ -116,10 +129,99 @@ def test_every_figure_is_its_receipts(call, report, items):
     # A section is the report's own, figure for figure, and the report's tests hold that to them.
     for number, (folder, article) in enumerate(zip(items, document.articles, strict=True), 1):
         call("show", folder, "--html", f"{number}.html")
-        of_report = text_of(Path(f"{number}.html").read_text())
-        sections = article.partition("</header>")[2].partition('<section class="recipe"')[0]
-        assert len(parts := sections.split("</section>")) > 3
-        assert [x for x in map(text_of, parts) if x not in of_report] == []
+        assert_is_of_report(article, Path(f"{number}.html"))
+
+
+def assert_is_of_report(article, report):
+    of_report = text_of(report.read_text())
+    sections = article.partition("</header>")[2].partition('<section class="recipe"')[0]
+    assert len(parts := sections.split("</section>")) > 3
+    assert [x for x in map(text_of, parts) if x not in of_report] == []
+
+
+@pytest.fixture
+def drawn(made, tmp_path):
+    """The document of a run whose result is built from a window, with every figure checked."""
+    selection = select(fixed_runs(made, 100))
+    (item,) = selection.items
+
+    def drawn(build, *options):
+        scenario, receipt = scenario_of(*options), item.evidence.receipt
+        result = build(receipt.result, scenario.sweep)
+        start = evolve(receipt.start, mode=scenario.pressure.mode)
+        evidence = evolve(
+            item.evidence,
+            receipt=evolve(receipt, start=start, result=result),
+            scenario=scenario,
+            windows=windows_of(result),
+        )
+        page = tmp_path / "built.html"
+        page.write_text(draw_document(evolve(selection, items=[evolve(item, evidence=evidence)])))
+        document = Document(page)
+        write_report(evidence, tmp_path)
+        assert_is_of_report(document.articles[0], tmp_path / "report.html")
+        answer = document.answers[0].removeprefix("1").replace("99% of", "")
+        assert unfounded(answer, document_of(result)) == []
+        return document, result
+
+    return drawn
+
+
+def by_sessions(window, settings):
+    """Trading grows with its sessions, and each analytic session takes a share of it."""
+
+    def model(cell, _trial):
+        analytic = cell.pressure.analytics.sessions
+        qps = 1234 * cell.pressure.concurrency**0.5 / (1 + analytic / 3)
+        speed = evolve(window.throughput, statement_qps=qps, transactions_per_second=qps / 7)
+        return evolve(window, throughput=speed, concurrency=cell.pressure.concurrency)
+
+    return swept(settings, model)
+
+
+def test_every_figure_of_a_sweep_is_its_receipts(drawn):
+    document, result = drawn(by_sessions, SWEEP, "sweep.vary.pressure.concurrency=[1,4,16]")
+    (answer,), sweep = document.answers, result.sweep
+    assert "How does MariaDB scale?" in answer
+    assert "It ran 176 transactions a second with 1 session, and 705 with 16 sessions." in answer
+    assert f"A gain of {sweep.confirmation.median_ratio - 1:.1%} is confirmed" in answer
+    assert sweep.summary in answer
+    for cell in sweep.cells:
+        assert f"{cell.statement_qps:,.0f}" in text_of(document.articles[0])
+
+
+@pytest.mark.parametrize(
+    ("axis", "question", "said"),
+    [
+        ("sweep.vary.pressure.concurrency=[16,1]", "scale?", "176 transactions a second with 1 s"),
+        ("sweep.vary.pressure.concurrency=[1,4]", "scale?", "not confirmed, so it may be chance"),
+        (f"sweep.cases={CASES}", "scale?", "At x = 4 (big), throughput was 50% of what linear"),
+        ("sweep.vary.analytics.sessions=[0,1]", "each other", "trading kept 75% of its throughput"),
+    ],
+)
+def test_a_sweep_of_scale_or_analytics_answers_its_own_question(drawn, axis, question, said):
+    document, _ = drawn(by_sessions, SWEEP, "sweep.confirm=false", axis)
+    (answer,) = document.answers
+    assert re.search(f"{re.escape(question)}.* Measured. .*{re.escape(said)}", answer)
+    assert re.findall(r"[Aa] gain of|No gain|No cell beat|over the baseline", document.html) == []
+
+
+def test_every_figure_of_a_failover_is_its_receipts(drawn):
+    def failed_over(window, _settings):
+        outage = evolve(OUTAGE, endpoint="old:4000", recovery_seconds=1.3, moved_to="new:4000")
+        outage = evolve(outage, first_commit_seconds=1.37, throughput_back_seconds=1.5)
+        kept = evolve(window.durability, acknowledged=4321)
+        window = evolve(window, outages=[outage], durability=kept)
+        return evolve(window, findings=findings_of(window))
+
+    document, _ = drawn(failed_over)
+    (answer,) = document.answers
+    assert "What happens when MariaDB fails over?" in answer
+    assert "1.3 s of outage" in answer
+    assert (
+        "Passed, with an outage of 1.3 s. The work moved from old:4000 to new:4000. "
+        "0 of 4,321 acknowledged commits were lost."
+    ) in answer
 
 
 def test_the_items_share_a_page_and_a_table(report, items, kept_comparison, tmp_path):
