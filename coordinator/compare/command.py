@@ -11,6 +11,7 @@ from attrs import evolve
 from coordinator.analysis.comparison.fairness import findings_of_pairs
 from coordinator.analysis.comparison.likeness import likeness_of_pairs
 from coordinator.analysis.comparison.outcome import judge_comparison
+from coordinator.analysis.verdict.latency_limits import limits_of
 from coordinator.analysis.verdict.rules import world_findings
 from coordinator.attempt.command import print_result
 from coordinator.attempt.console import Console, printable
@@ -158,6 +159,7 @@ def _compare(request: Request, sides: Sides, stages: StageProcesses, console: Co
 
 def _result(request: Request, sides: Sides, trials: Trials, started_at: str) -> ServerComparison:
     names, world = SideNames(sides.a.name, sides.b.name), attempt_of(sides.a).manifest.world
+    limits = limits_of(sides.b.scenario.pressure)
     found = [
         *findings_of_pairs(trials.pairs, names),
         *trials.findings,
@@ -173,10 +175,11 @@ def _result(request: Request, sides: Sides, trials: Trials, started_at: str) -> 
         b=_compared(sides.b),
         world=world,
         restore=sides.restore,
-        comparison=judge_comparison(trials.pairs, request.pairs, 0.0, names),
+        comparison=judge_comparison(trials.pairs, request.pairs, 0.0, names, limits),
         runs=trials.runs,
         pairs=trials.pairs,
         differing_conditions=likeness_of_pairs(trials.pairs).differences,
+        latency_limits=limits,
     )
 
 

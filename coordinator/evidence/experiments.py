@@ -311,3 +311,4 @@ class ServerComparison(Judged):
     runs: list[TrialRun]
     pairs: list[Pair]
     differing_conditions: list[DifferingCondition]
+    latency_limits: tuple[LatencyLimit, ...] = ()  # Of B's scenario. Beyond one, B is no GO.

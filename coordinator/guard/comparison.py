@@ -10,6 +10,7 @@ from attrs import evolve
 from coordinator.analysis.comparison.fairness import as_trial, findings_of_pairs
 from coordinator.analysis.comparison.likeness import likeness_of_pairs
 from coordinator.analysis.comparison.outcome import judge_comparison, order_of, with_ratios
+from coordinator.analysis.verdict.latency_limits import limits_of
 from coordinator.evidence.bundle import ComparisonJudgement
 from coordinator.evidence.codec import document_of, read_part
 from coordinator.evidence.experiments import COMPARISON, ComparedSide, ServerComparison
@@ -26,6 +27,7 @@ from shared.base.errors import Refusal
 from shared.base.phrases import counted
 
 Sides = Mapping[str, tuple[Root, Judgement]]  # By letter.
+_RULES_WITH_LIMITS = 3  # Under earlier ones, no latency limit bore on a comparison's verdict.
 
 
 def sides_of(result: ServerComparison) -> dict[str, ComparedSide]:
@@ -96,6 +98,7 @@ def trials(result: ServerComparison, sides: Sides) -> str:
     require(sides["A"][0].folder != sides["B"][0].folder, "Its two sides are one attempt.")
     for letter, side in sides_of(result).items():
         _require_side(result, side, sides[letter][0], trials_of(result, letter))
+    _require_limits_of_b(result, sides["B"][0])
     standing = []
     for each in result.runs:
         root, judged = sides[each.side]
@@ -147,6 +150,13 @@ def _require_side(
         require_same(f"The note of {side.name}", side.note, scenario.note, name)
 
 
+def _require_limits_of_b(result: ServerComparison, root: Root) -> None:
+    for run in (x for x in trials_of(result, "B")[:1] if root.receipt(x).stands):
+        pressure = root.part(f"{run}/{MANIFEST}", RunManifest).scenario.pressure
+        due = limits_of(pressure) if root.receipt(run).rules >= _RULES_WITH_LIMITS else ()
+        require(result.latency_limits == due, f"Its latency_limits are not {result.b.name}'s.")
+
+
 def _require_only_first_pair_repeated(result: ServerComparison, sides: Sides) -> None:
     """That is done only if one side got prepared statements, and the other text."""
     if uncounted := [each for each in result.runs if each.pair is None]:
@@ -188,8 +198,11 @@ def outcome(result: ServerComparison) -> str:
         require_same(f"The order {of_pair}", pair.order, order_of(number), "its place")
         require_same(f"The ratio {of_pair}", pair.ratio, due.ratio, "its trials")
         require_same(f"The p99_ratio {of_pair}", pair.p99_ratio, due.p99_ratio, "its trials")
-    found = judge_comparison(result.pairs, planned, 0.0, SideNames(result.a.name, result.b.name))
+    names = SideNames(result.a.name, result.b.name)
+    found = judge_comparison(result.pairs, planned, 0.0, names, result.latency_limits)
     if result.build != build_id():  # Another may word the same conclusion differently.
         stated = evolve(stated, summary=found.summary, reasons=found.reasons)
+        if len(stated.past_limits) == len(found.past_limits):
+            stated = evolve(stated, past_limits=found.past_limits)
     require_same_fields("comparison", stated, found, "its trials")
     return finding_of(found)

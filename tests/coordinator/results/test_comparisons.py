@@ -3,24 +3,33 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from attrs import evolve
 
 from coordinator.analysis.comparison.fairness import findings_of_pairs
-from coordinator.analysis.comparison.outcome import judge_comparison
+from coordinator.analysis.comparison.outcome import judge_comparison, with_ratios
+from coordinator.compare.command import _result
+from coordinator.compare.sides import Side, Sides
 from coordinator.evidence.codec import decode, document_of
-from coordinator.evidence.experiments import Pair
+from coordinator.evidence.experiments import LatencyLimit, Pair
+from coordinator.evidence.files import sha256_of
 from coordinator.evidence.findings import Judged, failure
+from coordinator.guard.checks import Unsound
+from coordinator.guard.comparison import outcome, run_name
 from coordinator.report.cautions import cautions_of_servers
+from coordinator.report.headline import headline_of_servers
 from coordinator.results.stored_comparisons import read_comparison
 from coordinator.scenario.model import SideNames
 from shared.base.finding_codes import Code
 from tests.coordinator.report.runs import Page
 from tests.coordinator.results.stored import PRIVATE_LABEL, PRIVATE_NOTE, exported, in_place
+from tests.support.conditions import scenario_of
 
 FASTER = "near is 25.6% faster than far."
 RESULT, NAMES = "comparison.json", SideNames("near", "far")
+LIMIT = LatencyLimit("p99", "all", 3_600_000)
 
 
 def test_it_is_listed_and_each_trial_names_it(call, comparison):
@@ -99,6 +108,7 @@ def with_its_first_pair_uncounted(result):
         (lambda x: x.update(build="0" * 64), "Its build is not that of its trials"),
         (lambda x: x["a"].update(label="tuned"), "The label of near"),
         (lambda x: x["runs"][0].update(receipt_sha256="0" * 64), "comparison.json sealed"),
+        (lambda x: x.update(latency_limits=[document_of(LIMIT)]), "latency_limits are not far's"),
         (with_a_faster_trial, "Trial B of pair 1 is not what its run measured"),
         (cut_short, "It claims a pass, with 9 of 10 pairs"),
         (without_its_second_pair, "some were picked out"),
@@ -109,6 +119,40 @@ def test_the_guard_works_it_out_again_from_its_trials(guard, comparison, forge, 
     with in_place(comparison).editing(RESULT) as result:
         forge(result)
     assert said in guard("--attempt-root", comparison, status=1)
+
+
+@pytest.mark.parametrize(("rules", "status"), [(3, 1), (2, 0)])
+def test_it_may_leave_out_the_limits_of_b_only_by_earlier_rules(guard, comparison, rules, status):
+    far = in_place(Path("runs/far/attempt-0001"))
+    far.set("runs/0002/manifest.json", "scenario/pressure/max_p99", 3600)
+    for name in ("manifest.json", "receipt.json"):
+        far.set(f"runs/0002/{name}", "rules", rules)
+    far.set("runs/0002/receipt.json", "build", "0" * 64)
+    far.reseal()
+    with in_place(comparison).editing(RESULT) as result:
+        del result["latency_limits"]
+        for run in (each for each in result["runs"] if each["side"] == "B"):
+            run["receipt_sha256"] = sha256_of(far.root / run_name(run["run"]) / "receipt.json")
+    said = guard("--attempt-root", comparison, status=status)
+    assert ("latency_limits are not far's" in said) == bool(status)
+
+
+def test_a_faster_b_beyond_its_latency_limit_is_no_go(comparison):
+    stored = read_comparison(comparison).result
+    pairs = [with_ratios(evolve(each, a=each.b, b=each.a)) for each in stored.pairs]
+    trials = SimpleNamespace(pairs=pairs, runs=[], findings=[])
+    attempt = SimpleNamespace(root=comparison, id="0", manifest=stored)
+
+    def result_with(*options):
+        a, b = (Side(Path("x.toml"), scenario_of(*x), attempt, []) for x in ((), options))
+        return _result(SimpleNamespace(pairs=10), Sides(a, b, False), trials, stored.started_at)
+
+    within, beyond = result_with("pressure.max_p99=1h"), result_with("pressure.max_p99=1ms")
+    assert (within.comparison.verdict, beyond.comparison.verdict) == ("GO", "NO-GO")
+    assert "missed a latency limit" in headline_of_servers(beyond).title
+    assert outcome(beyond)
+    with pytest.raises(Unsound, match="verdict is given as GO"):
+        outcome(evolve(beyond, comparison=within.comparison))
 
 
 def test_a_caution_that_it_lacks_is_taken_from_its_trials(comparison):
