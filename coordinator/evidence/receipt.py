@@ -100,7 +100,7 @@ class Export(Owner):
     run: str  # The last that was packed, such as runs/0003.
     files: dict[str, Sha256]  # Every other file in the export.
     other_runs: list[OtherRun] | None = None  # None from 0.2.0, which packed every earlier run.
-    # The hash by which the receipts know manifest.json, if another run's settings were cut from it.
+    # The hash by which the receipts know manifest.json, if the export cut anything from it.
     uncut_manifest: Sha256 | None = None
 
 
@@ -151,7 +151,7 @@ class Judgement:
     formal_within_reach: bool = False  # It loaded more than a trial, on TiDB.
     attached: bool = False  # The load is not in the evidence.
     other_runs: OtherRunCount | None = None  # None unless only some runs were chosen.
-    manifest_is_cut: bool = False  # The export left settings of another run out of manifest.json.
+    manifest_is_cut: bool = False  # The export cut paths or other runs' settings from the manifest.
 
     @property
     def faults(self) -> list[GuardCheck]:

@@ -91,7 +91,7 @@ def _of_attempt(receipt: Judgement, verbose: bool, tells_points: bool) -> Iterat
     if receipt.other_runs:
         yield other_runs_sentence(receipt.other_runs)
     if receipt.manifest_is_cut:
-        yield f"Settings that none of these runs had were cut from its {MANIFEST}."
+        yield f"Local paths, and any settings of other runs, were cut from its {MANIFEST}."
 
 
 def _what_failed(receipt: Judgement, tells_points: bool) -> Iterator[str]:

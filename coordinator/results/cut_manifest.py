@@ -1,4 +1,4 @@
-"""init stores its whole scenario, which may be that of a run that an export leaves out."""
+"""What an export cuts from init's manifest: local paths, and the scenario of a run left out."""
 
 from operator import attrgetter
 from pathlib import Path
@@ -9,6 +9,7 @@ from coordinator.evidence.receipt import MANIFEST
 from coordinator.evidence.run import RunManifest
 from coordinator.guard.reading.root import Root
 from coordinator.scenario.model import Scenario
+from shared.object_store.model import S3_SCHEME
 
 _OF_THE_LOAD = ("name", "size", "seed", "object_store", "prepare", "schema", "baseline")
 # What sets one experiment apart from another, in the user's own words.
@@ -40,5 +41,14 @@ def cut_manifest(path: Path) -> None:
             stored[origin] = {k: x for k, x in given.items() if k.partition(".")[0] in _OF_THE_LOAD}
     # init's warnings may quote any key.
     stored |= {name: [] for name in ("findings", "warnings", "formal_obstacles") if name in stored}
-    # A file is often named after its experiment.
-    write_json(path, stored | {"scenario": scenario, "scenario_file": ""})
+    write_json(path, stored | {"scenario": scenario})
+
+
+def cut_paths(path: Path) -> None:
+    """Only stages go by the scenario's file and the folders that init set aside."""
+    stored: dict[str, Any] = dict(read_json(path))
+    places = stored["plan"]["locations"]
+    remote = {kind: x for kind, x in places.items() if x.startswith(S3_SCHEME)}
+    if stored["scenario_file"] or remote != places:
+        plan = stored["plan"] | {"locations": remote}
+        write_json(path, stored | {"scenario_file": "", "plan": plan})

@@ -29,7 +29,7 @@ from coordinator.guard.reading.root import Root
 from coordinator.report.comparison import draw_comparison
 from coordinator.report.evidence import read_evidence
 from coordinator.report.page import REPORT, write_report
-from coordinator.results.cut_manifest import cut_manifest, tells_of_other_runs
+from coordinator.results.cut_manifest import cut_manifest, cut_paths, tells_of_other_runs
 from coordinator.results.document.page import draw_document
 from coordinator.results.items import ChosenAttempt, ComparisonItem, Selection, select
 from coordinator.results.stored_secrets import require_no_secrets
@@ -108,6 +108,7 @@ def _copy_attempt(root: Root, copy: Path) -> Export:
         shutil.copyfile(root.path(name), copy / name)
     if tells_of_other_runs(root):
         cut_manifest(copy / MANIFEST)
+    cut_paths(copy / MANIFEST)
     for run in root.runs:  # No hash vouches for a stored report.
         write_report(read_evidence(copy / run), copy / run)
     in_chain = root.sha256_in_chain(MANIFEST)

@@ -39,13 +39,29 @@ def test_only_evidence_is_packed_and_the_guard_gives_the_same_hash(call, release
         *(f"runs/0001/{name}" for name in of_the_run),
     ]
     assert len(ends) == 1
-    assert (root / "manifest.json").read_bytes() == (released.root / "manifest.json").read_bytes()
+    whole = released.read("manifest.json")
+    without_paths = whole | {"scenario_file": "", "plan": whole["plan"] | {"locations": {}}}
+    assert in_place(root).read("manifest.json") == without_paths
     assert assert_valid(root).chain_ends == ends
     assert files_in(released.root) == before
 
 
 def holding(root, *texts):
     return [x for x in files_in(root) if any(text in (root / x).read_text() for text in texts)]
+
+
+def test_the_only_local_paths_are_the_sealed_source_and_socket(call, guard, released, made):
+    root, _ = exported(call, released.root / "runs/0001")
+    assert "manifest.json" not in holding(root, "/srv/")
+    text = "".join((root / name).read_text() for name in holding(root, "/srv/"))
+    assert "/srv/" not in re.sub(r"file:///srv/attempt/data/source|/srv/\S+/mariadb.sock", "", text)
+    assert "Local paths" in guard("--bundle", root)
+
+    places = {"source": "s3://synthetic/source", "baseline": "/srv/copy"}
+    made.set("manifest.json", "plan/locations", places)
+    root, _ = exported(call, *fixed_runs(made, 100), name="in_s3")
+    assert holding(root, "/srv/copy", "/srv/attempt", "/srv/trial.toml") == []
+    assert in_place(root).read("manifest.json")["plan"]["locations"] == {"source": places["source"]}
 
 
 def test_other_runs_stay_behind_and_are_counted(call, guard, made):
