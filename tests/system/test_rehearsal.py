@@ -20,7 +20,8 @@ from shared.world.catalog import TABLES
 from tests.support.cli import Tipoc, stage_environment
 from tests.support.fleets import running, settings
 from tests.support.proxy import Proxy
-from tests.support.servers import ROOT, SqlServer, databases, global_settings, tables_in, url_of
+from tests.support.servers import SqlServer, databases, global_settings, tables_in, url_of
+from tests.support.statements import STATEMENTS
 from tests.support.targets import target_at
 from tests.system.conftest import prepared_on
 
@@ -110,7 +111,7 @@ def test_a_table_that_the_sql_cannot_use_is_refused(world, spoil, mend, cause):
 
 
 def test_the_indexes_that_are_checked_are_those_that_the_sql_names():
-    texts = [path.read_text() for path in (ROOT / "worker" / "transactions").glob("*.py")]
+    texts = [each.sql for each in STATEMENTS]
     texts += [repr(vars(module)) for module in (holdings, references, run, trades)]
     named = set(re.findall(r"FORCE INDEX \((i_\w+)\)", "".join(texts)))
     assert named == {

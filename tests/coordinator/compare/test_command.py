@@ -38,7 +38,7 @@ def call(tmp_path, monkeypatch):
         (SMALL + URL, SMALL + URL, [], "Give each its own target.url."),
         (SMALL, SMALL + 'pressure.workload_profile = "hot-symbol"', [], "different requests"),
         (SMALL, SMALL + "pressure.lineage_seed = 7", [], "different requests"),
-        (SMALL, SMALL + 'pressure.mix = "read-only"', [], "Give both one pressure.mix."),
+        (SMALL, SMALL + 'pressure.mix = "read-only"', [], "Give both one pressure.mix,"),
         (SMALL, SMALL + 'pressure.mode = "ramp"', [], "--set pressure.mode=fixed"),
         (SMALL, SMALL + "sise = 1", [], "new.toml: sise is not a key."),
         (SMALL, SMALL, ["--pairs", "9"], "--pairs"),

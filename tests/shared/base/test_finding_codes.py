@@ -33,7 +33,7 @@ def test_every_code_is_used_and_only_at_a_registered_severity():
     assert len(severities) > 40
     assert {x: found for x, found in severities.items() if found - {*REGISTRY[x].severities}} == {}
     # The guard names these notes after the receipt's fields.
-    assert set(Code) - used == {Code.CEILING, Code.RAMP, Code.COMPARISON}
+    assert set(Code) - used == {Code.CEILING, Code.RAMP, Code.COMPARISON, Code.SWEEP}
 
 
 def test_an_entry_belongs_to_its_code():
