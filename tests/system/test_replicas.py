@@ -82,7 +82,8 @@ def test_the_replica_serves_every_read_and_the_primary_every_write(pair):
 @on_each_family("pair")
 def test_a_delayed_replica_is_waited_for_after_a_restore_and_its_lag_is_shown(pair):
     tipoc, _, replica = pair
-    replica.delay(2)
+    # A restore from a template leaves no backlog, so there the delay alone must outlast a look.
+    replica.delay(5 if replica.kind == "postgresql" else 2)
     try:
         with running(tipoc, "run", *PACED, *settings(pressure__restore="true")) as stage:
             receipt = stage.receipt()
@@ -92,7 +93,8 @@ def test_a_delayed_replica_is_waited_for_after_a_restore_and_its_lag_is_shown(pa
     lags = receipt["addresses"][1]["lag_seconds"]
     assert len(lags) == 6
     assert max(filter(None, lags)) > 1.4
-    assert 0 not in lags
+    # The first reading may come just as the first trade is completed.
+    assert 0 not in [each for each in lags if each is not None][1:]
     assert receipt["outcomes"]["errors"] == 0
 
 

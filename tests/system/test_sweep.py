@@ -16,7 +16,7 @@ from tests.support.fleets import newest_run, running, settings
 
 pytestmark = pytest.mark.full
 
-SWEEP = settings(pressure__mode="sweep", pressure__duration=1)
+SWEEP = settings(pressure__mode="sweep", pressure__duration=2)
 # The offered rate plants a gain of five times, whatever the machine's speed.
 PLANTED = f"""[
     {{name = "slow", x = 1, pressure.rate = 30}},
@@ -41,7 +41,7 @@ def test_a_planted_gain_is_found_confirmed_and_listed(prepared, swept):
     windows = [each.result for each in RunReceipt.of(receipt).windows]
     assert [each.restored for each in windows] == [True] + [False] * 23
     assert [each.open_loop.rate for each in windows] == [30, 150, 150, 30] * 6
-    assert "Round 1 of 2 (slow) begins, with about 72 s left." in swept.stderr
+    assert "Round 1 of 2 (slow) begins, with about 96 s left." in swept.stderr
     assert sweep["summary"] in swept.stderr
     assert_valid(prepared.root)
     _, run, slow, fast = prepared.tool("results", "list", swept.folder).stdout.splitlines()

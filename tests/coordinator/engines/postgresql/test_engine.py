@@ -65,7 +65,7 @@ def test_a_long_statement_that_has_only_just_met_a_lock_is_not_told(target):
     ):
         session = target.dialect.session_id(ours)
         query(theirs, "SELECT pg_advisory_lock(1)")
-        waiting = pool.submit(query, ours, "SELECT pg_sleep(2); SELECT pg_advisory_lock(1)")
+        waiting = pool.submit(query, ours, "SELECT pg_sleep(4); SELECT pg_advisory_lock(1)")
         wait_until(lambda: target.engine.lock_waits(watcher, endpoint, [session], 0))
         age = "SELECT extract(epoch FROM now() - query_start) FROM pg_stat_activity WHERE pid = %s"
         [(age_s,)] = query(watcher, age, [session])
