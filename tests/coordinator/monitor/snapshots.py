@@ -82,6 +82,7 @@ def second(number, **fields):
 def server_second(**fields):
     figures = dict.fromkeys((*TOTALS, *MEANS, *PEAKS), 0) | {"own_running": 6, "rows_read": 900}
     figures |= {"longest_statement": None, "long_statements": [], "blocker": None, "others": []}
+    figures["wait_events"] = {}
     return {"window": 1, "second": 41, "address": "db:3306", "seconds": 1} | figures | fields
 
 

@@ -60,9 +60,9 @@ def samples(bank, count):
 def test_values_survive_the_round_trip_under_any_sql_mode(bank, open_rig, sql_mode, conforming):
     make_table(bank)
     rows = samples(bank, 200)
-    rig = open_rig(
-        variables=bank.own({"sql_mode": sql_mode}, {"standard_conforming_strings": conforming})
-    )
+    default = f"DATABASE {bank.endpoint.database} SET standard_conforming_strings = {conforming}"
+    bank.query(bank.own("DO 0", f"ALTER {default}"))
+    rig = open_rig(variables=bank.own({"sql_mode": sql_mode}, {}))
     job = rig.run(job_of([STORE(*row) for row in rows], [LOAD(), LOAD()], writes=True))
     assert (job.problem, job.outcome) == ("", [rows, rows])
     epoch = datetime(1970, 1, 1)
