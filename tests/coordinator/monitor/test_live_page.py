@@ -8,7 +8,7 @@ import pytest
 
 from coordinator.evidence.events import Marked
 from tests.coordinator.monitor.snapshots import scene, server_second, stage_on, window
-from tests.coordinator.report.browser import CLIPPED, chromium
+from tests.coordinator.report.browser import CLIPPED
 from tests.support.cli import Tipoc
 from tests.support.fleets import OPEN_ENDED, running, settings
 from tests.support.replication import as_root, catch_up, replicated
@@ -18,12 +18,6 @@ from tests.system.conftest import ONE_WORKER, SHORT_RUN
 pytestmark = pytest.mark.full
 SELECT_A_FIGURE = "getSelection().selectAllChildren(document.querySelector('#speed b'))"
 SELECTED = "getSelection().toString()"
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("chromium")) as opened:
-        yield opened
 
 
 @contextmanager

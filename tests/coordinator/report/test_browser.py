@@ -14,19 +14,13 @@ from coordinator.report.comparison import draw_comparison
 from coordinator.report.evidence import read_evidence
 from coordinator.scenario.model import SideNames
 from tests.coordinator.guard.evidence import with_failure
-from tests.coordinator.report.browser import CLIPPED, ILLEGIBLE, chromium, verdict_of
+from tests.coordinator.report.browser import CLIPPED, ILLEGIBLE, verdict_of
 from tests.coordinator.report.runs import MARKUP, NAME, Page
 from tests.support.fleets import newest_run, running, settings
 
 pytestmark = pytest.mark.full
 HEADING = "document.querySelector('h1').textContent"
 NARROWEST_PLOT = "Math.min(...[...document.querySelectorAll('.plot')].map(x => x.clientWidth))"
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("chromium")) as opened:
-        yield opened
 
 
 @pytest.fixture

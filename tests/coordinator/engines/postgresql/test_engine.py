@@ -37,39 +37,41 @@ def test_statistics_pass_only_once_the_rows_have_been_analyzed(target):
         assert problem() is None
 
 
-def test_a_wait_for_a_lock_names_its_holder(target):
-    [endpoint] = target.topology.writers
+@pytest.fixture
+def contention(target):
+    """Our connection, another client's, a watcher's, and a thread in which ours can wait."""
     with (
         ThreadPoolExecutor(1) as pool,
         target.connect() as ours,
         target.connect(select_database=False) as watcher,
-        connect(endpoint) as theirs,
+        connect(target.topology.writers[0]) as theirs,
     ):
-        session, holder = map(target.dialect.session_id, (ours, theirs))
-        query(theirs, "BEGIN; SELECT * FROM sector")
-        dropping = pool.submit(query, ours, "DROP TABLE sector")
-        waits = wait_until(lambda: target.engine.lock_waits(watcher, endpoint, [session], 0))
-        query(theirs, "COMMIT")
-        dropping.result()
+        yield ours, theirs, watcher, pool
+
+
+def test_a_wait_for_a_lock_names_its_holder(target, contention):
+    [endpoint] = target.topology.writers
+    ours, theirs, watcher, pool = contention
+    session, holder = map(target.dialect.session_id, (ours, theirs))
+    query(theirs, "BEGIN; SELECT * FROM sector")
+    dropping = pool.submit(query, ours, "DROP TABLE sector")
+    waits = wait_until(lambda: target.engine.lock_waits(watcher, endpoint, [session], 0))
+    query(theirs, "COMMIT")
+    dropping.result()
     assert waits[session].startswith("DROP TABLE sector is waiting")
     assert f"connection {holder} (postgres)" in waits[session]
 
 
-def test_a_long_statement_that_has_only_just_met_a_lock_is_not_told(target):
+def test_a_long_statement_that_has_only_just_met_a_lock_is_not_told(target, contention):
     [endpoint] = target.topology.writers
-    with (
-        ThreadPoolExecutor(1) as pool,
-        target.connect() as ours,
-        target.connect(select_database=False) as watcher,
-        connect(endpoint) as theirs,
-    ):
-        session = target.dialect.session_id(ours)
-        query(theirs, "SELECT pg_advisory_lock(1)")
-        waiting = pool.submit(query, ours, "SELECT pg_sleep(4); SELECT pg_advisory_lock(1)")
-        wait_until(lambda: target.engine.lock_waits(watcher, endpoint, [session], 0))
-        age = "SELECT extract(epoch FROM now() - query_start) FROM pg_stat_activity WHERE pid = %s"
-        [(age_s,)] = query(watcher, age, [session])
-        told = target.engine.lock_waits(watcher, endpoint, [session], float(age_s))
-        query(theirs, "SELECT pg_advisory_unlock(1)")
-        waiting.result()
+    ours, theirs, watcher, pool = contention
+    session = target.dialect.session_id(ours)
+    query(theirs, "SELECT pg_advisory_lock(1)")
+    waiting = pool.submit(query, ours, "SELECT pg_sleep(4); SELECT pg_advisory_lock(1)")
+    wait_until(lambda: target.engine.lock_waits(watcher, endpoint, [session], 0))
+    age = "SELECT extract(epoch FROM now() - query_start) FROM pg_stat_activity WHERE pid = %s"
+    [(age_s,)] = query(watcher, age, [session])
+    told = target.engine.lock_waits(watcher, endpoint, [session], float(age_s))
+    query(theirs, "SELECT pg_advisory_unlock(1)")
+    waiting.result()
     assert told == {}
