@@ -19,7 +19,7 @@ from coordinator.fleet.listeners import Listeners, monitor_socket, steering_sock
 from coordinator.fleet.server import TICK_S, Activity, FleetServer, WorkerInfo
 from coordinator.fleet.snapshot import take_snapshot
 from coordinator.fleet.tasks import Completed, GaveUp, Progressed, Tasks
-from coordinator.scenario.derived import expected_workers, local_workers
+from coordinator.scenario.workers import most_local_workers, pressure_workers
 from coordinator.targets.target import Target
 from shared.base.build import build_id
 from shared.base.clock import SleepDetector, monotonic
@@ -270,7 +270,8 @@ def open_fleet(
     env: Environment, target: Target, run_folder: Path | None = None, need_local: bool = False
 ) -> Iterator[Fleet]:
     """Listen, start the local workers, and wait for all that are expected."""
-    local_count, expected = local_workers(env.scenario), expected_workers(env.scenario)
+    local_count = pressure_workers(env.scenario) if run_folder else most_local_workers(env.scenario)
+    expected = env.scenario.fleet.expect_workers or local_count
     if need_local and not local_count:
         # Only this machine can reach a local folder, so nobody else is worth waiting for.
         local_count = expected = usable_cores()

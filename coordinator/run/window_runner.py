@@ -30,9 +30,10 @@ from coordinator.run.tallies.totals import FleetTotals
 from coordinator.run.window import WindowActivity
 from coordinator.run.window_state import WindowStart
 from coordinator.run.world.keeper import WorldKeeper
-from coordinator.scenario.derived import expected_workers, pressures, profile_of, restores_first
+from coordinator.scenario.derived import pressures, profile_of, restores_first
 from coordinator.scenario.model import PressureSettings, Variant
 from coordinator.scenario.queries.declarations import declarations_of, statement_ids_of
+from coordinator.scenario.workers import expected_workers
 from coordinator.targets.global_keeper import GlobalKeeper
 from coordinator.targets.preflight import session_room
 from coordinator.targets.resource_estimate import ResourceEstimate

@@ -23,7 +23,6 @@ from coordinator.scenario.model import (
 )
 from coordinator.scenario.urls import parse_url
 from coordinator.scenario.values import Mistake
-from shared.base.host import usable_cores
 from shared.base.phrases import format_duration
 from shared.base.redaction import remember
 from shared.db.endpoint import Endpoint
@@ -32,17 +31,6 @@ from shared.workload.profiles import Hotspot, ProfilePlan, plan_profile
 from shared.world.scale import World
 
 OF_A_CELL = "sweep: "
-
-
-def local_workers(scenario: Scenario) -> int:
-    fleet = scenario.fleet
-    if fleet.local_workers is not None:
-        return fleet.local_workers
-    return 0 if fleet.listen else usable_cores()
-
-
-def expected_workers(scenario: Scenario) -> int:
-    return scenario.fleet.expect_workers or local_workers(scenario)
 
 
 class Methods(NamedTuple):

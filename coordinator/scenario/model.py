@@ -37,6 +37,7 @@ from shared.world.trade_stripes import PRESPLIT_STRIPES
 
 MOST_SESSIONS = 65536
 MOST_WORKERS = 4096
+MOST_LOCAL_WORKERS = 512
 MOST_STEPS = 64
 FEWEST_PAIRS = 10
 MOST_PAIRS = 1000
@@ -443,8 +444,9 @@ class SweepSettings:
 
 @frozen
 class FleetSettings:
-    # By default one for each usable core, or none if there is a listen address.
-    local_workers: Annotated[int | None, Key(read.integer(0, 512))] = None
+    # By default, prepare starts one for each usable core, and a run as many as its sessions need.
+    # With a listen address, the default is none.
+    local_workers: Annotated[int | None, Key(read.integer(0, MOST_LOCAL_WORKERS))] = None
     listen: _TcpAddress = None  # tcp://ADDRESS:PORT, for remote workers.
     # The processes to wait for. It is required with a listen address.
     expect_workers: Annotated[int | None, Key(read.integer(1, MOST_WORKERS))] = None

@@ -7,7 +7,6 @@ from attrs import evolve
 
 from coordinator.scenario.derived import (
     baseline_kind,
-    local_workers,
     methods_of,
     pressures,
     sides_of,
@@ -21,6 +20,7 @@ from coordinator.scenario.queries.rules import Conflict, query_conflicts
 from coordinator.scenario.row_keys import ALL, LIMIT_KEYS, LIMITED, TYPES_CURE, by_type
 from coordinator.scenario.sweep_rules import sweep_conflicts
 from coordinator.scenario.urls import parse_url
+from coordinator.scenario.workers import most_local_workers
 from shared.base.phrases import counted
 from shared.workload.profiles import PROFILES, Skew
 
@@ -265,7 +265,7 @@ def _on_any_side(*names: str) -> tuple[str, ...]:
 
 
 def _fleet(scenario: Scenario) -> Iterator[Conflict]:
-    fleet, local = scenario.fleet, local_workers(scenario)
+    fleet, local = scenario.fleet, most_local_workers(scenario)
     keys = ("fleet.listen", "fleet.local_workers", "fleet.expect_workers")
     if fleet.listen and not fleet.expect_workers:
         yield keys, "Set fleet.expect_workers to the number of worker processes to wait for."

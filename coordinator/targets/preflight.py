@@ -10,10 +10,11 @@ from pathlib import Path
 
 from attrs import frozen
 
-from coordinator.scenario.derived import expected_workers, local_workers, pressures, restores_first
+from coordinator.scenario.derived import pressures, restores_first
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.rules import listen_addresses
 from coordinator.scenario.values import host_and_port
+from coordinator.scenario.workers import expected_workers, pressure_workers
 from coordinator.targets.resource_estimate import (
     COORDINATOR_CONNECTIONS,
     ResourceEstimate,
@@ -94,7 +95,7 @@ def port_problems(scenario: Scenario) -> list[str]:
 
 def open_file_problems(scenario: Scenario, ce_sessions: int, workers: int) -> list[str]:
     estimate, limit = ResourceEstimate.of(scenario, ce_sessions, workers), raise_open_file_limit()
-    needed = estimate.worker_files if local_workers(scenario) else 0
+    needed = estimate.worker_files if pressure_workers(scenario) else 0
     needed = max(needed, estimate.coordinator_files)
     if needed <= limit:
         return []

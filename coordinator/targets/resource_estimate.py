@@ -4,9 +4,10 @@ import math
 
 from attrs import frozen
 
-from coordinator.scenario.derived import expected_workers, most_sessions, pressures
+from coordinator.scenario.derived import most_sessions, pressures
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.queries.declarations import lanes_of
+from coordinator.scenario.workers import expected_workers
 from shared.protocol.window import MAINTENANCE_SESSIONS, market_sessions
 
 COORDINATOR_CONNECTIONS = 4  # The lock, fencing, counters and the watch on its role.

@@ -38,7 +38,8 @@ def pair(request, tmp_path):
     options = PostgresqlNode.CARELESS if request.param == "postgresql" else ()
     with replicated(tmp_path, request.param, options) as (primary, replica, endpoints):
         urls = json.dumps([url_of(each) for each in reversed(endpoints)])
-        tipoc = Tipoc(tmp_path, f"{SHORT_RUN}target.url = {urls}\npressure.rate = 150\n")
+        more = "pressure.rate = 150\nfleet.local_workers = 2\n"
+        tipoc = Tipoc(tmp_path, f"{SHORT_RUN}target.url = {urls}\n{more}")
         assert replica.endpoint.address in text_of(tipoc.passes("init"), "standby")
         tipoc.passes("prepare")
         catch_up(primary, replica)

@@ -1,5 +1,7 @@
 """The stages with no scenario file."""
 
+import json
+import math
 import re
 import shlex
 import shutil
@@ -11,6 +13,7 @@ from coordinator.attempt.command import Invocation
 from coordinator.attempt.folder import newest_root
 from coordinator.stages.resolve_attempt import existing_attempt
 from shared.base.errors import Refusal
+from shared.base.host import usable_cores
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.support.cli import Tipoc
@@ -42,6 +45,10 @@ def test_the_readmes_stages_run_as_written(tmp_path):
         said += result.stderr
     assert [words[1] for words in stages] == ["init", "prepare", "run", "cleanup"]
     assert re.findall("Next: +(.*)", said)[-2:] == ["tipoc cleanup", "tipoc-guard"]
+    prepared = json.loads((tipoc.root / "prepare.json").read_text())
+    assert len(prepared["workers"]) == usable_cores()
+    receipt = json.loads((tipoc.root / "runs/0001/receipt.json").read_text())
+    assert receipt["topology"]["local_workers"] == min(4, math.ceil(usable_cores() / 2))
     assert not re.search(r"formal|\(s\)|statements/s required", said)
     assert tipoc.tool("guard", *guard[1:]).stdout == "1 run: 1 passed.\nThe evidence is valid.\n"
     assert "runs/tipoc/attempt-0001" in tipoc.tool("monitor", "--once").stderr

@@ -11,6 +11,7 @@ from coordinator.analysis.search.points import (
     to_repeat,
     unconfirmed,
 )
+from coordinator.analysis.verdict.driver import ADD_WORKERS
 from coordinator.analysis.verdict.latency_limits import breaches
 from coordinator.evidence.experiments import Ceiling, SearchLimits
 from coordinator.scenario.model import MOST_STEPS
@@ -90,7 +91,7 @@ def _conclusion(bounds: _Bounds, limits: SearchLimits) -> tuple[bool, str, str]:
             False,
             "driver",
             f"The step at {tokens(high.rate)} was limited by the driver, not the database. "
-            "Add workers, on cores that the database does not use.",
+            + ADD_WORKERS,
         )
     observed = bounds.best is not None
     for breach in breaches(high.latencies, limits.latency_limits)[:1]:

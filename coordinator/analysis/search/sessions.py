@@ -12,6 +12,7 @@ from coordinator.analysis.search.points import (
     unconfirmed,
 )
 from coordinator.analysis.search.rate import judge_rate
+from coordinator.analysis.verdict.driver import ADD_WORKERS
 from coordinator.analysis.verdict.latency_limits import breaches
 from coordinator.evidence.experiments import Ceiling, Ramp, SearchLimits
 from shared.base.phrases import counted
@@ -166,7 +167,7 @@ def _conclusion(curve: _Curve, limits: SearchLimits) -> tuple[bool, str, str]:
             False,
             "driver",
             f"The step at {sessions(saturated.concurrency)} was limited by the driver, not the "
-            "database. Add workers, on cores that the database does not use.",
+            f"database. {ADD_WORKERS}",
         )
     if plateau:
         return (

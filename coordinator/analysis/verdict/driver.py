@@ -18,6 +18,11 @@ HOLDING_BACK_LIMIT = 0.05
 TIMES_THE_USUAL = 3
 MS_ABOVE_THE_USUAL = 5.0
 
+ADD_WORKERS = (
+    "Add workers, on cores that the database does not use: raise fleet.local_workers, or start "
+    "some on other machines."
+)
+
 
 def judge_driver(workers: Sequence[WorkerFigures], coordinator_cpu_s: float) -> Driver:
     reasons = [reason for worker in workers for reason in _reasons(worker)]
@@ -50,7 +55,7 @@ def driver_cure(workers: Sequence[WorkerFigures]) -> str:
     if first is None and any(each.holding_back_share for each in workers):
         return "Look at those workers' machines, and at their distance from the database."
     if first is None or first.cpu_share > CPU_LIMIT:
-        return "Add workers, on cores that the database does not use."
+        return ADD_WORKERS
     if first.lag_share > LAG_LIMIT:
         return "Give the workers cores that nothing else uses."
     return "Look at the coordinator's machine, and at its distance from the workers."

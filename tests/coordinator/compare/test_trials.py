@@ -10,6 +10,7 @@ from coordinator.compare.sides import Side, Sides
 from coordinator.compare.trials import Trials
 from coordinator.evidence.experiments import Trial
 from coordinator.experiments.trials import run_pairs
+from coordinator.scenario import workers
 from shared.base.errors import Failure
 from tests.support.conditions import scenario_of
 from tests.support.receipts import window
@@ -59,3 +60,21 @@ def test_a_failed_trial_leaves_those_before_it():
     with pytest.raises(Failure):
         trials.run(before_pair=lambda: None)
     assert [(bool(x.a), bool(x.b)) for x in trials.pairs] == [(True, True), (False, True)]
+
+
+@pytest.mark.parametrize(
+    ("of_b", "given"),
+    [
+        (["pressure.concurrency=12"], [["6"], ["6"]]),
+        (["fleet.local_workers=7"], [["7"], []]),
+        (["fleet.local_workers=1"], [["4"], []]),
+        (["fleet.listen=tcp://*:7000", "fleet.expect_workers=9"], [["4"], []]),
+    ],
+)
+def test_a_side_that_names_no_workers_gets_as_many_as_the_other(monkeypatch, of_b, given):
+    monkeypatch.setattr(workers, "usable_cores", lambda: 10)
+    a, b = scenario_of(), scenario_of("target.url=mysql://u@db.example.com/t", *of_b)
+    sides = Sides(Side(None, a, None, []), Side(None, b, None, []), False)
+    trials, key = Trials(None, sides, None, Console()), "fleet.local_workers="
+    options = map(trials._options, "AB", sides)
+    assert [[x.removeprefix(key) for x in each if key in x] for each in options] == given
