@@ -2,24 +2,25 @@
 
 import ast
 import fcntl
-import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from tempfile import gettempdir
 from typing import Any, assert_never, cast
 
 import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
+from shared.base.cache import cache_root
 from shared.world import lcg
 from shared.world.lcg import Function
 
 _SOURCE_ROOT = Path(__file__).parents[1]
-_USER_CACHE = numba.config.CACHE_DIR  # NUMBA_CACHE_DIR, or empty.
+# Only these are parsed, since whole files would slow every worker's start.
+_IMPORT = re.compile(r"^(?:from [\w.]+ import (?:\([^)]*\)|.+)|import [\w.]+)", re.MULTILINE)
 # Division by zero gives 0 instead of raising, which spares every division a branch.
 _OPTIONS = {"error_model": "numpy"}
 
@@ -50,7 +51,7 @@ def compiled(function: Function) -> Function:
     """Compiles a kernel at its first call, or loads it from the cache."""
     while lcg.JITABLE:
         helper(lcg.JITABLE.pop())
-    root = _cache_root()
+    root = cache_root()
     if root is None:
         return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
     # numba itself would notice a change only in the kernel's own file.
@@ -88,26 +89,9 @@ def _patch(kernel: Any, lock_file: Path) -> None:
 
 
 @cache
-def _cache_root() -> Path | None:
-    """The first folder that is this user's own to write: the cache holds code that will run."""
-    home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    for folder in (
-        Path(_USER_CACHE or home_cache) / "tipoc",
-        Path(gettempdir()) / f"tipoc-cache-{os.getuid()}",
-    ):
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError:
-            continue
-        if folder.lstat().st_uid == os.getuid() and os.access(folder, os.W_OK):
-            return folder
-    return None
-
-
-@cache
 def _imported_sources(source: Path) -> list[Path]:
     modules = []
-    for node in ast.parse(source.read_bytes()).body:
+    for node in ast.parse("\n".join(_IMPORT.findall(source.read_text("utf-8")))).body:
         if isinstance(node, ast.ImportFrom) and node.module:
             modules += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
         elif isinstance(node, ast.Import):

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
 
+from attrs import Factory, frozen
+
 from coordinator.audit.balances import ACCOUNT_BALANCES, BROKER_BALANCES, BROKER_TRADES, Ledger
 from coordinator.audit.catalog import (
     MAINTAINED_WALKS,
@@ -43,6 +45,14 @@ _TOUCHED_LOTS = f"""
     UNION SELECT h_t_id FROM holding WHERE {{scope[h_t_id]}}"""
 
 
+@frozen
+class _Totals:
+    """Of the run's trades, if a job adds any up."""
+
+    brokers: list[Row] = Factory(list)
+    accounts: list[Row] = Factory(list)
+
+
 def audit_run(
     target: Target,
     world: World,
@@ -64,23 +74,22 @@ def audit_run(
     }
     measures: Counter[str] = Counter()
 
-    def collect(totals: tuple[list[Row], list[Row]]) -> None:
-        brokers, accounts = totals
+    def collect(totals: _Totals) -> None:
         for balance in BROKER_BALANCES:
-            ledgers[balance].post(brokers, "ca_b_id")
+            ledgers[balance].post(totals.brokers, "ca_b_id")
         for balance in ACCOUNT_BALANCES:
-            ledgers[balance].post(accounts, "t_ca_id")
-        measures.update({name: total(accounts, name) for name in ("walked", *orders.totals)})
+            ledgers[balance].post(totals.accounts, "t_ca_id")
+        measures.update({name: total(totals.accounts, name) for name in ("walked", *orders.totals)})
 
+    inspections = (_trades, _lots, _positions, partial(_accounts, orders))
     spans = [*spans_within(granted), *ungranted]
-    run_jobs(target, (partial(_inspect, orders, ids, offenders) for ids in spans), collect)
+    jobs = [partial(each, ids, offenders) for ids in spans for each in inspections]
     others = [(QUOTES, EVERYTHING), (REQUESTS_LEFT, EVERYTHING)]
     others += [(UNGRANTED_TRADES, ids) for ids in ungranted]
     for table, walk in MAINTAINED_WALKS.items():
         others += [(walk, span) for span in spans_of(table, world, snapshot.rows[table])]
-    run_jobs(
-        target, (partial(walk.inspect, scope=span, offenders=offenders) for walk, span in others)
-    )
+    jobs += [partial(_checks_of, walk, span, offenders) for walk, span in others]
+    run_jobs(target, jobs, collect)
 
     after = take_snapshot(target, world)
     for balance, ledger in ledgers.items():
@@ -130,15 +139,28 @@ def _orders(first_trade_id: int) -> Walk:
     )
 
 
-def _inspect(
-    orders: Walk, ids: Span, offenders: Offenders, session: AuditSession
-) -> tuple[list[Row], list[Row]]:
-    """Check these trades and what they touched. Returns their totals by broker and by account."""
+def _trades(ids: Span, offenders: Offenders, session: AuditSession) -> _Totals:
+    return _Totals(brokers=inspect_trades(RUN_TRADES, ids, offenders, session).brokers)
+
+
+def _accounts(orders: Walk, ids: Span, offenders: Offenders, session: AuditSession) -> _Totals:
+    return _Totals(accounts=orders.inspect(session, ids, offenders))
+
+
+def _lots(ids: Span, offenders: Offenders, session: AuditSession) -> _Totals:
     # Keys come back to be listed in the SQL, so that no plan can turn into a scan.
     for lots in key_lists(session, _TOUCHED_LOTS.format(scope=ids)):
         for walk in (LOT_HISTORIES, OPEN_LOTS, lots_changed_by(ids)):
             walk.inspect(session, lots, offenders)
+    return _Totals()
+
+
+def _positions(ids: Span, offenders: Offenders, session: AuditSession) -> _Totals:
     for positions in key_lists(session, _TOUCHED_POSITIONS.format(scope=ids)):
         POSITIONS.inspect(session, positions, offenders)
-    brokers = inspect_trades(RUN_TRADES, ids, offenders, session).brokers
-    return brokers, orders.inspect(session, ids, offenders)
+    return _Totals()
+
+
+def _checks_of(walk: Walk, span: Span, offenders: Offenders, session: AuditSession) -> _Totals:
+    walk.inspect(session, span, offenders)
+    return _Totals()

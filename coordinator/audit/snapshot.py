@@ -1,6 +1,7 @@
 """The totals that a run will move, and the row counts that it must not. No trade is scanned."""
 
 from collections.abc import Iterable
+from functools import partial
 from hashlib import sha256
 
 import orjson
@@ -13,7 +14,7 @@ from coordinator.audit.balances import (
     Balance,
     read_amounts,
 )
-from coordinator.audit.jobs import Job, run_jobs
+from coordinator.audit.jobs import run_jobs
 from coordinator.audit.scope import AuditSession
 from coordinator.audit.trades import ORPHANS
 from coordinator.targets.target import Target
@@ -50,21 +51,18 @@ def take_snapshot(target: Target, world: World, counted: Iterable[str] = FIXED_T
     account_width = -(-world.customers * ACCOUNT_SLOTS // MOST_ACCOUNT_TOTALS)
     widths = dict.fromkeys(BROKER_BALANCES, 1) | dict.fromkeys(ACCOUNT_BALANCES, account_width)
     rows: dict[str, int] = {}
+    amounts: dict[Balance, Amounts] = {each: {} for each in widths}
 
-    def count(table: str) -> Job[dict[str, int]]:
-        sql = f"SELECT COUNT(*) FROM {table}"
-        return lambda session: {table: _number(session.connection, sql)}
+    def count(table: str, session: AuditSession) -> None:
+        rows[table] = _number(session.connection, f"SELECT COUNT(*) FROM {table}")
 
-    run_jobs(target, map(count, counted), rows.update)
+    def read(balance: Balance, session: AuditSession) -> None:
+        amounts[balance] = read_amounts(session, balance, widths[balance])
+
+    run_jobs(target, [*(partial(read, x) for x in widths), *(partial(count, x) for x in counted)])
     with target.connect() as connection:
-        session = AuditSession(connection, target.dialect)
-        return Snapshot(
-            last_trade_id=last_trade_id(connection),
-            volume=_number(connection, "SELECT SUM(lt_vol) FROM last_trade"),
-            rows=rows,
-            amounts={each: read_amounts(session, each, widths[each]) for each in widths},
-            widths=widths,
-        )
+        volume = _number(connection, "SELECT SUM(lt_vol) FROM last_trade")
+        return Snapshot(last_trade_id(connection), volume, rows, amounts, widths)
 
 
 def last_trade_id(connection: Connection) -> int:

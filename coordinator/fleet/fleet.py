@@ -16,6 +16,7 @@ from coordinator.evidence.receipt import JOURNAL
 from coordinator.evidence.snapshot import FleetSnapshot, WindowView
 from coordinator.fleet.journal import Journal
 from coordinator.fleet.listeners import Listeners, monitor_socket, steering_socket, worker_socket
+from coordinator.fleet.local import started_workers
 from coordinator.fleet.server import TICK_S, Activity, FleetServer, WorkerInfo
 from coordinator.fleet.snapshot import take_snapshot
 from coordinator.fleet.tasks import Completed, GaveUp, Progressed, Tasks
@@ -153,10 +154,8 @@ class Fleet:
             raise Failure(f"No more windows were run. {found.text}", code=Code(found.code))
 
     @contextmanager
-    def serving(self, local_count: int) -> Iterator[None]:
+    def serving(self, local: WorkerProcesses) -> Iterator[None]:
         self._listen()
-        attempt = self._env.attempt
-        local = WorkerProcesses(worker_socket(attempt.runtime), local_count, attempt.logs)
         self._local = local
         thread = threading.Thread(target=self._serve, name="fleet", daemon=True)
         thread.start()
@@ -267,9 +266,13 @@ class Fleet:
 
 @contextmanager
 def open_fleet(
-    env: Environment, target: Target, run_folder: Path | None = None, need_local: bool = False
+    env: Environment,
+    target: Target,
+    run_folder: Path | None = None,
+    need_local: bool = False,
+    local: WorkerProcesses | None = None,
 ) -> Iterator[Fleet]:
-    """Listen, start the local workers, and wait for all that are expected."""
+    """Listen, start the local workers unless they are given, and wait for all who are expected."""
     local_count = pressure_workers(env.scenario) if run_folder else most_local_workers(env.scenario)
     expected = env.scenario.fleet.expect_workers or local_count
     if need_local and not local_count:
@@ -284,6 +287,8 @@ def open_fleet(
             from coordinator.fleet.metrics import serving_metrics  # Slow to import.
 
             stack.enter_context(serving_metrics(address, fleet.snapshot))
-        stack.enter_context(fleet.serving(local_count))
+        if local is None:
+            local = stack.enter_context(started_workers(env.attempt, local_count))
+        stack.enter_context(fleet.serving(local))
         fleet.await_workers(expected)
         yield fleet

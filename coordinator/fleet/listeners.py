@@ -4,16 +4,18 @@ import hmac
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import zmq
 from attrs import frozen
-from zmq.auth.thread import ThreadAuthenticator
 
 from shared.base.errors import Refusal
 from shared.protocol import wire
 from shared.protocol.keys import Keys, ListenerKind
 from shared.protocol.messages import Rejected
+
+if TYPE_CHECKING:
+    from zmq.auth.thread import ThreadAuthenticator
 
 MAX_WATCH_BYTES = 1024
 _BURST = 2000  # Messages read from one socket before the others have their turn.
@@ -98,6 +100,8 @@ class Listeners:
         return wire.encode(serial, listener.answer(message))
 
     def _secure(self, socket: zmq.Socket[bytes], listener_kind: ListenerKind) -> None:
+        from zmq.auth.thread import ThreadAuthenticator  # Slow to import.
+
         keys = Keys.for_listener(listener_kind)
         if self._authenticator is None:
             # Without one, CURVE encrypts but lets any client key in.

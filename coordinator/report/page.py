@@ -3,7 +3,6 @@
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 import jinja2
@@ -32,6 +31,7 @@ from coordinator.report.headline import headline_of
 from coordinator.report.machines import machine_lines
 from coordinator.report.summary import step_rows
 from coordinator.report.sweeps import cell_rows, explanations
+from coordinator.report.template_cache import template_cache
 from coordinator.scenario.writing import shareable, without_folder
 from shared.base.dialect import product_name
 from shared.base.errors import Refusal
@@ -44,21 +44,7 @@ def write_report(evidence: Evidence, folder: Path) -> None:
     write_whole(folder / REPORT, [draw_report(evidence, folder.name).encode()])
 
 
-@cache
-def get_ready() -> Thread:
-    """Most of a report's time is in compiling templates, which needs none of its evidence."""
-
-    def load() -> None:
-        with suppress(Exception):  # Drawing the report meets the same fault, and tells of it.
-            for name in compiled_templates().list_templates():
-                compiled_templates().get_template(name)
-
-    (thread := Thread(target=load, name="report")).start()
-    return thread
-
-
 def draw_report(evidence: Evidence, run: str) -> str:
-    get_ready().join()
     return _draw("report.html", evidence, run=run, brief=False)
 
 
@@ -102,7 +88,9 @@ def _draw(template: str, evidence: Evidence, **more: object) -> str:
 
 @cache
 def compiled_templates() -> jinja2.Environment:
-    return templates()
+    cached = templates()
+    cached.bytecode_cache = template_cache()
+    return cached
 
 
 def templates(*more: jinja2.BaseLoader) -> jinja2.Environment:

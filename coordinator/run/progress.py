@@ -34,6 +34,7 @@ _AWAITED = {
     Phase.CLEANUP: "Trade-Cleanup",
     Phase.FINISH: "the sessions to close",
 }
+_STARTING = " The workers are starting. Their first run compiles code, for about half a minute."
 # With its history, settlement and indexes, a loaded trade takes about 700 bytes of InnoDB's files.
 # A run leaves the pages less full.
 BYTES_A_TRADE = 1000
@@ -84,9 +85,7 @@ class ProgressLines:
         state = ""
         if phase is Phase.SETUP:
             assignments = self._window.assignments
-            state = (
-                f" {assignments.sessions_phrase()}." if assignments.all else " No worker is ready."
-            )
+            state = f" {assignments.sessions_phrase()}." if assignments.all else _STARTING
         state += "".join(f" {address} is still down." for address in self._down)
         return [f"Waiting for {_AWAITED[phase]}, {now_s - self._began_s:.0f} s so far.{state}"]
 

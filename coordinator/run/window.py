@@ -40,7 +40,7 @@ PHASE_LIMIT_S = 90.0  # Without progress. It outlasts a session's wait for a rep
 UNREACHABLE_AT_START_S = 15.0
 LOOP_PATIENCE_S = 30.0
 WORTH_STOPPING_S = 5.0  # With less to go, a failed window ends as planned, and is audited.
-_TICK_AROUND_PRESSURE_S = 0.025  # Each phase of set-up and closeout waits for a few ticks.
+_TICK_AROUND_PRESSURE_S = 0.01  # Each phase of set-up and closeout waits for a few ticks.
 _SMALL_FLEET = 16
 _FAULTS = (
     EffectKind.JOINED,
@@ -53,7 +53,7 @@ _FAULTS = (
 
 def start_delay_s(warmup_s: float) -> float:
     """A worker that hears late of a warm-up loses nothing that is measured."""
-    return max(TICK_S, START_AFTER_S - warmup_s / 2)
+    return max(4 * _TICK_AROUND_PRESSURE_S, START_AFTER_S - warmup_s / 2)
 
 
 class WindowActivity(WindowState, Activity):
@@ -71,8 +71,15 @@ class WindowActivity(WindowState, Activity):
 
     @property
     def tick_s(self) -> float:
-        is_brief = self.phase is not Phase.PRESSURE and len(self.assignments.all) <= _SMALL_FLEET
-        return _TICK_AROUND_PRESSURE_S if is_brief else TICK_S
+        if len(self.assignments.all) > _SMALL_FLEET:
+            return TICK_S
+        if self.phase is not Phase.PRESSURE:
+            return _TICK_AROUND_PRESSURE_S
+        elapsed_s = self.elapsed_s() or 0
+        if elapsed_s < 0:
+            return _TICK_AROUND_PRESSURE_S
+        # The last tick of the pressure comes at its end.
+        return min(max(self.plan.end_s - elapsed_s, _TICK_AROUND_PRESSURE_S), TICK_S)
 
     def steer(self, command: str) -> Steered:
         return self._steering.take(command)

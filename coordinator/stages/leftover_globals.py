@@ -3,7 +3,6 @@
 from attrs import evolve
 
 from coordinator.attempt.environment import Environment
-from coordinator.engines.contact import choose_routes, probe_servers, target_of
 from coordinator.scenario.derived import endpoints_of, replicas_of
 from coordinator.targets.global_keeper import GlobalKeeper, still_changed, tell_of_rest
 from shared.base.errors import Refusal
@@ -22,6 +21,8 @@ def put_back_leftovers(env: Environment) -> None:
     each_alone = (evolve(x, url=(url,)) for x in (target, replicas_of(target)) for url in x.url)
     by_address = {endpoints_of(settings)[0].address: settings for settings in each_alone}
     for address in dict.fromkeys(each.address for each in entries):
+        from coordinator.engines.contact import choose_routes, probe_servers, target_of  # Slow.
+
         try:
             if address not in by_address:
                 raise Refusal("neither target.url nor target.read_url names that address now")

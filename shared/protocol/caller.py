@@ -56,7 +56,10 @@ class Caller:
         self._socket.immediate = True  # Stale requests must not pile up for a later coordinator.
         self._socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
         self._socket.ipv6 = _needs_ipv6(address)
-        self._socket.reconnect_ivl_max = 1000
+        if address.startswith("ipc://"):
+            self._socket.reconnect_ivl = 10  # A run starts its workers before it listens.
+        else:
+            self._socket.reconnect_ivl_max = 1000
         if keys:
             keys.secure_client(self._socket)
             # After a partition, dial again rather than wait for TCP's own long back-off.

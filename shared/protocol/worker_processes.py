@@ -5,7 +5,8 @@ import subprocess
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from time import monotonic
+
+from shared.base.waiting import polls
 
 MAX_RESTARTS = 3  # For each process.
 STOP_WITHIN_S = 15.0
@@ -42,13 +43,12 @@ class WorkerProcesses:
         self._processes.clear()
         for process in processes:
             _close_pipe(process)
-        deadline_s = monotonic() + within_s
+        for _ in polls(within_s, 0.005):
+            if all(process.poll() is not None for process in processes):
+                return
         for process in processes:
-            try:
-                process.wait(max(0, deadline_s - monotonic()))
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+            process.kill()
+            process.wait()
 
     def _start(self, slot: int, *former: int) -> subprocess.Popen[bytes]:
         """A restarted process is given the pid and the status of the one that it replaces."""

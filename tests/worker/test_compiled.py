@@ -37,11 +37,12 @@ def test_compiled_and_plain_draws_agree(seed, coordinate):
 def test_a_change_to_an_indirect_import_changes_the_cache_key(tmp_path, monkeypatch):
     def key_with(rule):
         root = tmp_path / rule
-        root.mkdir()
+        (root / "package").mkdir(parents=True)
         monkeypatch.setattr(wrapper, "_SOURCE_ROOT", root)
         for name, text in {
             "kernel": "from near import x",
-            "near": "import far",
+            "near": "from package import (\n    middle,\n    y,\n)",
+            "package/middle": "import far",
             "far": rule,
         }.items():
             (root / f"{name}.py").write_text(text)
@@ -73,12 +74,12 @@ def plus_one(number):
 )
 def test_a_kernel_runs_and_is_cached_when_numbas_internals_have_changed(change, tmp_path):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(wrapper, "_cache_root", lambda: tmp_path)
+        patch.setattr(wrapper, "cache_root", lambda: tmp_path)
         assert wrapper.compiled(plus_one)(1) == 2
         change(patch)
         spec = importlib.util.find_spec(wrapper.__name__)
         exec(spec.loader.get_code(spec.name), fresh := {"__file__": spec.origin})
-        fresh["_cache_root"] = lambda: tmp_path
+        fresh["cache_root"] = lambda: tmp_path
         kernel = fresh["compiled"](plus_one)
     assert kernel(1) == 2
     assert sum(kernel.stats.cache_hits.values()) == 1

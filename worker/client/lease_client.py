@@ -71,7 +71,7 @@ class LeaseClient:
         now_s = self.membership.worked_s = monotonic()
         if self.is_due(now_s):
             self.send(window=window)
-        return self.receive(0.05 if self.is_waiting else min(0.05, self._due_s - now_s))
+        return self.receive(0.05 if self.is_waiting else min(0.02, self._due_s - now_s))
 
     def leave(self, window: WindowStatus | None = None) -> None:
         deadline_s = monotonic() + LEAVE_WITHIN_S

@@ -41,7 +41,7 @@ from worker.pressure.reports import OutageLog, StatementReport
 from worker.sessions.engine import EventKind, Feeder, Job, JobStatus, open_engine
 
 TICK_S = 0.02  # Everything but statements is looked after this often.
-CLOSEOUT_TICK_S = 0.004  # Closeout is a chain of short steps, each of which waits for a tick.
+BRIEF_TICK_S = 0.004  # Set-up and closeout are chains of short steps, which each wait for a tick.
 TOLERATED_LAG_S = 0.01
 LEAVE_WITHIN_S = 5.0
 WORKERS_WITH_EXAMPLES = 4  # The SQL of so many is enough to have an input for each statement.
@@ -108,7 +108,7 @@ class _WindowLoop:
         self._writers: list[str] | None = None
         self._fatal: str | None = None
         self._version = self._swept = 0
-        self._tick_s = TICK_S
+        self._tick_s = BRIEF_TICK_S
         self._closed = self._over = False
         self._member.on_renewal = self._follow_lease
         self._follow_lease()
@@ -210,7 +210,8 @@ class _WindowLoop:
             self._over = True
             return
         self._control = control
-        self._tick_s = CLOSEOUT_TICK_S if control.phase > Phase.DRAIN else TICK_S
+        is_brief = control.phase > Phase.DRAIN or directive.sync_every_s < TICK_S
+        self._tick_s = BRIEF_TICK_S if is_brief else TICK_S
         if control.duration_s:
             self._plan.duration_s = control.duration_s
         if control.next_second is not None:

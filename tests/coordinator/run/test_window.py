@@ -29,3 +29,13 @@ def test_a_worker_is_credited_only_with_sessions_that_were_measured(
     assignment = fleet_server.activity.assignments.all["w2"]
     assert assignment.share.customer_sessions == assigned
     assert assignment.measured_share.customer_sessions == measured
+
+
+@pytest.mark.parametrize(("left_s", "tick_s"), [(30, 0.1), (0.06, 0.06), (0.001, 0.01), (-1, 0.01)])
+def test_ticks_keep_their_pace_in_the_window_and_the_last_is_at_its_end(
+    fleet_server, monkeypatch, left_s, tick_s
+):
+    window = fleet_server.activity
+    window.phase = Phase.PRESSURE
+    monkeypatch.setattr(window, "elapsed_s", lambda: window.plan.end_s - left_s)
+    assert window.tick_s == pytest.approx(tick_s)
