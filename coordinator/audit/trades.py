@@ -170,15 +170,28 @@ _DEPENDENTS = {
 }
 ORPHANS = {table: reference_walk(table, [column]) for table, (column, _) in _DEPENDENTS.items()}
 
+_TOTALS = {
+    "completed": f"COUNT(CASE WHEN {COMPLETED} THEN 1 END)",
+    "commission": f"SUM(CASE WHEN {COMPLETED} THEN t_comm ELSE 0 END)",
+    "checksum": position_checksum(
+        f"CASE WHEN {COMPLETED} THEN {SIGNED_QUANTITY} ELSE 0 END", "t_ca_id", "t_s_symb"
+    ),
+}
+# A stored total needs all of its trades, so a sampled audit adds them up without checking each.
+TRADE_TOTALS = Walk(
+    key="t_id",
+    source="""trade
+        LEFT JOIN trade_type ON tt_id = t_tt_id
+        LEFT JOIN customer_account ON ca_id = t_ca_id
+        WHERE {scope[t_id]}""",
+    checks=(),
+    totals=_TOTALS,
+    totals_by="ca_b_id",
+)
+
 
 def _trades(status: RowCheck) -> Walk:
-    totals = {f"{table}_rows": met for table, (_, met) in _DEPENDENTS.items()} | {
-        "completed": f"COUNT(CASE WHEN {COMPLETED} THEN 1 END)",
-        "commission": f"SUM(CASE WHEN {COMPLETED} THEN t_comm ELSE 0 END)",
-        "checksum": position_checksum(
-            f"CASE WHEN {COMPLETED} THEN {SIGNED_QUANTITY} ELSE 0 END", "t_ca_id", "t_s_symb"
-        ),
-    }
+    totals = {f"{table}_rows": met for table, (_, met) in _DEPENDENTS.items()} | _TOTALS
     return Walk("t_id", _SOURCE, (status, *_CHECKS), totals, totals_by="ca_b_id")
 
 

@@ -8,6 +8,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from coordinator.evidence.conditions import RecordedSchema
 from coordinator.evidence.values import Amount, CheckResult, Count, Layout, Sha256, WorldSummary
+from coordinator.scenario.model import LoadAudit
 from shared.base.dialect import ServerKind
 
 FILE_HASHES = "file_hashes"  # A method by which a table is checked, with no digest computed.
@@ -154,6 +155,22 @@ class ValidatedStatistics:
     tables: dict[str, TableStatistics]
 
 
+@frozen
+class TableSample:
+    key_ranges: Count  # Into how many ranges of like size the table's leading key was cut.
+    audited: list[Count]  # The numbers of those whose rows were checked, from 0.
+
+
+@frozen
+class AuditCoverage:
+    """What the audit after the load read. Row counts and stored totals always cover every row."""
+
+    scope: LoadAudit  # `prepare.audit`, or its default. A sample covers a small world whole.
+    trades: Count  # Those that were checked one by one.
+    # The tables that were not checked whole. "trade" stands also for the tables keyed by a trade.
+    sampled: dict[str, TableSample]
+
+
 class KeptSource(Struct, frozen=True, tag_field="kind", tag="reload"):
     kind: ClassVar[str] = "reload"
     source_uri: str
@@ -207,6 +224,7 @@ class Load(Struct, frozen=True, kw_only=True, rename={"imported": "import"}):
     indexes: list[LateIndex]
     statistics: ValidatedStatistics
     audit: list[CheckResult]
+    audit_coverage: AuditCoverage
     baseline: TakenBaseline
     schema: RecordedSchema | None
     stored_bytes: Count | None  # What the tables and their indexes took on disk after the load.
@@ -233,6 +251,7 @@ class LoadSoFar(Struct, kw_only=True, omit_defaults=True, rename={"imported": "i
     indexes: list[LateIndex] | None = None
     statistics: ValidatedStatistics | None = None
     audit: list[CheckResult] | None = None
+    audit_coverage: AuditCoverage | None = None
     baseline: TakenBaseline | None = None
     schema: RecordedSchema | None = None
     stored_bytes: Count | UnsetType | None = UNSET

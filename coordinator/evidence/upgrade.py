@@ -35,6 +35,13 @@ def _latency_limits(search: Stored) -> list[Stored]:
     return [{"percentile": "p99", "transaction": "all", "ms": round(ms, 9)}] if ms else []
 
 
+def _full_audit(load: Stored) -> Stored:
+    match load:
+        case {"tables": {"trade": {"rows": trades}}}:
+            return {"scope": "full", "trades": trades, "sampled": {}}
+    return {"scope": "full", "trades": 0, "sampled": {}}  # The guard names the missing table.
+
+
 def _each(value: object, names: str) -> Stored:
     return dict.fromkeys(names.split(), value)
 
@@ -50,6 +57,7 @@ ADDED: dict[str, Stored] = {
     "Load": {
         **_each(None, "schema stored_bytes"),
         "stored_bytes_reason": "the release that loaded it did not record that",
+        "audit_coverage": _full_audit,
     },
     "Cleanup": {"gone": lambda x: x.get("dropped", []) if x.get("status") == "pass" else []},
     "WorldState": {

@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from coordinator.audit.catalog import LOAD_CHECK_NAMES
+from coordinator.audit.sample import coverage_of, trades_covered
 from coordinator.evidence.codec import decode
-from coordinator.evidence.load import FileCopy, HeldTable, Load, LoadedTable
+from coordinator.evidence.load import AuditCoverage, FileCopy, HeldTable, Load, LoadedTable
 from coordinator.evidence.receipt import MANIFEST, PREPARE
 from coordinator.evidence.values import WorldSummary
 from coordinator.guard.checks import (
@@ -183,7 +184,7 @@ def _objects(root: Root) -> str:
 
 
 def finishing(root: Root) -> str:
-    """The late indexes are there, the statistics are valid, and the audit passed."""
+    """The late indexes are there, the statistics are valid, and the audit passed as stated."""
     prepared = root.prepared
     late = sorted(index.name for table in TABLES.values() for index in table.late_indexes)
     added = sorted(index.name for index in prepared.indexes)
@@ -191,10 +192,36 @@ def finishing(root: Root) -> str:
     require_statistics(prepared)
     names = LOAD_CHECK_NAMES if root.is_of_this_build(PREPARE) else ()
     require_passed("load audit check", prepared.audit, names)
+    coverage = audit_coverage(root)
+    covered = f"a sample with {coverage.trades:,} trades" if coverage.sampled else "every row"
     return (
         f"{len(late)} late indexes were added, the statistics are valid, and "
-        f"{len(prepared.audit)} audit checks passed."
+        f"{len(prepared.audit)} audit checks passed on {covered}."
     )
+
+
+@frozen
+class _StatedCoverage:
+    """Only an earlier release's prepare.json is read as a full audit where it is silent."""
+
+    audit_coverage: AuditCoverage
+
+
+def audit_coverage(root: Root) -> AuditCoverage:
+    """As prepare.json states it, once that has been worked out again."""
+    prepared, made = root.prepared, _planned_world(root)
+    stated = prepared.audit_coverage
+    if root.is_of_this_build(PREPARE):
+        rows = {name: table.rows for name, table in prepared.tables.items()}
+        written = root.part(PREPARE, _StatedCoverage).audit_coverage
+        require(
+            written == coverage_of(stated.scope, made, rows),
+            f"audit_coverage is not what a {stated.scope} audit covers of this world.",
+        )
+    require(stated.scope == "sample" or not stated.sampled, "An audit called full has a sample.")
+    trades = trades_covered(made, stated.sampled)
+    require_same("audit_coverage.trades", stated.trades, trades, "its ranges")
+    return stated
 
 
 def require_statistics(prepared: Load) -> None:

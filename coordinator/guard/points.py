@@ -132,7 +132,11 @@ def _import_into(root: Root) -> str:
 def _all_tables(root: Root) -> str:
     tables = root.prepared.tables
     load.require_all_tables("prepare.json", tables)
-    return f"All {len(tables)} tables are in the evidence."
+    require(
+        not load.audit_coverage(root).sampled,
+        'The audit after the load covered a sample. A formal pass needs prepare.audit = "full".',
+    )
+    return f"All {len(tables)} tables are in the evidence, and every row was audited."
 
 
 def _one_empty(root: Root) -> str:

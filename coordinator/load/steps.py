@@ -17,6 +17,7 @@ _IN_THE_SERVER = {
     "analyze": 0.5,
     "audit": 29.0,
 }
+SAMPLED_AUDIT_SHARE = 0.15
 _BASELINES = {"reload": 0.0, "files": 7.0, "template": 7.0, "br": 7.0}
 _ENOUGH_TO_JUDGE = 3.0
 
@@ -31,7 +32,7 @@ class Forecast:
         }
 
     def reduce(self, step: str, share_left: float) -> None:
-        """An earlier prepare has done the rest of it."""
+        """An earlier prepare has done the rest of it, or it is not asked for."""
         self._work[step] *= share_left
 
     def seconds_left(self, seconds: Mapping[str, float], share_of_last: float) -> float | None:

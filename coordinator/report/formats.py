@@ -49,6 +49,15 @@ def stored_phrase(load: Load | None) -> str:
     return f"{format_size(load.stored_bytes)} on disk, {times:.2f} times its CSV"
 
 
+def audited_phrase(load: Load) -> str:
+    """What the audit after the load covered."""
+    coverage = load.audit_coverage
+    if not coverage.sampled:
+        return "every row"
+    trades = f"{coverage.trades:,} of {load.tables['trade'].rows:,} trades"
+    return f"a sample with {trades}, and all row counts and stored totals"
+
+
 def money(amount: float, currency: str | None) -> str:
     """Three significant digits or more, however small it is."""
     places = max(0, 2 - floor(log10(amount))) if amount else 0
@@ -102,6 +111,7 @@ FILTERS = (
     ratio,
     size,
     stored_phrase,
+    audited_phrase,
     hourly_price,
     moment,
     transaction_name,

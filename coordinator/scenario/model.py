@@ -62,6 +62,7 @@ IsolationChoice = Literal["standard", "read-committed", "repeatable-read", "seri
 Tls = Literal["auto", "off", "required", "verify"]
 Executor = Literal["tidb_import_into_file", "mysql_load_data", "postgresql_copy"]
 BaselineKind = Literal["br", "files", "reload", "template"]
+LoadAudit = Literal["sample", "full"]
 Droppable = Literal["database", "source", "sort_workspace", "baseline"]
 
 _seed = read.integer(0, 2**63 - 1)
@@ -178,6 +179,11 @@ class PrepareSettings:
     import_threads: Annotated[int, Key(read.integer(1, 256), no_effect=True)] = 8
     # Layout 2 keeps a hash in each row.
     layout_version: Annotated[int, Key(read.integer(1, 2), bound=True)] = 1
+    # What the audit after the load reads. By default, "full" for 50G or more on TiDB, since a
+    # formal pass needs it, and otherwise "sample".
+    audit: Annotated[LoadAudit | None, Key(read.one_of(*get_args(LoadAudit)), no_effect=True)] = (
+        None
+    )
 
 
 @frozen

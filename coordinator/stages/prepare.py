@@ -7,10 +7,12 @@ from pathlib import Path
 
 from attrs import evolve
 
+from coordinator.analysis.verdict.formal import load_audit
 from coordinator.attempt.console import Console
 from coordinator.attempt.environment import Environment, FindingLog
 from coordinator.attempt.folder import Attempt
-from coordinator.audit.load import audit_shown
+from coordinator.audit.load import Sample, audit_shown
+from coordinator.audit.sample import coverage_of
 from coordinator.audit.snapshot import take_snapshot
 from coordinator.engines.open_target import open_target
 from coordinator.evidence.load import DigestMethod, ImportMethod, LoadServer, LoadSoFar
@@ -29,10 +31,10 @@ from coordinator.load.misnamed_accounts import discard_misnamed_accounts
 from coordinator.load.restore import take_baseline
 from coordinator.load.source import OBJECTS_FILE, objects_of, table_evidence, uses_global_sort
 from coordinator.load.source_check import check_under_leases, listing_problems, shortened
-from coordinator.load.steps import Forecast, Steps
+from coordinator.load.steps import SAMPLED_AUDIT_SHARE, Forecast, Steps
 from coordinator.load.stored_size import record_stored_size
 from coordinator.load.table_check import Boundary
-from coordinator.report.formats import stored_phrase
+from coordinator.report.formats import audited_phrase, stored_phrase
 from coordinator.scenario.derived import baseline_kind
 from coordinator.scenario.model import Scenario
 from coordinator.scenario.record import public_form
@@ -59,11 +61,12 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     plan, scenario = plan_of(env.scenario, env.attempt), env.scenario
     statements = scenario.schema.after_load
     indexes = [index.name for indexes in LATE_INDEXES.values() for index in indexes]
+    audited = {"full": "every row", "sample": "a sample", None: "the world"}[scenario.prepare.audit]
     return [
         f"Generate about {format_size(plan.bytes)} of CSV as {plan.object_count:,} objects in "
         f"{source_store(env.scenario, env.attempt).uri}, and check them against their receipts.",
         f"Import them, and check the digests of all {len(plan.tables)} tables in the server.",
-        f"Add the indexes {', '.join(indexes)}, analyze every table, and audit the world.",
+        f"Add the indexes {', '.join(indexes)}, analyze every table, and audit {audited}.",
         *(f"Ahead of the analysis, run: {shown_sql(x, scenario)}" for x in statements),
         f"Take a baseline of the kind {baseline_kind(scenario)}.",
         "Units and tables that an earlier prepare finished are not done again.",
@@ -96,6 +99,10 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             receipt.seal(env.attempt.root / OBJECTS_FILE)
             load.tables = {name: table_evidence(x, generation.store) for name, x in source.items()}
             load.empty_tables = [name for name, content in source.items() if not content.rows]
+        rows = {table: content.rows for table, content in source.items()}
+        coverage = coverage_of(load_audit(env.scenario, target.kind), env.attempt.world, rows)
+        if coverage.sampled:
+            forecast.reduce("audit", SAMPLED_AUDIT_SHARE)
         importing = Importing(env, target, source, generation.plan_digest)
         importing.resume()
         after_load = AfterLoad(env, target)
@@ -126,8 +133,9 @@ def execute(env: Environment, receipt: ReceiptWriter) -> None:
             load.statistics = gather_statistics(env.scenario, env.console, target, source)
             target.engine.await_column_store(env, env.scenario.schema.after_load)
         with step("audit"):
-            rows = {table: content.rows for table, content in source.items()}
-            load.audit = audit_shown(target, env.attempt.world, rows, env.console)
+            sample = Sample(coverage.sampled, {name: x.target.rows for name, x in tables.items()})
+            load.audit = audit_shown(target, env.attempt.world, rows, env.console, sample=sample)
+            load.audit_coverage = coverage
             if failed := [each for each in load.audit if not each.passed]:
                 problems = [f"The audit check {each.name} failed. {each.detail}" for each in failed]
                 raise Failure(*problems, code=Code.AUDIT_FAILED)
@@ -145,6 +153,7 @@ def finish(env: Environment, receipt: Path) -> None:
             f"rows, {format_size(load.source.bytes)} of CSV, and all {len(load.tables)} digests "
             f"match. {MEANING}"
         )
+        env.console.say(f"The audit passed on {audited_phrase(load)}.")
         if stored := stored_phrase(load):
             env.console.say(f"It takes {stored}.")
 

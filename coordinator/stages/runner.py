@@ -134,6 +134,7 @@ def _open_and_run(call: Invocation, console: Console, interrupts: Interrupts) ->
             console.say("This attempt was attached to prepared tables, so nothing was changed.")
             return _report(call, env, attempt.root / MANIFEST, "pass")
         if is_prepared and not call.dry_run:
+            _require_audit_as_asked(env)
             # Doing it again would put a good receipt, and the baseline that it names, at risk.
             console.say("This attempt is already prepared, so nothing was changed.")
             return _report(call, env, receipt.path, "pass")
@@ -143,6 +144,15 @@ def _open_and_run(call: Invocation, console: Console, interrupts: Interrupts) ->
         for text in reading.warnings if call.stage in ("init", "run") else ():
             env.findings.warn(Code.UNUSED_KEY, text)
         return (_describe if call.dry_run else _execute)(call, stage, env, receipt)
+
+
+def _require_audit_as_asked(env: Environment) -> None:
+    load = env.attempt.load() if env.scenario.prepare.audit == "full" else None
+    if load and load.audit_coverage.sampled:
+        raise Refusal(
+            "This attempt is already prepared, and its audit covered a sample. To audit every row, "
+            "use `tipoc run` with --set pressure.audit=full. A formal pass needs a new attempt."
+        )
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Cuts a table by its leading key column, from the world alone."""
 
 from collections.abc import Callable
-from itertools import pairwise
 
 from attrs import frozen
 
@@ -52,9 +51,28 @@ def _key_space(table: Table, world: World) -> tuple[int, Callable[[int], int | s
             return 1, int
 
 
-def key_ranges(table: Table, world: World, count: int) -> list[KeyRange]:
-    """At most `count` ranges of like size. The ends are open, so a stray row is in one too."""
-    keys, key_at = _key_space(table, world)
-    count = max(1, min(count, keys))
-    cuts = [key_at(keys * n // count) for n in range(1, count)]
-    return [KeyRange(first, stop) for first, stop in pairwise([None, *cuts, None])]
+def range_count(table: Table, world: World, wanted: int) -> int:
+    """No range is narrower than one key."""
+    return max(1, min(wanted, _key_space(table, world)[0]))
+
+
+def keys_in_range(table: Table, world: World, count: int, number: int) -> range:
+    """The positions of the leading keys in range `number` of `count`."""
+    keys, _ = _key_space(table, world)
+    return range(keys * number // count, keys * (number + 1) // count)
+
+
+def key_range(table: Table, world: World, count: int, number: int) -> KeyRange:
+    """The first and the last are open at their outer ends, so a stray row is in one too."""
+    _, key_at = _key_space(table, world)
+    positions = keys_in_range(table, world, count, number)
+    return KeyRange(
+        key_at(positions.start) if number else None,
+        key_at(positions.stop) if number < count - 1 else None,
+    )
+
+
+def key_ranges(table: Table, world: World, wanted: int) -> list[KeyRange]:
+    """At most `wanted` ranges of like size."""
+    count = range_count(table, world, wanted)
+    return [key_range(table, world, count, number) for number in range(count)]

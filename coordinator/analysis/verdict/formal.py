@@ -2,7 +2,7 @@
 
 from coordinator.analysis.verdict.departures import planned_departures
 from coordinator.scenario.derived import baseline_kind
-from coordinator.scenario.model import LOAD_DATA, Scenario
+from coordinator.scenario.model import LOAD_DATA, LoadAudit, Scenario
 from shared.base.dialect import ServerKind
 from shared.base.phrases import format_size
 from shared.workload.profiles import CANONICAL
@@ -21,6 +21,12 @@ def is_within_reach(size: int, server_fits: bool) -> bool:
 
 def server_may_do(scenario: Scenario, kind: ServerKind | None) -> bool:
     return bool(scenario.target.url) and (kind is None or kind.facts.can_be_formal)
+
+
+def load_audit(scenario: Scenario, kind: ServerKind) -> LoadAudit:
+    """`prepare.audit`, whose default never rules a formal pass out."""
+    may_be_formal = kind.facts.can_be_formal and scenario.size >= MIN_SIZE
+    return scenario.prepare.audit or ("full" if may_be_formal else "sample")
 
 
 def obstacles(scenario: Scenario, kind: ServerKind | None) -> list[str]:
@@ -43,6 +49,8 @@ def _load_obstacles(scenario: Scenario, kind: ServerKind | None) -> list[str]:
         found.append(f"prepare.import_executor is {LOAD_DATA}, so there is no IMPORT INTO.")
     elif not scenario.prepare.global_sort:
         found.append("prepare.global_sort is false.")
+    if scenario.prepare.audit == "sample":
+        found.append("prepare.audit is sample, so not every row is audited.")
     if baseline_kind(scenario) != "br":
         found.append("The baseline is not BR's, which needs baseline.pd.")
     return found

@@ -9,7 +9,15 @@ from coordinator.analysis.comparison.conditions import scenario_conditions
 from coordinator.analysis.comparison.families import common_terms_of
 from coordinator.analysis.comparison.likeness import shown_variables
 from coordinator.evidence.window import WindowResult
-from coordinator.report.formats import figure, hourly_price, setting, size, stored_phrase, whole
+from coordinator.report.formats import (
+    audited_phrase,
+    figure,
+    hourly_price,
+    setting,
+    size,
+    stored_phrase,
+    whole,
+)
 from coordinator.report.machines import machine_lines
 from coordinator.results.document.subjects import Subject
 from shared.base.dialect import product_name
@@ -71,6 +79,7 @@ def _world(subject: Subject) -> Iterator[str]:
     )
     if not root.is_attached:
         yield from filter(None, [stored_phrase(root.prepared)])
+        yield f"load audited on {audited_phrase(root.prepared)}"
 
 
 def _differing_keys(subjects: Sequence[Subject]) -> list[list[str]]:

@@ -1,6 +1,6 @@
 import pytest
 
-from coordinator.analysis.verdict.formal import obstacles
+from coordinator.analysis.verdict.formal import load_audit, obstacles
 from coordinator.scenario.reader import load_scenario
 from shared.base.dialect import ServerKind
 from tests.support.servers import ROOT
@@ -23,6 +23,7 @@ def test_nothing_stands_in_the_way_of_the_formal_scenarios(name, kind):
         "size=49G",
         "prepare.import_executor=mysql_load_data",
         "prepare.global_sort=false",
+        "prepare.audit=sample",
         "pressure.mode=ceiling",
         "pressure.workload_profile=hot-symbol",
         "pressure.duration=179",
@@ -32,6 +33,21 @@ def test_nothing_stands_in_the_way_of_the_formal_scenarios(name, kind):
 def test_each_obstacle_names_its_key(setting):
     [obstacle] = obstacles(load_scenario(MAC_MINI, [setting]), ServerKind.TIDB)
     assert setting.partition("=")[0] in obstacle
+
+
+@pytest.mark.parametrize(
+    ("settings", "kind", "audit"),
+    [
+        ([], ServerKind.TIDB, "full"),
+        (["size=49G"], ServerKind.TIDB, "sample"),
+        ([], ServerKind.MYSQL, "sample"),
+        ([], ServerKind.POSTGRESQL, "sample"),
+        (["prepare.audit=sample"], ServerKind.TIDB, "sample"),
+        (["prepare.audit=full", "size=1G"], ServerKind.MARIADB, "full"),
+    ],
+)
+def test_the_audit_is_full_by_default_only_where_a_formal_pass_may_follow(settings, kind, audit):
+    assert load_audit(load_scenario(MAC_MINI, settings), kind) == audit
 
 
 def test_the_store_the_server_and_the_baseline_count_too(tmp_path):

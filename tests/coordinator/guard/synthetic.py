@@ -9,6 +9,7 @@ from coordinator.analysis.search.points import Point
 from coordinator.analysis.search.sessions import judge_ceiling, judge_ramp
 from coordinator.analysis.verdict.rules import RULES
 from coordinator.audit.catalog import LOAD_CHECK_NAMES, RUN_CHECK_NAMES
+from coordinator.audit.sample import coverage_of
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.experiments import CompareRun, Pair, SearchLimits
 from coordinator.evidence.load import Load
@@ -49,7 +50,7 @@ def _passed(names):
 class Synthetic(Evidence):
     """An attempt of the present build on a made-up TiDB, with no run until one is added."""
 
-    def __init__(self, root, size=50 * 2**30):
+    def __init__(self, root, size=50 * 2**30, audit="full"):
         super().__init__(root)
         self.model = {name: self.read(name) for name in (RECEIPT, JOURNAL, INTERVALS, PLAN)}
         self.model[RECEIPT] = json.loads(json.dumps(upgraded(self.model[RECEIPT], WindowResult)))
@@ -60,10 +61,10 @@ class Synthetic(Evidence):
             manifest.update(world=world, size=size, build=build_id())
             manifest["scenario"]["size"] = manifest["bound"]["size"] = size
         self.common = {"world": world, "build": build_id()}
-        self._prepare()
+        self._prepare(audit)
         self.set("cleanup.json", "build", build_id())
 
-    def _prepare(self):
+    def _prepare(self, audit):
         rows, sizes = estimated_rows(self.world), estimated_bytes(self.world)
         objects = self.read(OBJECTS)[:1]
         with self.editing("prepare.json") as prepared:
@@ -84,6 +85,7 @@ class Synthetic(Evidence):
                 )
                 prepared["statistics"]["tables"][name]["row_count"] = rows[name]
             prepared.update(self.common, audit=_passed(LOAD_CHECK_NAMES))
+            prepared["audit_coverage"] = document_of(coverage_of(audit, self.world, rows))
             prepared["server"].update(kind="tidb", version="a synthetic TiDB")
             prepared["import"].update(executor="tidb_import_into_file", global_sort=True)
             prepared["source"].update(uri=SOURCE, publication="s3_multipart", builds=[build_id()])

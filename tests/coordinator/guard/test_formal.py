@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from shared.db.digest import Digest
@@ -72,6 +74,35 @@ def test_point_4_needs_33_tables(synthetic):
     judgement = synthetic.reseal().judge()
     assert not judgement.formal
     assert failed(judgement, "formal")["4 all_tables"] == "prepare.json lacks table sector."
+
+
+def test_point_4_needs_a_full_audit(tmp_path):
+    sampled = Synthetic(tmp_path / "a", audit="sample").fixed()
+    assert_unmet(sampled, {4}, 'needs prepare.audit = "full"')
+    [said] = (
+        each.detail for each in assert_valid(sampled.root).checks if each.name == "load_audit"
+    )
+    assert re.search(r"on a sample with (49,9\d\d|50,000) trades", said)
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("", ...),
+        ("/scope", "full"),
+        ("/trades", lambda trades: trades + 1),
+        ("/sampled", {}),
+        ("/sampled/daily_market", ...),
+        ("/sampled/watch_item/key_ranges", 25),
+        ("/sampled/watch_item/audited/1", lambda number: number + 1),
+    ],
+)
+def test_a_sample_cannot_be_passed_off_as_more(tmp_path, path, value):
+    sampled = Synthetic(tmp_path / "a", audit="sample")
+    sampled.set(PREPARE, f"audit_coverage{path}", value)
+    judgement = sampled.fixed(seconds=2).judge()
+    assert "audit_coverage" in failed(judgement)["load_audit"]
+    assert 4 in unmet(judgement)
 
 
 def test_point_5_allows_no_other_empty_table(synthetic):

@@ -38,6 +38,8 @@ def test_the_receipt_agrees_with_the_files_and_the_server(prepared):
     assert min(source["generation_seconds"], source["generation_cpu_seconds"]) > 0
     assert receipt["audit"]
     assert all(check["passed"] for check in receipt["audit"])
+    trades = receipt["tables"]["trade"]["rows"]
+    assert receipt["audit_coverage"] == {"scope": "sample", "trades": trades, "sampled": {}}
     assert receipt["baseline"]["kind"] == "reload"
     assert list(receipt["step_seconds"]) == STEPS.split()
 
