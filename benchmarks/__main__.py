@@ -3,6 +3,7 @@
 import signal
 import sys
 import tempfile
+import traceback
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
@@ -15,11 +16,13 @@ from benchmarks.report import hardware, print_rows
 from shared.base.errors import TipocError
 from shared.base.host import raise_open_file_limit
 
-# In the order in which they run: `driver` and `tls` use the worlds that those before them leave.
-BY_DEFAULT = ("generation", "load", "waiting", "driver", "tls", "restore")
+BY_DEFAULT = ("generation", "load", "waiting", "latency", "driver", "capacity", "tls")
+# In the order in which they run. Each uses the worlds that those before it leave.
 NAMES = (
-    *BY_DEFAULT,
+    *BY_DEFAULT[:-1],
     "postgresql",
+    "tls",  # From here on, the server offers TLS.
+    "restore",
     "transports",
     "observing",
     "workers",
@@ -72,11 +75,13 @@ def main(names, **options):
     \b
     generation    bytes a CPU-second against EGenLoader; 2 workers against 1
     load          empty database to indexed tables, against EGenLoader and its scripts
-    waiting       prepare, and a run's overhead, against the release
-    driver        CPU and rate, against tpce-mysql and sysbench
+    waiting       prepare, and a run's overhead, against the last release
+    latency       at a low rate and after a deadlock, against the last release
+    driver        CPU and rate, against tpce-mysql; on shared cores and on a core of its own
+    capacity      statements a second from a saturated worker, against sysbench
     tls           the driver's CPU with TLS against without
-    restore       on the private MariaDB, against the release
     postgresql    CPU, memory and the load on a PostgreSQL, against MariaDB and pgbench
+    restore       on the private MariaDB, against the last release
     transports    scheduling policy, plain transport and text statements; also on a busy host
     observing     pressure.observe on against off
     workers       1, 2, 4 and 8 workers
@@ -86,11 +91,11 @@ def main(names, **options):
     scale         generation alone, to a store that discards
     large         all stages at ten times --size, with a small buffer pool
 
-    Without a NAME, the first six run.
+    Without a NAME, the first seven run. If one fails, the others still run.
     """
     raise_open_file_limit()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server is stopped.
-    started_s, rows = monotonic(), []
+    started_s, rows, failed = monotonic(), [], []
     print(hardware(), flush=True)
     try:
         with (
@@ -98,9 +103,8 @@ def main(names, **options):
             closing(Lab(Options(**options), Path(folder))) as lab,
         ):
             for name in NAMES:
-                if name in (names or BY_DEFAULT):
-                    print(f"\n## {name}", flush=True)
-                    rows += import_module(f"benchmarks.{name}").measure(lab) or []
+                if name in (names or BY_DEFAULT) and not run_one(name, lab, rows):
+                    failed.append(name)
     except TipocError as error:
         click.echo(error, err=True)
         sys.exit(error.exit_status)
@@ -109,6 +113,28 @@ def main(names, **options):
             print("\n## Ratios")
             print_rows(rows)
     print(f"It took {(monotonic() - started_s) / 60:.1f} minutes.")
+    if failed:
+        sys.exit(f"These failed: {', '.join(failed)}.")
+
+
+def run_one(name, lab, rows):
+    """Print its rows and add them to `rows`, even if it then fails. False if it did."""
+    print(f"\n## {name}", flush=True)
+    started_s, first = monotonic(), len(rows)
+    try:
+        for row in import_module(f"benchmarks.{name}").measure(lab) or ():
+            rows.append(row)
+    except TipocError as error:
+        click.echo(error, err=True)
+        return False
+    except Exception:
+        traceback.print_exc()
+        return False
+    finally:
+        if rows[first:]:
+            print_rows(rows[first:])
+        print(f"{name} took {(monotonic() - started_s) / 60:.1f} minutes.", flush=True)
+    return True
 
 
 if __name__ == "__main__":

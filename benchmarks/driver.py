@@ -1,53 +1,55 @@
-"""The driver's CPU and rate, against tpce-mysql and sysbench."""
+"""The driver's CPU and rate against tpce-mysql's, on shared cores and on a core of its own."""
 
-import shutil
 from functools import partial
 
-from benchmarks.report import Row, column, interleave, spread
-from benchmarks.sysbench import Sysbench
+from benchmarks.cores import APART, SHARED, layouts, on
+from benchmarks.report import Row, column, interleave, print_medians, spread
 
-EVERY_CORE = "tipoc, a worker a core"
+PEER = "tpce-mysql"
+MARKS = {SHARED: 0.55, APART: 0.85}
+BESIDE = ("workers", "wake-ups/transaction", "round trips/transaction", "statements/transaction")
 METHOD = """\
-{sessions} customer sessions each. CPU is user plus system time in the measured window, tipoc's
-coordinator included. Both drivers count all completed transactions, the MEE's and DM's too.
-Like the peers, tipoc has one process for them. Its default, a worker for each core, is shown too.
+{sessions} customer sessions each, and tipoc's default workers. CPU is user plus system time in the
+measured window, tipoc's coordinator included. Both drivers count all completed transactions, the
+MEE's and DM's too. With a core each, all of the driver's processes and threads are pinned to one
+core, and the server's to another. A wake-up is a voluntary context switch of a worker's thread.
 tpce-mysql has 30 to 120 MEE sessions; tipoc has about half as many as customer sessions.
 The peer's tables are analyzed and its foreign keys dropped, since tipoc has none; its indexes stay.
 Its Trade-Status has one more index hint, without which MariaDB sorts all of an account's trades.
-Each side keeps trading in its own world. tpce-mysql rounds its times up to 10 s.
-sysbench is another workload. Its BEGIN and COMMIT count as statements, and tipoc's do not."""
+Each side keeps trading in its own world. tpce-mysql rounds its times up to 10 s."""
 
 
 def measure(lab):
-    options = lab.options
-    lab.prepared.window(1, 1, (), lab.server_process)  # It compiles, if that is still to do.
-    sides = {
-        "tipoc": lambda: lab.window("fleet.local_workers=1").figures,
-        EVERY_CORE: lambda: lab.window().figures,
-    }
+    options, server = lab.options, lab.server_process
+    lab.prepared.window(1, 1, (), server)  # It compiles, if that is still to do.
+    drivers = {"tipoc": lambda: lab.window().figures}
     if lab.peer:
         lab.peer.make_ready()
         lengths = options.warmup, options.seconds, options.sessions
-        sides = {"tpce-mysql": partial(lab.peer.window, *lengths, lab.server_process)} | sides
-    if shutil.which("sysbench"):
-        # Its small tables are warm at once, and it has no market that must fill.
-        lengths = min(options.warmup, 2), min(options.seconds, 10), options.sessions
-        sides["sysbench"] = partial(Sysbench(lab.server.new_database()).window, *lengths)
+        drivers = {PEER: partial(lab.peer.window, *lengths, server)} | drivers
     print(METHOD.format(sessions=options.sessions))
+    available = layouts()
+    sides = {
+        f"{name}, {layout}": partial(on, layout, server, window)
+        for layout in available
+        for name, window in drivers.items()
+    }
     results = interleave(options.pairs, sides)
-    checks = column(results["tipoc"], "CPU from outside / receipt")
+    ours = {layout: results[f"tipoc, {layout}"] for layout in available}
+    checks = [x for each in ours.values() for x in column(each, "CPU from outside / receipt")]
     print(f"By the operating system's count, tipoc used {spread(checks)} of its receipt's CPU.")
+    print_medians("tipoc", ours, BESIDE)
 
-    def row(measure, key, peer, their_key=None, side="tipoc", **mark):
-        theirs = column(results.get(peer), their_key or key)
-        return Row(measure, column(results[side], key), peer, theirs, **mark)
+    def row(measure, key, layout, **mark):
+        theirs = column(results.get(f"{PEER}, {layout}"), key)
+        return Row(f"{measure}, {layout}", column(ours[layout], key), PEER, theirs, **mark)
 
     return [
-        row("driver CPU a transaction, µs", "µs/transaction", "tpce-mysql", at_most=0.6),
-        row("the same, a worker a core", "µs/transaction", "tpce-mysql", side=EVERY_CORE),
-        row("driver CPU a statement, µs", "µs/statement", "sysbench", at_most=0.6),
-        row("the same, neither's BEGIN or COMMIT", "µs/statement", "sysbench", "µs/read or write"),
-        row("transactions a second", "transactions/s", "tpce-mysql", at_least=1.45),
-        row("the same, a worker a core", "transactions/s", "tpce-mysql", side=EVERY_CORE),
-        row("server CPU a transaction, µs", "server µs/transaction", "tpce-mysql"),
+        each
+        for layout in available
+        for each in (
+            row("driver µs a transaction", "µs/transaction", layout, at_most=MARKS[layout]),
+            row("transactions a second", "transactions/s", layout),
+            row("server µs a transaction", "server µs/transaction", layout),
+        )
     ]

@@ -25,6 +25,7 @@ from tests.support.certificates import certify
 from tests.support.servers import ROOT, SqlServer
 from tests.system.released import unpack_release
 
+RELEASE = "0.2.0"  # The one to compare with.
 SHOWN_VARIABLES = (
     "version",
     "innodb_buffer_pool_size",
@@ -56,7 +57,7 @@ class Lab:
     def __init__(self, options, folder):
         self.options, self.folder = options, folder
         self._stack, self._numbers = ExitStack(), count(1)
-        self._prepared, self._compiled = None, []
+        self._loaded, self._compiled = {}, []
         (path := folder / "size.toml").write_text("")
         scenario = load_scenario(path, [f"size={options.size}", *options.settings])
         self.world = plan_world(scenario.size, scenario.seed)
@@ -107,12 +108,15 @@ class Lab:
 
     @cached_property
     def release(self):
-        """The environment in which the commands are the first release's."""
+        """The environment in which the commands are those of RELEASE."""
         (folder := self.folder / "release").mkdir()
-        unpack_release(folder)
+        unpack_release(folder, RELEASE)
         for source in (folder, *(ROOT / each.name for each in folder.iterdir())):
             compileall.compile_dir(source, quiet=1)
         return {"PYTHONPATH": str(folder)}
+
+    def source_of(self, name):
+        return Path(self.release["PYTHONPATH"]) if name == RELEASE else ROOT
 
     def offer_tls(self):
         """Not from the start, since a peer's client library might take it up unasked."""
@@ -136,18 +140,25 @@ class Lab:
                 query(connection, f"DROP DATABASE IF EXISTS {quote_name(endpoint.database)}")
         shutil.rmtree(product.folder)
 
-    def load_afresh(self):
-        """Replace the prepared world, and return the new one."""
-        if self._prepared:
-            self.discard(self._prepared)
-        self._prepared = self.new_product()
+    def load_afresh(self, name="tipoc"):
+        """Replace the prepared world of this source or of RELEASE, and return the new one."""
+        self.unload(name)
+        product = self.new_product(env=self.release if name == RELEASE else None)
         os.sync()
-        self._prepared.load()
-        return self._prepared
+        product.load()
+        self._loaded[name] = product
+        return product
+
+    def unload(self, name):
+        if product := self._loaded.pop(name, None):
+            self.discard(product)
+
+    def loaded(self, name):
+        return self._loaded.get(name) or self.load_afresh(name)
 
     @property
     def prepared(self):
-        return self._prepared or self.load_afresh()
+        return self.loaded("tipoc")
 
     def compile_once(self, env=None):
         """Compiled code is cached for each installation, so no measured round should pay for it."""

@@ -3,14 +3,18 @@
 import os
 from functools import partial
 
+import psutil
+
+from benchmarks.cores import APART, layouts, on
 from benchmarks.pgbench import Pgbench
-from benchmarks.report import MB, Row, column, interleave
+from benchmarks.report import MB, Row, column, interleave, print_medians
 from benchmarks.watching import MemoryWatch
 from shared.db.connections import connect
 from shared.db.queries import query
 from tests.support.postgresql import PostgresqlServer
 
 MOST_MB = 300
+WAKING = ("µs/transaction", "wake-ups/transaction", "round trips/transaction")
 PIPELINED = "pgbench, pipelined"
 METHOD = """\
 Both servers have the same cache, write whole pages safely, flush their log about once a second and
@@ -28,18 +32,25 @@ def measure(lab):
     with _server(lab) as postgresql:
         print(METHOD.format(sessions=options.sessions))
         products = {
-            name: lab.new_product("baseline.kind=reload", server=server)
-            for name, server in {"MariaDB": lab.server, "PostgreSQL": postgresql}.items()
+            "MariaDB": lab.prepared,
+            "PostgreSQL": lab.new_product("baseline.kind=reload", server=postgresql),
         }
-        loads = interleave(1, {name: partial(_load, each) for name, each in products.items()})
+        loaders = {
+            "MariaDB": partial(_load_figures, products["MariaDB"]),
+            "PostgreSQL": partial(_load, products["PostgreSQL"]),
+        }
+        loads = interleave(1, loaders)
         pgbench = Pgbench(postgresql.new_database(), lab.folder, options.sessions)
         sides = {name: partial(_window, options, each) for name, each in products.items()}
         # Its small tables are warm at once, and it has no market that must fill.
         lengths = 1, min(options.seconds, 4)
         sides["pgbench"] = partial(pgbench.window, *lengths, pipelined=False)
         sides[PIPELINED] = partial(pgbench.window, *lengths, pipelined=True)
+        if APART in layouts():
+            server = psutil.Process(postgresql.process.pid)
+            sides[f"PostgreSQL, {APART}"] = partial(on, APART, server, sides["PostgreSQL"])
         windows = interleave(options.pairs, sides)
-    lab.discard(products["MariaDB"])
+    print_medians("tipoc on", {x: windows[x] for x in windows if "pgbench" not in x}, WAKING)
 
     def row(measure, results, key, peer="MariaDB", **mark):
         ours, theirs = (column(results[side], key) for side in ("PostgreSQL", peer))
@@ -78,14 +89,18 @@ def _load(product):
     memory = MemoryWatch()
     os.sync()
     product.stage("init")
-    steps = product.stage("prepare", memory=memory)["step_seconds"]
+    product.prepare_receipt = product.stage("prepare", memory=memory)
+    return _load_figures(product) | {"worker MB": _workers_peak_mb(memory)}
+
+
+def _load_figures(product):
+    steps = product.prepare_receipt["step_seconds"]
     with connect(product.endpoint) as connection:
         [(version,)] = query(connection, "SELECT VERSION()")
     return {
         "version": version.partition(" on ")[0],
-        "all s": sum(product.seconds.values()),
+        "all s": product.seconds["init"] + product.seconds["prepare"],
         "import and index s": steps["import"] + steps["index"],
-        "worker MB": _workers_peak_mb(memory),
         **steps,
     }
 
@@ -94,7 +109,7 @@ def _window(options, product):
     memory = MemoryWatch()
     settings = f"pressure.concurrency={options.sessions}", "fleet.local_workers=1"
     figures = product.window(options.warmup, options.seconds, settings, memory=memory).figures
-    shown = ("µs/statement", "statements/s", "CPU from outside / receipt")
+    shown = ("µs/statement", "statements/s", *WAKING, "CPU from outside / receipt")
     return {key: figures[key] for key in shown} | {"worker MB": _workers_peak_mb(memory)}
 
 

@@ -10,7 +10,7 @@ from time import monotonic
 import psutil
 from attrs import define
 
-from benchmarks.watching import cpu_s, family
+from benchmarks.watching import cpu_s, family, wake_ups, workers_of
 from coordinator.run.window import start_delay_s
 from shared.base.errors import Failure
 from tests.support.cli import Tipoc
@@ -24,6 +24,7 @@ class Run:
     outside_cpu_s: float  # Of all tipoc's processes, by the operating system.
     server_cpu_s: float
     batch_scheduled: bool
+    wake_ups: int  # Of the workers.
 
     @property
     def figures(self):
@@ -36,6 +37,10 @@ class Run:
             "µs/transaction": 1e6 * used_s / overall["count"],
             "µs/statement": 1e6 * used_s / throughput["executed_statement_count"],
             "server µs/transaction": 1e6 * self.server_cpu_s / overall["count"],
+            "workers": len(receipt["workers"]),
+            "wake-ups/transaction": self.wake_ups / overall["count"],
+            "round trips/transaction": (receipt["round_trips"] or 0) / overall["count"],
+            "statements/transaction": throughput["executed_statement_count"] / overall["count"],
             "Trade-Result %": 100 * results / overall["count"],
             "p50 ms": overall["latency_ms"]["p50"],
             "p99 ms": overall["latency_ms"]["p99"],
@@ -85,7 +90,8 @@ class Product:
             batch = psutil.LINUX and any(
                 os.sched_getscheduler(each.pid) == os.SCHED_BATCH for each in processes
             )
-            readings.append((monotonic(), cpu_s(*processes), cpu_s(*servers), batch))
+            used = monotonic(), cpu_s(*processes), cpu_s(*servers)
+            readings.append((*used, batch, wake_ups(*workers_of(process))))
 
         def on_line(process, line):
             if line.startswith("Pressure:"):
@@ -102,7 +108,8 @@ class Product:
             for timer in timers:
                 timer.cancel()
         first, last = readings
-        return Run(receipt, first[0], last[1] - first[1], last[2] - first[2], first[3])
+        woken = sum(count - first[4].get(thread, 0) for thread, count in last[4].items())
+        return Run(receipt, first[0], last[1] - first[1], last[2] - first[2], first[3], woken)
 
     def stage(self, name, settings=(), on_line=None, env=None, memory=None, enough=lambda: False):
         """The receipt. The stage must pass, unless `enough` says that it went far enough."""

@@ -20,8 +20,7 @@ def interleave(rounds, sides):
         for name in reversed(sides) if number % 2 else sides:
             figures = sides[name]()
             results[name].append(figures)
-            shown = ", ".join(f"{key} {show(value)}" for key, value in figures.items())
-            print(f"  round {number + 1}, {name}: {shown}", flush=True)
+            print(f"  round {number + 1}, {name}: {show_figures(figures)}", flush=True)
     return results
 
 
@@ -33,6 +32,10 @@ def show(value):
     if not isinstance(value, float | int):
         return str(value)
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def show_figures(figures):
+    return ", ".join(f"{key} {show(value)}" for key, value in figures.items())
 
 
 def spread(values):

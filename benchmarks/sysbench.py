@@ -2,55 +2,56 @@
 
 import re
 import subprocess
+from contextlib import contextmanager
 
-from benchmarks.watching import cpu_s, started
+from benchmarks.watching import started
 from shared.base.errors import Failure
 
-_RATES = re.compile(r"\[ (\d+)s \].*\(r/w/o: ([\d.]+)/([\d.]+)/([\d.]+)\)")
+_RATES = re.compile(r"\[ \d+s \].* tps: ([\d.]+) qps: ([\d.]+)")
 
 
 def rates_in(line):
-    """The second, its reads and writes, and its BEGINs and COMMITs; None for another line."""
+    """Transactions and statements a second, BEGIN and COMMIT included; None for another line."""
     found = _RATES.match(line)
-    return found and (int(found[1]), float(found[2]) + float(found[3]), float(found[4]))
+    return found and (float(found[1]), float(found[2]))
 
 
 class Sysbench:
     def __init__(self, endpoint):
+        self._endpoint = endpoint
         self._command = [
             "sysbench",
             "oltp_read_write",
             "--db-driver=mysql",
             f"--mysql-host={endpoint.host}",
-            f"--mysql-port={endpoint.port}",
             f"--mysql-user={endpoint.user}",
             f"--mysql-db={endpoint.database}",
             "--tables=4",
             "--table-size=50000",
             "--rand-type=uniform",  # Its default skew would spend the time on deadlocks.
         ]
-        subprocess.run([*self._command, "prepare"], check=True, capture_output=True)
+        command = [*self._command, f"--mysql-port={endpoint.port}", "prepare"]
+        subprocess.run(command, check=True, capture_output=True)
 
-    def window(self, warmup_s, seconds, sessions):
-        end_s = warmup_s + seconds
-        options = [f"--threads={sessions}", f"--time={end_s + 2}", "--report-interval=1", "run"]
-        readings, said, statements, others = [], [], 0, 0
-        with started([*self._command, *options]) as process:
-            for line in process.stdout:
-                said.append(line)
-                if not (rates := rates_in(line)):
-                    continue
-                if readings:
-                    statements, others = statements + rates[1], others + rates[2]
-                if rates[0] >= warmup_s:
-                    readings.append(cpu_s(process))
-                if rates[0] >= end_s:
-                    break
-            else:
-                raise Failure(f"sysbench did not finish its window:\n{''.join(said[-10:])}")
-        used_s = readings[-1] - readings[0]
-        return {
-            "statements/s": (statements + others) / (len(readings) - 1),
-            "µs/statement": 1e6 * used_s / (statements + others),
-            "µs/read or write": 1e6 * used_s / statements,
-        }
+    @contextmanager
+    def running(self, threads, stand_in):
+        """From its first report, when all its threads are at work."""
+        options = [f"--threads={threads}", "--time=0", "--report-interval=1", "run"]
+        port = f"--mysql-port={stand_in.before(self._endpoint).port}"
+        with started([*self._command, port, *options]) as process:
+            run = SysbenchRun(process)
+            run.next_report()
+            yield run
+
+
+class SysbenchRun:
+    def __init__(self, process):
+        self.process = process
+
+    def next_report(self):
+        said = []
+        for line in self.process.stdout:
+            if rates := rates_in(line):
+                return rates
+            said.append(line)
+        raise Failure(f"sysbench ended before its time:\n{''.join(said[-10:])}")

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from benchmarks.cores import layouts, on
 from benchmarks.report import Row, column, interleave
 from coordinator.engines.private.engine import warm_buffer_pool
 from shared.base.errors import Failure
@@ -9,7 +10,7 @@ from shared.base.host import usable_cores
 from shared.world.catalog import TABLES
 from tests.support.targets import target_at
 
-KEYS = ("µs/transaction", "transactions/s", "server µs/transaction")
+KEYS = ("µs/transaction", "transactions/s", "server µs/transaction", "wake-ups/transaction")
 
 
 def measure(lab):
@@ -17,17 +18,26 @@ def measure(lab):
     lab.offer_tls()
     warm_buffer_pool(target_at(product.endpoint), list(TABLES), usable_cores())
     print("One worker process, on a server that now offers TLS.")
-    sides = {tls: partial(_window, lab, tls) for tls in ("off", "required")}
+    available = layouts()
+    sides = {
+        f"{tls}, {layout}": partial(on, layout, lab.server_process, _window, lab, tls)
+        for layout in available
+        for tls in ("off", "required")
+    }
     results = interleave(lab.options.pairs, sides)
 
-    def row(measure, key, **mark):
-        ours, theirs = (column(results[side], key) for side in ("required", "off"))
-        return Row(measure, ours, "without", theirs, **mark)
+    def row(measure, key, layout, **mark):
+        ours, theirs = (column(results[f"{tls}, {layout}"], key) for tls in ("required", "off"))
+        return Row(f"{measure} with TLS, {layout}", ours, "without", theirs, **mark)
 
     return [
-        row("driver CPU a transaction with TLS, µs", "µs/transaction", at_most=1.25),
-        row("transactions a second with TLS", "transactions/s"),
-        row("server CPU a transaction with TLS, µs", "server µs/transaction"),
+        each
+        for layout in available
+        for each in (
+            row("driver µs a transaction", "µs/transaction", layout, at_most=1.25),
+            row("transactions a second", "transactions/s", layout),
+            row("server µs a transaction", "server µs/transaction", layout),
+        )
     ]
 
 

@@ -20,6 +20,24 @@ def family(process):
     return [process, *process.children(recursive=True)]
 
 
+def workers_of(coordinator):
+    return [each for each in coordinator.children() if "worker.process" in each.cmdline()]
+
+
+def thread_ids(process):
+    return [thread.id for thread in process.threads()]
+
+
+def wake_ups(*processes):
+    """Voluntary context switches so far, by thread. Only Linux counts them for each thread."""
+    counts = {}
+    for process in processes:
+        for thread in thread_ids(process) if psutil.LINUX else [process.pid]:
+            with suppress(psutil.NoSuchProcess):
+                counts[thread] = psutil.Process(thread).num_ctx_switches().voluntary
+    return counts
+
+
 @contextmanager
 def started(command, **options):
     """A process whose output, of both streams, is read by lines. It ends with the block."""
