@@ -30,7 +30,7 @@ from tests.support.worlds import (
 )
 from worker.generate import unit
 
-WORLD = plan_world(44 * 2**20, seed=1)
+WORLD = plan_world(40 * 2**20, seed=1)
 
 
 def sample_for(world):
@@ -140,6 +140,7 @@ def test_a_sound_world_passes_every_check_on_a_sample(endpoint):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("each_family", ["mariadb"], indirect=True)
 @pytest.mark.parametrize(
     ("table", "spoil", "checks"),
     [

@@ -248,7 +248,7 @@ def test_a_server_variable_is_in_the_table_only_where_it_differs(report, made):
         made.set(f"runs/{folder.name}/receipt.json", "server/variables", variables)
     made.reseal()
     first, second = report(*folders).rows
-    assert first.endswith("seed 1 innodb_io_capacity = 111")
+    assert first.endswith("seed 1 load audited on every row innodb_io_capacity = 111")
     assert second.endswith("As in 1 innodb_io_capacity = 222")
 
 
