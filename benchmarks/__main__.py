@@ -29,6 +29,7 @@ NAMES = (
     "memory",
     "verification",
     "coordinator",
+    "fleet",
     "scale",
     "large",
 )
@@ -88,6 +89,7 @@ def main(names, **options):
     memory        a long run; one worker with 256 sessions
     verification  a repeat check in layout 1 against layout 2
     coordinator   simulated workers on real sockets
+    fleet         64 real workers, of which 8 are killed and replaced; needs root and 12 GB
     scale         generation alone, to a store that discards
     large         all stages at ten times --size, with a small buffer pool
 
