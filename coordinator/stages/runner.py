@@ -22,7 +22,6 @@ from coordinator.attempt.folder import (
     runtime_for,
 )
 from coordinator.attempt.interrupts import Interrupts
-from coordinator.engines.contact import problem_of
 from coordinator.evidence.files import to_json
 from coordinator.evidence.receipt import CLEANUP, MANIFEST, DryRun, Status
 from coordinator.evidence.run import RunReceipt
@@ -272,6 +271,8 @@ def _sentences(error: Exception) -> list[str]:
         case OSError(filename=path) if path:
             return [f"Cannot use {path}: {error.strerror}. Check the path and its permissions."]
         case DbError():
+            from coordinator.engines.contact import problem_of  # Slow to import.
+
             return [problem_of(error)]
         case _:
             return [f"tipoc met a fault of its own: {type(error).__name__}: {redact(str(error))}"]
