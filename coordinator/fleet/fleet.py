@@ -15,8 +15,8 @@ from coordinator.evidence.load import WorkerIdentity
 from coordinator.evidence.receipt import JOURNAL
 from coordinator.evidence.snapshot import FleetSnapshot, WindowView
 from coordinator.fleet.journal import Journal
-from coordinator.fleet.listeners import Listeners, monitor_socket, steering_socket, worker_socket
-from coordinator.fleet.local import started_workers
+from coordinator.fleet.listeners import Listeners, monitor_socket, steering_socket
+from coordinator.fleet.local import started_workers, worker_socket
 from coordinator.fleet.server import TICK_S, Activity, FleetServer, WorkerInfo
 from coordinator.fleet.snapshot import take_snapshot
 from coordinator.fleet.tasks import Completed, GaveUp, Progressed, Tasks

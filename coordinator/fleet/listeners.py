@@ -117,10 +117,6 @@ def _limit(listener_kind: ListenerKind) -> int:
     return wire.MAX_MESSAGE_BYTES if listener_kind is ListenerKind.FLEET else MAX_WATCH_BYTES
 
 
-def worker_socket(runtime: Path) -> str:
-    return f"ipc://{runtime}/fleet"
-
-
 def monitor_socket(runtime: Path) -> str:
     return f"ipc://{runtime}/monitor"
 

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from coordinator.attempt.folder import Attempt
-from coordinator.fleet.listeners import worker_socket
 from shared.protocol.worker_processes import WorkerProcesses
+
+
+def worker_socket(runtime: Path) -> str:
+    return f"ipc://{runtime}/fleet"
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import UNSET
 
 from coordinator.analysis.verdict.formal import is_within_reach
-from coordinator.analysis.verdict.rules import RULES
+from coordinator.analysis.verdict.version import RULES
 from coordinator.evidence.bundle import BUNDLE
 from coordinator.evidence.receipt import (
     CLEANUP,

@@ -4,7 +4,7 @@ from attrs import evolve
 
 from coordinator.analysis.verdict.formal import MIN_DURATION_S, MIN_SIZE, MIN_STATEMENT_QPS
 from coordinator.analysis.verdict.gaps import sleeps_of
-from coordinator.analysis.verdict.rules import RULES
+from coordinator.analysis.verdict.version import RULES
 from coordinator.evidence.load import BrBackup
 from coordinator.evidence.receipt import CLEANUP, JOURNAL, GuardCheck
 from coordinator.guard import load

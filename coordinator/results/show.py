@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from coordinator.analysis.verdict.rules import RULES
+from coordinator.analysis.verdict.version import RULES
 from coordinator.attempt.console import Console
 from coordinator.evidence.files import write_new
 from coordinator.guard.comparison import attempt_folder, sides_of, with_attempts_in

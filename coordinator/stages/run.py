@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from pathlib import Path
 
-from coordinator.analysis.verdict.rules import RULES
+from coordinator.analysis.verdict.version import RULES
 from coordinator.attempt.environment import Environment
 from coordinator.evidence.run import RulesUsed
 from coordinator.fleet.local import started_workers

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from coordinator.analysis.profile_evidence import declared_profile
 from coordinator.analysis.verdict.departures import planned_departures
-from coordinator.analysis.verdict.rules import RULES, world_findings
+from coordinator.analysis.verdict.rules import world_findings
+from coordinator.analysis.verdict.version import RULES
 from coordinator.attempt.environment import Environment
 from coordinator.attempt.folder import Attempt
 from coordinator.engines.open_target import open_target

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from math import ceil, gcd, sqrt
-from typing import Literal, NamedTuple, Self, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, get_args
 
-import numpy as np
 from attrs import evolve, frozen
-from numpy.typing import NDArray
 
 from shared.workload.transaction_types import STANDARD_TYPES, Declaration, TransactionType
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 # The types that customers send. mypy finds every match that lacks a case for one of them.
 DeckType = Literal[
@@ -144,8 +146,10 @@ INPUT_TARGETS: dict[TransactionType, dict[str, InputTarget]] = {
 }
 
 
-def shuffled_pass(mix: Mix, number: int, lineage_seed: int) -> NDArray[np.int64]:
+def shuffled_pass(mix: Mix, number: int, lineage_seed: int) -> "NDArray[np.int64]":
     """The cards of tokens number * deck_size and up."""
+    import numpy as np  # Slow to import, and reading a scenario needs only the mix.
+
     weights = [*map(mix.weight, mix.kinds)]
     cards = np.repeat(np.arange(len(weights), dtype=np.int64), weights)
     # numpy keeps a bit generator's raw stream the same in every release, but not its shuffle.

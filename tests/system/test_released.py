@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from coordinator.analysis.verdict.rules import RULES
+from coordinator.analysis.verdict.version import RULES
 from coordinator.evidence.receipt import OtherRunCount
 from coordinator.guard.together import judge_bundle
 from shared.base.build import build_id, hash_source

@@ -17,9 +17,6 @@ from shared.base.finding_codes import Code
 from shared.base.phrases import format_size
 from shared.world.scale import World
 
-# Raise it whenever a rule for a verdict, a ceiling or a comparison changes.
-RULES = 3
-
 # A window's findings come in this order, so the likeliest cause of the others stands first.
 WINDOW_RULES: tuple[Callable[[WindowResult], failures.Findings], ...] = (
     failures.lost_commits,

@@ -3,7 +3,8 @@
 from statistics import median
 
 from coordinator.analysis.verdict.latency_limits import breaches, latencies_of, limits_of
-from coordinator.analysis.verdict.rules import RULES, findings_of
+from coordinator.analysis.verdict.rules import findings_of
+from coordinator.analysis.verdict.version import RULES
 from coordinator.evidence.experiments import CeilingRun, CompareRun, windows_of
 from coordinator.evidence.findings import Finding, note
 from coordinator.evidence.receipt import MANIFEST

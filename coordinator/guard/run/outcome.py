@@ -6,7 +6,7 @@ from attrs import Factory, define
 
 from coordinator.analysis.verdict.departures import distinct_departures
 from coordinator.analysis.verdict.failures import durability_sentence
-from coordinator.analysis.verdict.rules import RULES
+from coordinator.analysis.verdict.version import RULES
 from coordinator.evidence.experiments import CompareRun, RunResult, SweepRun, windows_of
 from coordinator.evidence.findings import Finding, note
 from coordinator.evidence.receipt import INTERVALS, MANIFEST, RUN_RECEIPT, GuardCheck, Outcome

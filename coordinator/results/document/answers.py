@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 from coordinator.analysis.comparison.fairness import departures_of_sides
 from coordinator.analysis.impact import impact_sentence
 from coordinator.analysis.sweep.plan import ANALYTIC_SESSIONS, SESSIONS
-from coordinator.analysis.verdict.rules import RULES
+from coordinator.analysis.verdict.version import RULES
 from coordinator.evidence.experiments import (
     CeilingRun,
     CompareRun,

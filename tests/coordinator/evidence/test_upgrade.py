@@ -4,7 +4,7 @@ import pytest
 from attrs import evolve
 from msgspec import ValidationError
 
-from coordinator.analysis.verdict.rules import RULES
+from coordinator.analysis.verdict.version import RULES
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.experiments import LatencyLimit, Pair, SearchLimits, SkippedTrial
 from coordinator.evidence.files import read_json

@@ -10,8 +10,9 @@ from msgspec import ValidationError
 
 from coordinator.analysis.verdict.driver import judge_driver
 from coordinator.analysis.verdict.failures import counts_for_mix
-from coordinator.analysis.verdict.rules import RULES, findings_of
+from coordinator.analysis.verdict.rules import findings_of
 from coordinator.analysis.verdict.steadiness import steadiness
+from coordinator.analysis.verdict.version import RULES
 from coordinator.evidence.codec import decode, document_of
 from coordinator.evidence.files import sha256_of, to_json
 from coordinator.evidence.run import Readings, RunReceipt

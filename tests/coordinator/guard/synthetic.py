@@ -7,7 +7,7 @@ from hashlib import sha256
 from coordinator.analysis.comparison.outcome import judge_comparison, order_of, with_ratios
 from coordinator.analysis.search.points import Point
 from coordinator.analysis.search.sessions import judge_ceiling, judge_ramp
-from coordinator.analysis.verdict.rules import RULES
+from coordinator.analysis.verdict.version import RULES
 from coordinator.audit.catalog import LOAD_CHECK_NAMES, RUN_CHECK_NAMES
 from coordinator.audit.sample import coverage_of
 from coordinator.evidence.codec import decode, document_of

@@ -2,7 +2,7 @@
 
 import pytest
 
-from coordinator.analysis.verdict.rules import RULES
+from coordinator.analysis.verdict.version import RULES
 from tests.coordinator.guard.evidence import (
     HISTOGRAMS,
     PLAN,

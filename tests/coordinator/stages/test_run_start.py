@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import psutil
 import pytest
 
@@ -24,3 +27,9 @@ def test_workers_that_fit_the_cores_start_before_the_checks_and_end_with_a_refus
         run.execute(env, ReceiptWriter(env, tmp_path))
     assert len(workers) == started
     assert not any(each.is_running() for each in workers)
+
+
+def test_the_largest_imports_come_after_the_workers_are_started():
+    program = "import sys, coordinator.stages.runner, coordinator.stages.run; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"numpy", "zmq", "jinja2", "coordinator.engines"} & set(loaded)
