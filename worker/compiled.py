@@ -64,6 +64,11 @@ def compiled(function: Function) -> Function:
     return cast(Function, kernel)
 
 
+def specialized(kernel: Function, *example: object) -> Function:
+    """The kernel for arguments of exactly these types, which it then no longer looks at."""
+    return cast(Function, cast(Any, kernel).compile(tuple(map(numba.typeof, example))))
+
+
 def _patch(kernel: Any, lock_file: Path) -> None:
     from numba.core.compiler_lock import global_compiler_lock
     from numba.core.runtime import rtsys

@@ -137,7 +137,7 @@ class Engine:
         self._lane(feeder).at_random = True
 
     def poll(self, timeout_s: float) -> None:
-        """One round: offer jobs to idle sessions, wait for something to happen, and advance."""
+        """Offer jobs to idle sessions, and carry on until one ends or something else happens."""
         context = self._context
         for lane in self._lanes:
             idle = lane.idle
@@ -148,7 +148,7 @@ class Engine:
                     if lane.at_random:
                         idle.rotate(randrange(len(idle)))
                     idle.popleft().start(job)
-        context.loop.run_once(timeout_s)
+        context.loop.run(timeout_s)
         if len(context.executions) > _COUNTED_AT_ONCE:
             self._count_executions()
 

@@ -175,6 +175,7 @@ class Session:
     def _become_idle(self) -> None:
         self._idle_since_s = monotonic()
         self._lane.idle.append(self)
+        self._context.loop.has_news = True
 
     def _advance(self, reply: Reply | None) -> None:
         steps, job = self._steps, self.job
@@ -212,6 +213,7 @@ class Session:
         context = self._context
         job.ended_s, self._idle_since_s = context.clock.elapsed_s(), monotonic()
         self.job = self._steps = None
+        context.loop.has_news = True
         self._sent_s = inf
         if self._lane.notes_addresses:
             job.address = self._front_end.endpoint.address

@@ -36,6 +36,12 @@ def secure(request, tmp_path_factory):
 
 
 @pytest.fixture
+def marks_alone(monkeypatch):
+    """Nothing but its low-water mark wakes a session, so one that is too high hangs its trip."""
+    monkeypatch.setattr("worker.sessions.loop.QUIET_S", 3600)
+
+
+@pytest.fixture
 def bank(sql_server):
     with Bank(sql_server) as bank:
         yield bank

@@ -27,6 +27,7 @@ from worker.transactions.requests import (
 from worker.transactions.trade_cleanup import SWEEP
 
 TOKENS = 890
+pytestmark = pytest.mark.usefixtures("marks_alone")
 
 
 class CountingClock:
@@ -83,6 +84,7 @@ def observe(server, **options):
     with connect(server.endpoint) as connection:
         query(connection, f"DROP DATABASE {endpoint.database}")
     assert [job.problem for job in rig.ended if job.status is not JobStatus.DONE] == []
+    assert rig.engine.reconnects == 0, "a trip was given up"
     return {
         "tables": tables,
         "counts": rig.engine.statement_counts(),

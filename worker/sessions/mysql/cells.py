@@ -12,6 +12,7 @@ UNREADABLE = -1
 
 # How the binary protocol lays out a column. An integer is its width, plus _UNSIGNED if it is.
 _STRING, _TEMPORAL, _OTHER, _UNSIGNED = 0, 16, 17, 32
+_NOT_NULL, _DECIMAL = 1, 0xF6
 _NULL_CELL = 0xFB
 _DAY_MS = 86_400_000
 QUOTE, BACKSLASH, COMMA, OPEN, CLOSE, _MINUS, _POINT, _ZERO = b'"\\,[]-.0'
@@ -21,7 +22,7 @@ _HEX = tuple(b"0123456789abcdef")
 
 
 @helper
-def little_endian(data: bytes, at: int, width: int) -> int:
+def little_endian(data: bytes | bytearray, at: int, width: int) -> int:
     value = 0
     for place in range(width):
         value |= data[at + place] << (8 * place)
@@ -54,6 +55,19 @@ def layout_of(data: bytes, definition_end: int) -> int:
     if column_type in (7, 10, 12):  # TIMESTAMP, DATE, DATETIME
         return _TEMPORAL
     return _OTHER if column_type in (4, 5, 11) else _STRING  # FLOAT, DOUBLE, TIME
+
+
+@helper
+def narrowest_cell(data: bytes, definition_end: int) -> int:
+    """The fewest bytes that this column takes in a binary row."""
+    if not data[definition_end - 5] & _NOT_NULL:
+        return 0
+    layout = layout_of(data, definition_end)
+    if data[definition_end - 6] == _DECIMAL:  # Its length, a digit, and its decimals.
+        return 2 + data[definition_end - 3]
+    if layout == _TEMPORAL:  # No row has the zero date.
+        return 5
+    return 1 if layout in (_STRING, _OTHER) else layout & ~_UNSIGNED
 
 
 @helper

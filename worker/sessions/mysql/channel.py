@@ -13,7 +13,7 @@ from shared.workload.statements import OBSERVER
 from shared.workload.transaction_types import Isolation
 from worker.sessions.channel import Channel, Level, control
 from worker.sessions.faults import Outage, ServerError
-from worker.transactions.statement import Call
+from worker.transactions.statement import Call, Statement
 
 ACCOUNT_LIMIT = 1226
 _CURES = {
@@ -34,14 +34,16 @@ class MysqlChannel(Channel):
         self.ready_for: Container[Level] = (None,)
         self._autocommit: bool | None = True  # None where the server's state is not known.
         self._level: Isolation | None = None
+        self._reads_lock = False  # Whether even this transaction's plain reads take locks.
 
     def opening(self, level: Level, calls: Sequence[Call]) -> tuple[list[Call], list[Call]]:
         autocommit = level is None
+        self._reads_lock = level is Isolation.SERIALIZABLE
         changes = [_SET_LEVEL[level]] if level and level is not self._level else []
         if autocommit is not self._autocommit:
             changes.append(_AUTOCOMMIT_ON if autocommit else _AUTOCOMMIT_OFF)
         # A write may follow only once the server has confirmed that it won't autocommit.
-        ahead = level and self._autocommit is not False and not all(map(_only_reads, calls))
+        ahead = level and self._autocommit is not False and not all(only_reads(x) for x, _ in calls)
         self._asked = (level,), autocommit, level or self._level
         self.ready_for, self._autocommit, self._level = (), None, None
         return (changes, []) if ahead else ([], changes)
@@ -50,8 +52,7 @@ class MysqlChannel(Channel):
         self.ready_for, self._autocommit, self._level = self._asked
 
 
-def _only_reads(call: Call) -> bool:
-    statement = call[0]
+def only_reads(statement: Statement) -> bool:
     if statement.verbatim:
         return False  # A user's SELECT may call a function that writes.
     return statement.sql.startswith("SELECT") or statement.id == OBSERVER

@@ -16,7 +16,7 @@ from worker.sessions.mysql.channel import ACCOUNT_LIMIT
 from worker.sessions.mysql.plain import PlainChannel
 from worker.sessions.mysql.server_clock import SERVER_CLOCK
 from worker.sessions.mysql.spelling import spelling_for
-from worker.sessions.mysql.tuned import TunedChannel, warm_up
+from worker.sessions.mysql.tuned import TunedChannel, kernels
 
 _CREDENTIALS = "Check the user, password and database in target.url."
 _CURES = {
@@ -36,7 +36,7 @@ class MysqlTransport(Transport):
         self._settings = settings
         self.spelling, self.server_clock = spelling_for(settings.index_hints), SERVER_CLOCK
         if settings.tuned:
-            warm_up()
+            kernels()
 
     def log_in(self, endpoint: Endpoint, proven: bool) -> MysqlConnection | TlsConnection:
         tuned, timeout_s = self._settings.tuned, math.ceil(self._settings.reply_timeout_s) + 1

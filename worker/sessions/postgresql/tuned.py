@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta
 from functools import cache, lru_cache
 from operator import call
-from selectors import EVENT_READ, EVENT_WRITE
 from typing import Any
 
 import psycopg
@@ -102,7 +101,7 @@ class TunedChannel(PostgresqlChannel):
 
     def attach(self, loop: Loop, deliver: Callable[[Reply], None]) -> None:
         self._loop, self._deliver = loop, deliver
-        loop.selector.register(self._socket, EVENT_READ, self._ready)
+        loop.watch(self._socket, self._ready)
 
     def send(self, calls: Sequence[Call]) -> None:
         """A round's trips leave together: a local server takes the core as soon as it has one."""
@@ -121,7 +120,7 @@ class TunedChannel(PostgresqlChannel):
 
     def close(self) -> None:
         if self._loop:
-            self._loop.selector.unregister(self._socket)
+            self._loop.forget(self._socket)
             self._loop = None
         self._pg.notice_handler = None
         self._connection.close()
@@ -162,12 +161,11 @@ class TunedChannel(PostgresqlChannel):
     def _watch(self, room: bool) -> None:
         assert self._loop
         self._awaits_room = room
-        events = EVENT_READ | EVENT_WRITE if room else EVENT_READ
-        self._loop.selector.modify(self._socket, events, self._ready)
+        self._loop.watch_for_room(self._socket, room)
 
-    def _ready(self, _events: int) -> None:
+    def _ready(self) -> None:
         if not self._loop:
-            return None  # It was closed earlier in this round.
+            return None  # It was closed before this second look.
         pg, results, chunks = self._pg, self._results, self._chunks
         is_busy, get_result = pg.is_busy, pg.get_result
         try:
@@ -197,4 +195,4 @@ class TunedChannel(PostgresqlChannel):
     def _look_again(self) -> None:
         """libpq may leave the end of a large TLS record unread, and the socket can't tell."""
         self._will_look_again = False
-        self._ready(EVENT_READ)
+        self._ready()

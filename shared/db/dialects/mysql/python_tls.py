@@ -30,6 +30,7 @@ class Cipher:
     def __init__(self, context: ssl.SSLContext, host: str) -> None:
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
+        self.is_amid_record = False
 
     def shake_hands(self, wire: socket.socket) -> None:
         while True:
@@ -49,11 +50,12 @@ class Cipher:
         """What the whole records hold. The start of another is kept until its end comes."""
         incoming, read, pieces = self._incoming, self._tls.read, []
         incoming.write(data)
+        self.is_amid_record = False
         try:
             while incoming.pending and (piece := read(_RECORD_BYTES)):
                 pieces.append(piece)
         except (ssl.SSLWantReadError, ssl.SSLZeroReturnError):
-            pass
+            self.is_amid_record = True
         return b"".join(pieces)
 
 

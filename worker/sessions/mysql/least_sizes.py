@@ -1,0 +1,53 @@
+"""Compiled: the fewest bytes that a trip's replies can have, so that no wait for them is too long.
+
+A reply is its frame and its rows. The frame is all that does not depend on the data: the header,
+the definitions and the closing packet, or else the OK. It is noted from the replies themselves.
+The least row follows from the columns' definitions.
+"""
+
+from worker.compiled import compiled, helper
+from worker.sessions.mysql.cells import little_endian
+
+# A step of a plan: the reply's form, its statement's place in the notes, whether that takes locks,
+# the fewest rows that it may have, and the count and kinds of the columns to read.
+FORM, NOTES_AT, LOCKS, FEWEST, READS, KINDS = 0, 1, 3, 4, 5, 6
+# A statement's notes: the sizes of its frame and its least row, and the layouts of those columns.
+FRAME, ROW, LAYOUTS = 0, 2, 4
+SHORTEST_REPLY = 11  # A bare OK.
+_SHORTEST_CONFLICT = 60  # The errors for a deadlock, a lock timeout and a changed row are longer.
+_MOST_NOTED = 0xFFFF
+
+
+@helper
+def note_size(notes: bytearray, at: int, size: int) -> None:
+    size = min(size, _MOST_NOTED)
+    notes[at], notes[at + 1] = size & 0xFF, size >> 8
+
+
+@helper
+def note_frame(notes: bytearray, notes_at: int, size: int) -> None:
+    """Another plan may give the definitions shorter names, so the smallest is kept."""
+    known = little_endian(notes, notes_at + FRAME, 2)
+    if not known or size < known:
+        note_size(notes, notes_at + FRAME, size)
+
+
+@compiled
+def bytes_to_come(
+    plan: bytes, step: int, has_begun: bool, pipelined: bool, all_lock: bool, notes: bytearray
+) -> int:
+    """For the replies from `step` on. A conflict may take the place of any that locks."""
+    total = 0
+    while step < len(plan):
+        notes_at = little_endian(plan, step + NOTES_AT, 2)
+        size = little_endian(notes, notes_at + FRAME, 2)
+        size += plan[step + FEWEST] * little_endian(notes, notes_at + ROW, 2)
+        size = 1 if has_begun else max(size, SHORTEST_REPLY)
+        if not (all_lock or plan[step + LOCKS]):
+            total += size
+        elif pipelined:
+            total += min(size, _SHORTEST_CONFLICT)
+        else:  # Among text statements, an error ends the trip.
+            return total + min(size, _SHORTEST_CONFLICT)
+        step, has_begun = step + KINDS + plan[step + READS], False
+    return total
