@@ -7,6 +7,7 @@ import traceback
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 from shared.base.collector import collect_rarely
 from shared.base.errors import Refusal, TipocError
@@ -21,6 +22,7 @@ from worker.client.membership import join
 from worker.client.stop_request import StopRequest
 from worker.task_runner import run_task
 
+_WINDOW = "worker.pressure.window"
 log = logging.getLogger(__name__)
 
 
@@ -33,6 +35,9 @@ def serve(address: str, slot: int, former: tuple[int, int] | None, stop: StopReq
         if slot == 0:  # It speaks for the whole machine.
             log.warning("%s Still waiting.", problem)
 
+    if keys is None and not Path(address.removeprefix("ipc://")).exists():
+        # Only a run starts its workers before it listens. They can load while they wait.
+        Thread(target=import_module, args=[_WINDOW], daemon=True).start()
     former_key = None
     with closing(Caller(address, keys, Reply)) as renewals:
         while membership := join(renewals, former_key, former, stop, turned_away):
@@ -51,7 +56,7 @@ def serve(address: str, slot: int, former: tuple[int, int] | None, stop: StopReq
 
 def _work(client: LeaseClient, stop: StopRequest) -> None:
     if client.membership.welcome.stage == "run":
-        import_module("worker.pressure.window")  # It is slow, and the coordinator is still busy.
+        import_module(_WINDOW)  # It is slow, and the coordinator is still busy.
     while client.membership.is_valid:
         if stop.is_set():
             client.leave()

@@ -155,7 +155,6 @@ class Fleet:
 
     @contextmanager
     def serving(self, local: WorkerProcesses) -> Iterator[None]:
-        self._listen()
         self._local = local
         thread = threading.Thread(target=self._serve, name="fleet", daemon=True)
         thread.start()
@@ -189,7 +188,7 @@ class Fleet:
             f"build and {ListenerKind.FLEET.value}, or change fleet.expect_workers."
         )
 
-    def _listen(self) -> None:
+    def listen(self) -> None:
         runtime, settings = self._env.attempt.runtime, self.settings
         both = settings.listen and settings.monitor_listen
         if both and read_secret(ListenerKind.FLEET) == read_secret(ListenerKind.MONITOR):
@@ -287,6 +286,7 @@ def open_fleet(
             from coordinator.fleet.metrics import serving_metrics  # Slow to import.
 
             stack.enter_context(serving_metrics(address, fleet.snapshot))
+        fleet.listen()
         if local is None:
             local = stack.enter_context(started_workers(env.attempt, local_count))
         stack.enter_context(fleet.serving(local))
