@@ -87,6 +87,21 @@ def test_an_account_may_demand_a_client_certificate(secure, bank, form, open_rig
         assert rig.engine.connected(rig) == 0
 
 
+@pytest.mark.parametrize("secure", ["mariadb"], indirect=True)
+def test_mariadb_describes_columns_no_more_often_than_without_tls(bank):
+    sent = statement("SHOW SESSION STATUS LIKE 'Bytes_sent'", TEXT, INT)
+
+    def bytes_sent(tls):
+        with Rig([evolve(bank.endpoint, tls=tls)], bank.kind, **FORMS["tuned-binary"]) as rig:
+            rig.run(job_of([BALANCE(1), sent()]))
+            [(_, before)], *_, [(_, after)] = rig.run(
+                job_of([sent(), *[BALANCE(1)] * 100, sent()])
+            ).outcome
+        return after - before
+
+    assert bytes_sent("verify") < 1.5 * bytes_sent("off")
+
+
 def _flip_the_last_bit(data):
     return data[:-1] + bytes([data[-1] ^ 1])
 

@@ -22,6 +22,8 @@ from shared.db.queries import CONNECT_TIMEOUT_S
 
 _RECORD_BYTES = 16384
 _PLUGIN_MISSING = 2059
+# Where the first flag of a handshake packet is clear, MariaDB's own flags stand in reserved bytes.
+_IS_MYSQL, _CACHE_METADATA = 0x01, 0x10
 
 
 class Cipher:
@@ -59,12 +61,27 @@ class Cipher:
         return b"".join(pieces)
 
 
+def _offers_caching(greeting: bytes) -> bool:
+    fields = greeting[5:].partition(b"\0")[2]  # Those after the server's version.
+    return len(fields) > 27 and not fields[13] & _IS_MYSQL and bool(fields[27] & _CACHE_METADATA)
+
+
+def _with_caching(login: bytes) -> bytes:
+    """Have a statement's columns described only once, as mysqlclient does and PyMySQL does not."""
+    edited = bytearray(login)
+    edited[4] &= ~_IS_MYSQL
+    edited[32] |= _CACHE_METADATA
+    return bytes(edited)
+
+
 class _Stream:
     """What PyMySQL takes for its socket, and for that socket's file. It blocks."""
 
     def __init__(self, wire: socket.socket) -> None:
         self._wire, self._unread, self.close = wire, b"", wire.close
         self.cipher: Cipher | None = None
+        self._greeting = b""
+        self._sent = 0
 
     def start_tls(self, cipher: Cipher) -> None:
         self.cipher, self._unread = cipher, b""  # Nothing that came in clear may pass as secure.
@@ -78,6 +95,9 @@ class _Stream:
         return self
 
     def sendall(self, data: bytes) -> None:
+        self._sent += 1
+        if self._sent <= 2 and _offers_caching(self._greeting):  # For TLS, and to log in.
+            data = _with_caching(data)
         self._wire.sendall(self.cipher.encrypt(data) if self.cipher else data)
 
     def read(self, size: int) -> bytes:
@@ -85,6 +105,8 @@ class _Stream:
             with _tls_errors():
                 self._unread += self.cipher.decrypt(data) if self.cipher else data
         taken, self._unread = self._unread[:size], self._unread[size:]
+        if not self._sent:
+            self._greeting += taken
         return taken
 
 
