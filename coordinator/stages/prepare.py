@@ -6,6 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from attrs import evolve
+from msgspec import UNSET
 
 from coordinator.analysis.verdict.formal import load_audit
 from coordinator.attempt.console import Console
@@ -61,7 +62,9 @@ def describe(env: Environment, receipt: ReceiptWriter) -> list[str]:
     plan, scenario = plan_of(env.scenario, env.attempt), env.scenario
     statements = scenario.schema.after_load
     indexes = [index.name for indexes in LATE_INDEXES.values() for index in indexes]
-    audited = {"full": "every row", "sample": "a sample", None: "the world"}[scenario.prepare.audit]
+    target = env.attempt.manifest.target
+    scope = scenario.prepare.audit if target is UNSET else load_audit(scenario, target.kind)
+    audited = {"full": "every row", "sample": "a sample", None: "the load"}[scope]
     return [
         f"Generate about {format_size(plan.bytes)} of CSV as {plan.object_count:,} objects in "
         f"{source_store(env.scenario, env.attempt).uri}, and check them against their receipts.",
