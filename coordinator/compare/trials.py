@@ -19,7 +19,7 @@ from coordinator.evidence.window import WindowResult
 from coordinator.evidence.world_state import WorldState
 from coordinator.experiments.trials import run_pairs, speed_sentence
 from coordinator.results.stored_runs import read_run
-from coordinator.scenario.workers import chooses_workers, pressure_workers
+from coordinator.scenario.workers import chooses_workers, workers_of_both
 from coordinator.stages.next_command import shown_path
 from shared.base.errors import Failure
 from shared.base.finding_codes import Code
@@ -133,7 +133,7 @@ class Trials:
         if side.scenario.pressure.min_statement_qps is None:
             options.append("pressure.min_statement_qps=0")  # The formal minimum is not asked here.
         if chooses_workers(side.scenario):
-            workers = max(pressure_workers(each.scenario) for each in self._sides)
+            workers = workers_of_both([each.scenario for each in self._sides])
             options.append(f"fleet.local_workers={workers}")
         if self._prepared:
             options.append(f"pressure.prepared_statements={self._prepared[letter]}")

@@ -1,7 +1,7 @@
 """How many workers a stage starts on this machine."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from ipaddress import ip_address
 
@@ -42,6 +42,13 @@ def pressure_workers(scenario: Scenario) -> int:
 def chooses_workers(scenario: Scenario) -> bool:
     """Whether the number of local workers is left to tipoc."""
     return scenario.fleet.local_workers is None and not scenario.fleet.listen
+
+
+def workers_of_both(sides: Sequence[Scenario]) -> int:
+    """For a side of a comparison that leaves the number to tipoc. It follows one that does not."""
+    named = [each.fleet.local_workers or 0 for each in sides if not each.fleet.listen]
+    awaited = [each.fleet.expect_workers or 1 for each in sides if chooses_workers(each)]
+    return max(max(named) or max(map(pressure_workers, sides)), *awaited)
 
 
 def expected_workers(scenario: Scenario) -> int:

@@ -67,7 +67,7 @@ def test_a_failed_trial_leaves_those_before_it():
     [
         (["pressure.concurrency=12"], [["6"], ["6"]]),
         (["fleet.local_workers=7"], [["7"], []]),
-        (["fleet.local_workers=1"], [["4"], []]),
+        (["fleet.local_workers=1"], [["1"], []]),
         (["fleet.listen=tcp://*:7000", "fleet.expect_workers=9"], [["4"], []]),
     ],
 )
