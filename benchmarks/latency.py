@@ -35,7 +35,8 @@ def measure(lab):
     small.load()
     deadlocks = Deadlocks(small.endpoint, DEADLOCKS_A_SECOND * lab.options.seconds)
     retried = {name: partial(deadlocks.time, lab.source_of(name)) for name in NAMES}
-    yield from compare("after a deadlock", retried, {"p50 ms": 1, "mean ms": 1})
+    # A pause ends on a whole millisecond, so the median jumps between two clusters.
+    yield from compare("after a deadlock", retried, {"mean ms": 1, "p50 ms": None})
     lab.discard(small)
 
 
