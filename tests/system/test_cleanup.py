@@ -73,7 +73,9 @@ def test_after_a_move_cleanup_takes_only_the_single_attempt_with_data(mariadb, t
         ids.append(cli.passes("init", *at(mariadb.unused_database()))["attempt_id"])
     (tmp_path / "old").rename(tmp_path / "moved")
     cli.using("moved/bench.toml")
-    assert cli.passes("prepare", "--dry-run")["attempt_id"] == ids[1]
+    planned = cli.passes("prepare", "--dry-run")
+    assert planned["attempt_id"] == ids[1]
+    assert "audit a sample" in " ".join(planned["actions"])
     said = cli.refuses("cleanup")
     assert "attempt-0001, made by" in said
     assert "attempt-0002, made by" in said
