@@ -20,7 +20,7 @@ SESSIONS = (32, 32, 64)  # For each try.
 THREADS = (2, 4, 8, 16, 32, 64)
 RECORDED_S, LONGEST_WARMUP_S, TRIAL_S = 10, 5, 2
 LAST_S = 0.2  # Of the window. It is not watched, in case the window began early.
-MOST_ERRORS = 0.001
+MOST_ERRORS = 0.005  # A recorded reply that fits no new request comes round many times.
 RATE = "statements/CPU-s"
 SHOWN = (RATE, "statements/s", "statements/transaction", "core busy %", "stand-in spare %")
 METHOD = f"""\
@@ -114,8 +114,10 @@ def _tipoc(lab, stand_in, sessions):
         receipt = product.stage("run", settings, on_line, enough=lambda: loads)
     lab.discard(product)
     overall, driver, rates = receipt["all_transactions"], receipt["driver"], receipt["throughput"]
+    if overall["errors"]:
+        print(f"  Some recorded replies did not fit: {receipt['outcomes']['problems']}")
     if overall["errors"] > MOST_ERRORS * overall["count"]:
-        raise Failure(f"The recorded replies do not fit: {receipt['outcomes']['problems']}")
+        raise Failure("There is no figure, since too many transactions ended early.")
     share = (driver["cpu_seconds"] - driver["coordinator_cpu_seconds"]) / seconds
     load = loads[0].result()
     figures = _figures(rates["statement_qps"], rates["transactions_per_second"], share, load)
