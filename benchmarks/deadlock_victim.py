@@ -34,6 +34,7 @@ class OneSession:
         settings = SessionSettings(Topology.of_one_server(ServerKind.MARIADB, [endpoint]))
         self._engine = open_engine(settings, RunClock(ORIGIN_MS, monotonic()), "deadlocks")
         self._job = self._ended_s = None
+        self._offer = getattr(self._engine, "offer", lambda: None)  # In 0.2.0, `poll` does it.
         self._engine.resize(self, 1)
 
     def next_job(self):
@@ -49,6 +50,7 @@ class OneSession:
         while self._ended_s is None:
             if monotonic() > limit_s:
                 sys.exit(f"The job did not end: {job.problem} {self._engine.take_events()}")
+            self._offer()
             self._engine.poll(TICK_S)
         return self._ended_s
 

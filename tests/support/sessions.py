@@ -36,6 +36,7 @@ class Rig:
         deadline = monotonic() + timeout_s
         while not condition():
             assert monotonic() < deadline, self.events
+            self.engine.offer()
             self.engine.poll(0.02)
             self.events += self.engine.take_events()
 

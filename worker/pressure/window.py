@@ -42,7 +42,6 @@ from worker.sessions.engine import EventKind, Feeder, Job, JobStatus, open_engin
 
 TICK_S = 0.02  # Everything but statements is looked after this often.
 BRIEF_TICK_S = 0.004  # Set-up and closeout are chains of short steps, which each wait for a tick.
-SOON_S = 0.0009  # Just under the millisecond to which a wait is rounded up.
 TOLERATED_LAG_S = 0.01
 LEAVE_WITHIN_S = 5.0
 WORKERS_WITH_EXAMPLES = 4  # The SQL of so many is enough to have an input for each statement.
@@ -64,12 +63,6 @@ def serve_window(client: LeaseClient, plan: WindowPlan, stop: StopRequest) -> No
         finally:
             window.close()
             gc.unfreeze()
-
-
-def longest_wait_s(tick_in_s: float, token_in_s: float) -> float:
-    """A token that is due starts in this round, and only then is the next one's time known."""
-    wait_s = token_in_s if token_in_s > 0 else SOON_S
-    return wait_s if wait_s < tick_in_s else tick_in_s
 
 
 class _WindowLoop:
@@ -127,8 +120,13 @@ class _WindowLoop:
         while not (self._over or self._closed):
             if split:
                 split.dispatch()
-            tick_in_s = ticked_s + self._tick_s - now_s
-            engine.poll(longest_wait_s(tick_in_s, customers.due_s + clock.zero_s - now_s))
+            engine.offer()
+            # Only now is the next token's time known. One that is overdue awaits a session.
+            tick_at_s, token_at_s = ticked_s + self._tick_s, customers.due_s + clock.zero_s
+            if now_s < token_at_s < tick_at_s:
+                engine.poll(token_at_s - monotonic(), punctually=True)
+            else:
+                engine.poll(tick_at_s - now_s)
             now_s = monotonic()
             if now_s >= ticked_s + self._tick_s:
                 self._tick(now_s, now_s - ticked_s)

@@ -136,8 +136,8 @@ class Engine:
         """Of sessions that pause for exponential times, each is as likely to be the next."""
         self._lane(feeder).at_random = True
 
-    def poll(self, timeout_s: float) -> None:
-        """Offer jobs to idle sessions, and carry on until one ends or something else happens."""
+    def offer(self) -> None:
+        """Start the jobs that the feeders have for idle sessions."""
         context = self._context
         for lane in self._lanes:
             idle = lane.idle
@@ -148,7 +148,11 @@ class Engine:
                     if lane.at_random:
                         idle.rotate(randrange(len(idle)))
                     idle.popleft().start(job)
-        context.loop.run(timeout_s)
+
+    def poll(self, timeout_s: float, punctually: bool = False) -> None:
+        """Carry the jobs on, until one ends, something else happens, or the time is up."""
+        context = self._context
+        context.loop.run(timeout_s, punctually)
         if len(context.executions) > _COUNTED_AT_ONCE:
             self._count_executions()
 

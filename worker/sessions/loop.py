@@ -9,7 +9,7 @@ from itertools import count
 from threading import Lock
 
 from shared.base.clock import monotonic
-from worker.sessions.poller import READABLE, WRITABLE, new_poller
+from worker.sessions.poller import new_poller
 
 Callback = Callable[[], None]
 QUIET_S = 0.01
@@ -34,12 +34,12 @@ class Loop:
         self.watch(self._bell.fileno(), self._answer_bell)
 
     def watch(self, fd: int, ready: Callback) -> None:
-        self._poller.register(fd, READABLE)
+        self._poller.register(fd)
         self._readers[fd] = ready
 
     def watch_for_room(self, fd: int, is_wanted: bool) -> None:
         """Whether a socket that can be written to counts as ready too."""
-        self._poller.modify(fd, READABLE | WRITABLE if is_wanted else READABLE)
+        self._poller.watch_for_room(fd, is_wanted)
 
     def forget(self, fd: int) -> None:
         del self._readers[fd]
@@ -65,9 +65,10 @@ class Loop:
                 self._bell_push.send(b"!")
         return True
 
-    def run(self, timeout_s: float) -> None:
+    def run(self, timeout_s: float, punctually: bool = False) -> None:
         """Until there is news, a timer or a posted call has run, or the time is up."""
         waiting, timers, readers = self.before_waiting, self._timers, self._readers
+        poll = self._poller.poll_punctually if punctually else self._poller.poll
         now_s = monotonic()
         until_s = now_s + timeout_s
         while True:
@@ -77,7 +78,7 @@ class Loop:
             if timers and timers[0][0] < until_s:
                 until_s = timers[0][0]
             wait_s = 0 if self.has_news or until_s < now_s else until_s - now_s
-            for fd, _ in self._poller.poll(wait_s):
+            for fd, _ in poll(wait_s):
                 if fd in readers:  # Or else it was closed earlier in this round.
                     readers[fd]()
             now_s = monotonic()

@@ -3,34 +3,49 @@
 import select
 import selectors
 import sys
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Any
 
-if sys.platform == "linux":
-    READABLE, WRITABLE = select.EPOLLIN, select.EPOLLOUT
-else:
-    READABLE, WRITABLE = selectors.EVENT_READ, selectors.EVENT_WRITE
+Ready = Sequence[tuple[int, int]]  # Descriptors, each with its events.
+_MOST_FOR_SELECT = 1023
 
 
-class Poller(Protocol):
-    def register(self, fd: int, events: int, /) -> object: ...
+class SelectorPoller:
+    def __init__(self) -> None:
+        self._selector = selectors.DefaultSelector()
+        self.unregister, self.close = self._selector.unregister, self._selector.close
 
-    def modify(self, fd: int, events: int, /) -> object: ...
+    def register(self, fd: int) -> None:
+        self._selector.register(fd, selectors.EVENT_READ)
 
-    def unregister(self, fd: int, /) -> object: ...
+    def watch_for_room(self, fd: int, is_wanted: bool) -> None:
+        self._selector.modify(fd, selectors.EVENT_READ | selectors.EVENT_WRITE * is_wanted)
 
-    def poll(self, timeout_s: float, /) -> Sequence[tuple[int, int]]:
-        """The descriptors that are ready, each with its events."""
+    def poll(self, timeout_s: float) -> Ready:
+        return [(key.fd, events) for key, events in self._selector.select(timeout_s)]
 
-    def close(self) -> None: ...
-
-
-class AnySelector(selectors.DefaultSelector):
-    def poll(self, timeout_s: float, /) -> Sequence[tuple[int, int]]:
-        return [(key.fd, events) for key, events in self.select(timeout_s)]
+    poll_punctually = poll  # A Mac's kqueue counts nanoseconds.
 
 
-def new_poller() -> Poller:
-    if sys.platform == "linux":
-        return select.epoll()
-    return AnySelector()
+class EpollPoller:
+    def __init__(self, epoll: Any) -> None:
+        self._epoll, self.unregister, self.close = epoll, epoll.unregister, epoll.close
+        self.poll: Callable[[float], Ready] = epoll.poll
+
+    def register(self, fd: int) -> None:
+        self._epoll.register(fd, select.POLLIN)
+
+    def watch_for_room(self, fd: int, is_wanted: bool) -> None:
+        self._epoll.modify(fd, select.POLLIN | select.POLLOUT * is_wanted)
+
+    def poll_punctually(self, timeout_s: float) -> Ready:
+        """epoll rounds a wait up to whole milliseconds, and `select` does not."""
+        if self._epoll.fileno() > _MOST_FOR_SELECT:
+            return self.poll(timeout_s)
+        return self.poll(0) if select.select([self._epoll], (), (), timeout_s)[0] else ()
+
+
+def new_poller() -> EpollPoller | SelectorPoller:
+    if sys.platform == "linux" and hasattr(select, "epoll"):
+        return EpollPoller(select.epoll())
+    return SelectorPoller()

@@ -1,19 +1,20 @@
 """A session sleeps through the first of a trip's replies, and never through the last."""
 
 import random
-import selectors
 import socket
 
 import pytest
 from attrs import evolve
 
 from shared.db.queries import query
+from shared.db.topology import Topology
 from shared.workload.transaction_types import Isolation
 from tests.support.proxy import Proxy
 from tests.support.sessions import Rig
 from tests.worker.sessions.bank import ADD, BALANCE, FORMS, Bank, job_of, statement
 from worker.sessions import loop, poller
 from worker.sessions.engine import JobStatus
+from worker.sessions.low_water import LowWaterMark
 from worker.sessions.mysql.tuned import TunedChannel
 from worker.transactions.statement import INT, TEXT, between, exactly
 
@@ -35,7 +36,17 @@ def test_a_long_trip_wakes_the_worker_a_few_times(proxy, open_rig, marks_alone, 
     proxy.piece_size = lambda: 20
     wakes.clear()
     assert rig.run(job_of(trip)).outcome == [[(0,)]] * 60
-    assert len(wakes) <= 6, "of the hundred pieces or more"
+    assert len(wakes) <= 15, "of the hundred pieces or more"
+
+
+def test_no_mark_needs_more_replies_than_a_server_sends_unacknowledged(open_rig, monkeypatch):
+    marks, set_mark = [], LowWaterMark.set
+    monkeypatch.setattr(LowWaterMark, "set", lambda self, n: (marks.append(n), set_mark(self, n)))
+    rig = open_rig()
+    rig.run(job_of([BALANCE(1)] * 7, [BALANCE(1)] * 7))
+    highest = max(marks)
+    rig.run(job_of([BALANCE(1)] * 100))
+    assert 1 < highest == max(marks)
 
 
 @pytest.mark.parametrize(
@@ -77,6 +88,14 @@ def test_without_that_look_they_would_be_waited_for(bank, open_rig, marks_alone)
     rig.waiting.append(job_of(trip))
     rig.idle_for(0.3)
     assert rig.engine.busy(rig) == 1
+
+
+def test_where_a_replica_may_lag_no_row_is_counted_on(bank, open_rig, marks_alone, monkeypatch):
+    monkeypatch.setattr(Topology, "lagging", (bank.endpoint,))
+    rig, trip = open_rig(), [WIDE(1), WIDE(2)]
+    rig.run(job_of(trip))
+    bank.query("DELETE FROM account")
+    assert (rig.run(job_of(trip)).status, rig.engine.reconnects) == (JobStatus.WRONG_ANSWER, 0)
 
 
 def test_a_connection_that_ends_below_the_mark_is_noticed(proxy, open_rig, marks_alone):
@@ -121,15 +140,15 @@ def test_no_mark_is_above_what_comes_however_it_is_cut(secure, form, marks_alone
                 assert (job.status, job.retries) == (JobStatus.DONE, 0), trip
 
 
-def test_the_loop_works_on_the_selector_that_macos_uses(monkeypatch):
-    monkeypatch.setattr(loop, "new_poller", poller.AnySelector)
-    monkeypatch.setattr(loop, "READABLE", selectors.EVENT_READ)
-    monkeypatch.setattr(loop, "WRITABLE", selectors.EVENT_WRITE)
+@pytest.mark.parametrize("punctually", [False, True])
+@pytest.mark.parametrize("new_poller", [poller.new_poller, poller.SelectorPoller])
+def test_each_poller_tells_of_data_and_of_room(monkeypatch, new_poller, punctually):
+    monkeypatch.setattr(loop, "new_poller", new_poller)
     events, (near, far), running = [], socket.socketpair(), loop.Loop()
 
     def seen():
         events.clear()
-        running.run(0)
+        running.run(0, punctually)
         return bool(events)
 
     with near, far:

@@ -15,6 +15,9 @@ FORM, NOTES_AT, LOCKS, FEWEST, READS, KINDS = 0, 1, 3, 4, 5, 6
 FRAME, ROW, LAYOUTS = 0, 2, 4
 SHORTEST_REPLY = 11  # A bare OK.
 _SHORTEST_CONFLICT = 60  # The errors for a deadlock, a lock timeout and a changed row are longer.
+# Each reply is a TCP segment, and small ones are acknowledged only when they are read. A server
+# would stall at its congestion window, which is 8 segments or more, with one left from before.
+_MOST_UNREAD = 7
 _MOST_NOTED = 0xFFFF
 
 
@@ -36,9 +39,11 @@ def note_frame(notes: bytearray, notes_at: int, size: int) -> None:
 def bytes_to_come(
     plan: bytes, step: int, has_begun: bool, pipelined: bool, all_lock: bool, notes: bytearray
 ) -> int:
-    """For the replies from `step` on. A conflict may take the place of any that locks."""
+    """For the next few replies from `step` on. A conflict may replace any that locks."""
     total = 0
-    while step < len(plan):
+    for _ in range(_MOST_UNREAD):
+        if step == len(plan):
+            break
         notes_at = little_endian(plan, step + NOTES_AT, 2)
         size = little_endian(notes, notes_at + FRAME, 2)
         size += plan[step + FEWEST] * little_endian(notes, notes_at + ROW, 2)

@@ -54,11 +54,11 @@ NOWHERE = 0  # The place of notes that nobody needs.
 _SPARE = 0  # A first byte that no list has.
 
 
-def expectation(reply: int, statement: Statement, notes_at: int) -> bytes:
-    """One reply's step of a plan."""
+def expectation(reply: int, statement: Statement, notes_at: int, may_lag: bool = False) -> bytes:
+    """One reply's step of a plan. A replica that lags may rightly lack rows."""
     kinds = bytes(KIND_CODES[kind] for kind in statement.reads)
     locks = not only_reads(statement) or "FOR UPDATE" in statement.sql
-    fewest = 0 if reply == PREPARE_REPLY else min(statement.fewest, 255)
+    fewest = 0 if may_lag or reply == PREPARE_REPLY else min(statement.fewest, 255)
     return struct.pack("<BH?BB", reply, notes_at, locks, fewest, len(kinds)) + kinds
 
 

@@ -67,5 +67,7 @@ class MysqlTransport(Transport):
 
     def channel_over(self, connection: Any) -> Channel:
         settings = self._settings
-        channel = TunedChannel if settings.tuned else PlainChannel
-        return channel(connection, settings.prepared, self.spelling)
+        if not settings.tuned:
+            return PlainChannel(connection, settings.prepared, self.spelling)
+        may_lag = bool(settings.topology.lagging)
+        return TunedChannel(connection, settings.prepared, self.spelling, may_lag)

@@ -57,7 +57,7 @@ def kernels() -> tuple[Callable[..., tuple[int, int]], Callable[..., int]]:
 
 
 class TunedChannel(MysqlChannel):
-    def __init__(self, connection: Any, prepared: bool, spelling: Spelling) -> None:
+    def __init__(self, connection: Any, prepared: bool, spelling: Spelling, may_lag: bool) -> None:
         super().__init__()
         self._connection, self._spelling = connection, spelling
         agreed = self._connection.client_flag & self._connection.server_capabilities
@@ -66,7 +66,7 @@ class TunedChannel(MysqlChannel):
         self._socket = socket.socket(fileno=self._connection.fileno())
         self._socket.setblocking(False)
         self._cipher = connection.cipher if isinstance(connection, TlsConnection) else None
-        self._pipelined = prepared
+        self._pipelined, self._may_lag = prepared, may_lag
         self._walk, self._bytes_to_come = kernels()
         self._forms: dict[Statement, _Form] = {}
         self._notes = bytearray(LAYOUTS)  # MariaDB describes a statement's columns only once.
@@ -130,7 +130,7 @@ class TunedChannel(MysqlChannel):
         def alone(*values: int | str) -> bytes:
             return packets.packet(start + text(*values))
 
-        expected = expectation(TEXT_REPLY, statement, self._new_notes(statement))
+        expected = expectation(TEXT_REPLY, statement, self._new_notes(statement), self._may_lag)
         self._forms[statement] = alone if self._pipelined else text, expected
         return self._forms[statement]
 
@@ -150,7 +150,7 @@ class TunedChannel(MysqlChannel):
 
     def _prepared(self, statement: Statement, notes_at: int, handle: int) -> None:
         pack = packets.executor(statement, handle, self._attributes)
-        self._forms[statement] = pack, expectation(BINARY_REPLY, statement, notes_at)
+        self._forms[statement] = pack, expectation(BINARY_REPLY, statement, notes_at, self._may_lag)
         try:
             self.send(self._calls)
         except Exception as fault:
