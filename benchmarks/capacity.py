@@ -16,7 +16,7 @@ from coordinator.run.window import start_delay_s
 from shared.base.errors import Failure
 from tests.support.servers import url_of
 
-SESSIONS = (32, 32, 64)  # For each try.
+SESSIONS = (24, 32, 64)  # For each try.
 THREADS = (2, 4, 8, 16, 32, 64)
 RECORDED_S, LONGEST_WARMUP_S, TRIAL_S = 10, 5, 2
 LAST_S = 0.2  # Of the window. It is not watched, in case the window began early.
@@ -58,6 +58,7 @@ def measure(lab):
 
     return [
         row("statements a second from a saturated core", RATE, at_least=2),
+        row("the same, without sysbench's BEGIN and COMMIT either", "reads and writes/CPU-s"),
         row("the same, with tipoc's coordinator on that core", "statements/s"),
         row("transactions a second from a saturated core", "transactions/CPU-s"),
     ]
@@ -155,13 +156,14 @@ def _sysbench(lab, sysbench, stand_in, seconds, threads):
         share = (cpu_s(run.process) - first_cpu_s) / (monotonic() - first_s)
         reports = [run.next_report() for _ in range(seconds)]
     transactions, statements = (sum(each) / seconds for each in zip(*reports, strict=True))
-    return load, {"threads": threads} | _figures(statements, transactions, share, load)
+    return load, {"threads": threads} | _figures(statements, transactions, share, load, controls=2)
 
 
-def _figures(statements, transactions, share, load):
+def _figures(statements, transactions, share, load, controls=0):
     """From the rates a second, and the share of a core that the sending process had."""
     return {
         RATE: statements / share,
+        "reads and writes/CPU-s": (statements - controls * transactions) / share,
         "statements/s": statements,
         "transactions/CPU-s": transactions / share,
         "statements/transaction": statements / transactions,

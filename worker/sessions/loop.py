@@ -19,6 +19,7 @@ class Loop:
     def __init__(self) -> None:
         self.before_waiting: list[Callback] = []  # Called once, at the start of the next wait.
         self.has_news = False  # Setting it ends `run`, after the present round.
+        self.is_busy = False  # Whether the last round found several sockets ready.
         self._poller = new_poller()
         self._readers: dict[int, Callback] = {}
         self._timers: list[tuple[float, int, Callback]] = []
@@ -78,7 +79,9 @@ class Loop:
             if timers and timers[0][0] < until_s:
                 until_s = timers[0][0]
             wait_s = 0 if self.has_news or until_s < now_s else until_s - now_s
-            for fd, _ in poll(wait_s):
+            ready = poll(wait_s)
+            self.is_busy = len(ready) > 1
+            for fd, _ in ready:
                 if fd in readers:  # Or else it was closed earlier in this round.
                     readers[fd]()
             now_s = monotonic()

@@ -42,7 +42,7 @@ def executor(statement: Statement, handle: int, attributes: bool) -> Packer:
     if not spread and all(kind is Kind.INT for kind in kinds):
         start = _HEADER(len(start) + 8 * len(kinds)) + start
         return partial(_integers(len(start), len(kinds)), start)
-    return partial(_mixed(statement), start)
+    return _mixed(statement, start)
 
 
 @cache
@@ -50,12 +50,15 @@ def _integers(start_size: int, count: int) -> Packer:
     return struct.Struct(f"<{start_size}s{count}q").pack
 
 
-@cache
-def _mixed(statement: Statement) -> Packer:
+def _mixed(statement: Statement, start: bytes) -> Packer:
     _, spread = placeholders(statement)
     encoders = [_ENCODERS[kind] for kind in statement.parameters.values()]
 
-    def pack(start: bytes, *values: int | str) -> bytes:
+    if len(encoders) == 1 and not spread:
+        [encode] = encoders
+        return lambda value: packet(start + encode(value))
+
+    def pack(*values: int | str) -> bytes:
         if len(values) != len(encoders):
             raise ValueError(f"it takes {len(encoders)}")
         cells = map(call, encoders, values)

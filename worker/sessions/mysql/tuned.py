@@ -84,6 +84,7 @@ class TunedChannel(MysqlChannel):
         loop.watch(self._socket.fileno(), self._ready)
 
     def send(self, calls: Sequence[Call]) -> None:
+        assert self._loop
         self._calls = calls
         forms, pieces, steps = self._forms, [], []
         for statement, values in calls:
@@ -96,8 +97,8 @@ class TunedChannel(MysqlChannel):
                 raise unbuildable(statement, error) from error
             steps.append(expected)
         data, plan = b"".join(pieces) if self._pipelined else self._query(pieces), b"".join(steps)
-        # The server flushes after each statement, and only the last is worth waking for.
-        if len(steps) > 1:
+        # The server flushes after each statement. A loop that is busy anyway is not woken by that.
+        if len(steps) > 1 and not self._loop.is_busy:
             self._low_water.set(
                 self._bytes_to_come(plan, 0, False, self._pipelined, self._reads_lock, self._notes)
             )
@@ -131,7 +132,10 @@ class TunedChannel(MysqlChannel):
             return packets.packet(start + text(*values))
 
         expected = expectation(TEXT_REPLY, statement, self._new_notes(statement), self._may_lag)
-        self._forms[statement] = alone if self._pipelined else text, expected
+        pack = alone if self._pipelined else text
+        if not statement.parameters:  # Such as COMMIT.
+            pack = cache(pack)
+        self._forms[statement] = pack, expected
         return self._forms[statement]
 
     def _new_notes(self, statement: Statement) -> int:
