@@ -80,7 +80,7 @@ class Loop:
                 until_s = timers[0][0]
             wait_s = 0 if self.has_news or until_s < now_s else until_s - now_s
             ready = poll(wait_s)
-            self.is_busy = len(ready) > 1
+            self.is_busy = len(ready) > 2
             for fd, _ in ready:
                 if fd in readers:  # Or else it was closed earlier in this round.
                     readers[fd]()

@@ -39,14 +39,14 @@ def test_a_long_trip_wakes_the_worker_a_few_times(proxy, open_rig, marks_alone, 
     assert len(wakes) <= 15, "of the hundred pieces or more"
 
 
-def test_no_mark_needs_more_replies_than_a_server_sends_unacknowledged(open_rig, monkeypatch):
-    marks, set_mark = [], LowWaterMark.set
+def test_no_mark_needs_more_replies_than_may_go_unacknowledged(proxy, open_rig, monkeypatch):
+    marks, replies, set_mark = [], [], LowWaterMark.set
     monkeypatch.setattr(LowWaterMark, "set", lambda self, n: (marks.append(n), set_mark(self, n)))
-    rig = open_rig()
-    rig.run(job_of([BALANCE(1)] * 7, [BALANCE(1)] * 7))
-    highest = max(marks)
+    rig = open_rig(proxy.endpoint)
+    rig.run(job_of([BALANCE(1)]))
+    proxy.edit_reply = lambda data: (replies.append(data), data)[1]
     rig.run(job_of([BALANCE(1)] * 100))
-    assert 1 < highest == max(marks)
+    assert 1 < max(marks) <= 7 * len(b"".join(replies)) / 100
 
 
 @pytest.mark.parametrize(

@@ -30,14 +30,16 @@ from worker.sessions.mysql.channel import only_reads
 from worker.sessions.mysql.least_sizes import (
     FEWEST,
     FORM,
+    FRAME,
     KINDS,
     LAYOUTS,
     NOTES_AT,
     READS,
     ROW,
     SHORTEST_REPLY,
+    WHOLE,
     bytes_to_come,
-    note_frame,
+    note_least,
     note_size,
 )
 from worker.transactions.statement import Statement
@@ -147,7 +149,7 @@ def _walk_reply(
     if data[body] == _OK:
         rows = length_encoded(data, body + 1)[0]
         if rows == plan[step + FEWEST] == 1:  # Its text spells the counts, so others' sizes vary.
-            note_frame(notes, notes_at, end - at)
+            note_least(notes, notes_at + FRAME, end - at)
         return end, put_number(out, to, rows), UNREADABLE if reads else _SOUND
     columns, after = length_encoded(data, body)
     defined = 0 if after < end and not data[after] else columns
@@ -180,7 +182,9 @@ def _walk_reply(
         rows, at = rows + 1, end
     if data[body] == _ERROR:
         return end, to, at
-    note_frame(notes, notes_at, frame + min(end - at, SHORTEST_REPLY))
+    frame += min(end - at, SHORTEST_REPLY)
+    note_least(notes, notes_at + FRAME, frame)
+    note_least(notes, notes_at + WHOLE, frame + at - rows_at)
     if not reads:
         return end, put_number(out, to, rows), _SOUND
     out[start] = OPEN
