@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.worker.emulators.test_customers import Paced
+from tests.worker.emulators.paced import Paced
 from worker.pressure import window
 
 
