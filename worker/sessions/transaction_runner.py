@@ -188,8 +188,8 @@ class TransactionRunner:
                 results = yield calls
             else:
                 results = yield from self._send(calls)
-            for number, (statement, _) in enumerate(calls):
-                rows = len(results[number]) if statement.reads else results[number]
+            for (statement, _), result in zip(calls, results, strict=True):
+                rows = len(result) if statement.reads else result
                 if not statement.fewest <= rows <= statement.most:
                     raise RowCheckFailed(_wrong_rows(statement, rows))
                 if statement.counted:
